@@ -1,0 +1,63 @@
+"""A run's log and progress bar in a terminal."""
+
+import math
+import shutil
+import time
+from contextlib import suppress
+from typing import TextIO
+
+from ..display import format_duration, format_value
+from ..hosts.supervisor import Batch
+from ..runs.status import Status
+
+_BAR_WIDTH = 20
+_SECONDS_BETWEEN_LINES = 10.0
+
+
+class ProgressBar:
+    """One line that redraws itself; in a file or a pipe, a new line now and then."""
+
+    def __init__(self, log: TextIO, bar: TextIO) -> None:
+        self._log = log
+        self._bar = bar
+        self._redraws = bar.isatty()
+        self._drawn_width = 0
+        self._last_line = -math.inf
+
+    def __call__(self, batch: Batch) -> None:
+        with suppress(OSError, ValueError):  # a closed terminal must not end the run
+            self._show(batch)
+
+    def _show(self, batch: Batch) -> None:
+        over = batch.status.state.is_over
+        if batch.log:
+            self._draw("")
+            self._log.write(batch.log)
+            self._log.flush()
+        if self._redraws:
+            self._draw(progress_line(batch.status)[: shutil.get_terminal_size().columns - 1])
+            self._bar.write("\n" if over else "")
+        elif over or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            self._bar.write(progress_line(batch.status) + "\n")
+        self._bar.flush()
+
+    def _draw(self, line: str) -> None:
+        if self._redraws:
+            self._bar.write(f"\r{line.ljust(self._drawn_width)}\r")
+            self._bar.flush()
+            self._drawn_width = len(line)
+
+
+def progress_line(status: Status) -> str:
+    share = status.steps / max(status.total_steps, 1)
+    bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+    parts = [f"{share:4.0%} [{bar}] {status.steps:,}/{status.total_steps:,}"]
+    if status.seconds_left is not None:
+        parts.append(f"{format_duration(status.seconds_left)} left")
+    parts.append((status.state if status.state.is_over else status.phase).value)
+    if status.recent_reward is not None:
+        parts.append(f"reward {format_value(status.recent_reward)}")
+    if status.steps_per_second:
+        parts.append(f"{format_value(status.steps_per_second)} steps/s")
+    return " | ".join(parts)

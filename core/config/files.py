@@ -1,0 +1,91 @@
+"""Configuration files: YAML, as people and their editors really save it."""
+
+import codecs
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import BadInput
+from .spec import RunConfig, Settings, flatten
+
+_LARGEST_FILE = 1_000_000
+_FLOAT = "tag:yaml.org,2002:float"
+_BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+# PyYAML alone reads `1e-5` as text.
+for _side in (_Loader, _Dumper):
+    _side.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))  # type: ignore[no-untyped-call]
+
+
+def read_document(path: Path) -> dict[Any, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _LARGEST_FILE:
+        raise BadInput(f"{path} is too large to be a configuration file")
+    try:
+        documents = [each for each in yaml.load_all(_tidy(_decode(data)), _Loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{path}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError):
+        raise BadInput(f"{path} is not a YAML text file") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadInput(f"{path} should hold one set of settings, with lines such as `env: CartPole-v1`")
+    return documents[0]
+
+
+def read_settings(path: Path) -> Settings:
+    """Reads a configuration file, or the one in a run folder."""
+    return flatten(read_document(path / "config.yml" if path.is_dir() else path))
+
+
+def config_text(config: RunConfig) -> str:
+    return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _tidy(text: str) -> str:
+    """YAML forbids tabs and no-break spaces around keys and values, where editors and web pages leave them."""
+    lines = []
+    for line in text.rstrip("\x1a\x00").splitlines():
+        content = line.lstrip()
+        indent = line[: len(line) - len(content)].expandtabs(4)
+        lines.append(" " * len(indent) + re.sub(r"^([\w.-]+)\s*:\s+", r"\1: ", content.rstrip()))
+    return "\n".join(lines)

@@ -1,0 +1,73 @@
+"""What `policy_kwargs` may hold. Classes are named by text here; the trainer imports them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from .values import Parser, choice, count, flag, mapping, number, or_none
+
+_ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
+_OPTIMIZERS = ("Adam", "AdamW", "RMSprop", "SGD")
+CLASSES = {
+    "activation_fn": {name: "torch.nn" for name in _ACTIVATIONS},
+    "optimizer_class": {
+        **{name: "torch.optim" for name in _OPTIMIZERS},
+        "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like",
+    },
+}
+"""For each key that takes a class: the classes allowed, and their modules."""
+
+
+def _class_name(key: str) -> Parser:
+    return lambda value: choice(*CLASSES[key])(str(value).rpartition(".")[2])
+
+
+def _layers(value: Any) -> list[int]:
+    if not isinstance(value, list):
+        raise ValueError(f"expected layer sizes such as [64, 64], not {value!r}")
+    return [count()(size) for size in value]
+
+
+def _architecture(networks: Collection[str]) -> Parser:
+    def parse(value: Any) -> Any:
+        if not (networks and isinstance(value, dict)):
+            return _layers(value)
+        if set(value) != set(networks):
+            raise ValueError(f"expected layer sizes for exactly {' and '.join(networks)}")
+        return {network: _layers(layers) for network, layers in value.items()}
+
+    return parse
+
+
+_SHARED: dict[str, Parser] = {
+    "activation_fn": _class_name("activation_fn"),
+    "optimizer_class": _class_name("optimizer_class"),
+    "optimizer_kwargs": mapping(),
+    "features_extractor_kwargs": mapping(),
+    "normalize_images": flag,
+}
+_SPECIAL: dict[str, Parser] = {
+    "share_features_extractor": flag,
+    "ortho_init": flag,
+    "log_std_init": number(),
+    "full_std": flag,
+    "use_expln": flag,
+    "squash_output": flag,
+    "clip_mean": number(0),
+    "n_critics": count(),
+}
+
+
+def policy_kwargs(networks: Collection[str], *special: str) -> Parser:
+    """A parser for a policy with these separately sized networks and these keys beyond the shared ones."""
+    parsers = {"net_arch": _architecture(networks), **_SHARED, **{key: _SPECIAL[key] for key in special}}
+
+    def parse(value: Any) -> dict[str, Any]:
+        parsed = {}
+        for key, item in mapping(parsers)(value).items():
+            try:
+                parsed[key] = parsers[key](item)
+            except ValueError as problem:
+                raise ValueError(f"{key}: {problem}") from None
+        return parsed
+
+    return or_none(parse)

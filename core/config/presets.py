@@ -1,0 +1,43 @@
+"""Ready-made runs that are known to learn."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ...resources import RESOURCES
+from ..errors import BadInput, did_you_mean
+from .files import read_document
+from .spec import Settings, flatten
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    title: str
+    summary: str
+    seconds: int
+    """The whole run in the window, on two CPU cores."""
+    goal: float
+    """The evaluation mean that counts as having learned the task."""
+    settings: Settings
+
+    @property
+    def picture(self) -> Path:
+        return RESOURCES / "pictures" / f"{self.name}.png"
+
+
+@cache
+def presets() -> tuple[Preset, ...]:
+    return tuple(
+        Preset(name, entry["title"], entry["summary"], entry["seconds"], entry["goal"], flatten(entry["config"]))
+        for name, entry in read_document(RESOURCES / "presets.yml").items()
+    )
+
+
+def find_preset(name: str) -> Preset:
+    """`lunarlander`, `LunarLander` and `lunar-lander` are the same preset."""
+    by_name = {preset.name: preset for preset in presets()}
+    plain = "".join(filter(str.isalnum, name.lower()))
+    if plain not in by_name:
+        raise BadInput(f"no preset is called {name!r}.{did_you_mean(name, by_name)} Presets: {', '.join(by_name)}.")
+    return by_name[plain]

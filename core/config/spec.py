@@ -1,0 +1,216 @@
+"""A run's settings as one checked object, and the dotted keys that address them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..errors import BadInput, BadSetting, did_you_mean
+from .algorithms import ALGORITHMS, Algorithm
+from .literals import read_literal_or_text
+from .values import Setting, choice, count, mapping, name, or_auto, to_text
+
+Settings = dict[str, Any]
+"""Unchecked values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
+
+HYPERPARAM = "hyperparams."
+_EVAL_SEED = 10_000
+_DEVICES = ("auto", "cpu", "cuda")
+_seed = count(0, 2**31 - 1)
+
+SETTINGS = {
+    setting.key: setting
+    for setting in (
+        Setting("env", None, name, "A Gymnasium id, file.py, file.py:Name or module:Name."),
+        Setting("algo", "ppo", choice(*ALGORITHMS), "The learning algorithm."),
+        Setting("steps", 100_000, count(), "The budget: steps in all environments together."),
+        Setting("seed", 0, _seed, "The same seed and settings give the same agent."),
+        Setting("device", "auto", choice(*_DEVICES), "auto takes a GPU where there is one and it helps.", _DEVICES),
+        Setting("threads", "auto", or_auto(count(1, 1024)), "Torch's CPU threads. auto takes 1, or up to 4 for images."),
+        Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
+        Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
+        Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),
+        Setting("eval.max_steps", 10_000, count(), "Cuts evaluation episodes where the environment has no time limit."),
+        Setting("checkpoint.every", 10_000, count(0), "Steps between checkpoints. 0 turns them off."),
+        Setting("checkpoint.keep", 5, count(), "How many of those to keep. Checkpoints made by hand always stay."),
+    )
+}
+
+# Keys of the configuration format that have one possible value.
+_FIXED = {
+    "vec_env": "dummy",
+    "watch.stall_after": "auto",
+    "simulator.single_instance": "false",
+    "simulator.keepalive": "none",
+}
+_SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator")
+_ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    every: int
+    episodes: int
+    seed: int
+    max_steps: int
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    every: int
+    keep: int
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    env: str
+    algo: str
+    steps: int
+    seed: int
+    device: str
+    threads: int | str
+    hyperparams: dict[str, Any]
+    """Every hyperparameter of the algorithm, defaults included."""
+    eval: EvalConfig
+    checkpoint: CheckpointConfig
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return ALGORITHMS[self.algo]
+
+    @property
+    def n_envs(self) -> int:
+        return int(self.hyperparams["n_envs"])
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        return self.hyperparams["env_kwargs"] or {}
+
+    def to_document(self) -> dict[str, Any]:
+        """The nested form that `config.yml` holds."""
+        return asdict(self)
+
+
+def flatten(document: Mapping[Any, Any]) -> Settings:
+    """Turns the nested form of a configuration file into dotted keys."""
+    settings: Settings = {}
+    for key, value in document.items():
+        if key not in _SECTIONS:
+            settings[_full_key(str(key))] = value
+        elif isinstance(value, Mapping):
+            settings.update({_full_key(f"{key}.{inner}"): item for inner, item in value.items()})
+        elif value is not None:
+            raise BadSetting(key, f"expected a section of settings, not {to_text(value)!r}")
+    return settings
+
+
+def read_assignment(text: str) -> Settings:
+    """Reads the `KEY=VALUE` of `--set`."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise BadInput(f"expected KEY=VALUE, not {text!r}")
+    return {_full_key(key.strip()): value.strip()}
+
+
+def _full_key(key: str) -> str:
+    if key in _ALIASES:
+        return _ALIASES[key]
+    if key in SETTINGS or key in _FIXED or key.partition(".")[0] in _SECTIONS:
+        return key
+    return HYPERPARAM + key
+
+
+def settings_of(algorithm: Algorithm) -> dict[str, Setting]:
+    return SETTINGS | {HYPERPARAM + key: setting for key, setting in algorithm.hyperparams.items()}
+
+
+def parse_setting(key: str, setting: Setting, value: Any) -> Any:
+    try:
+        return setting.parse(value)
+    except ValueError as problem:
+        raise BadSetting(key, str(problem)) from None
+
+
+def parse_config(settings: Settings) -> RunConfig:
+    """Checks everything that can be checked without the environment. What is left out takes its default."""
+    algorithm = ALGORITHMS[parse_setting("algo", SETTINGS["algo"], settings.get("algo", SETTINGS["algo"].default))]
+    known = settings_of(algorithm)
+    values = {key: setting.default for key, setting in known.items()}
+    for key, value in _fold_inner_keys(settings, known).items():
+        if key in known:
+            values[key] = parse_setting(key, known[key], value)
+        elif key not in _FIXED:
+            raise _unknown(key, algorithm)
+        elif to_text(value).lower().replace("null", "none") != _FIXED[key]:
+            raise BadSetting(key, f"this version of Reins supports only {_FIXED[key]}")
+    if values["env"] is None:
+        raise BadSetting("env", "no environment is named. Choose a preset, or name one such as CartPole-v1")
+
+    def section(prefix: str) -> dict[str, Any]:
+        return {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+
+    if values["eval.seed"] == "auto":
+        values["eval.seed"] = _unused_seed(values["seed"], values[HYPERPARAM + "n_envs"], values["eval.episodes"])
+    config = RunConfig(
+        **{key: value for key, value in values.items() if "." not in key},
+        hyperparams=section(HYPERPARAM),
+        eval=EvalConfig(**section("eval.")),
+        checkpoint=CheckpointConfig(**section("checkpoint.")),
+    )
+    _check_combinations(config)
+    return config
+
+
+def _unused_seed(seed: int, n_envs: int, episodes: int) -> int:
+    overlaps_training = seed < _EVAL_SEED + episodes and seed + n_envs > _EVAL_SEED
+    return seed + _EVAL_SEED if overlaps_training else _EVAL_SEED
+
+
+def _fold_inner_keys(settings: Settings, known: Mapping[str, Setting]) -> Settings:
+    """Puts keys such as `policy_kwargs.net_arch` into the mapping that they address."""
+    folded: Settings = {}
+    for key, value in settings.items():
+        outer, _, inner = key.rpartition(".")
+        if outer not in known:
+            folded[key] = value
+            continue
+        try:
+            current = folded.get(outer)
+            entries = {} if current is None or isinstance(current, bool) else mapping()(current)
+            folded[outer] = entries | {inner: read_literal_or_text(value) if isinstance(value, str) else value}
+        except ValueError as problem:
+            raise BadSetting(outer, str(problem)) from None
+    return folded
+
+
+def _unknown(key: str, algorithm: Algorithm) -> BadSetting:
+    short = key.removeprefix(HYPERPARAM)
+    owners = [other.title for other in ALGORITHMS.values() if short in other.hyperparams]
+    if owners:
+        return BadSetting(key, f"a setting of {', '.join(owners)}, not of {algorithm.title}")
+    return BadSetting(key, f"no such setting.{did_you_mean(short, [*SETTINGS, *_SECTIONS, *algorithm.hyperparams])}")
+
+
+def _check_combinations(config: RunConfig) -> None:
+    def require(holds: bool, key: str, problem: str) -> None:
+        if not holds:
+            raise BadSetting(HYPERPARAM + key, problem)
+
+    values = config.hyperparams
+    if config.algorithm.on_policy:
+        if values["normalize_advantage"]:
+            reason = "at least 2 while normalize_advantage is on"
+            require(values["n_steps"] * config.n_envs > 1, "n_steps", f"n_steps × n_envs must be {reason}")
+            require(values.get("batch_size") != 1, "batch_size", f"must be {reason}")
+        squashes = (values["policy_kwargs"] or {}).get("squash_output")
+        require(values["use_sde"] or not squashes, "policy_kwargs", "squash_output needs use_sde")
+        return
+    episodic = isinstance(values["train_freq"], list) and values["train_freq"][1] == "episode"
+    require(not episodic or config.n_envs == 1, "train_freq", "counting in episodes needs n_envs = 1")
+    require(values.get("ent_coef") != "auto_0.0", "ent_coef", "a learned coefficient must start above 0")
+    if values["optimize_memory_usage"]:
+        require(values["n_steps"] == 1, "optimize_memory_usage", "cannot be combined with n_steps above 1")
+        require(
+            not (values["replay_buffer_kwargs"] or {}).get("handle_timeout_termination", True),
+            "optimize_memory_usage",
+            "needs replay_buffer_kwargs = dict(handle_timeout_termination=False)",
+        )

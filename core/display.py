@@ -1,0 +1,38 @@
+"""Numbers and durations as the window and the terminal write them."""
+
+import math
+
+MISSING = "–"
+
+
+def format_value(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    if math.isfinite(value) and 100 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.3g}"  # adding zero turns -0.0 into 0.0
+
+
+def format_duration(seconds: float) -> str:
+    whole = round(seconds)
+    if whole < 100:
+        return f"{whole} s"
+    minutes = round(seconds / 60)
+    if minutes < 60:
+        return f"{minutes} min"
+    hours, minutes = divmod(minutes, 60)
+    if hours < 48:
+        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
+    return f"{round(hours / 24)} days"
+
+
+def format_size(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

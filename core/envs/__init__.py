@@ -1,0 +1,1 @@
+"""Finding, loading and observing environments, and the keys that drive them."""

@@ -1,0 +1,1 @@
+"""What surrounds the engine while it runs: the supervisor and the thread host."""

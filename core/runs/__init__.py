@@ -1,0 +1,1 @@
+"""The run folder: its layout, status, metrics and export."""

@@ -1,0 +1,46 @@
+"""Everything that the window shows of a run, read from its folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from .folder import CheckpointInfo, RunFolder
+from .marks import Mark, read_marks
+from .metrics import Points, read_metrics
+from .status import Status, read_status
+
+_TEXT_LIMIT = 200_000
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    folder: RunFolder
+    status: Status
+    config_text: str
+    metrics: dict[str, Points]
+    marks: list[Mark]
+    checkpoints: list[CheckpointInfo]
+    log: str
+
+
+def read_run(folder: RunFolder) -> RunRecord:
+    status = read_status(folder.status)
+    if status.state.is_over:
+        folder.repair()
+    return RunRecord(
+        folder,
+        status,
+        _end_of(folder.config),
+        read_metrics(folder.metrics),
+        read_marks(folder.marks),
+        folder.list_checkpoints(),
+        _end_of(folder.log),
+    )
+
+
+def _end_of(path: Path) -> str:
+    if not path.exists():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TEXT_LIMIT, 0))
+        return file.read().decode(errors="replace")

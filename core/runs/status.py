@@ -1,0 +1,110 @@
+"""What `status.json` holds."""
+
+import json
+import time
+from dataclasses import asdict, dataclass, fields, replace
+from enum import Enum
+from pathlib import Path
+
+from ..errors import BadInput
+from .atomic import write_atomically
+
+FORMAT = 1
+"""The version of the run folder's layout."""
+
+_SILENCE_MEANS_DEAD = 15.0
+
+
+class State(str, Enum):
+    QUEUED = "queued"
+    STARTING = "starting"
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+    @property
+    def is_over(self) -> bool:
+        return self in (State.FINISHED, State.STOPPED, State.FAILED)
+
+
+class Phase(str, Enum):
+    STARTING = "starting"
+    WARMING_UP = "warming up"
+    COLLECTING = "collecting"
+    UPDATING = "updating"
+    EVALUATING = "evaluating"
+    SAVING = "saving"
+    PAUSED = "paused"
+    TAKEOVER = "takeover"
+    ENDED = "ended"
+
+
+class Pace(str, Enum):
+    MAX = "max"
+    REAL = "real"
+    SLOW = "slow"
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: str
+    step: int
+    message: str
+    detail: str = ""
+    cleared: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    format: int = FORMAT
+    state: State = State.STARTING
+    phase: Phase = Phase.STARTING
+    steps: int = 0
+    total_steps: int = 0
+    pid: int = 0
+    host: str = ""
+    started: float = 0.0
+    heartbeat: float = 0.0
+    pace: Pace = Pace.MAX
+    person_driving: bool = False
+    countdown: int = 0
+    """Seconds, rounded up, until the person's next step."""
+    person_steps: int = 0
+    steps_per_second: float | None = None
+    recent_reward: float | None = None
+    best_eval: float | None = None
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state is not State.RUNNING or self.person_driving or not self.steps_per_second:
+            return None
+        return max(self.total_steps - self.steps, 0) / self.steps_per_second
+
+
+def write_status(path: Path, status: Status) -> None:
+    write_atomically(path, json.dumps(asdict(status), indent=1).encode())
+
+
+def read_status(path: Path) -> Status:
+    """A run whose heartbeat has stopped reads as failed."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise BadInput(f"{path.parent} was written by a newer version of Reins. Update Reins to open it")
+        values = {field.name: stored[field.name] for field in fields(Status) if field.name in stored}
+        values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
+        status = Status(**(values | {"findings": tuple(Finding(**each) for each in stored["findings"])}))
+        alive = time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise BadInput(f"{path} is damaged") from None
+    if status.state.is_over or alive:
+        return status
+    message = "The run's process ended without a word. Its checkpoints and metrics are kept."
+    findings = (*status.findings, Finding("crashed", "error", status.steps, message))
+    return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)

@@ -1,0 +1,1 @@
+"""The engine: SB3's own learning loop, instrumented. The only package that imports torch."""

@@ -1,0 +1,50 @@
+"""Pictures of the first training environment, at a cost that training can afford."""
+
+import time
+import traceback
+
+from stable_baselines3.common.vec_env import VecEnv
+
+from ..runs.status import Finding
+from .link import Link
+from .randomness import random_state_kept
+
+_SHARE_OF_TIME_AT_FULL_SPEED = 0.06
+_SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 25
+_SHORTEST_INTERVAL = 1 / 120
+
+
+class Camera:
+    def __init__(self, env: VecEnv, link: Link) -> None:
+        self._env = env
+        self._link = link
+        self._outdated = True
+        self._last_shot = 0.0
+        self._cost = 0.0
+
+    def scene_changed(self) -> None:
+        self._outdated = True
+
+    def glance(self, *, full_speed: bool) -> None:
+        """Takes a picture if one is due."""
+        interval = _SHORTEST_INTERVAL
+        if full_speed:
+            interval = max(_SHORTEST_INTERVAL_AT_FULL_SPEED, self._cost / _SHARE_OF_TIME_AT_FULL_SPEED)
+        if time.monotonic() - self._last_shot >= interval:
+            self.shoot()
+
+    def shoot(self) -> None:
+        """Takes a picture unless the last one still holds."""
+        if not self._outdated:
+            return
+        start = time.monotonic()
+        try:
+            with random_state_kept():
+                self._link.show(self._env.env_method("reins_picture", indices=[0])[0])
+        except Exception as error:
+            message = f"The environment could not draw itself, so its numbers are shown instead: {error}"
+            self._link.emit(Finding("render", "warning", self._link.progress.steps, message, traceback.format_exc()))
+            return
+        # The first picture loads pygame, and says nothing about the cost of the rest.
+        self._cost = time.monotonic() - start if self._last_shot else 0.0
+        self._last_shot, self._outdated = start, False

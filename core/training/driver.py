@@ -1,0 +1,89 @@
+"""The timing of a takeover: the countdown, a step for each frame or key press, and a breath between episodes."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..envs.keymap import KeyMap
+from .camera import Camera
+from .controls import Controls
+from .pacing import Pacer
+from .takeover import Takeover
+
+_LONGEST_WAIT = 0.05
+_LAST_FRAME_SECONDS = 0.7
+_LATER_COUNTDOWN = 1.0
+
+
+class Driver:
+    def __init__(
+        self,
+        takeover: Takeover,
+        controls: Controls,
+        keymap: KeyMap,
+        pacer: Pacer,
+        camera: Camera,
+        on_step: Callable[[dict[str, Any] | None], None],
+    ) -> None:
+        assert controls.takeover is not None
+        self.takeover = takeover
+        self._controls = controls
+        self._keymap = keymap
+        self._pacer = pacer
+        self._camera = camera
+        self._on_step = on_step
+        self._first_countdown = controls.takeover.countdown
+        self._last_frame_until = 0.0
+        self._count_down(self._first_countdown)
+
+    @property
+    def countdown(self) -> int:
+        now = time.monotonic()
+        if now < self._last_frame_until or self._controls.paused:
+            return 0
+        return max(math.ceil(self._ready_at - now), 0)
+
+    def hold(self) -> None:
+        """Called while paused, so that play does not start again without warning."""
+        self._controls.keyboard.forget_presses()
+        self._last_frame_until = 0.0
+        self._count_down(min(self._first_countdown, _LATER_COUNTDOWN))
+
+    def advance(self) -> None:
+        """Takes the person's next step if it is due, or else waits a moment."""
+        controls, now = self._controls, time.monotonic()
+        if controls.watching and now >= self._last_frame_until:
+            self._camera.shoot()
+        if controls.paused:
+            self._step(controls.keyboard.take_held())
+        elif now < self._ready_at:
+            controls.wait(min(self._ready_at - now, _LONGEST_WAIT))
+            controls.keyboard.forget_presses()
+        elif self._keymap.turn_based:
+            if (keys := controls.keyboard.take_press()) is None:
+                controls.wait(_LONGEST_WAIT)
+            elif self._keymap.active(keys):
+                self._step(keys)
+        elif (wait := self._pacer.wait_time(controls.pace)) > 0:
+            controls.wait(min(wait, _LONGEST_WAIT))
+        else:
+            self._pacer.count_step(controls.pace)
+            self._step(controls.keyboard.take_held())
+
+    def _step(self, keys: tuple[str, ...]) -> None:
+        last_info = self.takeover.step(self._keymap.action(keys, self.takeover.steps))
+        self._on_step(last_info)
+        if last_info is None:
+            return
+        if self._controls.watching:
+            self._camera.shoot()
+        self.takeover.next_episode()
+        self._camera.scene_changed()
+        last_frame = min(self._first_countdown, _LAST_FRAME_SECONDS)
+        self._last_frame_until = time.monotonic() + last_frame
+        self._count_down(min(self._first_countdown, _LATER_COUNTDOWN), after=last_frame)
+
+    def _count_down(self, seconds: float, after: float = 0.0) -> None:
+        # A turn-based environment waits for the person anyway.
+        self._ready_at = time.monotonic() + after + (0.0 if self._keymap.turn_based else seconds)

@@ -1,0 +1,95 @@
+"""Scores the policy on environments and seeds of its own, with frozen statistics."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import VecEnv, sync_envs_normalization
+
+from ..config.spec import EvalConfig
+from ..runs import metrics
+from ..runs.atomic import write_atomically
+from .randomness import random_state_kept
+
+
+@dataclass
+class Evaluation:
+    step: int
+    rewards: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    successes: list[bool] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.rewards))
+
+    def scalars(self) -> dict[str, float]:
+        return {
+            metrics.EVAL_REWARD: self.mean,
+            metrics.EVAL_SPREAD: float(np.std(self.rewards)),
+            metrics.EVAL_LENGTH: float(np.mean(self.lengths)),
+            **({metrics.EVAL_SUCCESS: float(np.mean(self.successes))} if self.successes else {}),
+        }
+
+
+class Evaluator:
+    """Episode `i` always starts from seed `config.seed + i`, so that evaluations differ only by the policy."""
+
+    def __init__(self, model: BaseAlgorithm, make_env: Callable[[], VecEnv], config: EvalConfig) -> None:
+        self._model = model
+        self._make_env = make_env
+        self._config = config
+        self._env: VecEnv | None = None
+        self.history: list[Evaluation] = []
+
+    def evaluate(self, between_steps: Callable[[], None]) -> Evaluation:
+        """`between_steps` may block, or raise to abandon the evaluation."""
+        result = Evaluation(self._model.num_timesteps)
+        was_training = self._model.policy.training
+        try:
+            with random_state_kept():
+                self._play(result, between_steps)
+        finally:
+            self._model.policy.set_training_mode(was_training)
+        # Evaluated twice at one step, the newer result stands.
+        self.history = [*(each for each in self.history if each.step != result.step), result]
+        return result
+
+    def save(self, path: Path) -> None:
+        """In the format of SB3's EvalCallback."""
+        arrays: dict[str, Any] = {
+            "timesteps": [each.step for each in self.history],
+            "results": [each.rewards for each in self.history],
+            "ep_lengths": [each.lengths for each in self.history],
+        }
+        if all(len(each.successes) == self._config.episodes for each in self.history):
+            arrays["successes"] = [each.successes for each in self.history]
+        data = io.BytesIO()
+        np.savez(data, **arrays)
+        write_atomically(path, data.getvalue())
+
+    def close(self) -> None:
+        if self._env:
+            self._env.close()
+
+    def _play(self, result: Evaluation, between_steps: Callable[[], None]) -> None:
+        def on_step(step: dict[str, Any], _globals: dict[str, Any]) -> None:
+            if step["done"] and step["info"].get("is_success") is not None:
+                result.successes.append(bool(step["info"]["is_success"]))
+            between_steps()
+
+        set_random_seed(self._config.seed)  # for environments that draw from the global generators
+        env = self._env = self._env or self._make_env()
+        assert self._model.env is not None
+        sync_envs_normalization(self._model.env, env)
+        for first in range(0, self._config.episodes, env.num_envs):
+            env.seed(self._config.seed + first)
+            rewards, lengths = evaluate_policy(self._model, env, env.num_envs, callback=on_step, return_episode_rewards=True)
+            result.rewards += np.ravel(rewards).tolist()
+            result.lengths += np.ravel(lengths).tolist()

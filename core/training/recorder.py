@@ -1,0 +1,72 @@
+"""Passes on what SB3 logs, each value at the step that it belongs to."""
+
+import importlib.util
+import numbers
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat
+
+from ..runs import metrics
+from .link import Link, Scalars
+
+Exclusions = dict[str, tuple[str, ...]]
+
+_FEWEST_UPDATE_REPORTS = 500
+_CLOSEST_UPDATE_REPORTS = 200
+
+
+class Recorder(KVWriter):
+    """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
+
+    def __init__(self, link: Link, folder: Path, *, report_every_update: bool, budget: int) -> None:
+        self._link = link
+        has_tensorboard = importlib.util.find_spec("tensorboard") is not None
+        self._tensorboard = TensorBoardOutputFormat(str(folder)) if has_tensorboard else None
+        # Algorithms that update every few steps would flood the store.
+        spacing = max(budget // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
+        self._update_spacing = 0 if report_every_update else spacing
+        self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
+        self._update_values: dict[str, Any] = {}
+        self._last_report = 0
+        self.last_dump = 0
+
+    def episode(self, step: int, episode: dict[str, Any], *, touched: bool) -> None:
+        """`episode` is what Monitor puts in `info`. `touched` says that a person drove some of it."""
+        names = (metrics.EPISODE_REWARD, metrics.EPISODE_LENGTH)
+        reward, length = (metrics.TAKEOVER_REWARD, metrics.TAKEOVER_LENGTH) if touched else names
+        self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"])}))
+
+    def update_done(self, step: int, logger: Logger) -> None:
+        self._update_values = {key: value for key, value in logger.name_to_value.items() if key.startswith("train/")}
+        self._unreported = step, self._update_values, dict(logger.name_to_excluded)
+        if step - self._last_report >= self._update_spacing:
+            self._report_update()
+
+    def write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int = 0) -> None:
+        self._report_update()
+        self.last_dump = step
+        # The logger still holds the very objects that the update put there.
+        values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
+        self.record(step, values, key_excluded)
+
+    def record(self, step: int, values: dict[str, Any], excluded: Exclusions | None = None) -> None:
+        scalars = {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}
+        self._link.emit(Scalars(step, time.time(), scalars))
+        if self._tensorboard:
+            self._tensorboard.write(values, {key: (excluded or {}).get(key, ()) for key in values}, step)
+
+    def close(self) -> None:
+        try:
+            self._report_update()
+        finally:
+            if self._tensorboard:
+                self._tensorboard.close()
+
+    def _report_update(self) -> None:
+        if self._unreported:
+            (step, values, excluded), self._unreported = self._unreported, None
+            self._last_report = step
+            self.record(step, values, excluded)

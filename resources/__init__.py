@@ -1,0 +1,5 @@
+"""Icons, pictures, presets, key maps and the style sheet."""
+
+from pathlib import Path
+
+RESOURCES = Path(__file__).parent
