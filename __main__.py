@@ -41,12 +41,14 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _open_window(arguments: argparse.Namespace) -> int:
     from .core.hosts.launch import prepare_run
-    from .core.runs.library import find_run
+    from .core.runs.library import find_run, remember
 
     folders = [find_run(run) for run in arguments.runs] if arguments.command == "open" else []
     if problem := why_no_window():
         print(f"reins: {problem}", file=sys.stderr)
         return 1
+    for folder in folders:
+        remember(folder)
     run = prepare_run(train_settings(arguments), arguments.out) if arguments.command == "train" else None
 
     from .gui.application import run_application

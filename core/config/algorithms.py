@@ -57,11 +57,9 @@ _COMMON = (
     Setting("policy", "auto", choice(*_POLICIES), "The kind of network. auto fits it to the observations.", _POLICIES),
     Setting("learning_rate", 3e-4, _schedule, "The optimiser's step size. lin_1e-3 falls from 0.001 to 0."),
     Setting("gamma", 0.99, _fraction, "The discount: how much later rewards count. Near 1 looks far ahead."),
-)
-_RARE = (
     Setting("env_kwargs", None, or_none(mapping()), "Arguments for the environment, as in dict(is_slippery=False)."),
-    Setting("stats_window_size", 100, count(), "Episodes averaged in rollout/ep_rew_mean and its like."),
 )
+_STATS_WINDOW = Setting("stats_window_size", 100, count(), "Episodes averaged in rollout/ep_rew_mean and its like.")
 _SDE = (
     _flag("use_sde", False, "Explore with state-dependent noise (gSDE). For continuous actions only."),
     Setting("sde_sample_freq", -1, count(-1), "Steps between new gSDE noise. -1 draws it once per rollout."),
@@ -75,6 +73,7 @@ _ON_POLICY = (
     _MAX_GRAD_NORM,
     _flag("normalize_advantage", True, "Standardise the advantages of each batch."),
     *_SDE,
+    _STATS_WINDOW,
 )
 _PPO = (
     Setting("batch_size", 64, count(), "Steps per gradient step. Best a divisor of n_steps × n_envs."),
@@ -109,6 +108,7 @@ _DQN = (
     Setting("exploration_initial_eps", 1.0, _fraction, "Chance of a random action at the start."),
     Setting("exploration_final_eps", 0.05, _fraction, "Chance of a random action once exploration has fallen."),
     _MAX_GRAD_NORM,
+    _STATS_WINDOW,
 )
 _ACTION_NOISE = (
     Setting(
@@ -131,11 +131,13 @@ _SAC = (
     Setting("target_update_interval", 1, count(), "Gradient steps between updates of the target network."),
     *_SDE,
     _flag("use_sde_at_warmup", False, "Use gSDE, not uniform actions, before learning starts."),
+    _STATS_WINDOW,
 )
 _TD3 = (
     Setting("policy_delay", 2, count(), "Critic updates per actor update."),
     Setting("target_policy_noise", 0.2, number(0), "Noise that smooths the target policy."),
     Setting("target_noise_clip", 0.5, number(0), "Limit of that smoothing noise."),
+    _STATS_WINDOW,
 )
 
 RUN_HYPERPARAMS = frozenset({"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std"})
@@ -161,8 +163,7 @@ def _network(networks: tuple[str, ...], *special: str) -> Setting:
 
 
 def _table(*own: Setting, **defaults: Any) -> dict[str, Setting]:
-    settings = (*_COMMON, *own, *_RARE)
-    return {each.key: replace(each, default=defaults.get(each.key, each.default)) for each in settings}
+    return {each.key: replace(each, default=defaults.get(each.key, each.default)) for each in (*_COMMON, *own)}
 
 
 _ANY_ACTIONS = ("Discrete", "MultiDiscrete", "MultiBinary", "Box")

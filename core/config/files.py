@@ -39,7 +39,7 @@ class _Dumper(yaml.SafeDumper):
 
 # PyYAML alone reads `1e-5` as text.
 for _side in (_Loader, _Dumper):
-    _side.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))  # type: ignore[no-untyped-call]
+    _side.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))
 
 
 def read_document(path: Path) -> dict[Any, Any]:

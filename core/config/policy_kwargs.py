@@ -8,9 +8,9 @@ from .values import Parser, choice, count, flag, mapping, number, or_none
 _ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
 _OPTIMIZERS = ("Adam", "AdamW", "RMSprop", "SGD")
 CLASSES = {
-    "activation_fn": {name: "torch.nn" for name in _ACTIVATIONS},
+    "activation_fn": dict.fromkeys(_ACTIVATIONS, "torch.nn"),
     "optimizer_class": {
-        **{name: "torch.optim" for name in _OPTIMIZERS},
+        **dict.fromkeys(_OPTIMIZERS, "torch.optim"),
         "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like",
     },
 }

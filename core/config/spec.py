@@ -25,7 +25,9 @@ SETTINGS = {
         Setting("steps", 100_000, count(), "The budget: steps in all environments together."),
         Setting("seed", 0, _seed, "The same seed and settings give the same agent."),
         Setting("device", "auto", choice(*_DEVICES), "auto takes a GPU where there is one and it helps.", _DEVICES),
-        Setting("threads", "auto", or_auto(count(1, 1024)), "Torch's CPU threads. auto takes 1, or up to 4 for images."),
+        Setting(
+            "threads", "auto", or_auto(count(1, 1024)), "Torch's CPU threads. auto takes 1, or up to 4 for images."
+        ),
         Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
         Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),

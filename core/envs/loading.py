@@ -42,6 +42,13 @@ def registered_ids() -> list[str]:
     return sorted(usable, key=str.lower)
 
 
+def unknown_id(name: str) -> BadSetting:
+    ids = registered_ids()
+    versions = [each for each in ids if each.lower().partition("-v")[0] == name.lower().partition("-v")[0]]
+    hint = f" Did you mean {versions[-1]}?" if versions else did_you_mean(name, ids)
+    return BadSetting("env", f"no environment is registered as {name!r}.{hint}")
+
+
 def gymnasium_family(name: str) -> str | None:
     """`classic_control`, `box2d` and so on, for Gymnasium's own environments."""
     entry_point = gym.registry[name].entry_point if name in gym.registry else None
@@ -104,9 +111,7 @@ def _split(name: str) -> tuple[str, str]:
 
 def _make_registered(name: str, kwargs: dict[str, Any]) -> Env:
     if name not in gym.registry:
-        ids = registered_ids()
-        versions = [each for each in ids if each.lower().partition("-v")[0] == name.lower().partition("-v")[0]]
-        raise BadSetting("env", f"no environment is registered as {name!r}.{did_you_mean(name, versions[-1:] or ids)}")
+        raise unknown_id(name)
     if advice := missing_extra(name):
         raise BadSetting("env", advice)
     return gym.make(name, **kwargs)
@@ -126,7 +131,8 @@ def _import_file(path: Path) -> ModuleType:
         return sys.modules[module_name]
     _allow_imports_from(path.parent)
     spec = importlib.util.spec_from_file_location(module_name, path)
-    assert spec and spec.loader
+    if spec is None or spec.loader is None:
+        raise BadSetting("env", f"{path} cannot be imported")
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)

@@ -22,7 +22,7 @@ from ..runs.folder import CheckpointInfo, RunFolder
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, POINT, MetricWriter, Points
 from ..runs.status import Finding, Phase, State, Status, read_status, write_status
-from ..training.link import Link, Notice, Output, Saved, Scalars
+from ..training.link import Link, Notice, Output, Progress, Saved, Scalars
 from .speed import Speedometer
 
 RECENT_EPISODES = 20
@@ -36,6 +36,8 @@ class Batch:
     """The present status, and what has happened since the last batch."""
 
     status: Status
+    commands_read: int = 0
+    """How many commands the status already reflects."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
     log: str = ""
@@ -78,10 +80,11 @@ class Supervisor:
             self._link.urgent.clear()
             outcome = self._outcome
             batch = self._gather()
-            changed_state = self._refresh_status(outcome)
+            progress = replace(self._link.progress)
+            changed_state = self._refresh_status(progress, outcome)
             if changed_state or time.monotonic() - self._last_write >= _DISK_SECONDS:
                 self._write()
-            batch.status = self._status
+            batch.status, batch.commands_read = self._status, progress.commands_read
             self._listener(batch)
             if outcome:
                 return
@@ -128,8 +131,8 @@ class Supervisor:
             best = max(earlier + _finite(batch.points[EVAL_REWARD]), default=None)
             self._status = replace(self._status, best_eval=best)
 
-    def _refresh_status(self, outcome: State | None) -> bool:
-        progress, before = replace(self._link.progress), self._status.state
+    def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
+        before = self._status.state
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         speed = self._speedometer.sample(

@@ -97,7 +97,8 @@ def read_status(path: Path) -> Status:
             raise BadInput(f"{path.parent} was written by a newer version of Reins. Update Reins to open it")
         values = {field.name: stored[field.name] for field in fields(Status) if field.name in stored}
         values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
-        status = Status(**(values | {"findings": tuple(Finding(**each) for each in stored["findings"])}))
+        values["findings"] = tuple(Finding(**each) for each in stored["findings"])
+        status = Status(**values)
         alive = time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None

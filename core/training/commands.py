@@ -64,4 +64,6 @@ class HoldKeys:
     keys: tuple[str, ...]
 
 
-Command = Pause | Resume | SingleStep | SetPace | SaveCheckpoint | Evaluate | Stop | Watch | TakeOver | HandBack | HoldKeys
+Command = (
+    Pause | Resume | SingleStep | SetPace | SaveCheckpoint | Evaluate | Stop | Watch | TakeOver | HandBack | HoldKeys
+)

@@ -76,13 +76,13 @@ class Controls:
             self._apply(self._link.commands.get(timeout=max(seconds, 0)))
 
     def end_takeover(self) -> None:
-        self._apply(commands.HandBack())
+        self.takeover = None
+        self._publish()
 
     def _apply(self, command: commands.Command) -> None:
         match command:
             case commands.HoldKeys(keys):
                 self.keyboard.hold(keys)
-                return
             case commands.Pause() | commands.Resume():
                 self.paused, self.single_steps = isinstance(command, commands.Pause), 0
             case commands.SingleStep() if self.paused:
@@ -105,5 +105,10 @@ class Controls:
                     self._person_pace = self._agent_pace
             case commands.HandBack():
                 self.takeover = None
-        self._link.progress.pace, self._link.progress.paused = self.pace, self.paused
+        self._publish()
+        self._link.progress.commands_read += 1
         self._link.urgent.set()
+
+    def _publish(self) -> None:
+        progress = self._link.progress
+        progress.pace, progress.paused, progress.person_driving = self.pace, self.paused, bool(self.takeover)

@@ -128,7 +128,7 @@ class Engine:
 
     def _attend(self, *, between_rollouts: bool = False, paced: bool = False) -> None:
         """Serves the person's wishes, and returns when the agent may go on. An evaluation calls it too."""
-        controls = self._controls
+        controls, phase = self._controls, self._progress.phase
         try:
             while True:
                 controls.read()
@@ -149,10 +149,12 @@ class Engine:
                 elif self._driver:
                     self._drive(self._driver)
                 elif paced and not controls.paused and (wait := self._pacer.wait_time(controls.pace)) > 0:
+                    self._progress.phase = phase
                     controls.wait(wait)
                 else:
                     return
         finally:
+            self._progress.phase = phase
             if self._driver:
                 self._hand_back()
 
@@ -174,8 +176,8 @@ class Engine:
             self._progress.countdown = 0
         if self._controls.watching:
             self._camera.shoot()
-        with self._progress.in_phase(Phase.PAUSED):
-            self._controls.wait(_IDLE_WAIT)
+        self._progress.phase = Phase.PAUSED
+        self._controls.wait(_IDLE_WAIT)
 
     def _take_over(self) -> None:
         if not self._budget_left():
@@ -186,20 +188,18 @@ class Engine:
         keymap = self._handling.keymap
         self._driver = Driver(takeover, self._controls, keymap, self._pacer, self._camera, self._after_person_step)
         self._controls.keyboard.forget_presses()
-        self._progress.countdown, self._progress.person_driving = self._driver.countdown, True
         self._link.mark(marks.TAKEOVER)
         self._link.notify(f"You have the keys from step {self._model.num_timesteps:,}")
 
     def _drive(self, driver: Driver) -> None:
-        self._progress.countdown = driver.countdown
-        with self._progress.in_phase(Phase.TAKEOVER):
-            driver.advance()
+        self._progress.phase, self._progress.countdown = Phase.TAKEOVER, driver.countdown
+        driver.advance()
 
     def _hand_back(self) -> None:
         assert self._driver is not None
         takeover, self._driver = self._driver.takeover, None
         self._controls.end_takeover()
-        self._progress.countdown, self._progress.person_driving = 0, False
+        self._progress.countdown = 0
         self._link.mark(marks.HANDBACK)
         takeover.hand_back()
         outcome = "The agent carries on" if self._budget_left() else "The run's budget is spent"
@@ -211,7 +211,9 @@ class Engine:
         self._count_step()
         if last_info is not None:
             if episode := last_info.get("episode"):
-                self._link.notify(f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")
+                self._link.notify(
+                    f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}"
+                )
             self._end_episode(last_info, first_env=True)
 
     def _count_step(self) -> None:

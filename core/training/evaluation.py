@@ -90,6 +90,8 @@ class Evaluator:
         sync_envs_normalization(self._model.env, env)
         for first in range(0, self._config.episodes, env.num_envs):
             env.seed(self._config.seed + first)
-            rewards, lengths = evaluate_policy(self._model, env, env.num_envs, callback=on_step, return_episode_rewards=True)
+            rewards, lengths = evaluate_policy(
+                self._model, env, env.num_envs, callback=on_step, return_episode_rewards=True
+            )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()

@@ -50,6 +50,8 @@ Event = Scalars | Output | Notice | Saved | Mark | Finding | KeyMap
 class Progress:
     """What changes too often to be an event. The engine writes it, and the supervisor samples it."""
 
+    commands_read: int = 0
+    """First, so that a copy never holds older values than this count promises."""
     phase: Phase = Phase.STARTING
     steps: int = 0
     total_steps: int = 0

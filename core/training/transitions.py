@@ -49,7 +49,9 @@ def save_transitions(folder: Path, transitions: Sequence[Transition]) -> None:
         ("observations", stack([each.observation for each in transitions])),
         ("next_observations", stack([each.next_observation for each in transitions])),
     ):
-        arrays |= {f"{name}.{key}": part for key, part in stacked.items()} if isinstance(stacked, dict) else {name: stacked}
+        arrays |= (
+            {f"{name}.{key}": part for key, part in stacked.items()} if isinstance(stacked, dict) else {name: stacked}
+        )
     data = io.BytesIO()
     np.savez_compressed(data, **arrays)
     folder.mkdir(exist_ok=True)

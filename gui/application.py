@@ -1,0 +1,51 @@
+"""Starts Qt, shows the window, and ends cleanly however it is asked to."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from types import TracebackType
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from ..core.hosts.launch import PreparedRun
+from ..core.hosts.signals import on_stop_signals
+from ..core.runs.folder import RunFolder
+from ..resources import RESOURCES
+from .garbage import GarbageCollector
+from .main_window import MainWindow
+
+_SMALLEST_FONT_POINTS = 10
+
+
+def set_up(application: QApplication) -> None:
+    application.setApplicationName("Reins")
+    application.setWindowIcon(QIcon(str(RESOURCES / "icons" / "reins.svg")))
+    application.setStyle("Fusion")
+    font = application.font()
+    font.setPointSizeF(max(font.pointSizeF(), _SMALLEST_FONT_POINTS))
+    application.setFont(font)
+    GarbageCollector(application)
+
+
+def run_application(run: PreparedRun | None, folders: Sequence[RunFolder]) -> int:
+    application = QApplication(["reins"])
+    set_up(application)
+    window = MainWindow()
+
+    def show_error(_kind: type[BaseException], error: BaseException, _traceback: TracebackType | None) -> None:
+        traceback.print_exception(error, file=sys.__stderr__)
+        if window.findChild(QMessageBox) is None:  # an error while painting would otherwise open one each frame
+            window.show_error("Reins ran into an error of its own", error)
+
+    sys.excepthook = show_error
+    window.show()
+    if run:
+        window.workspace.train(run)
+    if folders:
+        window.workspace.open(folders[0])
+    with on_stop_signals(lambda: QTimer.singleShot(0, window.stop_and_quit)):
+        application.exec()
+    window.workspace.shut_down()
+    return int(run is not None and window.last_run_failed)

@@ -1,0 +1,198 @@
+"""The main window: it lays the panels out and connects them to the workspace."""
+
+import os
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer, QUrl
+from PySide6.QtGui import QCloseEvent, QDesktopServices
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox, QStackedWidget, QWidget
+
+from .. import __version__
+from ..core.config.presets import Preset
+from ..core.errors import BadInput
+from ..core.runs.folder import RunFolder
+from ..core.runs.library import home
+from ..core.runs.status import Pace, State
+from .actions import Actions, Situation, no_second_run
+from .dialogs.new_run import NewRunDialog
+from .live_run import LiveRun
+from .panels.gallery import Gallery
+from .panels.run_list import RunList
+from .panels.run_page import RunPage
+from .theme import Theme
+from .widgets import ElidedLabel, message_box, row
+from .workspace import Workspace
+
+_NOTICE_MS = 12_000
+_PREFERRED_SIZE = QSize(1440, 860)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.last_run_failed = False
+        self._quitting = False
+        self._had_keys = False
+        self.theme = Theme(QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self), self)
+        self.workspace = Workspace(self)
+        self.run_list, self.gallery, self.page = RunList(self.theme), Gallery(), RunPage(self.theme)
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self.gallery)
+        self.pages.addWidget(self.page)
+        central = QWidget()
+        central.setLayout(row(self.run_list, self.pages, spacing=0))
+        self.setCentralWidget(central)
+        self.controls = Actions(self, self.theme, self._handlers())
+        for name in ("by_time", "reset_zoom"):
+            self.page.board.tools.addWidget(self.controls.button(name))
+        self.notice = ElidedLabel()
+        self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(10, 1, 10, 1)
+        self.statusBar().addPermanentWidget(self.notice, 1)
+
+        self._notice_timer.timeout.connect(self.notice.clear)
+        self.gallery.chosen.connect(self._train_preset)
+        self.run_list.chosen.connect(self.workspace.open)
+        self.page.env.display.keys_changed.connect(self._hold_keys)
+        self.workspace.listed.connect(self.run_list.set_runs)
+        self.workspace.noticed.connect(self._show_notice)
+        self.workspace.failed.connect(self.show_error)
+        self.workspace.changed.connect(self._refresh)
+        self.theme.changed.connect(self._refresh)
+        self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
+        self.setFocus()
+        self._refresh()
+
+    def show_error(self, attempt: str, error: BaseException) -> None:
+        details = "" if isinstance(error, BadInput) else "".join(traceback.format_exception(error))
+        self.notice.clear()
+        message_box(self, attempt, f"{attempt}.\n\n{getattr(error, 'problem', error)}", details).open()
+
+    def stop_and_quit(self) -> None:
+        self._quitting = True
+        if self.workspace.live:
+            self.workspace.live.stop()
+        self._refresh()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.workspace.training:
+            self.workspace.shut_down()
+            return
+        event.ignore()
+        if self.findChild(QMessageBox, "quit") is None:
+            self._ask_before_quitting()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.WindowStateChange:
+            self._refresh()
+
+    def _handlers(self) -> dict[str, Callable[[], object]]:
+        board = self.page.board
+
+        def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
+            return lambda: method(self.workspace.live) if self.workspace.live else None
+
+        return {
+            "new": self._ask_for_new_run,
+            "presets": partial(self.workspace.show, None),
+            "open": self._ask_for_folder,
+            "reveal": self._reveal,
+            "quit": self.close,
+            "pause": steer(LiveRun.toggle_pause),
+            "step": steer(LiveRun.single_step),
+            "stop": steer(LiveRun.stop),
+            "checkpoint": steer(LiveRun.save_checkpoint),
+            "evaluate": steer(LiveRun.evaluate),
+            "takeover": steer(LiveRun.toggle_takeover),
+            **{pace.value: steer(partial(LiveRun.set_pace, pace=pace)) for pace in Pace},
+            "by_time": lambda: board.set_by_time(not board.by_time),
+            "log_scale": lambda: board.set_log_scale(not board.log_scale),
+            "smoother": partial(board.change_smoothing, 1),
+            "rougher": partial(board.change_smoothing, -1),
+            "reset_zoom": board.reset_zoom,
+            "theme": self.theme.toggle,
+            "about": self._show_about,
+        }
+
+    def _refresh(self) -> None:
+        workspace = self.workspace
+        shown, live = workspace.shown, workspace.shown_live
+        now = Situation(workspace.training, shown is not None, live)
+        if workspace.preparing:
+            self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
+        self.controls.update(now)
+        self.gallery.set_blocked("Starting…" if workspace.preparing else no_second_run(now))
+        self.pages.setCurrentWidget(self.page if shown else self.gallery)
+        self.run_list.select(shown.folder if shown else None)
+        self.setWindowTitle(f"{shown.folder.name} – Reins" if shown else "Reins")
+        if shown and shown is not self.page.run:
+            self.page.show_run(shown)
+        self.page.set_control(ours=live is not None, driving=bool(live and live.driving))
+        has_keys = bool(live and live.driving and not live.paused)
+        if has_keys and not self._had_keys:
+            self.page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
+        self._had_keys = has_keys
+        if running := workspace.live:
+            self.last_run_failed = running.model.status.state is State.FAILED
+            self.run_list.update_run(running.model.folder, running.model.status)
+            running.set_watched(live is not None and not self.isMinimized())
+            if self._quitting and not running.stopping:
+                running.stop()
+        elif self._quitting and not workspace.preparing:
+            # If saving failed, the window stays to say so.
+            self._quitting = False
+            if not self.last_run_failed:
+                self.close()
+
+    def _show_notice(self, text: str) -> None:
+        self.notice.setText(text)
+        self._notice_timer.start()
+
+    def _train_preset(self, preset: Preset) -> None:
+        self.workspace.train(preset.settings)
+
+    def _hold_keys(self, keys: tuple[str, ...]) -> None:
+        if self.workspace.live:
+            self.workspace.live.hold_keys(keys)
+
+    def _ask_for_new_run(self) -> None:
+        dialog = NewRunDialog(self.workspace.background, self)
+        dialog.accepted.connect(lambda: self.workspace.train(dialog.settings()))
+        dialog.open()
+
+    def _ask_for_folder(self) -> None:
+        dialog = QFileDialog(self, "Open run folder", fileMode=QFileDialog.FileMode.Directory)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.fileSelected.connect(lambda path: self.workspace.open(RunFolder(Path(path).resolve())))
+        dialog.open()
+
+    def _reveal(self) -> None:
+        if self.workspace.shown:
+            self._show_notice(str(self.workspace.shown.folder.path))
+            QDesktopServices.openUrl(QUrl.fromLocalFile(self.workspace.shown.folder.path))
+
+    def _show_about(self) -> None:
+        text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."
+        message_box(self, "About Reins", f"{text}\n\nRuns are kept in {home()}").open()
+
+    def _ask_before_quitting(self) -> None:
+        stuck = self._quitting
+        if stuck:
+            text = "The run has not stopped yet. If you quit now, what it learned since its last checkpoint is lost."
+            go, stay = "Quit anyway", "Wait"
+        else:
+            text = "A run is still training. Stop it and save the model before quitting?"
+            go, stay = "Stop, save and quit", "Keep training"
+        box = message_box(self, "Quit Reins", text)
+        box.setObjectName("quit")
+        leave = box.addButton(go, QMessageBox.ButtonRole.AcceptRole)
+        remain = box.addButton(stay, QMessageBox.ButtonRole.RejectRole)
+        box.setDefaultButton(remain if stuck else leave)
+        # A thread cannot be ended from outside; only the process can.
+        leave.clicked.connect((lambda: os._exit(1)) if stuck else self.stop_and_quit)
+        box.open()

@@ -1,0 +1,61 @@
+"""The live environment, who is driving it, and with which keys."""
+
+from ...core.envs.pictures import Traces
+from ...core.runs.status import Pace, State
+from ..run_model import RunModel
+from ..theme import Theme
+from ..widgets import Card, ElidedLabel, column, label, row, set_role
+from .key_legend import KeyLegend
+from .screen import Screen
+
+
+class EnvPanel(Card):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.badge = label("AGENT", "agent")
+        self.hint = ElidedLabel(role="muted")
+        self.display = Screen(theme)
+        self.legend = KeyLegend()
+        header = row(self.badge, self.hint)
+        header.setStretch(1, 1)
+        self.setLayout(column(header, self.display, self.legend, margin=10, spacing=8))
+        self.display.keys_changed.connect(self.legend.light)
+
+    def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
+        """`ours` says that this window is training the run."""
+        keymap = run.keymap if driving else None
+        self.badge.setVisible(ours)
+        self.badge.setText("YOU" if driving else "AGENT")
+        set_role(self.badge, "you" if driving else "agent")
+        if keymap:
+            self.legend.show_keymap(keymap)
+        self.legend.setVisible(keymap is not None)
+        self.display.listen_for(keymap.keys if keymap else frozenset())
+        self.hint.setText(_hint(run, ours=ours, driving=driving))
+        self.display.show_words(placeholder=_placeholder(run, ours=ours), overlay=self._overlay(run) if driving else "")
+
+    def _overlay(self, run: RunModel) -> str:
+        if run.status.state is State.PAUSED:
+            return "Paused"
+        if not self.display.hasFocus():
+            return "Click here to drive"
+        return str(run.status.countdown or "")
+
+
+def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
+    if not ours:
+        return "The environment, as the run left it" if run.picture else "The environment"
+    if driving:
+        too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
+        return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
+    if run.status.state is State.STARTING:
+        return ""
+    return "No picture here. Press T to take over." if isinstance(run.picture, Traces) else "Press T to take over"
+
+
+def _placeholder(run: RunModel, *, ours: bool) -> str:
+    if ours:
+        return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
+    if run.status.state.is_over:
+        return "The environment is shown while a run trains."
+    return "Another process is training this run. Its plots follow along."

@@ -1,0 +1,89 @@
+"""The presets as cards. One click trains."""
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPixmap
+from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
+
+from ...core.config.presets import Preset, presets
+from ...core.display import format_duration
+from ...core.envs.loading import missing_extra
+from ..widgets import STRETCH, ElidedLabel, column, label, row, tooltip
+
+_COLUMNS = 3
+_LARGEST_CARD = QSize(460, 380)
+
+
+class _Picture(QWidget):
+    """Whole, on the colour of its own corner."""
+
+    def __init__(self, pixmap: QPixmap) -> None:
+        super().__init__()
+        self._pixmap = pixmap
+        self._background = pixmap.toImage().pixelColor(1, 1)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area, ratio = QRectF(self.rect()), self.devicePixelRatioF()
+        keep, smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        scaled = self._pixmap.scaled(self.size() * ratio, keep, smooth)
+        scaled.setDevicePixelRatio(ratio)
+        target = QRectF(area.topLeft(), scaled.deviceIndependentSize())
+        target.moveCenter(area.center())
+        outline = QPainterPath()
+        outline.addRoundedRect(area, 5, 5)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setClipPath(outline)
+            painter.fillRect(area, self._background)
+            painter.drawPixmap(target.topLeft().toPoint(), scaled)
+
+
+class PresetCard(QPushButton):
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        self.preset = preset
+        self.setProperty("role", "card")
+        self.setAccessibleName(f"Train {preset.title}")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumHeight(140)
+        self.setMaximumSize(_LARGEST_CARD)
+        facts = label(f"{preset.settings['algo'].upper()} · about {format_duration(preset.seconds)}", "muted")
+        summary = ElidedLabel(preset.summary, "muted")
+        if advice := missing_extra(preset.settings["env"]):
+            summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
+            self.setToolTip(tooltip(advice))
+        words = column(row(label(preset.title, "figure"), STRETCH, facts), summary, margin=4, spacing=2)
+        self.setLayout(column(_Picture(QPixmap(preset.picture)), words, margin=10, spacing=4))
+
+
+class Gallery(QWidget):
+    chosen = Signal(Preset)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cards = [PresetCard(preset) for preset in presets()]
+        self._advice = label(role="muted", wrap=True)
+        grid = QGridLayout()
+        grid.setSpacing(16)
+        for index, card in enumerate(self.cards):
+            grid.addWidget(card, *divmod(index, _COLUMNS))
+            card.clicked.connect(self._choose)
+        content = QWidget()
+        layout = column(column(label("Watch an agent learn", "title"), self._advice, spacing=2), spacing=18)
+        layout.addLayout(grid, 1)
+        content.setLayout(layout)
+        content.setMaximumSize(_LARGEST_CARD.width() * _COLUMNS, _LARGEST_CARD.height() * 2 + 100)
+        self.setLayout(row(content, margin=24))
+        self.set_blocked(None)
+
+    def set_blocked(self, reason: str | None) -> None:
+        invitation = "Click a preset to train it, or choose New run for any other environment. Times are for two cores."
+        self._advice.setText(reason or invitation)
+        for card in self.cards:
+            card.setEnabled(reason is None)
+
+    def _choose(self) -> None:
+        card = self.sender()
+        assert isinstance(card, PresetCard)
+        self.chosen.emit(card.preset)

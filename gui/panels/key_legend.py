@@ -1,0 +1,49 @@
+"""Which key does what, lit while it is held."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QWidget
+
+from ...core.envs.keymap import Binding, KeyMap
+from ..widgets import ElidedLabel, label, set_role
+
+_SIGNS = {"Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
+_COLUMNS = 2
+_MOST_ROWS = 4
+
+
+class KeyLegend(QScrollArea):
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAccessibleName("Keys")
+        self._keymap: KeyMap | None = None
+        self.caps: dict[Binding, QLabel] = {}
+
+    def show_keymap(self, keymap: KeyMap) -> None:
+        if keymap == self._keymap:
+            return
+        self._keymap = keymap
+        self.caps = {
+            binding: label(" + ".join(_SIGNS.get(key, key) for key in binding.keys), "key")
+            for binding in keymap.bindings
+        }
+        entries = [(cap, binding.label) for binding, cap in self.caps.items()]
+        entries.append((label("no key", "muted"), "Waits for you" if keymap.turn_based else keymap.idle_label))
+        content = QWidget()
+        grid = QGridLayout(content)
+        grid.setSpacing(6)
+        grid.setContentsMargins(2, 0, 0, 0)
+        for index, (cap, meaning) in enumerate(entries):
+            line, place = divmod(index, _COLUMNS)
+            cap.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            grid.addWidget(cap, line, 2 * place)
+            grid.addWidget(ElidedLabel(meaning), line, 2 * place + 1)
+            grid.setColumnStretch(2 * place + 1, 1)
+        self.setWidget(content)
+        rows = grid.rowCount()
+        self.setFixedHeight(content.sizeHint().height() * min(rows, _MOST_ROWS) // rows + 2)
+
+    def light(self, held: tuple[str, ...]) -> None:
+        active = self._keymap.active(held) if self._keymap else []
+        for binding, cap in self.caps.items():
+            set_role(cap, "held-key" if binding in active else "key")

@@ -1,0 +1,97 @@
+"""Everything about one run, laid out together."""
+
+from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from ...core.runs.status import State
+from ..plots.board import ChartBoard
+from ..run_model import RunModel
+from ..theme import Theme
+from ..widgets import GAP, column
+from .details import Details
+from .env_panel import EnvPanel
+from .findings import FindingsBanner
+from .headline import Headline
+
+_HEADLINE_MS = 200
+_SHARE_WHILE_DRIVING = 0.55
+
+
+class RunPage(QWidget):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.run: RunModel | None = None
+        self._connections: list[QMetaObject.Connection] = []
+        self._ours = False
+        self._driving = False
+        self._sizes_before_driving: list[int] = []
+        self._headline_state: object = None
+        self._headline_rest = QTimer(self, singleShot=True, interval=_HEADLINE_MS)
+        self.headline = Headline()
+        self.banner = FindingsBanner()
+        self.board = ChartBoard(theme)
+        self.env = EnvPanel(theme)
+        self.details = Details()
+        side = _splitter(Qt.Orientation.Vertical, self.env, self.details, [5800, 4200])
+        self._splitter = _splitter(Qt.Orientation.Horizontal, self.board, side, [6300, 3700])
+        layout = column(self.headline, self.banner, margin=GAP)
+        layout.addWidget(self._splitter, 1)
+        self.setLayout(layout)
+        self.env.display.focus_changed.connect(self._show_status)
+
+    def show_run(self, run: RunModel) -> None:
+        for connection in self._connections:
+            QObject.disconnect(connection)
+        self.run, self._headline_state = run, None
+        self._connections = [
+            run.status_changed.connect(self._show_status),
+            run.picture_changed.connect(self._show_picture),
+            run.checkpoints_changed.connect(self._show_checkpoints),
+            run.logged.connect(self.details.add_log),
+        ]
+        self.board.show_run(run)
+        self.details.show_run(run)
+        self._show_picture()
+        self._show_status()
+
+    def set_control(self, *, ours: bool, driving: bool) -> None:
+        if driving != self._driving:
+            self._make_room_to_drive(driving)
+        self._ours, self._driving = ours, driving
+        self._show_status()
+
+    def _make_room_to_drive(self, driving: bool) -> None:
+        self.details.setVisible(not driving)
+        if driving:
+            self._sizes_before_driving = charts, side = self._splitter.sizes()
+            wide = max(side, round((charts + side) * _SHARE_WHILE_DRIVING))
+            self._splitter.setSizes([charts + side - wide, wide])
+        else:
+            self._splitter.setSizes(self._sizes_before_driving)
+
+    def _show_status(self) -> None:
+        if not self.run:
+            return
+        status = self.run.status
+        # Figures that change at the frame rate can be neither read nor afforded.
+        state = status.state, status.person_driving
+        if status.state is State.PAUSED or state != self._headline_state or not self._headline_rest.isActive():
+            self._headline_state = state
+            self._headline_rest.start()
+            self.headline.show_status(status)
+        self.banner.show_findings(status.findings)
+        self.env.show_state(self.run, ours=self._ours, driving=self._driving)
+
+    def _show_picture(self) -> None:
+        self.env.display.show_picture(self.run.picture if self.run else None)
+
+    def _show_checkpoints(self) -> None:
+        self.details.show_checkpoints(self.run.checkpoints if self.run else [])
+
+
+def _splitter(orientation: Qt.Orientation, first: QWidget, second: QWidget, sizes: list[int]) -> QSplitter:
+    splitter = QSplitter(orientation, childrenCollapsible=False, handleWidth=GAP)
+    splitter.addWidget(first)
+    splitter.addWidget(second)
+    splitter.setSizes(sizes)
+    return splitter

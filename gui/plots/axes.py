@@ -1,0 +1,82 @@
+"""Axes with few, round, short labels, and ranges that move in steps so that they are seldom redrawn."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF
+
+_TIME_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
+_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+
+
+def round_step(rough: float) -> float:
+    """The first of 1, 2, 5, 10, 20… that is no smaller."""
+    decade = 10.0 ** math.floor(math.log10(rough))
+    return next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough * (1 - 1e-9))
+
+
+def round_range(low: float, high: float) -> tuple[float, float]:
+    if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
+        room = abs(high) * 0.1 or 1.0
+        low, high = low - room, high + room
+    step = round_step((high - low) / 10)
+    low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+    margin = (high - low) * 0.06
+    return low - margin, high + margin
+
+
+def round_ticks(low: float, high: float, most: float) -> list[float]:
+    step = round_step((high - low) / max(most, 2))
+    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def short_number(value: float) -> str:
+    if value and not 1e-3 <= abs(value) < 1e12:
+        mantissa, exponent = f"{value:.3e}".split("e")
+        return f"{float(mantissa):g}e{int(exponent)}"
+    size, prefix = next(((size, prefix) for size, prefix in _PREFIXES if abs(value) >= size), (1, ""))
+    return f"{value / size + 0.0:.7g}{prefix}"
+
+
+class Axis(pg.AxisItem):  # type: ignore[misc]
+    def __init__(self, side: str) -> None:
+        super().__init__(side, maxTickLength=0)
+        self._pixels_per_tick = 18 if side == "left" else 52
+        self._scale = "linear"
+        self.setStyle(tickTextOffset=5, tickAlpha=255)
+
+    def set_scale(self, scale: str) -> None:
+        """`linear`, `time` for seconds, or `log` for values that are logarithms."""
+        if scale != self._scale:
+            self._scale, self.picture = scale, None
+            self.update()
+
+    def boundingRect(self) -> QRectF:
+        """pyqtgraph drops the labels that reach beyond this, which are the first and the last."""
+        rect: QRectF = super().boundingRect()
+        return rect.adjusted(0, -8, 0, 8) if self.orientation == "left" else rect.adjusted(-24, 0, 24, 0)
+
+    def tickValues(self, low: float, high: float, pixels: float) -> list[tuple[float, list[float]]]:
+        most = min(pixels / self._pixels_per_tick, 11 if self.orientation == "bottom" else 7)
+        if not 0 < high - low < math.inf:
+            return []
+        if self._scale == "time":
+            unit = self._time_unit()[0]
+            ticks = [tick * unit for tick in round_ticks(low / unit, high / unit, most)]
+        elif self._scale == "log" and high - low < 2:
+            ticks = np.log10(round_ticks(10**low, 10**high, most)).tolist()
+        else:
+            ticks = round_ticks(low, high, min(most, high - low) if self._scale == "log" else most)
+        return [(1.0, ticks)]
+
+    def tickStrings(self, values: list[float], *_: Any) -> list[str]:
+        if self._scale == "time":
+            unit, name = self._time_unit()
+            return [f"{value / unit:.6g} {name}" for value in values]
+        return [short_number(10 ** min(value, 308) if self._scale == "log" else value) for value in values]
+
+    def _time_unit(self) -> tuple[int, str]:
+        span = self.range[1] - self.range[0]
+        return next((unit for unit in _TIME_UNITS if span >= 3 * unit[0]), _TIME_UNITS[-1])

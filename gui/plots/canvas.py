@@ -1,0 +1,83 @@
+"""A pyqtgraph plot that reports what the mouse does, and leaves the ranges to its owner."""
+
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+
+from ..theme import Colors
+from .axes import Axis
+
+_Y_AXIS = 1
+_Y_LABEL_CHARACTERS = 7
+
+
+class _Box(pg.ViewBox):  # type: ignore[misc]
+    """Over the plot the mouse moves x alone; over the y axis, y."""
+
+    moved = Signal(int)
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        super().wheelEvent(event, axis or 0)
+        self.moved.emit(axis or 0)
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        super().mouseDragEvent(event, axis or 0)
+        self.moved.emit(axis or 0)
+
+
+class Canvas(pg.PlotWidget):  # type: ignore[misc]
+    x_moved = Signal(float, float)
+    y_moved = Signal()
+    reset_wanted = Signal()
+    hovered = Signal(object)
+    """The position in pixels, or None when the mouse leaves."""
+
+    def __init__(self, *, wheel_needs_ctrl: bool) -> None:
+        self.x_axis, self.y_axis, self.box = Axis("bottom"), Axis("left"), _Box(enableMenu=False)
+        self._wheel_needs_ctrl = wheel_needs_ctrl
+        super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
+        self.hideButtons()
+        self.box.disableAutoRange()
+        self.plotItem.layout.setContentsMargins(0, 6, 14, 0)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        for axis in (self.x_axis, self.y_axis):
+            axis.setTickFont(font)
+            axis.setZValue(-1000)
+        self.y_axis.setWidth(round(self.fontMetrics().horizontalAdvance("0") * 0.85 * _Y_LABEL_CHARACTERS))
+        self.y_axis.setGrid(255)
+        self.box.moved.connect(self._report_move)
+
+    def set_colors(self, colors: Colors) -> None:
+        self.setBackground(colors.surface)
+        for axis in (self.x_axis, self.y_axis):
+            axis.setPen(colors.border)
+            axis.setTickPen(colors.raised)
+            axis.setTextPen(colors.muted)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self._wheel_needs_ctrl and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            event.ignore()  # it scrolls the list of charts
+        else:
+            super().wheelEvent(event)
+            event.accept()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self.hovered.emit(event.position().toPoint() if event.buttons() == Qt.MouseButton.NoButton else None)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self.hovered.emit(None)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.reset_wanted.emit()
+
+    def _report_move(self, axis: int) -> None:
+        if axis == _Y_AXIS:
+            self.y_moved.emit()
+        else:
+            self.x_moved.emit(*self.box.viewRange()[0])

@@ -1,0 +1,167 @@
+"""What each metric means, in the order that the charts are shown."""
+
+from dataclasses import dataclass
+
+from ...core.runs import metrics
+
+
+@dataclass(frozen=True)
+class Topic:
+    """The subject of one chart."""
+
+    metric: str
+    title: str
+    meaning: str = ""
+    healthy: str = ""
+    noisy: bool = True
+    """Only what is noisy gets smoothed."""
+    evaluation: str | None = None
+    spread: str | None = None
+    takeover: str | None = None
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover)))
+
+
+def _exact(metric: str, title: str, meaning: str, healthy: str) -> Topic:
+    return Topic(metric, title, meaning, healthy, noisy=False)
+
+
+REWARD = Topic(
+    metrics.EPISODE_REWARD,
+    "Reward",
+    "The total reward of each training episode, its running mean, and evaluations with one standard deviation. "
+    "Episodes that you drove stay out of the mean.",
+    "It rises, then levels off. Evaluations are often higher, since the agent does not explore in them.",
+    evaluation=metrics.EVAL_REWARD,
+    spread=metrics.EVAL_SPREAD,
+    takeover=metrics.TAKEOVER_REWARD,
+)
+
+TOPICS = (
+    REWARD,
+    Topic(
+        metrics.EPISODE_LENGTH,
+        "Episode length",
+        "Steps in each training episode, their running mean, and the mean in evaluations.",
+        "It rises where the task is to survive, and falls where it is to reach a goal.",
+        evaluation=metrics.EVAL_LENGTH,
+        takeover=metrics.TAKEOVER_LENGTH,
+    ),
+    Topic(
+        "rollout/success_rate",
+        "Success rate",
+        "The share of recent episodes, and of evaluation episodes, whose last info says is_success.",
+        "It rises towards 1.",
+        noisy=False,
+        evaluation=metrics.EVAL_SUCCESS,
+    ),
+    Topic(
+        "train/value_loss",
+        "Value loss",
+        "How far the critic's predicted returns are from those observed.",
+        "It often grows while rewards grow, then falls. Endless growth means divergence.",
+    ),
+    Topic(
+        "train/entropy_loss",
+        "Entropy loss",
+        "Minus the policy's entropy: the higher, the more certain the policy is.",
+        "It rises slowly. A jump early on means that exploration has collapsed.",
+    ),
+    Topic(
+        "train/critic_loss",
+        "Critic loss",
+        "The error of the Q-networks against their targets.",
+        "It is noisy, but bounded. Endless growth means divergence.",
+    ),
+    Topic(
+        "train/actor_loss",
+        "Actor loss",
+        "Roughly minus the value that the critic gives to the policy's actions.",
+        "It drifts while the critic finds its scale, then falls as the policy improves.",
+    ),
+    Topic(
+        "train/explained_variance",
+        "Explained variance",
+        "The share of the returns' variation that the critic predicts.",
+        "It nears 1. At 0 the critic is no better than a constant, which is normal once all returns are equal.",
+    ),
+    Topic(
+        "train/approx_kl",
+        "Approximate KL",
+        "How far one update moved the policy.",
+        "Mostly under 0.02. Spikes above 0.1 call for a lower learning rate.",
+    ),
+    Topic(
+        "train/clip_fraction",
+        "Clip fraction",
+        "The share of samples that PPO's clipping held back.",
+        "Up to about 0.2. Above 0.3 the updates are too large.",
+    ),
+    Topic(
+        "train/loss",
+        "Loss",
+        "What the optimiser minimises: the weighted sum of all losses, or for DQN the Q-value error.",
+        "It need not fall, because the data changes with the policy. It should stay bounded.",
+    ),
+    _exact(
+        "rollout/exploration_rate",
+        "Exploration rate",
+        "The chance that DQN takes a random action.",
+        "It falls to its final value only after the agent has met some reward.",
+    ),
+    Topic(
+        "train/policy_gradient_loss",
+        "Policy loss",
+        "PPO's clipped objective, negated.",
+        "Small, mostly a little below 0.",
+    ),
+    Topic("train/policy_loss", "Policy loss", "A2C's policy-gradient loss.", "It is noisy around 0."),
+    Topic(
+        "train/ent_coef",
+        "Entropy weight",
+        "How much SAC rewards randomness.",
+        "When learned, it falls and then settles. Endless growth means divergence.",
+    ),
+    Topic(
+        "train/ent_coef_loss",
+        "Entropy weight loss",
+        "Pushes the entropy weight until the policy's entropy meets its target.",
+        "It ends up moving around 0.",
+    ),
+    _exact("train/std", "Action spread", "The standard deviation of the exploration noise.", "It falls slowly."),
+    _exact(
+        "rollout/ep_rew_mean",
+        "SB3's mean reward",
+        "The mean over the agent's last stats_window_size episodes, 100 by default.",
+        "It rises, and lags the running mean above.",
+    ),
+    _exact(
+        "rollout/ep_len_mean",
+        "SB3's mean length",
+        "The mean over the agent's last stats_window_size episodes, 100 by default.",
+        "It follows the episode length.",
+    ),
+    _exact("train/learning_rate", "Learning rate", "The optimiser's step size.", "Constant, or falling on schedule."),
+    _exact("train/clip_range", "Clip range", "How far PPO lets an update go.", "Constant, or falling on schedule."),
+    _exact(
+        "train/clip_range_vf",
+        "Value clip range",
+        "How far PPO lets an update move the predicted values.",
+        "Constant, or falling on schedule.",
+    ),
+    _exact("time/fps", "Mean speed", "Steps per second since the start, pauses included.", "Steady."),
+    _exact("train/n_updates", "Updates", "Gradient steps so far; for PPO, epochs.", "It rises steadily."),
+    _exact("time/episodes", "Episodes", "Episodes that the agent has ended.", "It keeps rising."),
+    _exact("time/iterations", "Rollouts", "Rollouts collected so far.", "It rises steadily."),
+    _exact("time/time_elapsed", "Seconds elapsed", "Time since training began.", "A jump is a pause or a stall."),
+    _exact("time/total_timesteps", "Steps", "Steps taken in all environments.", "Against time, it rises steadily."),
+)
+
+
+def topics_for(names: set[str]) -> list[Topic]:
+    """One for every metric that a run has, known to the glossary or not."""
+    known = [topic for topic in TOPICS if names.intersection(topic.metrics)]
+    others = names.difference(*(topic.metrics for topic in known))
+    return known + [Topic(name, name) for name in sorted(others)]

@@ -1,0 +1,28 @@
+"""How all the charts are looking at a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .series import Floats, Series
+
+_LARGEST_DRAWABLE = 1e100
+
+
+@dataclass(frozen=True)
+class View:
+    x_range: tuple[float, float]
+    by_time: bool
+    smoothing: float
+    """The length of the running mean, in steps; 0 for none."""
+    log: bool = False
+    pixels: int = 1
+
+    def x(self, series: Series) -> Floats:
+        return series.seconds if self.by_time else series.steps
+
+    def y(self, values: Floats) -> Floats:
+        """Whatever cannot be drawn becomes NaN, which leaves a gap."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scaled = np.log10(values) if self.log else values
+            return np.where(np.abs(scaled) < _LARGEST_DRAWABLE, scaled, np.nan)

@@ -1,0 +1,67 @@
+"""What the window knows about one run, whether it is live or stored."""
+
+from collections import deque
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject, Signal
+
+from ..core.envs.keymap import KeyMap
+from ..core.envs.pictures import Picture
+from ..core.runs.folder import CheckpointInfo
+from ..core.runs.marks import Mark
+from ..core.runs.metrics import Points
+from ..core.runs.record import RunRecord
+from ..core.runs.status import Status
+from .plots.series import Series
+
+LOG_LINES = 2000
+_LONGEST_LOG_PIECE = 20_000
+
+
+class RunModel(QObject):
+    """The charts poll `series` and `marks` on a timer; everything else is announced."""
+
+    status_changed = Signal()
+    checkpoints_changed = Signal()
+    picture_changed = Signal()
+    logged = Signal(str)
+
+    def __init__(self, record: RunRecord) -> None:
+        super().__init__()
+        self.folder = record.folder
+        self.status = record.status
+        self.config_text = record.config_text
+        self.marks = record.marks
+        self.checkpoints = record.checkpoints
+        self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
+        self.series: dict[str, Series] = {}
+        self.keymap: KeyMap | None = None
+        self.picture: Picture | None = None
+        self.add_points(record.metrics)
+
+    def add_points(self, points: Mapping[str, Points]) -> None:
+        for name, new in points.items():
+            self.series.setdefault(name, Series(self.status.started)).append(new)
+
+    def add_mark(self, mark: Mark) -> None:
+        self.marks.append(mark)
+
+    def add_log(self, text: str) -> None:
+        text = text[-_LONGEST_LOG_PIECE:]  # log.txt has it all
+        self.log.extend(text.splitlines(keepends=True))
+        self.logged.emit(text)
+
+    def set_status(self, status: Status) -> None:
+        self.status = status
+        self.status_changed.emit()
+
+    def set_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
+        self.checkpoints = checkpoints
+        self.checkpoints_changed.emit()
+
+    def set_keymap(self, keymap: KeyMap) -> None:
+        self.keymap = keymap
+
+    def set_picture(self, picture: Picture) -> None:
+        self.picture = picture
+        self.picture_changed.emit()

@@ -1,0 +1,138 @@
+"""The light and dark looks. The colours of data come from Okabe and Ito's colour-blind-safe palette."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from string import Template
+
+from PySide6.QtCore import QObject, QSettings, Qt, Signal
+from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QApplication
+
+from ..resources import RESOURCES
+
+_ICON_PIXELS = (18, 36, 72)
+
+
+@dataclass(frozen=True)
+class Colors:
+    window: str
+    surface: str
+    raised: str
+    border: str
+    selection: str
+    text: str
+    muted: str
+    disabled: str
+    accent: str
+    on_accent: str
+    evaluation: str
+    person: str
+    on_person: str
+    danger: str
+    checkpoint: str
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        return self.accent, self.person, self.evaluation, self.checkpoint, self.danger, self.muted
+
+
+LIGHT = Colors(
+    window="#f1f3f6",
+    surface="#ffffff",
+    raised="#eef1f5",
+    border="#d9dee6",
+    selection="#dcebf7",
+    text="#1b2330",
+    muted="#5d6878",
+    disabled="#a9b1bd",
+    accent="#0072b2",
+    on_accent="#ffffff",
+    evaluation="#009e73",
+    person="#e69f00",
+    on_person="#1b1400",
+    danger="#bf4a00",
+    checkpoint="#cc79a7",
+)
+DARK = Colors(
+    window="#12161c",
+    surface="#1b212a",
+    raised="#262e3a",
+    border="#303948",
+    selection="#23405a",
+    text="#e7ebf1",
+    muted="#9aa5b5",
+    disabled="#596475",
+    accent="#56b4e9",
+    on_accent="#07202f",
+    evaluation="#2fc79b",
+    person="#f0ad1f",
+    on_person="#1b1400",
+    danger="#ff8a50",
+    checkpoint="#cc79a7",
+)
+
+
+class Theme(QObject):
+    """Follows the system until the person chooses."""
+
+    changed = Signal()
+
+    def __init__(self, preferences: QSettings, parent: QObject) -> None:
+        super().__init__(parent)
+        self._preferences = preferences
+        system_is_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        self.colors = {"light": LIGHT, "dark": DARK}.get(
+            str(preferences.value("theme")), DARK if system_is_dark else LIGHT
+        )
+        self._apply()
+
+    def toggle(self) -> None:
+        self.colors = LIGHT if self.colors is DARK else DARK
+        self._preferences.setValue("theme", "dark" if self.colors is DARK else "light")
+        self._apply()
+        self.changed.emit()
+
+    def icon(self, name: str) -> QIcon:
+        return _icon(name, self.colors)
+
+    def _apply(self) -> None:
+        colors, role = self.colors, QPalette.ColorRole
+        palette = QPalette(QColor(colors.surface), QColor(colors.window))
+        for color, roles in (
+            (colors.text, (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText)),
+            (colors.surface, (role.Base, role.ToolTipBase)),
+            (colors.raised, (role.AlternateBase,)),
+            (colors.selection, (role.Highlight,)),
+            (colors.muted, (role.PlaceholderText,)),
+            (colors.accent, (role.Link, role.Accent)),
+        ):
+            for each in roles:
+                palette.setColor(each, QColor(color))
+        for each in (role.WindowText, role.Text, role.ButtonText):
+            palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(colors.disabled))
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setPalette(palette)
+        template = Template((RESOURCES / "style.qss").read_text())
+        application.setStyleSheet(template.substitute(asdict(colors), icons=(RESOURCES / "icons").as_posix()))
+
+
+@cache
+def _icon(name: str, colors: Colors) -> QIcon:
+    drawing, icon = (RESOURCES / "icons" / f"{name}.svg").read_text(), QIcon()
+    for mode, color in ((QIcon.Mode.Normal, colors.text), (QIcon.Mode.Disabled, colors.disabled)):
+        renderer = QSvgRenderer(drawing.replace("currentColor", color).encode())
+        for size in _ICON_PIXELS:
+            pixmap = QPixmap(size, size)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                renderer.render(painter)
+            icon.addPixmap(pixmap, mode)
+    return icon
+
+
+def translucent(color: str, alpha: float) -> QColor:
+    result = QColor(color)
+    result.setAlphaF(alpha)
+    return result

@@ -1,0 +1,103 @@
+"""How long the window takes to answer each control, and Stop to end a run, while training at full speed.
+
+Usage: .venv/bin/python tests/benchmarks/controls.py
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "support"))
+
+import numpy as np
+from desktop import virtual_display
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.runs.status import Phase
+from sb3_reins.gui.application import set_up
+from sb3_reins.gui.main_window import MainWindow
+
+TICK = 0.005
+CARTPOLE = find_preset("cartpole").settings | {"steps": "1e7"}
+SLOW = {"env": f"{Path(__file__).parent.parent / 'cases' / 'troubled.py'}:Slow"}
+STOPS = {
+    "mid-rollout, at 10 steps a second": (SLOW, Phase.COLLECTING),
+    "mid-update": ({"env": "CartPole-v1", "hyperparams.n_epochs": 1000}, Phase.UPDATING),
+    "mid-evaluation": (CARTPOLE | {"eval.episodes": 100_000}, Phase.EVALUATING),
+}
+
+
+def spin(seconds=None, until=lambda: False):
+    """Runs the event loop, and returns how late each tick of a fine timer came."""
+    loop, timer, ticks = QEventLoop(), QTimer(timerType=Qt.TimerType.PreciseTimer), [time.perf_counter()]
+
+    def tick():
+        ticks.append(time.perf_counter())
+        if until() or (seconds and ticks[-1] - ticks[0] > seconds):
+            loop.quit()
+
+    timer.timeout.connect(tick)
+    timer.start(int(TICK * 1000))
+    loop.exec()
+    timer.stop()
+    return np.maximum(np.diff(ticks) - TICK, 0)
+
+
+def report(what, seconds):
+    print(f"| {what} | {np.median(seconds) * 1000:.0f} ms | {np.max(seconds) * 1000:.0f} ms |", flush=True)
+
+
+def press(window, name):
+    """Seconds until the answer is painted."""
+    start = time.perf_counter()
+    window.controls[name].trigger()
+    QApplication.processEvents()
+    return time.perf_counter() - start
+
+
+def train(window, settings, phase):
+    window.workspace.train(settings)
+    return spin(until=lambda: window.workspace.live and window.workspace.shown.status.phase is phase)
+
+
+def stop(window):
+    start = time.perf_counter()
+    press(window, "stop")
+    spin(until=lambda: not window.workspace.training)
+    return time.perf_counter() - start
+
+
+def measure(window):
+    print("| what | median | longest |\n|---|---|---|")
+    report("event-loop delay, idle", spin(3))
+    report("event-loop delay while torch loads, once per launch", train(window, CARTPOLE, Phase.COLLECTING))
+    spin(3)
+    report("event-loop delay while training", spin(15))
+    answers = []
+    for name in ["pause", "step", "pause", "real", "max", "checkpoint", "evaluate", "takeover", "takeover"] * 5:
+        answers.append(press(window, name))
+        spin(0.3)
+    report("a control, from its trigger to its painted answer", answers)
+    stop(window)
+    for what, (settings, phase) in STOPS.items():
+        times = []
+        for _ in range(3):
+            train(window, settings, phase)
+            times.append(stop(window))
+        report(f"Stop {what}, until saved", times)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home, virtual_display() as display:
+        os.environ.update(display, REINS_HOME=home)
+        application = QApplication([])
+        set_up(application)
+        window = MainWindow()
+        window.show()
+        measure(window)
+        window.close()
+        application.shutdown()

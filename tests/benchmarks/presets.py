@@ -1,0 +1,57 @@
+"""Trains each preset in the real window, on a virtual display, and prints a table of scores and times.
+
+Usage: .venv/bin/python tests/benchmarks/presets.py [--seeds N] [PRESET]...
+Exits with 1 if any run misses its preset's goal.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "support"))
+
+from desktop import reins_on_a_desktop, status_of
+
+from sb3_reins.core.config.presets import find_preset, presets
+from sb3_reins.core.display import format_value
+from sb3_reins.core.runs.metrics import EVAL_REWARD, read_metrics
+
+
+def measure(preset, seed, run):
+    """The best evaluation, the seconds until the goal was first reached, and the seconds for the whole run."""
+    with reins_on_a_desktop("train", "--preset", preset.name, "--seed", str(seed), "--window", "--out", run) as screen:
+        screen.wait_for(lambda: status_of(run)["phase"] == "ended", seconds=3600, poll=0.5)
+    status, scores = status_of(run), read_metrics(run / "metrics")[EVAL_REWARD]
+    reached = scores["wall_time"][scores["value"] >= preset.goal] - status["started"]
+    return status["best_eval"], reached[0] if len(reached) else float("inf"), status["heartbeat"] - status["started"]
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments, missed = parser.parse_args(), False
+    print(
+        "| preset | goal | best evaluation, by seed | seconds to the goal | whole run, median |\n|---|---|---|---|---|"
+    )
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["REINS_HOME"] = home
+        for preset in map(find_preset, arguments.names) if arguments.names else presets():
+            runs = [measure(preset, seed, Path(home, f"{preset.name}{seed}")) for seed in range(arguments.seeds)]
+            scores, to_goal, whole = zip(*runs, strict=True)
+            missed |= min(scores) < preset.goal
+            cells = (
+                preset.title,
+                f"{preset.goal:g}",
+                ", ".join(map(format_value, scores)),
+                ", ".join(f"{each:.0f}" for each in to_goal),
+            )
+            print(f"| {' | '.join(cells)} | {statistics.median(whole):.0f} s |", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,27 @@
+import os
+import time
+
+import pytest
+from leaks import running_threads
+
+from sb3_reins.gui.preflight import why_no_window
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+if problem := why_no_window():
+    raise pytest.UsageError(problem)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("REINS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def no_leaked_threads():
+    before = running_threads()
+    yield
+    deadline = time.monotonic() + 3
+    while (leaked := running_threads() - before) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not leaked, f"the test left threads running: {leaked}"

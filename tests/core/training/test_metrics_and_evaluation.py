@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+from scripted import run
+from stable_baselines3 import A2C, DQN, PPO, SAC
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.monitor import load_results
+from stable_baselines3.common.vec_env import VecNormalize
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+SMALL = {"n_steps": 32, "batch_size": 32, "n_epochs": 2}
+
+
+class Dumps(KVWriter, list):
+    def write(self, key_values, key_excluded, step=0):
+        self.append((step, dict(key_values)))
+
+
+def test_update_metrics_stand_at_their_own_step_and_the_last_is_there():
+    training = run(env="CartPole-v1", steps=128, hyperparams=SMALL)
+    plain, dumps = PPO("MlpPolicy", make_vec_env("CartPole-v1", 1, seed=0), seed=0, device="cpu", **SMALL), Dumps()
+    plain.set_logger(Logger(None, [dumps]))
+    plain.learn(128)
+    late = [values["train/value_loss"] for _, values in dumps[1:]] + [plain.logger.name_to_value["train/value_loss"]]
+    assert training.steps_of("train/value_loss") == training.steps_of("time/fps") == [32, 64, 96, 128]
+    assert training.metrics["train/value_loss"]["value"].tolist() == late
+    assert {key for _, values in dumps for key in values} <= set(training.metrics)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings", "steps_per_update"),
+    [
+        (A2C, "CartPole-v1", {}, 5),
+        (DQN, "CartPole-v1", {"learning_starts": 0}, 4),
+        (SAC, "Pendulum-v1", {"learning_starts": 0, "train_freq": 10, "batch_size": 8, "use_sde": True}, 10),
+    ],
+)
+def test_frequent_updates_are_sampled_at_their_true_steps(algorithm, env, settings, steps_per_update):
+    training = run(env=env, algo=algorithm.__name__, steps=620, hyperparams=settings)
+    updates = training.metrics["train/n_updates"]
+    assert len(updates) >= 4
+    assert updates["step"].tolist() == (updates["value"] * steps_per_update).tolist()
+    assert updates["step"][-1] == training.steps_of("rollout/ep_rew_mean")[-1] == 620
+    assert all(np.all(np.diff(points["step"]) > 0) for points in training.metrics.values())
+    assert ("train/std" in training.metrics) == (algorithm is SAC)
+
+
+def test_other_tools_read_the_run():
+    training = run(env="CartPole-v1", steps=512, n_envs=4, eval__every=200, eval__episodes=3, hyperparams=SMALL)
+    monitor = load_results(str(training.folder.path))
+    assert sorted(monitor["r"]) == sorted(training.metrics["episode/reward"]["value"])
+    events = EventAccumulator(str(training.folder.path)).Reload()
+    for name in ("train/loss", "eval/mean_reward", "rollout/ep_rew_mean"):
+        assert [each.step for each in events.Scalars(name)] == training.steps_of(name)
+        assert [each.value for each in events.Scalars(name)] == pytest.approx(training.metrics[name]["value"])
+    evaluations = np.load(training.folder.evaluations)
+    assert evaluations["timesteps"].tolist() == [256, 512]  # the first rollout boundaries from 200 and 400 on
+    assert evaluations["results"].mean(axis=1).tolist() == training.metrics["eval/mean_reward"]["value"].tolist()
+    assert evaluations["results"].std(axis=1).tolist() == training.metrics["eval/std_reward"]["value"].tolist()
+
+
+@pytest.mark.parametrize("episodes", [4, 11])
+def test_the_best_model_scores_the_same_in_plain_sb3(episodes):
+    settings = SMALL | {"n_envs": 2, "normalize": True}
+    training = run(env="CartPole-v1", steps=640, eval__every=64, eval__episodes=episodes, hyperparams=settings)
+    scores = training.metrics["eval/mean_reward"]
+    best = next(each for each in training.folder.list_checkpoints() if each.kind == "best")
+    assert best.score == scores["value"].max() == training.status.best_eval
+    assert best.step == scores["step"][scores["value"] == best.score][-1]
+
+    env = VecNormalize.load(best.path / "vecnormalize.pkl", make_vec_env("CartPole-v1", episodes, seed=10_000))
+    assert env.obs_rms.count == pytest.approx(best.step + 2, abs=0.01)  # every step so far, and the first reset
+    env.training = False
+    model = PPO.load(best.path / "model.zip", device="cpu")
+    assert evaluate_policy(model, env, episodes)[0] == best.score
+
+
+def test_a_run_shorter_than_the_interval_is_still_evaluated():
+    assert run(env="CartPole-v1", steps=64, eval__every=10_000, hyperparams=SMALL).steps_of("eval/mean_reward") == [64]
+
+
+def test_an_evaluation_ends_where_episodes_do_not():
+    training = run(env="CliffWalking-v1", steps=32, eval__every=32, eval__max_steps=25, hyperparams=SMALL)
+    assert training.metrics["eval/mean_ep_length"]["value"].tolist() == [25]
+
+
+def test_success_rates_are_recorded():
+    training = run(env="toy_envs:Ledger", steps=64, eval__every=64, eval__episodes=3, hyperparams=SMALL)
+    assert training.metrics["rollout/success_rate"]["value"][-1] == pytest.approx(3 / 7)
+    assert training.metrics["eval/success_rate"]["value"][0] == np.load(training.folder.evaluations)["successes"].mean()
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(
+    ("env", "env_kwargs", "policy"),
+    [
+        ("FrozenLake-v1", {}, "ActorCriticPolicy"),
+        ("toy_envs:Ledger", {"observations": "image"}, "ActorCriticCnnPolicy"),
+        ("toy_envs:Ledger", {"observations": "dict"}, "MultiInputActorCriticPolicy"),
+    ],
+)
+def test_the_policy_fits_the_observations(env, env_kwargs, policy, normalize):
+    settings = SMALL | {"env_kwargs": env_kwargs, "normalize": normalize}
+    training = run(env=env, steps=32, eval__every=32, eval__episodes=1, hyperparams=settings)
+    assert type(PPO.load(training.folder.best / "model.zip").policy).__name__ == policy
+
+
+def test_policy_kwargs_and_threads_reach_torch():
+    kwargs = "dict(net_arch=dict(pi=[8], vf=[4]), activation_fn=nn.GELU, optimizer_class=RMSpropTFLike)"
+    policy = run(env="CartPole-v1", steps=32, threads=2, policy_kwargs=kwargs, hyperparams=SMALL).model.policy
+    assert [type(layer) for layer in policy.mlp_extractor.policy_net] == [torch.nn.Linear, torch.nn.GELU]
+    assert (policy.mlp_extractor.latent_dim_pi, policy.mlp_extractor.latent_dim_vf) == (8, 4)
+    assert type(policy.optimizer).__name__ == "RMSpropTFLike"
+    assert torch.get_num_threads() == 2

@@ -1,0 +1,42 @@
+import gc
+
+import pytest
+from PySide6.QtCore import QEvent, QThread
+from windows import Person
+
+from sb3_reins.gui.application import set_up
+from sb3_reins.gui.main_window import MainWindow
+
+
+@pytest.fixture(scope="package", autouse=True)
+def application(qapp):
+    set_up(qapp)
+    yield qapp
+    gc.enable()
+
+
+@pytest.fixture
+def launch(qtbot, qapp, no_leaked_threads):
+    """Opens the app, as often as it is called, and returns a person in front of it."""
+    windows = []
+
+    def launch():
+        windows.append(MainWindow())
+        windows[-1].resize(1280, 720)
+        with qtbot.waitActive(windows[-1]):
+            windows[-1].show()
+        return Person(qtbot, windows[-1])
+
+    yield launch
+    for window in windows:
+        window.workspace.shut_down()
+        assert not any(thread.isRunning() for thread in window.findChildren(QThread))
+        qapp.processEvents()
+        window.close()
+        window.deleteLater()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def person(launch):
+    return launch()

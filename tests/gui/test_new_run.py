@@ -1,0 +1,76 @@
+import pytest
+from PySide6.QtTest import QTest
+
+from sb3_reins.core.config.presets import presets
+from sb3_reins.core.config.spec import parse_config
+from sb3_reins.gui.dialogs.new_run import NewRunDialog
+
+
+@pytest.fixture
+def dialog(person):
+    person.press("Ctrl+N")
+    dialog = person.window.findChild(NewRunDialog)
+    person.wait_for(dialog.start_button.isEnabled)
+    return dialog
+
+
+def retype(line, text):
+    line.clear()
+    QTest.keyClicks(line, text)
+
+
+def offered(dialog):
+    return [dialog.algo_box.itemText(index) for index in range(dialog.algo_box.count())]
+
+
+def test_only_algorithms_that_fit_are_offered(person, dialog):
+    assert offered(dialog) == ["PPO", "A2C", "DQN"]
+    dialog.algo_box.setCurrentText("DQN")
+    field = dialog.fields["hyperparams.buffer_size"]
+    assert (field.line.placeholderText(), field.note.text()) == ("1,000,000", "Steps that the replay buffer holds.")
+
+    dialog.env_box.setCurrentText("LunarLander-v3")
+    retype(dialog.fields["hyperparams.env_kwargs"].line, "dict(continuous=True)")
+    person.wait_for(dialog.start_button.isEnabled)
+    assert offered(dialog) == ["PPO", "A2C", "SAC", "TD3", "DDPG"]
+    assert dialog.settings() == {
+        "env": "LunarLander-v3",
+        "algo": "ppo",
+        "hyperparams.env_kwargs": "dict(continuous=True)",
+    }
+
+
+def test_it_validates_as_you_type(person, dialog):
+    steps, gamma = dialog.fields["steps"], dialog.fields["hyperparams.gamma"]
+    retype(steps.line, "10")
+    assert steps.note.text() == "10 steps becomes 2,048: PPO collects whole rollouts"
+    retype(gamma.line, "2")
+    retype(steps.line, "10x")
+    assert gamma.note.text() == "Must be at most 1, not 2"
+    assert steps.note.text().startswith("Expected a whole number")
+    assert not dialog.start_button.isEnabled()
+    retype(gamma.line, "")
+    retype(steps.line, "100k")
+    assert dialog.start_button.isEnabled()
+
+    dialog.env_box.setCurrentText("Pendulm-v1")
+    assert dialog.env_field.note.text().endswith("Did you mean Pendulum-v1?")
+    assert not dialog.start_button.isEnabled()
+    dialog.env_box.setCurrentText("Blackjack-v1")
+    person.wait_for(lambda: "Tuple observations" in dialog.env_field.note.text())
+    assert not dialog.start_button.isEnabled()
+
+
+def test_each_preset_fills_the_form_with_itself(person, dialog):
+    for index, preset in enumerate(presets(), start=1):
+        dialog.preset_box.setCurrentIndex(index)
+        person.wait_for(dialog.start_button.isEnabled)
+        assert parse_config(dialog.settings()) == parse_config(preset.settings)
+
+
+def test_start_trains_what_was_typed(person, dialog):
+    retype(dialog.fields["steps"].line, "1e2")
+    retype(dialog.fields["hyperparams.n_steps"].line, "64")
+    person.click(dialog.start_button)
+    person.wait_for_end()
+    assert (person.figure("phase"), person.figure("steps")) == ("Finished", "128")

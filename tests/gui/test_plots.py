@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from sb3_reins.core.config.spec import parse_config
+from sb3_reins.core.runs.library import create_run
+from sb3_reins.core.runs.metrics import POINT, MetricWriter
+from sb3_reins.core.runs.status import State, Status, write_status
+from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
+from sb3_reins.gui.plots.reduction import envelope, trailing_mean
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_envelope_keeps_spikes_gaps_and_the_newest_point(seed):
+    dice = np.random.default_rng(seed)
+    x, y = np.cumsum(dice.exponential(size=50_000) ** 3), dice.normal(size=50_000)
+    y[dice.choice(len(y), 3, replace=False)] = 99, -99, np.nan
+    thin_x, thin_y = envelope(x, y, 300)
+    assert len(thin_x) <= 601
+    assert (np.nanmax(thin_y), np.nanmin(thin_y), np.isnan(thin_y).sum(), thin_x[-1]) == (99, -99, 1, x[-1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_running_mean_is_exact_even_after_a_huge_value(seed):
+    dice = np.random.default_rng(seed)
+    steps, y = np.cumsum(dice.integers(1, 9, 200)).astype(float), dice.normal(size=200)
+    y[[5, 60, 61]] = 1e30, np.nan, np.inf
+    indices, means = trailing_mean(steps, y, slice(40, 150), window=30, samples=200)
+    assert indices.tolist() == list(range(40, 150))
+    for index, mean in zip(indices, means, strict=True):
+        recent = y[(steps > steps[index] - 30) & (steps <= steps[index]) & np.isfinite(y)]
+        assert mean == pytest.approx(recent.mean() if np.isfinite(y[index]) else np.nan, nan_ok=True)
+
+
+def test_a_sampled_running_mean_follows_the_true_one():
+    steps = np.arange(1e6)
+    indices, means = trailing_mean(steps, steps, slice(0, len(steps)), window=50_000, samples=400)
+    assert indices[-1] == len(steps) - 1
+    np.testing.assert_allclose(means[20:], steps[indices[20:]] - 25_000, atol=1500)
+
+
+@pytest.mark.parametrize("span", [(0, 0), (5, 5), (-1e-300, 1e-300), (0.1, 0.1 + 1e-17), (-3, 1e90), (499.9, 500)])
+def test_any_range_gets_an_axis(span):
+    low, high = round_range(*span)
+    assert low < span[0] <= span[1] < high
+    labels = list(map(short_number, round_ticks(low, high, 5)))
+    assert 2 <= len(labels) == len(set(labels))
+
+
+@pytest.fixture
+def board(person):
+    folder = create_run(parse_config({"env": "CartPole-v1"}), "made-up")
+    write_status(folder.status, Status(state=State.FINISHED, steps=1000, total_steps=1000, started=50, heartbeat=60))
+    steps = np.arange(100, 1001, 100)
+    values = {
+        "episode/reward": [10, 20, 30, np.nan, 50, -60, 70, 80, 90, 1000],
+        "eval/mean_reward": [500] * 10,
+        "eval/std_reward": [7] * 10,
+        "train/loss": [np.inf] * 10,
+    }
+    writer = MetricWriter(folder.metrics)
+    writer.add(
+        {name: np.array(list(zip(steps, 50 + steps / 100, each, strict=True)), POINT) for name, each in values.items()}
+    )
+    writer.flush()
+    person.window.workspace.open(folder)
+    person.wait_for(lambda: person.run)
+    person.page.board.smoothing.setValue(0)
+    return person.page.board
+
+
+def drawn(chart):
+    """The bold line of the reward chart."""
+    return chart._layers[1].items[1].getData()
+
+
+def test_gaps_smoothing_log_scale_and_time(person, board):
+    chart = board.reward_chart
+    assert np.isnan(drawn(chart)[1]).nonzero()[0].tolist() == [3]
+    board.smoothing.setValue(board.smoothing.maximum())  # 200 steps
+    assert drawn(chart)[1][:3].tolist() == [10, 15, 25]
+    board.smoothing.setValue(0)
+    person.press("Ctrl+L")
+    assert np.isnan(drawn(chart)[1]).nonzero()[0].tolist() == [3, 5]
+    assert drawn(chart)[1][[0, -1]].tolist() == [1, 3]
+    person.press("Ctrl+T")
+    assert drawn(chart)[0].tolist() == list(range(1, 11))
+    assert not person.window.grab().isNull()  # every axis paints
+
+
+def pixel(chart, x, y):
+    return chart.canvas.mapFromScene(chart.canvas.box.mapViewToScene(QPointF(x, y)))
+
+
+def test_the_read_out_gives_the_point_under_the_mouse(board):
+    chart = board.reward_chart
+    QTest.mouseMove(chart.canvas.viewport(), pixel(chart, 310, 100))
+    assert (chart.readout.isVisible(), chart.readout.text()) == (True, "Step 300 · 3 s\nEpisode: 30")
+    QTest.mouseMove(chart.canvas.viewport(), pixel(chart, 700, 500))
+    assert chart.readout.text() == "Step 700 · 7 s\nEvaluation: 500 ± 7"
+
+
+def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
+    chart, viewport = board.reward_chart, board.reward_chart.canvas.viewport()
+
+    def x_range():
+        (shared,) = {tuple(each.canvas.box.viewRange()[0]) for each in board.charts.values() if each.isVisible()}
+        return shared
+
+    whole, place = x_range(), QPointF(pixel(chart, 500, 100))
+    turn = QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+    QApplication.sendEvent(viewport, QWheelEvent(place, viewport.mapToGlobal(place), QPoint(), *turn, False))
+    zoomed = x_range()
+    assert whole[0] < zoomed[0] < 500 < zoomed[1] < whole[1]
+    assert chart.canvas.box.viewRange()[1][1] < 700  # y fits what is left in view
+
+    QTest.mousePress(viewport, Qt.MouseButton.LeftButton, pos=place.toPoint())
+    for distance in (20, 40, 60):
+        QTest.mouseMove(viewport, place.toPoint() - QPoint(distance, 0), delay=20)
+    QTest.mouseRelease(viewport, Qt.MouseButton.LeftButton, pos=place.toPoint() - QPoint(60, 0))
+    assert x_range()[0] > zoomed[0]
+    assert np.ptp(x_range()) == pytest.approx(np.ptp(zoomed))
+
+    person.press("Ctrl+0")
+    assert x_range() == whole

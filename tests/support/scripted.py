@@ -1,0 +1,81 @@
+"""Runs real training on the test's own thread, under the orders of a script.
+
+A script is a generator. The engine advances it each time it looks for a command: it yields a command,
+or None to let the engine go on. That reaches every safe point exactly, with no races and no sleeping.
+"""
+
+from pathlib import Path
+from queue import Empty
+from unittest.mock import patch
+
+from sb3_reins.core.config.spec import flatten
+from sb3_reins.core.hosts.launch import host_run, prepare_run
+from sb3_reins.core.runs.metrics import read_metrics
+from sb3_reins.core.training import trainer
+from sb3_reins.core.training.link import Link
+
+TESTS = Path(__file__).parent.parent
+TROUBLED = TESTS / "cases" / "troubled.py"
+QUIET = {"eval.every": 0, "checkpoint.every": 0}
+
+
+class ScriptedCommands:
+    def __init__(self, script):
+        self.script, self.next = script, None
+
+    def empty(self):
+        self.next = self.next or next(self.script, None)
+        return self.next is None
+
+    def get(self, timeout=None):
+        if self.empty():
+            raise Empty
+        command, self.next = self.next, None
+        return command
+
+
+class ScriptedRun:
+    def __init__(self, settings, script=None):
+        prepared = prepare_run(flatten(settings))
+        self.config, self.folder, self.link = prepared.config, prepared.folder, Link()
+        self.progress, self.batches, self.model = self.link.progress, [], None
+        self.script_ended = script is None
+        self.link.commands = ScriptedCommands(self._follow(script) if script else iter(()))
+        build_model = trainer.build_model
+
+        def keep_model(*arguments):
+            self.model = build_model(*arguments)
+            return self.model
+
+        with patch.object(trainer, "build_model", keep_model):
+            self.status = host_run(prepared, self.link, self.batches.append)
+        self.metrics = read_metrics(self.folder.metrics)
+
+    def _follow(self, script):
+        yield from script(self)
+        self.script_ended = True
+
+    def until(self, condition):
+        while not condition():
+            yield None
+
+    def until_step(self, step):
+        yield from self.until(lambda: self.progress.steps >= step)
+
+    def until_phase(self, phase):
+        yield from self.until(lambda: self.progress.phase is phase)
+
+    def steps_of(self, metric):
+        return self.metrics[metric]["step"].tolist()
+
+    @property
+    def pictures(self):
+        return [batch.picture for batch in self.batches if batch.picture]
+
+
+def run(script=None, /, *, expect="finished", **settings):
+    """Settings are keywords, with `__` for the dot."""
+    result = ScriptedRun(QUIET | {key.replace("__", "."): value for key, value in settings.items()}, script)
+    assert result.status.state == expect, "\n".join(each.detail or each.message for each in result.status.findings)
+    assert result.script_ended, "the run ended before its script did"
+    return result

@@ -1,0 +1,64 @@
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomllib
+from scripted import TESTS, run
+
+CHECKOUT = TESTS.parent
+
+
+def modules_after(code):
+    program = f"{code}\nimport sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-P", "-c", program], text=True).splitlines()[-1].split())
+
+
+def test_opening_the_window_and_a_run_does_not_import_torch():
+    folder = run(env="CartPole-v1", steps=64, n_steps=64).folder
+    code = f"""
+import sb3_reins.__main__, sb3_reins.gui.application
+from PySide6.QtWidgets import QApplication
+from sb3_reins.core.runs.library import find_run
+from sb3_reins.gui.main_window import MainWindow
+application, window = QApplication(), MainWindow()
+window.show()
+window.workspace.open(find_run({folder.name!r}))
+window.controls["new"].trigger()
+while not window.workspace.shown:
+    application.processEvents()
+window.close()
+"""
+    assert "torch" not in modules_after(code)
+
+
+def test_the_terminal_commands_do_not_import_qt():
+    code = (
+        "from sb3_reins.__main__ import main; assert main('train --env CartPole-v1 --algo a2c --steps 5'.split()) == 0"
+    )
+    assert "PySide6" not in modules_after(code)
+
+
+def test_every_package_is_shipped():
+    shipped = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {file.parent for top in ("core", "gui", "resources") for file in (CHECKOUT / top).rglob("*.py")}
+    assert set(shipped) == {
+        "sb3_reins",
+        *(".".join(("sb3_reins", *each.relative_to(CHECKOUT).parts)) for each in folders),
+    }
+
+
+@pytest.mark.skipif(importlib.util.find_spec("importlinter") is None, reason="import-linter is installed by .ci/run")
+def test_the_import_contract_catches_a_planted_import(tmp_path):
+    for top in ("core", "gui", "resources"):
+        shutil.copytree(CHECKOUT / top, tmp_path / "sb3_reins" / top)
+    (tmp_path / "sb3_reins" / "__init__.py").touch()
+    (tmp_path / "sb3_reins" / "core" / "runs" / "planted.py").write_text("def f():\n    from PySide6 import QtCore")
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", CHECKOUT / "pyproject.toml"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert "sb3_reins.core.runs.planted -> PySide6" in result.stdout
