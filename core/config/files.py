@@ -54,7 +54,10 @@ def read_document(path: Path) -> dict[Any, Any]:
         documents = [each for each in yaml.load_all(_tidy(_decode(data)), _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: {error.problem}") from None
+        hint = (
+            ". The file mixes tabs and spaces: indent with spaces alone" if b"\n\t" in data and b"\n " in data else ""
+        )
+        raise BadInput(f"{path}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError):
         raise BadInput(f"{path} is not a YAML text file") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):

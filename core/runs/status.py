@@ -38,6 +38,7 @@ class Phase(str, Enum):
     SAVING = "saving"
     PAUSED = "paused"
     TAKEOVER = "takeover"
+    CLOSING = "closing"
     ENDED = "ended"
 
 
@@ -80,7 +81,11 @@ class Status:
 
     @property
     def seconds_left(self) -> float | None:
-        if self.state is not State.RUNNING or self.person_driving or not self.steps_per_second:
+        if (
+            self.state is not State.RUNNING
+            or self.phase in (Phase.TAKEOVER, Phase.CLOSING)
+            or not self.steps_per_second
+        ):
             return None
         return max(self.total_steps - self.steps, 0) / self.steps_per_second
 

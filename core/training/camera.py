@@ -10,7 +10,7 @@ from .link import Link
 from .randomness import random_state_kept
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
-_SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 25
+_SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
 _SHORTEST_INTERVAL = 1 / 120
 
 

@@ -7,11 +7,12 @@ import torch
 
 from ..config.budget import describe_budget
 from ..config.spec import RunConfig
+from ..display import counted
 from ..runs.folder import RunFolder
-from ..runs.status import State
+from ..runs.status import Phase, State
 from .builder import build_eval_env, build_model, build_training_env
 from .engine import Engine
-from .link import Link, Output
+from .link import Link
 
 
 def train(config: RunConfig, folder: RunFolder, link: Link) -> State:
@@ -23,8 +24,8 @@ def train(config: RunConfig, folder: RunFolder, link: Link) -> State:
             env = build_training_env(config, folder.path)
             cleanup.callback(env.close)
             model = build_model(config, env)
-            where = f"{model.device}, {config.threads} torch thread{'' if config.threads == 1 else 's'}"
-            link.emit(Output(f"{config.algorithm.title} on {config.env} ({where}): {describe_budget(config)}\n"))
+            where = f"{model.device}, {counted(int(config.threads), 'torch thread')}"
+            link.notify(f"Training {config.algorithm.title} on {config.env} ({where}). {describe_budget(config)}")
             engine = Engine(model, config, folder, link, partial(build_eval_env, config))
             cleanup.callback(engine.close)
             return engine.learn()
@@ -34,3 +35,5 @@ def train(config: RunConfig, folder: RunFolder, link: Link) -> State:
             if engine:
                 engine.rescue()
             return State.FAILED
+        finally:
+            link.progress.phase = Phase.CLOSING

@@ -61,13 +61,16 @@ class RunPage(QWidget):
         self._show_status()
 
     def _make_room_to_drive(self, driving: bool) -> None:
+        # The small charts are hidden while the width is changed: laying them out anew takes 100 ms.
         self.details.setVisible(not driving)
         if driving:
+            self.board.show_small_charts(False)
             self._sizes_before_driving = charts, side = self._splitter.sizes()
             wide = max(side, round((charts + side) * _SHARE_WHILE_DRIVING))
             self._splitter.setSizes([charts + side - wide, wide])
         else:
             self._splitter.setSizes(self._sizes_before_driving)
+            self.board.show_small_charts(True)
 
     def _show_status(self) -> None:
         if not self.run:

@@ -105,11 +105,11 @@ class Screen(QWidget):
         height, line = self.height() / len(strips), self.fontMetrics().height()
         for index, (title, values) in enumerate(strips.items()):
             strip = QRectF(8, index * height + 4, self.width() - 16, height - 8)
-            painter.setPen(QColor(self._theme.colors.muted))
-            painter.drawText(strip, Qt.AlignmentFlag.AlignLeft, title)
             if len(values):
-                painter.drawText(strip, Qt.AlignmentFlag.AlignRight, "  ".join(map(format_value, values[-1, :3])))
-                self._paint_curves(painter, strip.adjusted(0, line + 2, 0, 0), values)
+                self._paint_curves(painter, strip.adjusted(0, line + 2 if height > 3 * line else 0, 0, 0), values)
+            painter.setPen(QColor(self._theme.colors.text))
+            painter.drawText(strip, Qt.AlignmentFlag.AlignLeft, title)
+            painter.drawText(strip, Qt.AlignmentFlag.AlignRight, "  ".join(map(format_value, values[-1:].ravel()[:3])))
 
     def _paint_curves(self, painter: QPainter, area: QRectF, values: Floats) -> None:
         painter.fillRect(area, QColor(self._theme.colors.raised))

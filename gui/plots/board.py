@@ -21,7 +21,7 @@ _SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _DEFAULT_SMOOTHING = 0.05
 _SMALL_CHART_CHARACTERS = 27
 _SMALL_CHART_LINES = 8
-_SHORTEST_ZOOMED_BUDGET = 400_000
+_SHORTEST_SPAN = 1000
 
 
 class ChartBoard(QWidget):
@@ -52,16 +52,16 @@ class ChartBoard(QWidget):
         self.tools.setStretch(2, 1)
         self.tools.setContentsMargins(4, 0, 0, 0)
 
-        grid, lower = QWidget(), QWidget()
+        grid, self._lower = QWidget(), QWidget()
         self._grid = QGridLayout(grid)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(GAP)
         self._grid.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._scroller = scrolling(grid)
-        lower.setLayout(column(self.tools, self._scroller, spacing=4))
+        self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=4)
         splitter.addWidget(self.reward_chart)
-        splitter.addWidget(lower)
+        splitter.addWidget(self._lower)
         splitter.setSizes([5300, 4700])
         self.reward_chart.setMinimumHeight(140)
         self.setLayout(column(splitter))
@@ -90,6 +90,10 @@ class ChartBoard(QWidget):
         for chart in self.charts.values():
             chart.log_button.setChecked(log_scale)
 
+    def show_small_charts(self, shown: bool) -> None:
+        self._lower.setVisible(shown)
+        self._fit_columns()
+
     def change_smoothing(self, notches: int) -> None:
         self.smoothing.setValue(self.smoothing.value() + notches)
 
@@ -103,8 +107,11 @@ class ChartBoard(QWidget):
         self._draw(list(self.charts.values()))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
         columns = max(self.width() // (self.fontMetrics().averageCharWidth() * _SMALL_CHART_CHARACTERS), 1)
-        if columns != self._columns:
+        if columns != self._columns and not self._lower.isHidden():
             self._columns = columns
             self._arrange()
 
@@ -145,7 +152,8 @@ class ChartBoard(QWidget):
         topics = [topic for topic in topics_for(set(self._run.series if self._run else ())) if topic is not REWARD]
         for chart in self._small_charts():
             self._grid.removeWidget(chart)
-            chart.hide()
+            if chart.topic not in topics:
+                chart.hide()
         columns = max(self._columns, 1)
         for index, topic in enumerate(topics):
             chart = self.charts.get(topic) or self._make_chart(topic)
@@ -166,12 +174,12 @@ class ChartBoard(QWidget):
 
 
 def _step_span(run: RunModel) -> float:
-    """The budget, so that the axis stands still; but a long run starts closer in, to show its first steps."""
+    """The budget, so that the axis stands still; but it starts closer in, to show the first steps."""
     status = run.status
     if status.state.is_over:
         return max(1.0, status.steps, *(float(series.steps[-1]) for series in run.series.values()))
     span = float(max(status.total_steps, 1))
-    while span > _SHORTEST_ZOOMED_BUDGET and status.steps < span / 5:
+    while span / 4 >= _SHORTEST_SPAN and status.steps < span / 8:
         span /= 4
     return span
 

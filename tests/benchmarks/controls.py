@@ -48,7 +48,8 @@ def spin(seconds=None, until=lambda: False):
 
 
 def report(what, seconds):
-    print(f"| {what} | {np.median(seconds) * 1000:.0f} ms | {np.max(seconds) * 1000:.0f} ms |", flush=True)
+    # While a run trains, `sys.stdout` leads to its log.
+    print(f"| {what} | {np.median(seconds) * 1000:.0f} ms | {np.max(seconds) * 1000:.0f} ms |", file=sys.__stdout__)
 
 
 def press(window, name):

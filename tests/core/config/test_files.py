@@ -72,6 +72,7 @@ def test_what_is_written_reads_back(read):
         ("env: a\n  steps: [", "line 2"),
         ("env: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
         (b"PK\x03\x04\x00\x81\x8d", "not a YAML text file"),
+        ("eval:\n\tevery: 1\n  episodes: 2", "indent with spaces alone"),
         ("env: a\neval: 5", "eval: expected a section"),
         ("env: a\nhyperparms: {n_envs: 2}", "Did you mean hyperparams"),
         ("env: a\nvec_env: subproc", "supports only dummy"),
