@@ -59,6 +59,7 @@ class MainWindow(QMainWindow):
         self.run_list.chosen.connect(self.workspace.open)
         self.page.env.display.keys_changed.connect(self._hold_keys)
         self.workspace.listed.connect(self.run_list.set_runs)
+        self.workspace.progressed.connect(self.run_list.update_run)
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.failed.connect(self.show_error)
         self.workspace.changed.connect(self._refresh)
@@ -139,7 +140,6 @@ class MainWindow(QMainWindow):
         self._had_keys = has_keys
         if running := workspace.live:
             self.last_run_failed = running.model.status.state is State.FAILED
-            self.run_list.update_run(running.model.folder, running.model.status)
             running.set_watched(live is not None and not self.isMinimized())
             if self._quitting and not running.stopping:
                 running.stop()

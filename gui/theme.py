@@ -132,6 +132,13 @@ def _icon(name: str, colors: Colors) -> QIcon:
     return icon
 
 
+def faded(color: str, background: str, strength: float) -> QColor:
+    """Opaque, so that a dense curve does not darken where it crosses itself."""
+    front, back = QColor(color), QColor(background)
+    channels = (QColor.red, QColor.green, QColor.blue)
+    return QColor(*(round(of(back) + strength * (of(front) - of(back))) for of in channels))
+
+
 def translucent(color: str, alpha: float) -> QColor:
     result = QColor(color)
     result.setAlphaF(alpha)

@@ -9,6 +9,7 @@ from ..core.hosts.launch import PreparedRun, prepare_run
 from ..core.runs.folder import RunFolder
 from ..core.runs.library import ListedRun, list_runs, remember
 from ..core.runs.record import RunRecord, read_run
+from ..core.runs.status import Status
 from .background import Background
 from .live_run import LiveRun
 from .run_model import RunModel
@@ -22,6 +23,7 @@ class Workspace(QObject):
     """`shown`, `live`, or what `live` is doing."""
     listed = Signal(object)
     """A `list[ListedRun]`."""
+    progressed = Signal(RunFolder, Status)
     noticed = Signal(str)
     failed = Signal(str, object)
     """What was being tried, and the exception."""
@@ -86,11 +88,16 @@ class Workspace(QObject):
     def _start(self, ready: tuple[PreparedRun, RunRecord]) -> None:
         self.live = LiveRun(*ready, self)
         self.live.changed.connect(self.changed)
+        self.live.model.status_changed.connect(self._report_progress)
         self.live.noticed.connect(self.noticed)
         self.live.ended.connect(self._end)
         self.show(self.live.model)
         self._list()
         self.live.start()
+
+    def _report_progress(self) -> None:
+        if self.live:
+            self.progressed.emit(self.live.model.folder, self.live.model.status)
 
     def _end(self) -> None:
         assert self.live is not None

@@ -65,8 +65,11 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         if self._scale == "time":
             unit = self._time_unit()[0]
             ticks = [tick * unit for tick in round_ticks(low / unit, high / unit, most)]
-        elif self._scale == "log" and high - low < 2:
+        elif self._scale == "log" and high - low < 0.8:
             ticks = np.log10(round_ticks(10**low, 10**high, most)).tolist()
+        elif self._scale == "log" and high - low < most / 3:
+            decades = range(math.floor(low), math.ceil(high))
+            ticks = [tick for each in decades for tick in each + np.log10([1, 2, 5]) if low <= tick <= high]
         else:
             ticks = round_ticks(low, high, min(most, high - low) if self._scale == "log" else most)
         return [(1.0, ticks)]

@@ -7,7 +7,7 @@ import numpy as np
 import pyqtgraph as pg
 
 from ...core.display import format_value
-from ..theme import Colors, translucent
+from ..theme import Colors, faded, translucent
 from .reduction import envelope, isolated, trailing_mean, visible_part
 from .series import Floats, Series
 from .view import View
@@ -50,11 +50,12 @@ class Line(Layer):
         self._faint = pg.PlotCurveItem(connect="finite")
         self._bold = pg.PlotCurveItem(connect="finite")
         self._dots = pg.ScatterPlotItem(size=5, pen=None)
+        self._faint.setZValue(-1)
         self.items = self._faint, self._bold, self._dots
 
     def set_colors(self, colors: Colors) -> None:
         self._color = colors.accent
-        self._faint.setPen(pg.mkPen(translucent(colors.accent, 0.24)))
+        self._faint.setPen(pg.mkPen(faded(colors.accent, colors.surface, 0.25)))
         self._dots.setBrush(colors.accent)
 
     def draw(self, run: AllSeries, view: View) -> Drawn:
@@ -67,13 +68,13 @@ class Line(Layer):
             self._faint.setData(*raw, connect="finite")
         self._faint.setVisible(smoothing)
         # A wide, antialiased pen is many times slower on a curve that zigzags in every pixel.
-        dense = len(bold[0]) > view.pixels
+        dense = self._smoothed and len(bold[0]) > view.pixels
         self._bold.setData(
             *bold, connect="finite", antialias=not dense, pen=pg.mkPen(self._color, width=1 if dense else self._width)
         )
         alone = isolated(bold[1])
         self._dots.setData(bold[0][alone], bold[1][alone])
-        return [raw]
+        return [raw, bold]
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
         text, series = super().describe(run, view, index), run[self.metric]

@@ -1,0 +1,47 @@
+"""Takes the manual's screenshots of the real window, on a virtual display. The player in them is scripted.
+
+Usage: .venv/bin/python docs/make_screenshots.py
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
+
+from desktop import reins_on_a_desktop, status_of
+from PIL import ImageGrab
+
+IMAGES = Path(__file__).parent / "images"
+
+with tempfile.TemporaryDirectory() as home:
+    os.environ["REINS_HOME"] = home
+    runs = Path(home, "runs")
+    with reins_on_a_desktop() as screen:
+
+        def shoot(name: str) -> None:
+            ImageGrab.grab(xdisplay=screen.environment["DISPLAY"]).save(IMAGES / f"{name}.png", optimize=True)
+
+        def train(card: int, name: str, steps: int) -> None:
+            screen.do("key", "ctrl+g", "sleep", 1)
+            screen.click_preset(card)
+            screen.do("mousemove", 100, 600)
+            screen.wait_for(lambda: (runs / name / "status.json").exists() and status_of(runs / name)["steps"] >= steps)
+
+        train(0, "CartPole-v1_PPO_1", 100_000)
+        screen.do("sleep", 13, "key", "ctrl+g", "sleep", 1)
+        shoot("gallery")
+
+        screen.do("key", "ctrl+d")
+        train(5, "LunarLander-v3_PPO_1", 200_000)
+        screen.do("key", "t", "sleep", 3.1, "keydown", "Up", "sleep", 0.35)
+        shoot("takeover")
+        screen.do("keyup", "Up")
+        time.sleep(7)
+        screen.do("key", "t")
+        screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 270_000)
+        screen.do("key", "ctrl+s")
+        screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
+        shoot("window")
