@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .core.cli.arguments import build_parser, train_settings
-from .core.errors import BadInput
+from .core.cli.arguments import build_parser
+from .core.errors import BadInput, CommandFailed
 from .gui.preflight import why_no_window
 
 
@@ -17,9 +17,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         return _run(arguments)
-    except BadInput as error:
+    except (BadInput, CommandFailed) as error:
         print(f"reins: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, BadInput) else 1
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -27,33 +29,42 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    if arguments.command == "export":
-        from .core.cli.export import export_runs
+    match arguments.command:
+        case "export":
+            from .core.cli.export import export_runs
 
-        return export_runs(arguments.runs, arguments.csv)
-    if arguments.command == "train" and not arguments.window:
-        from .core.cli.train import train_in_terminal
-        from .core.hosts.launch import prepare_run
+            return export_runs(arguments.runs, arguments.csv)
+        case "ctl":
+            from .core.cli.control import control_run
 
-        return train_in_terminal(prepare_run(train_settings(arguments), arguments.out))
+            return control_run(arguments.run, arguments.verb, arguments.words)
+        case "eval":
+            from .core.cli.evaluate import evaluate_run
+
+            what = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
+            return evaluate_run(*what, stochastic=arguments.stochastic, as_json=arguments.json)
+        case "train" | "resume" if not arguments.window:
+            from .core.cli.jobs import job_from
+            from .core.cli.train import train_in_terminal
+
+            return train_in_terminal(job_from(arguments), arguments.host)
     return _open_window(arguments)
 
 
 def _open_window(arguments: argparse.Namespace) -> int:
-    from .core.hosts.launch import prepare_run
+    from .core.cli.jobs import job_from
     from .core.runs.library import find_run, remember
 
     folders = [find_run(run) for run in arguments.runs] if arguments.command == "open" else []
     if problem := why_no_window():
-        print(f"reins: {problem}", file=sys.stderr)
-        return 1
+        raise CommandFailed(problem)
     for folder in folders:
         remember(folder)
-    run = prepare_run(train_settings(arguments), arguments.out) if arguments.command == "train" else None
+    job = job_from(arguments) if arguments.command in ("train", "resume") else None
 
     from .gui.application import run_application
 
-    return run_application(run, folders)
+    return run_application(job, arguments.host if job else None, folders)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Errors that are the user's to fix, and help with misspelt names."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -15,6 +16,15 @@ class BadSetting(BadInput):
         super().__init__(f"{key.removeprefix('hyperparams.')}: {problem}")
         self.key = key
         self.problem = problem
+
+
+class CommandFailed(Exception):
+    """The input was sound, but what it asks cannot be done now. Shown without a traceback."""
+
+
+def install_advice(requirement: str) -> str:
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return f'Install it with: {python} -m pip install "{requirement}"'
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -1,6 +1,6 @@
 """Every action, declared once: its title, keys, icon, and why it cannot apply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import QSize, Qt
@@ -9,35 +9,56 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolBu
 
 from ..core.runs.status import Pace, State
 from .live_run import PACE_TITLES, LiveRun
+from .run_model import RunModel
 from .theme import Theme
 from .widgets import tooltip
 
 
 @dataclass(frozen=True)
 class Situation:
-    training: bool
-    """This window has a run under way, shown or not."""
-    showing_run: bool
+    preparing: bool
+    shown: RunModel | None
     live: LiveRun | None
-    """The run under way, if it is the one shown."""
+    """The run that is shown, if this window can steer it."""
+    has_checkpoint: bool
 
 
 Rule = Callable[[Situation], str | None]
 """Gives the reason why an action cannot apply, if there is one."""
 
 
-def no_second_run(now: Situation) -> str | None:
-    return "A run is training in this window. Stop it first." if now.training else None
+def not_while_starting(now: Situation) -> str | None:
+    return "A run is starting…" if now.preparing else None
 
 
 def _needs_shown_run(now: Situation) -> str | None:
-    return None if now.showing_run else "No run is open."
+    return None if now.shown else "No run is open."
+
+
+def _needs_checkpoint(now: Situation) -> str | None:
+    return (
+        _needs_shown_run(now) or not_while_starting(now) or (None if now.has_checkpoint else "There is no checkpoint.")
+    )
+
+
+def _needs_ended_run(now: Situation) -> str | None:
+    return "The run is still training." if now.shown and not now.shown.status.state.is_over else _needs_checkpoint(now)
+
+
+def _needs_connection(now: Situation) -> str | None:
+    if now.live:
+        return None
+    elsewhere = now.shown and not now.shown.status.state.is_over
+    return "This run trains on another machine, or for another user." if elsewhere else "No run is training here."
 
 
 def _needs_live_run(now: Situation) -> str | None:
-    if now.live is None:
-        return "Select the run that is training." if now.training else "No run is training in this window."
-    return "The run is stopping." if now.live.stopping else None
+    return _needs_connection(now) or ("The run is stopping." if now.live and now.live.stopping else None)
+
+
+def _needs_own_process(now: Situation) -> str | None:
+    in_thread = now.live and not now.live.model.status.has_own_process
+    return "Only a run in a process of its own can be ended by force." if in_thread else _needs_connection(now)
 
 
 def _while_live(is_blocked: Callable[[LiveRun], bool], reason: str) -> Rule:
@@ -61,13 +82,16 @@ class Spec:
 
 
 _SEPARATOR = None
+_CHOSEN = "the selected checkpoint, or else the newest"
 _MENUS: dict[str, tuple[Spec | None, ...]] = {
     "&File": (
-        Spec("new", "New run…", "Ctrl+N", "Train on any environment, with your own settings.", "plus", no_second_run),
+        Spec(
+            "new", "New run…", "Ctrl+N", "Train on any environment, with your own settings.", "plus", not_while_starting
+        ),
         Spec("presets", "Presets", "Ctrl+G", "Show the ready-made runs.", "grid"),
         _SEPARATOR,
         Spec("open", "Open run folder…", "Ctrl+O", "Open a run from anywhere, and list it here.", "folder"),
-        Spec("reveal", "Show run folder", "Ctrl+R", "Show this run's files.", rule=_needs_shown_run),
+        Spec("reveal_run", "Show run folder", "Ctrl+R", "Show this run's files.", rule=_needs_shown_run),
         _SEPARATOR,
         Spec("quit", "Quit", "Ctrl+Q", "Close Reins."),
     ),
@@ -75,8 +99,18 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
         Spec("pause", "Pause", "P", "Hold training where it is, or let it go on.", "pause", _needs_live_run),
         Spec("step", "Step", ".", "Take one step while paused.", "step", _needs_pause),
         Spec("stop", "Stop", "Ctrl+.", "End the run and save the model.", "stop", _needs_live_run),
+        Spec(
+            "force_stop",
+            "Force stop…",
+            "Ctrl+Shift+K",
+            "End the run's processes without saving.",
+            rule=_needs_own_process,
+        ),
         _SEPARATOR,
         Spec("checkpoint", "Checkpoint", "Ctrl+S", "Save the model now, and keep it.", "flag", _needs_model),
+        Spec(
+            "settings", "Settings…", "Ctrl+,", "Change the learning rate, the budget and more.", "sliders", _needs_model
+        ),
         Spec("evaluate", "Evaluate", "Ctrl+E", "Score the agent now.", "target", _needs_agent),
         _SEPARATOR,
         Spec(
@@ -88,6 +122,18 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
             "real", PACE_TITLES[Pace.REAL], "Ctrl+2", "Step at the environment's own rate.", "", _needs_live_run, True
         ),
         Spec("slow", PACE_TITLES[Pace.SLOW], "Ctrl+3", "Step at a quarter of real time.", "", _needs_live_run, True),
+    ),
+    "&Checkpoints": (
+        Spec("resume", "Resume…", "Ctrl+Return", f"Let this run go on from {_CHOSEN}.", "resume", _needs_ended_run),
+        Spec("branch", "Branch…", "Ctrl+B", f"Start a new run from {_CHOSEN}.", rule=_needs_checkpoint),
+        Spec("test", "Test…", "Ctrl+Shift+T", f"Score {_CHOSEN} on fresh seeds.", rule=_needs_checkpoint),
+        _SEPARATOR,
+        Spec("name", "Name…", "F2", f"Name {_CHOSEN}, and keep it.", rule=_needs_checkpoint),
+        Spec(
+            "show_python", "Load in Python…", "Ctrl+Shift+P", f"Show code that loads {_CHOSEN}.", rule=_needs_checkpoint
+        ),
+        Spec("reveal", "Show files", "Ctrl+Shift+R", f"Show the files of {_CHOSEN}.", rule=_needs_checkpoint),
+        Spec("delete", "Delete…", "Ctrl+Delete", f"Delete {_CHOSEN}.", rule=_needs_checkpoint),
     ),
     "&View": (
         Spec("by_time", "Time on x", "Ctrl+T", "Plot against time, not steps.", "", _needs_shown_run, True),
@@ -108,7 +154,22 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
     "&Help": (Spec("about", "About Reins", "F1", "Show the version, and where runs are kept."),),
 }
 _SPECS = {spec.name: spec for specs in _MENUS.values() for spec in specs if spec}
-_TOOLBAR = ("new", "presets", None, "pause", "step", "stop", None, "checkpoint", "evaluate", None, "takeover", None)
+CHECKPOINT_ACTIONS = tuple(spec.name for spec in _MENUS["&Checkpoints"] if spec)
+_TOOLBAR = (
+    "new",
+    "presets",
+    None,
+    "pause",
+    "step",
+    "stop",
+    None,
+    "checkpoint",
+    "evaluate",
+    "settings",
+    None,
+    "takeover",
+    None,
+)
 
 
 class Actions:
@@ -126,7 +187,7 @@ class Actions:
                 action.setAutoRepeat(spec.name == "step")
                 action.triggered.connect(lambda _checked=False, name=spec.name: handlers[name]())
                 menu.addAction(action)
-        self._pace_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._pace_button = self.menu_button("Pace", (pace.value for pace in Pace))
         self.toolbar = self._build_toolbar(window)
 
     def __getitem__(self, name: str) -> QAction:
@@ -136,6 +197,16 @@ class Actions:
         button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setDefaultAction(self[name])
+        return button
+
+    def menu_button(self, title: str, names: Iterable[str]) -> QToolButton:
+        button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        menu = QMenu(button, toolTipsVisible=True)
+        menu.addActions([self[name] for name in names])
+        button.setMenu(menu)
+        button.setText(title)
+        button.setProperty("role", "menu")
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return button
 
     def update(self, now: Situation) -> None:
@@ -177,12 +248,7 @@ class Actions:
         # A button that changes its words must not push the next one from under the mouse.
         for name, longest in (("pause", "Resume"), ("takeover", "Hand back")):
             toolbar.widgetForAction(self[name]).setMinimumWidth(toolbar.fontMetrics().horizontalAdvance(longest) + 52)
-        menu = QMenu(self._pace_button, toolTipsVisible=True)
-        menu.addActions([self[pace.value] for pace in Pace])
-        self._pace_button.setMenu(menu)
-        self._pace_button.setProperty("role", "menu")
         self._pace_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._pace_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         toolbar.addWidget(self._pace_button)
         spacer, theme_button = QWidget(), self.button("theme")
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)

@@ -9,9 +9,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from ..core.hosts.launch import PreparedRun
 from ..core.hosts.signals import on_stop_signals
 from ..core.runs.folder import RunFolder
+from ..core.runs.liveness import read_status
+from ..core.runs.status import State
+from ..core.training.job import Job
 from ..resources import RESOURCES
 from .garbage import GarbageCollector
 from .main_window import MainWindow
@@ -29,7 +31,7 @@ def set_up(application: QApplication) -> None:
     GarbageCollector(application)
 
 
-def run_application(run: PreparedRun | None, folders: Sequence[RunFolder]) -> int:
+def run_application(job: Job | None, host: str | None, folders: Sequence[RunFolder]) -> int:
     application = QApplication(["reins"])
     set_up(application)
     window = MainWindow()
@@ -41,11 +43,11 @@ def run_application(run: PreparedRun | None, folders: Sequence[RunFolder]) -> in
 
     sys.excepthook = show_error
     window.show()
-    if run:
-        window.workspace.train(run)
+    if job:
+        window.workspace.train(lambda: job, host)
     if folders:
         window.workspace.open(folders[0])
-    with on_stop_signals(lambda: QTimer.singleShot(0, window.stop_and_quit)):
+    with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
         application.exec()
     window.workspace.shut_down()
-    return int(run is not None and window.last_run_failed)
+    return int(job is not None and read_status(job.folder.status).state is State.FAILED)

@@ -1,15 +1,21 @@
-"""The run that this window is training: its worker, its model, and the commands that steer it."""
+"""A run that this window can steer: its worker, its model, and the commands that steer it."""
+
+import uuid
 
 from PySide6.QtCore import QObject, Signal
 
-from ..core.hosts.launch import PreparedRun
+from ..core.config.spec import Settings
+from ..core.runs.folder import RunFolder
 from ..core.runs.record import RunRecord
 from ..core.runs.status import Pace, State, Status
 from ..core.training import commands
+from ..core.training.link import Answer
 from .run_model import RunModel
-from .worker import TrainingWorker
+from .worker import Worker
 
 PACE_TITLES = {Pace.MAX: "Maximum", Pace.REAL: "Real time", Pace.SLOW: "Slow motion"}
+
+_SHOWN_AT_ONCE = commands.Pause | commands.Resume | commands.SetPace | commands.TakeOver | commands.HandBack
 
 
 class LiveRun(QObject):
@@ -17,9 +23,11 @@ class LiveRun(QObject):
 
     changed = Signal()
     noticed = Signal(str)
-    ended = Signal()
+    progressed = Signal(RunFolder, Status)
+    ended = Signal(object)
+    """With itself."""
 
-    def __init__(self, prepared: PreparedRun, record: RunRecord, parent: QObject) -> None:
+    def __init__(self, record: RunRecord, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
         self.model = RunModel(record)
         self.paused = False
@@ -27,23 +35,28 @@ class LiveRun(QObject):
         self.stopping = False
         self.pace = Pace.MAX
         self._watched = False
-        self._commands_sent = 0
-        self._worker = TrainingWorker(prepared, self)
-        self._worker.points_added.connect(self.model.add_points)
-        self._worker.checkpoints_changed.connect(self.model.set_checkpoints)
-        self._worker.marked.connect(self.model.add_mark)
-        self._worker.logged.connect(self.model.add_log)
-        self._worker.keymap_found.connect(self.model.set_keymap)
-        self._worker.noticed.connect(self.noticed)
-        self._worker.picture_waiting.connect(self._take_picture)
-        self._worker.status_changed.connect(self._take_status)
-        self._worker.finished.connect(self._end)
+        self._has_keys = False
+        self._awaited: set[str] = set()
+        self._let_go = False
+        self._worker = worker
+        worker.setParent(self)
+        worker.caught_up.connect(self.model.catch_up)
+        worker.answered.connect(self._take_answer)
+        worker.config_changed.connect(self.model.set_config)
+        worker.points_added.connect(self.model.add_points)
+        worker.checkpoints_changed.connect(self.model.set_checkpoints)
+        worker.marked.connect(self.model.add_mark)
+        worker.logged.connect(self.model.add_log)
+        worker.keymap_found.connect(self.model.set_keymap)
+        worker.noticed.connect(self.noticed)
+        worker.picture_waiting.connect(self._take_picture)
+        worker.status_changed.connect(self._take_status)
+        worker.finished.connect(self._end)
 
-    def start(self) -> None:
-        self._worker.start()
-
-    def wait(self) -> None:
-        self._worker.wait()
+    def let_go(self) -> None:
+        """Of a run in another process, which goes on."""
+        self._let_go = True
+        self._worker.requestInterruption()
 
     def toggle_pause(self) -> None:
         self.paused = not self.paused
@@ -66,8 +79,15 @@ class LiveRun(QObject):
         self.stopping = True
         self._send(commands.Stop(), "Stopping and saving…")
 
+    def force_stop(self) -> None:
+        self.stopping = True
+        self._send(commands.ForceStop(), "Ending the run's processes…")
+
+    def change(self, settings: Settings) -> None:
+        self._send(commands.Change(settings), "Changing settings…")
+
     def toggle_takeover(self) -> None:
-        self.driving = not self.driving
+        self.driving = self._has_keys = not self.driving
         if self.driving:
             self.paused = False
             self._send(commands.TakeOver(), "Taking over…")
@@ -80,34 +100,43 @@ class LiveRun(QObject):
     def set_watched(self, watched: bool) -> None:
         if watched != self._watched:
             self._watched = watched
-            self._send(commands.Watch(watched))
-        if self.driving and not watched:
+            self._send(commands.Watch(watched, viewer="window"))
+        if self._has_keys and self.driving and not watched:
             self.toggle_takeover()  # or the idle action would go on being recorded as the person's
 
     def _send(self, command: commands.Command, answer: str = "") -> None:
-        self._commands_sent += 1
-        self._worker.send(command)
-        if answer:
-            self.noticed.emit(answer)
-            self.changed.emit()
+        if not answer:
+            self._worker.send(command)
+            return
+        ticket = uuid.uuid4().hex
+        if isinstance(command, _SHOWN_AT_ONCE):
+            self._awaited.add(ticket)
+        self._worker.send(commands.Tracked(ticket, command))
+        self.noticed.emit(answer)
+        self.changed.emit()
+
+    def _take_answer(self, answer: Answer) -> None:
+        self._awaited.discard(answer.ticket)
+        if answer.refusal:
+            self.noticed.emit(answer.refusal)
 
     def _take_picture(self) -> None:
         if picture := self._worker.take_picture():
             self.model.set_picture(picture)
 
-    def _take_status(self, status: Status, commands_read: int) -> None:
+    def _take_status(self, status: Status) -> None:
         before = self.paused, self.driving, self.pace, self.model.status.state
-        if commands_read == self._commands_sent:
+        if not self._awaited:
             self.paused, self.driving, self.pace = status.state is State.PAUSED, status.person_driving, status.pace
         self.model.set_status(status)
+        self.progressed.emit(self.model.folder, status)
         if before != (self.paused, self.driving, self.pace, status.state):
             self.changed.emit()
 
     def _end(self) -> None:
-        self.wait()
+        self._worker.wait()
         status = self.model.status
-        kept = "The run is kept" if status.state is State.FAILED else "Saved"
-        self.noticed.emit(
-            f"{status.state.value.capitalize()} at step {status.steps:,}. {kept} in {self.model.folder.path}"
-        )
-        self.ended.emit()
+        if status.state.is_over and not self._let_go:
+            outcome = f"{status.state.value.capitalize()} at step {status.steps:,}"
+            self.noticed.emit(f"{outcome}. The run is in {self.model.folder.path}")
+        self.ended.emit(self)

@@ -1,6 +1,5 @@
 """The main window: it lays the panels out and connects them to the workspace."""
 
-import os
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -12,16 +11,20 @@ from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox, QStackedWid
 
 from .. import __version__
 from ..core.config.presets import Preset
+from ..core.config.spec import Settings
 from ..core.errors import BadInput
+from ..core.hosts.preparation import prepare_run
 from ..core.runs.folder import RunFolder
 from ..core.runs.library import home
-from ..core.runs.status import Pace, State
-from .actions import Actions, Situation, no_second_run
+from ..core.runs.status import Pace
+from .actions import CHECKPOINT_ACTIONS, Actions, Situation, not_while_starting
+from .checkpoint_commands import CheckpointCommands, change_settings
 from .dialogs.new_run import NewRunDialog
 from .live_run import LiveRun
 from .panels.gallery import Gallery
 from .panels.run_list import RunList
 from .panels.run_page import RunPage
+from .quitting import Quitting
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, row
 from .workspace import Workspace
@@ -33,11 +36,10 @@ _PREFERRED_SIZE = QSize(1440, 860)
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
-        self.last_run_failed = False
-        self._quitting = False
         self._had_keys = False
         self.theme = Theme(QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self), self)
         self.workspace = Workspace(self)
+        self.quitting = Quitting(self, self.workspace)
         self.run_list, self.gallery, self.page = RunList(self.theme), Gallery(), RunPage(self.theme)
         self.pages = QStackedWidget()
         self.pages.addWidget(self.gallery)
@@ -48,6 +50,13 @@ class MainWindow(QMainWindow):
         self.controls = Actions(self, self.theme, self._handlers())
         for name in ("by_time", "reset_zoom"):
             self.page.board.tools.addWidget(self.controls.button(name))
+        checkpoints = self.page.details.checkpoints
+        for name in CHECKPOINT_ACTIONS[:3]:
+            checkpoints.tools.addWidget(self.controls.button(name))
+        checkpoints.tools.addStretch()
+        checkpoints.tools.addWidget(self.controls.menu_button("More", CHECKPOINT_ACTIONS[3:]))
+        checkpoints.table.addActions([self.controls[name] for name in CHECKPOINT_ACTIONS])
+        checkpoints.choice_changed.connect(self._update_actions)
         self.notice = ElidedLabel()
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self.statusBar().setSizeGripEnabled(False)
@@ -73,19 +82,11 @@ class MainWindow(QMainWindow):
         self.notice.clear()
         message_box(self, attempt, f"{attempt}.\n\n{getattr(error, 'problem', error)}", details).open()
 
-    def stop_and_quit(self) -> None:
-        self._quitting = True
-        if self.workspace.live:
-            self.workspace.live.stop()
-        self._refresh()
-
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.workspace.training:
+        if self.quitting.may_close():
             self.workspace.shut_down()
-            return
-        event.ignore()
-        if self.findChild(QMessageBox, "quit") is None:
-            self._ask_before_quitting()
+        else:
+            event.ignore()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -102,11 +103,14 @@ class MainWindow(QMainWindow):
             "new": self._ask_for_new_run,
             "presets": partial(self.workspace.show, None),
             "open": self._ask_for_folder,
-            "reveal": self._reveal,
+            "reveal_run": self._reveal,
             "quit": self.close,
             "pause": steer(LiveRun.toggle_pause),
             "step": steer(LiveRun.single_step),
             "stop": steer(LiveRun.stop),
+            "force_stop": steer(self._ask_before_forcing),
+            "settings": steer(partial(change_settings, self)),
+            **{name: partial(self._act_on_checkpoint, name) for name in CHECKPOINT_ACTIONS},
             "checkpoint": steer(LiveRun.save_checkpoint),
             "evaluate": steer(LiveRun.evaluate),
             "takeover": steer(LiveRun.toggle_takeover),
@@ -120,14 +124,17 @@ class MainWindow(QMainWindow):
             "about": self._show_about,
         }
 
+    def _act_on_checkpoint(self, action: str) -> None:
+        run, checkpoint = self.workspace.shown, self.page.details.checkpoints.chosen
+        if run and checkpoint:
+            getattr(CheckpointCommands(self, self.workspace, run, checkpoint), action)()
+
     def _refresh(self) -> None:
         workspace = self.workspace
-        shown, live = workspace.shown, workspace.shown_live
-        now = Situation(workspace.training, shown is not None, live)
+        shown, live = workspace.shown, workspace.live
         if workspace.preparing:
             self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
-        self.controls.update(now)
-        self.gallery.set_blocked("Starting…" if workspace.preparing else no_second_run(now))
+        self.gallery.set_blocked(not_while_starting(self._update_actions()))
         self.pages.setCurrentWidget(self.page if shown else self.gallery)
         self.run_list.select(shown.folder if shown else None)
         self.setWindowTitle(f"{shown.folder.name} – Reins" if shown else "Reins")
@@ -138,31 +145,33 @@ class MainWindow(QMainWindow):
         if has_keys and not self._had_keys:
             self.page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
         self._had_keys = has_keys
-        if running := workspace.live:
-            self.last_run_failed = running.model.status.state is State.FAILED
-            running.set_watched(live is not None and not self.isMinimized())
-            if self._quitting and not running.stopping:
-                running.stop()
-        elif self._quitting and not workspace.preparing:
-            # If saving failed, the window stays to say so.
-            self._quitting = False
-            if not self.last_run_failed:
-                self.close()
+        for each in filter(None, {workspace.local, live}):
+            each.set_watched(each is live and not self.isMinimized())
+
+    def _update_actions(self) -> Situation:
+        workspace = self.workspace
+        has_checkpoint = self.page.details.checkpoints.chosen is not None
+        now = Situation(workspace.preparing, workspace.shown, workspace.live, has_checkpoint)
+        self.controls.update(now)
+        return now
 
     def _show_notice(self, text: str) -> None:
         self.notice.setText(text)
         self._notice_timer.start()
 
     def _train_preset(self, preset: Preset) -> None:
-        self.workspace.train(preset.settings)
+        self._train(preset.settings, None)
+
+    def _train(self, settings: Settings, host: str | None) -> None:
+        self.workspace.train(partial(prepare_run, settings, None, host), host)
 
     def _hold_keys(self, keys: tuple[str, ...]) -> None:
         if self.workspace.live:
             self.workspace.live.hold_keys(keys)
 
     def _ask_for_new_run(self) -> None:
-        dialog = NewRunDialog(self.workspace.background, self)
-        dialog.accepted.connect(lambda: self.workspace.train(dialog.settings()))
+        dialog = NewRunDialog(self.workspace.background, self, thread_is_free=self.workspace.local is None)
+        dialog.accepted.connect(lambda: self._train(dialog.settings(), dialog.host_field.host))
         dialog.open()
 
     def _ask_for_folder(self) -> None:
@@ -180,19 +189,9 @@ class MainWindow(QMainWindow):
         text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."
         message_box(self, "About Reins", f"{text}\n\nRuns are kept in {home()}").open()
 
-    def _ask_before_quitting(self) -> None:
-        stuck = self._quitting
-        if stuck:
-            text = "The run has not stopped yet. If you quit now, what it learned since its last checkpoint is lost."
-            go, stay = "Quit anyway", "Wait"
-        else:
-            text = "A run is still training. Stop it and save the model before quitting?"
-            go, stay = "Stop, save and quit", "Keep training"
-        box = message_box(self, "Quit Reins", text)
-        box.setObjectName("quit")
-        leave = box.addButton(go, QMessageBox.ButtonRole.AcceptRole)
-        remain = box.addButton(stay, QMessageBox.ButtonRole.RejectRole)
-        box.setDefaultButton(remain if stuck else leave)
-        # A thread cannot be ended from outside; only the process can.
-        leave.clicked.connect((lambda: os._exit(1)) if stuck else self.stop_and_quit)
+    def _ask_before_forcing(self, live: LiveRun) -> None:
+        text = "End the run's processes now? What it learned since its last checkpoint is lost."
+        box = message_box(self, "Force stop", text)
+        box.addButton("Force stop", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(live.force_stop)
+        box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
         box.open()

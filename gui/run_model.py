@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QObject, Signal
 
+from ..core.config.spec import RunConfig
 from ..core.envs.keymap import KeyMap
 from ..core.envs.pictures import Picture
-from ..core.runs.folder import CheckpointInfo
+from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.marks import Mark
 from ..core.runs.metrics import Points
 from ..core.runs.record import RunRecord
@@ -21,7 +22,9 @@ _LONGEST_LOG_PIECE = 20_000
 class RunModel(QObject):
     """The charts poll `series` and `marks` on a timer; everything else is announced."""
 
+    replaced = Signal()
     status_changed = Signal()
+    config_changed = Signal()
     checkpoints_changed = Signal()
     picture_changed = Signal()
     logged = Signal(str)
@@ -29,19 +32,25 @@ class RunModel(QObject):
     def __init__(self, record: RunRecord) -> None:
         super().__init__()
         self.folder = record.folder
+        self.keymap: KeyMap | None = None
+        self.picture: Picture | None = None
+        self.catch_up(record)
+
+    def catch_up(self, record: RunRecord) -> None:
         self.status = record.status
-        self.config_text = record.config_text
+        self.config = record.config
         self.marks = record.marks
         self.checkpoints = record.checkpoints
         self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
+        # A branch inherits points from before its own start.
+        self.start_time = min([record.status.started, *(each["wall_time"][0] for each in record.metrics.values())])
         self.series: dict[str, Series] = {}
-        self.keymap: KeyMap | None = None
-        self.picture: Picture | None = None
         self.add_points(record.metrics)
+        self.replaced.emit()
 
     def add_points(self, points: Mapping[str, Points]) -> None:
         for name, new in points.items():
-            self.series.setdefault(name, Series(self.status.started)).append(new)
+            self.series.setdefault(name, Series(self.start_time)).append(new)
 
     def add_mark(self, mark: Mark) -> None:
         self.marks.append(mark)
@@ -58,6 +67,10 @@ class RunModel(QObject):
     def set_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
         self.checkpoints = checkpoints
         self.checkpoints_changed.emit()
+
+    def set_config(self, config: RunConfig) -> None:
+        self.config = config
+        self.config_changed.emit()
 
     def set_keymap(self, keymap: KeyMap) -> None:
         self.keymap = keymap

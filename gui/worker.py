@@ -1,69 +1,124 @@
-"""The thread that trains, and the signals that it sends to the window."""
+"""The threads that stand for a run in the window. Both send the same signals."""
 
+import threading
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from PySide6.QtCore import QObject, QThread, Signal
 
+from ..core.config.spec import RunConfig
 from ..core.envs.keymap import KeyMap
 from ..core.envs.pictures import Picture
-from ..core.hosts.launch import PreparedRun, host_run
-from ..core.hosts.supervisor import Batch
+from ..core.errors import BadInput
+from ..core.hosts.batch import Batch
+from ..core.hosts.thread_host import host_in_thread
 from ..core.runs.marks import Mark
+from ..core.runs.record import RunRecord
 from ..core.runs.status import Status
-from ..core.training.commands import Command
-from ..core.training.link import Link
+from ..core.training.commands import Order
+from ..core.training.job import Job
+from ..core.training.link import Answer, Link
 from .garbage import freeze_what_is_loaded
 
 _STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
+_POLL_SECONDS = 0.05
 
 
-class TrainingWorker(QThread):
-    """Runs SB3's `learn()`. Signals come in batches, ten a second unless a picture or an answer is waiting."""
+class Worker(QThread):
+    """Signals come in batches, ten a second unless a picture or an answer is waiting."""
 
-    status_changed = Signal(Status, int)
-    """With the number of commands that it reflects."""
+    caught_up = Signal(RunRecord)
+    status_changed = Signal(Status)
+    answered = Signal(Answer)
     points_added = Signal(object)
     """A `dict[str, Points]`."""
     checkpoints_changed = Signal(object)
     """A `list[CheckpointInfo]`."""
+    config_changed = Signal(RunConfig)
     marked = Signal(Mark)
     logged = Signal(str)
     noticed = Signal(str)
     keymap_found = Signal(KeyMap)
     picture_waiting = Signal()
     """`take_picture` has one. A busy window skips to the newest, and never works through a backlog."""
+    refused = Signal(BadInput)
+    """The run could not start."""
 
-    def __init__(self, prepared: PreparedRun, parent: QObject) -> None:
+    def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.setObjectName("reins-training")
-        self.setStackSize(_STACK_BYTES)
-        self._prepared = prepared
-        self._link = Link()
         self._pictures: deque[Picture] = deque(maxlen=1)
+        self._early_orders: list[Order] = []
+        self._deliver: Callable[[Order], None] = self._early_orders.append
+        self._delivery = threading.Lock()
 
-    def send(self, command: Command) -> None:
-        self._link.send(command)
+    def send(self, order: Order) -> None:
+        with self._delivery, suppress(OSError):  # the run may just have ended
+            self._deliver(order)
 
     def take_picture(self) -> Picture | None:
         return self._pictures.pop() if self._pictures else None
 
-    def run(self) -> None:
-        host_run(self._prepared, self._link, self._relay, on_loaded=freeze_what_is_loaded)
+    def _deliver_to(self, deliver: Callable[[Order], None]) -> None:
+        with self._delivery:
+            self._deliver = deliver
+            for order in self._early_orders:
+                deliver(order)
 
     def _relay(self, batch: Batch) -> None:
-        if batch.keymap:
-            self.keymap_found.emit(batch.keymap)
-        if batch.points:
-            self.points_added.emit(batch.points)
-        if batch.checkpoints is not None:
-            self.checkpoints_changed.emit(batch.checkpoints)
-        for mark in batch.marks:
-            self.marked.emit(mark)
-        if batch.log:
-            self.logged.emit(batch.log)
-        if batch.notice:
-            self.noticed.emit(batch.notice)
+        for signal, news in (
+            (self.caught_up, batch.record),
+            (self.keymap_found, batch.keymap),
+            (self.config_changed, batch.config),
+            (self.points_added, batch.points),
+            (self.checkpoints_changed, batch.checkpoints),
+            *((self.marked, mark) for mark in batch.marks),
+            (self.logged, batch.log),
+            (self.noticed, batch.notice),
+            *((self.answered, answer) for answer in batch.answers),
+        ):
+            if news:
+                signal.emit(news)
         if batch.picture:
             self._pictures.append(batch.picture)
             self.picture_waiting.emit()
-        self.status_changed.emit(batch.status, batch.commands_read)
+        self.status_changed.emit(batch.status)
+
+
+class TrainingWorker(Worker):
+    """The thread host: runs SB3's `learn()` itself."""
+
+    def __init__(self, job: Job, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-training")
+        self.setStackSize(_STACK_BYTES)
+        self._job = job
+
+    def run(self) -> None:
+        try:
+            host_in_thread(
+                self._job, Link(), self._relay, lambda started: self._deliver_to(started.send), freeze_what_is_loaded
+            )
+        except BadInput as error:
+            self.refused.emit(error)
+
+
+class RelayWorker(Worker):
+    """Follows a run in another process, until that ends or `requestInterruption`."""
+
+    def __init__(self, channel: Any, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-relay")
+        self._channel = channel
+
+    def run(self) -> None:
+        with suppress(OSError, EOFError):
+            self._deliver_to(self._channel.send)
+            while not self.isInterruptionRequested():
+                if self._channel.poll(_POLL_SECONDS):
+                    if (batch := self._channel.recv()) is None:
+                        break
+                    self._relay(batch)
+        with self._delivery:
+            self._channel.close()

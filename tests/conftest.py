@@ -2,7 +2,7 @@ import os
 import time
 
 import pytest
-from leaks import running_threads
+from leaks import running_processes, running_threads
 
 from sb3_reins.gui.preflight import why_no_window
 
@@ -18,10 +18,10 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_leaked_threads():
-    before = running_threads()
+def no_leaks():
+    before = running_threads() | running_processes()
     yield
     deadline = time.monotonic() + 3
-    while (leaked := running_threads() - before) and time.monotonic() < deadline:
+    while (leaked := (running_threads() | running_processes()) - before) and time.monotonic() < deadline:
         time.sleep(0.02)
-    assert not leaked, f"the test left threads running: {leaked}"
+    assert not leaked, f"the test left threads or processes running: {leaked}"

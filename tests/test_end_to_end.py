@@ -8,6 +8,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
+from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.metrics import read_metrics
 
@@ -36,7 +37,7 @@ def test_from_preset_to_stop_with_real_keys(home, tmp_path):
         wait_until("phase", lambda phase: phase == "collecting")
 
         screen.do("key", "ctrl+s")
-        screen.wait_for(lambda: [each for each in run.list_checkpoints() if each.kind == "manual"])
+        screen.wait_for(lambda: [each for each in list_checkpoints(run) if each.kind == "manual"])
         screen.do("key", "ctrl+period")
         wait_until("state", lambda state: state == "stopped")
         screen.do("key", "ctrl+q")

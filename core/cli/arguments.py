@@ -4,11 +4,9 @@ import argparse
 from pathlib import Path
 
 from ... import __version__
-from ..config.files import read_settings
-from ..config.presets import find_preset
-from ..config.spec import HYPERPARAM, Settings, read_assignment
 
-_SHORTHANDS = ("env", "algo", "steps", "seed", "threads")
+_RUN = "a run's folder or name"
+_CHECKPOINT = "best, final, a step or a name"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -27,36 +25,49 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml")
     train.add_argument("--preset", metavar="NAME", help="start from a preset, such as cartpole")
     train.add_argument("--env", help="a Gymnasium id, file.py, file.py:Name or module:Name")
-    train.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3 or ddpg")
+    train.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3, ddpg, or one of sb3-contrib's")
     train.add_argument("--steps", metavar="N", help="the budget, such as 100000, 1e5 or 100k")
     train.add_argument("--seed", metavar="N", help="the random seed")
     train.add_argument("--threads", metavar="N", help="torch's CPU threads")
-    train.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as eval.every=5000"
+    _add_run_options(train, "the run folder, new or empty")
+
+    resume = command("resume", "go on from a checkpoint: resume, extend or branch a run")
+    resume.add_argument("run", metavar="RUN", help=_RUN)
+    resume.add_argument("--steps", metavar="NEW_TOTAL", help="a new budget, counted from the start of the run")
+    resume.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT}; by default the newest")
+    _add_run_options(resume, "make a branch in this folder, and leave the run as it is")
+
+    control = command("ctl", "steer a running run, and wait until that has taken effect")
+    control.add_argument("run", metavar="RUN", help=_RUN)
+    control.add_argument(
+        "verb",
+        metavar="COMMAND",
+        help="status [--json], pause, resume, step, pace max|real|slow, checkpoint, evaluate, set KEY=VALUE, "
+        "takeover, act JSON, handback, stop or kill",
     )
-    train.add_argument("--out", type=Path, metavar="DIR", help="the run folder, new or empty")
-    train.add_argument("--window", action="store_true", help="watch and steer in the window")
-    train.add_argument("--host", choices=["thread"], help="where the trainer runs")
+    control.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+    test = command("eval", "score a checkpoint on seeds that it has never met")
+    test.add_argument("run", metavar="RUN", help=_RUN)
+    test.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT}; by default the best")
+    test.add_argument("--episodes", metavar="N", default="20", help="how many; 20 by default")
+    test.add_argument("--seed", metavar="N", help="the seed of the first episode")
+    test.add_argument("--stochastic", action="store_true", help="sample actions as in training")
+    test.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = command("export", "write every point of some runs as a table")
-    export.add_argument("runs", nargs="+", metavar="PATH", help="a run's folder or name")
+    export.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")
 
     show = command("open", "open runs in the window")
-    show.add_argument("runs", nargs="+", metavar="PATH", help="a run's folder or name")
+    show.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)
     return parser
 
 
-def train_settings(arguments: argparse.Namespace) -> Settings:
-    """The preset, then the file, then the flags, then each `--set`: later ones win."""
-    preset = find_preset(arguments.preset).settings if arguments.preset else {}
-    layers = [
-        read_settings(arguments.config) if arguments.config else {},
-        {key: getattr(arguments, key) for key in _SHORTHANDS if getattr(arguments, key) is not None},
-        *map(read_assignment, arguments.set),
-    ]
-    own = {key: value for layer in layers for key, value in layer.items()}
-    if preset and str(own.get("algo", preset["algo"])).strip().lower() != preset["algo"]:
-        # A preset's hyperparameters are tuned for its own algorithm.
-        preset = {key: value for key, value in preset.items() if not key.startswith(HYPERPARAM)}
-    return preset | own
+def _add_run_options(parser: argparse.ArgumentParser, out_help: str) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as eval.every=5000"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help=out_help)
+    parser.add_argument("--window", action="store_true", help="watch and steer in the window")
+    parser.add_argument("--host", choices=["thread", "process"], help="where the trainer runs")

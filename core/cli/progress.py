@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from ..display import format_duration, format_value
-from ..hosts.supervisor import Batch
+from ..hosts.batch import Batch
 from ..runs.status import Status
 
 _BAR_WIDTH = 20

@@ -23,10 +23,10 @@ class Budget:
     def planned(self) -> int:
         return self.total(0, 0)
 
-    def total(self, steps: int, person_steps: int) -> int:
-        """Where the run will end. A person's steps count towards the budget, but fill no rollout."""
-        agent_steps = max(self.asked, steps) - person_steps
-        return person_steps + -(-agent_steps // self.rollout) * self.rollout
+    def total(self, steps: int, outside_rollouts: int) -> int:
+        """Where the run will end. A person's steps, and those before a resume, count but fill no rollout."""
+        to_collect = max(self.asked, steps) - outside_rollouts
+        return outside_rollouts + -(-to_collect // self.rollout) * self.rollout
 
 
 def describe_budget(config: RunConfig) -> str:

@@ -8,39 +8,55 @@ from ..errors import BadSetting
 from .algorithms import ALGORITHMS, Algorithm
 from .spec import HYPERPARAM, RunConfig
 
-_POLICY_FOR = {"vector": "MlpPolicy", "image": "CnnPolicy", "dict": "MultiInputPolicy"}
 _THREADS_FOR_IMAGES = 4
 
 
 def fitting_algorithms(env: EnvDescription) -> list[Algorithm]:
-    return [algorithm for algorithm in ALGORITHMS.values() if env.action_kind in algorithm.action_spaces]
+    """Of those that are installed."""
+    return [each for each in ALGORITHMS.values() if not (each.missing_library or _misfit(each, env))]
+
+
+def _misfit(algorithm: Algorithm, env: EnvDescription) -> str | None:
+    if env.action_kind not in algorithm.action_spaces:
+        return f"the {env.action_kind} actions"
+    if env.observation_kind not in algorithm.policies:
+        return f"the {env.observation_kind} observations"
+    return (
+        "the unmasked actions (there is no action_masks method)" if algorithm.uses_masks and not env.has_masks else None
+    )
 
 
 def fit_config(config: RunConfig, env: EnvDescription) -> RunConfig:
     """Also settles `policy: auto` and `threads: auto`, so that the saved configuration repeats the run."""
     values = config.hyperparams
-    if env.action_kind not in config.algorithm.action_spaces:
+    if advice := config.algorithm.missing_library:
+        raise BadSetting("algo", advice)
+    if misfit := _misfit(config.algorithm, env):
         others = ", ".join(algorithm.title for algorithm in fitting_algorithms(env))
-        problem = f"{config.algorithm.title} cannot take the {env.action_kind} actions of {config.env}. These can"
-        raise BadSetting("algo", f"{problem}: {others}")
+        raise BadSetting("algo", f"{config.algorithm.title} cannot take {misfit} of {config.env}. These can: {others}")
+    if values.get("replay_buffer_class") and not env.has_goals:
+        problem = "needs a goal environment: Dict observations with goals, and a compute_reward method"
+        raise BadSetting(HYPERPARAM + "replay_buffer_class", problem)
     if values.get("use_sde") and env.action_kind != "Box":
         raise BadSetting(HYPERPARAM + "use_sde", f"needs continuous actions, and those of {config.env} are not")
     if env.observation_kind == "dict" and not config.algorithm.on_policy:
         for key in ("n_steps", "optimize_memory_usage"):
             if values[key] != config.algorithm.hyperparams[key].default:
                 raise BadSetting(HYPERPARAM + key, "SB3 does not support this with Dict observations")
-    policy = _fit_policy(values["policy"], env)
+    policy = _fit_policy(values["policy"], config.algorithm, env)
     threads = config.threads
     if threads == "auto":
         # Small networks gain nothing from a second thread, and lose much when another core is busy.
-        threads = min(_THREADS_FOR_IMAGES, os.cpu_count() or 1) if env.has_images and policy != "MlpPolicy" else 1
+        threads = (
+            min(_THREADS_FOR_IMAGES, os.cpu_count() or 1) if env.has_images and not policy.startswith("Mlp") else 1
+        )
     return replace(config, threads=threads, hyperparams=values | {"policy": policy})
 
 
-def _fit_policy(asked: str, env: EnvDescription) -> str:
-    fitting = _POLICY_FOR[env.observation_kind]
+def _fit_policy(asked: str, algorithm: Algorithm, env: EnvDescription) -> str:
+    fitting = algorithm.policies[env.observation_kind]
     if asked == "auto":
         return fitting
-    if asked == fitting or (asked == "MlpPolicy" and env.observation_kind == "image"):
+    if asked == fitting or (asked.startswith("Mlp") and env.observation_kind == "image"):
         return asked
     raise BadSetting(HYPERPARAM + "policy", f"{asked} cannot read {env.observation_kind} observations. Use {fitting}")

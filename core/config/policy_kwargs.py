@@ -54,6 +54,15 @@ _SPECIAL: dict[str, Parser] = {
     "squash_output": flag,
     "clip_mean": number(0),
     "n_critics": count(),
+    "n_quantiles": count(),
+    "lstm_hidden_size": count(),
+    "n_lstm_layers": count(),
+    "shared_lstm": flag,
+    "enable_critic_lstm": flag,
+    "batch_norm": flag,
+    "batch_norm_momentum": number(0, 1),
+    "batch_norm_eps": number(positive=True),
+    "renorm_warmup_steps": count(0),
 }
 
 

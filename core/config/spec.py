@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..errors import BadInput, BadSetting, did_you_mean
-from .algorithms import ALGORITHMS, Algorithm
+from .algorithms import ALGORITHMS, Algorithm, algorithm_name
+from .hyperparams import HER, HER_KWARGS
 from .literals import read_literal_or_text
 from .values import Setting, choice, count, mapping, name, or_auto, to_text
 
@@ -15,18 +16,22 @@ Settings = dict[str, Any]
 HYPERPARAM = "hyperparams."
 _EVAL_SEED = 10_000
 _DEVICES = ("auto", "cpu", "cuda")
+_VEC_ENVS = ("dummy", "subproc")
 _seed = count(0, 2**31 - 1)
 
 SETTINGS = {
     setting.key: setting
     for setting in (
         Setting("env", None, name, "A Gymnasium id, file.py, file.py:Name or module:Name."),
-        Setting("algo", "ppo", choice(*ALGORITHMS), "The learning algorithm."),
+        Setting("algo", "ppo", algorithm_name, "The learning algorithm."),
         Setting("steps", 100_000, count(), "The budget: steps in all environments together."),
         Setting("seed", 0, _seed, "The same seed and settings give the same agent."),
         Setting("device", "auto", choice(*_DEVICES), "auto takes a GPU where there is one and it helps.", _DEVICES),
         Setting(
             "threads", "auto", or_auto(count(1, 1024)), "Torch's CPU threads. auto takes 1, or up to 4 for images."
+        ),
+        Setting(
+            "vec_env", "dummy", choice(*_VEC_ENVS), "subproc gives each environment a process of its own.", _VEC_ENVS
         ),
         Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
@@ -39,7 +44,6 @@ SETTINGS = {
 
 # Keys of the configuration format that have one possible value.
 _FIXED = {
-    "vec_env": "dummy",
     "watch.stall_after": "auto",
     "simulator.single_instance": "false",
     "simulator.keepalive": "none",
@@ -70,6 +74,7 @@ class RunConfig:
     seed: int
     device: str
     threads: int | str
+    vec_env: str
     hyperparams: dict[str, Any]
     """Every hyperparameter of the algorithm, defaults included."""
     eval: EvalConfig
@@ -90,6 +95,17 @@ class RunConfig:
     def to_document(self) -> dict[str, Any]:
         """The nested form that `config.yml` holds."""
         return asdict(self)
+
+    def to_settings(self) -> Settings:
+        return flatten(self.to_document())
+
+    def changed(self, settings: Settings) -> "RunConfig":
+        return parse_config(self.to_settings() | settings)
+
+    def differences(self, earlier: "RunConfig") -> Settings:
+        """The settings that are not as they were, with their new values."""
+        before = earlier.to_settings()
+        return {key: value for key, value in self.to_settings().items() if key not in before or before[key] != value}
 
 
 def flatten(document: Mapping[Any, Any]) -> Settings:
@@ -204,11 +220,16 @@ def _check_combinations(config: RunConfig) -> None:
             require(values["n_steps"] * config.n_envs > 1, "n_steps", f"n_steps × n_envs must be {reason}")
             require(values.get("batch_size") != 1, "batch_size", f"must be {reason}")
         squashes = (values["policy_kwargs"] or {}).get("squash_output")
-        require(values["use_sde"] or not squashes, "policy_kwargs", "squash_output needs use_sde")
+        require(values.get("use_sde") or not squashes, "policy_kwargs", "squash_output needs use_sde")
         return
     episodic = isinstance(values["train_freq"], list) and values["train_freq"][1] == "episode"
     require(not episodic or config.n_envs == 1, "train_freq", "counting in episodes needs n_envs = 1")
     require(values.get("ent_coef") != "auto_0.0", "ent_coef", "a learned coefficient must start above 0")
+    if values["replay_buffer_class"] == HER:
+        require(values["n_steps"] == 1, "n_steps", f"must be 1 with {HER}")
+    else:
+        her_only = set(HER_KWARGS).intersection(values["replay_buffer_kwargs"] or ())
+        require(not her_only, "replay_buffer_kwargs", f"{', '.join(her_only)} needs replay_buffer_class = {HER}")
     if values["optimize_memory_usage"]:
         require(values["n_steps"] == 1, "optimize_memory_usage", "cannot be combined with n_steps above 1")
         require(

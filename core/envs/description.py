@@ -10,4 +10,6 @@ class EnvDescription:
     observation_kind: str
     """`vector`, `image` or `dict`."""
     has_images: bool
+    has_goals: bool
+    has_masks: bool
     summary: str

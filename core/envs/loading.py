@@ -13,7 +13,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ..errors import BadSetting, did_you_mean
+from ..errors import BadSetting, did_you_mean, install_advice
 
 Env = gym.Env[Any, Any]
 
@@ -57,13 +57,17 @@ def gymnasium_family(name: str) -> str | None:
     return None
 
 
+def is_light(name: str) -> bool:
+    """One of Gymnasium's 2-D environments: cheap to make, and known neither to hang nor to crash."""
+    return gymnasium_family(name) in ("classic_control", "toy_text", "box2d")
+
+
 def missing_extra(name: str) -> str | None:
     """How to install what a registered environment needs, if that is missing."""
     extra, module = _EXTRAS.get(gymnasium_family(name) or "", ("", ""))
     if not extra or importlib.util.find_spec(module):
         return None
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return f'{name} needs {module}. Install it with: {python} -m pip install "gymnasium[{extra}]"'
+    return f"{name} needs {module}. {install_advice(f'gymnasium[{extra}]')}"
 
 
 def absolute_name(name: str) -> str:
@@ -77,6 +81,14 @@ def absolute_name(name: str) -> str:
 def short_name(name: str) -> str:
     source, attribute = _split(name)
     return attribute or (Path(source).stem if source.endswith(".py") else source)
+
+
+def source_folder(name: str) -> Path | None:
+    """Where a user's own environment comes from."""
+    source, attribute = _split(name)
+    if source.endswith(".py"):
+        return Path(source).parent
+    return Path.cwd() if attribute else None
 
 
 def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:

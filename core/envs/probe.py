@@ -12,7 +12,7 @@ from gymnasium import spaces
 from ..display import counted
 from ..errors import BadInput, BadSetting
 from .description import EnvDescription
-from .loading import make_env
+from .loading import Env, make_env
 
 Space = spaces.Space[Any]
 
@@ -24,7 +24,7 @@ def describe_env(name: str, env_kwargs: Mapping[str, Any]) -> EnvDescription:
     try:
         env = make_env(name, env_kwargs)
         try:
-            return _describe(env.observation_space, env.action_space)
+            return _describe(env)
         finally:
             env.close()
     except BadInput:
@@ -41,7 +41,8 @@ def is_image(space: Space) -> bool:
     return bool(np.all(space.low == 0) and np.all(space.high == 255))
 
 
-def _describe(observations: Space, actions: Space) -> EnvDescription:
+def _describe(env: Env) -> EnvDescription:
+    observations, actions = env.observation_space, env.action_space
     is_dict = isinstance(observations, spaces.Dict)
     parts = list(observations.values()) if isinstance(observations, spaces.Dict) else [observations]
     for role, space in [*(("observations", part) for part in parts), ("actions", actions)]:
@@ -55,6 +56,8 @@ def _describe(observations: Space, actions: Space) -> EnvDescription:
         action_kind=next(kind.__name__ for kind in _FLAT_SPACES if isinstance(actions, kind)),
         observation_kind="dict" if is_dict else "image" if fits_cnn else "vector",
         has_images=bool(images),
+        has_goals=is_dict and env.has_wrapper_attr("compute_reward"),
+        has_masks=env.has_wrapper_attr("action_masks"),
         summary=f"Observes {' and '.join(map(_in_words, parts))}; acts with {_in_words(actions)}.",
     )
 

@@ -1,5 +1,6 @@
 """The one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
 
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from . import state
 from .keymap import KeyMap
 from .keymap_lookup import keymap_for
 from .loading import Env
@@ -28,6 +30,12 @@ class Handling:
 
     keymap: KeyMap
     steps_per_second: float
+
+
+@dataclass(frozen=True)
+class RenderFailure:
+    message: str
+    traceback: str
 
 
 class Tap(gym.Wrapper[Any, Any, Any, Any]):
@@ -53,26 +61,40 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         with self._drawing():
             return self.step(action)
 
-    def reins_picture(self) -> Picture:
-        """Once rendering has raised, this gives traces."""
+    def reins_capture(self) -> bytes | state.NotCapturable:
+        """The error is returned, since one raised in a subprocess would end it."""
+        try:
+            return state.capture(self.env)
+        except state.NotCapturable as problem:
+            return problem
+
+    def reins_restore(self, data: bytes) -> state.NotCapturable | None:
+        try:
+            state.restore(self.env, data)
+        except state.NotCapturable as problem:
+            return problem
+        return None
+
+    def reins_picture(self) -> Picture | RenderFailure:
+        """Once rendering has failed, this gives traces."""
         if self._can_render:
             try:
                 return Frame(self._render())
-            except Exception:
+            except Exception as error:
                 self._can_render = False
-                raise
+                return RenderFailure(str(error), traceback.format_exc())
         self._tracing = True
         observations, actions, rewards = zip(*self._trace, strict=True) if self._trace else ((), (), ())
         return Traces(np.array(observations), np.array(actions), np.array(rewards))
 
     def _render(self) -> NDArray[np.uint8]:
         generator = self.unwrapped.np_random.bit_generator
-        state = generator.state
+        before = generator.state
         try:
             with self._drawing():
                 image = np.asarray(self.unwrapped.render())
         finally:
-            generator.state = state
+            generator.state = before
         if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or not image.size:
             raise ValueError(f"render() should give an RGB image, and gave an array of shape {image.shape}")
         if image.dtype.kind == "f" and image.max() <= 1:

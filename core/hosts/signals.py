@@ -9,12 +9,12 @@ _SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 
 
 @contextmanager
-def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """A second Ctrl-C ends the process at once. A signal that is being ignored, as under nohup, stays ignored."""
+def on_stop_signals(stop: Callable[[], None], force_stop: Callable[[], None] | None = None) -> Iterator[None]:
+    """A second Ctrl-C forces the stop, or else ends the process. A signal ignored, as under nohup, stays ignored."""
 
     def handle(number: int, _frame: FrameType | None) -> None:
         if number == signal.SIGINT:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, (lambda *_: force_stop()) if force_stop else signal.SIG_DFL)
         stop()
 
     before = {each: signal.signal(each, handle) for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN}

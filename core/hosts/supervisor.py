@@ -1,4 +1,4 @@
-"""Stands beside the engine: batches its events, and writes the run's status, metrics, marks and log.
+"""Stands beside the engine: passes commands in, batches its events, and keeps the run's status.
 
 It has a thread of its own and no use for torch, so the heartbeat goes on whatever the engine is doing.
 """
@@ -11,18 +11,27 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from ..config.spec import RunConfig
 from ..envs.keymap import KeyMap
-from ..envs.pictures import Picture
-from ..runs.folder import CheckpointInfo, RunFolder
+from ..errors import BadInput
+from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.marks import Mark
-from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, POINT, MetricWriter, Points
-from ..runs.status import Finding, Phase, State, Status, read_status, write_status
-from ..training.link import Link, Notice, Output, Progress, Saved, Scalars
+from ..runs.metrics import EPISODE_REWARD, POINT
+from ..runs.record import read_run
+from ..runs.status import Finding, Phase, State, Status, load_status
+from ..training import commands
+from ..training.disk import DISK, disk_finding
+from ..training.job import Job
+from ..training.link import Answer, Link, Notice, Output, Progress, Saved, Scalars
+from .batch import Batch, Listener
+from .channel import ChannelServer
+from .inbox import Inbox
+from .journal import Journal
 from .speed import Speedometer
 
 RECENT_EPISODES = 20
@@ -31,64 +40,115 @@ _BATCH_SECONDS = 0.1
 _DISK_SECONDS = 0.25
 
 
-@dataclass
-class Batch:
-    """The present status, and what has happened since the last batch."""
-
-    status: Status
-    commands_read: int = 0
-    """How many commands the status already reflects."""
-    points: dict[str, Points] = field(default_factory=dict)
-    marks: list[Mark] = field(default_factory=list)
-    log: str = ""
-    notice: str = ""
-    checkpoints: list[CheckpointInfo] | None = None
-    keymap: KeyMap | None = None
-    picture: Picture | None = None
-
-
-Listener = Callable[[Batch], None]
-
-
 class Supervisor:
-    def __init__(self, folder: RunFolder, link: Link, listener: Listener) -> None:
-        self._folder = folder
-        self._link = link
-        self._listener = listener
-        self._status = replace(read_status(folder.status), pid=os.getpid(), host=socket.gethostname())
-        self._metrics = MetricWriter(folder.metrics)
+    """`send`, `follow` and `unfollow` may be called from any thread; listeners are called on the supervisor's."""
+
+    def __init__(self, job: Job, link: Link, listener: Listener) -> None:
+        self._folder, self._link = job.folder, link
+        self._listeners: list[Listener] = []
+        self._newcomers: deque[Listener] = deque([listener])
         self._speedometer = Speedometer()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._findings: dict[str, Finding] = {}
-        self._unwritten: dict[Path, list[str]] = {folder.log: [], folder.marks: []}
-        self._last_write = -math.inf
+        self._viewers: set[str] = set()
+        self._keymap: KeyMap | None = None
+        self._last_write = self._last_beat = time.monotonic()
         self._outcome: State | None = None
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
-        link.progress.total_steps = self._status.total_steps
+        self.force_stop: Callable[[], None] | None = None
+        earlier, best = load_status(job.folder.status), read_checkpoint(job.folder.best)
+        link.progress.steps, link.progress.total_steps = job.first_step, max(earlier.total_steps, job.config.steps)
+        self._status = Status(
+            steps=job.first_step,
+            total_steps=link.progress.total_steps,
+            pid=os.getpid(),
+            supervisor_pid=os.getpid(),
+            host=socket.gethostname(),
+            started=earlier.started,
+            heartbeat=time.time(),
+            seconds_trained=earlier.seconds_trained,
+            best_eval=best.score if best else None,
+        )
+        try:
+            self._journal = Journal(job)
+            self._inbox = Inbox(job.folder)
+            self._channel = ChannelServer(job.folder, self)
+        except OSError as error:
+            raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
 
-    def start(self) -> None:
+    def start(self, trainer_pid: int) -> None:
+        self._status = replace(self._status, pid=trainer_pid)
+        self._journal.keep_a_reserve()
+        self._write()
         self._thread.start()
 
     def finish(self, outcome: State) -> Status:
         self._outcome = outcome
         self._link.urgent.set()
         self._thread.join()
+        self._channel.close()
+        self._journal.give_up_the_reserve()
         return self._status
 
+    def send(self, order: commands.Order) -> None:
+        ticket, command = (order.ticket, order.command) if isinstance(order, commands.Tracked) else ("", order)
+        match command:
+            case commands.ForceStop() if self.force_stop:
+                self.force_stop()
+            case commands.ForceStop():
+                refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
+                self._link.emit(Answer(ticket, refusal), urgent=True)
+            case commands.Watch(watching, viewer):
+                self._viewers = self._viewers | {viewer} if watching else self._viewers - {viewer}
+                self._link.send(commands.Watch(bool(self._viewers)))
+            case commands.Resume() if DISK in self._findings:
+                self._link.emit(replace(self._findings[DISK], cleared=True))
+                self._journal.keep_a_reserve()
+                self._link.send(order)
+            case _:
+                self._link.send(order)
+
+    def follow(self, listener: Listener) -> None:
+        self._newcomers.append(listener)
+        self._link.urgent.set()
+
+    def unfollow(self, listener: Listener) -> None:
+        self._listeners = [each for each in self._listeners if each != listener]
+
     def _watch(self) -> None:
+        self._welcome_newcomers()
+        self._journal.note_provenance()
         while True:
             self._link.urgent.clear()
             outcome = self._outcome
+            for order in self._inbox.collect():
+                self.send(order)
             batch = self._gather()
-            progress = replace(self._link.progress)
-            changed_state = self._refresh_status(progress, outcome)
-            if changed_state or time.monotonic() - self._last_write >= _DISK_SECONDS:
+            changed_state = self._refresh_status(replace(self._link.progress), outcome)
+            answers_a_file = any(map(self._inbox.expects, batch.answers))
+            newcomers = len(self._newcomers)
+            if changed_state or answers_a_file or newcomers or time.monotonic() - self._last_write >= _DISK_SECONDS:
                 self._write()
-            batch.status, batch.commands_read = self._status, progress.commands_read
-            self._listener(batch)
+            for answer in batch.answers:
+                self._inbox.answer(answer)
+            batch.status = self._status
+            for listener in self._listeners:
+                listener(batch)
+            if newcomers:
+                self._welcome_newcomers()
             if outcome:
                 return
             self._link.urgent.wait(_BATCH_SECONDS)
+
+    def _welcome_newcomers(self) -> None:
+        """Just after a write, so that the folder holds exactly what the batches so far have told."""
+        record = None
+        with suppress(BadInput, OSError):
+            record = read_run(self._folder)
+        while self._newcomers:
+            listener = self._newcomers.popleft()
+            listener(Batch(self._status, record, keymap=self._keymap))
+            self._listeners = [*self._listeners, listener]
 
     def _gather(self) -> Batch:
         batch, events = Batch(self._status), self._link.events
@@ -105,74 +165,75 @@ class Supervisor:
                     batch.notice = event.text
                     log.append(event.text + "\n")
                 case Finding():
-                    self._findings.setdefault(event.code, event)
-                    log.append(f"{event.severity} at step {event.step:,}: {event.message}\n{event.detail}")
+                    log.append(self._note(event))
                 case Mark():
                     batch.marks.append(event)
+                case Answer():
+                    batch.answers.append(event)
                 case Saved():
-                    batch.checkpoints = self._folder.list_checkpoints()
+                    batch.checkpoints = list_checkpoints(self._folder)
+                    scores = (each.score for each in batch.checkpoints if each.path == self._folder.best)
+                    self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
+                case RunConfig():
+                    batch.config = event
                 case KeyMap():
-                    batch.keymap = event
+                    batch.keymap = self._keymap = event
         batch.points = {name: np.array(new, POINT) for name, new in rows.items()}
         batch.log = "".join(log)
         batch.picture = self._link.pictures.pop() if self._link.pictures else None
-        self._keep(batch)
+        self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
+        self._journal.keep(batch)
         return batch
 
-    def _keep(self, batch: Batch) -> None:
-        self._metrics.add(batch.points)
-        self._unwritten[self._folder.marks] += [mark.line() for mark in batch.marks]
-        if batch.log:
-            self._unwritten[self._folder.log].append(batch.log)
-        if EPISODE_REWARD in batch.points:
-            self._recent_rewards.extend(_finite(batch.points[EPISODE_REWARD][-RECENT_EPISODES:]))
-        if EVAL_REWARD in batch.points:
-            earlier = [] if self._status.best_eval is None else [self._status.best_eval]
-            best = max(earlier + _finite(batch.points[EVAL_REWARD]), default=None)
-            self._status = replace(self._status, best_eval=best)
+    def _note(self, finding: Finding) -> str:
+        """Returns its line for the log. While one of a code stands, others of that code add nothing."""
+        standing = self._findings.get(finding.code)
+        if finding.cleared:
+            if standing:
+                self._findings[finding.code] = replace(standing, cleared=True)
+            return ""
+        if standing and not standing.cleared:
+            return ""
+        if finding.code == DISK:
+            self._journal.give_up_the_reserve()
+        self._findings[finding.code] = finding
+        return f"{finding.severity} at step {finding.step:,}: {finding.message}\n{finding.detail}"
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
-        before = self._status.state
+        before, now = self._status, time.monotonic()
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
-        speed = self._speedometer.sample(
-            time.monotonic(),
-            progress.steps,
-            running=state is State.RUNNING,
-            regime=(progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP),
-        )
+        regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
         self._status = replace(
-            self._status,
+            before,
             state=state,
             phase=Phase.ENDED if outcome else progress.phase,
             steps=progress.steps,
             total_steps=progress.total_steps,
             heartbeat=time.time(),
+            seconds_trained=before.seconds_trained + now - self._last_beat,
             pace=progress.pace,
-            person_driving=progress.person_driving,
+            person_driving=progress.person_driving and not outcome,
             countdown=progress.countdown,
             person_steps=progress.person_steps,
-            steps_per_second=speed,
+            steps_per_second=self._speedometer.sample(
+                now, progress.steps, running=state is State.RUNNING, regime=regime
+            ),
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
             findings=tuple(self._findings.values()),
         )
-        return state is not before
+        self._last_beat = now
+        return state is not before.state
 
     def _write(self) -> None:
-        """What cannot be written stays in memory for the next try."""
         self._last_write = time.monotonic()
         try:
-            self._metrics.flush()
-            for path, texts in self._unwritten.items():
-                if texts:
-                    with path.open("a", encoding="utf-8", errors="replace") as file:
-                        file.writelines(texts)
-                    texts.clear()
-            write_status(self._folder.status, self._status)
+            self._journal.write(self._status)
         except OSError as error:
-            message = f"The run folder cannot be written, and Reins keeps trying: {error}"
-            self._findings.setdefault("disk", Finding("disk", "warning", self._status.steps, message))
-
-
-def _finite(points: Points) -> list[float]:
-    return [value for value in points["value"].tolist() if math.isfinite(value)]
+            self._journal.give_up_the_reserve()
+            if self._outcome:
+                with suppress(OSError):
+                    self._journal.write(self._status)
+            elif not self._link.progress.paused:
+                self._link.emit(disk_finding(self._status.steps, error))
+                self._link.send(commands.Pause())

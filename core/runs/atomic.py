@@ -3,49 +3,76 @@
 import os
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _REPLACE_ATTEMPTS = 20
 
 
 def write_atomically(path: Path, data: bytes) -> None:
+    """The data reaches the disk before the name does, so that a power cut cannot leave an empty file."""
     aside = path.with_name(f".{path.name}.new")
-    aside.write_bytes(data)
+    with aside.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
     _replace(aside, path)
 
 
-def staging_folder(target: Path) -> Path:
-    """An empty folder beside `target`, to fill and then `publish`."""
-    staging = _staging(target)
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
-    return staging
-
-
-def publish(target: Path) -> None:
-    """Puts the staging folder in the place of `target`."""
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """An empty folder to fill, which then takes the place of `target`. After an error, `target` is as it was."""
     staging, retired = _staging(target), _retired(target)
-    for file in staging.iterdir():
-        with file.open("r+b") as handle:
-            os.fsync(handle.fileno())
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        staging.mkdir(parents=True)
+        yield staging
+        for file in staging.iterdir():
+            with file.open("r+b") as handle:
+                os.fsync(handle.fileno())
+    except BaseException:
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
     if target.exists():
         shutil.rmtree(retired, ignore_errors=True)
         _replace(target, retired)
     _replace(staging, target)
+    _sync_folder(target.parent)  # before anything older is deleted
     shutil.rmtree(retired, ignore_errors=True)
 
 
 def remove_folder(target: Path) -> None:
     """Renames it first, so that no half-deleted folder keeps its name."""
-    shutil.rmtree(_retired(target), ignore_errors=True)
-    _replace(target, _retired(target))
-    shutil.rmtree(_retired(target), ignore_errors=True)
+    doomed = target.with_name(f".{target.name}.gone")
+    shutil.rmtree(doomed, ignore_errors=True)
+    _replace(target, doomed)
+    shutil.rmtree(doomed, ignore_errors=True)
 
 
-def repair(target: Path) -> None:
-    """Finishes a `publish` that was cut short between its two renames."""
-    if not target.exists() and _retired(target).is_dir():
-        _replace(_staging(target) if _staging(target).is_dir() else _retired(target), target)
+def repair(parent: Path) -> None:
+    """Finishes the swaps in `parent` that were cut short between their two renames."""
+    for retired in parent.glob(".*.old"):
+        target = retired.with_name(retired.stem[1:])
+        if not target.exists():
+            _replace(_staging(target) if _staging(target).is_dir() else retired, target)
+
+
+def sweep(parent: Path) -> None:
+    """Frees the space of what a crash left half written or half deleted. Only for the folder's one writer."""
+    repair(parent)
+    for suffix in ("new", "old", "gone"):
+        for leftover in parent.glob(f".*.{suffix}"):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _staging(target: Path) -> Path:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from .folder import RunFolder
+from .liveness import read_status
 from .metrics import Points, read_metrics
-from .status import read_status
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_AT_ONCE = 100_000

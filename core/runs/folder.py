@@ -1,30 +1,10 @@
 """The layout of a run folder."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .atomic import repair
-
-MODEL_FILE = "model.zip"
-STATISTICS_FILE = "vecnormalize.pkl"
-CHECKPOINT_FILE = "checkpoint.json"
-
-PERIODIC = "periodic"
-MANUAL = "manual"
-RESCUE = "rescue"
-BEST = "best"
-FINAL = "final"
-
-
-@dataclass(frozen=True)
-class CheckpointInfo:
-    path: Path
-    kind: str
-    step: int
-    score: float | None
-    size: int
 
 
 @dataclass(frozen=True)
@@ -68,26 +48,27 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def superseded(self) -> Path:
+        return self.path / "superseded"
+
+    @property
+    def provenance(self) -> Path:
+        return self.path / "provenance.jsonl"
+
+    @property
+    def control(self) -> Path:
+        return self.path / "control"
+
+    @property
     def best(self) -> Path:
-        return self.path / BEST
+        return self.path / "best"
 
     @property
     def final(self) -> Path:
-        return self.path / FINAL
-
-    def list_checkpoints(self) -> list[CheckpointInfo]:
-        """In step order, `best` and `final` among them."""
-        found = []
-        for path in (*self.checkpoints.glob("[0-9]*"), self.best, self.final):
-            # The trainer may remove or replace one at this very moment.
-            with suppress(OSError, ValueError, KeyError):
-                stored = json.loads((path / CHECKPOINT_FILE).read_bytes())
-                size = sum(file.stat().st_size for file in path.iterdir())
-                found.append(CheckpointInfo(path, stored["kind"], stored["step"], stored["score"], size))
-        return sorted(found, key=lambda checkpoint: checkpoint.step)
+        return self.path / "final"
 
     def repair(self) -> None:
         """Only for a run that is over: it would race with a live trainer."""
         with suppress(OSError):  # a read-only copy still opens
-            repair(self.best)
-            repair(self.final)
+            repair(self.path)
+            repair(self.checkpoints)

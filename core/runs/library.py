@@ -17,7 +17,8 @@ from ..config.spec import RunConfig
 from ..errors import BadInput, did_you_mean
 from .atomic import write_atomically
 from .folder import RunFolder
-from .status import Status, read_status, write_status
+from .liveness import read_status
+from .status import Status, write_status
 
 
 @dataclass(frozen=True)

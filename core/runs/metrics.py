@@ -28,10 +28,11 @@ class MetricWriter:
     """Writes one segment. Points wait in memory until a `flush` succeeds."""
 
     def __init__(self, store: Path, first_step: int = 0) -> None:
-        self._folder = store / str(max((int(each.name) for each in _segments(store)), default=-1) + 1)
+        self._folder = store / str(count_segments(store))
         self._first_step = first_step
         self._waiting: dict[str, list[Points]] = {}
         self._names: list[str] = []
+        self._started = False
         self._sizes: dict[str, int] = {}
 
     def add(self, points: Mapping[str, Points]) -> None:
@@ -39,11 +40,13 @@ class MetricWriter:
             self._waiting.setdefault(name, []).append(new)
 
     def flush(self) -> None:
-        if unlisted := [name for name in self._waiting if name not in self._names]:
+        unlisted = [name for name in self._waiting if name not in self._names]
+        if unlisted or not self._started:
             self._folder.mkdir(parents=True, exist_ok=True)
             index = {"first_step": self._first_step, "names": self._names + unlisted}
             write_atomically(self._folder / "index.json", json.dumps(index, indent=1).encode())
             self._names += unlisted
+            self._started = True
         for name in list(self._waiting):
             data = b"".join(points.tobytes() for points in self._waiting[name])
             size = self._sizes.get(name, 0)
@@ -71,6 +74,10 @@ def read_metrics(store: Path) -> dict[str, Points]:
         except (ValueError, KeyError, TypeError):
             raise BadInput(f"{segment / 'index.json'} is damaged") from None
     return {name: np.concatenate(pieces) for name, pieces in sorted(parts.items()) if any(map(len, pieces))}
+
+
+def count_segments(store: Path) -> int:
+    return max((int(each.name) for each in _segments(store)), default=-1) + 1
 
 
 def _segments(store: Path) -> list[Path]:

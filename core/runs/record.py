@@ -4,10 +4,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from .folder import CheckpointInfo, RunFolder
+from ..config.files import read_settings
+from ..config.spec import RunConfig, parse_config
+from .checkpoints import CheckpointInfo, list_checkpoints
+from .folder import RunFolder
+from .liveness import read_status
 from .marks import Mark, read_marks
 from .metrics import Points, read_metrics
-from .status import Status, read_status
+from .status import Status
 
 _TEXT_LIMIT = 200_000
 
@@ -16,7 +20,7 @@ _TEXT_LIMIT = 200_000
 class RunRecord:
     folder: RunFolder
     status: Status
-    config_text: str
+    config: RunConfig
     metrics: dict[str, Points]
     marks: list[Mark]
     checkpoints: list[CheckpointInfo]
@@ -30,12 +34,16 @@ def read_run(folder: RunFolder) -> RunRecord:
     return RunRecord(
         folder,
         status,
-        _end_of(folder.config),
+        read_config(folder),
         read_metrics(folder.metrics),
         read_marks(folder.marks),
-        folder.list_checkpoints(),
+        list_checkpoints(folder),
         _end_of(folder.log),
     )
+
+
+def read_config(folder: RunFolder) -> RunConfig:
+    return parse_config(read_settings(folder.config))
 
 
 def _end_of(path: Path) -> str:

@@ -1,8 +1,7 @@
 """What `status.json` holds."""
 
 import json
-import time
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from enum import Enum
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from .atomic import write_atomically
 
 FORMAT = 1
 """The version of the run folder's layout."""
-
-_SILENCE_MEANS_DEAD = 15.0
 
 
 class State(str, Enum):
@@ -66,9 +63,12 @@ class Status:
     steps: int = 0
     total_steps: int = 0
     pid: int = 0
+    """The trainer's. In the thread host it is the supervisor's too."""
+    supervisor_pid: int = 0
     host: str = ""
     started: float = 0.0
     heartbeat: float = 0.0
+    seconds_trained: float = 0.0
     pace: Pace = Pace.MAX
     person_driving: bool = False
     countdown: int = 0
@@ -78,6 +78,10 @@ class Status:
     recent_reward: float | None = None
     best_eval: float | None = None
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def has_own_process(self) -> bool:
+        return self.pid != self.supervisor_pid
 
     @property
     def seconds_left(self) -> float | None:
@@ -94,8 +98,8 @@ def write_status(path: Path, status: Status) -> None:
     write_atomically(path, json.dumps(asdict(status), indent=1).encode())
 
 
-def read_status(path: Path) -> Status:
-    """A run whose heartbeat has stopped reads as failed."""
+def load_status(path: Path) -> Status:
+    """As it was written. `liveness.read_status` also notices that a run's process has gone."""
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] > FORMAT:
@@ -103,14 +107,8 @@ def read_status(path: Path) -> Status:
         values = {field.name: stored[field.name] for field in fields(Status) if field.name in stored}
         values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
         values["findings"] = tuple(Finding(**each) for each in stored["findings"])
-        status = Status(**values)
-        alive = time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
+        return Status(**values)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         raise BadInput(f"{path} is damaged") from None
-    if status.state.is_over or alive:
-        return status
-    message = "The run's process ended without a word. Its checkpoints and metrics are kept."
-    findings = (*status.findings, Finding("crashed", "error", status.steps, message))
-    return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)

@@ -2,15 +2,13 @@
 
 import copy
 import importlib
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import stable_baselines3
 import torch
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env, unwrap_wrapper
 from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
@@ -22,11 +20,10 @@ from ..config.algorithms import RUN_HYPERPARAMS
 from ..config.policy_kwargs import CLASSES
 from ..config.spec import RunConfig
 from ..config.values import LINEAR_PREFIX
-from ..envs.loading import Env, gymnasium_family, make_env
-from ..envs.tap import Tap
+from ..envs.loading import Env, is_light, make_env
 from ..errors import BadSetting
+from .vec_envs import make_training_vec_env
 
-_LIGHT_FAMILIES = ("classic_control", "toy_text", "box2d")
 _WIDEST_EVALUATION = 10
 
 
@@ -36,14 +33,12 @@ def choose_device(config: RunConfig) -> str:
     if config.device != "auto":
         return config.device
     # SB3 itself warns that such models are slower on a GPU.
-    small = config.algorithm.on_policy and config.hyperparams["policy"] == "MlpPolicy"
+    small = config.algorithm.on_policy and config.hyperparams["policy"].startswith("Mlp")
     return "cuda" if torch.cuda.is_available() and not small else "cpu"
 
 
-def build_training_env(config: RunConfig, monitor_folder: Path) -> VecEnv:
-    factory = partial(make_env, config.env, config.env_kwargs)
-    env = make_vec_env(factory, config.n_envs, config.seed, monitor_dir=str(monitor_folder), wrapper_class=Tap)
-    return _wrap(env, config)
+def build_training_env(config: RunConfig, monitor_prefix: str | None) -> VecEnv:
+    return _wrap(make_training_vec_env(config, monitor_prefix), config)
 
 
 def build_eval_env(config: RunConfig) -> VecEnv:
@@ -53,7 +48,7 @@ def build_eval_env(config: RunConfig) -> VecEnv:
         env = make_env(config.env, config.env_kwargs)
         return env if unwrap_wrapper(env, TimeLimit) else TimeLimit(env, config.eval.max_steps)
 
-    widest = _WIDEST_EVALUATION if gymnasium_family(config.env) in _LIGHT_FAMILIES else 1
+    widest = _WIDEST_EVALUATION if is_light(config.env) else 1
     width = max(each for each in range(1, widest + 1) if config.eval.episodes % each == 0)
     return _wrap(make_vec_env(factory, width, config.eval.seed), config, training=False, norm_reward=False)
 
@@ -61,9 +56,9 @@ def build_eval_env(config: RunConfig) -> VecEnv:
 def build_model(config: RunConfig, env: VecEnv) -> BaseAlgorithm:
     values = copy.deepcopy(config.hyperparams)  # SB3's constructors change their arguments
     arguments = {key: _argument(key, value) for key, value in values.items() if key not in RUN_HYPERPARAMS}
-    if values.get("noise_type"):
-        arguments["action_noise"] = _action_noise(values["noise_type"], values["noise_std"], env)
-    algorithm = getattr(stable_baselines3, config.algorithm.title)
+    if noise := action_noise(config, env):
+        arguments["action_noise"] = noise
+    algorithm = getattr(importlib.import_module(config.algorithm.library), config.algorithm.title)
     model: BaseAlgorithm = algorithm(values["policy"], env, seed=config.seed, device=choose_device(config), **arguments)
     return model
 
@@ -94,6 +89,8 @@ def _argument(key: str, value: Any) -> Any:
         return LinearSchedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, 1.0)
     if key == "train_freq" and isinstance(value, list):
         return tuple(value)
+    if key == "replay_buffer_class" and value:
+        return HerReplayBuffer
     if key == "policy_kwargs" and value:
         return {name: _import_class(name, item) if name in CLASSES else item for name, item in value.items()}
     return value
@@ -103,7 +100,9 @@ def _import_class(key: str, name: str) -> Any:
     return getattr(importlib.import_module(CLASSES[key][name]), name)
 
 
-def _action_noise(kind: str, spread: float, env: VecEnv) -> ActionNoise:
+def action_noise(config: RunConfig, env: VecEnv) -> ActionNoise | None:
+    if not (kind := config.hyperparams.get("noise_type")):
+        return None
     noise = NormalActionNoise if kind == "normal" else OrnsteinUhlenbeckActionNoise
     shape = env.action_space.shape or ()
-    return noise(np.zeros(shape), np.full(shape, spread))
+    return noise(np.zeros(shape), np.full(shape, config.hyperparams["noise_std"]))

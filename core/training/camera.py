@@ -1,10 +1,10 @@
 """Pictures of the first training environment, at a cost that training can afford."""
 
 import time
-import traceback
 
 from stable_baselines3.common.vec_env import VecEnv
 
+from ..envs.tap import RenderFailure
 from ..runs.status import Finding
 from .link import Link
 from .randomness import random_state_kept
@@ -38,13 +38,13 @@ class Camera:
         if not self._outdated:
             return
         start = time.monotonic()
-        try:
-            with random_state_kept():
-                self._link.show(self._env.env_method("reins_picture", indices=[0])[0])
-        except Exception as error:
-            message = f"The environment could not draw itself, so its numbers are shown instead: {error}"
-            self._link.emit(Finding("render", "warning", self._link.progress.steps, message, traceback.format_exc()))
+        with random_state_kept():
+            picture = self._env.env_method("reins_picture", indices=[0])[0]
+        if isinstance(picture, RenderFailure):
+            message = f"The environment could not draw itself, so its numbers are shown instead: {picture.message}"
+            self._link.emit(Finding("render", "warning", self._link.progress.steps, message, picture.traceback))
             return
+        self._link.show(picture)
         # The first picture loads pygame, and says nothing about the cost of the rest.
         self._cost = time.monotonic() - start if self._last_shot else 0.0
         self._last_shot, self._outdated = start, False

@@ -1,6 +1,7 @@
-"""What the engine can be told to do."""
+"""What a run can be told to do."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..runs.status import Pace
 
@@ -36,8 +37,18 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
+class Change:
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Stop:
     pass
+
+
+@dataclass(frozen=True)
+class ForceStop:
+    """For the supervisor: end the trainer's processes without saving."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +56,15 @@ class Watch:
     """Pictures cost time, so they are drawn only while someone looks."""
 
     watching: bool
+    viewer: str = ""
+    """The supervisor keeps several viewers apart by this."""
 
 
 @dataclass(frozen=True)
 class TakeOver:
     countdown: float = 3.0
+    by_keys: bool = True
+    """If not, the environment waits for each `Act`."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,37 @@ class HoldKeys:
     keys: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Act:
+    """During a takeover: one step with this action."""
+
+    action: Any
+
+
 Command = (
-    Pause | Resume | SingleStep | SetPace | SaveCheckpoint | Evaluate | Stop | Watch | TakeOver | HandBack | HoldKeys
+    Pause
+    | Resume
+    | SingleStep
+    | SetPace
+    | SaveCheckpoint
+    | Evaluate
+    | Change
+    | Stop
+    | ForceStop
+    | Watch
+    | TakeOver
+    | HandBack
+    | HoldKeys
+    | Act
 )
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A command whose sender wants an `Answer` once it has taken effect or been refused."""
+
+    ticket: str
+    command: Command
+
+
+Order = Command | Tracked

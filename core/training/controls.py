@@ -1,58 +1,43 @@
-"""Turns the stream of commands into what the person wants right now."""
+"""Turns the stream of commands into what the person wants right now, and answers those that ask for it."""
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
+from typing import Any
 
+from ..config.spec import Settings
+from ..errors import BadInput, CommandFailed
 from ..runs.status import Pace
 from . import commands
-from .link import Link
+from .keyboard import Keyboard
+from .link import Answer, Link
 
 _PATIENCE_FOR_BOUNDARY = 2.0
-_QUEUED_TURNS = 8
-
-
-class Keyboard:
-    """Remembers presses, so that a tap between two steps is not lost."""
-
-    def __init__(self) -> None:
-        self._held: tuple[str, ...] = ()
-        self._presses: deque[tuple[str, ...]] = deque(maxlen=_QUEUED_TURNS)
-
-    def hold(self, keys: tuple[str, ...]) -> None:
-        if not set(keys) <= set(self._held):
-            self._presses.append(keys)
-        self._held = keys
-
-    def take_held(self) -> tuple[str, ...]:
-        """The keys for a step in real time: those down now, and any tapped since the last step."""
-        tapped = [key for press in self._presses for key in press if key not in self._held]
-        self._presses.clear()
-        return (*self._held, *dict.fromkeys(tapped))
-
-    def take_press(self) -> tuple[str, ...] | None:
-        """The keys for a turn: those that were down at the oldest press not yet used."""
-        return self._presses.popleft() if self._presses else None
-
-    def forget_presses(self) -> None:
-        self._presses.clear()
 
 
 class Controls:
-    def __init__(self, link: Link) -> None:
+    """`change` applies settings and `check_action` vets an action; either may refuse by raising."""
+
+    def __init__(self, link: Link, change: Callable[[Settings], None], check_action: Callable[[Any], Any]) -> None:
         self._link = link
-        self.stopping = False
+        self._change = change
+        self._check_action = check_action
         self.paused = False
         self.single_steps = 0
         self.watching = False
         self.evaluation_wanted = False
+        # Until these times, it is worth waiting for the end of a rollout, from where a resume is exact.
         self.checkpoint_deadline: float | None = None
-        """A checkpoint is wanted: between rollouts if that comes before this time, else wherever the run is."""
+        self.stop_deadline: float | None = None
         self.takeover: commands.TakeOver | None = None
         self.keyboard = Keyboard()
+        self.actions: deque[Any] = deque()
         self._agent_pace = Pace.MAX
         self._person_pace = Pace.REAL
+        self._unanswered: list[commands.Tracked] = []
+        self._last_look = self._look_before = time.monotonic()
 
     @property
     def pace(self) -> Pace:
@@ -60,43 +45,96 @@ class Controls:
 
     @property
     def holding(self) -> bool:
-        return self.paused and not self.single_steps
+        return self.paused and not (self.single_steps or self.actions)
+
+    def cannot_wait(self, deadline: float) -> bool:
+        """Whether the next safe point would come too late, or would take steps that the person has not asked for."""
+        if self.paused or self.takeover or self.pace is not Pace.MAX:
+            return True
+        return self._last_look + (self._last_look - self._look_before) >= deadline
 
     def count_step(self) -> None:
         if self.single_steps:
             self.single_steps -= 1
 
     def read(self) -> None:
-        while not self._link.commands.empty():
-            self._apply(self._link.commands.get())
+        self._look_before, self._last_look = self._last_look, time.monotonic()
+        while not (self.actions and self.takeover) and not self._link.commands.empty():
+            self._take(self._link.commands.get())
 
     def wait(self, seconds: float) -> None:
         """Sleeps, but no longer than until the next command."""
+        self.answer()
         with suppress(Empty):
-            self._apply(self._link.commands.get(timeout=max(seconds, 0)))
+            self._take(self._link.commands.get(timeout=max(seconds, 0)))
+
+    def answer(self) -> None:
+        """Called when the engine has done all that it can for now."""
+        for order in [each for each in self._unanswered if self._has_taken_effect(each.command)]:
+            self._unanswered.remove(order)
+            self._link.emit(Answer(order.ticket), urgent=True)
+
+    def refuse(self, kind: type[commands.Command], reason: str) -> None:
+        """Turns down commands that were accepted, and then proved impossible."""
+        for order in [each for each in self._unanswered if isinstance(each.command, kind)]:
+            self._unanswered.remove(order)
+            self._link.emit(Answer(order.ticket, reason))
+        self._link.notify(reason)
+
+    def pause(self) -> None:
+        self._take(commands.Pause())
 
     def end_takeover(self) -> None:
-        self.takeover = None
-        self._publish()
+        self._take(commands.HandBack())
+
+    def _has_taken_effect(self, command: commands.Command) -> bool:
+        match command:
+            case commands.SaveCheckpoint():
+                return self.checkpoint_deadline is None
+            case commands.Evaluate():
+                return not self.evaluation_wanted
+            case commands.SingleStep():
+                return not self.single_steps
+            case commands.Act():
+                return not self.actions
+        return not isinstance(command, commands.Stop)  # that is answered by the end of the run
+
+    def _take(self, order: commands.Order) -> None:
+        try:
+            self._apply(order.command if isinstance(order, commands.Tracked) else order)
+        except (BadInput, CommandFailed) as refusal:
+            ticket = order.ticket if isinstance(order, commands.Tracked) else ""
+            self._link.emit(Answer(ticket, str(refusal), isinstance(refusal, BadInput)), urgent=True)
+            return
+        if isinstance(order, commands.Tracked):
+            self._unanswered.append(order)
+        progress = self._link.progress
+        progress.pace, progress.paused, progress.person_driving = self.pace, self.paused, bool(self.takeover)
 
     def _apply(self, command: commands.Command) -> None:
+        # The command was sent at some time since the look before this one.
+        deadline = self._look_before + _PATIENCE_FOR_BOUNDARY
         match command:
             case commands.HoldKeys(keys):
                 self.keyboard.hold(keys)
             case commands.Pause() | commands.Resume():
                 self.paused, self.single_steps = isinstance(command, commands.Pause), 0
-            case commands.SingleStep() if self.paused:
+            case commands.SingleStep():
+                _require(self.paused, "A single step needs a paused run")
                 self.single_steps += 1
             case commands.SetPace(pace) if self.takeover:
                 self._person_pace = Pace.SLOW if pace is Pace.SLOW else Pace.REAL
             case commands.SetPace(pace):
                 self._agent_pace = pace
-            case commands.SaveCheckpoint() if self.checkpoint_deadline is None:
-                self.checkpoint_deadline = time.monotonic() + _PATIENCE_FOR_BOUNDARY
+            case commands.SaveCheckpoint():
+                self.checkpoint_deadline = self.checkpoint_deadline or deadline
             case commands.Evaluate():
+                _require(not self.takeover, "No evaluation runs during a takeover. Hand back first")
                 self.evaluation_wanted = True
+            case commands.Change(settings):
+                self._change(settings)
             case commands.Stop():
-                self.stopping = True
+                self.stop_deadline = self.stop_deadline or deadline
             case commands.Watch(watching):
                 self.watching = watching
             case commands.TakeOver() if not self.takeover:
@@ -105,10 +143,12 @@ class Controls:
                     self._person_pace = self._agent_pace
             case commands.HandBack():
                 self.takeover = None
-        self._publish()
-        self._link.progress.commands_read += 1
-        self._link.urgent.set()
+                self.actions.clear()
+            case commands.Act(action):
+                _require(bool(self.takeover), "An action needs a takeover. Take over first")
+                self.actions.append(self._check_action(action))
 
-    def _publish(self) -> None:
-        progress = self._link.progress
-        progress.pace, progress.paused, progress.person_driving = self.pace, self.paused, bool(self.takeover)
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise CommandFailed(problem)

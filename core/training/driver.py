@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..envs.keymap import KeyMap
+from ..envs.keymap import Action, KeyMap
 from .camera import Camera
 from .controls import Controls
 from .pacing import Pacer
@@ -22,6 +22,7 @@ class Driver:
         takeover: Takeover,
         controls: Controls,
         keymap: KeyMap,
+        is_allowed: Callable[[Action], bool],
         pacer: Pacer,
         camera: Camera,
         on_step: Callable[[dict[str, Any] | None], None],
@@ -30,10 +31,12 @@ class Driver:
         self.takeover = takeover
         self._controls = controls
         self._keymap = keymap
+        self._is_allowed = is_allowed
+        self._by_keys = controls.takeover.by_keys
         self._pacer = pacer
         self._camera = camera
         self._on_step = on_step
-        self._first_countdown = controls.takeover.countdown
+        self._first_countdown = controls.takeover.countdown if self._by_keys else 0.0
         self._last_frame_until = 0.0
         self._count_down(self._first_countdown)
 
@@ -55,8 +58,12 @@ class Driver:
         controls, now = self._controls, time.monotonic()
         if controls.watching and now >= self._last_frame_until:
             self._camera.shoot()
-        if controls.paused:
-            self._step(controls.keyboard.take_held())
+        if controls.actions:
+            self._step(controls.actions.popleft())
+        elif controls.paused:
+            self._step_with_keys(controls.keyboard.take_held())
+        elif not self._by_keys:
+            controls.wait(_LONGEST_WAIT)
         elif now < self._ready_at:
             controls.wait(min(self._ready_at - now, _LONGEST_WAIT))
             controls.keyboard.forget_presses()
@@ -64,15 +71,22 @@ class Driver:
             if (keys := controls.keyboard.take_press()) is None:
                 controls.wait(_LONGEST_WAIT)
             elif self._keymap.active(keys):
-                self._step(keys)
+                self._step_with_keys(keys)
         elif (wait := self._pacer.wait_time(controls.pace)) > 0:
             controls.wait(min(wait, _LONGEST_WAIT))
         else:
             self._pacer.count_step(controls.pace)
-            self._step(controls.keyboard.take_held())
+            self._step_with_keys(controls.keyboard.take_held())
 
-    def _step(self, keys: tuple[str, ...]) -> None:
-        last_info = self.takeover.step(self._keymap.action(keys, self.takeover.steps))
+    def _step_with_keys(self, keys: tuple[str, ...]) -> None:
+        action = self._keymap.action(keys, self.takeover.steps)
+        if self._is_allowed(action):
+            self._step(action)
+        else:
+            self._controls.count_step()  # the environment waits for a key that its mask allows
+
+    def _step(self, action: Action) -> None:
+        last_info = self.takeover.step(action)
         self._on_step(last_info)
         if last_info is None:
             return

@@ -1,40 +1,48 @@
 """Runs a model's own `learn()`, and does what the person asks at the points where that is safe."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..config.budget import Budget
-from ..config.spec import RunConfig
+from ..config.changes import changed_live, describe_changes
+from ..config.spec import RunConfig, Settings
 from ..display import counted, format_value
 from ..envs.tap import Handling
 from ..runs import marks
 from ..runs.folder import RunFolder
-from ..runs.status import Pace, Phase, State
+from ..runs.status import Finding, Pace, Phase, State
+from .actions import checked_action, mask_allows
 from .camera import Camera
+from .commands import TakeOver
 from .controls import Controls
+from .disk import disk_finding, is_full_disk
 from .driver import Driver
 from .evaluation import Evaluator
 from .hooks import Interrupt, instrumented
 from .link import Link
 from .milestones import Milestones
 from .pacing import Pacer
+from .randomness import capture_random_state
 from .recorder import Recorder
+from .snapshot import Moment
 from .takeover import Takeover
-from .transitions import save_transitions
+from .transitions import Transition, save_transitions
+from .tuning import retune
 
 _IDLE_WAIT = 0.1
 
 
 class Engine:
-    """Works on any model whose environments are wrapped in a `Tap`; it implements `hooks.Hooks`."""
+    """Works on any model whose environments have a `Tap`. It is both `hooks.Hooks` and `milestones.Trainer`.
+
+    `counters` are those of the checkpoint that the model was restored from.
+    """
 
     def __init__(
         self,
@@ -43,47 +51,70 @@ class Engine:
         folder: RunFolder,
         link: Link,
         make_eval_env: Callable[[], VecEnv],
+        counters: dict[str, int],
     ) -> None:
         assert model.env is not None
-        self._model = model
-        self._folder = folder
-        self._link = link
+        self.config = config
+        self._model, self._env, self._folder, self._link = model, model.env, folder, link
         self._progress = link.progress
         self._budget = Budget.of(config)
-        self._off_policy = isinstance(model, OffPolicyAlgorithm)
+        self._off_policy = not config.algorithm.on_policy
         self._handling: Handling = model.env.env_method("reins_handling", indices=[0])[0]
-        self._controls = Controls(link)
+        check_action = partial(checked_action, env=model.env, masked=config.algorithm.uses_masks)
+        self._controls = Controls(link, self._change, check_action)
         self._pacer = Pacer(self._handling.steps_per_second)
         self._camera = Camera(model.env, link)
-        self._recorder = Recorder(link, folder.path, report_every_update=config.algo == "ppo", budget=config.steps)
-        self._evaluator = Evaluator(model, make_eval_env, config.eval)
-        self._milestones = Milestones(model, config, folder, link, self._recorder, self._evaluator, self._attend)
+        self._recorder = Recorder(
+            link,
+            folder.path,
+            report_every_update=not self._off_policy and config.algo != "a2c",
+            budget=config.steps,
+            first_step=model.num_timesteps,
+        )
+        self._evaluator = Evaluator(model, make_eval_env, config)
+        self._milestones = Milestones(model, self, folder, link, self._recorder, self._evaluator)
         self._driver: Driver | None = None
         self._unstored: dict[str, Any] | None = None
-        self._episode_touched = False
+        self._between_rollouts = True
+        self._env_problem: str | None = None
         self._evaluating_while_paused = False
-        self._update_step = 0
         self._stopped = False
+        self._update_step = 0
+        self._outside_rollouts = model.num_timesteps
+        self._episode_touched = bool(counters.get("episode_touched"))
+        self._refill_until = counters.get("refill_until", 0)
+        self._progress.person_steps = counters.get("person_steps", 0)
+        self._publish_steps()
 
     def learn(self) -> State:
         """Trains until the budget is spent or Stop, and saves `final/`."""
-        self._model.set_logger(Logger(None, [self._recorder]))
+        model = self._model
+        model.set_logger(Logger(None, [self._recorder]))
         self._link.emit(self._handling.keymap)
         with closing(self._recorder):
-            with instrumented(self._model, self):
-                self._model.learn(self._budget.asked)
-            if not self._stopped:
-                with suppress(Interrupt):
-                    self._milestones.reach_boundary(last=True)
-                    self._attend(between_rollouts=True)
-            if self._recorder.last_dump < self._model.num_timesteps:
-                self._model.dump_logs()
+            with instrumented(model, self):
+                model.learn(self.config.steps - model.num_timesteps, reset_num_timesteps=False)
+            if self._recorder.last_dump < model.num_timesteps:
+                model.dump_logs()
         self._milestones.save_final()
         if self._controls.watching:
             self._camera.shoot()
+        self._controls.answer()
         return State.STOPPED if self._stopped else State.FINISHED
 
+    def adopt(self, config: RunConfig, keys_given: Collection[str]) -> None:
+        """Takes over new values of the live settings."""
+        self.config = retune(self._model, self.config, config, keys_given)
+        self._budget = Budget.of(self.config)
+        self._publish_steps()
+        self._link.emit(self.config)
+        step = self._model.num_timesteps
+        is_learning = step >= self.config.steps or self._model.lr_schedule(1 - step / self.config.steps) > 0
+        message = "The learning rate has run down to 0, so the agent learns nothing more. Set a new learning_rate."
+        self._link.emit(Finding("learning-rate-zero", "warning", step, message, cleared=is_learning))
+
     def rescue(self) -> None:
+        self._env_problem = "it had raised an exception"
         self._milestones.rescue()
 
     def close(self) -> None:
@@ -92,11 +123,13 @@ class Engine:
     def before_rollout(self) -> None:
         if self._stopped:
             raise Interrupt
+        self._between_rollouts = True
         self._progress.phase = self._collecting_phase()
-        self._milestones.reach_boundary()
-        self._attend(between_rollouts=True)
-        if self._model.num_timesteps >= self._budget.asked:
-            raise Interrupt  # a person has driven the rest of the budget
+        self._milestones.reach_boundary(last=self._model.num_timesteps >= self.config.steps)
+        self._attend()
+        if self._model.num_timesteps >= self.config.steps:
+            raise Interrupt
+        self._between_rollouts = False
 
     def before_action(self) -> None:
         self._attend(paced=True)
@@ -116,6 +149,8 @@ class Engine:
             self._unstored = None
 
     def before_update(self) -> None:
+        if self._model.num_timesteps < self._refill_until:
+            raise Interrupt
         self._progress.phase = Phase.UPDATING
         self._update_step = self._model.num_timesteps
 
@@ -126,18 +161,55 @@ class Engine:
     def after_update(self) -> None:
         self._recorder.update_done(self._update_step, self._model.logger)
 
-    def _attend(self, *, between_rollouts: bool = False, paced: bool = False) -> None:
-        """Serves the person's wishes, and returns when the agent may go on. An evaluation calls it too."""
+    def during_evaluation(self) -> None:
+        self._attend()
+
+    def moment(self) -> Moment:
+        driven = "a person was driving it" if self._driver and self._driver.takeover.steps else None
+        counters = {
+            "person_steps": self._progress.person_steps,
+            "episode_touched": self._episode_touched,
+            "refill_until": self._refill_until,
+        }
+        random_state = self._evaluator.training_random_state or capture_random_state()
+        return Moment(self._between_rollouts, self._env_problem or driven, self._unstored, random_state, counters)
+
+    def write_patiently(self, write: Callable[[], None]) -> None:
+        """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved."""
+        controls, phase = self._controls, self._progress.phase
+        while True:
+            try:
+                write()
+                return
+            except OSError as error:
+                nothing_to_lose = not self._model.num_timesteps and not is_full_disk(error)
+                if nothing_to_lose or controls.stop_deadline:
+                    raise
+                self._link.emit(disk_finding(self._model.num_timesteps, error), urgent=True)
+            controls.pause()
+            self._progress.phase = Phase.PAUSED
+            while controls.paused and not controls.stop_deadline:
+                controls.wait(_IDLE_WAIT)
+            self._progress.phase = phase
+            if controls.stop_deadline:
+                with suppress(OSError):  # `final/` is what matters now
+                    write()
+                return
+
+    def _attend(self, *, paced: bool = False) -> None:
+        """Serves the person's wishes, and returns when the agent may go on."""
         controls, phase = self._controls, self._progress.phase
         try:
             while True:
                 controls.read()
-                if self._driver and not (controls.takeover and self._budget_left()):
+                if self._driver and (controls.stop_deadline or not (controls.takeover and self._budget_left())):
                     self._hand_back()
-                elif controls.checkpoint_deadline is not None and self._may_save(between_rollouts):
-                    controls.checkpoint_deadline = None
+                    if controls.stop_deadline:
+                        controls.pause()  # no more steps, after the person's last
+                elif controls.checkpoint_deadline and self._is_time(controls.checkpoint_deadline):
                     self._milestones.save_by_hand()
-                elif controls.stopping:
+                    controls.checkpoint_deadline = None
+                elif controls.stop_deadline and self._is_time(controls.stop_deadline):
                     self._stopped = True
                     raise Interrupt
                 elif controls.takeover and not self._driver:
@@ -147,28 +219,37 @@ class Engine:
                 elif controls.holding and (self._driver or not self._evaluating_while_paused):
                     self._hold()
                 elif self._driver:
-                    self._drive(self._driver)
+                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, self._driver.countdown
+                    self._driver.advance()
                 elif paced and not controls.paused and (wait := self._pacer.wait_time(controls.pace)) > 0:
                     self._progress.phase = phase
                     controls.wait(wait)
                 else:
-                    return
+                    break
         finally:
             self._progress.phase = phase
             if self._driver:
                 self._hand_back()
+        controls.answer()
 
-    def _may_save(self, between_rollouts: bool) -> bool:
-        controls = self._controls
-        boundary_is_far = controls.paused or controls.stopping or controls.takeover or controls.pace is not Pace.MAX
-        return bool(between_rollouts or boundary_is_far) or time.monotonic() >= (controls.checkpoint_deadline or 0)
+    def _is_time(self, deadline: float) -> bool:
+        earliest = min(deadline, self._controls.stop_deadline or deadline)
+        return self._between_rollouts or self._milestones.evaluating or self._controls.cannot_wait(earliest)
+
+    def _change(self, settings: Settings) -> None:
+        before, after = self.config, changed_live(self.config, settings)
+        self.adopt(after, settings)
+        if changes := describe_changes(before, after, settings):
+            self._link.mark(marks.CHANGE, changes)
+            self._link.notify(f"Changed at step {self._model.num_timesteps:,}: {changes}")
 
     def _evaluate_now(self) -> None:
         self._evaluating_while_paused = self._controls.paused
         try:
             self._milestones.evaluate(announce=True)
         finally:
-            self._controls.evaluation_wanted = self._evaluating_while_paused = False
+            self._evaluating_while_paused = False
+        self._controls.evaluation_wanted = False
 
     def _hold(self) -> None:
         if self._driver:
@@ -180,20 +261,23 @@ class Engine:
         self._controls.wait(_IDLE_WAIT)
 
     def _take_over(self) -> None:
+        controls = self._controls
         if not self._budget_left():
-            self._controls.end_takeover()
-            self._link.notify("The run's budget is spent, so there are no steps left to drive")
+            controls.end_takeover()
+            controls.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
             return
-        takeover = Takeover(self._model, self._unstored, partial(save_transitions, self._folder.takeovers))
+        is_allowed = partial(mask_allows, self._env) if self.config.algorithm.uses_masks else lambda _: True
+        takeover = Takeover(self._model, self._unstored, self._keep_transitions)
         keymap = self._handling.keymap
-        self._driver = Driver(takeover, self._controls, keymap, self._pacer, self._camera, self._after_person_step)
-        self._controls.keyboard.forget_presses()
+        self._driver = Driver(
+            takeover, controls, keymap, is_allowed, self._pacer, self._camera, self._after_person_step
+        )
+        controls.keyboard.forget_presses()
         self._link.mark(marks.TAKEOVER)
         self._link.notify(f"You have the keys from step {self._model.num_timesteps:,}")
 
-    def _drive(self, driver: Driver) -> None:
-        self._progress.phase, self._progress.countdown = Phase.TAKEOVER, driver.countdown
-        driver.advance()
+    def _keep_transitions(self, transitions: list[Transition]) -> None:
+        self.write_patiently(partial(save_transitions, self._folder.takeovers, transitions))
 
     def _hand_back(self) -> None:
         assert self._driver is not None
@@ -207,6 +291,7 @@ class Engine:
 
     def _after_person_step(self, last_info: dict[str, Any] | None) -> None:
         self._progress.person_steps += 1
+        self._outside_rollouts += 1
         self._episode_touched = True
         self._count_step()
         if last_info is not None:
@@ -217,11 +302,13 @@ class Engine:
             self._end_episode(last_info, first_env=True)
 
     def _count_step(self) -> None:
-        progress = self._progress
-        progress.total_steps = self._budget.total(self._model.num_timesteps, progress.person_steps)
-        progress.steps = self._model.num_timesteps
+        self._publish_steps()
         self._controls.count_step()
         self._camera.scene_changed()
+
+    def _publish_steps(self) -> None:
+        self._progress.total_steps = self._budget.total(self._model.num_timesteps, self._outside_rollouts)
+        self._progress.steps = self._model.num_timesteps
 
     def _end_episode(self, info: dict[str, Any], *, first_env: bool) -> None:
         touched = first_env and self._episode_touched
@@ -237,5 +324,5 @@ class Engine:
         return self._model.num_timesteps < self._budget.planned
 
     def _collecting_phase(self) -> Phase:
-        warming_up = self._model.num_timesteps < getattr(self._model, "learning_starts", 0)
-        return Phase.WARMING_UP if warming_up else Phase.COLLECTING
+        first_update = max(getattr(self._model, "learning_starts", 0), self._refill_until)
+        return Phase.WARMING_UP if self._model.num_timesteps < first_update else Phase.COLLECTING

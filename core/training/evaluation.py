@@ -1,5 +1,6 @@
 """Scores the policy on environments and seeds of its own, with frozen statistics."""
 
+import importlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +13,10 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, sync_envs_normalization
 
-from ..config.spec import EvalConfig
+from ..config.spec import RunConfig
 from ..runs import metrics
 from ..runs.atomic import write_atomically
-from .randomness import random_state_kept
+from .randomness import RandomState, random_state_kept
 
 
 @dataclass
@@ -41,22 +42,30 @@ class Evaluation:
 class Evaluator:
     """Episode `i` always starts from seed `config.seed + i`, so that evaluations differ only by the policy."""
 
-    def __init__(self, model: BaseAlgorithm, make_env: Callable[[], VecEnv], config: EvalConfig) -> None:
+    def __init__(self, model: BaseAlgorithm, make_env: Callable[[], VecEnv], config: RunConfig) -> None:
         self._model = model
         self._make_env = make_env
-        self._config = config
+        self._config = config.eval
+        self._evaluate_policy: Callable[..., Any] = evaluate_policy
+        if config.algorithm.uses_masks:
+            self._evaluate_policy = importlib.import_module("sb3_contrib.common.maskable.evaluation").evaluate_policy
+        self.training_random_state: RandomState | None = None
+        """Put aside while an evaluation is under way."""
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
 
-    def evaluate(self, between_steps: Callable[[], None]) -> Evaluation:
+    def evaluate(self, between_steps: Callable[[], None], *, deterministic: bool = True) -> Evaluation:
         """`between_steps` may block, or raise to abandon the evaluation."""
         result = Evaluation(self._model.num_timesteps)
-        was_training = self._model.policy.training
+        # One by one: CrossQ's batch normalisation has a mode of its own.
+        modes = [(module, module.training) for module in self._model.policy.modules()]
         try:
-            with random_state_kept():
-                self._play(result, between_steps)
+            with random_state_kept() as self.training_random_state:
+                self._play(result, between_steps, deterministic)
         finally:
-            self._model.policy.set_training_mode(was_training)
+            self.training_random_state = None
+            for module, training in modes:
+                module.training = training
         # Evaluated twice at one step, the newer result stands.
         self.history = [*(each for each in self.history if each.step != result.step), result]
         return result
@@ -74,11 +83,21 @@ class Evaluator:
         np.savez(data, **arrays)
         write_atomically(path, data.getvalue())
 
+    def load(self, path: Path) -> None:
+        """Takes up the history of a resumed run, as far as its checkpoint."""
+        if not path.exists():
+            return
+        with np.load(path) as saved:
+            rows = [saved[key].tolist() for key in ("timesteps", "results", "ep_lengths", "successes") if key in saved]
+        earlier = (Evaluation(*row) for row in zip(*rows, strict=True))
+        step, episodes = self._model.num_timesteps, self._config.episodes
+        self.history = [each for each in earlier if each.step <= step and len(each.rewards) == episodes]
+
     def close(self) -> None:
         if self._env:
             self._env.close()
 
-    def _play(self, result: Evaluation, between_steps: Callable[[], None]) -> None:
+    def _play(self, result: Evaluation, between_steps: Callable[[], None], deterministic: bool) -> None:
         def on_step(step: dict[str, Any], _globals: dict[str, Any]) -> None:
             if step["done"] and step["info"].get("is_success") is not None:
                 result.successes.append(bool(step["info"]["is_success"]))
@@ -90,8 +109,8 @@ class Evaluator:
         sync_envs_normalization(self._model.env, env)
         for first in range(0, self._config.episodes, env.num_envs):
             env.seed(self._config.seed + first)
-            rewards, lengths = evaluate_policy(
-                self._model, env, env.num_envs, callback=on_step, return_episode_rewards=True
+            rewards, lengths = self._evaluate_policy(
+                self._model, env, env.num_envs, deterministic, callback=on_step, return_episode_rewards=True
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()

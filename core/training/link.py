@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
 
+from ..config.spec import RunConfig
 from ..envs.keymap import KeyMap
 from ..envs.pictures import Picture
 from ..errors import BadInput
 from ..runs.marks import Mark
 from ..runs.status import Finding, Pace, Phase
-from .commands import Command
+from .commands import Order
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,22 @@ class Saved:
     """The run's checkpoints have changed."""
 
 
-Event = Scalars | Output | Notice | Saved | Mark | Finding | KeyMap
+@dataclass(frozen=True)
+class Answer:
+    """To a tracked command: it has taken effect, or `refusal` says why not."""
+
+    ticket: str
+    refusal: str = ""
+    bad_input: bool = False
+
+
+Event = Scalars | Output | Notice | Saved | Answer | RunConfig | Mark | Finding | KeyMap
 
 
 @dataclass
 class Progress:
     """What changes too often to be an event. The engine writes it, and the supervisor samples it."""
 
-    commands_read: int = 0
-    """First, so that a copy never holds older values than this count promises."""
     phase: Phase = Phase.STARTING
     steps: int = 0
     total_steps: int = 0
@@ -72,22 +80,23 @@ class Progress:
 
 class Link:
     def __init__(self) -> None:
-        self.commands: SimpleQueue[Command] = SimpleQueue()
+        self.commands: SimpleQueue[Order] = SimpleQueue()
         self.events: deque[Event] = deque()
         self.pictures: deque[Picture] = deque(maxlen=1)
         self.progress = Progress()
         self.urgent = threading.Event()
         """Set when there is something that should not wait for the next batch."""
 
-    def send(self, command: Command) -> None:
+    def send(self, command: Order) -> None:
         self.commands.put(command)
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: Event, *, urgent: bool = False) -> None:
         self.events.append(event)
+        if urgent:
+            self.urgent.set()
 
     def notify(self, text: str) -> None:
-        self.emit(Notice(text))
-        self.urgent.set()
+        self.emit(Notice(text), urgent=True)
 
     def report(self, error: BaseException) -> None:
         """An error that ends the run."""
@@ -98,8 +107,8 @@ class Link:
             self.emit(Finding("exception", "error", self.progress.steps, message, detail))
         self.urgent.set()
 
-    def mark(self, kind: str) -> None:
-        self.emit(Mark(kind, self.progress.steps, time.time()))
+    def mark(self, kind: str, text: str = "") -> None:
+        self.emit(Mark(kind, self.progress.steps, time.time(), text))
 
     def show(self, picture: Picture) -> None:
         self.pictures.append(picture)

@@ -1,8 +1,10 @@
 """Evaluations and checkpoints: when they are due, and what comes of them."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -10,81 +12,83 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from ..config.spec import RunConfig
 from ..display import counted, format_value
 from ..runs import marks
-from ..runs.folder import BEST, FINAL, MANUAL, PERIODIC, RESCUE, RunFolder
-from ..runs.status import Finding, Phase
-from .checkpoints import Checkpoints
+from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, read_checkpoint
+from ..runs.folder import RunFolder
+from ..runs.status import Phase
+from .checkpoints import save_checkpoint
 from .evaluation import Evaluator
 from .link import Link, Output, Saved
 from .recorder import Recorder
+from .snapshot import Moment
 
 
-class _Every:
-    """Comes due once for each multiple of `interval` that the run passes; never, for 0."""
+class Trainer(Protocol):
+    """What the milestones need of the engine."""
 
-    def __init__(self, interval: int) -> None:
-        self._interval = interval
-        self._next = interval or math.inf
+    config: RunConfig
 
-    def comes_due(self, step: int) -> bool:
-        if step < self._next:
-            return False
-        self._next = (step // self._interval + 1) * self._interval
-        return True
+    def moment(self) -> Moment: ...
+
+    def during_evaluation(self) -> None: ...
+
+    def write_patiently(self, write: Callable[[], None]) -> None: ...
+
+
+def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
+    return interval > 0 and step // interval > earlier // interval
 
 
 class Milestones:
     def __init__(
         self,
         model: BaseAlgorithm,
-        config: RunConfig,
+        trainer: Trainer,
         folder: RunFolder,
         link: Link,
         recorder: Recorder,
         evaluator: Evaluator,
-        during_evaluation: Callable[[], None],
     ) -> None:
         self._model = model
-        self._config = config
+        self._trainer = trainer
         self._folder = folder
         self._link = link
         self._recorder = recorder
         self._evaluator = evaluator
-        self._during_evaluation = during_evaluation
-        self._checkpoints = Checkpoints(model, folder, config.checkpoint.keep)
-        self._evaluation_timer = _Every(config.eval.every)
-        self._checkpoint_timer = _Every(config.checkpoint.every)
-        self._best_score = -math.inf
+        evaluator.load(folder.evaluations)
+        best = read_checkpoint(folder.best)
+        self._best_score = best.score if best and best.score is not None else -math.inf
+        self._last_boundary = model.num_timesteps
         self._scored: tuple[int, float] | None = None
         self.evaluating = False
 
     def weights_changing(self) -> None:
         self._scored = None
 
-    def reach_boundary(self, *, last: bool = False) -> None:
-        step = self._model.num_timesteps
+    def reach_boundary(self, *, last: bool) -> None:
+        config, earlier, step = self._trainer.config, self._last_boundary, self._model.num_timesteps
+        self._last_boundary = step
         # A run shorter than the interval still gets a score and a best model.
-        never_evaluated = last and self._config.eval.every > 0 and not self._evaluator.history
-        if self._evaluation_timer.comes_due(step) or never_evaluated:
+        never_evaluated = last and config.eval.every > 0 and not self._evaluator.history
+        if _passed_multiple(config.eval.every, earlier, step) or never_evaluated:
             self.evaluate()
-        if self._checkpoint_timer.comes_due(step):
-            with self._surviving_disk_errors():
-                self._save(PERIODIC)
+        # The one at step 0 finds out early whether this model can be saved here at all.
+        if step == 0 or _passed_multiple(config.checkpoint.every, earlier, step):
+            self._save(PERIODIC)
 
     def evaluate(self, *, announce: bool = False) -> None:
         self.evaluating = True
         try:
             with self._link.progress.in_phase(Phase.EVALUATING):
-                result = self._evaluator.evaluate(self._during_evaluation)
+                result = self._evaluator.evaluate(self._trainer.during_evaluation)
         finally:
             self.evaluating = False
         self._scored = result.step, result.mean
         self._recorder.record(result.step, result.scalars())
-        with self._surviving_disk_errors():
-            self._evaluator.save(self._folder.evaluations)
-            # Of equal scores the newest wins: it has had more training.
-            if result.mean >= self._best_score:
-                self._save(BEST, result.step)
-                self._best_score = result.mean
+        self._trainer.write_patiently(partial(self._evaluator.save, self._folder.evaluations))
+        # Of equal scores the newest wins: it has had more training.
+        if result.mean >= self._best_score:
+            self._save(BEST, result.step)
+            self._best_score = result.mean
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
         sentence = f"Evaluation at step {result.step:,}: {score}"
         if announce:
@@ -93,32 +97,24 @@ class Milestones:
             self._link.emit(Output(sentence + "\n"))
 
     def save_by_hand(self) -> None:
-        with self._surviving_disk_errors():
-            self._save(MANUAL)
-            self._link.mark(marks.CHECKPOINT)
-            self._link.notify(f"Checkpoint saved at step {self._model.num_timesteps:,}")
+        self._save(MANUAL)
+        self._link.mark(marks.CHECKPOINT)
+        self._link.notify(f"Checkpoint saved at step {self._model.num_timesteps:,}")
 
     def save_final(self) -> None:
         self._save(FINAL)
 
     def rescue(self) -> None:
-        """After an exception: keeps the model, unless its weights are what went wrong."""
+        """After an exception: keeps the model, unless its weights are what went wrong, or saving itself is."""
         if all(torch.isfinite(weights).all() for weights in self._model.policy.parameters()):
-            with self._surviving_disk_errors():
-                self._save(RESCUE)
+            with suppress(Exception):
+                self._write(RESCUE, self._model.num_timesteps)
 
     def _save(self, kind: str, step: int | None = None) -> None:
-        step = self._model.num_timesteps if step is None else step
+        self._trainer.write_patiently(partial(self._write, kind, self._model.num_timesteps if step is None else step))
+
+    def _write(self, kind: str, step: int) -> None:
         score = self._scored[1] if self._scored and self._scored[0] == step else None
         with self._link.progress.in_phase(Phase.SAVING):
-            self._checkpoints.save(kind, step, score)
+            save_checkpoint(self._model, self._folder, self._trainer.config, self._trainer.moment(), kind, step, score)
         self._link.emit(Saved())
-
-    @contextmanager
-    def _surviving_disk_errors(self) -> Iterator[None]:
-        """Ending the run would throw away the very model that could not be saved."""
-        try:
-            yield
-        except OSError as error:
-            message = f"A checkpoint could not be saved, and training goes on: {error}"
-            self._link.emit(Finding("disk", "warning", self._model.num_timesteps, message))

@@ -1,20 +1,35 @@
-"""Keeps whatever Reins does between steps from using up the run's random numbers."""
+"""The global random generators: saved with a checkpoint, and put back after whatever Reins does between steps."""
 
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 
+RandomState = dict[str, Any]
+
+
+def capture_random_state() -> RandomState:
+    state = {"python": random.getstate(), "numpy": np.random.get_state(), "torch": torch.get_rng_state()}
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        state["cuda"] = torch.cuda.get_rng_state()
+    return state
+
+
+def restore_random_state(state: RandomState) -> None:
+    random.setstate(state["python"])
+    np.random.set_state(state["numpy"])
+    torch.set_rng_state(state["torch"])
+    if "cuda" in state and torch.cuda.is_available():
+        torch.cuda.set_rng_state(state["cuda"])
+
 
 @contextmanager
-def random_state_kept() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
-    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []  # type: ignore[no-untyped-call]
+def random_state_kept() -> Iterator[RandomState]:
+    state = capture_random_state()
     try:
-        with torch.random.fork_rng(devices=gpus):
-            yield
+        yield state
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+        restore_random_state(state)

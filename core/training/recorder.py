@@ -3,6 +3,7 @@
 import importlib.util
 import numbers
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ _CLOSEST_UPDATE_REPORTS = 200
 class Recorder(KVWriter):
     """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
 
-    def __init__(self, link: Link, folder: Path, *, report_every_update: bool, budget: int) -> None:
+    def __init__(self, link: Link, folder: Path, *, report_every_update: bool, budget: int, first_step: int) -> None:
         self._link = link
         has_tensorboard = importlib.util.find_spec("tensorboard") is not None
         self._tensorboard = TensorBoardOutputFormat(str(folder)) if has_tensorboard else None
@@ -30,8 +31,13 @@ class Recorder(KVWriter):
         self._update_spacing = 0 if report_every_update else spacing
         self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
         self._update_values: dict[str, Any] = {}
-        self._last_report = 0
-        self.last_dump = 0
+        self._last_report = self.last_dump = first_step
+        if first_step and self._tensorboard:
+            from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+            # TensorBoard then hides the earlier points beyond this step.
+            restart = Event(session_log=SessionLog(status=SessionLog.START))
+            self._tensorboard.writer.file_writer.add_event(restart, first_step + 1)  # type: ignore[attr-defined]
 
     def episode(self, step: int, episode: dict[str, Any], *, touched: bool) -> None:
         """`episode` is what Monitor puts in `info`. `touched` says that a person drove some of it."""
@@ -56,14 +62,21 @@ class Recorder(KVWriter):
         scalars = {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}
         self._link.emit(Scalars(step, time.time(), scalars))
         if self._tensorboard:
-            self._tensorboard.write(values, {key: (excluded or {}).get(key, ()) for key in values}, step)
+            try:
+                self._tensorboard.write(values, {key: (excluded or {}).get(key, ()) for key in values}, step)
+            except OSError as error:
+                self._tensorboard = None  # its writing thread has died
+                self._link.notify(
+                    f"No more TensorBoard events are written until the run is stopped and resumed: {error}"
+                )
 
     def close(self) -> None:
         try:
             self._report_update()
         finally:
             if self._tensorboard:
-                self._tensorboard.close()
+                with suppress(OSError):
+                    self._tensorboard.close()
 
     def _report_update(self) -> None:
         if self._unreported:

@@ -11,6 +11,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecTransposeImage
 
 from ..envs.keymap import Action
+from .actions import in_space
 from .transitions import Observation, Transition, add_to_replay_buffer, stack
 
 
@@ -36,7 +37,7 @@ class Takeover:
 
     def step(self, action: Action) -> dict[str, Any] | None:
         """Returns the last `info` of the episode, if this step ended it."""
-        executed = _in_space(action, self._env.action_space)
+        executed = in_space(action, self._env.action_space)
         result = self._env.env_method("reins_drive", copy.copy(executed), indices=[0])[0]
         observation, reward, terminated, truncated, info = result
         self.steps += 1
@@ -51,6 +52,7 @@ class Takeover:
                 self._observation,
                 bool(terminated),
                 bool(truncated),
+                dict(info),
             )
         )
         return dict(info) if terminated or truncated else None
@@ -112,11 +114,6 @@ class Takeover:
 
 def _batch(observation: Observation, space: spaces.Space[Any]) -> Observation:
     return np.asarray(observation, space.dtype).reshape(1, *(space.shape or ()))
-
-
-def _in_space(action: Action, space: spaces.Space[Any]) -> Any:
-    # `[()]` makes a Discrete action the NumPy scalar that SB3 would pass.
-    return np.asarray(action, space.dtype).reshape(space.shape or ())[()]
 
 
 def _first(batch: Observation) -> Observation:

@@ -1,6 +1,7 @@
 """A person's steps: in the replay buffer, and in the run folder."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
@@ -28,6 +30,7 @@ class Transition:
     next_observation: Observation
     terminated: bool
     truncated: bool
+    info: dict[str, Any]
 
 
 def stack(observations: Sequence[Observation]) -> Observation:
@@ -55,7 +58,9 @@ def save_transitions(folder: Path, transitions: Sequence[Transition]) -> None:
     data = io.BytesIO()
     np.savez_compressed(data, **arrays)
     folder.mkdir(exist_ok=True)
-    write_atomically(folder / f"{transitions[0].step}.npz", data.getvalue())
+    # A run resumed from an earlier checkpoint can come by the same step again.
+    earlier = len(list(folder.glob(f"{transitions[0].step}.*npz")))
+    write_atomically(folder / f"{transitions[0].step}{f'.{earlier}' if earlier else ''}.npz", data.getvalue())
 
 
 def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transition]) -> None:
@@ -67,7 +72,8 @@ def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transi
     assert buffer is not None
     rows = -(-len(transitions) // buffer.n_envs)
     starts = [min(column * rows, len(transitions) - rows) for column in range(buffer.n_envs)]
-    _cut_sequences(buffer)
+    if buffer.n_envs > 1:
+        cut_sequences(buffer)
     for offset in range(rows):
         row = [transitions[start + offset] for start in starts]
         actions = np.array([each.action for each in row])
@@ -77,17 +83,22 @@ def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transi
             model.policy.scale_action(actions) if isinstance(model.action_space, spaces.Box) else actions,
             np.array([each.reward for each in row]),
             np.array([each.terminated or each.truncated for each in row]),
-            [{"TimeLimit.truncated": each.truncated and not each.terminated} for each in row],
+            [each.info | {"TimeLimit.truncated": each.truncated and not each.terminated} for each in row],
         )
-    _cut_sequences(buffer)
+    if buffer.n_envs > 1:
+        cut_sequences(buffer)
 
 
-def _cut_sequences(buffer: ReplayBuffer) -> None:
+def cut_sequences(buffer: ReplayBuffer) -> None:
     """Tells the buffers that read down a column that the next row does not follow from the last one."""
-    if buffer.n_envs == 1 or not buffer.size():
+    if not buffer.size():
         return
     last = buffer.pos - 1
-    if isinstance(buffer, NStepReplayBuffer):
+    if isinstance(buffer, HerReplayBuffer):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The last trajectory")
+            buffer.truncate_last_trajectory()
+    elif isinstance(buffer, NStepReplayBuffer):
         buffer.timeouts[last] = np.logical_or(buffer.timeouts[last], np.logical_not(buffer.dones[last]))
     elif buffer.optimize_memory_usage:
         buffer.dones[last] = True  # its next observation is about to be overwritten, and must not be used

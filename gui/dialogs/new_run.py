@@ -16,18 +16,17 @@ from ...core.envs.loading import registered_ids, unknown_id
 from ...core.envs.probe import describe_env
 from ...core.errors import BadSetting
 from ..background import Background
-from ..widgets import STRETCH, column, label, row, scrolling
-from .setting_field import ComboBox, Field, SettingField
+from ..widgets import column, label, row, scrolling
+from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
 
 _PROBE = "probe"
 _PROBE_DELAY_MS = 150
 _ENV_KWARGS = HYPERPARAM + "env_kwargs"
-_LABEL_CHARACTERS = 23
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 
 
 class NewRunDialog(QDialog):
-    def __init__(self, background: Background, parent: QWidget) -> None:
+    def __init__(self, background: Background, parent: QWidget, *, thread_is_free: bool) -> None:
         super().__init__(parent)
         self.setWindowTitle("New run")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -46,20 +45,21 @@ class NewRunDialog(QDialog):
         completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
 
-        main, main_grid = self._form()
+        main, main_grid = form()
         Field(main_grid, "Start from", self.preset_box, "Fills in the form. An empty field takes the default in grey.")
         self.env_field = Field(main_grid, "Environment", self.env_box)
         self.algo_field = Field(main_grid, "Algorithm", self.algo_box)
         for key, title in _MAIN_SETTINGS.items():
             self._add_field(main_grid, key, title, SETTINGS[key])
-        more, more_grid = self._form()
+        more, more_grid = form()
+        self.host_field = HostField(more_grid, thread_is_free=thread_is_free)
         for key, setting in SETTINGS.items():
             if key not in (*_MAIN_SETTINGS, "env", "algo"):
                 self._add_field(more_grid, key, key, setting)
         self._hyperparams = scrolling(QWidget())
         self.tabs = QTabWidget()
         self.tabs.addTab(self._hyperparams, "Hyperparameters")
-        self.tabs.addTab(scrolling(more), "Device, evaluation and checkpoints")
+        self.tabs.addTab(scrolling(more), "Process, device, evaluation and checkpoints")
 
         self.verdict = label(role="error", wrap=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -85,17 +85,6 @@ class NewRunDialog(QDialog):
     def settings(self) -> Settings:
         typed = {key: field.text for key, field in self.fields.items() if field.text}
         return {"env": self.env_box.currentText().strip(), "algo": self.algo_box.currentData(), **typed}
-
-    def _form(self) -> tuple[QWidget, QGridLayout]:
-        page, content = QWidget(), QWidget()
-        grid = QGridLayout(content)
-        grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(7)
-        grid.setContentsMargins(4, 4, 4, 0)
-        grid.setColumnMinimumWidth(0, self.fontMetrics().averageCharWidth() * _LABEL_CHARACTERS)
-        grid.setColumnStretch(2, 1)
-        page.setLayout(column(content, STRETCH, spacing=0))
-        return page, grid
 
     def _add_field(self, grid: QGridLayout, key: str, title: str, setting: Setting) -> None:
         self.fields[key] = SettingField(grid, title, setting)
@@ -133,7 +122,7 @@ class NewRunDialog(QDialog):
         algorithm = ALGORITHMS[self.algo_box.currentData()]
         self.algo_field.help = algorithm.summary
         self.fields = {key: field for key, field in self.fields.items() if not key.startswith(HYPERPARAM)}
-        page, grid = self._form()
+        page, grid = form()
         for key, setting in algorithm.hyperparams.items():
             self._add_field(grid, HYPERPARAM + key, key, setting)
         self._hyperparams.takeWidget().deleteLater()
@@ -151,12 +140,7 @@ class NewRunDialog(QDialog):
             if self._env is None:
                 self._probe_timer.start()
         problems = {self._env.key: self._env} if isinstance(self._env, BadSetting) else {}
-        for key, field in self.fields.items():
-            try:
-                if field.text:
-                    parse_setting(key, field.setting, field.text)
-            except BadSetting as problem:
-                problems[key] = problem
+        problems |= field_problems(self.fields)
         budget = ""
         try:
             config = parse_config(self.settings())

@@ -1,13 +1,31 @@
 """One setting in a form: its name, a place to type, and its help or what is wrong with it."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QWidget
 
+from ...core.config.spec import parse_setting
 from ...core.config.values import Setting, to_text
-from ..widgets import label, set_role
+from ...core.errors import BadSetting
+from ...core.hosts.preparation import PROCESS, THREAD
+from ..widgets import STRETCH, column, label, set_role
 
 _EDITOR_CHARACTERS = 27
+
+
+def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
+    """A page, and the grid on it that takes the fields."""
+    page, content = QWidget(), QWidget()
+    grid = QGridLayout(content)
+    grid.setHorizontalSpacing(12)
+    grid.setVerticalSpacing(7)
+    grid.setContentsMargins(4, 4, 4, 0)
+    grid.setColumnMinimumWidth(0, page.fontMetrics().averageCharWidth() * label_characters)
+    grid.setColumnStretch(2, 1)
+    page.setLayout(column(content, STRETCH, spacing=0))
+    return page, grid
 
 
 class ComboBox(QComboBox):
@@ -63,3 +81,32 @@ class SettingField(Field):
     @property
     def text(self) -> str:
         return self.line.text().strip()
+
+
+class HostField(Field):
+    def __init__(self, grid: QGridLayout, *, thread_is_free: bool) -> None:
+        self.box = ComboBox()
+        self.box.addItem("Whichever suits", None)
+        self.box.addItem("A process of its own", PROCESS)
+        if thread_is_free:
+            self.box.addItem("This window's thread", THREAD)
+        super().__init__(
+            grid, "Run in", self.box, "A process outlives the window, and can be ended by force if it hangs."
+        )
+
+    @property
+    def host(self) -> str | None:
+        host: str | None = self.box.currentData()
+        return host
+
+
+def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
+    """Every field's own; checking the settings together would stop at the first."""
+    problems = {}
+    for key, field in fields.items():
+        try:
+            if field.text:
+                parse_setting(key, field.setting, field.text)
+        except BadSetting as problem:
+            problems[key] = problem
+    return problems

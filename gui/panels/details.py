@@ -2,25 +2,19 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QTabWidget
 
-from ...core.display import format_size, format_value
-from ...core.runs.folder import MANUAL, CheckpointInfo
+from ...core.config.files import config_text
+from ...core.config.spec import RunConfig
 from ..run_model import LOG_LINES, RunModel
-from ..widgets import Card, code_view, column, tooltip
+from ..widgets import Card, code_view, column
+from .checkpoint_list import CheckpointList
 
 
 class Details(Card):
     def __init__(self) -> None:
         super().__init__()
-        self.checkpoints = QTreeWidget()
-        self.checkpoints.setRootIsDecorated(False)
-        self.checkpoints.setUniformRowHeights(True)
-        self.checkpoints.setAccessibleName("Checkpoints")
-        self.checkpoints.setHeaderLabels(["Step", "Kind", "Score", "Size"])
-        self.checkpoints.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.checkpoints.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.checkpoints.header().setStretchLastSection(False)
+        self.checkpoints = CheckpointList()
         self.settings = code_view("Settings")
         self.log = code_view("Log")
         self.log.setMaximumBlockCount(LOG_LINES)
@@ -31,22 +25,14 @@ class Details(Card):
         self.setLayout(column(self.tabs, margin=6))
 
     def show_run(self, run: RunModel) -> None:
-        if self.settings.toPlainText() != run.config_text:
-            self.settings.setPlainText(run.config_text)
+        self.show_config(run.config)
         self.log.clear()
         self.add_log("".join(run.log))
-        self.show_checkpoints(run.checkpoints)
+        self.checkpoints.show_checkpoints(run.checkpoints)
 
-    def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
-        position = self.checkpoints.verticalScrollBar().value()
-        self.checkpoints.clear()
-        for each in reversed(checkpoints):
-            kind = "by hand" if each.kind == MANUAL else each.kind
-            cells = [f"{each.step:,}", kind, format_value(each.score), format_size(each.size)]
-            item = QTreeWidgetItem(self.checkpoints, cells)
-            for index in range(len(cells)):
-                item.setToolTip(index, tooltip(str(each.path)))
-        self.checkpoints.verticalScrollBar().setValue(position)
+    def show_config(self, config: RunConfig) -> None:
+        if self.settings.toPlainText() != (text := config_text(config)):
+            self.settings.setPlainText(text)
 
     def add_log(self, text: str) -> None:
         """Follows the end, unless the person has scrolled away from it."""

@@ -22,7 +22,7 @@ class EnvPanel(Card):
         self.display.keys_changed.connect(self.legend.light)
 
     def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
-        """`ours` says that this window is training the run."""
+        """`ours` says that this window can steer the run."""
         keymap = run.keymap if driving else None
         self.badge.setVisible(ours)
         self.badge.setText("YOU" if driving else "AGENT")
@@ -58,4 +58,4 @@ def _placeholder(run: RunModel, *, ours: bool) -> str:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:
         return "The environment is shown while a run trains."
-    return "Another process is training this run. Its plots follow along."
+    return "This run trains on another machine, or for another user. Its plots follow along."

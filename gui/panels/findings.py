@@ -25,6 +25,7 @@ class FindingsBanner(QFrame):
         self.hide()
 
     def show_findings(self, findings: tuple[Finding, ...]) -> None:
+        findings = tuple(finding for finding in findings if not finding.cleared)
         if findings == self._findings:
             return
         self._findings = findings

@@ -43,7 +43,7 @@ class Headline(Card):
 
     def show_status(self, status: Status) -> None:
         over = status.state.is_over
-        seconds = status.heartbeat - status.started if over else status.seconds_left
+        seconds = status.seconds_trained if over else status.seconds_left
         self._captions["steps"].setText(f"Steps of {status.total_steps:,}")
         self._captions["time"].setText("Time taken" if over else "Time left")
         for name, text in (

@@ -32,7 +32,7 @@ class RunPage(QWidget):
         self.board = ChartBoard(theme)
         self.env = EnvPanel(theme)
         self.details = Details()
-        side = _splitter(Qt.Orientation.Vertical, self.env, self.details, [5800, 4200])
+        side = _splitter(Qt.Orientation.Vertical, self.env, self.details, [5500, 4500])
         self._splitter = _splitter(Qt.Orientation.Horizontal, self.board, side, [6300, 3700])
         layout = column(self.headline, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
@@ -48,9 +48,15 @@ class RunPage(QWidget):
             run.picture_changed.connect(self._show_picture),
             run.checkpoints_changed.connect(self._show_checkpoints),
             run.logged.connect(self.details.add_log),
+            run.config_changed.connect(self._show_config),
+            run.replaced.connect(self._show_everything),
         ]
-        self.board.show_run(run)
-        self.details.show_run(run)
+        self._show_everything()
+
+    def _show_everything(self) -> None:
+        assert self.run is not None
+        self.board.show_run(self.run)
+        self.details.show_run(self.run)
         self._show_picture()
         self._show_status()
 
@@ -89,7 +95,11 @@ class RunPage(QWidget):
         self.env.display.show_picture(self.run.picture if self.run else None)
 
     def _show_checkpoints(self) -> None:
-        self.details.show_checkpoints(self.run.checkpoints if self.run else [])
+        self.details.checkpoints.show_checkpoints(self.run.checkpoints if self.run else [])
+
+    def _show_config(self) -> None:
+        if self.run:
+            self.details.show_config(self.run.config)
 
 
 def _splitter(orientation: Qt.Orientation, first: QWidget, second: QWidget, sizes: list[int]) -> QSplitter:

@@ -185,5 +185,5 @@ def _step_span(run: RunModel) -> float:
 
 
 def _time_span(run: RunModel) -> float:
-    elapsed = max(run.status.heartbeat - run.status.started, 1.0)
+    elapsed = max(run.status.heartbeat - run.start_time, 1.0)
     return elapsed if run.status.state.is_over else 10 * 1.5 ** max(math.ceil(math.log(elapsed / 10, 1.5)), 0)

@@ -19,6 +19,7 @@ from .layers import Drawn, Evaluations, Layer, Line, PersonEpisodes
 from .view import View
 
 _SNAP_PIXELS = 8
+_MARK_VERBS = {marks.CHANGE: "Changed", marks.RESUME: "Resumed", marks.CHECKPOINT: "Checkpoint"}
 
 
 class Chart(Card):
@@ -33,7 +34,12 @@ class Chart(Card):
         self.canvas = Canvas(wheel_needs_ctrl=not self._large)
         self.canvas.setAccessibleName(f"{topic.title} chart")
         self._layers = _layers_of(topic, large=self._large)
-        dashed = {marks.TAKEOVER: Qt.PenStyle.SolidLine, marks.CHECKPOINT: Qt.PenStyle.DashLine}
+        dashed = {
+            marks.TAKEOVER: Qt.PenStyle.SolidLine,
+            marks.CHECKPOINT: Qt.PenStyle.DashLine,
+            marks.CHANGE: Qt.PenStyle.SolidLine,
+            marks.RESUME: Qt.PenStyle.DotLine,
+        }
         self._marks = {kind: (pg.PlotCurveItem(), style) for kind, style in dashed.items()}
         self._cursor = pg.InfiniteLine(angle=90)
         for item in (
@@ -75,7 +81,9 @@ class Chart(Card):
         self.canvas.set_colors(colors)
         for layer in self._layers:
             layer.set_colors(colors)
-        for (line, style), color in zip(self._marks.values(), (colors.person, colors.checkpoint), strict=True):
+        for (line, style), color in zip(
+            self._marks.values(), (colors.person, colors.checkpoint, colors.muted, colors.muted), strict=True
+        ):
             line.setPen(pg.mkPen(color, style=style))
         self._cursor.setPen(pg.mkPen(colors.disabled))
         if self._large:
@@ -84,6 +92,7 @@ class Chart(Card):
                 (colors.evaluation, "●", "evaluation"),
                 (colors.person, "◆", "you"),
                 (colors.checkpoint, "┆", "checkpoint"),
+                (colors.muted, "│", "change"),
             )
             self._summary.setTextFormat(Qt.TextFormat.RichText)
             self._summary.setText(
@@ -100,7 +109,7 @@ class Chart(Card):
         """Does nothing unless something has changed."""
         view = replace(view, log=self.log_button.isChecked(), pixels=max(self.canvas.width(), 1))
         sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
-        content = run, view, sizes, len(run.marks), self.height(), run.status.state
+        content = id(run.series), run, view, sizes, len(run.marks), self.height(), run.status.state
         if content == self._drawn:
             return
         self._run, self._view, self._drawn = run, view, content
@@ -122,7 +131,7 @@ class Chart(Card):
     def _draw_marks(self, run: RunModel, view: View) -> None:
         for kind, (line, _) in self._marks.items():
             chosen = [mark for mark in run.marks if mark.kind == kind]
-            x = [mark.wall_time - run.status.started if view.by_time else mark.step for mark in chosen]
+            x = [_mark_x(mark, run, view) for mark in chosen]
             line.setData(np.repeat(x, 2), np.tile(self.canvas.box.viewRange()[1], len(x)), connect="pairs")
 
     def _explain_emptiness(self, run: RunModel, view: View, *, has_points: bool, has_drawn: bool) -> None:
@@ -147,13 +156,23 @@ class Chart(Card):
         layer, index = found
         series = self._run.series[layer.metric]
         when = f"Step {series.steps[index]:,.0f} · {format_duration(series.seconds[index])}"
-        self.readout.setText(f"{when}\n{layer.describe(self._run.series, self._view, index)}")
+        lines = [when, layer.describe(self._run.series, self._view, index), *self._marks_near(position)]
+        self.readout.setText("\n".join(lines))
         self.readout.adjustSize()
         self._cursor.setValue(self._view.x(series)[index])
         mouse, size = self.canvas.mapToParent(position), self.readout.size()
         left = mouse.x() + 14 if mouse.x() + 18 + size.width() < self.width() else mouse.x() - 14 - size.width()
         self.readout.move(max(left, 2), max(min(mouse.y() + 10, self.height() - size.height() - 2), 2))
         self.readout.raise_()
+
+    def _marks_near(self, position: QPoint) -> list[str]:
+        if not (self._large and self._run and self._view):
+            return []
+        x = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position)).x()
+        reach = _SNAP_PIXELS * self.canvas.box.viewPixelSize()[0]
+        near = (each for each in self._run.marks if abs(_mark_x(each, self._run, self._view) - x) < reach)
+        told = (each for each in near if each.kind in _MARK_VERBS)
+        return [f"{_MARK_VERBS[each.kind]} at {each.step:,}{each.text and ': '}{each.text}" for each in told]
 
     def _nearest(self, point: QPointF) -> tuple[Layer, int] | None:
         """The closest in x; but a marker right under the mouse beats the dense curve behind it."""
@@ -182,6 +201,10 @@ def _layers_of(topic: Topic, *, large: bool) -> list[Layer]:
     if topic.takeover:
         layers.append(PersonEpisodes(topic.takeover, size=13 if large else 9))
     return layers
+
+
+def _mark_x(mark: marks.Mark, run: RunModel, view: View) -> float:
+    return mark.wall_time - run.start_time if view.by_time else mark.step
 
 
 def _y_extent(drawn: Drawn, view: View) -> tuple[float, float] | None:

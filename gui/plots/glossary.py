@@ -130,6 +130,13 @@ TOPICS = (
         "Pushes the entropy weight until the policy's entropy meets its target.",
         "It ends up moving around 0.",
     ),
+    Topic(
+        "train/policy_objective", "Policy objective", "The gain that TRPO expects of its step.", "Small and positive."
+    ),
+    Topic(
+        "train/kl_divergence_loss", "KL divergence", "How far TRPO's step moved the policy.", "Just under target_kl."
+    ),
+    Topic("train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."),
     _exact("train/std", "Action spread", "The standard deviation of the exploration noise.", "It falls slowly."),
     _exact(
         "rollout/ep_rew_mean",

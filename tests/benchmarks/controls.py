@@ -17,6 +17,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.hosts.preparation import THREAD, prepare_run
 from sb3_reins.core.runs.status import Phase
 from sb3_reins.gui.application import set_up
 from sb3_reins.gui.main_window import MainWindow
@@ -61,14 +62,14 @@ def press(window, name):
 
 
 def train(window, settings, phase):
-    window.workspace.train(settings)
+    window.workspace.train(lambda: prepare_run(settings), THREAD)
     return spin(until=lambda: window.workspace.live and window.workspace.shown.status.phase is phase)
 
 
 def stop(window):
     start = time.perf_counter()
     press(window, "stop")
-    spin(until=lambda: not window.workspace.training)
+    spin(until=lambda: not window.workspace.live)
     return time.perf_counter() - start
 
 

@@ -4,6 +4,9 @@ import pytest
 from PySide6.QtCore import QEvent, QThread
 from windows import Person
 
+from sb3_reins.core.hosts.inbox import send_command
+from sb3_reins.core.runs.library import list_runs
+from sb3_reins.core.training.commands import ForceStop
 from sb3_reins.gui.application import set_up
 from sb3_reins.gui.main_window import MainWindow
 
@@ -16,7 +19,13 @@ def application(qapp):
 
 
 @pytest.fixture
-def launch(qtbot, qapp, no_leaked_threads):
+def host():
+    """Tests of behaviour override this with both hosts."""
+    return "thread"
+
+
+@pytest.fixture
+def launch(qtbot, qapp, no_leaks, host):
     """Opens the app, as often as it is called, and returns a person in front of it."""
     windows = []
 
@@ -25,7 +34,7 @@ def launch(qtbot, qapp, no_leaked_threads):
         windows[-1].resize(1280, 720)
         with qtbot.waitActive(windows[-1]):
             windows[-1].show()
-        return Person(qtbot, windows[-1])
+        return Person(qtbot, windows[-1], host)
 
     yield launch
     for window in windows:
@@ -35,6 +44,9 @@ def launch(qtbot, qapp, no_leaked_threads):
         window.close()
         window.deleteLater()
     qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    for run in list_runs():
+        if not run.status.state.is_over:
+            send_command(run.folder, ForceStop())
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def offered(dialog):
 
 
 def test_only_algorithms_that_fit_are_offered(person, dialog):
-    assert offered(dialog) == ["PPO", "A2C", "DQN"]
+    assert offered(dialog) == ["PPO", "A2C", "DQN", "QRDQN", "TRPO", "RecurrentPPO"]
     dialog.algo_box.setCurrentText("DQN")
     field = dialog.fields["hyperparams.buffer_size"]
     assert (field.line.placeholderText(), field.note.text()) == ("1,000,000", "Steps that the replay buffer holds.")
@@ -32,7 +32,7 @@ def test_only_algorithms_that_fit_are_offered(person, dialog):
     dialog.env_box.setCurrentText("LunarLander-v3")
     retype(dialog.fields["hyperparams.env_kwargs"].line, "dict(continuous=True)")
     person.wait_for(dialog.start_button.isEnabled)
-    assert offered(dialog) == ["PPO", "A2C", "SAC", "TD3", "DDPG"]
+    assert offered(dialog) == ["PPO", "A2C", "SAC", "TD3", "DDPG", "TQC", "TRPO", "CrossQ", "RecurrentPPO"]
     assert dialog.settings() == {
         "env": "LunarLander-v3",
         "algo": "ppo",

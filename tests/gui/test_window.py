@@ -12,11 +12,14 @@ from stable_baselines3 import PPO
 from toy_envs import Faulty
 
 from sb3_reins.core.envs.pictures import Frame, Traces
+from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import read_metrics
 from sb3_reins.core.runs.status import Pace, Phase, State
 from sb3_reins.gui.plots.glossary import TOPICS
 from sb3_reins.gui.theme import DARK, LIGHT
 from sb3_reins.gui.worker import TrainingWorker
+
+BOTH_HOSTS = pytest.mark.parametrize("host", ["thread", "process"])
 
 
 def test_training_runs_in_the_qthread_and_streams_every_point(person, monkeypatch):
@@ -31,6 +34,7 @@ def test_training_runs_in_the_qthread_and_streams_every_point(person, monkeypatc
     assert (person.figure("phase"), person.figure("steps"), person.figure("reward")) == ("Finished", "1,024", "5")
 
 
+@BOTH_HOSTS
 def test_each_control_answers_at_once_and_takes_effect(person):
     window = person.window
     person.train(n_steps=64)
@@ -49,7 +53,7 @@ def test_each_control_answers_at_once_and_takes_effect(person):
     person.wait_for(lambda: window.notice.text().startswith(f"Evaluation at step {steps + 1:,}"))
     person.press("Ctrl+S")
     assert window.notice.text() == "Saving a checkpoint…"
-    person.wait_for(lambda: person.page.details.checkpoints.findItems("by hand", Qt.MatchFlag.MatchExactly, 1))
+    person.wait_for(lambda: person.page.details.checkpoints.table.findItems("by hand", Qt.MatchFlag.MatchExactly, 1))
     assert person.run.status.steps == steps + 1
 
     person.press("Ctrl+3")
@@ -76,10 +80,11 @@ def test_every_action_has_its_own_shortcut_and_says_why_it_is_off(person):
     assert "No run is training" in controls["stop"].toolTip()
     person.train()
     assert "Pause first" in controls["step"].toolTip()
-    assert "Stop it first" in controls["new"].toolTip()
-    assert not any(card.isEnabled() for card in person.window.gallery.cards)
+    assert "process of its own" in controls["force_stop"].toolTip()
+    assert "still training" in controls["resume"].toolTip()
 
 
+@BOTH_HOSTS
 def test_keys_drive_only_while_the_environment_has_the_focus(person):
     env = person.page.env
 
@@ -118,13 +123,14 @@ def test_keys_drive_only_while_the_environment_has_the_focus(person):
     assert (actions[held], actions[released], actions[again]) == (2, 1, 0)
 
 
+@BOTH_HOSTS
 def test_looking_away_hands_back(person):
     person.train()
     live = person.run
     person.press("T")
-    person.wait_for(lambda: live.status.person_driving)
+    person.wait_for(lambda: read_status(live.folder.status).person_driving)
     person.press("Ctrl+G")
-    person.wait_for(lambda: not live.status.person_driving)
+    person.wait_for(lambda: not read_status(live.folder.status).person_driving)
     assert person.window.gallery.isVisible()
 
 
@@ -132,7 +138,7 @@ def test_closing_asks_first_and_loses_nothing(person):
     person.train()
     folder = person.run.folder
     person.window.close()
-    person.answer("Keep training")
+    person.answer("Cancel")
     steps = person.run.status.steps
     person.wait_for(lambda: person.run.status.steps > steps)
     assert person.window.isVisible()
@@ -145,6 +151,7 @@ def test_closing_asks_first_and_loses_nothing(person):
     assert PPO.load(folder.final / "model.zip").num_timesteps == status["steps"] > steps
 
 
+@BOTH_HOSTS
 def test_an_exception_shows_its_traceback_now_and_after_a_restart(launch):
     first = launch()
     first.train(env="toy_envs:Faulty", env_kwargs={"raises_at": 30, "prints": True})
@@ -165,6 +172,7 @@ def test_an_exception_shows_its_traceback_now_and_after_a_restart(launch):
         assert (person.figure("phase"), len(person.run.series["episode/reward"])) == ("Failed", 5)
 
 
+@BOTH_HOSTS
 def test_an_environment_that_cannot_render_shows_traces(person):
     person.train(env=f"{TROUBLED}:Walk")
     display = person.page.env.display
@@ -179,6 +187,7 @@ def test_an_environment_that_cannot_render_shows_traces(person):
     [
         {"algo": "ppo", "n_steps": 200, "clip_range_vf": 1, "n_epochs": 1, "batch_size": 200},
         {"algo": "a2c"},
+        {"algo": "trpo", "n_steps": 200, "batch_size": 200},
         {"algo": "dqn", "env": "CartPole-v1"},
         {"algo": "sac", "learning_starts": 195},
     ],

@@ -1,5 +1,8 @@
 import sys
 import threading
+from contextlib import suppress
+
+import psutil
 
 
 def running_threads():
@@ -7,3 +10,12 @@ def running_threads():
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     idents = sys._current_frames().keys() - {threading.main_thread().ident}
     return {(ident, names.get(ident, "a Qt thread")) for ident in idents}
+
+
+def running_processes():
+    found = set()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if child.status() != psutil.STATUS_ZOMBIE:
+                found.add((child.pid, " ".join(child.cmdline())))
+    return found

@@ -4,14 +4,18 @@ A script is a generator. The engine advances it each time it looks for a command
 or None to let the engine go on. That reaches every safe point exactly, with no races and no sleeping.
 """
 
+from functools import partial
 from pathlib import Path
 from queue import Empty
 from unittest.mock import patch
 
 from sb3_reins.core.config.spec import flatten
-from sb3_reins.core.hosts.launch import host_run, prepare_run
+from sb3_reins.core.hosts.preparation import prepare_branch, prepare_resume, prepare_run
+from sb3_reins.core.hosts.thread_host import host_in_thread
+from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.metrics import read_metrics
 from sb3_reins.core.training import trainer
+from sb3_reins.core.training.commands import Stop
 from sb3_reins.core.training.link import Link
 
 TESTS = Path(__file__).parent.parent
@@ -21,10 +25,13 @@ QUIET = {"eval.every": 0, "checkpoint.every": 0}
 
 class ScriptedCommands:
     def __init__(self, script):
-        self.script, self.next = script, None
+        self.script, self.next, self.others = script, None, []
+
+    def put(self, command):
+        self.others.append(command)
 
     def empty(self):
-        self.next = self.next or next(self.script, None)
+        self.next = self.next or (self.others.pop(0) if self.others else next(self.script, None))
         return self.next is None
 
     def get(self, timeout=None):
@@ -35,8 +42,7 @@ class ScriptedCommands:
 
 
 class ScriptedRun:
-    def __init__(self, settings, script=None):
-        prepared = prepare_run(flatten(settings))
+    def __init__(self, prepared, script, expect):
         self.config, self.folder, self.link = prepared.config, prepared.folder, Link()
         self.progress, self.batches, self.model = self.link.progress, [], None
         self.script_ended = script is None
@@ -48,8 +54,10 @@ class ScriptedRun:
             return self.model
 
         with patch.object(trainer, "build_model", keep_model):
-            self.status = host_run(prepared, self.link, self.batches.append)
+            self.status = host_in_thread(prepared, self.link, self.batches.append, partial(setattr, self, "supervisor"))
         self.metrics = read_metrics(self.folder.metrics)
+        assert self.status.state == expect, "\n".join(each.detail or each.message for each in self.status.findings)
+        assert self.script_ended, "the run ended before its script did"
 
     def _follow(self, script):
         yield from script(self)
@@ -69,13 +77,42 @@ class ScriptedRun:
         return self.metrics[metric]["step"].tolist()
 
     @property
+    def checkpoints(self):
+        return list_checkpoints(self.folder)
+
+    @property
+    def findings(self):
+        return {finding.code: finding for finding in self.status.findings}
+
+    @property
+    def weights(self):
+        return self.model.policy.state_dict()
+
+    @property
     def pictures(self):
         return [batch.picture for batch in self.batches if batch.picture]
 
 
-def run(script=None, /, *, expect="finished", **settings):
+def _dotted(settings):
     """Settings are keywords, with `__` for the dot."""
-    result = ScriptedRun(QUIET | {key.replace("__", "."): value for key, value in settings.items()}, script)
-    assert result.status.state == expect, "\n".join(each.detail or each.message for each in result.status.findings)
-    assert result.script_ended, "the run ended before its script did"
-    return result
+    return flatten({key.replace("__", "."): value for key, value in settings.items()})
+
+
+def run(script=None, /, *, expect="finished", **settings):
+    return ScriptedRun(prepare_run(QUIET | _dotted(settings)), script, expect)
+
+
+def resume(earlier, script=None, /, *, checkpoint=None, expect="finished", **settings):
+    return ScriptedRun(prepare_resume(earlier.folder, checkpoint, _dotted(settings)), script, expect)
+
+
+def branch(parent, script=None, /, *, checkpoint=None, expect="finished", **settings):
+    return ScriptedRun(prepare_branch(parent.folder, checkpoint, _dotted(settings)), script, expect)
+
+
+def stop_at(step):
+    def script(training):
+        yield from training.until_step(step)
+        yield Stop()
+
+    return script

@@ -1,7 +1,10 @@
 """Small real environments for the tests."""
 
 import random
+import subprocess
+import sys
 import time
+from pathlib import Path
 from typing import ClassVar
 
 import gymnasium as gym
@@ -116,3 +119,76 @@ class Faulty(gym.Env):
 
     def render(self):
         raise RuntimeError("no camera")
+
+
+class Masked(gym.Env):
+    """Allows two of its four actions, which two depending on the step, and raises at any other."""
+
+    observation_space = spaces.Discrete(2)
+
+    def __init__(self):
+        self.action_space = spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return 0, {}
+
+    def action_masks(self):
+        return np.arange(4) % 2 == self.age % 2
+
+    def step(self, action):
+        assert self.action_masks()[action], f"{action} is masked"
+        self.age += 1
+        return self.age % 2, self.np_random.normal(action), self.age == 6, False, {}
+
+
+class Reach(gym.Env):
+    """A goal environment, for HER."""
+
+    metadata: ClassVar = {"render_fps": 100_000}
+
+    def __init__(self):
+        self.action_space, box = spaces.Box(-1, 1, (1,), np.float32), spaces.Box(-99, 99, (1,), np.float32)
+        self.observation_space = spaces.Dict(observation=box, achieved_goal=box, desired_goal=box)
+
+    def observe(self):
+        return {"observation": np.float32([self.age]), "achieved_goal": self.place, "desired_goal": self.goal}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age, self.place, self.goal = 0, np.float32([0]), np.float32([self.np_random.uniform(-3, 3)])
+        return self.observe(), {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -(abs(achieved_goal - desired_goal)[..., 0] > 0.5).astype(np.float32)
+
+    def step(self, action):
+        self.age, self.place = self.age + 1, self.place + np.float32(action)
+        return self.observe(), float(self.compute_reward(self.place, self.goal, {})), False, self.age == 7, {}
+
+
+class Witness(gym.Wrapper):
+    """CartPole, which notes the time at the end of each episode in a file that survives a kill."""
+
+    def __init__(self, notes):
+        super().__init__(gym.make("CartPole-v1", max_episode_steps=30))
+        self.notes = notes
+
+    def step(self, action):
+        result = super().step(action)
+        if result[2] or result[3]:
+            with Path(self.notes).open("a") as file:
+                file.write(f"{time.time()}\n")
+        return result
+
+
+class Spawner(Faulty):
+    """Starts a helper, as a simulator does, and then hangs."""
+
+    def step(self, action):
+        if self.steps == 40:
+            helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True)
+            print(f"helper {helper.pid}")
+            helper.wait()
+        return super().step(action)

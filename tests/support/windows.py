@@ -7,13 +7,14 @@ from PySide6.QtWidgets import QMessageBox
 from scripted import QUIET
 
 from sb3_reins.core.config.spec import flatten
+from sb3_reins.core.hosts.preparation import prepare_run
 
 PATIENCE_MS = 60_000
 
 
 class Person:
-    def __init__(self, qtbot, window):
-        self.qtbot, self.window, self.page = qtbot, window, window.page
+    def __init__(self, qtbot, window, host):
+        self.qtbot, self.window, self.page, self.host = qtbot, window, window.page, host
 
     @property
     def run(self):
@@ -23,11 +24,30 @@ class Person:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
     def train(self, **settings):
-        self.window.workspace.train(flatten(QUIET | {"env": "CartPole-v1", "steps": "1e9"} | settings))
-        self.wait_for(lambda: self.run and self.run.status.steps)
+        before, settings = self.run, flatten(QUIET | {"env": "CartPole-v1", "steps": "1e9"} | settings)
+        self.window.workspace.train(lambda: prepare_run(settings), self.host)
+        self.wait_for(lambda: self.run is not before and self.run.status.steps)
 
     def wait_for_end(self):
-        self.wait_for(lambda: not self.window.workspace.training)
+        workspace = self.window.workspace
+        self.wait_for(
+            lambda: self.run and self.run.status.state.is_over and not (workspace.preparing or workspace.live)
+        )
+
+    def dialog(self, kind):
+        return next(each for each in self.window.findChildren(kind) if each.isVisible())
+
+    def type_into(self, dialog, **texts):
+        for key, text in texts.items():
+            QTest.keyClicks(dialog.fields[key if key in dialog.fields else f"hyperparams.{key}"].line, text)
+
+    def confirm(self, button):
+        self.click(button)
+        self.come_back()
+
+    def come_back(self):
+        with self.qtbot.waitActive(self.window):
+            self.window.activateWindow()
 
     def press(self, shortcut):
         QTest.keySequence(self.window, QKeySequence(shortcut))
@@ -49,5 +69,4 @@ class Person:
     def answer(self, text):
         self.click(next(button for button in self.question().buttons() if button.text() == text))
         self.wait_for(lambda: not self.window.findChildren(QMessageBox))
-        with self.qtbot.waitActive(self.window):
-            self.window.activateWindow()
+        self.come_back()

@@ -25,7 +25,7 @@ def weights(run):
 
 def test_train_export_and_repeat(tmp_path, capsys):
     first, second = tmp_path / "first", tmp_path / "second"
-    assert main(["train", "--env", "CartPole-v1", "--seed", "3", "--out", str(first), *SHORT]) == 0
+    assert main(["train", "--env", "CartPole-v1", "--seed", "3", "--host", "thread", "--out", str(first), *SHORT]) == 0
     printed = capsys.readouterr()
     assert "100 steps becomes 128" in printed.out
     assert "100% [####################] 128/128 | finished" in printed.err
@@ -89,26 +89,28 @@ def test_a_failed_run_exits_with_1(capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_signal_stops_and_saves_without_a_display(name, tmp_path):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("host", ["thread", "process"])
+def test_a_signal_stops_and_saves_without_a_display(host, name, tmp_path):
     def status():
         return json.loads((tmp_path / "run" / "status.json").read_text())
 
-    command = [*REINS, "train", "--env", f"{TROUBLED}:Slow", "--steps", "10", "--out", "run"]
+    command = [*REINS, "train", "--env", f"{TROUBLED}:Slow", "--steps", "10", "--out", "run", "--host", host]
     with subprocess.Popen(
         command,
         cwd=tmp_path,
         env=os.environ | NO_DISPLAY,
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+        preexec_fn=lambda: signal.signal(getattr(signal, name), signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
         try:
             assert process.stdout.readline().startswith("Run folder")
             while status()["steps"] < 3:
                 assert process.poll() is None
                 time.sleep(0.05)
-            assert (status()["state"], status()["phase"], status()["pid"]) == ("running", "collecting", process.pid)
+            assert (status()["state"], status()["phase"]) == ("running", "collecting")
+            assert (status()["pid"] == process.pid) == (host == "thread")
             process.send_signal(getattr(signal, name))
             assert process.wait(60) == 0
         finally:

@@ -1,8 +1,8 @@
+import importlib
 import inspect
 import random
 
 import pytest
-import stable_baselines3
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
@@ -44,7 +44,7 @@ def test_what_is_no_step_count(text):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 def test_defaults_are_sb3s_own(algorithm):
-    parameters = inspect.signature(getattr(stable_baselines3, algorithm.title)).parameters
+    parameters = inspect.signature(getattr(importlib.import_module(algorithm.library), algorithm.title)).parameters
     ours = {key: setting.default for key, setting in algorithm.hyperparams.items() if key not in RUN_HYPERPARAMS}
     assert ours == {key: parameters[key].default for key in ours}
     set_by_reins = {
@@ -57,7 +57,7 @@ def test_defaults_are_sb3s_own(algorithm):
         "action_noise",
         "_init_setup_model",
     }
-    classes = {"replay_buffer_class", "rollout_buffer_class", "rollout_buffer_kwargs"}
+    classes = {"rollout_buffer_class", "rollout_buffer_kwargs"}
     assert set(parameters) - set(ours) <= set_by_reins | classes
 
 
@@ -75,7 +75,7 @@ def test_every_default_can_be_typed(algorithm):
         (["eval.evry=1"], "Did you mean eval.every?"),
         (["step=1"], "Did you mean steps?"),
         (["algo=pppo"], "Did you mean ppo?"),
-        (["buffer_size=5"], "a setting of DQN, SAC, TD3, DDPG, not of PPO"),
+        (["buffer_size=5"], "a setting of DQN, SAC, TD3, DDPG, TQC, QRDQN, CrossQ, not of PPO"),
         (["gamma=1.5"], "gamma: must be at most 1"),
         (["gamma=0,99"], "use a point for decimals"),
         (["learning_rate=lin_x"], "learning_rate: expected a number"),
@@ -171,7 +171,11 @@ def test_a_persons_steps_count_towards_the_budget():
 
 @pytest.mark.parametrize(
     ("actions", "names"),
-    [("discrete", "ppo a2c dqn"), ("box", "ppo a2c sac td3 ddpg"), ("multibinary", "ppo a2c")],
+    [
+        ("discrete", "ppo a2c dqn qrdqn trpo ppo_lstm"),
+        ("box", "ppo a2c sac td3 ddpg tqc trpo crossq ppo_lstm"),
+        ("multibinary", "ppo a2c trpo ppo_lstm"),
+    ],
 )
 def test_only_algorithms_that_fit(actions, names):
     env = describe_env("toy_envs:Ledger", {"actions": actions})

@@ -12,9 +12,10 @@ from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs import atomic
 from sb3_reins.core.runs.export import Export
 from sb3_reins.core.runs.library import create_run, find_run, list_runs
+from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, read_metrics
 from sb3_reins.core.runs.record import read_run
-from sb3_reins.core.runs.status import State, Status, read_status, write_status
+from sb3_reins.core.runs.status import State, Status, write_status
 
 CONFIG = parse_config({"env": "CartPole-v1"})
 
@@ -93,9 +94,10 @@ def test_a_newer_format_is_refused():
 def test_a_swap_that_was_cut_short_is_finished_on_opening():
     folder = create_run(CONFIG, "run")
     write_status(folder.status, Status(state=State.FAILED))
-    (atomic.staging_folder(folder.best) / "model.zip").write_text("old")
-    atomic.publish(folder.best)
-    (atomic.staging_folder(folder.best) / "model.zip").write_text("new")
+    with atomic.staged(folder.best) as staging:
+        (staging / "model.zip").write_text("old")
+    staging.mkdir()
+    (staging / "model.zip").write_text("new")
     folder.best.rename(folder.path / ".best.old")
     read_run(folder)
     assert (folder.best / "model.zip").read_text() == "new"

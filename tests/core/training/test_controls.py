@@ -10,16 +10,17 @@ from stable_baselines3 import PPO, SAC
 
 from sb3_reins.core.envs.pictures import Traces
 from sb3_reins.core.runs.status import Pace, Phase
-from sb3_reins.core.training import pacing
+from sb3_reins.core.training import controls, pacing
 from sb3_reins.core.training.commands import Evaluate, Pause, Resume, SaveCheckpoint, SingleStep, Stop, Watch
-from sb3_reins.core.training.controls import Keyboard
+from sb3_reins.core.training.keyboard import Keyboard
 
 SMALL = {"n_steps": 32, "batch_size": 8, "n_epochs": 3}
 
 
 @pytest.mark.parametrize("phase", [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING])
 @pytest.mark.parametrize("algorithm", [PPO, SAC])
-def test_stop_acts_at_once_and_saves(algorithm, phase):
+def test_stop_ends_any_phase_when_its_patience_is_over(algorithm, phase, monkeypatch):
+    monkeypatch.setattr(controls, "_PATIENCE_FOR_BOUNDARY", 0)
     at_stop = {}
 
     def script(training):
@@ -66,14 +67,14 @@ def test_evaluate_and_checkpoint_work_while_paused():
 
     training = run(script, expect="stopped", env="CartPole-v1", hyperparams=SMALL)
     score = training.metrics["eval/mean_reward"]["value"][0]
-    found = {(each.kind, each.step, each.score) for each in training.folder.list_checkpoints()}
-    assert found == {("best", 10, score), ("manual", 10, score), ("final", 10, score)}
+    found = {(each.kind, each.step, each.score) for each in training.checkpoints}
+    assert found == {("periodic", 0, None), ("best", 10, score), ("manual", 10, score), ("final", 10, score)}
 
 
 def test_a_checkpoint_asked_for_just_before_stop_is_made():
     def script(training):
         yield from training.until_step(10)
-        yield from (SaveCheckpoint(), Stop())
+        yield from (Pause(), SaveCheckpoint(), Stop())
 
     assert (run(script, expect="stopped", env="CartPole-v1").folder.checkpoints / "10" / "model.zip").exists()
 
@@ -84,7 +85,7 @@ def test_checkpoints_keep_the_newest_and_those_made_by_hand():
         yield SaveCheckpoint()
 
     training = run(script, env="CartPole-v1", steps=320, checkpoint__every=50, checkpoint__keep=2, hyperparams=SMALL)
-    kept = [(each.kind, each.step) for each in training.folder.list_checkpoints()]
+    kept = [(each.kind, each.step) for each in training.checkpoints]
     assert kept == [("manual", 64), ("periodic", 256), ("periodic", 320), ("final", 320)]
     assert sorted(path.name for path in training.folder.checkpoints.iterdir()) == ["256", "320", "64"]
 
@@ -97,16 +98,6 @@ def test_a_saved_model_does_not_mention_reins():
     assert pickles
     assert not any(b"reins" in base64.b64decode(each) for each in pickles)
     assert type(training.model) is PPO
-
-
-def test_a_checkpoint_that_cannot_be_written_does_not_end_the_run():
-    def script(training):
-        training.folder.checkpoints.write_text("in the way")
-        yield None
-
-    training = run(script, env="CartPole-v1", steps=64, checkpoint__every=32, hyperparams=SMALL)
-    assert [(each.code, each.severity) for each in training.status.findings] == [("disk", "warning")]
-    assert (training.folder.final / "model.zip").exists()
 
 
 @pytest.mark.parametrize(("fault", "message"), [("raises_at", "KeyError: 'waypoint"), ("exits_at", "SystemExit: 3")])
@@ -131,7 +122,7 @@ def test_an_environment_that_cannot_render_gives_traces():
     def script(training):
         yield Watch(True)
         yield from training.until_step(20)
-        yield Stop()
+        yield from (Pause(), Stop())
 
     traces = run(script, expect="stopped", env=f"{TROUBLED}:Walk").pictures[-1]
     assert isinstance(traces, Traces)

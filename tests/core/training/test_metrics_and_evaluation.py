@@ -66,7 +66,7 @@ def test_the_best_model_scores_the_same_in_plain_sb3(episodes):
     settings = SMALL | {"n_envs": 2, "normalize": True}
     training = run(env="CartPole-v1", steps=640, eval__every=64, eval__episodes=episodes, hyperparams=settings)
     scores = training.metrics["eval/mean_reward"]
-    best = next(each for each in training.folder.list_checkpoints() if each.kind == "best")
+    best = next(each for each in training.checkpoints if each.kind == "best")
     assert best.score == scores["value"].max() == training.status.best_eval
     assert best.step == scores["step"][scores["value"] == best.score][-1]
 

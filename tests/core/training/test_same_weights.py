@@ -1,11 +1,11 @@
 """Watching changes nothing: a run that is meddled with ends as a plain SB3 script does."""
 
-import random
 from collections import Counter
 
 import numpy as np
 import pytest
 import torch
+from meddling import meddle
 from scripted import run
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
@@ -15,17 +15,6 @@ from stable_baselines3.common.vec_env import VecNormalize
 from toy_envs import GlobalDice
 
 from sb3_reins.core.envs.pictures import Frame
-from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.training.commands import (
-    Evaluate,
-    HandBack,
-    Pause,
-    Resume,
-    SaveCheckpoint,
-    SingleStep,
-    TakeOver,
-    Watch,
-)
 
 STEPS = 320
 ON_POLICY = {"n_steps": 32, "batch_size": 16, "n_epochs": 2}
@@ -57,23 +46,6 @@ CASES = {
         {"action_noise": OrnsteinUhlenbeckActionNoise(**NOISE)},
     ),
 }
-
-
-def meddle(visits):
-    def script(training):
-        dice = random.Random(1)
-        yield Watch(True)
-        for phase in [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING, Phase.UPDATING, Phase.COLLECTING]:
-            yield from training.until_phase(phase)
-            visits[phase] += 1
-            yield from (Pause(), SaveCheckpoint(), Evaluate())
-            yield from training.until_phase(Phase.PAUSED)
-            yield from (TakeOver(countdown=60), None, HandBack(), Pause(), SingleStep())
-            yield from training.until_phase(Phase.PAUSED)
-            yield Resume()
-            yield from [None] * dice.randint(1, 5)
-
-    return script
 
 
 @pytest.mark.parametrize(("n_envs", "normalize"), [(1, False), (4, True)])

@@ -290,7 +290,7 @@ def test_nothing_moves_during_the_countdown_and_the_pace_comes_back():
 def test_no_update_or_evaluation_runs_under_the_persons_hands():
     def script(training):
         yield from training.until_step(40)
-        yield from (TakeOver(countdown=0), Evaluate(), None)
+        yield from (Evaluate(), TakeOver(countdown=0), None)
         updates = training.model._n_updates
         yield from training.until_step(140)
         assert training.model._n_updates == updates

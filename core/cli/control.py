@@ -1,0 +1,63 @@
+"""`reins ctl`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from ..config.spec import read_assignment
+from ..errors import BadInput, did_you_mean
+from ..hosts.inbox import send_command
+from ..runs.library import find_run
+from ..runs.liveness import read_status
+from ..runs.status import Pace
+from ..training import commands
+from .progress import progress_line
+
+_PLAIN: dict[str, commands.Command] = {
+    "pause": commands.Pause(),
+    "resume": commands.Resume(),
+    "step": commands.SingleStep(),
+    "checkpoint": commands.SaveCheckpoint(),
+    "evaluate": commands.Evaluate(),
+    "stop": commands.Stop(),
+    "kill": commands.ForceStop(),
+    "takeover": commands.TakeOver(by_keys=False),
+    "handback": commands.HandBack(),
+}
+_USAGE = {"pace": "pace max|real|slow", "set": "set KEY=VALUE...", "act": "act JSON", "status": "status [--json]"}
+
+
+def control_run(run: str, verb: str, words: Sequence[str]) -> int:
+    if verb != "status" or list(words) not in ([], ["--json"]):
+        command = _command(verb, words)
+        send_command(find_run(run), command)
+        return 0
+    status = read_status(find_run(run).status)
+    if words:
+        print(json.dumps(asdict(status)))
+        return 0
+    print(progress_line(status))
+    for finding in status.findings:
+        if not finding.cleared:
+            print(f"{finding.severity}: {finding.message}")
+    return 0
+
+
+def _command(verb: str, words: Sequence[str]) -> commands.Command:
+    match verb, words:
+        case _, [] if verb in _PLAIN:
+            return _PLAIN[verb]
+        case "pace", [pace] if pace in [each.value for each in Pace]:
+            return commands.SetPace(Pace(pace))
+        case "set", [_, *_]:
+            return commands.Change({key: value for word in words for key, value in read_assignment(word).items()})
+        case "act", [text]:
+            try:
+                return commands.Act(json.loads(text))
+            except ValueError:
+                raise BadInput(f"an action is JSON, such as 1 or [0.5, -1], not {text}") from None
+    if verb in _USAGE or verb in _PLAIN:
+        raise BadInput(f"usage: reins ctl RUN {_USAGE.get(verb, verb)}")
+    raise BadInput(
+        f"{verb} is no command.{did_you_mean(verb, [*_USAGE, *_PLAIN])} There are: {', '.join([*_USAGE, *_PLAIN])}"
+    )

@@ -1,0 +1,61 @@
+"""`reins eval`."""
+
+import json
+import math
+import sys
+from contextlib import redirect_stdout
+
+import numpy as np
+
+from ..config.spec import SETTINGS, RunConfig, parse_setting
+from ..display import counted, format_value
+from ..envs.probe import describe_env
+from ..errors import BadInput
+from ..runs.checkpoints import BEST, find_checkpoint
+from ..runs.confidence import interval_95
+from ..runs.library import find_run
+from ..runs.liveness import read_status
+
+_TEST_SEED = 1_000_000
+
+
+def evaluate_run(
+    run: str, wanted: str | None, episodes: str, seed: str | None, *, stochastic: bool, as_json: bool
+) -> int:
+    folder = find_run(run)
+    if read_status(folder.status).state.is_over:
+        folder.repair()
+    checkpoint = find_checkpoint(folder, wanted or (BEST if folder.best.exists() else None))
+    config, count = checkpoint.config, parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
+    first_seed = _unused_seed(config, count, None if seed is None else parse_setting("seed", SETTINGS["seed"], seed))
+    if advice := config.algorithm.missing_library:
+        raise BadInput(advice)
+    with redirect_stdout(sys.stderr):  # the environment may print
+        describe_env(config.env, config.env_kwargs)
+        from ..training.testing import score_checkpoint
+
+        rewards = score_checkpoint(checkpoint, count, first_seed, deterministic=not stochastic)
+    mean, spread, interval = float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards)
+    if as_json:
+        numbers = {"mean_reward": mean, "std_reward": spread}
+        scores = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
+        how = {"seed": first_seed, "deterministic": not stochastic}
+        print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, "ci95": interval, **how}))
+        return 0
+    how_played = f"{'stochastic' if stochastic else 'deterministic'} episode"
+    print(f"Step {checkpoint.step:,}, {counted(count, how_played)} from seed {first_seed:,}")
+    print(f"Mean reward {format_value(mean)}, standard deviation {format_value(spread)}")
+    if interval:
+        print(f"95 % confidence interval of the mean: {format_value(interval[0])} to {format_value(interval[1])}")
+    return 0
+
+
+def _unused_seed(config: RunConfig, episodes: int, asked: int | None) -> int:
+    used = {"training": (config.seed, config.n_envs), "choosing the best": (config.eval.seed, config.eval.episodes)}
+    seed = _TEST_SEED if asked is None else asked
+    while clashes := [use for use, (first, size) in used.items() if seed < first + size and first < seed + episodes]:
+        if asked is not None:
+            print(f"reins: warning: some of these seeds were used for {' and '.join(clashes)}", file=sys.stderr)
+            break
+        seed += _TEST_SEED
+    return seed

@@ -1,0 +1,65 @@
+"""Which settings may change during a run, and which when it is resumed."""
+
+from collections.abc import Collection
+
+from ..errors import BadSetting
+from .spec import HYPERPARAM, RunConfig, Settings, settings_of
+from .values import LINEAR_PREFIX, Setting, to_text
+
+_LIVE_HYPERPARAMS = (
+    "learning_rate",
+    "ent_coef",
+    "clip_range",
+    "exploration_initial_eps",
+    "exploration_final_eps",
+    "exploration_fraction",
+    "noise_type",
+    "noise_std",
+)
+LIVE_KEYS = (
+    "steps",
+    *(HYPERPARAM + key for key in _LIVE_HYPERPARAMS),
+    "eval.every",
+    "checkpoint.every",
+    "checkpoint.keep",
+)
+
+_BUILT_IN = ("policy", "policy_kwargs", "use_sde", "use_rms_prop", "normalize", "replay_buffer_class")
+BUILT_IN_KEYS = ("algo", *(HYPERPARAM + key for key in _BUILT_IN))
+"""The saved weights and statistics make sense only with these as they are."""
+
+
+def live_settings(config: RunConfig) -> dict[str, Setting]:
+    known = settings_of(config.algorithm)
+    return {key: known[key] for key in LIVE_KEYS if key in known}
+
+
+def changed_live(config: RunConfig, settings: Settings) -> RunConfig:
+    changed = changed_on_resume(config, settings)
+    for key in changed.differences(config).keys() - set(LIVE_KEYS):
+        can = ", ".join(each.removeprefix(HYPERPARAM) for each in live_settings(config))
+        raise BadSetting(key, f"cannot change while the run trains, only on resuming it. These can: {can}")
+    return changed
+
+
+def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
+    if "algo" in settings and settings["algo"] != config.algo:
+        raise BadSetting("algo", "cannot change: the saved model depends on it. Start a new run")
+    changed = config.changed(settings)
+    differences = changed.differences(config)
+    for key in differences.keys() & set(BUILT_IN_KEYS):
+        raise BadSetting(key, "cannot change: the saved model depends on it. Start a new run")
+    if isinstance(differences.get(HYPERPARAM + "ent_coef"), str):
+        raise BadSetting(HYPERPARAM + "ent_coef", "can change to a number only: one that is learned cannot start again")
+    if HYPERPARAM + "noise_std" in differences and not changed.hyperparams["noise_type"]:
+        raise BadSetting(HYPERPARAM + "noise_std", "has no effect without a noise_type")
+    return changed
+
+
+def describe_changes(before: RunConfig, after: RunConfig, keys_given: Collection[str]) -> str:
+    old, differences = before.to_settings(), after.differences(before)
+    changes = [f"{key} {to_text(old.get(key))} to {to_text(new)}" for key, new in differences.items()]
+    again = (key for key in keys_given if key not in differences and str(old.get(key)).startswith(LINEAR_PREFIX))
+    return ", ".join(
+        each.removeprefix(HYPERPARAM) for each in (*changes, *(f"{key} {old[key]} again" for key in again))
+    )

@@ -1,0 +1,113 @@
+"""Captures an environment in mid-episode, and puts that state into a fresh instance.
+
+Each layer's attributes are copied, not the layers themselves: the fresh instance keeps its own window and files.
+"""
+
+import hashlib
+import inspect
+import io
+import pickle
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+
+from .loading import Env
+
+_LARGEST_STATE = 50_000_000
+_SPACES = ("action_space", "observation_space")
+_MONITOR_ATTRIBUTES = ("rewards", "needs_reset", "total_steps")
+_NOT_STATE = frozenset({"env", "render_mode", "_cached_spec", *_SPACES})
+
+
+class NotCapturable(Exception):
+    """Its message completes the sentence "The environment's state was not kept, because…"."""
+
+
+class _HoldsDrawing(Exception):
+    pass
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, layers: list[Env]) -> None:
+        super().__init__(file)
+        self._layer_numbers = {id(layer): number for number, layer in enumerate(layers)}
+
+    def persistent_id(self, value: object) -> int | None:
+        if type(value).__module__.startswith("pygame") and type(value).__name__ in ("Surface", "Clock", "Font"):
+            raise _HoldsDrawing
+        if isinstance(value, gym.utils.EzPickle) and id(value) not in self._layer_numbers:
+            raise NotCapturable("a part of it would be rebuilt from scratch")
+        return self._layer_numbers.get(id(value))
+
+
+def capture(env: Env) -> bytes:
+    layers = _layers(env)
+    for layer in layers:
+        # Box2D and MuJoCo pickle without complaint, and come back as new environments.
+        if hasattr(layer, "__setstate__") or type(layer).__reduce__ is not object.__reduce__:
+            raise NotCapturable(f"{type(layer).__name__} keeps its state where Python cannot copy it")
+    try:
+        states = [_attributes(layer, layers) for layer in layers]
+        spaces = [getattr(env.unwrapped, name) for name in _SPACES]
+        data = _dump((_fingerprint(layers), states, spaces), layers)
+    except NotCapturable:
+        raise
+    except Exception as error:
+        raise NotCapturable(f"it cannot be copied ({error})") from None
+    if len(data) > _LARGEST_STATE:
+        raise NotCapturable(f"it is larger than {_LARGEST_STATE // 10**6} MB")
+    return data
+
+
+def restore(env: Env, data: bytes) -> None:
+    layers = _layers(env)
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Env:
+            return layers[number]
+
+    try:
+        fingerprint, states, spaces = Unpickler(io.BytesIO(data)).load()
+    except Exception as error:
+        raise NotCapturable(f"it cannot be read back ({error})") from None
+    # Old attributes would silently undo whatever was corrected in the constructor.
+    if fingerprint != _fingerprint(layers):
+        raise NotCapturable("its code has changed since")
+    for layer, state in zip(layers, states, strict=True):
+        vars(layer).update(state)
+    for name, space in zip(_SPACES, spaces, strict=True):
+        vars(getattr(env.unwrapped, name)).update(vars(space))  # in place: the model shares these objects
+
+
+def _layers(env: Env) -> list[Env]:
+    return [env, *_layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def _attributes(layer: Env, layers: list[Env]) -> dict[str, Any]:
+    if type(layer).__module__ == "stable_baselines3.common.monitor":
+        return {name: getattr(layer, name) for name in _MONITOR_ATTRIBUTES}
+    kept = {}
+    for name, value in vars(layer).items():
+        try:
+            if name not in _NOT_STATE or (name == "env" and not isinstance(layer, gym.Wrapper)):
+                _dump(value, layers)
+                kept[name] = value
+        except _HoldsDrawing:
+            continue
+    return kept
+
+
+def _dump(value: object, layers: list[Env]) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, layers).dump(value)
+    return file.getvalue()
+
+
+def _fingerprint(layers: list[Env]) -> list[str]:
+    """The layers' names, and a hash of each file that defines the innermost one."""
+    names = [type(layer).__name__ for layer in layers]
+    files = {getattr(inspect.getmodule(kind), "__file__", None) for kind in type(layers[-1]).__mro__}
+    paths = (Path(file) for file in files if file)
+    return names + sorted(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file())

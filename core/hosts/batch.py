@@ -1,0 +1,35 @@
+"""What a supervisor tells those who follow its run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..config.spec import RunConfig
+from ..envs.keymap import KeyMap
+from ..envs.pictures import Picture
+from ..runs.checkpoints import CheckpointInfo
+from ..runs.marks import Mark
+from ..runs.metrics import Points
+from ..runs.record import RunRecord
+from ..runs.status import Status
+from ..training.link import Answer
+
+
+@dataclass
+class Batch:
+    """The present status, and what has happened since the last batch."""
+
+    status: Status
+    record: RunRecord | None = None
+    """Everything so far; only in the first batch that a window gets."""
+    points: dict[str, Points] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    log: str = ""
+    notice: str = ""
+    config: RunConfig | None = None
+    checkpoints: list[CheckpointInfo] | None = None
+    keymap: KeyMap | None = None
+    picture: Picture | None = None
+
+
+Listener = Callable[[Batch], None]

@@ -1,0 +1,134 @@
+"""The fast way to a supervisor on the same machine, for a window's keys and pictures.
+
+It is a Unix socket or a named pipe, never a network port. Its key lies in the owner-only control folder.
+"""
+
+import json
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing import AuthenticationError, connection
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from ..runs.atomic import write_atomically
+from ..runs.folder import RunFolder
+from ..training.commands import HandBack, Order, TakeOver, Tracked, Watch
+from .batch import Batch, Listener
+from .inbox import is_ours
+
+_ADDRESS_FILE = "channel.json"
+_LONGEST_BACKLOG = 3000
+_SECONDS_TO_FINISH = 2.0
+
+
+class Followed(Protocol):
+    def send(self, order: Order) -> None: ...
+
+    def follow(self, listener: Listener) -> None: ...
+
+    def unfollow(self, listener: Listener) -> None: ...
+
+
+def connect(folder: RunFolder) -> Any | None:
+    """A connection that takes orders and gives batches, or None if this user has no supervisor there."""
+    path = folder.control / _ADDRESS_FILE
+    with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
+        stored = json.loads(path.read_bytes())
+        if is_ours(path) and isinstance(stored["address"], str):
+            return connection.Client(stored["address"], authkey=bytes.fromhex(stored["key"]))
+    return None
+
+
+class ChannelServer:
+    def __init__(self, folder: RunFolder, supervisor: Followed) -> None:
+        self._path = folder.control / _ADDRESS_FILE
+        self._supervisor = supervisor
+        self._key = secrets.token_bytes(32)
+        self._listener = connection.Listener(authkey=self._key)
+        self._guests: list[_Guest] = []
+        self._closing = False
+        write_atomically(self._path, json.dumps({"address": self._listener.address, "key": self._key.hex()}).encode())
+        self._thread = threading.Thread(target=self._accept, name="reins-channel", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing = True
+        with suppress(OSError, EOFError):
+            self._path.unlink(missing_ok=True)
+            connection.Client(self._listener.address).close()  # nothing else wakes `accept`
+        self._thread.join(_SECONDS_TO_FINISH)
+        for guest in self._guests:
+            guest.see_off()
+        with suppress(OSError):
+            self._listener.close()
+
+    def _accept(self) -> None:
+        while not self._closing:
+            with suppress(OSError, EOFError, AuthenticationError):
+                guest = _Guest(self._listener.accept(), self._supervisor, self._update_watching)
+                self._guests = [*(each for each in self._guests if not each.gone), guest]
+                guest.welcome()
+
+    def _update_watching(self) -> None:
+        self._supervisor.send(Watch(any(guest.watching for guest in self._guests), viewer="channel"))
+
+
+class _Guest:
+    """One window. It has threads of its own, so that a frozen window never holds the supervisor up."""
+
+    def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
+        self._pipe, self._supervisor, self._on_watching = pipe, supervisor, on_watching
+        self._outbox: SimpleQueue[Batch | None] = SimpleQueue()
+        self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
+        self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
+        self.watching = False
+        self.gone = False
+
+    def welcome(self) -> None:
+        self._supervisor.follow(self._post)
+        self._writer.start()
+        self._reader.start()
+
+    def see_off(self) -> None:
+        self._outbox.put(None)
+        self._reader.join(_SECONDS_TO_FINISH)
+
+    def _post(self, batch: Batch) -> None:
+        backlog = self._outbox.qsize()
+        if backlog > _LONGEST_BACKLOG:
+            self._supervisor.unfollow(self._post)  # it will connect again when it wakes
+            self._outbox.put(None)
+        else:
+            self._outbox.put(replace(batch, picture=None) if backlog > 1 else batch)
+
+    def _write(self) -> None:
+        with suppress(OSError):
+            while batch := self._outbox.get():
+                self._pipe.send(batch)
+            self._pipe.send(None)
+
+    def _read(self) -> None:
+        has_keys = False
+        with suppress(OSError, EOFError):
+            while True:
+                order = self._pipe.recv()
+                command = order.command if isinstance(order, Tracked) else order
+                if isinstance(command, TakeOver | HandBack):
+                    has_keys = isinstance(command, TakeOver)
+                if isinstance(command, Watch):
+                    self.watching = command.watching
+                    self._on_watching()
+                else:
+                    self._supervisor.send(order)
+        # The window has closed or died, perhaps with a key down.
+        self.gone, self.watching = True, False
+        self._supervisor.unfollow(self._post)
+        self._on_watching()
+        if has_keys:
+            self._supervisor.send(HandBack())
+        self._outbox.put(None)
+        self._writer.join()
+        self._pipe.close()

@@ -1,0 +1,114 @@
+"""Commands from other processes, as files in a folder that only the run's owner can enter.
+
+Files work wherever the run folder can be reached, a network file system included, and open no port.
+"""
+
+import json
+import os
+import shutil
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import get_args
+
+from ..errors import BadInput, CommandFailed
+from ..runs.folder import RunFolder
+from ..runs.liveness import read_status
+from ..runs.status import Pace, State
+from ..training.commands import Command, ForceStop, SetPace, Stop, Tracked
+from ..training.link import Answer
+
+_KINDS = {kind.__name__: kind for kind in get_args(Command)}
+_POLL_SECONDS = 0.02
+
+
+def is_ours(path: Path) -> bool:
+    return not hasattr(os, "getuid") or path.stat().st_uid == os.getuid()
+
+
+class Inbox:
+    """The supervisor's end."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._path = folder.control
+        self._tickets: set[str] = set()
+        shutil.rmtree(self._path, ignore_errors=True)  # commands for an earlier trainer
+        self._path.mkdir(mode=0o700)
+
+    def collect(self) -> list[Tracked]:
+        orders = []
+        for file in sorted(self._path.glob("*.command")):
+            with suppress(OSError):
+                text = file.read_bytes() if is_ours(file) else b""
+                file.unlink()
+                self._tickets.add(file.stem)
+                try:
+                    fields = json.loads(text)
+                    kind = _KINDS[fields.pop("command")]
+                    orders.append(Tracked(file.stem, _decode(kind, fields)))
+                except (ValueError, KeyError, TypeError, AttributeError):
+                    self.answer(Answer(file.stem, "the command cannot be read", bad_input=True))
+        return orders
+
+    def expects(self, answer: Answer) -> bool:
+        return answer.ticket in self._tickets
+
+    def answer(self, answer: Answer) -> None:
+        if self.expects(answer):
+            self._tickets.remove(answer.ticket)
+            with suppress(OSError):
+                _drop(self._path / f"{answer.ticket}.answer", asdict(answer))
+
+
+def send_command(folder: RunFolder, command: Command) -> None:
+    """Returns when the command has taken effect."""
+    if (state := read_status(folder.status).state).is_over:
+        raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
+    ticket = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+    request, reply = folder.control / f"{ticket}.command", folder.control / f"{ticket}.answer"
+    sent = False
+    try:
+        while True:
+            status = read_status(folder.status)
+            if not sent and status.supervisor_pid:
+                sent = _try_to_send(folder, request, command)
+            if sent and reply.exists():
+                answer = Answer(**json.loads(reply.read_bytes()))
+                if answer.refusal:
+                    raise (BadInput if answer.bad_input else CommandFailed)(answer.refusal)
+                return
+            if status.state.is_over:
+                if isinstance(command, Stop | ForceStop) and status.state is not State.FAILED:
+                    return
+                raise CommandFailed(f"the run {status.state.value} before the command could take effect")
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for leftover in (request, reply):
+            with suppress(OSError):
+                leftover.unlink()
+
+
+def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
+    try:
+        if not is_ours(folder.control):
+            raise PermissionError
+        _drop(request, {"command": type(command).__name__, **asdict(command)})
+    except PermissionError:
+        raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
+    except FileNotFoundError:
+        return False  # the supervisor is still moving in
+    except OSError as error:
+        raise CommandFailed(f"cannot write to {folder.control}: {error.strerror}") from None
+    return True
+
+
+def _decode(kind: type[Command], fields: dict[str, object]) -> Command:
+    return SetPace(Pace(fields["pace"])) if kind is SetPace else kind(**fields)  # type: ignore[arg-type]
+
+
+def _drop(path: Path, content: dict[str, object]) -> None:
+    aside = path.with_name(path.name + ".part")
+    aside.write_text(json.dumps(content))
+    aside.replace(path)

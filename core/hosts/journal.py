@@ -1,0 +1,97 @@
+"""The supervisor's files. What cannot be written stays in memory for the next try."""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ..config.changes import describe_changes
+from ..config.files import config_text
+from ..config.spec import RunConfig
+from ..runs import atomic, marks
+from ..runs.branching import set_aside_later_checkpoints
+from ..runs.marks import Mark
+from ..runs.metrics import MetricWriter
+from ..runs.status import Status, write_status
+from ..training.job import Job
+from .batch import Batch
+from .provenance import provenance_line
+
+_RESERVE_BYTES = 256 * 1024
+
+
+class Journal:
+    """Making one begins a segment. The caller holds the folder's locks."""
+
+    def __init__(self, job: Job) -> None:
+        folder = self._folder = job.folder
+        self._reserve = folder.path / ".reserve"
+        self._unwritten: dict[Path, list[str]] = {folder.log: [], folder.marks: [], folder.provenance: []}
+        self._config: RunConfig | None = job.config
+        atomic.sweep(folder.path)
+        atomic.sweep(folder.checkpoints)
+        for path in self._unwritten:
+            if path.exists() and path.stat().st_size and not _ends_a_line(path):
+                self._unwritten[path].append("\n")  # a crash cut its last line short
+        if job.checkpoint:
+            set_aside_later_checkpoints(folder, job.first_step)
+            changes = describe_changes(job.checkpoint.config, job.config, job.keys_given)
+            self._unwritten[folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
+        self._metrics = MetricWriter(folder.metrics, job.first_step)
+        self._job = job
+
+    def note_provenance(self) -> None:
+        """Apart from the rest, because listing the installed packages takes a moment."""
+        self._unwritten[self._folder.provenance].append(provenance_line(self._job))
+
+    def keep(self, batch: Batch) -> None:
+        self._metrics.add(batch.points)
+        self._unwritten[self._folder.marks] += [mark.line() for mark in batch.marks]
+        if batch.log:
+            self._unwritten[self._folder.log].append(batch.log)
+        self._config = batch.config or self._config
+
+    def write(self, status: Status) -> None:
+        """The status comes last, so that it never promises more than is there; but it is tried in any case."""
+        try:
+            self._write_the_rest()
+        finally:
+            write_status(self._folder.status, status)
+
+    def keep_a_reserve(self) -> None:
+        """Space to give back on a full disk, so that the status and commands still get through."""
+        with suppress(OSError):
+            if not self._reserve.exists() and shutil.disk_usage(self._folder.path).free > 4 * _RESERVE_BYTES:
+                self._reserve.write_bytes(b"\xff" * _RESERVE_BYTES)
+
+    def give_up_the_reserve(self) -> None:
+        with suppress(OSError):
+            self._reserve.unlink()
+
+    def _write_the_rest(self) -> None:
+        self._metrics.flush()
+        if self._config:
+            atomic.write_atomically(self._folder.config, config_text(self._config).encode())
+            self._config = None
+        for path, texts in self._unwritten.items():
+            if texts:
+                _append(path, "".join(texts))
+                texts.clear()
+
+
+def _append(path: Path, text: str) -> None:
+    """All of it or none, so that the next try repeats nothing."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except OSError:
+        with suppress(OSError), path.open("r+b") as damaged:
+            damaged.truncate(size)
+        raise
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-1, 2)
+        return file.read() == b"\n"

@@ -1,0 +1,148 @@
+"""A run's checkpoints as they lie on disk. Nothing here unpickles anything."""
+
+import json
+import math
+import os
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..config.spec import RunConfig, flatten, parse_config
+from ..config.values import count
+from ..errors import BadInput, did_you_mean
+from . import atomic
+from .folder import RunFolder
+from .status import FORMAT
+
+MODEL_FILE = "model.zip"
+STATISTICS_FILE = "vecnormalize.pkl"
+REPLAY_FILE = "replay_buffer.pkl"
+SNAPSHOT_FILE = "resume.pkl"
+DESCRIPTION_FILE = "checkpoint.json"
+NAME_FILE = "name.txt"
+KEPT_FILE = "kept"
+"""Marks a periodic checkpoint that was then asked for by hand."""
+
+PERIODIC = "periodic"
+MANUAL = "manual"
+RESCUE = "rescue"
+BEST = "best"
+FINAL = "final"
+
+
+@dataclass(frozen=True)
+class CheckpointInfo:
+    path: Path
+    kind: str
+    step: int
+    score: float | None
+    size: int
+    name: str
+    has_replay_buffer: bool
+    differences: tuple[str, ...]
+    """How a run resumed from here differs from one that never stopped, its replay buffer aside."""
+    document: dict[str, Any]
+
+    @property
+    def config(self) -> RunConfig:
+        """The settings in force when it was saved."""
+        return parse_config(flatten(self.document))
+
+
+def describe(kind: str, step: int, score: float | None, differences: list[str], config: RunConfig) -> bytes:
+    description = {
+        "format": FORMAT,
+        "kind": kind,
+        "step": step,
+        "score": score if score is not None and math.isfinite(score) else None,
+        "wall_time": time.time(),
+        "differences": differences,
+        "config": config.to_document(),
+    }
+    return json.dumps(description, indent=1, default=str).encode()
+
+
+def read_checkpoint(path: Path) -> CheckpointInfo | None:
+    """None if it is not there: the trainer may remove or replace one at any moment."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads((path / DESCRIPTION_FILE).read_bytes())
+        sizes = {file.name: file.stat().st_size for file in path.iterdir() if not file.name.startswith(".")}
+        name = (path / NAME_FILE).read_text(encoding="utf-8") if NAME_FILE in sizes else ""
+        return CheckpointInfo(
+            path,
+            MANUAL if KEPT_FILE in sizes else stored["kind"],
+            stored["step"],
+            stored["score"],
+            sum(sizes.values()),
+            name,
+            REPLAY_FILE in sizes,
+            tuple(stored["differences"]),
+            stored["config"],
+        )
+    return None
+
+
+def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
+    """In step order; at one step, `best` comes first and `final` last."""
+    found = map(read_checkpoint, (folder.best, *folder.checkpoints.glob("[0-9]*"), folder.final))
+    return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
+
+
+def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:
+    """The one to go on from. `best` is the last resort, since it never has the replay buffer."""
+    return max(reversed(checkpoints), key=lambda each: (each.kind != BEST, each.step, each.has_replay_buffer))
+
+
+def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
+    """By `best`, `final`, step or name; by default the one to go on from."""
+    checkpoints = list_checkpoints(folder)
+    if not checkpoints:
+        raise BadInput(f"{folder.name} has no checkpoint. To start it again: reins train {folder.config}")
+    if wanted is None:
+        return newest_checkpoint(checkpoints)
+    by_name = {str(each.step): each for each in checkpoints} | {each.name: each for each in checkpoints if each.name}
+    by_name |= {each.path.name: each for each in checkpoints}
+    with suppress(ValueError):
+        wanted = wanted if wanted in by_name else str(count(0)(wanted))
+    if wanted not in by_name:
+        hint = did_you_mean(wanted, (name for name in by_name if not name.isdecimal()))
+        raise BadInput(f"{folder.name} has no checkpoint {wanted}.{hint} It has: {', '.join(by_name)}")
+    return by_name[wanted]
+
+
+def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> CheckpointInfo:
+    """To `checkpoints/STEP` of `folder`, as one made by hand."""
+    target = folder.checkpoints / str(checkpoint.step)
+    with atomic.staged(target) as staging:
+        for file in checkpoint.path.iterdir():
+            if file.name != DESCRIPTION_FILE:
+                _link_or_copy(file, staging / file.name)
+        description = describe(
+            MANUAL, checkpoint.step, checkpoint.score, list(checkpoint.differences), checkpoint.config
+        )
+        (staging / DESCRIPTION_FILE).write_bytes(description)
+    copied = read_checkpoint(target)
+    if copied is None:
+        raise BadInput(f"{checkpoint.path} was removed while it was being copied")
+    return copied
+
+
+def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) -> None:
+    """A named checkpoint is never removed by itself. `best` and `final` get replaced, so a copy is named."""
+    name = name.strip()
+    taken = {each.name for each in list_checkpoints(folder) if each.step != checkpoint.step}
+    if name in (BEST, FINAL) or name.isdecimal() or (name and name in taken):
+        raise BadInput(f"{name} already means another checkpoint")
+    lasting = read_checkpoint(folder.checkpoints / str(checkpoint.step)) or copy_checkpoint(checkpoint, folder)
+    atomic.write_atomically(lasting.path / NAME_FILE, name.encode())
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """A checkpoint's files never change, so two folders can share them."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -1,0 +1,31 @@
+"""The keys that a person holds, as the engine sees them."""
+
+from collections import deque
+
+_QUEUED_TURNS = 8
+
+
+class Keyboard:
+    """Remembers presses, so that a tap between two steps is not lost."""
+
+    def __init__(self) -> None:
+        self._held: tuple[str, ...] = ()
+        self._presses: deque[tuple[str, ...]] = deque(maxlen=_QUEUED_TURNS)
+
+    def hold(self, keys: tuple[str, ...]) -> None:
+        if not set(keys) <= set(self._held):
+            self._presses.append(keys)
+        self._held = keys
+
+    def take_held(self) -> tuple[str, ...]:
+        """The keys for a step in real time: those down now, and any tapped since the last step."""
+        tapped = [key for press in self._presses for key in press if key not in self._held]
+        self._presses.clear()
+        return (*self._held, *dict.fromkeys(tapped))
+
+    def take_press(self) -> tuple[str, ...] | None:
+        """The keys for a turn: those that were down at the oldest press not yet used."""
+        return self._presses.popleft() if self._presses else None
+
+    def forget_presses(self) -> None:
+        self._presses.clear()

@@ -1,0 +1,128 @@
+"""Puts a checkpoint into a freshly built model. Building first lets a branch change almost any setting."""
+
+import pickle
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+from stable_baselines3.common.save_util import load_from_zip_file, recursive_setattr
+from stable_baselines3.common.utils import set_random_seed
+
+from ..config.changes import LIVE_KEYS
+from ..config.spec import HYPERPARAM, RunConfig
+from ..errors import BadInput
+from ..runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
+from .randomness import restore_random_state
+from .snapshot import env_not_kept
+from .transitions import cut_sequences
+from .tuning import SCHEDULES, set_schedule
+
+_COUNTERS = (
+    "num_timesteps",
+    "_n_updates",
+    "_episode_num",
+    "_n_calls",
+    "_current_progress_remaining",
+    "exploration_rate",
+    "ep_info_buffer",
+    "ep_success_buffer",
+)
+_ENV_KEYS = {"env", "env_kwargs", "n_envs"}
+_BUFFER_KEYS = _ENV_KEYS | {"buffer_size", "n_steps", "optimize_memory_usage", "replay_buffer_kwargs"}
+_REFILL_BATCHES = 10
+
+
+@dataclass(frozen=True)
+class Restored:
+    counters: dict[str, int]
+    differences: list[str]
+    """From a run that never stopped, changed settings aside."""
+
+
+def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
+    """Live settings start as they were saved, and are then changed just as they would be during a run."""
+    return wanted.changed({key: value for key, value in saved.to_settings().items() if key in LIVE_KEYS})
+
+
+def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
+    """With the optimisers and statistics. Returns the saved model's other attributes."""
+    saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
+    assert saved is not None
+    for name in ("observation_space", "action_space"):
+        if saved[name] != getattr(model, name):
+            raise BadInput(f"the checkpoint's {name} is {saved[name]}, but the environment's is {getattr(model, name)}")
+    model.set_parameters(parameters)
+    for name, value in (variables or {}).items():
+        if value is not None:
+            recursive_setattr(model, f"{name}.data", value.data)
+    if normalizer := model.get_vec_normalize_env():
+        statistics = vars(pickle.loads((checkpoint.path / STATISTICS_FILE).read_bytes()))
+        vars(normalizer).update(
+            {key: statistics[key] for key in ("obs_rms", "ret_rms", "old_obs") if key in statistics}
+        )
+    return saved
+
+
+def restore(model: Any, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
+    """`model` was built from `config`, which came from `config_to_build`."""
+    changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
+    snapshot = pickle.loads((checkpoint.path / SNAPSHOT_FILE).read_bytes())
+    saved = load_weights(model, checkpoint)
+    vars(model).update({key: saved[key] for key in _COUNTERS if key in saved})
+    for key in set(SCHEDULES).intersection(saved) - changed:
+        set_schedule(model, key, saved[key])
+    differences, counters = list(checkpoint.differences), dict(snapshot["counters"])
+
+    continues = snapshot["env_states"] is not None
+    if continues and (problem := _restore_envs(model, snapshot, saved, changed)):
+        differences.append(env_not_kept(problem))
+        continues = False
+    if not continues:
+        # Seeds that neither the start of the run, nor an evaluation, nor a test uses.
+        model.env.seed(2**31 + zlib.crc32(f"{config.seed} {model.num_timesteps}".encode()) // 4)
+        counters["episode_touched"] = 0
+
+    if not config.algorithm.on_policy and model.num_timesteps:
+        if (checkpoint.path / REPLAY_FILE).exists() and not changed & _BUFFER_KEYS:
+            _restore_buffer(model, checkpoint, continues=continues)
+        else:
+            wanted = max(model.learning_starts, _REFILL_BATCHES * model.batch_size)
+            refill = min(wanted, model.buffer_size, max(model.num_timesteps, model.learning_starts))
+            counters["refill_until"] = model.num_timesteps + refill
+            differences.append(
+                f"there is no replay buffer to go on with, so {refill:,} steps refill one before any update"
+            )
+    if changed & {"threads", "device"}:
+        differences.append("another device or number of threads rounds differently")
+
+    if "seed" in changed:
+        set_random_seed(config.seed, using_cuda=model.device.type == "cuda")
+    else:
+        vars(model.action_space).update(vars(snapshot["action_space"]))
+        restore_random_state(snapshot["random_state"])
+    return Restored(counters, differences)
+
+
+def _restore_envs(model: Any, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]) -> str | None:
+    """Returns the reason if that cannot be done."""
+    if reasons := changed & (_ENV_KEYS | {"seed"}):
+        return f"{' and '.join(sorted(reasons))} changed"
+    for index, state in enumerate(snapshot["env_states"]):
+        if problem := model.env.env_method("reins_restore", state, indices=[index])[0]:
+            return str(problem)
+    model._last_obs, model._last_episode_starts = snapshot["last_obs"], snapshot["episode_starts"]
+    model._last_original_obs, model.action_noise = saved["_last_original_obs"], saved.get("action_noise")
+    if normalizer := model.get_vec_normalize_env():
+        normalizer.returns = snapshot["returns"]
+    if snapshot["lstm_states"] is not None:
+        states = (tuple(part.to(model.device) for part in network) for network in snapshot["lstm_states"])
+        model._last_lstm_states = type(model._last_lstm_states)(*states)
+    return None
+
+
+def _restore_buffer(model: Any, checkpoint: CheckpointInfo, *, continues: bool) -> None:
+    model.load_replay_buffer(checkpoint.path / REPLAY_FILE, truncate_last_traj=False)
+    if hasattr(model.replay_buffer, "gamma"):
+        model.replay_buffer.gamma = model.gamma
+    if not continues:
+        cut_sequences(model.replay_buffer)

@@ -1,0 +1,85 @@
+"""What a resume needs beyond SB3's own `model.zip` and statistics."""
+
+import copy
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.buffers import ReplayBuffer
+
+from ..envs.state import NotCapturable
+from .randomness import RandomState
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where the engine stands as a checkpoint is taken."""
+
+    between_rollouts: bool
+    env_problem: str | None
+    """Why the environments do not match what the model last saw, if they do not."""
+    unstored: dict[str, Any] | None
+    """SB3's local variables, if an on-policy step has been taken but not yet stored."""
+    random_state: RandomState
+    counters: dict[str, int]
+    """The engine's own."""
+
+
+def write_snapshot(path: Path, model: Any, moment: Moment) -> list[str]:
+    """Returns the ways in which a run resumed from here will differ from one that never stopped."""
+    differences = []
+    if not moment.between_rollouts:
+        differences.append("the rollout or update that was under way is dropped")
+    env_states, problem = model.env.env_method("reins_capture"), moment.env_problem
+    problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
+    if problem:
+        differences.append(env_not_kept(problem))
+    normalizer, unstored = model.get_vec_normalize_env(), moment.unstored
+    snapshot = {
+        "random_state": moment.random_state,
+        "counters": moment.counters,
+        "env_states": None if problem else env_states,
+        "action_space": model.action_space,
+        "returns": normalizer.returns if normalizer else None,
+        "last_obs": unstored["new_obs"] if unstored else model._last_obs,
+        "episode_starts": unstored["dones"] if unstored else model._last_episode_starts,
+        "lstm_states": unstored.get("lstm_states") if unstored else getattr(model, "_last_lstm_states", None),
+    }
+    if snapshot["lstm_states"] is not None:
+        snapshot["lstm_states"] = [[part.cpu() for part in network] for network in snapshot["lstm_states"]]
+    with path.open("wb") as file:
+        pickle.dump(snapshot, file)
+    return differences
+
+
+def env_not_kept(reason: str) -> str:
+    return f"episodes start afresh, since the environment's state is not kept: {reason}"
+
+
+def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
+    """Only the filled rows reach the disk. SB3's `load_replay_buffer` gets a buffer of full size back."""
+    rows = buffer.buffer_size if buffer.full else buffer.pos + 1  # a memory-saving buffer writes one row ahead
+
+    def trimmed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: trimmed(part) for key, part in value.items()}
+        is_table = isinstance(value, np.ndarray) and value.ndim > 1 and len(value) == buffer.buffer_size
+        return _Trimmed(value, rows) if is_table else value
+
+    stand_in = copy.copy(buffer)
+    vars(stand_in).update(trimmed(vars(stand_in)))
+    with path.open("wb") as file:
+        pickle.dump(stand_in, file, protocol=5)
+
+
+class _Trimmed:
+    """Unpickles as an array of zeros with the first rows filled in, using NumPy alone."""
+
+    def __init__(self, array: Any, rows: int) -> None:
+        self._array, self._rows = array, slice(rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        filled = iter([(self._rows, self._array[self._rows])])
+        return np.zeros, (self._array.shape, self._array.dtype), None, None, filled

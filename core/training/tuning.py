@@ -1,0 +1,67 @@
+"""Changes the settings of a model that is training, so that they take effect now and are saved with it."""
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from stable_baselines3.common.noise import VectorizedActionNoise
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
+
+from ..config.spec import HYPERPARAM, RunConfig
+from ..config.values import LINEAR_PREFIX
+from .builder import action_noise
+
+SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+
+_EXPLORATION = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
+
+
+def retune(model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str]) -> RunConfig:
+    """Returns `after`, with what had to change along with it."""
+    changed = {key.removeprefix(HYPERPARAM) for key in after.differences(before)}
+    changed |= {key for key in SCHEDULES if HYPERPARAM + key in keys_given}
+    if "steps" in changed and "exploration_fraction" in after.hyperparams.keys() - changed:
+        # Exploration falls by the same step as it would have.
+        fraction = before.hyperparams["exploration_fraction"] * before.steps / after.steps
+        after = after.changed({HYPERPARAM + "exploration_fraction": fraction})
+    values, step = after.hyperparams, model.num_timesteps
+    for key in set(SCHEDULES).intersection(values):
+        is_linear = str(values[key]).startswith(LINEAR_PREFIX)
+        if key in changed:
+            first = float(values[key].removeprefix(LINEAR_PREFIX)) if is_linear else None
+            set_schedule(model, key, values[key] if first is None else _falling(first, step, after.steps))
+        elif "steps" in changed and is_linear:
+            set_schedule(model, key, _falling(getattr(model, key)(1 - step / before.steps), step, after.steps))
+    if "exploration_fraction" in values and changed.intersection((*_EXPLORATION, "steps")):
+        for key in _EXPLORATION:
+            setattr(model, key, values[key])
+        model.exploration_schedule = LinearSchedule(*(values[key] for key in _EXPLORATION))
+        model.exploration_rate = model.exploration_schedule(1 - step / after.steps)
+    if "ent_coef" in changed:
+        _set_entropy_weight(model, values["ent_coef"])
+    if changed.intersection(("noise_type", "noise_std")):
+        noise = action_noise(after, model.env)
+        model.action_noise = VectorizedActionNoise(noise, model.n_envs) if noise and model.n_envs > 1 else noise
+    model._total_timesteps = after.steps
+    return after
+
+
+def set_schedule(model: Any, key: str, value: Any) -> None:
+    if key == "learning_rate":
+        # The first is what a saved model is loaded with; the second is what this one reads.
+        model.learning_rate, model.lr_schedule = value, FloatSchedule(value)
+    else:
+        setattr(model, key, None if value is None else FloatSchedule(value))
+
+
+def _falling(value: float, step: int, budget: int) -> LinearSchedule:
+    """From `value` at `step` to 0 at the budget, in SB3's own class so that it loads without Reins."""
+    return LinearSchedule(value * budget / (budget - step) if step < budget else 0.0, 0.0, 1.0)
+
+
+def _set_entropy_weight(model: Any, weight: float) -> None:
+    model.ent_coef = weight
+    if hasattr(model, "ent_coef_optimizer"):
+        # SAC and its kin: a fixed weight beside the remains of a learned one would make the model unloadable.
+        model.ent_coef_tensor = torch.tensor(weight, device=model.device)
+        model.ent_coef_optimizer = model.log_ent_coef = None

@@ -1,0 +1,121 @@
+"""What the window does with a run's checkpoints and settings: each asks, and then acts."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QApplication, QDialog, QDialogButtonBox, QInputDialog, QMessageBox, QWidget
+
+from ..core.config.changes import BUILT_IN_KEYS, changed_live, changed_on_resume, live_settings
+from ..core.config.spec import HYPERPARAM, RunConfig, Settings, settings_of
+from ..core.config.values import LINEAR_PREFIX
+from ..core.hosts.preparation import check_budget_left, prepare_branch, prepare_resume
+from ..core.runs.atomic import remove_folder
+from ..core.runs.checkpoints import CheckpointInfo, name_checkpoint
+from ..core.runs.snippet import loading_snippet
+from .dialogs.changes import ChangesDialog
+from .dialogs.scoring import ScoringDialog
+from .live_run import LiveRun
+from .run_model import RunModel
+from .widgets import code_view, column, message_box
+from .workspace import Workspace
+
+_LEARNING_RATE = HYPERPARAM + "learning_rate"
+
+
+def change_settings(window: QWidget, live: LiveRun) -> None:
+    def check(settings: Settings) -> str:
+        ends = changed_live(live.model.config, settings).steps <= live.model.status.steps
+        return "That budget is spent already, so the run will finish." if ends else ""
+
+    config, introduction = live.model.config, "Changes take effect at once, and are marked on the reward chart."
+    dialog = ChangesDialog(window, "Change settings", "Apply", introduction, config, live_settings(config), check)
+    dialog.accepted.connect(lambda: live.change(dialog.settings()))
+    live.destroyed.connect(dialog.reject)
+    dialog.open()
+
+
+class CheckpointCommands:
+    def __init__(self, window: QWidget, workspace: Workspace, run: RunModel, checkpoint: CheckpointInfo) -> None:
+        self._window, self._workspace, self._run, self._checkpoint = window, workspace, run, checkpoint
+
+    def resume(self) -> None:
+        later = any(each.step > self._checkpoint.step for each in self._run.checkpoints)
+        aside = " Later checkpoints are set aside; to keep them listed, make a branch." if later else ""
+        dialog = self._ask("Resume run", "Resume", f"{self._run.folder.name} goes on", self._run.config, aside)
+        prepare = partial(prepare_resume, self._run.folder, self._checkpoint.path.name)
+        dialog.accepted.connect(
+            lambda: self._workspace.train(partial(prepare, dialog.settings(), dialog.host), dialog.host)
+        )
+
+    def branch(self) -> None:
+        dialog = self._ask("Branch", "Start branch", "A new run goes on", self._checkpoint.config, "")
+        prepare = partial(prepare_branch, self._run.folder, self._checkpoint.path.name)
+        dialog.accepted.connect(
+            lambda: self._workspace.train(partial(prepare, dialog.settings(), None, dialog.host), dialog.host)
+        )
+
+    def test(self) -> None:
+        ScoringDialog(self._window, self._run.folder, self._checkpoint).open()
+
+    def name(self) -> None:
+        def give(name: str) -> None:
+            edit = partial(name_checkpoint, self._run.folder, self._checkpoint, name)
+            self._workspace.edit_checkpoints("The checkpoint cannot be named", edit)
+
+        dialog = QInputDialog(self._window)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle("Name checkpoint")
+        dialog.setLabelText(f"A name for step {self._checkpoint.step:,}. A named checkpoint is always kept.")
+        dialog.setTextValue(self._checkpoint.name)
+        dialog.textValueSelected.connect(give)
+        dialog.open()
+
+    def reveal(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(self._checkpoint.path))
+
+    def delete(self) -> None:
+        what = f"the {self._checkpoint.kind} checkpoint at step {self._checkpoint.step:,}"
+        box = message_box(self._window, "Delete checkpoint", f"Delete {what}? This cannot be undone.")
+        edit = partial(remove_folder, self._checkpoint.path)
+        delete = box.addButton("Delete", QMessageBox.ButtonRole.DestructiveRole)
+        delete.clicked.connect(lambda: self._workspace.edit_checkpoints("The checkpoint cannot be deleted", edit))
+        box.setDefaultButton(box.addButton("Keep", QMessageBox.ButtonRole.RejectRole))
+        box.open()
+
+    def show_python(self) -> None:
+        dialog, code, text = QDialog(self._window), code_view("Python"), loading_snippet(self._checkpoint)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle("Load this checkpoint in plain SB3")
+        code.setPlainText(text)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.addButton("Copy", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        buttons.accepted.connect(lambda: QApplication.clipboard().setText(text))
+        buttons.clicked.connect(dialog.close)
+        dialog.setLayout(column(code, buttons, margin=16))
+        dialog.resize(dialog.fontMetrics().averageCharWidth() * 120, 300)
+        dialog.open()
+
+    def _ask(self, title: str, verb: str, subject: str, config: RunConfig, afterword: str) -> ChangesDialog:
+        checkpoint = self._checkpoint
+
+        def check(settings: Settings) -> str:
+            check_budget_left(changed_on_resume(config, settings), checkpoint.step)
+            falling = str(config.hyperparams["learning_rate"]).startswith(LINEAR_PREFIX)
+            run_down = falling and checkpoint.step >= checkpoint.config.steps and _LEARNING_RATE not in settings
+            return (
+                "The learning rate has run down to 0. Give a new one, or the agent learns nothing." if run_down else ""
+            )
+
+        differences = list(checkpoint.differences)
+        if not (config.algorithm.on_policy or checkpoint.has_replay_buffer):
+            differences.append("the replay buffer is refilled first")
+        how = (
+            f", but not exactly: {'; '.join(differences)}." if differences else ", exactly as if it had never stopped."
+        )
+        rest = {key: each for key, each in settings_of(config.algorithm).items() if key not in (*BUILT_IN_KEYS, "env")}
+        introduction = f"{subject} from step {checkpoint.step:,}{how}{afterword}"
+        settings, is_free = live_settings(config) | rest, self._workspace.local is None
+        dialog = ChangesDialog(self._window, title, verb, introduction, config, settings, check, thread_is_free=is_free)
+        dialog.open()
+        return dialog

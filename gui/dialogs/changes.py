@@ -1,0 +1,80 @@
+"""Asks which settings to change: for a live run, a resume or a branch."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
+
+from ...core.config.spec import HYPERPARAM, RunConfig, Settings
+from ...core.config.values import Setting
+from ...core.errors import BadSetting
+from ..widgets import column, label, row, scrolling, set_role
+from .setting_field import HostField, SettingField, field_problems, form
+
+
+class ChangesDialog(QDialog):
+    """`check` raises for what cannot be, and returns a remark on what can."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        verb: str,
+        introduction: str,
+        config: RunConfig,
+        settings: Mapping[str, Setting],
+        check: Callable[[Settings], str],
+        *,
+        thread_is_free: bool | None = None,
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._check = check
+        page, grid = form()
+        present = config.to_settings()
+        self.host_field = None if thread_is_free is None else HostField(grid, thread_is_free=thread_is_free)
+        self.fields = {
+            key: SettingField(grid, key.removeprefix(HYPERPARAM), replace(setting, default=present[key]))
+            for key, setting in settings.items()
+        }
+        self.verdict = label(wrap=True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.go_button = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        self.go_button.setDefault(True)
+        footer = row(self.verdict, buttons)
+        footer.setStretch(0, 1)
+        advice = label("A field left empty keeps the value in grey.", "muted")
+        layout = column(
+            column(label(introduction, "strong", wrap=True), advice, spacing=2), scrolling(page), footer, margin=16
+        )
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.resize(self.fontMetrics().averageCharWidth() * 125, min(170 + 40 * grid.rowCount(), 620))
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        for field in self.fields.values():
+            field.edited.connect(self._validate)
+        self.fields["steps"].line.setFocus()
+        self._validate()
+
+    @property
+    def host(self) -> str | None:
+        return self.host_field.host if self.host_field else None
+
+    def settings(self) -> Settings:
+        return {key: field.text for key, field in self.fields.items() if field.text}
+
+    def _validate(self) -> None:
+        problems, remark = field_problems(self.fields), ""
+        try:
+            remark = self._check(self.settings())
+        except BadSetting as problem:
+            problems.setdefault(problem.key, problem)
+        for key, field in self.fields.items():
+            field.show_problem(problems[key].problem if key in problems else None)
+        names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
+        self.verdict.setText(f"To go on, correct: {names}" if problems else remark)
+        set_role(self.verdict, "error" if problems else "strong")
+        self.go_button.setEnabled(not problems)

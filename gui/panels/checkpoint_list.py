@@ -1,0 +1,53 @@
+"""A run's checkpoints, newest first, above the buttons that act on the chosen one."""
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+
+from ...core.display import format_size, format_value
+from ...core.runs.checkpoints import MANUAL, CheckpointInfo, newest_checkpoint
+from ..widgets import column, row, tooltip
+
+
+class CheckpointList(QWidget):
+    choice_changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Checkpoints")
+        self._rows: list[CheckpointInfo] = []
+        self.table = QTreeWidget()
+        self.table.setAccessibleName("Checkpoints")
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
+        self.table.setHeaderLabels(["Step", "Kind", "Score", "Size"])
+        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.header().setStretchLastSection(False)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.tools = row(spacing=0)
+        self.setLayout(column(self.table, self.tools, spacing=0))
+        self.table.itemSelectionChanged.connect(self.choice_changed)
+
+    @property
+    def chosen(self) -> CheckpointInfo | None:
+        """The selected one, or else the newest."""
+        return self._selected() or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
+
+    def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
+        position, selected = self.table.verticalScrollBar().value(), self._selected()
+        self._rows = checkpoints[::-1]
+        with QSignalBlocker(self.table):
+            self.table.clear()
+            for each in self._rows:
+                kind = each.name or ("by hand" if each.kind == MANUAL else each.kind)
+                cells = [f"{each.step:,}", kind, format_value(each.score), format_size(each.size)]
+                item = QTreeWidgetItem(self.table, cells)
+                for index in range(len(cells)):
+                    item.setToolTip(index, tooltip(each.name, str(each.path)))
+                item.setSelected(selected is not None and selected.path == each.path)
+        self.table.verticalScrollBar().setValue(position)
+        self.choice_changed.emit()
+
+    def _selected(self) -> CheckpointInfo | None:
+        items = self.table.selectedItems()
+        return self._rows[self.table.indexOfTopLevelItem(items[0])] if items else None
