@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QImage, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -12,6 +12,7 @@ from ..plots.series import Floats
 from ..theme import Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+_REPEAT_GAP_MS = 15
 
 
 class Screen(QWidget):
@@ -29,6 +30,10 @@ class Screen(QWidget):
         self.overlay = ""
         self._wanted_keys: frozenset[str] = frozenset()
         self._held: tuple[str, ...] = ()
+        # X11 repeats a held key as a release and a press of one time. On a busy machine Qt takes the pair for real.
+        self._releases: dict[str, int] = {}
+        self._release_timer = QTimer(self, singleShot=True, interval=_REPEAT_GAP_MS)
+        self._release_timer.timeout.connect(self._release)
         self.setAccessibleName("The environment")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -51,6 +56,9 @@ class Screen(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = QKeySequence(event.key()).toString()
+        if self._releases.get(key) == event.timestamp():
+            del self._releases[key]
+        self._release()
         if key not in self._wanted_keys:
             super().keyPressEvent(event)
         elif key not in self._held:  # a repeat counts too: the key may have gone down before the focus came
@@ -58,8 +66,8 @@ class Screen(QWidget):
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if not event.isAutoRepeat():
-            key = QKeySequence(event.key()).toString()
-            self._hold(tuple(held for held in self._held if held != key))
+            self._releases[QKeySequence(event.key()).toString()] = event.timestamp()
+            self._release_timer.start()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         self.focus_changed.emit()
@@ -67,6 +75,10 @@ class Screen(QWidget):
     def focusOutEvent(self, event: QFocusEvent) -> None:
         self._hold(())  # their release would go to someone else
         self.focus_changed.emit()
+
+    def _release(self) -> None:
+        released, self._releases = self._releases, {}
+        self._hold(tuple(key for key in self._held if key not in released))
 
     def _hold(self, keys: tuple[str, ...]) -> None:
         if keys != self._held:
