@@ -51,7 +51,7 @@ class ChangesDialog(QDialog):
         )
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 125, min(170 + 40 * grid.rowCount(), 620))
+        self.resize(self.fontMetrics().averageCharWidth() * 125, min(110 + 38 * grid.rowCount(), 620))
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         for field in self.fields.values():

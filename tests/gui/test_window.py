@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt, QThread
+from PySide6.QtCore import QEvent, Qt, QThread
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QMenu
 from scripted import TROUBLED, run
@@ -121,6 +122,19 @@ def test_keys_drive_only_while_the_environment_has_the_focus(person):
     with np.load(path) as stretch:
         actions = dict(zip(stretch["steps"].tolist(), stretch["actions"].tolist(), strict=True))
     assert (actions[held], actions[released], actions[again]) == (2, 1, 0)
+
+
+def test_a_repeat_that_qt_takes_for_a_release_leaves_the_key_held(person):
+    screen, seen = person.page.env.display, []
+    screen.listen_for(frozenset({"Left"}))
+    screen.keys_changed.connect(seen.append)
+    down, up = QEvent.Type.KeyPress, QEvent.Type.KeyRelease
+    for kind, time in ((down, 100), (up, 600), (down, 600), (up, 640), (down, 641), (up, 700)):
+        event = QKeyEvent(kind, Qt.Key.Key_Left, Qt.KeyboardModifier.NoModifier)
+        event.setTimestamp(time)
+        screen.event(event)
+    person.wait_for(lambda: seen[-1] == ())
+    assert seen == [("Left",), (), ("Left",), ()]
 
 
 @BOTH_HOSTS
