@@ -3,7 +3,7 @@
 cartpole:
   title: CartPole
   summary: Balance a pole on a moving cart.
-  seconds: 30
+  seconds: 40
   goal: 475
   config:
     env: CartPole-v1
@@ -23,7 +23,7 @@ cartpole:
 mountaincar:
   title: MountainCar
   summary: Rock a weak car up to the flag.
-  seconds: 45
+  seconds: 50
   goal: -130
   config:
     env: MountainCar-v0
@@ -42,7 +42,7 @@ mountaincar:
 acrobot:
   title: Acrobot
   summary: Swing a two-link arm above the line.
-  seconds: 25
+  seconds: 30
   goal: -100
   config:
     env: Acrobot-v1
@@ -79,7 +79,7 @@ pendulum:
 frozenlake:
   title: FrozenLake
   summary: Cross slippery ice, one move at a time.
-  seconds: 30
+  seconds: 45
   goal: 0.65
   config:
     env: FrozenLake-v1
