@@ -40,10 +40,17 @@ def _run(arguments: argparse.Namespace) -> int:
             return control_run(arguments.run, arguments.verb, arguments.words)
         case "eval":
             from .core.cli.evaluate import evaluate_run
+            from .core.cli.jobs import typed_settings
 
             what = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
-            return evaluate_run(*what, stochastic=arguments.stochastic, as_json=arguments.json)
-        case "train" | "resume" if not arguments.window:
+            settings = {key: value for key, value in typed_settings(arguments).items() if key != "seed"}
+            return evaluate_run(*what, settings, stochastic=arguments.stochastic, as_json=arguments.json)
+        case "check":
+            from .core.cli.check import check_env
+            from .core.cli.jobs import typed_settings
+
+            return check_env(typed_settings(arguments), as_json=arguments.json)
+        case "train" | "run" | "resume" if not arguments.window:
             from .core.cli.jobs import job_from
             from .core.cli.train import train_in_terminal
 
@@ -60,7 +67,7 @@ def _open_window(arguments: argparse.Namespace) -> int:
         raise CommandFailed(problem)
     for folder in folders:
         remember(folder)
-    job = job_from(arguments) if arguments.command in ("train", "resume") else None
+    job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
     from .gui.application import run_application
 

@@ -17,6 +17,9 @@ class BadSetting(BadInput):
         self.key = key
         self.problem = problem
 
+    def __reduce__(self) -> tuple[type["BadSetting"], tuple[str, str]]:
+        return type(self), (self.key, self.problem)
+
 
 class CommandFailed(Exception):
     """The input was sound, but what it asks cannot be done now. Shown without a traceback."""

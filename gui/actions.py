@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
+from ..core.config.changes import why_no_evaluation
 from ..core.runs.status import Pace, State
 from .live_run import PACE_TITLES, LiveRun
 from .run_model import RunModel
@@ -70,6 +71,10 @@ _needs_pause = _while_live(lambda live: not live.paused, "Pause first.")
 _needs_agent = _while_live(lambda live: live.driving, "Hand back first.")
 
 
+def _needs_evaluation(now: Situation) -> str | None:
+    return _needs_agent(now) or (why_no_evaluation(now.live.model.config) if now.live else None)
+
+
 @dataclass(frozen=True)
 class Spec:
     name: str
@@ -88,6 +93,13 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
         Spec(
             "new", "New run…", "Ctrl+N", "Train on any environment, with your own settings.", "plus", not_while_starting
         ),
+        Spec(
+            "open_file",
+            "Open environment or script…",
+            "Ctrl+Shift+O",
+            "Train on a Python file's environment, or run a training script as it is.",
+            rule=not_while_starting,
+        ),
         Spec("presets", "Presets", "Ctrl+G", "Show the ready-made runs.", "grid"),
         _SEPARATOR,
         Spec("open", "Open run folder…", "Ctrl+O", "Open a run from anywhere, and list it here.", "folder"),
@@ -103,15 +115,17 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
             "force_stop",
             "Force stop…",
             "Ctrl+Shift+K",
-            "End the run's processes without saving.",
+            "End the run's processes, after saving the model if it can be reached.",
             rule=_needs_own_process,
         ),
+        Spec("where", "Where is it now?", "Ctrl+I", "Show the line that each thread is at.", rule=_needs_connection),
+        Spec("report", "Copy report", "Ctrl+Shift+C", "Copy a bug report, in Markdown.", rule=_needs_shown_run),
         _SEPARATOR,
         Spec("checkpoint", "Checkpoint", "Ctrl+S", "Save the model now, and keep it.", "flag", _needs_model),
         Spec(
             "settings", "Settings…", "Ctrl+,", "Change the learning rate, the budget and more.", "sliders", _needs_model
         ),
-        Spec("evaluate", "Evaluate", "Ctrl+E", "Score the agent now.", "target", _needs_agent),
+        Spec("evaluate", "Evaluate", "Ctrl+E", "Score the agent now.", "target", _needs_evaluation),
         _SEPARATOR,
         Spec(
             "takeover", "Take over", "T", "Drive the training environment, or hand it back.", "keyboard", _needs_model

@@ -4,23 +4,25 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QApplication, QDialog, QDialogButtonBox, QInputDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 
 from ..core.config.changes import BUILT_IN_KEYS, changed_live, changed_on_resume, live_settings
 from ..core.config.spec import HYPERPARAM, RunConfig, Settings, settings_of
 from ..core.config.values import LINEAR_PREFIX
-from ..core.hosts.preparation import check_budget_left, prepare_branch, prepare_resume
+from ..core.hosts.preparation import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
 from ..core.runs.atomic import remove_folder
 from ..core.runs.checkpoints import CheckpointInfo, name_checkpoint
 from ..core.runs.snippet import loading_snippet
+from ..core.runs.status import State
 from .dialogs.changes import ChangesDialog
 from .dialogs.scoring import ScoringDialog
 from .live_run import LiveRun
 from .run_model import RunModel
-from .widgets import code_view, column, message_box
+from .widgets import message_box, text_dialog
 from .workspace import Workspace
 
-_LEARNING_RATE = HYPERPARAM + "learning_rate"
+_SCHEDULES = ("learning_rate", "clip_range")
+_FIXED = (*BUILT_IN_KEYS, "env", "script_args")
 
 
 def change_settings(window: QWidget, live: LiveRun) -> None:
@@ -49,7 +51,7 @@ class CheckpointCommands:
         )
 
     def branch(self) -> None:
-        dialog = self._ask("Branch", "Start branch", "A new run goes on", self._checkpoint.config, "")
+        dialog = self._ask("Branch", "Start branch", "A new run goes on", self._checkpoint.config, "", is_branch=True)
         prepare = partial(prepare_branch, self._run.folder, self._checkpoint.path.name)
         dialog.accepted.connect(
             lambda: self._workspace.train(partial(prepare, dialog.settings(), None, dialog.host), dialog.host)
@@ -84,28 +86,26 @@ class CheckpointCommands:
         box.open()
 
     def show_python(self) -> None:
-        dialog, code, text = QDialog(self._window), code_view("Python"), loading_snippet(self._checkpoint)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setWindowTitle("Load this checkpoint in plain SB3")
-        code.setPlainText(text)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton("Copy", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
-        buttons.accepted.connect(lambda: QApplication.clipboard().setText(text))
-        buttons.clicked.connect(dialog.close)
-        dialog.setLayout(column(code, buttons, margin=16))
-        dialog.resize(dialog.fontMetrics().averageCharWidth() * 120, 300)
-        dialog.open()
+        is_adapted = any(each.code in ("old-api", "unsupported-space") for each in self._run.status.findings)
+        code = loading_snippet(self._checkpoint, is_adapted=is_adapted)
+        text_dialog(self._window, "Load this checkpoint in plain SB3", code).open()
 
-    def _ask(self, title: str, verb: str, subject: str, config: RunConfig, afterword: str) -> ChangesDialog:
+    def _ask(
+        self, title: str, verb: str, subject: str, config: RunConfig, afterword: str, *, is_branch: bool = False
+    ) -> ChangesDialog:
         checkpoint = self._checkpoint
+        needs_steps = is_branch or self._run.status.state is State.FINISHED
+        afterword += f" {OVERWRITE_WARNING}" if config.script else ""
 
         def check(settings: Settings) -> str:
-            check_budget_left(changed_on_resume(config, settings), checkpoint.step)
-            falling = str(config.hyperparams["learning_rate"]).startswith(LINEAR_PREFIX)
-            run_down = falling and checkpoint.step >= checkpoint.config.steps and _LEARNING_RATE not in settings
-            return (
-                "The learning rate has run down to 0. Give a new one, or the agent learns nothing." if run_down else ""
-            )
+            changed = changed_on_resume(config, settings)
+            if not config.script and (needs_steps or "steps" in settings):
+                check_budget_left(changed, checkpoint.step)
+            falling = (key for key in _SCHEDULES if str(config.hyperparams.get(key)).startswith(LINEAR_PREFIX))
+            spent = [key for key in falling if HYPERPARAM + key not in settings]
+            if not spent or checkpoint.step < checkpoint.config.steps or changed.steps <= checkpoint.step:
+                return ""
+            return f"Give a new {' and '.join(spent)}: at 0, where the run has left it, the agent cannot learn."
 
         differences = list(checkpoint.differences)
         if not (config.algorithm.on_policy or checkpoint.has_replay_buffer):
@@ -113,9 +113,10 @@ class CheckpointCommands:
         how = (
             f", but not exactly: {'; '.join(differences)}." if differences else ", exactly as if it had never stopped."
         )
-        rest = {key: each for key, each in settings_of(config.algorithm).items() if key not in (*BUILT_IN_KEYS, "env")}
+        rest = {key: each for key, each in settings_of(config.algorithm).items() if key not in _FIXED}
+        rest = {key: each for key, each in rest.items() if key.startswith(FOR_SCRIPTS) or not config.script}
         introduction = f"{subject} from step {checkpoint.step:,}{how}{afterword}"
-        settings, is_free = live_settings(config) | rest, self._workspace.local is None
+        settings, is_free = live_settings(config) | rest, self._workspace.local is None and not config.script
         dialog = ChangesDialog(self._window, title, verb, introduction, config, settings, check, thread_is_free=is_free)
         dialog.open()
         return dialog

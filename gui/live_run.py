@@ -23,6 +23,8 @@ class LiveRun(QObject):
 
     changed = Signal()
     noticed = Signal(str)
+    located = Signal(str)
+    """With the stacks that `ask_where` asked for."""
     progressed = Signal(RunFolder, Status)
     ended = Signal(object)
     """With itself."""
@@ -37,6 +39,7 @@ class LiveRun(QObject):
         self._watched = False
         self._has_keys = False
         self._awaited: set[str] = set()
+        self._questions: set[str] = set()
         self._let_go = False
         self._worker = worker
         worker.setParent(self)
@@ -81,7 +84,10 @@ class LiveRun(QObject):
 
     def force_stop(self) -> None:
         self.stopping = True
-        self._send(commands.ForceStop(), "Ending the run's processes…")
+        self._send(commands.ForceStop(confirmed=True), "Saving what can be reached, and ending the run's processes…")
+
+    def ask_where(self) -> None:
+        self._send(commands.Where(), "Asking where the run is…")
 
     def change(self, settings: Settings) -> None:
         self._send(commands.Change(settings), "Changing settings…")
@@ -111,6 +117,8 @@ class LiveRun(QObject):
         ticket = uuid.uuid4().hex
         if isinstance(command, _SHOWN_AT_ONCE):
             self._awaited.add(ticket)
+        if isinstance(command, commands.Where):
+            self._questions.add(ticket)
         self._worker.send(commands.Tracked(ticket, command))
         self.noticed.emit(answer)
         self.changed.emit()
@@ -119,6 +127,8 @@ class LiveRun(QObject):
         self._awaited.discard(answer.ticket)
         if answer.refusal:
             self.noticed.emit(answer.refusal)
+        if answer.text and answer.ticket in self._questions:
+            self.located.emit(answer.text)
 
     def _take_picture(self) -> None:
         if picture := self._worker.take_picture():

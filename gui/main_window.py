@@ -3,34 +3,34 @@
 import traceback
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer, QUrl
-from PySide6.QtGui import QCloseEvent, QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox, QStackedWidget, QWidget
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from .. import __version__
 from ..core.config.presets import Preset
-from ..core.config.spec import Settings
 from ..core.errors import BadInput
 from ..core.hosts.preparation import prepare_run
-from ..core.runs.folder import RunFolder
 from ..core.runs.library import home
 from ..core.runs.status import Pace
 from .actions import CHECKPOINT_ACTIONS, Actions, Situation, not_while_starting
 from .checkpoint_commands import CheckpointCommands, change_settings
-from .dialogs.new_run import NewRunDialog
+from .dialogs.picking import dropped_path, pick_folder
+from .doctor_commands import apply_remedy, ask_before_forcing, copy_report
 from .live_run import LiveRun
+from .opening import Opening
 from .panels.gallery import Gallery
 from .panels.run_list import RunList
 from .panels.run_page import RunPage
 from .quitting import Quitting
 from .theme import Theme
-from .widgets import ElidedLabel, message_box, row
+from .widgets import ElidedLabel, message_box, row, text_dialog
 from .workspace import Workspace
 
 _NOTICE_MS = 12_000
 _PREFERRED_SIZE = QSize(1440, 860)
+_ROOM_FOR_A_TITLE_BAR = 40
 
 
 class MainWindow(QMainWindow):
@@ -40,6 +40,7 @@ class MainWindow(QMainWindow):
         self.theme = Theme(QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self), self)
         self.workspace = Workspace(self)
         self.quitting = Quitting(self, self.workspace)
+        self.opening = Opening(self, self.workspace)
         self.run_list, self.gallery, self.page = RunList(self.theme), Gallery(), RunPage(self.theme)
         self.pages = QStackedWidget()
         self.pages.addWidget(self.gallery)
@@ -57,6 +58,13 @@ class MainWindow(QMainWindow):
         checkpoints.tools.addWidget(self.controls.menu_button("More", CHECKPOINT_ACTIONS[3:]))
         checkpoints.table.addActions([self.controls[name] for name in CHECKPOINT_ACTIONS])
         checkpoints.choice_changed.connect(self._update_actions)
+        findings = self.page.details.findings
+        for name in ("where", "report"):
+            findings.tools.addWidget(self.controls.button(name))
+        findings.tools.addStretch()
+        for panel in (findings, self.page.banner):
+            panel.remedy_wanted.connect(partial(apply_remedy, self, self.workspace))
+        self.page.banner.report_wanted.connect(self.controls["report"].trigger)
         self.notice = ElidedLabel()
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self.statusBar().setSizeGripEnabled(False)
@@ -70,10 +78,15 @@ class MainWindow(QMainWindow):
         self.workspace.listed.connect(self.run_list.set_runs)
         self.workspace.progressed.connect(self.run_list.update_run)
         self.workspace.noticed.connect(self._show_notice)
+        self.workspace.located.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
         self.workspace.changed.connect(self._refresh)
         self.theme.changed.connect(self._refresh)
-        self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
+        self.setAcceptDrops(True)
+        available = self.screen().availableSize()
+        self.resize(available.boundedTo(_PREFERRED_SIZE))
+        if self.height() + _ROOM_FOR_A_TITLE_BAR > available.height():
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self.setFocus()
         self._refresh()
 
@@ -88,6 +101,14 @@ class MainWindow(QMainWindow):
         else:
             event.ignore()
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dropped_path(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if path := dropped_path(event):
+            self.opening.open(path)
+
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.WindowStateChange:
@@ -100,7 +121,8 @@ class MainWindow(QMainWindow):
             return lambda: method(self.workspace.live) if self.workspace.live else None
 
         return {
-            "new": self._ask_for_new_run,
+            "new": self.opening.new_run,
+            "open_file": self.opening.ask_for_file,
             "presets": partial(self.workspace.show, None),
             "open": self._ask_for_folder,
             "reveal_run": self._reveal,
@@ -108,7 +130,9 @@ class MainWindow(QMainWindow):
             "pause": steer(LiveRun.toggle_pause),
             "step": steer(LiveRun.single_step),
             "stop": steer(LiveRun.stop),
-            "force_stop": steer(self._ask_before_forcing),
+            "force_stop": steer(partial(ask_before_forcing, self)),
+            "where": steer(LiveRun.ask_where),
+            "report": partial(copy_report, self.workspace),
             "settings": steer(partial(change_settings, self)),
             **{name: partial(self._act_on_checkpoint, name) for name in CHECKPOINT_ACTIONS},
             "checkpoint": steer(LiveRun.save_checkpoint),
@@ -159,26 +183,19 @@ class MainWindow(QMainWindow):
         self.notice.setText(text)
         self._notice_timer.start()
 
-    def _train_preset(self, preset: Preset) -> None:
-        self._train(preset.settings, None)
+    def _show_stacks(self, text: str) -> None:
+        self.notice.clear()
+        text_dialog(self, "Where is it now?", text).open()
 
-    def _train(self, settings: Settings, host: str | None) -> None:
-        self.workspace.train(partial(prepare_run, settings, None, host), host)
+    def _train_preset(self, preset: Preset) -> None:
+        self.workspace.train(partial(prepare_run, preset.settings))
 
     def _hold_keys(self, keys: tuple[str, ...]) -> None:
         if self.workspace.live:
             self.workspace.live.hold_keys(keys)
 
-    def _ask_for_new_run(self) -> None:
-        dialog = NewRunDialog(self.workspace.background, self, thread_is_free=self.workspace.local is None)
-        dialog.accepted.connect(lambda: self._train(dialog.settings(), dialog.host_field.host))
-        dialog.open()
-
     def _ask_for_folder(self) -> None:
-        dialog = QFileDialog(self, "Open run folder", fileMode=QFileDialog.FileMode.Directory)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.fileSelected.connect(lambda path: self.workspace.open(RunFolder(Path(path).resolve())))
-        dialog.open()
+        pick_folder(self, "Open run folder", self.opening.open)
 
     def _reveal(self) -> None:
         if self.workspace.shown:
@@ -188,10 +205,3 @@ class MainWindow(QMainWindow):
     def _show_about(self) -> None:
         text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."
         message_box(self, "About Reins", f"{text}\n\nRuns are kept in {home()}").open()
-
-    def _ask_before_forcing(self, live: LiveRun) -> None:
-        text = "End the run's processes now? What it learned since its last checkpoint is lost."
-        box = message_box(self, "Force stop", text)
-        box.addButton("Force stop", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(live.force_stop)
-        box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
-        box.open()

@@ -50,7 +50,7 @@ class Quitting(QObject):
         run, self._stopped = self._stopped, None
         if run and run.status.state is State.FAILED:
             self._stay()  # to show why saving failed
-        elif run and self._to_background and run.status.steps < run.config.steps:
+        elif run and self._to_background and run.status.state is State.STOPPED:
             workspace.train(partial(prepare_resume, run.folder, None, {}), PROCESS)
         else:
             self._leaving = False

@@ -5,7 +5,10 @@ import html
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
+    QDialog,
+    QDialogButtonBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -113,3 +116,19 @@ def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QM
     box.setText(text)
     box.setDetailedText(details)
     return box
+
+
+def text_dialog(parent: QWidget, title: str, text: str) -> QDialog:
+    """Code or a stack, to read and copy. Not yet open."""
+    dialog, view = QDialog(parent), code_view(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    view.setPlainText(text)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+    buttons.addButton("Copy", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+    buttons.accepted.connect(lambda: QApplication.clipboard().setText(text))
+    buttons.clicked.connect(dialog.close)
+    dialog.setLayout(column(view, buttons, margin=16))
+    lines = min(max(text.count("\n") + 4, 12), 30)
+    dialog.resize(dialog.fontMetrics().averageCharWidth() * 130, view.fontMetrics().lineSpacing() * lines + 90)
+    return dialog

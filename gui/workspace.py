@@ -32,6 +32,7 @@ class Workspace(QObject):
     """A `list[ListedRun]`."""
     progressed = Signal(RunFolder, Status)
     noticed = Signal(str)
+    located = Signal(str)
     failed = Signal(str, object)
     """What was being tried, and the exception."""
 
@@ -137,6 +138,7 @@ class Workspace(QObject):
         live = LiveRun(record, worker, self)
         live.changed.connect(self.changed)
         live.noticed.connect(self.noticed)
+        live.located.connect(self.located)
         live.progressed.connect(self.progressed)
         live.ended.connect(self._ended)
         worker.start()

@@ -1,11 +1,14 @@
 import os
 import time
+from pathlib import Path
 
 import pytest
 from leaks import running_processes, running_threads
 
 from sb3_reins.gui.preflight import why_no_window
 
+# The processes that a run starts find the tests' environments as the tests do.
+os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 if problem := why_no_window():
     raise pytest.UsageError(problem)

@@ -6,6 +6,8 @@ from pathlib import Path
 from ... import __version__
 
 _RUN = "a run's folder or name"
+_ENV = "a Gymnasium id, file.py, file.py:Name or module:Name"
+_PYTHON = "the project's own Python, venv or conda environment"
 _CHECKPOINT = "best, final, a step or a name"
 
 
@@ -19,17 +21,35 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False)
+        return commands.add_parser(
+            name, help=summary, description=summary[0].upper() + summary[1:] + ".", allow_abbrev=False
+        )
 
     train = command("train", "train an agent")
-    train.add_argument("config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml")
+    train.add_argument(
+        "config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml or RL Zoo's"
+    )
     train.add_argument("--preset", metavar="NAME", help="start from a preset, such as cartpole")
-    train.add_argument("--env", help="a Gymnasium id, file.py, file.py:Name or module:Name")
+    train.add_argument("--env", help=_ENV)
     train.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3, ddpg, or one of sb3-contrib's")
     train.add_argument("--steps", metavar="N", help="the budget, such as 100000, 1e5 or 100k")
     train.add_argument("--seed", metavar="N", help="the random seed")
     train.add_argument("--threads", metavar="N", help="torch's CPU threads")
+    train.add_argument("--python", metavar="PATH", help=_PYTHON)
     _add_run_options(train, "the run folder, new or empty")
+
+    script = command("run", "run an SB3 script as it is, and watch and steer it")
+    script.add_argument("--python", metavar="PATH", help=_PYTHON)
+    _add_run_options(script, "the run folder, new or empty", can_choose_host=False)
+    script.add_argument("script", type=Path, metavar="SCRIPT.py", help="Reins' own options come before it")
+    script.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's arguments")
+
+    check = command("check", "try an environment, and say what would go wrong in training")
+    check.add_argument("env", metavar="ENV", help=_ENV)
+    check.add_argument("--algo", metavar="NAME", help="the algorithm to check it for; ppo by default")
+    check.add_argument("--python", metavar="PATH", help=_PYTHON)
+    _add_set_option(check)
+    check.add_argument("--json", action="store_true", help="print the findings as JSON")
 
     resume = command("resume", "go on from a checkpoint: resume, extend or branch a run")
     resume.add_argument("run", metavar="RUN", help=_RUN)
@@ -43,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
         "verb",
         metavar="COMMAND",
         help="status [--json], pause, resume, step, pace max|real|slow, checkpoint, evaluate, set KEY=VALUE, "
-        "takeover, act JSON, handback, stop or kill",
+        "takeover, act JSON, handback, stack, report, stop or kill [--yes]",
     )
     control.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -53,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     test.add_argument("--episodes", metavar="N", default="20", help="how many; 20 by default")
     test.add_argument("--seed", metavar="N", help="the seed of the first episode")
     test.add_argument("--stochastic", action="store_true", help="sample actions as in training")
+    _add_set_option(test)
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = command("export", "write every point of some runs as a table")
@@ -64,10 +85,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_run_options(parser: argparse.ArgumentParser, out_help: str) -> None:
+def _add_set_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as eval.every=5000"
     )
+
+
+def _add_run_options(parser: argparse.ArgumentParser, out_help: str, *, can_choose_host: bool = True) -> None:
+    _add_set_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help=out_help)
     parser.add_argument("--window", action="store_true", help="watch and steer in the window")
-    parser.add_argument("--host", choices=["thread", "process"], help="where the trainer runs")
+    parser.set_defaults(host=None)
+    if can_choose_host:
+        parser.add_argument("--host", choices=["thread", "process"], help="where the trainer runs")

@@ -1,15 +1,18 @@
 """`reins ctl`."""
 
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from ..config.spec import read_assignment
+from ..doctor.report import finding_text
+from ..doctor.watchdog import STALLED
 from ..errors import BadInput, did_you_mean
-from ..hosts.inbox import send_command
+from ..hosts.inbox import report_on, send_command
 from ..runs.library import find_run
 from ..runs.liveness import read_status
-from ..runs.status import Pace
+from ..runs.status import Pace, Status
 from ..training import commands
 from .progress import progress_line
 
@@ -21,16 +24,28 @@ _PLAIN: dict[str, commands.Command] = {
     "evaluate": commands.Evaluate(),
     "stop": commands.Stop(),
     "kill": commands.ForceStop(),
+    "stack": commands.Where(),
     "takeover": commands.TakeOver(by_keys=False),
     "handback": commands.HandBack(),
 }
-_USAGE = {"pace": "pace max|real|slow", "set": "set KEY=VALUE...", "act": "act JSON", "status": "status [--json]"}
+_USAGE = {
+    "pace": "pace max|real|slow",
+    "set": "set KEY=VALUE...",
+    "act": "act JSON",
+    "status": "status [--json]",
+    "kill": "kill [--yes]",
+    "report": "report",
+}
 
 
 def control_run(run: str, verb: str, words: Sequence[str]) -> int:
+    if verb == "report" and not words:
+        print(report_on(find_run(run)), end="")
+        return 0
     if verb != "status" or list(words) not in ([], ["--json"]):
         command = _command(verb, words)
-        send_command(find_run(run), command)
+        if answer := send_command(find_run(run), command, _Impatience(command)):
+            print(answer)
         return 0
     status = read_status(find_run(run).status)
     if words:
@@ -39,14 +54,30 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
     print(progress_line(status))
     for finding in status.findings:
         if not finding.cleared:
-            print(f"{finding.severity}: {finding.message}")
+            print(finding_text(finding, evidence=False), end="")
     return 0
+
+
+class _Impatience:
+    """Says once why a command is not taking effect."""
+
+    def __init__(self, command: commands.Command) -> None:
+        self._is_silent = isinstance(command, commands.ForceStop | commands.Where)
+
+    def __call__(self, status: Status) -> None:
+        stall = next((each.message for each in status.findings if each.code == STALLED and not each.cleared), "")
+        why = stall or (status.place and f"The script is outside learn(), at {status.place}")
+        if why and not self._is_silent:
+            self._is_silent = True
+            print(f"reins: still waiting. {why}\nTo end the run by force, use `kill`.", file=sys.stderr, flush=True)
 
 
 def _command(verb: str, words: Sequence[str]) -> commands.Command:
     match verb, words:
         case _, [] if verb in _PLAIN:
             return _PLAIN[verb]
+        case "kill", ["--yes"]:
+            return commands.ForceStop(confirmed=True)
         case "pace", [pace] if pace in [each.value for each in Pace]:
             return commands.SetPace(Pace(pace))
         case "set", [_, *_]:
@@ -59,5 +90,5 @@ def _command(verb: str, words: Sequence[str]) -> commands.Command:
     if verb in _USAGE or verb in _PLAIN:
         raise BadInput(f"usage: reins ctl RUN {_USAGE.get(verb, verb)}")
     raise BadInput(
-        f"{verb} is no command.{did_you_mean(verb, [*_USAGE, *_PLAIN])} There are: {', '.join([*_USAGE, *_PLAIN])}"
+        f"{verb} is no command.{did_you_mean(verb, [*_USAGE, *_PLAIN])} There are: {', '.join(_USAGE | _PLAIN)}"
     )

@@ -3,14 +3,18 @@
 import json
 import math
 import sys
-from contextlib import redirect_stdout
+from dataclasses import replace
 
 import numpy as np
 
-from ..config.spec import SETTINGS, RunConfig, parse_setting
+from ..config.changes import changed_on_resume, why_no_evaluation
+from ..config.spec import SETTINGS, RunConfig, Settings, parse_setting
 from ..display import counted, format_value
-from ..envs.probe import describe_env
-from ..errors import BadInput
+from ..doctor.explaining import Diagnosed
+from ..doctor.report import finding_text
+from ..errors import BadInput, CommandFailed
+from ..hosts.errand import Errand
+from ..hosts.locating import located
 from ..runs.checkpoints import BEST, find_checkpoint
 from ..runs.confidence import interval_95
 from ..runs.library import find_run
@@ -20,21 +24,34 @@ _TEST_SEED = 1_000_000
 
 
 def evaluate_run(
-    run: str, wanted: str | None, episodes: str, seed: str | None, *, stochastic: bool, as_json: bool
+    run: str,
+    wanted: str | None,
+    episodes: str,
+    seed: str | None,
+    settings: Settings,
+    *,
+    stochastic: bool,
+    as_json: bool,
 ) -> int:
     folder = find_run(run)
-    if read_status(folder.status).state.is_over:
+    if is_over := read_status(folder.status).state.is_over:
         folder.repair()
     checkpoint = find_checkpoint(folder, wanted or (BEST if folder.best.exists() else None))
-    config, count = checkpoint.config, parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
+    config = located(changed_on_resume(checkpoint.config, settings))
+    count = parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
     first_seed = _unused_seed(config, count, None if seed is None else parse_setting("seed", SETTINGS["seed"], seed))
-    if advice := config.algorithm.missing_library:
-        raise BadInput(advice)
-    with redirect_stdout(sys.stderr):  # the environment may print
-        describe_env(config.env, config.env_kwargs)
-        from ..training.testing import score_checkpoint
-
-        rewards = score_checkpoint(checkpoint, count, first_seed, deterministic=not stochastic)
+    config = config.changed({"eval.episodes": count, "eval.seed": first_seed})
+    if problem := why_no_evaluation(replace(config, simulator=replace(config.simulator, single_instance=False))):
+        raise BadInput(problem)
+    if config.simulator.single_instance and not is_over:
+        raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
+    with Errand(
+        config, "training.testing.score_checkpoint", checkpoint, not stochastic, on_output=sys.stderr.write
+    ) as errand:
+        try:
+            rewards = errand.next()
+        except Diagnosed as trouble:
+            raise CommandFailed(finding_text(trouble.finding).rstrip()) from None
     mean, spread, interval = float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards)
     if as_json:
         numbers = {"mean_reward": mean, "std_reward": spread}

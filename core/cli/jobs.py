@@ -1,27 +1,30 @@
-"""The job that `reins train` or `reins resume` asks for."""
+"""The job that `reins train`, `run` or `resume` asks for."""
 
 import argparse
 
 from ..config.files import read_settings
 from ..config.presets import find_preset
 from ..config.spec import HYPERPARAM, Settings, read_assignment
-from ..hosts.preparation import prepare_branch, prepare_resume, prepare_run
+from ..hosts.preparation import prepare_branch, prepare_resume, prepare_run, prepare_script
 from ..runs.library import find_run
 from ..training.job import Job
 
-_SHORTHANDS = ("env", "algo", "steps", "seed", "threads")
+_SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 
 
 def job_from(arguments: argparse.Namespace) -> Job:
     if arguments.command == "train":
-        return prepare_run(_train_settings(arguments), arguments.out, arguments.host)
-    folder, settings = find_run(arguments.run), _typed_settings(arguments)
+        base = arguments.config.resolve().parent if arguments.config else None
+        return prepare_run(_train_settings(arguments), arguments.out, arguments.host, base)
+    if arguments.command == "run":
+        return prepare_script(arguments.script, arguments.words, typed_settings(arguments), arguments.out)
+    folder, settings = find_run(arguments.run), typed_settings(arguments)
     if arguments.out:
         return prepare_branch(folder, arguments.checkpoint, settings, arguments.out, arguments.host)
     return prepare_resume(folder, arguments.checkpoint, settings, arguments.host)
 
 
-def _typed_settings(arguments: argparse.Namespace) -> Settings:
+def typed_settings(arguments: argparse.Namespace) -> Settings:
     flags = {key: value for key, value in vars(arguments).items() if key in _SHORTHANDS and value is not None}
     return flags | {key: value for text in arguments.set for key, value in read_assignment(text).items()}
 
@@ -29,7 +32,9 @@ def _typed_settings(arguments: argparse.Namespace) -> Settings:
 def _train_settings(arguments: argparse.Namespace) -> Settings:
     """The preset, then the file, then the flags, then each `--set`: later ones win."""
     preset = find_preset(arguments.preset).settings if arguments.preset else {}
-    own = (read_settings(arguments.config) if arguments.config else {}) | _typed_settings(arguments)
+    typed = typed_settings(arguments)
+    env = (preset | typed).get("env")
+    own = (read_settings(arguments.config, env, typed.get("algo")) if arguments.config else {}) | typed
     if preset and str(own.get("algo", preset["algo"])).strip().lower() != preset["algo"]:
         # A preset's hyperparameters are tuned for its own algorithm.
         preset = {key: value for key, value in preset.items() if not key.startswith(HYPERPARAM)}

@@ -1,45 +1,73 @@
-"""`reins train` and `reins resume` without a window."""
+"""`reins train`, `run` and `resume` without a window."""
 
+import os
 import sys
-from contextlib import suppress
+import time
+from contextlib import chdir, suppress
 
 from ..display import format_value
-from ..hosts.preparation import THREAD
-from ..hosts.process_host import host_in_process
+from ..hosts.batch import Batch
+from ..hosts.preparation import OVERWRITE_WARNING, THREAD
+from ..hosts.process_host import ProcessHost
 from ..hosts.signals import on_stop_signals
 from ..hosts.supervisor import Supervisor
 from ..hosts.thread_host import host_in_thread
-from ..runs.status import State
-from ..training.commands import Stop
+from ..runs.status import State, Status
+from ..training.commands import ForceStop, Stop
 from ..training.job import Job
-from ..training.link import Link, Output
+from ..training.link import Link, Notice
 from .progress import ProgressBar
+
+_SECONDS_TO_OBJECT = 5
 
 
 def train_in_terminal(job: Job, host: str | None) -> int:
-    link, supervisors = Link(), list[Supervisor]()
+    link, supervisors, config = Link(), list[Supervisor](), job.config
+    ours = sys.stderr if config.script else sys.stdout  # a script's output stands alone
 
     def stop() -> None:
         link.send(Stop())
-        link.emit(Output("Stopping and saving. Press Ctrl-C again to quit without saving.\n"))
+        link.emit(Notice("Stopping and saving. Press Ctrl-C again to end the run by force."))
 
     def force_stop() -> None:
         for supervisor in supervisors:
-            if supervisor.force_stop:
-                supervisor.force_stop()
+            supervisor.send(ForceStop())
 
-    run = host_in_thread if host == THREAD else host_in_process
+    if config.script and job.checkpoint:
+        print(f"reins: warning: {OVERWRITE_WARNING}", file=sys.stderr, flush=True)
+        if sys.stdin and sys.stdin.isatty():
+            print(f"It starts in {_SECONDS_TO_OBJECT} s. Press Ctrl-C to leave it.", file=sys.stderr, flush=True)
+            time.sleep(_SECONDS_TO_OBJECT)
+    listener = _tell_beside_a_script if config.script else ProgressBar(sys.stdout, sys.stderr)
+    process = ProcessHost(job, link, in_terminal=True)
     with on_stop_signals(stop, None if host == THREAD else force_stop):
-        print(f"Run folder: {job.folder.path}", flush=True)
-        status = run(job, link, ProgressBar(sys.stdout, sys.stderr), supervisors.append)
-    with suppress(OSError):  # the terminal may have been closed
-        if status.state is State.FAILED:
-            cause = next(finding.message for finding in status.findings if finding.severity == "error")
-            print(f"reins: the run failed at step {status.steps:,}: {cause.splitlines()[0]}", file=sys.stderr)
+        print(f"Run folder: {job.folder.path}", file=ours, flush=True)
+        if config.workdir != "auto" and not config.script:
+            print(f"Working folder: {config.workdir}; imports from {config.import_root}", flush=True)
+        if host == THREAD:
+            with chdir(config.workdir if config.workdir != "auto" else os.curdir):
+                status = host_in_thread(job, link, listener, supervisors.append)
         else:
-            best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
-            print(
-                f"{status.state.value.capitalize()} at step {status.steps:,}.{best} The run is in {job.folder.path}",
-                flush=True,
-            )
-    return int(status.state is State.FAILED)
+            status = process.run(listener, supervisors.append)
+    with suppress(OSError):  # the terminal may have been closed
+        print(_last_word(job, status), file=sys.stderr if status.state is State.FAILED else ours, flush=True)
+    if config.script and process.exit_code >= 0:
+        return process.exit_code
+    is_bad_input = any(
+        each.code in ("bad-input", "unsupported-space") for each in status.findings if each.severity == "error"
+    )
+    return 0 if status.state is not State.FAILED else 2 if is_bad_input else 1
+
+
+def _tell_beside_a_script(batch: Batch) -> None:
+    with suppress(OSError, ValueError):
+        for text in filter(None, (batch.told, batch.notice)):
+            print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
+
+
+def _last_word(job: Job, status: Status) -> str:
+    if status.state is State.FAILED:
+        errors = (finding.message for finding in status.findings if finding.severity == "error")
+        return f"reins: the run failed at step {status.steps:,}: {next(errors, 'see its log').splitlines()[0]}"
+    best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
+    return f"{status.state.value.capitalize()} at step {status.steps:,}.{best} The run is in {job.folder.path}"

@@ -7,10 +7,13 @@ from typing import Any
 
 from ..errors import install_advice
 from . import hyperparams as groups
-from .policy_kwargs import policy_kwargs
+from .named import is_named, named
+from .policy_kwargs import PolicyKwargs
 from .values import Setting, choice
 
-RUN_HYPERPARAMS = frozenset({"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std"})
+RUN_HYPERPARAMS = frozenset(
+    {"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std", *(each.key for each in groups.WRAPPING)}
+)
 """RL Zoo's keys that set up the run, and that SB3's constructors do not take as they are."""
 
 _SB3, _CONTRIB = "stable_baselines3", "sb3_contrib"
@@ -60,10 +63,18 @@ def _table(
 ) -> dict[str, Setting]:
     """`networks`, `network_keys` and `without` are names with spaces between them."""
     options = ("auto", *policies)
-    policy = Setting("policy", "auto", choice(*options), "The kind of network. auto fits the observations.", options)
-    shape_help = "The network's shape, as in dict(net_arch=[256, 256], activation_fn=nn.ReLU)."
-    shape = Setting("policy_kwargs", None, policy_kwargs(networks.split(), *network_keys.split()), shape_help)
-    settings = (each for each in (*groups.COMMON, *own, policy, shape) if each.key not in without.split())
+    policy = Setting(
+        "policy",
+        "auto",
+        lambda value: named(value) if is_named(value) else choice(*options)(value),
+        "The kind of network, or your own as file.py:Name. auto fits the observations.",
+        options,
+    )
+    shape_help = "The network, as in dict(net_arch=[256, 256], features_extractor_class='nets.py:Name')."
+    shape = Setting("policy_kwargs", None, PolicyKwargs(networks.split(), *network_keys.split()), shape_help)
+    settings = (
+        each for each in (*groups.COMMON, *own, policy, shape, *groups.WRAPPING) if each.key not in without.split()
+    )
     return {each.key: replace(each, default=defaults.get(each.key, each.default)) for each in settings}
 
 

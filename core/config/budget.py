@@ -32,11 +32,15 @@ class Budget:
 def describe_budget(config: RunConfig) -> str:
     budget, title = Budget.of(config), config.algorithm.title
     asked = counted(budget.asked, "step")
-    if not config.algorithm.on_policy and _train_freq(config)[1] == "episode":
+    if is_episodic(config):
         return f"{asked} or a little more: {title} finishes the episode that it is in"
     if budget.planned == budget.asked:
         return asked
     return f"{asked} becomes {budget.planned:,}: {title} collects whole rollouts"
+
+
+def is_episodic(config: RunConfig) -> bool:
+    return not config.algorithm.on_policy and _train_freq(config)[1] == "episode"
 
 
 def _train_freq(config: RunConfig) -> tuple[int, str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import gymnasium as gym
+
 from ..errors import BadSetting
 from .spec import HYPERPARAM, RunConfig, Settings, settings_of
 from .values import LINEAR_PREFIX, Setting, to_text
@@ -22,23 +24,31 @@ LIVE_KEYS = (
     "eval.every",
     "checkpoint.every",
     "checkpoint.keep",
+    "watch.stall_after",
 )
 
-_BUILT_IN = ("policy", "policy_kwargs", "use_sde", "use_rms_prop", "normalize", "replay_buffer_class")
-BUILT_IN_KEYS = ("algo", *(HYPERPARAM + key for key in _BUILT_IN))
+_SCRIPTS_OWN = ("steps",)
+_BUILT_IN = ("policy", "policy_kwargs", "use_sde", "use_rms_prop", "normalize", "replay_buffer_class", "frame_stack")
+BUILT_IN_KEYS = ("algo", "script", "repair.rescale_actions", *(HYPERPARAM + key for key in _BUILT_IN))
 """The saved weights and statistics make sense only with these as they are."""
 
 
 def live_settings(config: RunConfig) -> dict[str, Setting]:
     known = settings_of(config.algorithm)
-    return {key: known[key] for key in LIVE_KEYS if key in known}
+    keys = (key for key in LIVE_KEYS if key in known and not (config.script and key in _SCRIPTS_OWN))
+    return {key: known[key] for key in keys}
 
 
 def changed_live(config: RunConfig, settings: Settings) -> RunConfig:
     changed = changed_on_resume(config, settings)
-    for key in changed.differences(config).keys() - set(LIVE_KEYS):
+    for key in changed.differences(config).keys() - live_settings(config).keys():
         can = ", ".join(each.removeprefix(HYPERPARAM) for each in live_settings(config))
-        raise BadSetting(key, f"cannot change while the run trains, only on resuming it. These can: {can}")
+        why = (
+            "is for the script to decide"
+            if config.script
+            else "cannot change while the run trains, only on resuming it"
+        )
+        raise BadSetting(key, f"{why}. These can change: {can}")
     return changed
 
 
@@ -47,6 +57,8 @@ def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
         raise BadSetting("algo", "cannot change: the saved model depends on it. Start a new run")
     changed = config.changed(settings)
     differences = changed.differences(config)
+    for key in differences.keys() & set(_SCRIPTS_OWN) if config.script else ():
+        raise BadSetting(key, "is for the script to decide")
     for key in differences.keys() & set(BUILT_IN_KEYS):
         raise BadSetting(key, "cannot change: the saved model depends on it. Start a new run")
     if isinstance(differences.get(HYPERPARAM + "ent_coef"), str):
@@ -63,3 +75,10 @@ def describe_changes(before: RunConfig, after: RunConfig, keys_given: Collection
     return ", ".join(
         each.removeprefix(HYPERPARAM) for each in (*changes, *(f"{key} {old[key]} again" for key in again))
     )
+
+
+def why_no_evaluation(config: RunConfig) -> str | None:
+    """Reins makes no environment for a script unless it is told which."""
+    if not config.script or config.eval.env or config.simulator.single_instance or config.env in gym.registry:
+        return None
+    return f"Reins cannot make another {config.env} to evaluate on. Name one in eval.env, such as env.py:{config.env}"

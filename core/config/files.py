@@ -1,6 +1,5 @@
 """Configuration files: YAML, as people and their editors really save it."""
 
-import codecs
 import re
 from collections.abc import Hashable
 from pathlib import Path
@@ -9,17 +8,13 @@ from typing import Any
 import yaml
 
 from ..errors import BadInput
+from ..text import decode
 from .spec import RunConfig, Settings, flatten
+from .zoo import is_zoo_file, zoo_settings
 
 _LARGEST_FILE = 1_000_000
 _FLOAT = "tag:yaml.org,2002:float"
 _BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class _Loader(yaml.SafeLoader):
@@ -51,7 +46,7 @@ def read_document(path: Path) -> dict[Any, Any]:
     if len(data) > _LARGEST_FILE:
         raise BadInput(f"{path} is too large to be a configuration file")
     try:
-        documents = [each for each in yaml.load_all(_tidy(_decode(data)), _Loader) if each is not None]
+        documents = [each for each in yaml.load_all(_tidy(decode(data)), _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = (
@@ -65,23 +60,14 @@ def read_document(path: Path) -> dict[Any, Any]:
     return documents[0]
 
 
-def read_settings(path: Path) -> Settings:
-    """Reads a configuration file, or the one in a run folder."""
-    return flatten(read_document(path / "config.yml" if path.is_dir() else path))
+def read_settings(path: Path, env: str | None = None, algo: str | None = None) -> Settings:
+    """Reads a configuration file, the one in a run folder, or the entry for `env` in an RL Zoo file."""
+    document = read_document(path / "config.yml" if path.is_dir() else path)
+    return zoo_settings(document, path, env, algo) if is_zoo_file(document) else flatten(document)
 
 
 def config_text(config: RunConfig) -> str:
     return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _tidy(text: str) -> str:

@@ -6,14 +6,15 @@ from dataclasses import replace
 from ..envs.description import EnvDescription
 from ..errors import BadSetting
 from .algorithms import ALGORITHMS, Algorithm
+from .named import is_named
 from .spec import HYPERPARAM, RunConfig
 
 _THREADS_FOR_IMAGES = 4
 
 
 def fitting_algorithms(env: EnvDescription) -> list[Algorithm]:
-    """Of those that are installed."""
-    return [each for each in ALGORITHMS.values() if not (each.missing_library or _misfit(each, env))]
+    """Of those that are installed beside the environment."""
+    return [each for each in ALGORITHMS.values() if each.library in env.libraries and not _misfit(each, env)]
 
 
 def _misfit(algorithm: Algorithm, env: EnvDescription) -> str | None:
@@ -29,8 +30,8 @@ def _misfit(algorithm: Algorithm, env: EnvDescription) -> str | None:
 def fit_config(config: RunConfig, env: EnvDescription) -> RunConfig:
     """Also settles `policy: auto` and `threads: auto`, so that the saved configuration repeats the run."""
     values = config.hyperparams
-    if advice := config.algorithm.missing_library:
-        raise BadSetting("algo", advice)
+    if values["frame_stack"] and not env.can_stack:
+        raise BadSetting(HYPERPARAM + "frame_stack", "SB3 stacks only Box observations, or a Dict of them")
     if misfit := _misfit(config.algorithm, env):
         others = ", ".join(algorithm.title for algorithm in fitting_algorithms(env))
         raise BadSetting("algo", f"{config.algorithm.title} cannot take {misfit} of {config.env}. These can: {others}")
@@ -57,6 +58,6 @@ def _fit_policy(asked: str, algorithm: Algorithm, env: EnvDescription) -> str:
     fitting = algorithm.policies[env.observation_kind]
     if asked == "auto":
         return fitting
-    if asked == fitting or (asked.startswith("Mlp") and env.observation_kind == "image"):
+    if asked == fitting or is_named(asked) or (asked.startswith("Mlp") and env.observation_kind == "image"):
         return asked
     raise BadSetting(HYPERPARAM + "policy", f"{asked} cannot read {env.observation_kind} observations. Use {fitting}")

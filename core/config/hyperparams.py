@@ -6,6 +6,7 @@ A test holds every default here to SB3's own.
 from typing import Any
 
 from .literals import read_literal
+from .named import named_list
 from .values import LINEAR_PREFIX, Setting, choice, count, flag, mapping, number, or_auto, or_none, prefixed
 
 HER = "HerReplayBuffer"
@@ -57,6 +58,20 @@ COMMON = (
     Setting("learning_rate", 3e-4, _schedule, "The optimiser's step size. lin_1e-3 falls from 0.001 to 0."),
     Setting("gamma", 0.99, _fraction, "The discount: how much later rewards count. Near 1 looks far ahead."),
     Setting("env_kwargs", None, or_none(mapping()), "Arguments for the environment, as in dict(is_slippery=False)."),
+)
+WRAPPING = (
+    Setting(
+        "env_wrapper",
+        None,
+        or_none(named_list),
+        "file.py:Name, or a list such as [{gymnasium.wrappers.TimeLimit: {max_episode_steps: 500}}]. "
+        "atari is SB3's Atari preprocessing.",
+        ("none", "atari"),
+    ),
+    Setting("frame_stack", None, or_none(count()), "Shows the agent this many of the latest observations at once."),
+    Setting("vec_env_wrapper", None, or_none(named_list), "Wrappers around all environments together."),
+    Setting("monitor_kwargs", None, or_none(mapping()), "Arguments for SB3's Monitor."),
+    Setting("callback", None, or_none(named_list), "Your own SB3 callbacks, written as the wrappers are."),
 )
 _STATS_WINDOW = Setting("stats_window_size", 100, count(), "Episodes averaged in rollout/ep_rew_mean and its like.")
 _SDE = (

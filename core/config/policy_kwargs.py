@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from .named import named
 from .values import Parser, choice, count, flag, mapping, number, or_none
 
 _ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
@@ -14,11 +15,11 @@ CLASSES = {
         "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like",
     },
 }
-"""For each key that takes a class: the classes allowed, and their modules."""
+"""For each key that takes a class: the classes known by their bare names, and their modules."""
 
 
 def _class_name(key: str) -> Parser:
-    return lambda value: choice(*CLASSES[key])(str(value).rpartition(".")[2])
+    return lambda value: named(value) if ":" in str(value) else choice(*CLASSES[key])(str(value).rpartition(".")[2])
 
 
 def _layers(value: Any) -> list[int]:
@@ -42,6 +43,7 @@ _SHARED: dict[str, Parser] = {
     "activation_fn": _class_name("activation_fn"),
     "optimizer_class": _class_name("optimizer_class"),
     "optimizer_kwargs": mapping(),
+    "features_extractor_class": named,
     "features_extractor_kwargs": mapping(),
     "normalize_images": flag,
 }
@@ -66,17 +68,22 @@ _SPECIAL: dict[str, Parser] = {
 }
 
 
-def policy_kwargs(networks: Collection[str], *special: str) -> Parser:
+class PolicyKwargs:
     """A parser for a policy with these separately sized networks and these keys beyond the shared ones."""
-    parsers = {"net_arch": _architecture(networks), **_SHARED, **{key: _SPECIAL[key] for key in special}}
 
-    def parse(value: Any) -> dict[str, Any]:
-        parsed = {}
-        for key, item in mapping(parsers)(value).items():
-            try:
-                parsed[key] = parsers[key](item)
-            except ValueError as problem:
-                raise ValueError(f"{key}: {problem}") from None
-        return parsed
+    def __init__(self, networks: Collection[str], *special: str) -> None:
+        self._parsers = {"net_arch": _architecture(networks), **_SHARED, **{key: _SPECIAL[key] for key in special}}
 
-    return or_none(parse)
+    def __call__(self, value: Any) -> dict[str, Any] | None:
+        """Other keys pass, since a user's own policy may take them."""
+        given = or_none(mapping())(value)
+        return given and {key: self._parse(key, item) for key, item in given.items()}
+
+    def check_keys(self, value: dict[str, Any] | None) -> None:
+        mapping(self._parsers)(value or {})
+
+    def _parse(self, key: str, item: Any) -> Any:
+        try:
+            return self._parsers[key](item) if key in self._parsers else item
+        except ValueError as problem:
+            raise ValueError(f"{key}: {problem}") from None

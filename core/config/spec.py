@@ -8,13 +8,19 @@ from ..errors import BadInput, BadSetting, did_you_mean
 from .algorithms import ALGORITHMS, Algorithm, algorithm_name
 from .hyperparams import HER, HER_KWARGS
 from .literals import read_literal_or_text
-from .values import Setting, choice, count, mapping, name, or_auto, to_text
+from .named import is_named, named
+from .policy_kwargs import PolicyKwargs
+from .values import Setting, choice, count, flag, mapping, name, number, or_auto, or_none, text, to_text, words
 
 Settings = dict[str, Any]
 """Unchecked values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
 
 HYPERPARAM = "hyperparams."
+SCRIPTED = "set by the script"
+"""Stands for a hyperparameter of a script's model that no setting can express, such as a function."""
+
 _EVAL_SEED = 10_000
+_FLAGS = ("true", "false")
 _DEVICES = ("auto", "cpu", "cuda")
 _VEC_ENVS = ("dummy", "subproc")
 _seed = count(0, 2**31 - 1)
@@ -33,22 +39,37 @@ SETTINGS = {
         Setting(
             "vec_env", "dummy", choice(*_VEC_ENVS), "subproc gives each environment a process of its own.", _VEC_ENVS
         ),
+        Setting("python", None, or_none(text), "The project's own Python, venv or conda environment."),
+        Setting("workdir", "auto", text, "Relative paths start here. auto takes the project's root."),
+        Setting("import_root", "auto", text, "Imports start here. auto takes the project's root."),
+        Setting("script", None, or_none(text), "The script that `reins run` runs."),
+        Setting("script_args", [], words, "Its arguments."),
         Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
         Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),
         Setting("eval.max_steps", 10_000, count(), "Cuts evaluation episodes where the environment has no time limit."),
+        Setting("eval.env", None, or_none(name), "Another environment to evaluate on."),
+        Setting(
+            "eval.env_kwargs", None, or_none(mapping()), "Arguments that differ there, as in dict(data='test.csv')."
+        ),
         Setting("checkpoint.every", 10_000, count(0), "Steps between checkpoints. 0 turns them off."),
         Setting("checkpoint.keep", 5, count(), "How many of those to keep. Checkpoints made by hand always stay."),
+        Setting("watch.probe", True, flag, "Try a throwaway environment with random actions before the run.", _FLAGS),
+        Setting(
+            "watch.stall_after",
+            "auto",
+            or_auto(number(positive=True)),
+            "Seconds without progress that count as a stall. auto adapts to the environment.",
+        ),
+        Setting("watch.draw", None, or_none(named), "file.py:name of a function that draws the environment."),
+        Setting("simulator.single_instance", False, flag, "Never make a second environment.", _FLAGS),
+        Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
+        Setting("repair.time_limit", None, or_none(count()), "Ends every episode after this many steps."),
+        Setting("repair.rescale_actions", False, flag, "Lets the agent act in [-1, 1], and scales that.", _FLAGS),
     )
 }
 
-# Keys of the configuration format that have one possible value.
-_FIXED = {
-    "watch.stall_after": "auto",
-    "simulator.single_instance": "false",
-    "simulator.keepalive": "none",
-}
-_SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator")
+SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "repair")
 _ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
 
 
@@ -58,12 +79,33 @@ class EvalConfig:
     episodes: int
     seed: int
     max_steps: int
+    env: str | None
+    env_kwargs: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
 class CheckpointConfig:
     every: int
     keep: int
+
+
+@dataclass(frozen=True)
+class WatchConfig:
+    probe: bool
+    stall_after: float | str
+    draw: str | None
+
+
+@dataclass(frozen=True)
+class SimulatorConfig:
+    single_instance: bool
+    keepalive: str | None
+
+
+@dataclass(frozen=True)
+class RepairConfig:
+    time_limit: int | None
+    rescale_actions: bool
 
 
 @dataclass(frozen=True)
@@ -75,10 +117,18 @@ class RunConfig:
     device: str
     threads: int | str
     vec_env: str
+    python: str | None
+    workdir: str
+    import_root: str
+    script: str | None
+    script_args: list[str]
     hyperparams: dict[str, Any]
     """Every hyperparameter of the algorithm, defaults included."""
     eval: EvalConfig
     checkpoint: CheckpointConfig
+    watch: WatchConfig
+    simulator: SimulatorConfig
+    repair: RepairConfig
 
     @property
     def algorithm(self) -> Algorithm:
@@ -91,6 +141,12 @@ class RunConfig:
     @property
     def env_kwargs(self) -> dict[str, Any]:
         return self.hyperparams["env_kwargs"] or {}
+
+    @property
+    def eval_source(self) -> tuple[str, dict[str, Any]]:
+        """The evaluation environment's name and arguments. Another environment inherits no arguments."""
+        inherited = self.env_kwargs if self.eval.env in (None, self.env) else {}
+        return self.eval.env or self.env, inherited | (self.eval.env_kwargs or {})
 
     def to_document(self) -> dict[str, Any]:
         """The nested form that `config.yml` holds."""
@@ -112,7 +168,7 @@ def flatten(document: Mapping[Any, Any]) -> Settings:
     """Turns the nested form of a configuration file into dotted keys."""
     settings: Settings = {}
     for key, value in document.items():
-        if key not in _SECTIONS:
+        if key not in SECTIONS:
             settings[_full_key(str(key))] = value
         elif isinstance(value, Mapping):
             settings.update({_full_key(f"{key}.{inner}"): item for inner, item in value.items()})
@@ -121,18 +177,18 @@ def flatten(document: Mapping[Any, Any]) -> Settings:
     return settings
 
 
-def read_assignment(text: str) -> Settings:
+def read_assignment(assignment: str) -> Settings:
     """Reads the `KEY=VALUE` of `--set`."""
-    key, equals, value = text.partition("=")
+    key, equals, value = assignment.partition("=")
     if not equals or not key.strip():
-        raise BadInput(f"expected KEY=VALUE, not {text!r}")
+        raise BadInput(f"expected KEY=VALUE, not {assignment!r}")
     return {_full_key(key.strip()): value.strip()}
 
 
 def _full_key(key: str) -> str:
     if key in _ALIASES:
         return _ALIASES[key]
-    if key in SETTINGS or key in _FIXED or key.partition(".")[0] in _SECTIONS:
+    if key in SETTINGS or key.partition(".")[0] in SECTIONS:
         return key
     return HYPERPARAM + key
 
@@ -154,12 +210,10 @@ def parse_config(settings: Settings) -> RunConfig:
     known = settings_of(algorithm)
     values = {key: setting.default for key, setting in known.items()}
     for key, value in _fold_inner_keys(settings, known).items():
-        if key in known:
-            values[key] = parse_setting(key, known[key], value)
-        elif key not in _FIXED:
+        if key not in known:
             raise _unknown(key, algorithm)
-        elif to_text(value).lower().replace("null", "none") != _FIXED[key]:
-            raise BadSetting(key, f"this version of Reins supports only {_FIXED[key]}")
+        is_scripted = value == SCRIPTED and settings.get("script")
+        values[key] = value if is_scripted else parse_setting(key, known[key], value)
     if values["env"] is None:
         raise BadSetting("env", "no environment is named. Choose a preset, or name one such as CartPole-v1")
 
@@ -173,8 +227,12 @@ def parse_config(settings: Settings) -> RunConfig:
         hyperparams=section(HYPERPARAM),
         eval=EvalConfig(**section("eval.")),
         checkpoint=CheckpointConfig(**section("checkpoint.")),
+        watch=WatchConfig(**section("watch.")),
+        simulator=SimulatorConfig(**section("simulator.")),
+        repair=RepairConfig(**section("repair.")),
     )
-    _check_combinations(config)
+    if not config.script:  # a script's model is built already
+        _check_combinations(config)
     return config
 
 
@@ -205,7 +263,9 @@ def _unknown(key: str, algorithm: Algorithm) -> BadSetting:
     owners = [other.title for other in ALGORITHMS.values() if short in other.hyperparams]
     if owners:
         return BadSetting(key, f"a setting of {', '.join(owners)}, not of {algorithm.title}")
-    return BadSetting(key, f"no such setting.{did_you_mean(short, [*SETTINGS, *_SECTIONS, *algorithm.hyperparams])}")
+    sectioned = [each for each in SETTINGS if each.endswith(f".{short}")]
+    hint = did_you_mean(sectioned[0] if sectioned else short, [*SETTINGS, *SECTIONS, *algorithm.hyperparams])
+    return BadSetting(key, f"no such setting.{hint}")
 
 
 def _check_combinations(config: RunConfig) -> None:
@@ -213,7 +273,19 @@ def _check_combinations(config: RunConfig) -> None:
         if not holds:
             raise BadSetting(HYPERPARAM + key, problem)
 
-    values = config.hyperparams
+    values, shape = config.hyperparams, config.algorithm.hyperparams["policy_kwargs"].parse
+    if isinstance(shape, PolicyKwargs) and not is_named(values["policy"]):
+        parse_setting(HYPERPARAM + "policy_kwargs", Setting("", None, shape.check_keys, ""), values["policy_kwargs"])
+    if config.simulator.single_instance:
+        require(config.n_envs == 1, "n_envs", "must be 1 with simulator.single_instance")
+        for key, is_set in (
+            ("vec_env", config.vec_env == "subproc"),
+            ("eval.env", config.eval.env or config.eval.env_kwargs),
+        ):
+            if is_set:
+                raise BadSetting(
+                    key, "cannot be combined with simulator.single_instance: evaluation borrows the one environment"
+                )
     if config.algorithm.on_policy:
         if values["normalize_advantage"]:
             reason = "at least 2 while normalize_advantage is on"

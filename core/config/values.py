@@ -126,6 +126,19 @@ def name(value: Any) -> str:
     return value.strip()
 
 
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"expected a name or a path, not {to_text(value)!r}")
+    return value.strip()
+
+
+def words(value: Any) -> list[str]:
+    result = read_literal(value) if isinstance(value, str) else value
+    if not isinstance(result, list | tuple):
+        raise ValueError(f"expected a list, not {to_text(value)!r}")
+    return [str(each) for each in result]
+
+
 def mapping(keys: Collection[str] | None = None) -> Parser:
     """A mapping, or text that spells one. With `keys`, only those are allowed."""
 

@@ -1,6 +1,26 @@
-"""What an environment's spaces are, as far as choosing an algorithm and a policy needs to know."""
+"""What an environment is like, in plain values that can cross from one Python to another."""
 
+import importlib.util
+import math
+import re
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..display import counted
+from ..errors import BadSetting
+from .adapters import Space, fits_cnn, is_image
+from .layers import Env, find_attribute, layers_of, time_limit_of
+from .old_api import innermost
+
+_FLAT_SPACES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
+_KEEPALIVE = re.compile(r"ping|heartbeat|keep_?alive|spin_once", re.IGNORECASE)
+
+
+class UnsupportedSpace(BadSetting):
+    pass
 
 
 @dataclass(frozen=True)
@@ -12,4 +32,64 @@ class EnvDescription:
     has_images: bool
     has_goals: bool
     has_masks: bool
+    can_stack: bool
     summary: str
+    observation_bytes: tuple[int, ...]
+    """Of each part."""
+    action_bounds: tuple[tuple[float, float], ...]
+    time_limit: int | None
+    keepalive: str | None
+    """A method that looks as if it kept a simulator's link up."""
+    old_habits: tuple[str, ...]
+    adaptations: tuple[str, ...]
+    reuses_buffer: bool
+    libraries: tuple[str, ...]
+    """Those of SB3's that its Python has."""
+
+
+def describe(env: Env) -> EnvDescription:
+    observations, actions = env.observation_space, env.action_space
+    is_dict = isinstance(observations, spaces.Dict)
+    parts = list(observations.values()) if isinstance(observations, spaces.Dict) else [observations]
+    for role, space in [*(("observations", part) for part in parts), ("actions", actions)]:
+        if not isinstance(space, _FLAT_SPACES):
+            problem = f"SB3 cannot train on {type(space).__name__} {role}, and no wrapper of Reins' can change that"
+            raise UnsupportedSpace("env", f"{problem}. Use a Box, Discrete, MultiDiscrete or MultiBinary")
+    if isinstance(actions, spaces.Box) and not actions.is_bounded():
+        raise UnsupportedSpace("env", "SB3 needs continuous actions to have finite bounds")
+    images = [part for part in parts if is_image(part)]
+    bounds = (actions.low.ravel().tolist(), actions.high.ravel().tolist()) if isinstance(actions, spaces.Box) else ()
+
+    def noted(name: str) -> list[Any]:
+        return [
+            vars(layer)[name]
+            for layer in layers_of(env)
+            if type(layer).__module__.startswith(__package__) and name in vars(layer)
+        ]
+
+    return EnvDescription(
+        action_kind=next(kind.__name__ for kind in _FLAT_SPACES if isinstance(actions, kind)),
+        observation_kind="dict" if is_dict else "image" if images and fits_cnn(images[0]) else "vector",
+        has_images=bool(images),
+        has_goals=is_dict and find_attribute(env, "compute_reward") is not None,
+        has_masks=find_attribute(env, "action_masks") is not None,
+        can_stack=all(isinstance(part, spaces.Box) for part in parts),
+        summary=f"Observes {' and '.join(map(_in_words, parts))}; acts with {_in_words(actions)}.",
+        observation_bytes=tuple(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in parts),
+        action_bounds=tuple(zip(*bounds, strict=True)),
+        time_limit=time_limit_of(env),
+        keepalive=next(filter(_KEEPALIVE.fullmatch, dir(innermost(env))), None),
+        old_habits=tuple(sorted(set().union(*noted("old_habits")))),
+        adaptations=tuple(note for notes in noted("adaptations") for note in notes),
+        reuses_buffer=any(noted("reuses_buffer")),
+        libraries=tuple(filter(importlib.util.find_spec, ("stable_baselines3", "sb3_contrib"))),
+    )
+
+
+def _in_words(space: Space) -> str:
+    if isinstance(space, spaces.Discrete):
+        return f"one of {counted(int(space.n), 'value')}"
+    if is_image(space):
+        return f"a {'×'.join(map(str, space.shape or ()))} image"
+    noun = "number" if isinstance(space, spaces.Box) else "choice"
+    return counted(math.prod(space.shape or ()), noun)

@@ -11,7 +11,8 @@ from gymnasium import spaces
 
 from ...resources import RESOURCES
 from .keymap import Binding, KeyMap
-from .loading import Env, gymnasium_family
+from .layers import Env
+from .registry import gymnasium_family
 
 # P and T are missing throughout: they pause and take over.
 _ARROWS = ("Left", "Right", "Up", "Down")
@@ -36,7 +37,7 @@ def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyM
         size = math.prod(space.shape)
         return _derive_choices([range(2)] * size, "Switch {component} on")
     if isinstance(space, spaces.MultiDiscrete):
-        starts, sizes = np.ravel(space.start).tolist(), np.ravel(space.nvec).tolist()
+        starts, sizes = np.ravel(getattr(space, "start", space.nvec * 0)).tolist(), np.ravel(space.nvec).tolist()
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         return _derive_choices(options, "Part {component} = {value}")
     raise TypeError(f"no keys can drive a {type(space).__name__} space")

@@ -21,4 +21,9 @@ class Traces:
     rewards: NDArray[np.float64]
 
 
-Picture = Frame | Traces
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+Picture = Frame | Text | Traces

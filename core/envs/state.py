@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
-from .loading import Env
+from .layers import Env, layers_of
 
 _LARGEST_STATE = 50_000_000
 _SPACES = ("action_space", "observation_space")
@@ -43,7 +43,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def capture(env: Env) -> bytes:
-    layers = _layers(env)
+    layers = layers_of(env)
     for layer in layers:
         # Box2D and MuJoCo pickle without complaint, and come back as new environments.
         if hasattr(layer, "__setstate__") or type(layer).__reduce__ is not object.__reduce__:
@@ -62,7 +62,7 @@ def capture(env: Env) -> bytes:
 
 
 def restore(env: Env, data: bytes) -> None:
-    layers = _layers(env)
+    layers = layers_of(env)
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, number: int) -> Env:
@@ -79,10 +79,6 @@ def restore(env: Env, data: bytes) -> None:
         vars(layer).update(state)
     for name, space in zip(_SPACES, spaces, strict=True):
         vars(getattr(env.unwrapped, name)).update(vars(space))  # in place: the model shares these objects
-
-
-def _layers(env: Env) -> list[Env]:
-    return [env, *_layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def _attributes(layer: Env, layers: list[Env]) -> dict[str, Any]:

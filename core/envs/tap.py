@@ -1,27 +1,31 @@
 """The one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
 
-import traceback
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
+from ..config.spec import RunConfig
+from ..doctor.explaining import Diagnosed, sentence_of, traceback_of
+from ..doctor.observations import misfit
+from ..errors import BadSetting
+from ..runs.status import Finding
 from . import state
+from .description import EnvDescription, describe
+from .drawing import Artist
+from .keepalive import Keepalive, keepalive_method
 from .keymap import KeyMap
 from .keymap_lookup import keymap_for
-from .loading import Env
-from .pictures import Frame, Picture, Traces
+from .layers import Env
+from .old_api import innermost
+from .pictures import Frame, Text
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 _DEFAULT_FPS = 20.0
-_TRACE_LENGTH = 200
-_TRACE_WIDTH = 6
 
 
 @dataclass(frozen=True)
@@ -32,89 +36,103 @@ class Handling:
     steps_per_second: float
 
 
-@dataclass(frozen=True)
-class RenderFailure:
-    message: str
-    traceback: str
-
-
 class Tap(gym.Wrapper[Any, Any, Any, Any]):
-    """The engine calls its `reins_` methods through `VecEnv.env_method`."""
+    """The engine reaches its methods through `reins_call`. They return their trouble: raising would end a worker."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, config: RunConfig, *, checking: bool = True) -> None:
         super().__init__(env)
-        self._can_render = "rgb_array" in env.metadata.get("render_modes", ())
-        self._tracing = False
-        self._trace: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_TRACE_LENGTH)
+        self._artist = Artist(env, config.watch.draw)
+        self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
+        self._checking, self._shape = checking, env.observation_space.shape
+        name = config.simulator.keepalive
+        self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
+        self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()
+        self._misfit: Finding | None = None
+        self.between_episodes: Callable[[], None] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.env, name)  # a script may reach through to its own environment
 
     def step(self, action: Any) -> StepResult:
-        result = self.env.step(action)
-        if self._tracing:
-            self._trace.append((_first_numbers(result[0]), _first_numbers(action), _first_numbers(result[1])))
+        with self._turn:
+            result = self.env.step(action)
+        if self._keepalive:
+            self._keepalive.note_step()
+        self._check(result[0])
         return result
 
-    def reins_handling(self) -> Handling:
-        return Handling(keymap_for(self.env), float(self.metadata.get("render_fps") or _DEFAULT_FPS))
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        if self.between_episodes:
+            self.between_episodes()
+        with self._turn:
+            result = self.env.reset(**arguments)
+        self._check(result[0])
+        return result
 
-    def reins_drive(self, action: Any) -> StepResult:
-        """A person's step. Some environments make effects, such as exhaust, only while they expect to be drawn."""
-        with self._drawing():
+    def close(self) -> None:
+        self.let_go()
+        self.env.close()
+
+    def reins_call(self, method: str, *arguments: Any) -> Any:
+        return getattr(self, method)(*arguments)
+
+    def let_go(self) -> None:
+        if self._keepalive:
+            self._keepalive.stop()
+
+    def describe(self) -> EnvDescription | BadSetting:
+        try:
+            return describe(self.env)
+        except BadSetting as problem:
+            return problem
+
+    def title(self) -> str:
+        spec = self.unwrapped.spec
+        return spec.id if spec else type(innermost(self)).__name__
+
+    def misfit(self) -> Finding | None:
+        """The first observation that SB3 could store although it did not fit."""
+        return self._misfit
+
+    def handling(self) -> Handling:
+        rate = self.metadata.get("render_fps") or self.metadata.get("video.frames_per_second") or _DEFAULT_FPS
+        return Handling(keymap_for(self.env), float(rate))
+
+    def drive(self, action: Any) -> StepResult:
+        """A person's step."""
+        with self._artist.expecting_frames():
             return self.step(action)
 
-    def reins_capture(self) -> bytes | state.NotCapturable:
-        """The error is returned, since one raised in a subprocess would end it."""
+    def capture(self) -> bytes | state.NotCapturable:
+        if self._is_simulator:
+            return state.NotCapturable("a simulator keeps its state in another program")
         try:
             return state.capture(self.env)
         except state.NotCapturable as problem:
             return problem
 
-    def reins_restore(self, data: bytes) -> state.NotCapturable | None:
+    def restore(self, data: bytes) -> state.NotCapturable | None:
         try:
             state.restore(self.env, data)
         except state.NotCapturable as problem:
             return problem
         return None
 
-    def reins_picture(self) -> Picture | RenderFailure:
-        """Once rendering has failed, this gives traces."""
-        if self._can_render:
-            try:
-                return Frame(self._render())
-            except Exception as error:
-                self._can_render = False
-                return RenderFailure(str(error), traceback.format_exc())
-        self._tracing = True
-        observations, actions, rewards = zip(*self._trace, strict=True) if self._trace else ((), (), ())
-        return Traces(np.array(observations), np.array(actions), np.array(rewards))
-
-    def _render(self) -> NDArray[np.uint8]:
-        generator = self.unwrapped.np_random.bit_generator
-        before = generator.state
+    def picture(self) -> Frame | Text | Finding | None:
         try:
-            with self._drawing():
-                image = np.asarray(self.unwrapped.render())
-        finally:
-            generator.state = before
-        if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or not image.size:
-            raise ValueError(f"render() should give an RGB image, and gave an array of shape {image.shape}")
-        if image.dtype.kind == "f" and image.max() <= 1:
-            image = image * 255
-        return np.array(image[..., [0, 0, 0]] if image.shape[2] == 1 else image[..., :3], np.uint8, order="C")
+            with self._turn:
+                return self._artist.picture()
+        except (Exception, SystemExit) as error:
+            message = f"The environment could not be drawn, and training goes on without that: {sentence_of(error)}"
+            advice = "Mend render(), or name a function that draws it in watch.draw."
+            return Finding("render", "warning", 0, message, traceback_of(error), advice=advice)
 
-    @contextmanager
-    def _drawing(self) -> Iterator[None]:
-        # Left on, `rgb_array` makes LunarLander train three times slower.
-        before = self.unwrapped.render_mode
-        if self._can_render:
-            self.unwrapped.render_mode = "rgb_array"
-        try:
-            yield
-        finally:
-            self.unwrapped.render_mode = before
-
-
-def _first_numbers(value: Any) -> NDArray[np.float64]:
-    parts = list(value.values()) if isinstance(value, dict) else [value]
-    # Smallest first: a state vector says more than an image's corner.
-    starts = [np.asarray(part).flat[:_TRACE_WIDTH] for part in sorted(parts, key=np.size)]
-    return np.concatenate(starts, dtype=np.float64)[:_TRACE_WIDTH]
+    def _check(self, observation: Any) -> None:
+        if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):
+            return
+        finding = misfit(observation, self.observation_space)
+        if finding and finding.severity == "error":
+            raise Diagnosed(finding)
+        self._misfit = self._misfit or finding

@@ -1,1 +1,1 @@
-"""What surrounds the engine while it runs: the supervisor and the thread host."""
+"""What surrounds the engine while it runs: the supervisor, and the thread or process that trains."""

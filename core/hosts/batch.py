@@ -20,11 +20,13 @@ class Batch:
 
     status: Status
     record: RunRecord | None = None
-    """Everything so far; only in the first batch that a window gets."""
+    """Everything so far; in the first batch that a window gets, and as a resume begins."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     log: str = ""
+    told: str = ""
+    """The part of `log` that tells of findings."""
     notice: str = ""
     config: RunConfig | None = None
     checkpoints: list[CheckpointInfo] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -11,6 +12,8 @@ from ..runs.folder import RunFolder
 SUPERVISOR = "supervisor"
 TRAINER = "trainer"
 
+# A user's own Python may have a filelock from before it told threads apart.
+_ANY_THREAD: dict[str, Any] = {"thread_local": False} if hasattr(FileLock, "is_thread_local") else {}
 _PATIENCE = {SUPERVISOR: 2.0, TRAINER: 10.0}
 """A trainer whose supervisor was killed takes a moment to save and leave."""
 
@@ -21,7 +24,7 @@ def already_training(folder: RunFolder) -> BadInput:
 
 @contextmanager
 def claimed(folder: RunFolder, role: str) -> Iterator[None]:
-    lock = FileLock(folder.path / f".{role}.lock", timeout=_PATIENCE[role], thread_local=False)
+    lock = FileLock(folder.path / f".{role}.lock", timeout=_PATIENCE[role], **_ANY_THREAD)
     try:
         lock.acquire()
     except Timeout:

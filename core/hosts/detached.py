@@ -1,51 +1,38 @@
 """A supervisor in a process of its own, which outlives the window that started it."""
 
-import os
-import pickle
 import subprocess
-import sys
 
 from ..errors import BadInput
 from ..training.commands import Stop
 from ..training.job import Job
 from ..training.link import Link
-from .process_host import host_in_process, start_module
+from .launching import launch
+from .pipes import Pipes
+from .process_host import ProcessHost
 from .signals import on_stop_signals
 
-_READY = "ready"
 _children: list["subprocess.Popen[bytes]"] = []
 
 
 def start_detached(job: Job) -> None:
     """Returns once the run can be followed."""
     _children[:] = [child for child in _children if child.poll() is None]  # polling reaps those that have ended
-    child = start_module("detached", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    child, pipes = launch("detached", None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _children.append(child)
-    assert child.stdin is not None
-    assert child.stdout is not None
-    with child.stdin, child.stdout:
-        pickle.dump((sys.path, job), child.stdin)
-        child.stdin.flush()
-        said = child.stdout.read().decode(errors="replace").strip()
-    if not said.endswith(_READY):
-        raise BadInput(said or "the run's process ended before it had started")
+    pipes.send(job)
+    pipes.hang_up()
+    problem = pipes.receive()
+    pipes.stop_listening()
+    if problem != "":
+        raise BadInput(problem or "the run's process ended before it had started")
 
 
 def main() -> None:
-    sys.path[:], job = pickle.load(sys.stdin.buffer)
-    link = Link()
-
-    def let_go(_supervisor: object) -> None:
-        print(_READY, flush=True)
-        for stream in range(3):
-            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-
+    pipes, link = Pipes.inherited(), Link()
+    job = pipes.receive()
     try:
         with on_stop_signals(lambda: link.send(Stop())):
-            host_in_process(job, link, lambda _batch: None, let_go)
+            ProcessHost(job, link).run(lambda _batch: None, lambda _supervisor: pipes.send(""))
+        pipes.send("")  # it has failed before it could be followed, and its status says why
     except BadInput as error:
-        sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main()
+        pipes.send(str(error))

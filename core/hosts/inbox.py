@@ -8,16 +8,19 @@ import os
 import shutil
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import get_args
 
+from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.status import Pace, State
-from ..training.commands import Command, ForceStop, SetPace, Stop, Tracked
+from ..runs.record import read_run
+from ..runs.status import Pace, State, Status
+from ..training.commands import Command, ForceStop, SetPace, Stop, Tracked, Where
 from ..training.link import Answer
 
 _KINDS = {kind.__name__: kind for kind in get_args(Command)}
@@ -62,8 +65,8 @@ class Inbox:
                 _drop(self._path / f"{answer.ticket}.answer", asdict(answer))
 
 
-def send_command(folder: RunFolder, command: Command) -> None:
-    """Returns when the command has taken effect."""
+def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[Status], None] = lambda _: None) -> str:
+    """Returns when the command has taken effect, with the answer's text."""
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
     ticket = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
@@ -78,16 +81,25 @@ def send_command(folder: RunFolder, command: Command) -> None:
                 answer = Answer(**json.loads(reply.read_bytes()))
                 if answer.refusal:
                     raise (BadInput if answer.bad_input else CommandFailed)(answer.refusal)
-                return
+                return answer.text
             if status.state.is_over:
                 if isinstance(command, Stop | ForceStop) and status.state is not State.FAILED:
-                    return
+                    return ""
                 raise CommandFailed(f"the run {status.state.value} before the command could take effect")
+            while_waiting(status)
             time.sleep(_POLL_SECONDS)
     finally:
         for leftover in (request, reply):
             with suppress(OSError):
                 leftover.unlink()
+
+
+def report_on(folder: RunFolder) -> str:
+    """A bug report, with the stack if the run is alive."""
+    stack = ""
+    with suppress(CommandFailed):
+        stack = send_command(folder, Where())
+    return bug_report(read_run(folder), stack)
 
 
 def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:

@@ -9,7 +9,6 @@ from ..config.changes import describe_changes
 from ..config.files import config_text
 from ..config.spec import RunConfig
 from ..runs import atomic, marks
-from ..runs.branching import set_aside_later_checkpoints
 from ..runs.marks import Mark
 from ..runs.metrics import MetricWriter
 from ..runs.status import Status, write_status
@@ -18,34 +17,42 @@ from .batch import Batch
 from .provenance import provenance_line
 
 _RESERVE_BYTES = 256 * 1024
+_LARGEST_LOG = 20_000_000
 
 
 class Journal:
-    """Making one begins a segment. The caller holds the folder's locks."""
+    """The caller holds the folder's locks. A resume changes nothing but the log and the status until it begins."""
 
     def __init__(self, job: Job) -> None:
         folder = self._folder = job.folder
         self._reserve = folder.path / ".reserve"
         self._unwritten: dict[Path, list[str]] = {folder.log: [], folder.marks: [], folder.provenance: []}
-        self._config: RunConfig | None = job.config
+        self._config: RunConfig | None = None
+        self._metrics: MetricWriter | None = None
+        self._job = job
         atomic.sweep(folder.path)
         atomic.sweep(folder.checkpoints)
         for path in self._unwritten:
             if path.exists() and path.stat().st_size and not _ends_a_line(path):
                 self._unwritten[path].append("\n")  # a crash cut its last line short
+        if not job.checkpoint:
+            self.begin()
+
+    def begin(self) -> None:
+        """Starts a segment."""
+        job = self._job
         if job.checkpoint:
-            set_aside_later_checkpoints(folder, job.first_step)
-            changes = describe_changes(job.checkpoint.config, job.config, job.keys_given)
-            self._unwritten[folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
-        self._metrics = MetricWriter(folder.metrics, job.first_step)
-        self._job = job
+            changes = "" if job.config.script else describe_changes(job.checkpoint.config, job.config, job.keys_given)
+            self._unwritten[job.folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
+        self._metrics, self._config = MetricWriter(job.folder.metrics, job.first_step), job.config
 
     def note_provenance(self) -> None:
         """Apart from the rest, because listing the installed packages takes a moment."""
         self._unwritten[self._folder.provenance].append(provenance_line(self._job))
 
     def keep(self, batch: Batch) -> None:
-        self._metrics.add(batch.points)
+        if self._metrics:
+            self._metrics.add(batch.points)
         self._unwritten[self._folder.marks] += [mark.line() for mark in batch.marks]
         if batch.log:
             self._unwritten[self._folder.log].append(batch.log)
@@ -69,7 +76,8 @@ class Journal:
             self._reserve.unlink()
 
     def _write_the_rest(self) -> None:
-        self._metrics.flush()
+        if self._metrics:
+            self._metrics.flush()
         if self._config:
             atomic.write_atomically(self._folder.config, config_text(self._config).encode())
             self._config = None
@@ -77,6 +85,8 @@ class Journal:
             if texts:
                 _append(path, "".join(texts))
                 texts.clear()
+                if path == self._folder.log and path.stat().st_size > _LARGEST_LOG:
+                    _cut_out_the_middle(path)
 
 
 def _append(path: Path, text: str) -> None:
@@ -89,6 +99,11 @@ def _append(path: Path, text: str) -> None:
         with suppress(OSError), path.open("r+b") as damaged:
             damaged.truncate(size)
         raise
+
+
+def _cut_out_the_middle(log: Path) -> None:
+    text, kept = log.read_bytes(), _LARGEST_LOG // 10
+    atomic.write_atomically(log, text[:kept] + b"\n[older output left out]\n" + text[-kept:])
 
 
 def _ends_a_line(path: Path) -> bool:

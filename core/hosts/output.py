@@ -1,10 +1,12 @@
 """Sends what the trainer and the environment print to the run's log."""
 
+import codecs
 import io
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TextIO
+from contextlib import contextmanager, suppress
+from typing import IO, Any, TextIO
 
 from ..training.link import Link, Output
 
@@ -43,3 +45,16 @@ def output_diverted(link: Link) -> Iterator[None]:
             stream.link = None
             if getattr(sys, name) is stream:
                 setattr(sys, name, stream.original)
+
+
+def read_text(stream: IO[bytes] | None, echo: TextIO | None = None) -> Iterator[str]:
+    """A child's output as it comes. `echo` gets the very bytes."""
+    assert stream is not None
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    with suppress(OSError), stream:
+        while data := os.read(stream.fileno(), 65536):
+            if echo:
+                with suppress(OSError, ValueError):  # a closed terminal must not end the run
+                    echo.buffer.write(data)
+                    echo.buffer.flush()
+            yield decoder.decode(data)

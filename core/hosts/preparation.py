@@ -2,14 +2,15 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..config.changes import changed_on_resume
+from ..config.changes import LIVE_KEYS, changed_on_resume
 from ..config.fit import fit_config
-from ..config.spec import RunConfig, Settings, parse_config
-from ..envs.loading import absolute_name, is_light, short_name
-from ..envs.probe import describe_env
+from ..config.spec import HYPERPARAM, RunConfig, Settings, parse_config
+from ..doctor.review import repairs
+from ..envs.names import short_name
 from ..errors import BadInput, BadSetting
 from ..runs.branching import inherit
 from ..runs.checkpoints import find_checkpoint, list_checkpoints
@@ -17,21 +18,58 @@ from ..runs.folder import RunFolder
 from ..runs.library import create_run
 from ..runs.liveness import read_status
 from ..runs.record import read_config
+from ..runs.status import State
 from ..training.job import Job
 from .claim import already_training
+from .examination import Examination, examine, for_a_run, measure_memory
+from .locating import located, runs_own_code
 
 THREAD = "thread"
 PROCESS = "process"
 
+OVERWRITE_WARNING = "The script runs again from its first line, and may overwrite the files that it wrote before."
+NOTEBOOK = "(notebook)"
+"""Stands for the script where there is no file."""
+
+_NO_FOLDER = RunFolder(Path())
+FOR_SCRIPTS = ("python", "workdir", "eval.", "checkpoint.", "watch.", "simulator.")
+
 
 def suits_a_thread(config: RunConfig) -> bool:
-    return is_light(config.env) and config.vec_env == "dummy"
+    return not runs_own_code(config) and config.vec_env == "dummy"
 
 
-def prepare_run(settings: Settings, out: Path | None = None, host: str | None = None) -> Job:
-    config = _fitted(parse_config(settings), host)
-    folder = create_run(config, f"{short_name(config.env)}_{config.algorithm.title}", out)
-    return Job(config, folder, command=_command())
+def prepare_run(settings: Settings, out: Path | None = None, host: str | None = None, base: Path | None = None) -> Job:
+    """`base` is the folder of the file that the settings came from."""
+    job = _examined(parse_config(settings), host, base, playing=True)
+    config = job.config
+    title = Path(config.script).stem if config.script else f"{short_name(config.env)}_{config.algorithm.title}"
+    return replace(job, folder=create_run(config, title, out))
+
+
+def prepare_script(script: Path, arguments: Sequence[str], settings: Settings, out: Path | None = None) -> Job:
+    own, overrides = split_for_a_script(settings)
+    path = str(script.expanduser().absolute())
+    job = prepare_run(script_settings(path, arguments) | own, out)
+    return replace(job, overrides=overrides)
+
+
+def script_settings(script: str, arguments: Sequence[str]) -> Settings:
+    """The rest is filled in from the script's model."""
+    return {"script": script, "script_args": list(arguments), "env": "unknown", "steps": 1, "eval.every": 0}
+
+
+def split_for_a_script(settings: Settings) -> tuple[Settings, Settings]:
+    """Reins' own settings, and the hyperparameters that are changed as each of the script's models starts."""
+    overrides = {key: value for key, value in settings.items() if key in LIVE_KEYS and key.startswith(HYPERPARAM)}
+    own = {key: value for key, value in settings.items() if key not in overrides}
+    parse_config(
+        script_settings("script", ()) | {key: own[key] for key in own if key.startswith((*FOR_SCRIPTS, HYPERPARAM))}
+    )
+    for key in own:
+        if not key.startswith(FOR_SCRIPTS):
+            raise BadSetting(key, "is for the script to decide")
+    return own, overrides
 
 
 def prepare_resume(folder: RunFolder, wanted: str | None, settings: Settings, host: str | None = None) -> Job:
@@ -40,11 +78,16 @@ def prepare_resume(folder: RunFolder, wanted: str | None, settings: Settings, ho
         raise already_training(folder)
     folder.repair()
     if not (wanted or status.steps or list_checkpoints(folder)):  # it ended before its first step
-        return Job(_fitted(read_config(folder).changed(settings), host), folder, command=_command())
+        return replace(_examined(read_config(folder).changed(settings), host, playing=True), folder=folder)
     checkpoint = find_checkpoint(folder, wanted)
-    config = _continued(changed_on_resume(read_config(folder), settings), checkpoint.step, host)
-    changed_on_resume(checkpoint.config, config.to_settings())  # config.yml may have been edited
-    return Job(config, folder, checkpoint, _command(), tuple(settings))
+    config = changed_on_resume(read_config(folder), settings)
+    # A run that was stopped in its last update still has to be evaluated and finished.
+    if status.state is State.FINISHED or "steps" in settings:
+        check_budget_left(config, checkpoint.step)
+    job = _examined(config, host, playing=False)
+    if not config.script:
+        changed_on_resume(checkpoint.config, job.config.to_settings())  # config.yml may have been edited
+    return replace(job, folder=folder, checkpoint=checkpoint, keys_given=tuple(settings))
 
 
 def prepare_branch(
@@ -53,37 +96,55 @@ def prepare_branch(
     if read_status(parent.status).state.is_over:
         parent.repair()
     checkpoint = find_checkpoint(parent, wanted)
-    config = _continued(changed_on_resume(checkpoint.config, settings), checkpoint.step, host)
-    folder = create_run(config, f"{parent.name}_branch", out)
+    config = changed_on_resume(checkpoint.config, settings)
+    if not config.script:
+        check_budget_left(config, checkpoint.step)
+    job = _examined(config, host, playing=False)
+    folder = create_run(job.config, f"{parent.name}_branch", out)
     try:
-        return Job(
-            config, folder, inherit(parent, checkpoint, folder), _command(), tuple(settings), str(checkpoint.path)
-        )
+        copy = inherit(parent, checkpoint, folder)
     except OSError as error:
         raise BadInput(f"cannot copy {checkpoint.path} to {folder.path}: {error.strerror}") from None
+    return replace(job, folder=folder, checkpoint=copy, keys_given=tuple(settings), parent=str(checkpoint.path))
 
 
 def check_budget_left(config: RunConfig, step: int) -> None:
     if config.steps <= step:
-        raise BadSetting("steps", f"the checkpoint is at step {step:,} already. To extend the run, give a larger total")
+        how = "The script decides how long it trains" if config.script else "To extend the run, give a larger total"
+        raise BadSetting("steps", f"the checkpoint is at step {step:,} already. {how}")
 
 
-def _continued(config: RunConfig, step: int, host: str | None) -> RunConfig:
-    check_budget_left(config, step)
-    return _fitted(config, host)
-
-
-def _fitted(config: RunConfig, host: str | None) -> RunConfig:
-    if host == THREAD and config.vec_env == "subproc":
-        raise BadSetting("vec_env", "subproc needs the process host")
-    config = replace(config, env=absolute_name(config.env))
-    config = fit_config(config, describe_env(config.env, config.env_kwargs))
-    if config.device == "cuda":
+def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, playing: bool) -> Job:
+    for key, is_set in (("vec_env", config.vec_env == "subproc"), ("python", config.python), ("script", config.script)):
+        if host == THREAD and is_set:
+            raise BadSetting(key, f"{config.to_settings()[key]} needs the process host")
+    config, found = located(config, base), Examination()
+    if (advice := config.algorithm.missing_library) and not (config.script or config.python):
+        raise BadSetting("algo", advice)
+    if config.script:
+        _require_script(Path(config.script))
+    elif not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
+        found = examine(config, playing=playing and runs_own_code(config))
+    if found.description:
+        config = fit_config(config, found.description)
+        found.findings += repairs(found.description)
+    if config.device == "cuda" and not config.python:
         from ..training.builder import choose_device
 
         choose_device(config)
-    return config
+    return Job(
+        config,
+        _NO_FOLDER,
+        command=shlex.join(["reins", *sys.argv[1:]]),
+        findings=for_a_run(found.findings),
+        slowest_call=found.slowest_call,
+        memory=measure_memory(),
+    )
 
 
-def _command() -> str:
-    return shlex.join(["reins", *sys.argv[1:]])
+def _require_script(script: Path) -> None:
+    if not script.is_file():
+        raise BadInput(
+            f"there is no script {script}"
+            + (". A notebook's run cannot be started by Reins" if script.name == NOTEBOOK else "")
+        )

@@ -14,29 +14,45 @@ from typing import Any
 import psutil
 
 from ... import __version__
-from ..envs.loading import source_folder
+from ..config.spec import RunConfig
+from ..envs.names import file_of
+from ..errors import BadInput
 from ..training.job import Job
+from .interpreter import installation_of
 
 
 def provenance_line(job: Job) -> str:
+    config = job.config
+    version, packages = platform.python_version(), {each.name: each.version for each in metadata.distributions()}
+    if config.python:
+        version, packages = "", {}
+        with suppress(BadInput):
+            theirs = installation_of(Path(config.python))
+            version, packages = theirs.python, theirs.packages
     record = {
         "wall_time": time.time(),
         "first_step": job.first_step,
         "parent": job.parent or None,
         "command": job.command,
-        "working_folder": str(Path.cwd()),
+        "working_folder": str(Path.cwd()) if config.workdir == "auto" else config.workdir,
         "machine": {
             "host": platform.node(),
             "system": platform.platform(),
             "cpus": os.cpu_count(),
             "memory": psutil.virtual_memory().total,
         },
-        "python": {"version": platform.python_version(), "executable": sys.executable},
+        "python": {"version": version, "executable": config.python or sys.executable},
         "reins": __version__,
-        "packages": dict(sorted((each.name, each.version) for each in metadata.distributions() if each.name)),
-        "code": _commit(source_folder(job.config.env)),
+        "packages": dict(sorted(each for each in packages.items() if each[0])),
+        "code": _commit(_source_folder(config)),
     }
     return json.dumps(record) + "\n"
+
+
+def _source_folder(config: RunConfig) -> Path | None:
+    if file := file_of(config.script or config.env):
+        return file.parent
+    return None if config.workdir == "auto" else Path(config.workdir)
 
 
 def _commit(folder: Path | None) -> dict[str, Any] | None:

@@ -10,28 +10,32 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ..config.spec import RunConfig
+from ..doctor.inquiry import Inquiry
+from ..doctor.watchdog import STALLED, Watchdog
 from ..envs.keymap import KeyMap
 from ..errors import BadInput
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
-from ..runs.status import Finding, Phase, State, Status, load_status
+from ..runs.status import Finding, Phase, State, Status, guest_warning, load_status
 from ..training import commands
 from ..training.disk import DISK, disk_finding
 from ..training.job import Job
-from ..training.link import Answer, Link, Notice, Output, Progress, Saved, Scalars
+from ..training.link import Answer, Begun, Link, Notice, Output, Progress, Saved, Scalars
 from .batch import Batch, Listener
+from .case_notes import CaseNotes
 from .channel import ChannelServer
 from .inbox import Inbox
 from .journal import Journal
+from .log_gate import LogGate
+from .relay import Relay
 from .speed import Speedometer
 
 RECENT_EPISODES = 20
@@ -49,15 +53,20 @@ class Supervisor:
         self._newcomers: deque[Listener] = deque([listener])
         self._speedometer = Speedometer()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._findings: dict[str, Finding] = {}
+        self._notes, self._gate = CaseNotes(), LogGate()
         self._viewers: set[str] = set()
         self._keymap: KeyMap | None = None
         self._last_write = self._last_beat = time.monotonic()
         self._outcome: State | None = None
+        self._has_just_begun = False
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
-        self.force_stop: Callable[[], None] | None = None
+        self._relay: Relay | None = None
+        self._earlier_steps: int | None = None
         earlier, best = load_status(job.folder.status), read_checkpoint(job.folder.best)
         link.progress.steps, link.progress.total_steps = job.first_step, max(earlier.total_steps, job.config.steps)
+        if job.checkpoint:
+            self._earlier_steps = earlier.steps  # they stand again if the resume never begins
+        link.events.extend(job.findings)
         self._status = Status(
             steps=job.first_step,
             total_steps=link.progress.total_steps,
@@ -68,21 +77,36 @@ class Supervisor:
             heartbeat=time.time(),
             seconds_trained=earlier.seconds_trained,
             best_eval=best.score if best else None,
+            is_guest=job.is_guest,
         )
         try:
             self._journal = Journal(job)
             self._inbox = Inbox(job.folder)
+            self.inquiry = Inquiry()
+            self.witnesses = self.inquiry.folder
+            self._watchdog = Watchdog(link, self.inquiry, job.config.watch.stall_after, job.slowest_call)
             self._channel = ChannelServer(job.folder, self)
         except OSError as error:
             raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
 
-    def start(self, trainer_pid: int) -> None:
+    def start(self, trainer_pid: int, relay: Relay | None = None) -> None:
+        """Without a `relay`, the trainer is a thread of this process."""
+        self._relay = relay
+        if relay and not self._status.is_guest:
+            self._watchdog.give_up = relay.give_up
         self._status = replace(self._status, pid=trainer_pid)
         self._journal.keep_a_reserve()
         self._write()
         self._thread.start()
+        self._watchdog.start()
 
     def finish(self, outcome: State) -> Status:
+        if not self._thread.ident:
+            self.start(os.getpid())
+        self._watchdog.stop()
+        self.inquiry.close()
+        if stall := self._notes.standing(STALLED) if outcome is State.FINISHED else None:
+            self._link.emit(replace(stall, cleared=True))
         self._outcome = outcome
         self._link.urgent.set()
         self._thread.join()
@@ -93,16 +117,20 @@ class Supervisor:
     def send(self, order: commands.Order) -> None:
         ticket, command = (order.ticket, order.command) if isinstance(order, commands.Tracked) else ("", order)
         match command:
-            case commands.ForceStop() if self.force_stop:
-                self.force_stop()
+            case commands.ForceStop(confirmed=False) if self._status.is_guest:
+                self._link.emit(Answer(ticket, guest_warning(self._status) + " To do that, add --yes"), urgent=True)
+            case commands.ForceStop() if self._relay:
+                self._relay.force_stop()
+            case commands.Where():
+                self._watchdog.ask_where(ticket)
             case commands.ForceStop():
                 refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
                 self._link.emit(Answer(ticket, refusal), urgent=True)
             case commands.Watch(watching, viewer):
                 self._viewers = self._viewers | {viewer} if watching else self._viewers - {viewer}
                 self._link.send(commands.Watch(bool(self._viewers)))
-            case commands.Resume() if DISK in self._findings:
-                self._link.emit(replace(self._findings[DISK], cleared=True))
+            case commands.Resume() if disk := self._notes.standing(DISK):
+                self._link.emit(replace(disk, cleared=True))
                 self._journal.keep_a_reserve()
                 self._link.send(order)
             case _:
@@ -123,15 +151,24 @@ class Supervisor:
             outcome = self._outcome
             for order in self._inbox.collect():
                 self.send(order)
-            batch = self._gather()
+            batch = self._gather(is_last=outcome is not None)
             changed_state = self._refresh_status(replace(self._link.progress), outcome)
             answers_a_file = any(map(self._inbox.expects, batch.answers))
             newcomers = len(self._newcomers)
-            if changed_state or answers_a_file or newcomers or time.monotonic() - self._last_write >= _DISK_SECONDS:
+            if (
+                changed_state
+                or answers_a_file
+                or newcomers
+                or self._has_just_begun
+                or time.monotonic() - self._last_write >= _DISK_SECONDS
+            ):
                 self._write()
             for answer in batch.answers:
                 self._inbox.answer(answer)
             batch.status = self._status
+            if self._has_just_begun:
+                self._has_just_begun = False
+                self._tell_afresh(batch)
             for listener in self._listeners:
                 listener(batch)
             if newcomers:
@@ -139,6 +176,11 @@ class Supervisor:
             if outcome:
                 return
             self._link.urgent.wait(_BATCH_SECONDS)
+
+    def _tell_afresh(self, batch: Batch) -> None:
+        """A resume has hidden what lay beyond its checkpoint."""
+        with suppress(BadInput, OSError):
+            batch.record, batch.points, batch.marks = read_run(self._folder), {}, []
 
     def _welcome_newcomers(self) -> None:
         """Just after a write, so that the folder holds exactly what the batches so far have told."""
@@ -150,7 +192,7 @@ class Supervisor:
             listener(Batch(self._status, record, keymap=self._keymap))
             self._listeners = [*self._listeners, listener]
 
-    def _gather(self) -> Batch:
+    def _gather(self, *, is_last: bool) -> Batch:
         batch, events = Batch(self._status), self._link.events
         rows: dict[str, list[tuple[int, float, float]]] = {}
         log = []
@@ -160,12 +202,19 @@ class Supervisor:
                     for name, value in event.values.items():
                         rows.setdefault(name, []).append((event.step, event.wall_time, value))
                 case Output():
-                    log.append(event.text)
+                    log.append(event.text if event.is_ours else self._gate.admit(event.text))
+                case Begun() if self._earlier_steps is not None:
+                    self._earlier_steps, self._has_just_begun = None, True
+                    self._journal.begin()
                 case Notice():
                     batch.notice = event.text
                     log.append(event.text + "\n")
                 case Finding():
-                    log.append(self._note(event))
+                    if text := self._notes.note(event):
+                        log += [self._gate.release(), text]
+                        batch.told += text
+                    if event.code == DISK and not event.cleared:
+                        self._journal.give_up_the_reserve()
                 case Mark():
                     batch.marks.append(event)
                 case Answer():
@@ -175,29 +224,15 @@ class Supervisor:
                     scores = (each.score for each in batch.checkpoints if each.path == self._folder.best)
                     self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
                 case RunConfig():
-                    batch.config = event
+                    batch.config, self._watchdog.stall_after = event, event.watch.stall_after
                 case KeyMap():
                     batch.keymap = self._keymap = event
         batch.points = {name: np.array(new, POINT) for name, new in rows.items()}
-        batch.log = "".join(log)
+        batch.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
         batch.picture = self._link.pictures.pop() if self._link.pictures else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
         self._journal.keep(batch)
         return batch
-
-    def _note(self, finding: Finding) -> str:
-        """Returns its line for the log. While one of a code stands, others of that code add nothing."""
-        standing = self._findings.get(finding.code)
-        if finding.cleared:
-            if standing:
-                self._findings[finding.code] = replace(standing, cleared=True)
-            return ""
-        if standing and not standing.cleared:
-            return ""
-        if finding.code == DISK:
-            self._journal.give_up_the_reserve()
-        self._findings[finding.code] = finding
-        return f"{finding.severity} at step {finding.step:,}: {finding.message}\n{finding.detail}"
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
         before, now = self._status, time.monotonic()
@@ -208,7 +243,7 @@ class Supervisor:
             before,
             state=state,
             phase=Phase.ENDED if outcome else progress.phase,
-            steps=progress.steps,
+            steps=progress.steps if self._earlier_steps is None or not outcome else self._earlier_steps,
             total_steps=progress.total_steps,
             heartbeat=time.time(),
             seconds_trained=before.seconds_trained + now - self._last_beat,
@@ -220,7 +255,11 @@ class Supervisor:
                 now, progress.steps, running=state is State.RUNNING, regime=regime
             ),
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
-            findings=tuple(self._findings.values()),
+            episode_length=progress.episode_length,
+            episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
+            action_spread=progress.action_spread,
+            place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
+            findings=self._notes.findings,
         )
         self._last_beat = now
         return state is not before.state

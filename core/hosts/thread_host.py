@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
 
+from ..doctor import witness
 from ..runs.status import State, Status
 from ..training.job import Job
 from ..training.link import Link
@@ -10,21 +13,9 @@ from .batch import Listener
 from .claim import SUPERVISOR, TRAINER, claimed
 from .output import output_diverted
 from .supervisor import Supervisor
+from .training_here import train_here
 
-Started = Callable[[Supervisor], None]
-
-
-def train_here(job: Job, link: Link, on_loaded: Callable[[], None] = lambda: None) -> State:
-    """Never raises: what goes wrong is reported through the link."""
-    try:
-        with output_diverted(link):
-            from ..training.trainer import train
-
-            on_loaded()
-            return train(job, link)
-    except Exception as error:
-        link.report(error)
-        return State.FAILED
+Started = Callable[[Supervisor], object]
 
 
 def host_in_thread(
@@ -37,7 +28,14 @@ def host_in_thread(
         outcome = State.FAILED
         try:
             on_started(supervisor)
-            outcome = train_here(job, link, on_loaded)
+            with output_diverted(link), closing(witness.Witness(supervisor.witnesses, witness.TRAINER, native=False)):
+                _mention_the_working_folder(job, link)
+                outcome = train_here(job, link, supervisor.witnesses, can_be_killed=False, on_loaded=on_loaded)
         finally:
             status = supervisor.finish(outcome)
     return status
+
+
+def _mention_the_working_folder(job: Job, link: Link) -> None:
+    if job.config.workdir not in ("auto", str(Path.cwd())):
+        link.notify(f"A thread has no working folder of its own: relative paths start in {Path.cwd()}")

@@ -1,5 +1,6 @@
 """A run's checkpoints as they lie on disk. Nothing here unpickles anything."""
 
+import itertools
 import json
 import math
 import os
@@ -32,6 +33,8 @@ RESCUE = "rescue"
 BEST = "best"
 FINAL = "final"
 
+ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
+
 
 @dataclass(frozen=True)
 class CheckpointInfo:
@@ -44,7 +47,13 @@ class CheckpointInfo:
     has_replay_buffer: bool
     differences: tuple[str, ...]
     """How a run resumed from here differs from one that never stopped, its replay buffer aside."""
+    weights: str
+    """A digest. One step can have several: before its update, during it, and after a resume."""
     document: dict[str, Any]
+
+    @property
+    def is_between_rollouts(self) -> bool:
+        return ROLLOUT_DROPPED not in self.differences
 
     @property
     def config(self) -> RunConfig:
@@ -52,7 +61,9 @@ class CheckpointInfo:
         return parse_config(flatten(self.document))
 
 
-def describe(kind: str, step: int, score: float | None, differences: list[str], config: RunConfig) -> bytes:
+def describe(
+    kind: str, step: int, score: float | None, differences: list[str], weights: str, config: RunConfig
+) -> bytes:
     description = {
         "format": FORMAT,
         "kind": kind,
@@ -60,6 +71,7 @@ def describe(kind: str, step: int, score: float | None, differences: list[str], 
         "score": score if score is not None and math.isfinite(score) else None,
         "wall_time": time.time(),
         "differences": differences,
+        "weights": weights,
         "config": config.to_document(),
     }
     return json.dumps(description, indent=1, default=str).encode()
@@ -80,6 +92,7 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
             name,
             REPLAY_FILE in sizes,
             tuple(stored["differences"]),
+            stored.get("weights", ""),
             stored["config"],
         )
     return None
@@ -87,8 +100,21 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
 
 def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
     """In step order; at one step, `best` comes first and `final` last."""
-    found = map(read_checkpoint, (folder.best, *folder.checkpoints.glob("[0-9]*"), folder.final))
+    numbered = sorted(folder.checkpoints.glob("[0-9]*"), key=lambda path: (len(path.name), path.name))
+    found = map(read_checkpoint, (folder.best, *numbered, folder.final))
     return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
+
+
+def find_twin(folder: RunFolder, step: int, weights: str) -> CheckpointInfo | None:
+    """The newest in `checkpoints/` with these weights at this step."""
+    same = (each for each in reversed(list_checkpoints(folder)) if (each.step, each.weights) == (step, weights))
+    return next((each for each in same if each.path.parent == folder.checkpoints), None)
+
+
+def free_place(folder: RunFolder, step: int) -> Path:
+    """`checkpoints/STEP`, or else `STEP.1` and so on."""
+    places = (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
+    return next(place for place in places if not place.exists())
 
 
 def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:
@@ -115,13 +141,18 @@ def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
 
 def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> CheckpointInfo:
     """To `checkpoints/STEP` of `folder`, as one made by hand."""
-    target = folder.checkpoints / str(checkpoint.step)
+    target = free_place(folder, checkpoint.step)
     with atomic.staged(target) as staging:
         for file in checkpoint.path.iterdir():
             if file.name != DESCRIPTION_FILE:
                 _link_or_copy(file, staging / file.name)
         description = describe(
-            MANUAL, checkpoint.step, checkpoint.score, list(checkpoint.differences), checkpoint.config
+            MANUAL,
+            checkpoint.step,
+            checkpoint.score,
+            list(checkpoint.differences),
+            checkpoint.weights,
+            checkpoint.config,
         )
         (staging / DESCRIPTION_FILE).write_bytes(description)
     copied = read_checkpoint(target)
@@ -133,10 +164,12 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
 def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) -> None:
     """A named checkpoint is never removed by itself. `best` and `final` get replaced, so a copy is named."""
     name = name.strip()
-    taken = {each.name for each in list_checkpoints(folder) if each.step != checkpoint.step}
+    is_replaced = checkpoint.path.parent != folder.checkpoints
+    lasting = find_twin(folder, checkpoint.step, checkpoint.weights) if is_replaced else checkpoint
+    taken = {each.name for each in list_checkpoints(folder) if not lasting or each.path != lasting.path}
     if name in (BEST, FINAL) or name.isdecimal() or (name and name in taken):
         raise BadInput(f"{name} already means another checkpoint")
-    lasting = read_checkpoint(folder.checkpoints / str(checkpoint.step)) or copy_checkpoint(checkpoint, folder)
+    lasting = lasting or copy_checkpoint(checkpoint, folder)
     atomic.write_atomically(lasting.path / NAME_FILE, name.encode())
 
 

@@ -22,6 +22,10 @@ EVAL_REWARD = "eval/mean_reward"
 EVAL_SPREAD = "eval/std_reward"
 EVAL_LENGTH = "eval/mean_ep_length"
 EVAL_SUCCESS = "eval/success_rate"
+LONGEST_GAP = "time/longest_gap"
+ACTION_SPREAD = "actions/spread"
+INFO = "info/"
+LOWEST, HIGHEST = "/min", "/max"
 
 
 class MetricWriter:

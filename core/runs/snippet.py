@@ -1,12 +1,14 @@
 """A few lines of Python that load a checkpoint in plain SB3."""
 
-from pathlib import Path
-
 from .checkpoints import MODEL_FILE, STATISTICS_FILE, CheckpointInfo
 
 
-def loading_snippet(checkpoint: CheckpointInfo) -> str:
+def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> str:
+    """`is_adapted` says that Reins translated the environment's API or spaces."""
     config = checkpoint.config
+    wrapping = [config.hyperparams[key] for key in ("env_wrapper", "vec_env_wrapper", "frame_stack")]
+    if is_adapted or config.script or any(wrapping) or config.repair.time_limit or config.repair.rescale_actions:
+        return _model_alone(checkpoint)
     algorithm, (source, _, name) = config.algorithm, config.env.rpartition(":")
     imports = [
         f"from {algorithm.library} import {algorithm.title}",
@@ -17,10 +19,12 @@ def loading_snippet(checkpoint: CheckpointInfo) -> str:
     if source.endswith(".py"):
         imports = ["import runpy", "import sys", "", *imports]
         found = f"[{name!r}]" if name else "[...]  # the name of your environment's class"
-        steps = [f"sys.path.insert(0, {str(Path(source).parent)!r})", f"task = runpy.run_path({source!r}){found}"]
+        steps = [f"task = runpy.run_path({source!r}){found}"]
     else:
-        imports += [f"from {source} import {name} as task"] if source else []
-        steps = [] if source else [f"task = {name!r}"]
+        steps = [f"from {source} import {name} as task" if source else f"task = {name!r}"]
+    if config.workdir != "auto":
+        imports = ["import os", *([] if source.endswith(".py") else ["import sys", ""]), *imports]
+        steps = [f"os.chdir({config.workdir!r})", f"sys.path.insert(0, {config.import_root!r})", *steps]
     steps.append(f"env = make_vec_env(task{f', env_kwargs={config.env_kwargs!r}' if config.env_kwargs else ''})")
     if config.hyperparams["normalize"] is not False:
         imports.append("from stable_baselines3.common.vec_env import VecNormalize")
@@ -29,3 +33,16 @@ def loading_snippet(checkpoint: CheckpointInfo) -> str:
         steps += [f"env = VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)", "env.training = False"]
     steps.append(f"model = {algorithm.title}.load({str(checkpoint.path / MODEL_FILE)!r}, env)")
     return "\n".join([*imports, "", *steps, ""])
+
+
+def _model_alone(checkpoint: CheckpointInfo) -> str:
+    config, algorithm = checkpoint.config, checkpoint.config.algorithm
+    root = config.workdir if config.import_root == "auto" else config.import_root
+    lines = ["import sys", "", f"from {algorithm.library} import {algorithm.title}", ""]
+    lines += [] if root == "auto" else [f"sys.path.insert(0, {root!r})"]
+    lines += [f"model = {algorithm.title}.load({str(checkpoint.path / MODEL_FILE)!r})"]
+    lines += ["# The environment was wrapped for training. Wrap yours to give the model these spaces:"]
+    lines += ["print(model.observation_space, model.action_space)"]
+    if config.hyperparams["normalize"] is not False:
+        lines += [f"# It also needs VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)"]
+    return "\n".join([*lines, ""])

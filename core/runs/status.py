@@ -1,9 +1,10 @@
 """What `status.json` holds."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from enum import Enum
 from pathlib import Path
+from typing import Any
 
 from ..errors import BadInput
 from .atomic import write_atomically
@@ -35,6 +36,7 @@ class Phase(str, Enum):
     SAVING = "saving"
     PAUSED = "paused"
     TAKEOVER = "takeover"
+    SCRIPT = "in your script"
     CLOSING = "closing"
     ENDED = "ended"
 
@@ -53,6 +55,9 @@ class Finding:
     message: str
     detail: str = ""
     cleared: bool = False
+    advice: str = ""
+    fix: dict[str, Any] = field(default_factory=dict)
+    """Settings that follow the advice."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,15 @@ class Status:
     steps_per_second: float | None = None
     recent_reward: float | None = None
     best_eval: float | None = None
+    episode_length: int = 0
+    episode_return: float | None = None
+    """These two are of the first environment's episode under way."""
+    action_spread: tuple[tuple[float, ...], ...] = ()
+    """For each of the action's first components, the share of recent steps in each bin."""
+    place: str = ""
+    """The line that a script is at, outside `learn()`."""
+    is_guest: bool = False
+    """Reins did not start the trainer's process."""
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -87,11 +101,18 @@ class Status:
     def seconds_left(self) -> float | None:
         if (
             self.state is not State.RUNNING
-            or self.phase in (Phase.TAKEOVER, Phase.CLOSING)
+            or self.phase in (Phase.TAKEOVER, Phase.CLOSING, Phase.SCRIPT)
             or not self.steps_per_second
         ):
             return None
         return max(self.total_steps - self.steps, 0) / self.steps_per_second
+
+
+def guest_warning(status: Status) -> str:
+    return (
+        f"Reins did not start process {status.pid}. A force stop ends all of that program, "
+        "such as a notebook's kernel or a simulator's controller, with whatever it has not saved."
+    )
 
 
 def write_status(path: Path, status: Status) -> None:
@@ -107,6 +128,7 @@ def load_status(path: Path) -> Status:
         values = {field.name: stored[field.name] for field in fields(Status) if field.name in stored}
         values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
         values["findings"] = tuple(Finding(**each) for each in stored["findings"])
+        values["action_spread"] = tuple(map(tuple, stored.get("action_spread", ())))
         return Status(**values)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None

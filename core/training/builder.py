@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.env_util import make_vec_env, unwrap_wrapper
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from ..config.algorithms import RUN_HYPERPARAMS
+from ..config.named import is_named, with_arguments
 from ..config.policy_kwargs import CLASSES
-from ..config.spec import RunConfig
+from ..config.spec import HYPERPARAM, RunConfig
 from ..config.values import LINEAR_PREFIX
-from ..envs.loading import Env, is_light, make_env
+from ..envs.assembly import assemble, build_named
+from ..envs.capping import Capped, EpisodeCap
+from ..envs.importing import import_named
+from ..envs.layers import Env
+from ..envs.registry import is_light
+from ..envs.tap import Tap
 from ..errors import BadSetting
-from .vec_envs import make_training_vec_env
+from .compat import known_arguments, linear_schedule
 
 _WIDEST_EVALUATION = 10
 
@@ -37,35 +41,59 @@ def choose_device(config: RunConfig) -> str:
     return "cuda" if torch.cuda.is_available() and not small else "cpu"
 
 
-def build_training_env(config: RunConfig, monitor_prefix: str | None) -> VecEnv:
-    return _wrap(make_training_vec_env(config, monitor_prefix), config)
-
-
-def build_eval_env(config: RunConfig) -> VecEnv:
+def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
     """Several episodes run side by side where more instances of the environment cost nothing."""
 
     def factory() -> Env:
-        env = make_env(config.env, config.env_kwargs)
-        return env if unwrap_wrapper(env, TimeLimit) else TimeLimit(env, config.eval.max_steps)
+        return Tap(assemble(config, evaluation=True, monitor=lambda env: Monitor(Capped(env, cap))), config)
 
-    widest = _WIDEST_EVALUATION if is_light(config.env) else 1
+    widest = _WIDEST_EVALUATION if is_light(config.eval_source[0]) else 1
     width = max(each for each in range(1, widest + 1) if config.eval.episodes % each == 0)
-    return _wrap(make_vec_env(factory, width, config.eval.seed), config, training=False, norm_reward=False)
+    return wrap_for_evaluation(DummyVecEnv([factory] * width), config)
+
+
+def wrap_for_evaluation(env: VecEnv, config: RunConfig) -> VecEnv:
+    return wrap_vec_env(env, config, training=False, norm_reward=False)
+
+
+def wrap_vec_env(env: VecEnv, config: RunConfig, **overrides: Any) -> VecEnv:
+    """In RL Zoo's order, except that off-policy buffers must store what VecNormalize is given."""
+    values = config.hyperparams
+    for name, arguments in with_arguments(values["vec_env_wrapper"]):
+        env = build_named("vec_env_wrapper", name, arguments, env)
+    stacks_last = config.algorithm.on_policy and _can_normalize(env.observation_space)
+    if values["frame_stack"] and not stacks_last:
+        env = VecFrameStack(env, values["frame_stack"])
+    env = _normalized(BaseAlgorithm._wrap_env(env), config, overrides)
+    return VecFrameStack(env, values["frame_stack"]) if values["frame_stack"] and stacks_last else env
 
 
 def build_model(config: RunConfig, env: VecEnv) -> BaseAlgorithm:
     values = copy.deepcopy(config.hyperparams)  # SB3's constructors change their arguments
-    arguments = {key: _argument(key, value) for key, value in values.items() if key not in RUN_HYPERPARAMS}
+    algorithm = algorithm_class(config)
+    arguments = known_arguments(algorithm, {key: values[key] for key in values if key not in RUN_HYPERPARAMS}, config)
+    arguments = {key: _argument(key, value) for key, value in arguments.items()}
     if noise := action_noise(config, env):
         arguments["action_noise"] = noise
-    algorithm = getattr(importlib.import_module(config.algorithm.library), config.algorithm.title)
-    model: BaseAlgorithm = algorithm(values["policy"], env, seed=config.seed, device=choose_device(config), **arguments)
+    policy = import_named(HYPERPARAM + "policy", values["policy"]) if is_named(values["policy"]) else values["policy"]
+    model: BaseAlgorithm = algorithm(policy, env, seed=config.seed, device=choose_device(config), **arguments)
     return model
 
 
-def _wrap(env: VecEnv, config: RunConfig, **overrides: Any) -> VecEnv:
-    # Images are transposed first: off-policy buffers store what VecNormalize was given.
-    env = BaseAlgorithm._wrap_env(env)
+def build_callbacks(config: RunConfig) -> list[Any]:
+    return [build_named("callback", *entry) for entry in with_arguments(config.hyperparams["callback"])]
+
+
+def algorithm_class(config: RunConfig) -> Any:
+    if advice := config.algorithm.missing_library:
+        raise BadSetting("algo", advice)
+    library = importlib.import_module(config.algorithm.library)
+    if not hasattr(library, config.algorithm.title):
+        raise BadSetting("algo", f"{library.__name__} {library.__version__} does not have {config.algorithm.title} yet")
+    return getattr(library, config.algorithm.title)
+
+
+def _normalized(env: VecEnv, config: RunConfig, overrides: dict[str, Any]) -> VecEnv:
     normalize = config.hyperparams["normalize"]
     if normalize is False:
         return env
@@ -85,19 +113,22 @@ def _can_normalize(space: spaces.Space[Any]) -> bool:
 
 def _argument(key: str, value: Any) -> Any:
     if isinstance(value, str) and value.startswith(LINEAR_PREFIX):
-        # SB3's own class: it loads without Reins, and stays at 0 when the last rollout overshoots the budget.
-        return LinearSchedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, 1.0)
+        # It stays at 0 when the last rollout overshoots the budget.
+        return linear_schedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, 1.0)
     if key == "train_freq" and isinstance(value, list):
         return tuple(value)
     if key == "replay_buffer_class" and value:
         return HerReplayBuffer
     if key == "policy_kwargs" and value:
-        return {name: _import_class(name, item) if name in CLASSES else item for name, item in value.items()}
+        return {name: _policy_argument(name, item) for name, item in value.items()}
     return value
 
 
-def _import_class(key: str, name: str) -> Any:
-    return getattr(importlib.import_module(CLASSES[key][name]), name)
+def _policy_argument(key: str, value: Any) -> Any:
+    if key in CLASSES and value in CLASSES[key]:
+        return getattr(importlib.import_module(CLASSES[key][value]), value)
+    is_class = key in CLASSES or key.endswith("_class")
+    return import_named(HYPERPARAM + "policy_kwargs", value) if is_class and is_named(value) else value
 
 
 def action_noise(config: RunConfig, env: VecEnv) -> ActionNoise | None:

@@ -1,29 +1,47 @@
 """Pictures of the first training environment, at a cost that training can afford."""
 
 import time
+from collections import deque
+from dataclasses import replace
+from typing import Any
 
-from stable_baselines3.common.vec_env import VecEnv
+import numpy as np
+from numpy.typing import NDArray
 
-from ..envs.tap import RenderFailure
+from ..envs.pictures import Picture, Traces
 from ..runs.status import Finding
 from .link import Link
 from .randomness import random_state_kept
+from .taps import Taps
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
 _SHORTEST_INTERVAL = 1 / 120
+_LONGEST_LOADING = 0.5
+_TRACE_LENGTH = 200
+_TRACE_WIDTH = 6
 
 
 class Camera:
-    def __init__(self, env: VecEnv, link: Link) -> None:
-        self._env = env
+    def __init__(self, link: Link) -> None:
         self._link = link
+        self.taps: Taps | None = None
         self._outdated = True
         self._last_shot = 0.0
         self._cost = 0.0
+        self.tracing = False
+        """The environment gives no picture."""
+        self._trace: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_TRACE_LENGTH)
 
     def scene_changed(self) -> None:
         self._outdated = True
+
+    def trace(self, observation: Any, action: Any, reward: Any) -> None:
+        self._trace.append((_first_numbers(observation), _first_numbers(action), _first_numbers(reward)))
+
+    def point_at(self, taps: Taps) -> None:
+        self.taps, self.tracing = taps, not taps.exist
+        self._trace.clear()
 
     def glance(self, *, full_speed: bool) -> None:
         """Takes a picture if one is due."""
@@ -38,13 +56,29 @@ class Camera:
         if not self._outdated:
             return
         start = time.monotonic()
-        with random_state_kept():
-            picture = self._env.env_method("reins_picture", indices=[0])[0]
-        if isinstance(picture, RenderFailure):
-            message = f"The environment could not draw itself, so its numbers are shown instead: {picture.message}"
-            self._link.emit(Finding("render", "warning", self._link.progress.steps, message, picture.traceback))
-            return
-        self._link.show(picture)
-        # The first picture loads pygame, and says nothing about the cost of the rest.
-        self._cost = time.monotonic() - start if self._last_shot else 0.0
-        self._last_shot, self._outdated = start, False
+        if picture := self._take():
+            self._link.show(picture)
+            self._outdated = False
+        # The first picture loads pygame, and says little about the cost of the rest.
+        self._cost = max(time.monotonic() - start - (0 if self._last_shot else _LONGEST_LOADING), 0)
+        self._last_shot = start
+
+    def _take(self) -> Picture | None:
+        if not self.tracing and self.taps:
+            with random_state_kept():
+                picture: Picture | Finding | None = self.taps.call("picture")
+            if isinstance(picture, Finding):
+                self._link.emit(replace(picture, step=self._link.progress.steps))
+                return None
+            if picture:
+                return picture
+        self.tracing = True
+        observations, actions, rewards = zip(*self._trace, strict=True) if self._trace else ((), (), ())
+        return Traces(np.array(observations), np.array(actions), np.array(rewards))
+
+
+def _first_numbers(value: Any) -> NDArray[np.float64]:
+    parts = list(value.values()) if isinstance(value, dict) else [value]
+    # Smallest first: a state vector says more than an image's corner.
+    starts = [np.asarray(part).flat[:_TRACE_WIDTH] for part in sorted(parts, key=np.size)]
+    return np.concatenate(starts, dtype=np.float64)[:_TRACE_WIDTH]

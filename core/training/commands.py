@@ -48,7 +48,20 @@ class Stop:
 
 @dataclass(frozen=True)
 class ForceStop:
-    """For the supervisor: end the trainer's processes without saving."""
+    """For the supervisor: end the trainer's processes, after saving the model if it can be reached."""
+
+    confirmed: bool = False
+    """Needed for a process that Reins did not start."""
+
+
+@dataclass(frozen=True)
+class Rescue:
+    """From the supervisor, before a force stop. It is served by a thread that cannot be stuck in an environment."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """For the supervisor: the answer's text has the stack of every thread."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +109,8 @@ Command = (
     | Change
     | Stop
     | ForceStop
+    | Rescue
+    | Where
     | Watch
     | TakeOver
     | HandBack

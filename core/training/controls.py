@@ -2,10 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
-from typing import Any
+from typing import Any, Protocol
 
 from ..config.spec import Settings
 from ..errors import BadInput, CommandFailed
@@ -17,13 +16,22 @@ from .link import Answer, Link
 _PATIENCE_FOR_BOUNDARY = 2.0
 
 
-class Controls:
-    """`change` applies settings and `check_action` vets an action; either may refuse by raising."""
+class Judge(Protocol):
+    """Each of these may refuse by raising."""
 
-    def __init__(self, link: Link, change: Callable[[Settings], None], check_action: Callable[[Any], Any]) -> None:
+    def change(self, settings: Settings) -> None: ...
+
+    def check_action(self, action: Any) -> Any: ...
+
+    def check_takeover(self) -> None: ...
+
+    def check_evaluation(self) -> None: ...
+
+
+class Controls:
+    def __init__(self, link: Link, judge: Judge) -> None:
         self._link = link
-        self._change = change
-        self._check_action = check_action
+        self._judge = judge
         self.paused = False
         self.single_steps = 0
         self.watching = False
@@ -58,6 +66,7 @@ class Controls:
             self.single_steps -= 1
 
     def read(self) -> None:
+        self._link.progress.beats += 1
         self._look_before, self._last_look = self._last_look, time.monotonic()
         while not (self.actions and self.takeover) and not self._link.commands.empty():
             self._take(self._link.commands.get())
@@ -65,6 +74,7 @@ class Controls:
     def wait(self, seconds: float) -> None:
         """Sleeps, but no longer than until the next command."""
         self.answer()
+        self._link.progress.beats += 1
         with suppress(Empty):
             self._take(self._link.commands.get(timeout=max(seconds, 0)))
 
@@ -130,14 +140,16 @@ class Controls:
                 self.checkpoint_deadline = self.checkpoint_deadline or deadline
             case commands.Evaluate():
                 _require(not self.takeover, "No evaluation runs during a takeover. Hand back first")
+                self._judge.check_evaluation()
                 self.evaluation_wanted = True
             case commands.Change(settings):
-                self._change(settings)
+                self._judge.change(settings)
             case commands.Stop():
                 self.stop_deadline = self.stop_deadline or deadline
             case commands.Watch(watching):
                 self.watching = watching
             case commands.TakeOver() if not self.takeover:
+                self._judge.check_takeover()
                 self.takeover, self.paused, self.single_steps = command, False, 0
                 if self._agent_pace is not Pace.MAX:
                     self._person_pace = self._agent_pace
@@ -146,7 +158,7 @@ class Controls:
                 self.actions.clear()
             case commands.Act(action):
                 _require(bool(self.takeover), "An action needs a takeover. Take over first")
-                self.actions.append(self._check_action(action))
+                self.actions.append(self._judge.check_action(action))
 
 
 def _require(condition: bool, problem: str) -> None:

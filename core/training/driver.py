@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ..envs.keymap import Action, KeyMap
 from .camera import Camera
 from .controls import Controls
 from .pacing import Pacer
 from .takeover import Takeover
+from .transitions import Transition
 
 _LONGEST_WAIT = 0.05
 _LAST_FRAME_SECONDS = 0.7
@@ -25,7 +25,7 @@ class Driver:
         is_allowed: Callable[[Action], bool],
         pacer: Pacer,
         camera: Camera,
-        on_step: Callable[[dict[str, Any] | None], None],
+        on_step: Callable[[Transition], None],
     ) -> None:
         assert controls.takeover is not None
         self.takeover = takeover
@@ -86,9 +86,9 @@ class Driver:
             self._controls.count_step()  # the environment waits for a key that its mask allows
 
     def _step(self, action: Action) -> None:
-        last_info = self.takeover.step(action)
-        self._on_step(last_info)
-        if last_info is None:
+        transition = self.takeover.step(action)
+        self._on_step(transition)
+        if not (transition.terminated or transition.truncated):
             return
         if self._controls.watching:
             self._camera.shoot()

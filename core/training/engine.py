@@ -1,191 +1,230 @@
-"""Runs a model's own `learn()`, and does what the person asks at the points where that is safe."""
+"""Follows a model's own `learn()`, and does what the person asks at the points where that is safe."""
 
-from collections.abc import Callable, Collection
-from contextlib import closing, suppress
-from functools import partial
+import math
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnv
-
-from ..config.budget import Budget
-from ..config.changes import changed_live, describe_changes
-from ..config.spec import RunConfig, Settings
-from ..display import counted, format_value
-from ..envs.tap import Handling
+from ..config.budget import is_episodic
+from ..config.changes import changed_live, describe_changes, why_no_evaluation
+from ..config.spec import Settings
+from ..doctor.explaining import Diagnosed
+from ..doctor.review import exploration_finding
+from ..doctor.vitals import row_of
+from ..errors import CommandFailed
 from ..runs import marks
 from ..runs.folder import RunFolder
-from ..runs.status import Finding, Pace, Phase, State
-from .actions import checked_action, mask_allows
+from ..runs.status import Finding, Pace, Phase
+from .actions import checked_action
 from .camera import Camera
-from .commands import TakeOver
 from .controls import Controls
 from .disk import disk_finding, is_full_disk
-from .driver import Driver
-from .evaluation import Evaluator
-from .hooks import Interrupt, instrumented
+from .helm import Helm
+from .hooks import Abandon, Interrupt, instrumented
 from .link import Link
-from .milestones import Milestones
-from .pacing import Pacer
+from .milestones import Milestones, eval_capped
+from .observer import Observer
 from .randomness import capture_random_state
 from .recorder import Recorder
 from .snapshot import Moment
-from .takeover import Takeover
-from .transitions import Transition, save_transitions
-from .tuning import retune
+from .subject import Subject
+from .tuning import retune, run_down_finding
 
 _IDLE_WAIT = 0.1
+_SECONDS_TO_REACH_A_SAFE_POINT = 1.0
+_LONGER_THAN_ANY_EPISODE = 3
 
 
 class Engine:
-    """Works on any model whose environments have a `Tap`. It is both `hooks.Hooks` and `milestones.Trainer`.
+    """It is `hooks.Hooks`, `milestones.Trainer` and `controls.Judge`. One engine serves every `learn()` of a run.
 
     `counters` are those of the checkpoint that the model was restored from.
     """
 
-    def __init__(
-        self,
-        model: BaseAlgorithm,
-        config: RunConfig,
-        folder: RunFolder,
-        link: Link,
-        make_eval_env: Callable[[], VecEnv],
-        counters: dict[str, int],
-    ) -> None:
-        assert model.env is not None
-        self.config = config
-        self._model, self._env, self._folder, self._link = model, model.env, folder, link
+    def __init__(self, subject: Subject, folder: RunFolder, link: Link, counters: dict[str, Any]) -> None:
+        self.subject, self._folder, self._link = subject, folder, link
         self._progress = link.progress
-        self._budget = Budget.of(config)
-        self._off_policy = not config.algorithm.on_policy
-        self._handling: Handling = model.env.env_method("reins_handling", indices=[0])[0]
-        check_action = partial(checked_action, env=model.env, masked=config.algorithm.uses_masks)
-        self._controls = Controls(link, self._change, check_action)
-        self._pacer = Pacer(self._handling.steps_per_second)
-        self._camera = Camera(model.env, link)
-        self._recorder = Recorder(
-            link,
-            folder.path,
-            report_every_update=not self._off_policy and config.algo != "a2c",
-            budget=config.steps,
-            first_step=model.num_timesteps,
-        )
-        self._evaluator = Evaluator(model, make_eval_env, config)
-        self._milestones = Milestones(model, self, folder, link, self._recorder, self._evaluator)
-        self._driver: Driver | None = None
+        self.controls = Controls(link, self)
+        self.camera = Camera(link)
+        self.recorder = Recorder(link, folder.path, subject.config, subject.steps)
+        self._meet_environments(episode_touched=bool(counters.get("episode_touched")))
+        self.milestones = Milestones(self, folder, link, self.recorder)
+        self.stopped = False
+        self.env_problem: str | None = None
+        """Why the environments' state is not worth saving, once that is so."""
+        self.bookmark: dict[str, Any] = {}
+        """Saved with each checkpoint, for a script to find its place again."""
+        self.on_failure: Callable[[BaseException], None] = lambda _: None
         self._unstored: dict[str, Any] | None = None
         self._between_rollouts = True
-        self._env_problem: str | None = None
+        self._mid_step = False
+        """The environments have stepped, or are stepping, and the model has not caught up."""
         self._evaluating_while_paused = False
-        self._stopped = False
-        self._update_step = 0
-        self._outside_rollouts = model.num_timesteps
-        self._episode_touched = bool(counters.get("episode_touched"))
+        self._update_step = self._predictions = 0
+        self._frozen, self._parked = False, threading.Event()
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
         self._publish_steps()
+        link.rescue = self._rescue_from_outside
 
-    def learn(self) -> State:
-        """Trains until the budget is spent or Stop, and saves `final/`."""
-        model = self._model
-        model.set_logger(Logger(None, [self._recorder]))
-        self._link.emit(self._handling.keymap)
-        with closing(self._recorder):
-            with instrumented(model, self):
-                model.learn(self.config.steps - model.num_timesteps, reset_num_timesteps=False)
-            if self._recorder.last_dump < model.num_timesteps:
-                model.dump_logs()
-        self._milestones.save_final()
-        if self._controls.watching:
-            self._camera.shoot()
-        self._controls.answer()
-        return State.STOPPED if self._stopped else State.FINISHED
-
-    def adopt(self, config: RunConfig, keys_given: Collection[str]) -> None:
-        """Takes over new values of the live settings."""
-        self.config = retune(self._model, self.config, config, keys_given)
-        self._budget = Budget.of(self.config)
+    def turn_to(self, subject: Subject) -> None:
+        """A script's next `learn()`."""
+        self.subject, self.env_problem = subject, None
+        if subject.model.env is self.observer.env:
+            self.observer.subject, self.camera.taps = subject, subject.taps
+        else:
+            self._meet_environments(episode_touched=False)
         self._publish_steps()
-        self._link.emit(self.config)
-        step = self._model.num_timesteps
-        is_learning = step >= self.config.steps or self._model.lr_schedule(1 - step / self.config.steps) > 0
-        message = "The learning rate has run down to 0, so the agent learns nothing more. Set a new learning_rate."
-        self._link.emit(Finding("learning-rate-zero", "warning", step, message, cleared=is_learning))
 
-    def rescue(self) -> None:
-        self._env_problem = "it had raised an exception"
-        self._milestones.rescue()
+    @contextmanager
+    def following(self, *, open_ended: bool) -> Iterator[None]:
+        subject = self.subject
+        self.recorder.offset = subject.offset
+        lender = subject.taps.local[0] if subject.config.simulator.single_instance else None
+        if lender:
+            lender.between_episodes = self._between_episodes
+        try:
+            with instrumented(subject.model, self, open_ended=open_ended):
+                yield
+        finally:
+            if lender:
+                lender.between_episodes = None
+
+    def adopt(self, settings: Settings, keys_given: Collection[str]) -> None:
+        """Takes over new values of the live settings."""
+        subject = self.subject
+        subject.config = retune(
+            subject.model, subject.config, subject.config.changed(settings), keys_given, subject.offset
+        )
+        self._publish_steps()
+        self._link.emit(subject.config)
+        self._link.emit(run_down_finding(subject))
+        self._link.emit(exploration_finding(subject.config))
+
+    def after_learning(self) -> None:
+        """A script's `learn()` has come to its own end, without a last look at what is due."""
+        if not self.stopped:
+            self._between_rollouts = self.subject.is_spent
+            self.milestones.reach_boundary(last=False)
+            self._attend()
+
+    def report(self, error: BaseException) -> Finding:
+        """Tells of an error that has ended `learn()`, and then keeps what can be kept."""
+        finding = self.observer.explain(error)
+        self._link.emit(finding, urgent=True)
+        self.env_problem = "it had raised an exception"
+        self.milestones.rescue(only_if_learned=finding.code == "crashed")
+        return finding
 
     def close(self) -> None:
-        self._evaluator.close()
+        self._link.rescue = lambda: False
+        self.milestones.evaluator.close()
 
     def before_rollout(self) -> None:
-        if self._stopped:
+        if self.stopped:
             raise Interrupt
         self._between_rollouts = True
         self._progress.phase = self._collecting_phase()
-        self._milestones.reach_boundary(last=self._model.num_timesteps >= self.config.steps)
+        self.milestones.reach_boundary(last=self.subject.is_spent)
         self._attend()
-        if self._model.num_timesteps >= self.config.steps:
+        if self.subject.is_spent:
             raise Interrupt
         self._between_rollouts = False
 
     def before_action(self) -> None:
+        subject, vitals = self.subject, self.observer.vitals
+        if subject.is_spent and is_episodic(subject.config):
+            overrun = subject.steps - subject.config.steps
+            if vitals.seems_endless or overrun > _LONGER_THAN_ANY_EPISODE * (vitals.longest_episode or math.inf):
+                self.milestones.reach_boundary(last=True)
+                raise Interrupt  # the budget ends the run, since the episode will not
         self._attend(paced=True)
         self._progress.phase = self._collecting_phase()
 
     def after_step(self, step: dict[str, Any]) -> None:
+        was_finite = self.observer.vitals.non_finite is None
+        self._predictions, self._progress.phase = 0, self._collecting_phase()
         self._count_step()
-        self._pacer.count_step(self._controls.pace)
-        for index, done in enumerate(step["dones"]):
-            if done:
-                self._end_episode(step["infos"][index], first_env=index == 0)
-        if self._controls.watching:
-            self._camera.glance(full_speed=self._controls.pace is Pace.MAX)
-        if not self._off_policy:
+        self._helm.pacer.count_step(self.controls.pace)
+        sample = self.observer.agent_stepped(step)
+        if was_finite and self.observer.vitals.non_finite:
+            with self._stepping():
+                self.milestones.rescue()  # before the weights are spoilt too
+        if self.camera.tracing:
+            self.camera.trace(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
+        if self.controls.watching:
+            self.camera.glance(full_speed=self.controls.pace is Pace.MAX)
+        if (score := self.recorder.dumped_score) is not None:
+            self.recorder.dumped_score = None
+            with self._stepping():
+                self.milestones.note_score(self.subject.steps, float(score))
+        if self.subject.config.algorithm.on_policy:
             self._unstored = step
             self._attend(paced=True)
             self._unstored = None
 
     def before_update(self) -> None:
-        if self._model.num_timesteps < self._refill_until:
+        if self.subject.steps < self._refill_until:
             raise Interrupt
         self._progress.phase = Phase.UPDATING
-        self._update_step = self._model.num_timesteps
+        self._update_step = self.subject.steps
 
     def before_minibatch(self) -> None:
         self._attend()
-        self._milestones.weights_changing()
+        self.milestones.weights_changing()
 
     def after_update(self) -> None:
-        self._recorder.update_done(self._update_step, self._model.logger)
+        self.milestones.weights_changing()
+        if self.observer.updated(self._update_step) and (finding := self.observer.spoilt()):
+            if not self.subject.config.script:
+                raise Diagnosed(finding)
+            self._link.emit(finding)
+
+    def during_callback(self) -> None:
+        self._progress.phase, self._predictions = Phase.EVALUATING, self._predictions + 1
+        wanted = self.subject.config.eval
+        if self._predictions > wanted.max_steps * wanted.episodes and self.observer.vitals.seems_endless:
+            self._link.emit(eval_capped(self.subject.steps, 1, self._predictions - 1))
+            raise Abandon
+        with self._stepping():
+            self._attend()
+
+    def failed(self, error: BaseException) -> None:
+        self.on_failure(error)
 
     def during_evaluation(self) -> None:
         self._attend()
 
+    def wait_for_simulator(self) -> None:
+        with self._stepping():
+            self._attend()
+
     def moment(self) -> Moment:
-        driven = "a person was driving it" if self._driver and self._driver.takeover.steps else None
+        driver = self._helm.driver
+        problem = "a person was driving it" if driver and driver.takeover.steps else None
+        problem = "it was saved in the middle of a step" if self._mid_step else problem
         counters = {
             "person_steps": self._progress.person_steps,
-            "episode_touched": self._episode_touched,
+            "episode_touched": self.observer.episode_touched,
             "refill_until": self._refill_until,
+            **self.bookmark,
         }
-        random_state = self._evaluator.training_random_state or capture_random_state()
-        return Moment(self._between_rollouts, self._env_problem or driven, self._unstored, random_state, counters)
+        random_state = self.milestones.evaluator.training_random_state or capture_random_state()
+        return Moment(self._between_rollouts, self.env_problem or problem, self._unstored, random_state, counters)
 
     def write_patiently(self, write: Callable[[], None]) -> None:
         """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved."""
-        controls, phase = self._controls, self._progress.phase
+        controls, phase = self.controls, self._progress.phase
         while True:
             try:
                 write()
                 return
             except OSError as error:
-                nothing_to_lose = not self._model.num_timesteps and not is_full_disk(error)
+                nothing_to_lose = not self.subject.steps and not is_full_disk(error)
                 if nothing_to_lose or controls.stop_deadline:
                     raise
-                self._link.emit(disk_finding(self._model.num_timesteps, error), urgent=True)
+                self._link.emit(disk_finding(self.subject.steps, error), urgent=True)
             controls.pause()
             self._progress.phase = Phase.PAUSED
             while controls.paused and not controls.stop_deadline:
@@ -196,133 +235,135 @@ class Engine:
                     write()
                 return
 
+    def change(self, settings: Settings) -> None:
+        before, after = self.subject.config, changed_live(self.subject.config, settings)
+        if after.eval.every and not before.eval.every:
+            self.check_evaluation()
+        self.adopt(settings, settings)
+        if changes := describe_changes(before, after, settings):
+            self._link.mark(marks.CHANGE, changes)
+            self._link.notify(f"Changed at step {self.subject.steps:,}: {changes}")
+
+    def check_action(self, action: Any) -> Any:
+        return checked_action(action, self.subject.model.env, masked=self.subject.config.algorithm.uses_masks)
+
+    def check_takeover(self) -> None:
+        self._helm.check_takeover()
+
+    def check_evaluation(self) -> None:
+        if problem := why_no_evaluation(self.subject.config):
+            raise CommandFailed(problem)
+
+    def _meet_environments(self, *, episode_touched: bool) -> None:
+        self.observer = Observer(self.subject, self._link, self.recorder, episode_touched=episode_touched)
+        self.camera.point_at(self.subject.taps)
+        self._helm = Helm(
+            self.observer, self._link, self.controls, self.camera, self._folder, self._count_step, self.write_patiently
+        )
+
     def _attend(self, *, paced: bool = False) -> None:
         """Serves the person's wishes, and returns when the agent may go on."""
-        controls, phase = self._controls, self._progress.phase
+        controls, helm, phase = self.controls, self._helm, self._progress.phase
         try:
             while True:
+                if self._frozen:
+                    self._parked.set()
+                    threading.Event().wait()
                 controls.read()
-                if self._driver and (controls.stop_deadline or not (controls.takeover and self._budget_left())):
-                    self._hand_back()
+                if helm.driver and (controls.stop_deadline or not (controls.takeover and helm.has_steps_left)):
+                    helm.hand_back()
                     if controls.stop_deadline:
                         controls.pause()  # no more steps, after the person's last
                 elif controls.checkpoint_deadline and self._is_time(controls.checkpoint_deadline):
-                    self._milestones.save_by_hand()
+                    self.milestones.save_by_hand()
                     controls.checkpoint_deadline = None
                 elif controls.stop_deadline and self._is_time(controls.stop_deadline):
-                    self._stopped = True
+                    self.stopped = True
+                    self.env_problem = self.env_problem or self.moment().env_problem
                     raise Interrupt
-                elif controls.takeover and not self._driver:
-                    self._take_over()
-                elif controls.evaluation_wanted and not (self._driver or self._milestones.evaluating):
+                elif controls.takeover and not (helm.driver or self._mid_step):
+                    helm.take_over(self._unstored)
+                elif controls.evaluation_wanted and self._can_start_an_evaluation():
                     self._evaluate_now()
-                elif controls.holding and (self._driver or not self._evaluating_while_paused):
+                elif controls.holding and (helm.driver or not self._evaluating_while_paused):
                     self._hold()
-                elif self._driver:
-                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, self._driver.countdown
-                    self._driver.advance()
-                elif paced and not controls.paused and (wait := self._pacer.wait_time(controls.pace)) > 0:
+                elif helm.driver:
+                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, helm.driver.countdown
+                    helm.driver.advance()
+                elif paced and not controls.paused and (wait := helm.pacer.wait_time(controls.pace)) > 0:
                     self._progress.phase = phase
                     controls.wait(wait)
                 else:
                     break
         finally:
             self._progress.phase = phase
-            if self._driver:
-                self._hand_back()
+            if helm.driver:
+                helm.hand_back()
         controls.answer()
 
     def _is_time(self, deadline: float) -> bool:
-        earliest = min(deadline, self._controls.stop_deadline or deadline)
-        return self._between_rollouts or self._milestones.evaluating or self._controls.cannot_wait(earliest)
+        earliest = min(deadline, self.controls.stop_deadline or deadline)
+        return self._between_rollouts or self.milestones.evaluating or self.controls.cannot_wait(earliest)
 
-    def _change(self, settings: Settings) -> None:
-        before, after = self.config, changed_live(self.config, settings)
-        self.adopt(after, settings)
-        if changes := describe_changes(before, after, settings):
-            self._link.mark(marks.CHANGE, changes)
-            self._link.notify(f"Changed at step {self._model.num_timesteps:,}: {changes}")
+    def _can_start_an_evaluation(self) -> bool:
+        is_waiting = self.milestones.evaluation_due and not self.controls.paused
+        return not (self._helm.driver or self.milestones.evaluating or self._mid_step or is_waiting)
 
     def _evaluate_now(self) -> None:
-        self._evaluating_while_paused = self._controls.paused
+        if self.subject.config.simulator.single_instance:
+            self.milestones.evaluation_due = True
+            self._link.notify("The evaluation starts when the episode under way has ended")
+            self.controls.evaluation_wanted = not self.controls.paused  # paused, the answer would never come
+            return
+        self._evaluating_while_paused = self.controls.paused
         try:
-            self._milestones.evaluate(announce=True)
+            self.milestones.evaluate(announce=True)
         finally:
             self._evaluating_while_paused = False
-        self._controls.evaluation_wanted = False
+        self.controls.evaluation_wanted = False
+
+    def _between_episodes(self) -> None:
+        if self.milestones.evaluation_due and not (self._helm.driver or self.milestones.evaluating):
+            with self._stepping():
+                self.milestones.evaluate_in_borrowed_env(announce=self.controls.evaluation_wanted)
+            self.controls.evaluation_wanted = False
+
+    @contextmanager
+    def _stepping(self) -> Iterator[None]:
+        before, self._mid_step = self._mid_step, True
+        try:
+            yield
+        finally:
+            self._mid_step = before
+
+    def _rescue_from_outside(self) -> bool:
+        """The training thread never goes on: it parks at its next safe point, if it reaches one."""
+        self._frozen = True
+        if not self._parked.wait(_SECONDS_TO_REACH_A_SAFE_POINT) and self._progress.phase is Phase.SAVING:
+            return False
+        self.env_problem = "it was ended by force"
+        return self.milestones.rescue()
 
     def _hold(self) -> None:
-        if self._driver:
-            self._driver.hold()
+        if self._helm.driver:
+            self._helm.driver.hold()
             self._progress.countdown = 0
-        if self._controls.watching:
-            self._camera.shoot()
+        if self.controls.watching:
+            self.camera.shoot()
         self._progress.phase = Phase.PAUSED
-        self._controls.wait(_IDLE_WAIT)
-
-    def _take_over(self) -> None:
-        controls = self._controls
-        if not self._budget_left():
-            controls.end_takeover()
-            controls.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
-            return
-        is_allowed = partial(mask_allows, self._env) if self.config.algorithm.uses_masks else lambda _: True
-        takeover = Takeover(self._model, self._unstored, self._keep_transitions)
-        keymap = self._handling.keymap
-        self._driver = Driver(
-            takeover, controls, keymap, is_allowed, self._pacer, self._camera, self._after_person_step
-        )
-        controls.keyboard.forget_presses()
-        self._link.mark(marks.TAKEOVER)
-        self._link.notify(f"You have the keys from step {self._model.num_timesteps:,}")
-
-    def _keep_transitions(self, transitions: list[Transition]) -> None:
-        self.write_patiently(partial(save_transitions, self._folder.takeovers, transitions))
-
-    def _hand_back(self) -> None:
-        assert self._driver is not None
-        takeover, self._driver = self._driver.takeover, None
-        self._controls.end_takeover()
-        self._progress.countdown = 0
-        self._link.mark(marks.HANDBACK)
-        takeover.hand_back()
-        outcome = "The agent carries on" if self._budget_left() else "The run's budget is spent"
-        self._link.notify(f"You drove {counted(takeover.steps, 'step')}. {outcome}")
-
-    def _after_person_step(self, last_info: dict[str, Any] | None) -> None:
-        self._progress.person_steps += 1
-        self._outside_rollouts += 1
-        self._episode_touched = True
-        self._count_step()
-        if last_info is not None:
-            if episode := last_info.get("episode"):
-                self._link.notify(
-                    f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}"
-                )
-            self._end_episode(last_info, first_env=True)
+        self.controls.wait(_IDLE_WAIT)
 
     def _count_step(self) -> None:
         self._publish_steps()
-        self._controls.count_step()
-        self._camera.scene_changed()
+        self.controls.count_step()
+        self.camera.scene_changed()
 
     def _publish_steps(self) -> None:
-        self._progress.total_steps = self._budget.total(self._model.num_timesteps, self._outside_rollouts)
-        self._progress.steps = self._model.num_timesteps
-
-    def _end_episode(self, info: dict[str, Any], *, first_env: bool) -> None:
-        touched = first_env and self._episode_touched
-        if "episode" in info:
-            self._recorder.episode(self._model.num_timesteps, info["episode"], touched=touched)
-        if touched:
-            # SB3 reads these next, for the agent's means.
-            info.pop("episode", None)
-            info.pop("is_success", None)
-            self._episode_touched = False
-
-    def _budget_left(self) -> bool:
-        return self._model.num_timesteps < self._budget.planned
+        self._progress.total_steps, self._progress.steps = self.subject.total_steps, self.subject.steps
 
     def _collecting_phase(self) -> Phase:
-        first_update = max(getattr(self._model, "learning_starts", 0), self._refill_until)
-        return Phase.WARMING_UP if self._model.num_timesteps < first_update else Phase.COLLECTING
+        model = self.subject.model
+        is_warming_up = (
+            model.num_timesteps < getattr(model, "learning_starts", 0) or self.subject.steps < self._refill_until
+        )
+        return Phase.WARMING_UP if is_warming_up else Phase.COLLECTING

@@ -1,5 +1,6 @@
 """Scores the policy on environments and seeds of its own, with frozen statistics."""
 
+import copy
 import importlib
 import io
 from collections.abc import Callable
@@ -11,9 +12,11 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.utils import set_random_seed
-from stable_baselines3.common.vec_env import VecEnv, sync_envs_normalization
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from ..config.spec import RunConfig
+from ..envs.capping import EpisodeCap
+from ..errors import BadSetting
 from ..runs import metrics
 from ..runs.atomic import write_atomically
 from .randomness import RandomState, random_state_kept
@@ -42,8 +45,9 @@ class Evaluation:
 class Evaluator:
     """Episode `i` always starts from seed `config.seed + i`, so that evaluations differ only by the policy."""
 
-    def __init__(self, model: BaseAlgorithm, make_env: Callable[[], VecEnv], config: RunConfig) -> None:
-        self._model = model
+    def __init__(self, model: BaseAlgorithm, make_env: Callable[[EpisodeCap], VecEnv], config: RunConfig) -> None:
+        self.model = model
+        self.cap = EpisodeCap(config.eval.max_steps)
         self._make_env = make_env
         self._config = config.eval
         self._evaluate_policy: Callable[..., Any] = evaluate_policy
@@ -54,11 +58,12 @@ class Evaluator:
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
 
-    def evaluate(self, between_steps: Callable[[], None], *, deterministic: bool = True) -> Evaluation:
+    def evaluate(self, step: int, between_steps: Callable[[], None], *, deterministic: bool = True) -> Evaluation:
         """`between_steps` may block, or raise to abandon the evaluation."""
-        result = Evaluation(self._model.num_timesteps)
+        result = Evaluation(step)
+        self.cap.episodes_cut = 0
         # One by one: CrossQ's batch normalisation has a mode of its own.
-        modes = [(module, module.training) for module in self._model.policy.modules()]
+        modes = [(module, module.training) for module in self.model.policy.modules()]
         try:
             with random_state_kept() as self.training_random_state:
                 self._play(result, between_steps, deterministic)
@@ -83,14 +88,14 @@ class Evaluator:
         np.savez(data, **arrays)
         write_atomically(path, data.getvalue())
 
-    def load(self, path: Path) -> None:
+    def load(self, path: Path, step: int) -> None:
         """Takes up the history of a resumed run, as far as its checkpoint."""
         if not path.exists():
             return
         with np.load(path) as saved:
             rows = [saved[key].tolist() for key in ("timesteps", "results", "ep_lengths", "successes") if key in saved]
         earlier = (Evaluation(*row) for row in zip(*rows, strict=True))
-        step, episodes = self._model.num_timesteps, self._config.episodes
+        episodes = self._config.episodes
         self.history = [each for each in earlier if each.step <= step and len(each.rewards) == episodes]
 
     def close(self) -> None:
@@ -104,13 +109,16 @@ class Evaluator:
             between_steps()
 
         set_random_seed(self._config.seed)  # for environments that draw from the global generators
-        env = self._env = self._env or self._make_env()
-        assert self._model.env is not None
-        sync_envs_normalization(self._model.env, env)
+        env = self._env = self._env or self._make_env(self.cap)
+        if (theirs := self.model.get_vec_normalize_env()) and (ours := unwrap_vec_normalize(env)):
+            vars(ours).update(copy.deepcopy({key: vars(theirs)[key] for key in ("obs_rms",) if key in vars(theirs)}))
+        if env.observation_space != self.model.observation_space:
+            problem = f"observes {env.observation_space}, but the model was made for {self.model.observation_space}"
+            raise BadSetting("eval.env", f"the evaluation environment {problem}")
         for first in range(0, self._config.episodes, env.num_envs):
             env.seed(self._config.seed + first)
             rewards, lengths = self._evaluate_policy(
-                self._model, env, env.num_envs, deterministic, callback=on_step, return_episode_rewards=True
+                self.model, env, env.num_envs, deterministic, callback=on_step, return_episode_rewards=True
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()

@@ -2,19 +2,18 @@
 
 import threading
 import time
-import traceback
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
 
 from ..config.spec import RunConfig
+from ..doctor.explaining import explain
 from ..envs.keymap import KeyMap
 from ..envs.pictures import Picture
-from ..errors import BadInput
 from ..runs.marks import Mark
-from ..runs.status import Finding, Pace, Phase
+from ..runs.status import Finding, Pace, Phase, State
 from .commands import Order
 
 
@@ -30,6 +29,13 @@ class Output:
     """Text for the log."""
 
     text: str
+    is_ours: bool = False
+    """What others print may be thinned out."""
+
+
+@dataclass(frozen=True)
+class Begun:
+    """The trainer is set up. Until now, a resume has left the run's record as it was."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,10 @@ class Answer:
     ticket: str
     refusal: str = ""
     bad_input: bool = False
+    text: str = ""
 
 
-Event = Scalars | Output | Notice | Saved | Answer | RunConfig | Mark | Finding | KeyMap
+Event = Scalars | Output | Begun | Notice | Saved | Answer | RunConfig | Mark | Finding | KeyMap
 
 
 @dataclass
@@ -68,6 +75,13 @@ class Progress:
     person_driving: bool = False
     countdown: int = 0
     person_steps: int = 0
+    beats: int = 0
+    """Rises at every sign of life: a step, a minibatch, or a look for commands."""
+    episode_length: int = 0
+    episode_return: float = 0.0
+    action_spread: tuple[tuple[float, ...], ...] = ()
+    outcome: State | None = None
+    """Known before the environments are closed, which may hang."""
 
     @contextmanager
     def in_phase(self, phase: Phase) -> Iterator[None]:
@@ -86,6 +100,8 @@ class Link:
         self.progress = Progress()
         self.urgent = threading.Event()
         """Set when there is something that should not wait for the next batch."""
+        self.rescue: Callable[[], bool] = lambda: False
+        """Saves the model from another thread, and says whether it could."""
 
     def send(self, command: Order) -> None:
         self.commands.put(command)
@@ -100,12 +116,7 @@ class Link:
 
     def report(self, error: BaseException) -> None:
         """An error that ends the run."""
-        if isinstance(error, BadInput):
-            self.emit(Finding("bad-input", "error", self.progress.steps, str(error)))
-        else:
-            message, detail = f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
-            self.emit(Finding("exception", "error", self.progress.steps, message, detail))
-        self.urgent.set()
+        self.emit(explain(error, self.progress.steps), urgent=True)
 
     def mark(self, kind: str, text: str = "") -> None:
         self.emit(Mark(kind, self.progress.steps, time.time(), text))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat
 
+from ..config.spec import RunConfig
 from ..runs import metrics
 from .link import Link, Scalars
 
@@ -22,16 +23,21 @@ _CLOSEST_UPDATE_REPORTS = 200
 class Recorder(KVWriter):
     """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
 
-    def __init__(self, link: Link, folder: Path, *, report_every_update: bool, budget: int, first_step: int) -> None:
+    def __init__(self, link: Link, folder: Path, config: RunConfig, first_step: int) -> None:
         self._link = link
+        self._is_guest = bool(config.script)
         has_tensorboard = importlib.util.find_spec("tensorboard") is not None
         self._tensorboard = TensorBoardOutputFormat(str(folder)) if has_tensorboard else None
         # Algorithms that update every few steps would flood the store.
-        spacing = max(budget // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
-        self._update_spacing = 0 if report_every_update else spacing
+        spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
+        self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing
         self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
         self._update_values: dict[str, Any] = {}
         self._last_report = self.last_dump = first_step
+        self.offset = 0
+        """What the run's count of steps is ahead of the model's."""
+        self.dumped_score: float | None = None
+        """The last evaluation mean that someone else has logged."""
         if first_step and self._tensorboard:
             from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
@@ -45,22 +51,25 @@ class Recorder(KVWriter):
         reward, length = (metrics.TAKEOVER_REWARD, metrics.TAKEOVER_LENGTH) if touched else names
         self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"])}))
 
-    def update_done(self, step: int, logger: Logger) -> None:
+    def update_done(self, step: int, logger: Logger) -> dict[str, Any]:
+        """Returns what the update has logged."""
         self._update_values = {key: value for key, value in logger.name_to_value.items() if key.startswith("train/")}
         self._unreported = step, self._update_values, dict(logger.name_to_excluded)
         if step - self._last_report >= self._update_spacing:
             self._report_update()
+        return self._update_values
 
     def write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int = 0) -> None:
         self._report_update()
-        self.last_dump = step
+        step = self.last_dump = step + self.offset
+        self.dumped_score = key_values.get(metrics.EVAL_REWARD, self.dumped_score)
         # The logger still holds the very objects that the update put there.
         values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
-        self.record(step, values, key_excluded)
+        # A figure or a video has been through the user's own writers, which may have closed it.
+        self.record(step, _scalars(values) if self._is_guest else values, key_excluded)
 
     def record(self, step: int, values: dict[str, Any], excluded: Exclusions | None = None) -> None:
-        scalars = {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}
-        self._link.emit(Scalars(step, time.time(), scalars))
+        self._link.emit(Scalars(step, time.time(), _scalars(values)))
         if self._tensorboard:
             try:
                 self._tensorboard.write(values, {key: (excluded or {}).get(key, ()) for key in values}, step)
@@ -71,6 +80,9 @@ class Recorder(KVWriter):
                 )
 
     def close(self) -> None:
+        """A script may close its logger, and learn again. `finish` is the real end."""
+
+    def finish(self) -> None:
         try:
             self._report_update()
         finally:
@@ -83,3 +95,7 @@ class Recorder(KVWriter):
             (step, values, excluded), self._unreported = self._unreported, None
             self._last_report = step
             self.record(step, values, excluded)
+
+
+def _scalars(values: dict[str, Any]) -> dict[str, float]:
+    return {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}

@@ -1,21 +1,29 @@
 """Puts a checkpoint into a freshly built model. Building first lets a branch change almost any setting."""
 
 import pickle
+import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from stable_baselines3.common.save_util import load_from_zip_file, recursive_setattr
 from stable_baselines3.common.utils import set_random_seed
 
-from ..config.changes import LIVE_KEYS
+from ..config.changes import LIVE_KEYS, describe_changes
 from ..config.spec import HYPERPARAM, RunConfig
 from ..errors import BadInput
 from ..runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
+from ..runs.status import Finding
+from .job import Job
+from .link import Link
 from .randomness import restore_random_state
 from .snapshot import env_not_kept
+from .taps import Taps
 from .transitions import cut_sequences
 from .tuning import SCHEDULES, set_schedule
+from .vec_layers import restore_memories
 
 _COUNTERS = (
     "num_timesteps",
@@ -27,14 +35,14 @@ _COUNTERS = (
     "ep_info_buffer",
     "ep_success_buffer",
 )
-_ENV_KEYS = {"env", "env_kwargs", "n_envs"}
+_ENV_KEYS = {"env", "env_kwargs", "n_envs", "env_wrapper", "vec_env_wrapper", "repair.time_limit"}
 _BUFFER_KEYS = _ENV_KEYS | {"buffer_size", "n_steps", "optimize_memory_usage", "replay_buffer_kwargs"}
 _REFILL_BATCHES = 10
 
 
 @dataclass(frozen=True)
 class Restored:
-    counters: dict[str, int]
+    counters: dict[str, Any]
     differences: list[str]
     """From a run that never stopped, changed settings aside."""
 
@@ -44,9 +52,23 @@ def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
     return wanted.changed({key: value for key, value in saved.to_settings().items() if key in LIVE_KEYS})
 
 
+@contextmanager
+def reading(checkpoint: CheckpointInfo) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+        raise BadInput(f"the checkpoint {checkpoint.path} is damaged: {error}") from None
+
+
+def read_snapshot(checkpoint: CheckpointInfo) -> dict[str, Any]:
+    with reading(checkpoint):
+        return dict(pickle.loads((checkpoint.path / SNAPSHOT_FILE).read_bytes()))
+
+
 def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     """With the optimisers and statistics. Returns the saved model's other attributes."""
-    saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
+    with reading(checkpoint):
+        saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
     assert saved is not None
     for name in ("observation_space", "action_space"):
         if saved[name] != getattr(model, name):
@@ -63,10 +85,10 @@ def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     return saved
 
 
-def restore(model: Any, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
+def restore(model: Any, taps: Taps, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
     """`model` was built from `config`, which came from `config_to_build`."""
     changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
-    snapshot = pickle.loads((checkpoint.path / SNAPSHOT_FILE).read_bytes())
+    snapshot = read_snapshot(checkpoint)
     saved = load_weights(model, checkpoint)
     vars(model).update({key: saved[key] for key in _COUNTERS if key in saved})
     for key in set(SCHEDULES).intersection(saved) - changed:
@@ -74,13 +96,14 @@ def restore(model: Any, config: RunConfig, checkpoint: CheckpointInfo) -> Restor
     differences, counters = list(checkpoint.differences), dict(snapshot["counters"])
 
     continues = snapshot["env_states"] is not None
-    if continues and (problem := _restore_envs(model, snapshot, saved, changed)):
+    if continues and (problem := _restore_envs(model, taps, snapshot, saved, changed)):
         differences.append(env_not_kept(problem))
         continues = False
     if not continues:
         # Seeds that neither the start of the run, nor an evaluation, nor a test uses.
         model.env.seed(2**31 + zlib.crc32(f"{config.seed} {model.num_timesteps}".encode()) // 4)
         counters["episode_touched"] = 0
+        model._last_obs = None
 
     if not config.algorithm.on_policy and model.num_timesteps:
         if (checkpoint.path / REPLAY_FILE).exists() and not changed & _BUFFER_KEYS:
@@ -103,13 +126,26 @@ def restore(model: Any, config: RunConfig, checkpoint: CheckpointInfo) -> Restor
     return Restored(counters, differences)
 
 
-def _restore_envs(model: Any, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]) -> str | None:
+def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None:
+    assert job.checkpoint is not None
+    is_changed = describe_changes(job.checkpoint.config, job.config, job.keys_given)
+    how = "" if restored.differences else "with changed settings " if is_changed else "exactly "
+    link.notify(f"Resuming {what} {how}from step {job.first_step:,}")
+    if restored.differences:
+        message = f"This resume is not exact: {'; '.join(restored.differences)}."
+        link.emit(Finding("inexact-resume", "info", job.first_step, message))
+
+
+def _restore_envs(
+    model: Any, taps: Taps, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
+) -> str | None:
     """Returns the reason if that cannot be done."""
     if reasons := changed & (_ENV_KEYS | {"seed"}):
         return f"{' and '.join(sorted(reasons))} changed"
     for index, state in enumerate(snapshot["env_states"]):
-        if problem := model.env.env_method("reins_restore", state, indices=[index])[0]:
+        if problem := taps.call("restore", state, index=index):
             return str(problem)
+    restore_memories(model.env, snapshot["memories"])
     model._last_obs, model._last_episode_starts = snapshot["last_obs"], snapshot["episode_starts"]
     model._last_original_obs, model.action_noise = saved["_last_original_obs"], saved.get("action_noise")
     if normalizer := model.get_vec_normalize_env():
@@ -121,7 +157,8 @@ def _restore_envs(model: Any, snapshot: dict[str, Any], saved: dict[str, Any], c
 
 
 def _restore_buffer(model: Any, checkpoint: CheckpointInfo, *, continues: bool) -> None:
-    model.load_replay_buffer(checkpoint.path / REPLAY_FILE, truncate_last_traj=False)
+    with reading(checkpoint):
+        model.load_replay_buffer(checkpoint.path / REPLAY_FILE, truncate_last_traj=False)
     if hasattr(model.replay_buffer, "gamma"):
         model.replay_buffer.gamma = model.gamma
     if not continues:

@@ -10,7 +10,10 @@ import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from ..envs.state import NotCapturable
+from ..runs.checkpoints import ROLLOUT_DROPPED
 from .randomness import RandomState
+from .taps import Taps
+from .vec_layers import memories_of, unknown_layer
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,19 @@ class Moment:
     unstored: dict[str, Any] | None
     """SB3's local variables, if an on-policy step has been taken but not yet stored."""
     random_state: RandomState
-    counters: dict[str, int]
+    counters: dict[str, Any]
     """The engine's own."""
 
 
-def write_snapshot(path: Path, model: Any, moment: Moment) -> list[str]:
+def write_snapshot(path: Path, model: Any, taps: Taps, moment: Moment) -> list[str]:
     """Returns the ways in which a run resumed from here will differ from one that never stopped."""
     differences = []
     if not moment.between_rollouts:
-        differences.append("the rollout or update that was under way is dropped")
-    env_states, problem = model.env.env_method("reins_capture"), moment.env_problem
+        differences.append(ROLLOUT_DROPPED)
+    problem = moment.env_problem
+    if not problem and (wrapper := unknown_layer(model.env) or (not taps.exist and type(model.env.unwrapped).__name__)):
+        problem = f"Reins does not know {wrapper}"
+    env_states = [] if problem else taps.call_each("capture")
     problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
     if problem:
         differences.append(env_not_kept(problem))
@@ -42,6 +48,7 @@ def write_snapshot(path: Path, model: Any, moment: Moment) -> list[str]:
         "counters": moment.counters,
         "env_states": None if problem else env_states,
         "action_space": model.action_space,
+        "memories": None if problem else memories_of(model.env),
         "returns": normalizer.returns if normalizer else None,
         "last_obs": unstored["new_obs"] if unstored else model._last_obs,
         "episode_starts": unstored["dones"] if unstored else model._last_episode_starts,

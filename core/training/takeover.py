@@ -8,58 +8,63 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecEnvWrapper, VecTransposeImage
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage
 
 from ..envs.keymap import Action
 from .actions import in_space
-from .transitions import Observation, Transition, add_to_replay_buffer, stack
+from .taps import Taps
+from .transitions import Observation, Transition, add_to_replay_buffer
+from .vec_layers import stacks_of, vec_layers
 
 
 class Takeover:
     """Steps below the VecEnv, so that the other environments wait and the statistics stand still.
 
     `unstored` holds SB3's local variables if an on-policy step has been taken but not yet stored.
+    `offset` is what the run's count of steps is ahead of the model's.
     """
 
     def __init__(
-        self, model: BaseAlgorithm, unstored: dict[str, Any] | None, keep: Callable[[list[Transition]], None]
+        self,
+        model: BaseAlgorithm,
+        taps: Taps,
+        unstored: dict[str, Any] | None,
+        keep: Callable[[list[Transition]], None],
+        offset: int,
     ) -> None:
         assert model.env is not None
-        self._model = model
-        self._env = model.env
+        self._model, self._env, self._taps = model, model.env, taps
+        self._layers = vec_layers(model.env)
         self._normalizer = model.get_vec_normalize_env()
-        self._unstored = unstored
-        self._keep = keep
+        self._unstored, self._keep, self._offset = unstored, keep, offset
         self._stretch: list[Transition] = []
         self._seen: Observation = unstored["new_obs"] if unstored else model._last_obs
-        self._observation = _first(self._normalizer.old_obs if self._normalizer else self._seen)
+        self._last_seen_by_agent = self._for_agent = _first(self._seen)
+        self.observation = _first(self._normalizer.old_obs if self._normalizer else self._seen)
         self.steps = 0
 
-    def step(self, action: Action) -> dict[str, Any] | None:
-        """Returns the last `info` of the episode, if this step ended it."""
+    def step(self, action: Action) -> Transition:
         executed = in_space(action, self._env.action_space)
-        result = self._env.env_method("reins_drive", copy.copy(executed), indices=[0])[0]
-        observation, reward, terminated, truncated, info = result
+        observation, reward, terminated, truncated, info = self._taps.call("drive", copy.copy(executed))
         self.steps += 1
         self._model.num_timesteps += 1
-        before, self._observation = self._observation, self._as_stored(observation)
+        before, info, reward = self.observation, dict(info), float(np.ravel(reward)[0])
+        self._pass_up(observation, is_first=False)
+        for monitor in (each for each in self._layers if isinstance(each, VecMonitor)):
+            monitor.episode_returns[0] += reward
+            monitor.episode_lengths[0] += 1
+            if terminated or truncated:
+                info["episode"] = {"r": monitor.episode_returns[0], "l": monitor.episode_lengths[0]}
+                monitor.episode_returns[0] = monitor.episode_lengths[0] = 0
+        step = self._offset + self._model.num_timesteps
         self._stretch.append(
-            Transition(
-                self._model.num_timesteps,
-                before,
-                executed,
-                float(reward),
-                self._observation,
-                bool(terminated),
-                bool(truncated),
-                dict(info),
-            )
+            Transition(step, before, executed, reward, self.observation, bool(terminated), bool(truncated), info)
         )
-        return dict(info) if terminated or truncated else None
+        return self._stretch[-1]
 
     def next_episode(self) -> None:
         self._store_stretch()
-        self._observation = self._as_stored(self._env.env_method("reset", indices=[0])[0][0])
+        self._pass_up(self._taps.call("reset")[0], is_first=True)
         if self._normalizer:
             self._normalizer.returns[0] = 0
 
@@ -72,11 +77,9 @@ class Takeover:
         if not isinstance(model, OffPolicyAlgorithm):
             self._cut_rollout()
         if self._normalizer:
-            _set_first(self._normalizer.old_obs, self._observation)
-            _set_first(model._last_original_obs, self._observation)
-            _set_first(self._seen, _first(self._normalizer.normalize_obs(stack([self._observation]))))
-        else:
-            _set_first(self._seen, self._observation)
+            _set_first(self._normalizer.old_obs, self.observation)
+            _set_first(model._last_original_obs, self.observation)
+        _set_first(self._seen, self._for_agent)
 
     def _cut_rollout(self) -> None:
         """To the rollout buffer, the gap is a time limit: the value of the agent's last state stands for the rest."""
@@ -87,7 +90,7 @@ class Takeover:
             self._unstored["dones"][0] = True
             info = self._unstored["infos"][0]
             info["TimeLimit.truncated"] = True
-            info["terminal_observation"] = _first(self._seen)
+            info["terminal_observation"] = self._last_seen_by_agent
             info.pop("is_success", None)  # SB3 would count it for an episode that has not ended
 
     def _store_stretch(self) -> None:
@@ -97,19 +100,33 @@ class Takeover:
                 add_to_replay_buffer(self._model, stretch)
             self._keep(stretch)
 
-    def _as_stored(self, observation: Observation) -> Observation:
-        """What the VecEnv and its wrappers, normalisation aside, would have made of this observation."""
-        space = self._env.unwrapped.observation_space
+    def _pass_up(self, observation: Observation, *, is_first: bool) -> None:
+        """Does to an observation what the VecEnv and its wrappers would have done."""
+        space, stored = self._env.unwrapped.observation_space, None
         if isinstance(space, spaces.Dict):
             batch: Observation = {key: _batch(observation[key], part) for key, part in space.items()}
         else:
             batch = _batch(observation, space)
-        layer = self._env
-        while isinstance(layer, VecEnvWrapper):
+        for layer in self._layers:
             if isinstance(layer, VecTransposeImage):
                 batch = layer.transpose_observations(batch)
-            layer = layer.venv
-        return _first(batch)
+            elif isinstance(layer, VecNormalize):
+                stored, batch = batch, layer.normalize_obs(batch)
+            elif isinstance(layer, VecFrameStack):
+                stacked = {
+                    key: _push(stack, batch if key is None else batch[key], is_first=is_first)
+                    for key, stack in stacks_of(layer).items()
+                }
+                batch = stacked.get(None, stacked)
+        self.observation, self._for_agent = _first(batch if stored is None else stored), _first(batch)
+
+
+def _push(stack: Any, batch: Observation, *, is_first: bool) -> Observation:
+    frames = stack.stacked_obs = stack.stacked_obs.copy()  # SB3 may still hold the old array as an observation
+    axis = stack.stack_dimension
+    older = np.zeros_like(frames[:1]) if is_first else frames[:1]
+    frames[:1] = np.concatenate([np.delete(older, np.s_[: batch.shape[axis]], axis), batch], axis)
+    return frames[:1]
 
 
 def _batch(observation: Observation, space: spaces.Space[Any]) -> Observation:

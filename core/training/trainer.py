@@ -1,58 +1,140 @@
-"""Trains one job from start to end."""
+"""Trains one job from start to end, on a model that Reins builds."""
 
 import os
-from contextlib import ExitStack
-from functools import partial
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 
 import torch
+from stable_baselines3.common.logger import Logger
 
 from ..config.budget import describe_budget
+from ..config.changes import LIVE_KEYS
+from ..config.fit import fit_config
 from ..display import counted
+from ..doctor.explaining import Diagnosed, explain
+from ..doctor.review import review
+from ..errors import BadSetting
+from ..runs.branching import set_aside_later_checkpoints
 from ..runs.metrics import count_segments
-from ..runs.status import Finding, Phase, State
-from .builder import build_eval_env, build_model, build_training_env
+from ..runs.status import Phase, State
+from .builder import build_callbacks, build_model, wrap_vec_env
+from .compat import dump_logs
 from .engine import Engine
+from .hooks import Interrupt
 from .job import Job
-from .link import Link
-from .restoring import config_to_build, restore
+from .link import Begun, Link
+from .restoring import announce_resume, config_to_build, restore
+from .subject import Subject
+from .taps import Taps
+from .vec_envs import build_training_env
+
+_SECONDS_TO_CLOSE_IN_A_THREAD = 14.0
 
 
-def train(job: Job, link: Link) -> State:
-    torch.set_num_threads(int(job.config.threads))
-    with ExitStack() as cleanup:
-        engine = None
-        try:
-            engine = _set_up(job, link, cleanup)
-            return engine.learn()
-        except (Exception, SystemExit) as error:
-            # Told before any clean-up, which may itself hang.
-            link.report(error)
-            if engine:
-                engine.rescue()
-            return State.FAILED
-        finally:
-            link.progress.phase = Phase.CLOSING
+def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> State:
+    cleanup, engine, outcome = ExitStack(), None, State.FAILED
+    try:
+        engine = _set_up(job, link, witnesses, cleanup)
+        outcome = _learn(engine)
+    except (Exception, SystemExit) as error:
+        # Told before any clean-up, which may itself hang.
+        (engine or link).report(error)
+    link.progress.outcome, link.progress.phase = outcome, Phase.CLOSING
+    if engine:
+        engine.recorder.finish()
+    _close(cleanup, link, can_be_killed=can_be_killed)
+    return outcome
 
 
-def _set_up(job: Job, link: Link, cleanup: ExitStack) -> Engine:
+def _set_up(job: Job, link: Link, witnesses: Path, cleanup: ExitStack) -> Engine:
     checkpoint, folder = job.checkpoint, job.folder
     config = config_to_build(checkpoint.config, job.config) if checkpoint else job.config
-    segment = count_segments(folder.metrics) - 1
-    prefix = f"resume{segment}." if segment > 0 else ""
-    env = build_training_env(config, f"{folder.path}{os.sep}{prefix}")
+    segment = count_segments(folder.metrics)
+    link.progress.beats += 1
+    env = build_training_env(config, f"{folder.path}{os.sep}{f'resume{segment}.' if checkpoint else ''}", witnesses)
     cleanup.callback(env.close)
-    model = build_model(config, env)
-    restored = restore(model, config, checkpoint) if checkpoint else None
-    engine = Engine(model, config, folder, link, partial(build_eval_env, config), restored.counters if restored else {})
+    link.progress.beats += 1
+    taps = Taps(env, config, witnesses)
+    if isinstance(description := taps.call("describe"), BadSetting):
+        raise description
+    config = fit_config(config, description)
+    for finding in review(job.config, description, job.memory):
+        if finding.severity == "error":
+            raise Diagnosed(finding)
+        link.emit(finding)
+    torch.set_num_threads(int(config.threads))
+    model = build_model(config, wrap_vec_env(env, config))
+    restored = restore(model, taps, config, checkpoint) if checkpoint else None
+    if checkpoint:
+        set_aside_later_checkpoints(folder, job.first_step)
+    link.emit(Begun())
+    engine = Engine(Subject(model, taps, config, description), folder, link, restored.counters if restored else {})
     cleanup.callback(engine.close)
 
     what = f"{config.algorithm.title} on {config.env} ({model.device}, {counted(int(config.threads), 'torch thread')})"
-    if restored is None:
+    if restored:
+        engine.adopt(
+            {key: value for key, value in job.config.to_settings().items() if key in LIVE_KEYS}, job.keys_given
+        )
+        announce_resume(job, link, what, restored)
+    else:
+        link.emit(config)
         link.notify(f"Training {what}. {describe_budget(config)}")
-        return engine
-    engine.adopt(job.config, job.keys_given)
-    link.notify(f"Resuming {what} {'' if restored.differences else 'exactly '}from step {job.first_step:,}")
-    if restored.differences:
-        message = f"This resume is not exact: {'; '.join(restored.differences)}."
-        link.emit(Finding("inexact-resume", "info", job.first_step, message))
     return engine
+
+
+def _learn(engine: Engine) -> State:
+    """Trains until the budget is spent or Stop, and saves `final/`."""
+    model, config = engine.subject.model, engine.subject.config
+    model.set_logger(Logger(None, [engine.recorder]))
+    with engine.following(open_ended=True):
+        model.learn(config.steps - model.num_timesteps, build_callbacks(config) or None, reset_num_timesteps=False)
+        if not engine.stopped:
+            _play_until_the_simulator_is_free(engine)
+    engine.observer.read_gauges()
+    if engine.recorder.last_dump < model.num_timesteps:
+        dump_logs(model)
+    engine.milestones.save_final()
+    if engine.controls.watching:
+        engine.camera.shoot()
+    engine.controls.answer()
+    return State.STOPPED if engine.stopped else State.FINISHED
+
+
+def _play_until_the_simulator_is_free(engine: Engine) -> None:
+    """The last evaluation, too, waits for the episode to end. Nothing of these steps is kept."""
+    model, config = engine.subject.model, engine.subject.config
+    if not engine.milestones.evaluation_due:
+        return
+    normalizer, observation, state = model.get_vec_normalize_env(), model._last_obs, None
+    if normalizer:
+        normalizer.training = False
+    with suppress(Interrupt):
+        for _ in range(config.eval.max_steps):
+            masks = {"action_masks": model.env.env_method("action_masks")} if config.algorithm.uses_masks else {}
+            action, state = model.predict(observation, state, deterministic=True, **masks)
+            observation = model.env.step(action)[0]
+            engine.wait_for_simulator()
+            if not engine.milestones.evaluation_due:
+                break
+    if normalizer:
+        normalizer.training = True
+
+
+def _close(cleanup: ExitStack, link: Link, *, can_be_killed: bool) -> None:
+    def close() -> None:
+        try:
+            cleanup.close()
+        except (Exception, SystemExit) as error:
+            finding = explain(error, link.progress.steps)
+            link.emit(replace(finding, severity="warning", message=f"Closing the environment raised {finding.message}"))
+
+    if can_be_killed:
+        close()
+        return
+    # Nothing can end a thread, so a `close()` that hangs is left behind.
+    closer = threading.Thread(target=close, name="closing", daemon=True)
+    closer.start()
+    closer.join(_SECONDS_TO_CLOSE_IN_A_THREAD)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3 import HerReplayBuffer
-from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from ..runs.atomic import write_atomically
@@ -98,7 +98,7 @@ def cut_sequences(buffer: ReplayBuffer) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The last trajectory")
             buffer.truncate_last_trajectory()
-    elif isinstance(buffer, NStepReplayBuffer):
+    elif getattr(buffer, "n_steps", 1) > 1:
         buffer.timeouts[last] = np.logical_or(buffer.timeouts[last], np.logical_not(buffer.dones[last]))
     elif buffer.optimize_memory_usage:
         buffer.dones[last] = True  # its next observation is about to be overwritten, and must not be used

@@ -2,12 +2,12 @@
 
 import io
 import multiprocessing.connection
-import traceback
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
@@ -15,33 +15,42 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ..config.spec import RunConfig
-from ..envs.loading import Env, make_env
+from ..doctor import witness
+from ..doctor.explaining import Diagnosed, crash_finding, explain
+from ..envs.assembly import assemble
+from ..envs.layers import Env
 from ..envs.tap import Tap
+from ..runs.status import Finding
 
 _SECONDS_TO_CLOSE = 5
+_CONFESSION = ".confession"
 
 
-class WorkerError(Exception):
-    pass
-
-
-def make_training_vec_env(config: RunConfig, monitor_prefix: str | None) -> VecEnv:
+def build_training_env(config: RunConfig, monitor_prefix: str, witnesses: Path) -> VecEnv:
     """As SB3's `make_vec_env`, with a `Tap` on each environment."""
     factories = [partial(_make, config, rank, monitor_prefix) for rank in range(config.n_envs)]
-    env = _Workers(factories) if config.vec_env == "subproc" else DummyVecEnv(list(factories))
+    env = Workers(factories, witnesses) if config.vec_env == "subproc" else DummyVecEnv(list(factories))
     env.seed(config.seed)
     return env
 
 
-def _make(config: RunConfig, rank: int, monitor_prefix: str | None) -> Env:
-    env = make_env(config.env, config.env_kwargs)
-    env.action_space.seed(config.seed + rank)
-    monitor: Monitor[Any, Any] = Monitor(env, f"{monitor_prefix}{rank}" if monitor_prefix else None)
-    if writer := monitor.results_writer:
-        writer.file_handler.close()
-        writer.file_handler = _PatientFile(Path(writer.file_handler.name))
-        writer.logger = type(writer.logger)(writer.file_handler, writer.logger.fieldnames)
-    return Tap(monitor)
+def worker_title(rank: int) -> str:
+    return f"Environment {rank}"
+
+
+def _make(config: RunConfig, rank: int, monitor_prefix: str) -> Tap:
+    def monitored(env: Env) -> Env:
+        env.action_space.seed(config.seed + rank)
+        monitor: Monitor[Any, Any] = Monitor(
+            env, f"{monitor_prefix}{rank}", **config.hyperparams["monitor_kwargs"] or {}
+        )
+        if writer := monitor.results_writer:
+            writer.file_handler.close()
+            writer.file_handler = _PatientFile(Path(writer.file_handler.name))
+            writer.logger = type(writer.logger)(writer.file_handler, writer.logger.fieldnames)
+        return monitor
+
+    return Tap(assemble(config, monitor=monitored), config)
 
 
 class _PatientFile(io.StringIO):
@@ -65,34 +74,39 @@ class _PatientFile(io.StringIO):
 class _Confessing(gym.Wrapper[Any, Any, Any, Any]):
     """Leaves a note before it dies. SB3's workers only close their pipe."""
 
-    def __init__(self, factory: Callable[[], Env], note: Path) -> None:
-        self._note = note
-        super().__init__(self._call(factory))
+    def __init__(self, factory: Callable[[], Tap], witnesses: Path, rank: int) -> None:
+        self._note = witnesses / f"{os.getpid()}{_CONFESSION}"
+        self._title = worker_title(rank)
+        witness.Witness(witnesses, self._title, native=True)
+        self._tap = self._call(factory)
+        super().__init__(self._tap)
 
     def step(self, action: Any) -> Any:
-        return self._call(self.env.step, action)
+        return self._call(self._tap.step, action)
 
     def reset(self, **options: Any) -> Any:
-        return self._call(self.env.reset, **options)
+        return self._call(self._tap.reset, **options)
 
-    def reins_drive(self, action: Any) -> Any:
-        return self._call(self.env.get_wrapper_attr("reins_drive"), action)
+    def reins_call(self, *arguments: Any) -> Any:
+        return self._call(self._tap.reins_call, *arguments)
 
     def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
-        except BaseException:
-            self._note.write_text(traceback.format_exc(), encoding="utf-8")
+        except BaseException as error:
+            finding = explain(error, 0)
+            witness.leave(
+                self._note, replace(finding, detail=f"In the process of {self._title.lower()}:\n{finding.detail}")
+            )
             raise
 
 
-class _Workers(SubprocVecEnv):
-    def __init__(self, factories: list[partial[Env]]) -> None:
-        self._notes = TemporaryDirectory(prefix="reins-")
-        self._broken = False
-        notes = (Path(self._notes.name, str(rank)) for rank in range(len(factories)))
+class Workers(SubprocVecEnv):
+    def __init__(self, factories: list[partial[Tap]], witnesses: Path) -> None:
+        self._witnesses = witnesses
+        self._failure: Diagnosed | None = None
         with self._explained():
-            super().__init__([partial(_Confessing, *pair) for pair in zip(factories, notes, strict=True)])
+            super().__init__([partial(_Confessing, each, witnesses, rank) for rank, each in enumerate(factories)])
 
     def step_async(self, actions: Any) -> None:
         with self._explained():
@@ -111,23 +125,28 @@ class _Workers(SubprocVecEnv):
             return super().env_method(*args, **kwargs)
 
     def close(self) -> None:
-        if not self._broken:  # SB3 would wait for a reply that has been read already
+        if not self._failure:  # SB3 would wait for a reply that has been read already
             super().close()
-        self._notes.cleanup()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        if self._broken:
-            raise WorkerError("the environments' processes have ended")
+        if self._failure:
+            raise self._failure
         try:
             yield
         except (EOFError, ConnectionError):
-            self._broken = True
-            multiprocessing.connection.wait([each.sentinel for each in self.processes], _SECONDS_TO_CLOSE)
-            codes = [each.exitcode for each in self.processes if each.exitcode is not None]
+            self._failure = Diagnosed(why_a_worker_died(self, self._witnesses))
             for process in self.processes:
                 process.kill()
-            note = next((each.read_text(encoding="utf-8") for each in Path(self._notes.name).iterdir()), None)
-            if note is None:
-                raise WorkerError(f"an environment's process ended without a word (exit codes {codes})") from None
-            raise WorkerError(f"{note.strip().splitlines()[-1]}\n\nIn the environment's process:\n{note}") from None
+            raise self._failure from None
+
+
+def why_a_worker_died(env: SubprocVecEnv, witnesses: Path) -> Finding:
+    ended = multiprocessing.connection.wait([each.sentinel for each in env.processes], _SECONDS_TO_CLOSE)
+    rank, process = next(
+        ((rank, each) for rank, each in enumerate(env.processes) if each.sentinel in ended), (0, env.processes[0])
+    )
+    process.join(1)
+    stem = witnesses / str(process.pid)
+    confession: Finding | None = witness.read(stem.with_suffix(_CONFESSION))
+    return confession or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(witness.CRASH), 0)

@@ -56,7 +56,7 @@ class ChangesDialog(QDialog):
         buttons.rejected.connect(self.reject)
         for field in self.fields.values():
             field.edited.connect(self._validate)
-        self.fields["steps"].line.setFocus()
+        next(iter(self.fields.values())).line.setFocus()
         self._validate()
 
     @property

@@ -1,28 +1,47 @@
-"""The New run dialog: any registered environment, checked as you type."""
+"""The New run dialog: any environment, checked as you type."""
 
+import threading
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtWidgets import QCompleter, QDialog, QDialogButtonBox, QGridLayout, QTabWidget, QWidget
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QTabWidget, QWidget
 
-from ...core.config.algorithms import ALGORITHMS, Algorithm
+from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
 from ...core.config.budget import describe_budget
+from ...core.config.files import read_document
 from ...core.config.fit import fit_config, fitting_algorithms
 from ...core.config.presets import presets
-from ...core.config.spec import HYPERPARAM, SETTINGS, Settings, parse_config, parse_setting
+from ...core.config.spec import HYPERPARAM, SETTINGS, RunConfig, Settings, flatten, parse_config
 from ...core.config.values import Setting, to_text
+from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
+from ...core.doctor.review import Memory, review
 from ...core.envs.description import EnvDescription
-from ...core.envs.loading import registered_ids, unknown_id
-from ...core.envs.probe import describe_env
-from ...core.errors import BadSetting
+from ...core.envs.names import absolute_name, is_id
+from ...core.envs.registry import package_of, registered_ids, unknown_id
+from ...core.errors import BadInput, BadSetting
+from ...core.hosts.examination import examine, measure_memory
+from ...core.hosts.locating import located, runs_own_code
 from ..background import Background
-from ..widgets import column, label, row, scrolling
+from ..widgets import column, label, message_box, row, scrolling, set_role
+from .picking import dropped_path, pick_file
 from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
+from .source import ARGUMENT, Source
 
 _PROBE = "probe"
-_PROBE_DELAY_MS = 150
-_ENV_KWARGS = HYPERPARAM + "env_kwargs"
+_PROBE_DELAY_MS, _DELAY_FOR_OWN_CODE_MS = 150, 700
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
+_ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
+_ABOUT_THE_ENVIRONMENT = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper", "frame_stack"))
+_SHAPING = (
+    *("env", "python", "workdir", "import_root", "repair.", "simulator.", "watch.probe"),
+    *(HYPERPARAM + key for key in ("env_", "policy")),
+)
+"""The starts of the keys on which the environment's description depends."""
+_UNSEEN = "It is not made before the run, so its spaces are not known yet."
 
 
 class NewRunDialog(QDialog):
@@ -30,36 +49,40 @@ class NewRunDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("New run")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAcceptDrops(True)
         self._background = background
-        self._probed: tuple[str, str] | None = None
-        self._env: EnvDescription | BadSetting | None = None
-        self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_DELAY_MS)
-        self.fields: dict[str, SettingField] = {}
+        self._probed: Settings | None = None
+        self._env: EnvDescription | BadSetting | str | None = None
+        """Text says why it is not known, and None that it is being looked at."""
+        self._memory: Memory | None = None
+        self._outdated = threading.Event()
+        self._probe_timer = QTimer(self, singleShot=True)
+        self._own_fields: dict[str, SettingField] = {}
+        self._zoo: tuple[dict[Any, Any], Path] | None = None
+        self.base: Path | None = None
+        """The folder of the file that filled in the form."""
 
-        self.preset_box, self.env_box, self.algo_box = ComboBox(), ComboBox(editable=True), ComboBox()
+        self.preset_box, self.algo_box = ComboBox(), ComboBox()
         self.preset_box.addItems(["SB3's defaults", *(f"{preset.title} preset" for preset in presets())])
-        self.env_box.addItems(registered_ids())
-        self.env_box.setCurrentText("CartPole-v1")
-        completer = self.env_box.completer()
-        assert completer is not None
-        completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-
         main, main_grid = form()
-        Field(main_grid, "Start from", self.preset_box, "Fills in the form. An empty field takes the default in grey.")
-        self.env_field = Field(main_grid, "Environment", self.env_box)
+        help = "A preset, a config.yml or an RL Zoo file. An empty field takes the default in grey."
+        choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
+        Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
+        self.source = Source(main_grid, background)
+        self.env_box, self.env_field = self.source.env_box, self.source.env_field
         self.algo_field = Field(main_grid, "Algorithm", self.algo_box)
         for key, title in _MAIN_SETTINGS.items():
             self._add_field(main_grid, key, title, SETTINGS[key])
         more, more_grid = form()
         self.host_field = HostField(more_grid, thread_is_free=thread_is_free)
         for key, setting in SETTINGS.items():
-            if key not in (*_MAIN_SETTINGS, "env", "algo"):
+            if key not in (*_MAIN_SETTINGS, *_ELSEWHERE):
                 self._add_field(more_grid, key, key, setting)
         self._hyperparams = scrolling(QWidget())
         self.tabs = QTabWidget()
         self.tabs.addTab(self._hyperparams, "Hyperparameters")
-        self.tabs.addTab(scrolling(more), "Process, device, evaluation and checkpoints")
+        self.tabs.addTab(self.source.page, "Your project")
+        self.tabs.addTab(scrolling(more), "Process, evaluation, checkpoints and simulator")
 
         self.verdict = label(role="error", wrap=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -70,39 +93,96 @@ class NewRunDialog(QDialog):
         layout = column(main, self.tabs, footer, margin=16)
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 125, 640)
+        self.resize(self.fontMetrics().averageCharWidth() * 130, 640)
 
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.finished.connect(self._stop_probing)
+        self.finished.connect(self.source.stop)
         self._probe_timer.timeout.connect(self._probe)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
-        self.env_box.currentTextChanged.connect(self._validate)
+        self.env_box.currentTextChanged.connect(self._fill_from_zoo)
+        self.source.changed.connect(self._validate)
+        self.source.file_read.connect(lambda: self.tabs.setCurrentWidget(self.source.page))
         self.algo_box.currentIndexChanged.connect(self._change_algorithm)
         self._offer(list(ALGORITHMS.values()), "ppo")
         self.env_box.setFocus()
 
+    @property
+    def fields(self) -> dict[str, SettingField]:
+        return self._own_fields | self.source.fields
+
     def settings(self) -> Settings:
         typed = {key: field.text for key, field in self.fields.items() if field.text}
-        return {"env": self.env_box.currentText().strip(), "algo": self.algo_box.currentData(), **typed}
+        return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed}
+
+    def load_settings(self, path: Path) -> None:
+        self._background.run(
+            "settings file", partial(read_document, path), partial(self._take_file, path), self._complain
+        )
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if (path := dropped_path(event)) and path.suffix.lower() in (".py", ".yml", ".yaml"):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if path := dropped_path(event):
+            (self.source.choose if path.suffix.lower() == ".py" else self.load_settings)(path)
 
     def _add_field(self, grid: QGridLayout, key: str, title: str, setting: Setting) -> None:
-        self.fields[key] = SettingField(grid, title, setting)
-        self.fields[key].edited.connect(self._validate)
+        self._own_fields[key] = SettingField(grid, title, setting)
+        self._own_fields[key].edited.connect(self._validate)
 
     def _fill(self, settings: Settings) -> None:
-        for key, field in self.fields.items():
-            with QSignalBlocker(field):
-                field.line.setText(to_text(settings[key]) if key in settings else "")
+        for key, field in (self._own_fields | self.source.project.fields).items():
+            if key in settings or key in self._own_fields:
+                with QSignalBlocker(field):
+                    field.line.setText(to_text(settings[key]) if key in settings else "")
         self._validate()
 
-    def _fill_from_preset(self, index: int) -> None:
-        settings = presets()[index - 1].settings if index else {}
-        if settings:
-            self._env = self._probed = None
-            self.env_box.setCurrentText(settings["env"])
-            self._offer(list(ALGORITHMS.values()), settings["algo"])
+    def _fill_all(self, settings: Settings) -> None:
+        self._env = self._probed = None
+        self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
+        self._offer(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
         self._fill(settings)
+
+    def _fill_from_preset(self, index: int) -> None:
+        if index <= len(presets()):
+            self._zoo = self.base = None
+            self._fill_all(presets()[index - 1].settings if index else {"algo": self.algo_box.currentData()})
+
+    def _take_file(self, path: Path, document: dict[Any, Any]) -> None:
+        try:
+            if is_zoo_file(document):
+                usable = [each for each in zoo_environments(document) if each in registered_ids()]
+                keeps_env = self.source.survey or self.source.name in document or not usable
+                algo = zoo_algorithm(path) or self.algo_box.currentData()
+                settings = zoo_settings(document, path, self.env_box.currentText() if keeps_env else usable[0], algo)
+            else:
+                settings = flatten(document)
+                settings["env"] = absolute_name(str(settings.get("env", self.source.name)), path.parent)
+            config = parse_config(settings)
+        except BadInput as error:
+            self._complain(error)
+            return
+        self._zoo, self.base = None, path.parent
+        self._fill_all(
+            {"env": config.env, "algo": config.algo}
+            | config.differences(parse_config({"env": "-", "algo": config.algo}))
+        )
+        self._zoo = (document, path) if is_zoo_file(document) else None
+        with QSignalBlocker(self.preset_box):
+            self.preset_box.removeItem(len(presets()) + 1)
+            self.preset_box.addItem(path.name)
+            self.preset_box.setCurrentIndex(len(presets()) + 1)
+
+    def _fill_from_zoo(self, env: str) -> None:
+        if self._zoo and env in self._zoo[0]:
+            with suppress(BadInput):
+                self._fill(zoo_settings(*self._zoo, env, self.algo_box.currentData()))
+
+    def _complain(self, error: BaseException) -> None:
+        message_box(self, "The settings cannot be loaded", str(error)).open()
 
     def _offer(self, algorithms: list[Algorithm], wanted: str) -> None:
         before = self.algo_box.currentData()
@@ -115,13 +195,15 @@ class NewRunDialog(QDialog):
             self._change_algorithm()
 
     def _change_algorithm(self) -> None:
-        """Of the hyperparameters, only the environment's arguments mean the same to every algorithm."""
+        """Of the hyperparameters, only those about the environment mean the same to every algorithm."""
         kept = {
-            key: value for key, value in self.settings().items() if not key.startswith(HYPERPARAM) or key == _ENV_KWARGS
+            key: value
+            for key, value in self.settings().items()
+            if not key.startswith(HYPERPARAM) or key in _ABOUT_THE_ENVIRONMENT
         }
         algorithm = ALGORITHMS[self.algo_box.currentData()]
         self.algo_field.help = algorithm.summary
-        self.fields = {key: field for key, field in self.fields.items() if not key.startswith(HYPERPARAM)}
+        self._own_fields = {key: field for key, field in self._own_fields.items() if not key.startswith(HYPERPARAM)}
         page, grid = form()
         for key, setting in algorithm.hyperparams.items():
             self._add_field(grid, HYPERPARAM + key, key, setting)
@@ -129,51 +211,83 @@ class NewRunDialog(QDialog):
         self._hyperparams.setWidget(page)
         self._fill(kept)
 
-    def _env_request(self) -> tuple[str, str]:
-        return self.env_box.currentText().strip(), self.fields[_ENV_KWARGS].text
-
     def _validate(self) -> None:
-        if self._env_request() != self._probed:
-            self._stop_probing()
-            self._probed = self._env_request()
-            self._env = None if self._probed[0] in registered_ids() else unknown_id(self._probed[0])
-            if self._env is None:
-                self._probe_timer.start()
-        problems = {self._env.key: self._env} if isinstance(self._env, BadSetting) else {}
-        problems |= field_problems(self.fields)
-        budget = ""
+        settings = self.settings()
+        has_arguments = HYPERPARAM + "env_kwargs" in settings  # from a file of settings
+        problems = field_problems(self.fields) | ({} if has_arguments else self.source.missing_arguments())
+        problems |= {"env": self.source.problem} if self.source.problem else {}
+        config = None
         try:
-            config = parse_config(self.settings())
-            budget = describe_budget(config)
+            config = parse_config(settings)
+            shaping = {key: value for key, value in settings.items() if key.startswith(_SHAPING)}
+            if self.source.is_reading or any(key.startswith(_SHAPING) for key in problems):
+                shaping = {}
+            if shaping != self._probed:
+                self._look_soon(shaping, config)
             if isinstance(self._env, EnvDescription):
                 fit_config(config, self._env)
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
-        self._show_verdict(problems, budget)
+        if isinstance(self._env, BadSetting):
+            problems.setdefault(self._env.key, self._env)
+        self._show_verdict(problems, config)
 
-    def _show_verdict(self, problems: dict[str, BadSetting], budget: str) -> None:
-        self.env_field.help = self._env.summary if isinstance(self._env, EnvDescription) else "Checking…"
-        self.fields["steps"].help = budget or SETTINGS["steps"].help
+    def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
+        env = self._env if isinstance(self._env, EnvDescription) else None
+        waiting = "" if problems else "Checking…"
+        self.env_field.help = env.summary if env else self._env if isinstance(self._env, str) else waiting
+        self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
+        if arguments := problems.get(HYPERPARAM + "env_kwargs"):
+            problems.setdefault("env", arguments)  # its own field may be out of sight
         for key, field in {"env": self.env_field, "algo": self.algo_field, **self.fields}.items():
             field.show_problem(problems[key].problem if key in problems else None)
-        names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
-        self.verdict.setText(f"To start, correct: {names}" if problems else "")
-        self.start_button.setEnabled(not problems and isinstance(self._env, EnvDescription))
+        names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
+        findings = review(config, env, self._memory) if config and not problems else []
+        remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != "info"]
+        self.verdict.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
+        is_barred = bool(problems) or any(each.severity == "error" for each in findings)
+        set_role(self.verdict, "error" if is_barred else "strong")
+        self.start_button.setEnabled(not is_barred and self._env is not None)
+
+    def _look_soon(self, shaping: Settings, config: RunConfig) -> None:
+        self._stop_probing()
+        self._probed, self._env = shaping, None
+        is_own = runs_own_code(config)
+        if shaping and is_own and (config.simulator.single_instance or not config.watch.probe):
+            self._env = _UNSEEN
+        elif (
+            shaping
+            and is_id(config.env)
+            and not (config.python or package_of(config.env) or config.env in registered_ids())
+        ):
+            self._env = unknown_id(config.env)
+        elif shaping:
+            self._probe_timer.start(_DELAY_FOR_OWN_CODE_MS if is_own else _PROBE_DELAY_MS)
 
     def _probe(self) -> None:
-        name, field = self._env_request()[0], self.fields[_ENV_KWARGS]
-        try:
-            env_kwargs = parse_setting(_ENV_KWARGS, field.setting, field.text) or {}
-        except BadSetting:
-            return  # its field says so already
-        self._background.run(_PROBE, partial(describe_env, name, env_kwargs), self._take_probe, self._take_probe)
+        with suppress(BadSetting):  # a field says so already
+            config, base, outdated = parse_config(self.settings()), self.base, self._outdated
 
-    def _take_probe(self, result: EnvDescription | BaseException) -> None:
-        self._env = result if isinstance(result, EnvDescription | BadSetting) else BadSetting("env", repr(result))
-        if isinstance(result, EnvDescription):
-            self._offer(fitting_algorithms(result), self.algo_box.currentData())
+            def look() -> tuple[EnvDescription | None, Memory]:
+                return examine(
+                    located(config, base), playing=False, cancelled=outdated.is_set
+                ).description, measure_memory()
+
+            self._background.run(_PROBE, look, self._take_probe, self._take_failure)
+
+    def _take_probe(self, result: tuple[EnvDescription | None, Memory]) -> None:
+        description, self._memory = result
+        self._env = description or "It takes long to make, so its spaces are not known yet."
+        if description:
+            self._offer(fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData())
+        self._validate()
+
+    def _take_failure(self, error: BaseException) -> None:
+        self._env = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
         self._validate()
 
     def _stop_probing(self) -> None:
         self._probe_timer.stop()
         self._background.forget(_PROBE)
+        self._outdated.set()
+        self._outdated = threading.Event()

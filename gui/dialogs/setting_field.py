@@ -1,18 +1,19 @@
 """One setting in a form: its name, a place to type, and its help or what is wrong with it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.config.spec import parse_setting
 from ...core.config.values import Setting, to_text
 from ...core.errors import BadSetting
 from ...core.hosts.preparation import PROCESS, THREAD
-from ..widgets import STRETCH, column, label, set_role
+from ..widgets import STRETCH, column, label, row, set_role
 
-_EDITOR_CHARACTERS = 27
+_EDITOR_CHARACTERS = 32
+_BUTTON_WIDTH = 30
 
 
 def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
@@ -32,6 +33,9 @@ class ComboBox(QComboBox):
     def __init__(self, *, editable: bool = False) -> None:
         super().__init__(editable=editable, insertPolicy=QComboBox.InsertPolicy.NoInsert, maxVisibleItems=16)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAcceptDrops(False)  # a dropped file is for the dialog
+        if line := self.lineEdit():
+            line.setAcceptDrops(False)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # scrolling through a form must not change it
@@ -48,9 +52,27 @@ class Field(QObject):
         self.note.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         editor.setAccessibleName(title)
         editor.setFixedWidth(editor.fontMetrics().averageCharWidth() * _EDITOR_CHARACTERS)
-        line = grid.rowCount()
-        for place, widget in enumerate((label(title), editor, self.note)):
-            grid.addWidget(widget, line, place)
+        self.note.setMinimumWidth(1)  # a long path must not widen the dialog
+        self._title, self._beside, line = label(title), row(editor, spacing=4), grid.rowCount()
+        self._button: QPushButton | None = None
+        grid.addWidget(self._title, line, 0)
+        grid.addLayout(self._beside, line, 1)
+        grid.addWidget(self.note, line, 2)
+
+    def add_button(self, purpose: str, act: Callable[[], object]) -> None:
+        """For picking a file."""
+        button = self._button = QPushButton("…", autoDefault=False)
+        button.setProperty("role", "small")
+        button.setToolTip(purpose)
+        button.setAccessibleName(purpose)
+        button.setFixedWidth(_BUTTON_WIDTH)
+        button.clicked.connect(lambda: act())
+        self.editor.setFixedWidth(self.editor.width() - _BUTTON_WIDTH - self._beside.spacing())
+        self._beside.addWidget(button)
+
+    def set_visible(self, visible: bool) -> None:
+        for widget in filter(None, (self._title, self.editor, self._button, self.note)):
+            widget.setVisible(visible)
 
     def show_problem(self, problem: str | None) -> None:
         self.note.setText(problem[0].upper() + problem[1:] if problem else self.help)

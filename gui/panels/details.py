@@ -1,4 +1,4 @@
-"""A run's checkpoints, settings and log."""
+"""A run's checkpoints, findings, settings and log."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
@@ -9,20 +9,26 @@ from ...core.config.spec import RunConfig
 from ..run_model import LOG_LINES, RunModel
 from ..widgets import Card, code_view, column
 from .checkpoint_list import CheckpointList
+from .findings import FindingsList
 
 
 class Details(Card):
     def __init__(self) -> None:
         super().__init__()
         self.checkpoints = CheckpointList()
+        self.findings = FindingsList()
         self.settings = code_view("Settings")
         self.log = code_view("Log")
         self.log.setMaximumBlockCount(LOG_LINES)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for page in (self.checkpoints, self.settings, self.log):
+        for page in (self.checkpoints, self.findings, self.settings, self.log):
             self.tabs.addTab(page, page.accessibleName())
         self.setLayout(column(self.tabs, margin=6))
+        self.findings.counted.connect(self._show_count)
+
+    def _show_count(self, count: int) -> None:
+        self.tabs.setTabText(self.tabs.indexOf(self.findings), f"Findings ({count})" if count else "Findings")
 
     def show_run(self, run: RunModel) -> None:
         self.show_config(run.config)

@@ -1,10 +1,11 @@
 """The live environment, who is driving it, and with which keys."""
 
 from ...core.envs.pictures import Traces
-from ...core.runs.status import Pace, State
+from ...core.runs.status import Pace, Phase, State
 from ..run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
+from .episode import EpisodeLine
 from .key_legend import KeyLegend
 from .screen import Screen
 
@@ -16,9 +17,10 @@ class EnvPanel(Card):
         self.hint = ElidedLabel(role="muted")
         self.display = Screen(theme)
         self.legend = KeyLegend()
+        self.episode = EpisodeLine(theme)
         header = row(self.badge, self.hint)
         header.setStretch(1, 1)
-        self.setLayout(column(header, self.display, self.legend, margin=10, spacing=8))
+        self.setLayout(column(header, self.display, self.episode, self.legend, margin=10, spacing=8))
         self.display.keys_changed.connect(self.legend.light)
 
     def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
@@ -48,12 +50,14 @@ def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
     if driving:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
         return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
-    if run.status.state is State.STARTING:
-        return ""
+    if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
+        return run.status.place
     return "No picture here. Press T to take over." if isinstance(run.picture, Traces) else "Press T to take over"
 
 
 def _placeholder(run: RunModel, *, ours: bool) -> str:
+    if ours and run.status.phase is Phase.SCRIPT:
+        return "The environment is shown while the script is in learn()."
     if ours:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:

@@ -1,47 +1,179 @@
-"""A banner for what went wrong, with the traceback where there is one."""
+"""The doctor's findings: a banner for the gravest, and a list of all."""
 
-from PySide6.QtWidgets import QApplication, QFrame, QPushButton
+from collections.abc import Callable
 
-from ...core.runs.status import Finding
-from ..widgets import code_view, column, label, row, set_role
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QScrollArea, QSizePolicy, QWidget
 
-_DETAIL_LINES = 9
-_LONGEST_MESSAGE = 300
+from ...core.doctor.report import fix_in_words
+from ...core.doctor.watchdog import STALLED
+from ...core.hosts.fixing import way_to_apply
+from ...core.runs.status import Finding, State
+from ..run_model import RunModel
+from ..widgets import STRETCH, code_view, column, label, row, set_role, text_dialog
+
+_FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 7
+_LONGEST_MESSAGE = 400
+_ORDER = {"error": 0, "warning": 1, "info": 2}
 
 
-class FindingsBanner(QFrame):
-    def __init__(self) -> None:
-        super().__init__()
-        self._findings: tuple[Finding, ...] = ()
-        self.message = label(role="strong", wrap=True)
-        self.detail = code_view("Traceback")
-        self.detail.setFixedHeight(self.detail.fontMetrics().lineSpacing() * _DETAIL_LINES + 12)
-        copy, dismiss = QPushButton("Copy"), QPushButton("Dismiss")
-        heading = row(self.message, copy, dismiss)
-        heading.setStretch(0, 1)
-        self.setLayout(column(heading, self.detail, margin=10, spacing=4))
-        copy.clicked.connect(self._copy)
-        dismiss.clicked.connect(self.hide)
-        self.hide()
+def gravest_first(findings: tuple[Finding, ...]) -> list[Finding]:
+    """Of two warnings, a stall comes first: it is what is wrong right now."""
+    return sorted(findings, key=lambda each: (each.cleared, _ORDER.get(each.severity, 1), each.code != STALLED))
 
-    def show_findings(self, findings: tuple[Finding, ...]) -> None:
-        findings = tuple(finding for finding in findings if not finding.cleared)
-        if findings == self._findings:
-            return
-        self._findings = findings
-        errors = [finding for finding in findings if finding.severity == "error"]
-        set_role(self, "failure" if errors else "warning")
-        self.message.setText("\n".join(map(_sentence, errors or findings)))
-        self.detail.setPlainText("".join(finding.detail for finding in errors).rstrip())
-        self.detail.setVisible(any(finding.detail for finding in errors))
-        self.setVisible(bool(findings))
-        self.detail.moveCursor(self.detail.textCursor().MoveOperation.End)
 
-    def _copy(self) -> None:
-        QApplication.clipboard().setText("\n".join(f"{each.message}\n{each.detail}" for each in self._findings))
+def remedy_title(finding: Finding, run: RunModel) -> str:
+    """Of the button that helps, if one does."""
+    if finding.cleared:
+        return ""
+    if finding.code == STALLED:
+        return "Force stop…" if run.status.has_own_process and not run.status.state.is_over else ""
+    way = way_to_apply(finding.fix, run.config, run.status) if finding.fix else None
+    return way.value if way else ""
+
+
+def _advice(finding: Finding) -> str:
+    return " ".join(filter(None, (finding.advice, f"Fix: {', '.join(fix_in_words(finding))}" if finding.fix else "")))
 
 
 def _sentence(finding: Finding) -> str:
     message = finding.message.partition("\n")[0]
-    message = message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "…"
-    return f"The run failed at step {finding.step:,}. {message}" if finding.severity == "error" else message
+    return message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "…"
+
+
+def _words(text: str, role: str = "") -> QLabel:
+    """A long path must not widen the window."""
+    words = label(text, role, wrap=True)
+    words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    words.setMinimumWidth(1)
+    return words
+
+
+def _button(title: str, act: Callable[[], object]) -> QPushButton:
+    button = QPushButton(title)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.clicked.connect(lambda: act())
+    return button
+
+
+class FindingsBanner(QFrame):
+    remedy_wanted = Signal(Finding)
+    report_wanted = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: tuple[Finding, int, str, State] | None = None
+        self._run: RunModel | None = None
+        self._dismissed: set[tuple[str, str, int]] = set()
+        self.message, self.advice = _words("", "strong"), _words("", "muted")
+        self.detail = code_view("Evidence")
+        line = self.detail.fontMetrics().lineSpacing()
+        self.detail.setMinimumHeight(line * _FEWEST_DETAIL_LINES)
+        self.detail.setMaximumHeight(line * _MOST_DETAIL_LINES + 12)
+        self.remedy = _button("", self._ask_for_remedy)
+        self.remedy.setProperty("role", "primary")
+        buttons = self.remedy, _button("Copy report", self.report_wanted.emit), _button("Dismiss", self._dismiss)
+        heading = row(column(self.message, self.advice, spacing=1), *buttons, spacing=8)
+        heading.setStretch(0, 1)
+        self.setLayout(column(heading, self.detail, margin=10, spacing=4))
+        self.hide()
+
+    def show_findings(self, run: RunModel) -> None:
+        if run is not self._run:
+            self._run, self._dismissed = run, set()
+        open_ones = [
+            each
+            for each in gravest_first(run.status.findings)
+            if not (each.cleared or each.severity == "info" or _identity(each) in self._dismissed)
+        ]
+        self.setVisible(bool(open_ones))
+        if not open_ones:
+            return
+        finding = open_ones[0]
+        shown = finding, len(open_ones) - 1, remedy_title(finding, run), run.status.state
+        if shown == self._shown:
+            return
+        is_news, self._shown = not self._shown or self._shown[0].detail != finding.detail, shown
+        has_failed = finding.severity == "error" and run.status.state is State.FAILED
+        when = f"at step {finding.step:,}" if finding.step else "to start"
+        more = f"  ({shown[1]} more under Findings)" if shown[1] else ""
+        set_role(self, "failure" if finding.severity == "error" else "warning")
+        self.message.setText((f"The run failed {when}. " if has_failed else "") + _sentence(finding))
+        self.advice.setText(_advice(finding) + more)
+        self.advice.setVisible(bool(self.advice.text()))
+        self.remedy.setText(shown[2])
+        self.remedy.setVisible(bool(shown[2]))
+        self.detail.setVisible(
+            "\n" in finding.detail.strip() and (finding.severity == "error" or finding.code == STALLED)
+        )
+        if is_news:
+            self.detail.setPlainText(finding.detail.rstrip())
+            self._scroll_to_the_point(finding.detail)
+
+    def _scroll_to_the_point(self, detail: str) -> None:
+        """The end of the first stack is where the trouble is."""
+        cursor = self.detail.textCursor()
+        first = detail.split("\n\n")[0] if "most recent call last:" in detail else detail
+        cursor.setPosition(min(len(first.rstrip()), self.detail.document().characterCount() - 1))
+        self.detail.setTextCursor(cursor)
+        QTimer.singleShot(0, self.detail, self.detail.ensureCursorVisible)
+
+    def _ask_for_remedy(self) -> None:
+        if self._shown:
+            self.remedy_wanted.emit(self._shown[0])
+
+    def _dismiss(self) -> None:
+        if self._shown and self._run:
+            self._dismissed.add(_identity(self._shown[0]))
+            self.show_findings(self._run)
+
+
+def _identity(finding: Finding) -> tuple[str, str, int]:
+    return finding.code, finding.severity, finding.step
+
+
+class FindingsList(QWidget):
+    remedy_wanted = Signal(Finding)
+    counted = Signal(int)
+    """How many stand."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Findings")
+        self._shown: list[tuple[Finding, str]] | None = None
+        self._area = QScrollArea(widgetResizable=True)
+        self._area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._area.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.tools = row(spacing=0)
+        self.setLayout(column(self._area, self.tools, spacing=0))
+
+    def show_findings(self, run: RunModel) -> None:
+        shown = [(each, remedy_title(each, run)) for each in gravest_first(run.status.findings)]
+        if shown == self._shown:
+            return
+        self._shown, position, content = shown, self._area.verticalScrollBar().value(), QWidget()
+        nothing = [] if shown else [_words("The doctor has found nothing wrong.", "muted")]
+        entries = [self._entry(*each) for each in shown]
+        content.setLayout(column(*nothing, *entries, STRETCH, margin=6, spacing=14))
+        if earlier := self._area.takeWidget():
+            earlier.deleteLater()  # one of its buttons may be what led here
+        self._area.setWidget(content)
+        self._area.verticalScrollBar().setValue(position)
+        self.counted.emit(sum(not finding.cleared for finding, _ in shown))
+
+    def _entry(self, finding: Finding, remedy: str) -> QBoxLayout:
+        state = "cleared" if finding.cleared else finding.severity
+        heading = row(label(state, f"{state}-tag"), label(finding.code, "strong"), STRETCH, spacing=8)
+        if finding.step:
+            heading.addWidget(label(f"step {finding.step:,}", "muted"))
+        entry = column(heading, _words(_sentence(finding), "muted" if finding.cleared else ""), spacing=3)
+        if not finding.cleared and (advice := _advice(finding)):
+            entry.addWidget(_words(advice, "muted"))
+        buttons = [_button(remedy, lambda: self.remedy_wanted.emit(finding))] if remedy else []
+        if finding.detail:
+            evidence = f"{finding.message}\n\n{finding.detail}"
+            buttons.append(_button("Evidence…", lambda: text_dialog(self.window(), finding.code, evidence).open()))
+        if buttons:
+            entry.addLayout(row(*buttons, STRETCH, spacing=6))
+        return entry

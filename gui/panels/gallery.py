@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from ...core.config.presets import Preset, presets
 from ...core.display import format_duration
-from ...core.envs.loading import missing_extra
+from ...core.envs.registry import missing_extra
 from ..widgets import STRETCH, ElidedLabel, column, label, row, tooltip
 
 _COLUMNS = 3
@@ -78,7 +78,7 @@ class Gallery(QWidget):
         self.set_blocked(None)
 
     def set_blocked(self, reason: str | None) -> None:
-        invitation = "Click a preset to train it, or choose New run for any other environment. Times are for two cores."
+        invitation = "Click a preset to train it, or drop your own environment or script here. Times are for two cores."
         self._advice.setText(reason or invitation)
         for card in self.cards:
             card.setEnabled(reason is None)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QProgressBar
 from ...core.display import MISSING, format_duration, format_value
 from ...core.hosts.supervisor import RECENT_EPISODES
 from ...core.runs.status import Phase, State, Status
-from ..widgets import Card, ElidedLabel, column, row
+from ..widgets import Card, ElidedLabel, column, row, tooltip
 
 _ALTERNATING = (Phase.COLLECTING, Phase.UPDATING)
 _SHORTEST_SHOWING = 0.6
@@ -23,8 +23,8 @@ class Headline(Card):
         self._captions: dict[str, ElidedLabel] = {}
         tiles = row(spacing=12)
         for name, caption, share in (
-            ("phase", "Phase", 11),
-            ("steps", "Steps", 13),
+            ("phase", "Phase", 13),
+            ("steps", "Steps", 12),
             ("time", "Time left", 9),
             ("speed", "Steps per second", 10),
             ("reward", f"Reward, last {RECENT_EPISODES}", 10),
@@ -45,6 +45,8 @@ class Headline(Card):
         over = status.state.is_over
         seconds = status.seconds_trained if over else status.seconds_left
         self._captions["steps"].setText(f"Steps of {status.total_steps:,}")
+        self._captions["phase"].setText(status.place.partition(":")[0] or "Phase")
+        self.figures["phase"].setToolTip(tooltip(status.place))
         self._captions["time"].setText("Time taken" if over else "Time left")
         for name, text in (
             ("phase", self._phase_text(status)),

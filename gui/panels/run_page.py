@@ -88,7 +88,9 @@ class RunPage(QWidget):
             self._headline_state = state
             self._headline_rest.start()
             self.headline.show_status(status)
-        self.banner.show_findings(status.findings)
+            self.env.episode.show_status(status)
+        self.banner.show_findings(self.run)
+        self.details.findings.show_findings(self.run)
         self.env.show_state(self.run, ours=self._ours, driving=self._driving)
 
     def _show_picture(self) -> None:

@@ -2,17 +2,30 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFocusEvent, QImage, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QFontDatabase,
+    QFontMetricsF,
+    QImage,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+    QPen,
+)
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ...core.display import format_value
-from ...core.envs.pictures import Frame, Picture, Traces
+from ...core.envs.pictures import Frame, Picture, Text, Traces
 from ..plots.series import Floats
 from ..theme import Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _REPEAT_GAP_MS = 15
+_LARGEST_TEXT_ZOOM = 2.5
+_SMALLEST_TEXT_POINTS = 5
 
 
 class Screen(QWidget):
@@ -90,6 +103,8 @@ class Screen(QWidget):
         with QPainter(self) as painter:
             if isinstance(self.picture, Frame):
                 area = self._paint_frame(painter, self.picture)
+            elif isinstance(self.picture, Text):
+                self._paint_text(painter, self.picture.text)
             elif isinstance(self.picture, Traces):
                 self._paint_traces(painter, self.picture)
             else:
@@ -111,6 +126,21 @@ class Screen(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, target.width() < 1.5 * width or width > 300)
         painter.drawImage(target, image)
         return QRectF(target)
+
+    def _paint_text(self, painter: QPainter, text: str) -> None:
+        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+        size = QFontMetricsF(font).size(0, text)
+        zoom = min((self.width() - 16) / size.width(), (self.height() - 8) / size.height(), _LARGEST_TEXT_ZOOM)
+        font.setPointSizeF(max(font.pointSizeF() * zoom * 0.95, _SMALLEST_TEXT_POINTS))
+        area = QRectF(QPointF(), QFontMetricsF(font).size(0, text))
+        area.moveTopLeft(
+            QPointF(max((self.width() - area.width()) / 2, 0), max((self.height() - area.height()) / 2, 0))
+        )
+        painter.save()
+        painter.setFont(font)
+        painter.setPen(QColor(self._theme.colors.text))
+        painter.drawText(area, Qt.AlignmentFlag.AlignLeft | Qt.TextFlag.TextDontClip, text)
+        painter.restore()
 
     def _paint_traces(self, painter: QPainter, traces: Traces) -> None:
         strips = {"Observation": traces.observations, "Action": traces.actions, "Reward": traces.rewards}

@@ -15,7 +15,7 @@ from ..widgets import Card, ElidedLabel, column, label, row, tooltip
 from .axes import round_range
 from .canvas import Canvas
 from .glossary import REWARD, Topic
-from .layers import Drawn, Evaluations, Layer, Line, PersonEpisodes
+from .layers import Drawn, Evaluations, Extreme, Layer, Line, PersonEpisodes
 from .view import View
 
 _SNAP_PIXELS = 8
@@ -196,6 +196,7 @@ class Chart(Card):
 def _layers_of(topic: Topic, *, large: bool) -> list[Layer]:
     name = "Episode" if topic.takeover else "Training" if topic.evaluation else "Value"
     layers: list[Layer] = [Line(topic.metric, name, smoothed=topic.noisy, width=2.2 if large else 1.5)]
+    layers += [Extreme(metric, name) for metric, name in zip(topic.extremes, ("Lowest", "Highest"), strict=False)]
     if topic.evaluation:
         layers.insert(0, Evaluations(topic.evaluation, topic.spread))
     if topic.takeover:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from ...core.runs import metrics
 
+_BEFORE_INFO = 2
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -18,10 +20,11 @@ class Topic:
     evaluation: str | None = None
     spread: str | None = None
     takeover: str | None = None
+    extremes: tuple[str, ...] = ()
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover)))
+        return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover, *self.extremes)))
 
 
 def _exact(metric: str, title: str, meaning: str, healthy: str) -> Topic:
@@ -137,7 +140,7 @@ TOPICS = (
         "train/kl_divergence_loss", "KL divergence", "How far TRPO's step moved the policy.", "Just under target_kl."
     ),
     Topic("train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."),
-    _exact("train/std", "Action spread", "The standard deviation of the exploration noise.", "It falls slowly."),
+    _exact("train/std", "Action noise", "The standard deviation of the exploration noise.", "It falls slowly."),
     _exact(
         "rollout/ep_rew_mean",
         "SB3's mean reward",
@@ -158,6 +161,18 @@ TOPICS = (
         "How far PPO lets an update move the predicted values.",
         "Constant, or falling on schedule.",
     ),
+    Topic(
+        metrics.ACTION_SPREAD,
+        "Spread of actions",
+        "How evenly the actions taken cover their range: 1 is uniform, and 0 is always the same action.",
+        "It falls as the agent learns, but rarely to 0.",
+    ),
+    _exact(
+        metrics.LONGEST_GAP,
+        "Longest gap",
+        "The most seconds from one step to the next, with updates, evaluations and pauses.",
+        "Below what a real-time simulator tolerates. If it is not, set simulator.keepalive.",
+    ),
     _exact("time/fps", "Mean speed", "Steps per second since the start, pauses included.", "Steady."),
     _exact("train/n_updates", "Updates", "Gradient steps so far; for PPO, epochs.", "It rises steadily."),
     _exact("time/episodes", "Episodes", "Episodes that the agent has ended.", "It keeps rising."),
@@ -170,5 +185,17 @@ TOPICS = (
 def topics_for(names: set[str]) -> list[Topic]:
     """One for every metric that a run has, known to the glossary or not."""
     known = [topic for topic in TOPICS if names.intersection(topic.metrics)]
-    others = names.difference(*(topic.metrics for topic in known))
-    return known + [Topic(name, name) for name in sorted(others)]
+    infos = [_info_topic(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
+    extremes = {name for topic in infos for name in topic.extremes}
+    infos = [topic for topic in infos if topic.metric not in extremes]
+    others = names.difference(*(topic.metrics for topic in (*known, *infos)))
+    # The user's own numbers come early, where they are seen without scrolling.
+    return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [Topic(name, name) for name in sorted(others)]
+
+
+def _info_topic(name: str, names: set[str]) -> Topic:
+    extremes = tuple(each for each in (name + metrics.LOWEST, name + metrics.HIGHEST) if each in names)
+    what = "its mean, between its lowest and highest" if extremes else "the share of them in which it was true"
+    return Topic(
+        name, name, f"From the environment's info. For each stretch of steps: {what}.", noisy=False, extremes=extremes
+    )

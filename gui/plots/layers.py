@@ -84,6 +84,25 @@ class Line(Layer):
         return f"{text}\nRunning mean: {format_value(mean)}"
 
 
+class Extreme(Layer):
+    """A faint line of the lowest or the highest values, in which one rare step still shows."""
+
+    def __init__(self, metric: str, name: str) -> None:
+        super().__init__(metric, name)
+        self._line = pg.PlotCurveItem(connect="finite")
+        self._line.setZValue(-1)
+        self.items = (self._line,)
+
+    def set_colors(self, colors: Colors) -> None:
+        self._line.setPen(pg.mkPen(faded(colors.accent, colors.surface, 0.35)))
+
+    def draw(self, run: AllSeries, view: View) -> Drawn:
+        series, part = self._visible(run, view)
+        line = envelope(view.x(series)[part], view.y(series.values[part]), view.pixels)
+        self._line.setData(*line, connect="finite")
+        return [line]
+
+
 class Evaluations(Layer):
     """The mean of each evaluation, in a band of one standard deviation where that is known."""
 

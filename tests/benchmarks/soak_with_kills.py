@@ -38,4 +38,4 @@ with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(arguments.jobs) a
 
 print(f"{len(losses)} kills. When: {dict(Counter(moments))}. Of: {dict(Counter(victims))}.")
 print(f"Most metrics lost: {max(losses):.2f} s")
-sys.exit(max(losses) > MOST_SECONDS_LOST)
+sys.exit(int(max(losses) > MOST_SECONDS_LOST))

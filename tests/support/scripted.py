@@ -9,7 +9,9 @@ from pathlib import Path
 from queue import Empty
 from unittest.mock import patch
 
-from sb3_reins.core.config.spec import flatten
+from sb3_reins.core.config.spec import flatten, parse_config
+from sb3_reins.core.hosts.examination import examine
+from sb3_reins.core.hosts.locating import located
 from sb3_reins.core.hosts.preparation import prepare_branch, prepare_resume, prepare_run
 from sb3_reins.core.hosts.thread_host import host_in_thread
 from sb3_reins.core.runs.checkpoints import list_checkpoints
@@ -20,7 +22,7 @@ from sb3_reins.core.training.link import Link
 
 TESTS = Path(__file__).parent.parent
 TROUBLED = TESTS / "cases" / "troubled.py"
-QUIET = {"eval.every": 0, "checkpoint.every": 0}
+QUIET = {"eval.every": 0, "checkpoint.every": 0, "watch.probe": False}
 
 
 class ScriptedCommands:
@@ -116,3 +118,8 @@ def stop_at(step):
         yield Stop()
 
     return script
+
+
+def describe_env(name, env_kwargs=None, **settings):
+    config = parse_config(_dotted({"env": name, "env_kwargs": env_kwargs, **settings}))
+    return examine(located(config), playing=False).description

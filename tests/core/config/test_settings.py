@@ -4,6 +4,7 @@ import random
 
 import pytest
 from gymnasium import spaces
+from scripted import describe_env
 from stable_baselines3.common.preprocessing import is_image_space
 
 from sb3_reins.core.config.algorithms import ALGORITHMS, RUN_HYPERPARAMS
@@ -12,7 +13,7 @@ from sb3_reins.core.config.fit import fit_config, fitting_algorithms
 from sb3_reins.core.config.presets import find_preset, presets
 from sb3_reins.core.config.spec import parse_config, read_assignment, settings_of
 from sb3_reins.core.config.values import count, to_text
-from sb3_reins.core.envs.probe import describe_env, is_image
+from sb3_reins.core.envs.adapters import is_image
 from sb3_reins.core.errors import BadInput
 
 

@@ -6,13 +6,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from scripted import TROUBLED
+from scripted import TROUBLED, describe_env
 
 from sb3_reins.core.config.presets import presets
+from sb3_reins.core.config.spec import parse_config
 from sb3_reins.core.envs.keymap import Binding, KeyMap
 from sb3_reins.core.envs.keymap_lookup import derive_keymap, keymap_for
-from sb3_reins.core.envs.loading import make_env, missing_extra, registered_ids
-from sb3_reins.core.envs.probe import describe_env
+from sb3_reins.core.envs.loading import make_env
+from sb3_reins.core.envs.registry import missing_extra, registered_ids
 from sb3_reins.core.envs.tap import Tap
 from sb3_reins.core.errors import BadInput
 from sb3_reins.resources import RESOURCES
@@ -109,9 +110,9 @@ def test_a_throttle_rests_at_zero_and_other_axes_in_the_middle():
 
 
 def test_a_frame_leaves_the_render_mode_off():
-    env = Tap(make_env("LunarLander-v3", {}))
+    env = Tap(make_env("LunarLander-v3", {}), parse_config({"env": "LunarLander-v3"}))
     env.reset(seed=0)
-    assert env.reins_picture().pixels.shape == (400, 600, 3)
+    assert env.picture().pixels.shape == (400, 600, 3)
     assert env.unwrapped.render_mode is None
     env.close()
 
@@ -122,7 +123,6 @@ def test_a_frame_leaves_the_render_mode_off():
         ("CartPol-v1", {}, "Did you mean CartPole-v1?"),
         ("cartpole", {}, "Did you mean CartPole-v1?"),
         ("LunarLander-v2", {}, "Did you mean LunarLander-v3?"),
-        ("Blackjack-v1", {}, "SB3 cannot train on Tuple observations"),
         ("CartPole-v1", {"gravty": 1}, "unexpected keyword argument 'gravty'"),
         ("missing.py", {}, "there is no file"),
         ("no_such_module:Env", {}, "No module named 'no_such_module'"),

@@ -36,7 +36,7 @@ def empty_ledger():
 
 
 def training_envs(n_envs):
-    return Ledger.instances[1 : 1 + n_envs]  # the first instance only told Reins its spaces
+    return Ledger.instances[:n_envs]
 
 
 def drive(training, keys, steps):
@@ -53,10 +53,10 @@ def drive_everywhere(keys):
     def script(training):
         yield from training.until_step(3 * training.config.n_envs)
         yield from drive(training, keys, 2)
-        yield from training.until(lambda: Ledger.instances[1].age == 7)
+        yield from training.until(lambda: Ledger.instances[0].age == 7)
         yield from drive(training, keys, 2)
-        yield from training.until(lambda: Ledger.instances[1].age == 8)
-        yield from training.until(lambda: Ledger.instances[1].age == 0)
+        yield from training.until(lambda: Ledger.instances[0].age == 8)
+        yield from training.until(lambda: Ledger.instances[0].age == 0)
         yield from drive(training, keys, 21)
         yield from training.until_phase(Phase.UPDATING)
         yield from drive(training, keys, 5)

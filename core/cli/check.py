@@ -1,0 +1,37 @@
+"""`reins check`."""
+
+import json
+from dataclasses import asdict
+
+from ..config.fit import fit_config
+from ..config.spec import Settings, parse_config
+from ..display import counted
+from ..doctor.explaining import explain
+from ..doctor.report import finding_text
+from ..doctor.review import review
+from ..envs.description import UnsupportedSpace
+from ..hosts.examination import CannotMake, Examination, examine, measure_memory
+from ..hosts.locating import located
+
+
+def check_env(settings: Settings, *, as_json: bool) -> int:
+    config = located(parse_config(settings))
+    try:
+        found = examine(config, playing=True)
+    except CannotMake as problem:
+        found = Examination(findings=[problem.finding])
+    except UnsupportedSpace as problem:
+        found = Examination(findings=[explain(problem, 0)])
+    if found.description:
+        config = fit_config(config, found.description)
+    findings = [*found.findings, *review(config, found.description, measure_memory())]
+    if as_json:
+        print(json.dumps({"findings": list(map(asdict, findings))}))
+    else:
+        print(f"{config.env}, for {config.algorithm.title}. {found.description.summary if found.description else ''}")
+        if config.workdir != "auto":
+            print(f"Working folder {config.workdir}; imports from {config.import_root}")
+        print("".join(map(finding_text, findings)), end="")
+        counts = {severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning")}
+        print(", ".join(counted(number, severity) for severity, number in counts.items()) + ".")
+    return int(any(finding.severity == "error" for finding in findings))

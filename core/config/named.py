@@ -1,0 +1,42 @@
+"""Settings that name code: one class or function, or RL Zoo's list of classes with their arguments."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .literals import read_literal
+from .values import to_text
+
+ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
+
+_NAMED = re.compile(r"(.+\.py:|[A-Za-z_][\w.]*[.:])[A-Za-z_]\w*")
+
+
+def is_named(value: Any) -> bool:
+    return isinstance(value, str) and bool(_NAMED.fullmatch(value.strip())) and not value.strip().endswith(".py")
+
+
+def named(value: Any) -> str:
+    if not is_named(value):
+        raise ValueError(f"expected file.py:Name or package.module.Name, not {to_text(value)!r}")
+    return str(value).strip()
+
+
+def named_list(value: Any) -> list[Any]:
+    """Each entry is a name, or a mapping from one name to its arguments."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        value = read_literal(value)
+    entries: list[Any] = []
+    for entry in value if isinstance(value, list) else [value]:
+        if not isinstance(entry, dict):
+            entries.append(ATARI_WRAPPER if str(entry).strip().lower() == "atari" else named(entry))
+        elif len(entry) == 1 and isinstance(arguments := next(iter(entry.values())) or {}, dict):
+            entries.append({named(next(iter(entry))): arguments})
+        else:
+            raise ValueError(f"expected one name with its arguments, not {entry!r}. Check the indentation")
+    return entries
+
+
+def with_arguments(entries: list[Any] | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    for entry in entries or ():
+        yield next(iter(entry.items())) if isinstance(entry, dict) else (entry, {})

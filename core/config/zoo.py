@@ -1,0 +1,43 @@
+"""RL Baselines3 Zoo's hyperparameter files: one algorithm, and an entry for each environment."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..envs.names import short_name
+from ..envs.registry import ATARI
+from ..errors import BadInput, did_you_mean
+from .algorithms import ALGORITHMS
+from .spec import SECTIONS, Settings, flatten
+
+_FALLBACKS = ("atari", "default")
+
+
+def is_zoo_file(document: dict[Any, Any]) -> bool:
+    entries = [value for key, value in document.items() if key not in SECTIONS and isinstance(value, dict)]
+    return any("n_timesteps" in entry or "policy" in entry for entry in entries)
+
+
+def zoo_environments(document: dict[Any, Any]) -> list[str]:
+    return [str(key) for key in document if key not in _FALLBACKS]
+
+
+def zoo_algorithm(path: Path) -> str | None:
+    stem = "_" + re.sub(r"[\W_]+", "_", path.stem.lower()) + "_"
+    return max((name for name in ALGORITHMS if f"_{name}_" in stem), key=len, default=None)
+
+
+def zoo_settings(document: dict[Any, Any], path: Path, env: str | None, algo: str | None) -> Settings:
+    """The entry of `env`; else `atari` for an Atari game; else `default`."""
+    ids = zoo_environments(document)
+    if env is None and len(ids) != 1:
+        raise BadInput(f"{path} is an RL Zoo file, with entries for {len(ids)} environments. Choose one with --env")
+    env = env or ids[0]
+    wanted = (env, short_name(env), *(["atari"] if re.match(ATARI, env) else []), "default")
+    entry = next((document[key] for key in wanted if isinstance(document.get(key), dict)), None)
+    if entry is None:
+        raise BadInput(f"{path} has no entry for {env}, and no default.{did_you_mean(env, ids)}")
+    algo = algo or zoo_algorithm(path)
+    if algo is None:
+        raise BadInput(f"{path} is an RL Zoo file, and its name does not tell the algorithm. Give it with --algo")
+    return {"env": env, "algo": algo} | flatten({"hyperparams": entry})

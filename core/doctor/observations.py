@@ -1,0 +1,90 @@
+"""Does an observation fit its space, and are its numbers finite?"""
+
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..envs.adapters import Space
+from ..runs.status import Finding
+
+_TOLERANCE = 1e-4
+
+
+def misfit(observation: Any, space: Space, *, bounds: bool = False) -> Finding | None:
+    """An `error` where SB3 could not store it, and a `warning` where it would, perhaps wrongly."""
+    found = sorted(_problems(observation, space, "The observation", bounds), key=lambda each: each[0] != "error")
+    if not found:
+        return None
+    advice = "Make reset() and step() return what observation_space declares, or correct the space."
+    return Finding("bad-observation", found[0][0], 0, found[0][1], advice=advice)
+
+
+def misfit_in_traceback(error: BaseException) -> Finding | None:
+    """A script's environments have no wrapper of Reins', but SB3 still holds what it failed to store."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "_save_obs" and {"self", "obs"} <= frame.f_locals.keys():
+            return misfit(frame.f_locals["obs"], frame.f_locals["self"].observation_space)
+    return None
+
+
+def non_finite_part(observation: Any) -> str | None:
+    """Such as `index 1 is nan`."""
+    for key, part in observation.items() if isinstance(observation, dict) else [(None, observation)]:
+        values = np.asarray(part)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            index = tuple(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0].tolist())
+            where = ("" if key is None else f"{key!r} ") + f"index {index[0] if len(index) == 1 else index}"
+            return f"{where} is {np.atleast_1d(values)[index]}"
+    return None
+
+
+def _problems(observation: Any, space: Space, name: str, bounds: bool) -> Iterator[tuple[str, str]]:
+    if isinstance(space, spaces.Dict):
+        if not hasattr(observation, "keys"):
+            yield "error", f"{name} should be a dict with {list(space.spaces)}, and is a {type(observation).__name__}"
+        elif missing := [key for key in space.spaces if key not in observation]:
+            yield "error", f"{name} should have the keys {list(space.spaces)}, and lacks {missing}"
+        else:
+            for key, part in space.spaces.items():
+                yield from _problems(observation[key], part, f"{name}'s {key!r}", bounds)
+        return
+    expected = space.shape or ()
+    try:
+        values = np.asarray(observation)
+        is_numeric = values.dtype.kind in "biuf"
+    except (ValueError, TypeError, RuntimeError):
+        is_numeric = False
+    if not is_numeric:
+        yield "error", f"{name} should be numbers of shape {expected}, and is {repr(observation)[:80]}"
+    elif values.shape != expected:
+        yield (
+            "warning" if _can_store(values, expected) else "error",
+            (f"{name} should have the shape {expected}, and has {values.shape}"),
+        )
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        size = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        if np.any(values < 0) or np.any(values >= size):
+            yield "warning", f"{name} should be from 0 to {size - 1}, and is {values}"
+    elif bounds and isinstance(space, spaces.Box):
+        yield from _box_problems(values, space, name)
+
+
+def _box_problems(values: Any, space: spaces.Box, name: str) -> Iterator[tuple[str, str]]:
+    if np.dtype(space.dtype).kind != "f" and values.dtype.kind == "f" and np.any(values != np.rint(values)):
+        yield "warning", f"{name} should be {space.dtype}, and has {values.dtype} fractions, which SB3 cuts off"
+    slack = _TOLERANCE * (1 + np.abs(values.astype(float)))
+    outside = np.flatnonzero((values + slack < space.low) | (values - slack > space.high))
+    if len(outside):
+        value, low, high = (each.flat[outside[0]] for each in (values, space.low, space.high))
+        yield "warning", f"{name} at index {outside[0]} should be from {low:g} to {high:g}, and is {value:g}"
+
+
+def _can_store(values: Any, shape: tuple[int, ...]) -> bool:
+    try:
+        np.empty((1, *shape), bool)[0] = values
+    except (ValueError, TypeError):
+        return False
+    return True

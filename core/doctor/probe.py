@@ -1,0 +1,134 @@
+"""Tries a throwaway environment with random actions. It runs in a process of its own, which may be killed."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..config.spec import RunConfig
+from ..envs.assembly import assemble
+from ..envs.description import EnvDescription, describe
+from ..envs.keepalive import keepalive_method
+from ..envs.layers import Env, find_attribute
+from ..envs.old_api import same_observation
+from ..runs.status import Finding
+from .explaining import explain
+from .observations import misfit, non_finite_part
+from .symptoms import ENDLESS_AFTER, endless_episode, no_signal, non_finite
+
+SECONDS_OF_PLAY = 6.0
+
+_STEPS_COMPARED = 100
+_LONGEST_EPISODE = 5 * ENDLESS_AFTER
+
+
+@dataclass(frozen=True)
+class Call:
+    """The seconds that a call of the environment has taken."""
+
+    seconds: float
+
+
+Report = EnvDescription | Finding | Call
+
+
+def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
+    """What it raises is about making the environment. Later trouble is a finding."""
+    env = assemble(config)
+    yield (description := describe(env))
+    if name := config.simulator.keepalive:
+        keepalive_method(env, name)
+    if playing:
+        player = _Player(env, description)
+        try:
+            yield from player.play()
+        except (Exception, SystemExit) as error:
+            yield explain(error, player.steps)
+        yield describe(env)
+    env.close()
+
+
+@dataclass
+class _Episode:
+    actions: list[Any] = field(default_factory=list)
+    outcomes: list[tuple[Any, float]] = field(default_factory=list)
+    length: int = 0
+    ended: bool = False
+
+
+class _Player:
+    def __init__(self, env: Env, description: EnvDescription) -> None:
+        self._env, self._description = env, description
+        self._deadline = time.monotonic() + SECONDS_OF_PLAY
+        self._told: set[str] = set()
+        self._slowest = 0.0
+        self.steps = 0
+        env.action_space.seed(0)
+
+    def play(self) -> Iterator[Report]:
+        """Pairs of episodes from one seed: if other actions give the same outcomes, the actions do nothing."""
+        compared, seed = 0, 0
+        while compared < _STEPS_COMPARED and self._may_go_on():
+            first, second = _Episode(), _Episode()
+            yield from self._play(first, seed, _STEPS_COMPARED if seed else _LONGEST_EPISODE)
+            if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
+                yield endless_episode(0, first.length)
+            self._deadline = max(self._deadline, time.monotonic() + 0.2)
+            yield from self._play(second, seed, len(first.actions))
+            pairs = list(zip(first.outcomes, second.outcomes, strict=False))
+            if not all(same_observation(*pair) for pair in pairs):
+                return
+            if first.length <= _STEPS_COMPARED and (first.length, first.ended) != (second.length, second.ended):
+                return
+            different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
+            compared, seed = compared + different, seed + 1
+            if not pairs or seed > 10 * _STEPS_COMPARED:
+                return
+        if compared >= _STEPS_COMPARED:
+            yield no_signal(0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else.")
+
+    def _may_go_on(self) -> bool:
+        return time.monotonic() < self._deadline and "error" not in self._told
+
+    def _play(self, episode: _Episode, seed: int, longest: int) -> Iterator[Report]:
+        if "error" in self._told:
+            return
+        start = time.monotonic()
+        yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
+        while episode.length < longest and self._may_go_on() and not episode.ended:
+            action, start = self._action(), time.monotonic()
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            self.steps, episode.length = self.steps + 1, episode.length + 1
+            episode.ended, score = bool(terminated or truncated), float(np.ravel(reward)[0])  # type: ignore[call-overload]
+            if episode.length <= _STEPS_COMPARED:
+                episode.actions.append(action)
+                episode.outcomes.append((observation, score))
+            yield from self._check(observation, score, start)
+
+    def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:
+        if (seconds := time.monotonic() - start) > max(self._slowest, 0.5):
+            self._slowest = seconds
+            yield Call(seconds)
+        finding = misfit(observation, self._env.observation_space, bounds=True)
+        if not (finding and finding.severity == "error"):
+            part = non_finite_part(observation)
+            if part or not math.isfinite(reward):
+                what = f"observation {part}" if part else f"the reward is {reward}"
+                finding = non_finite(self.steps, f"in a trial with random actions, {what}")
+        if finding and (finding.code not in self._told or finding.severity == "error"):
+            self._told |= {finding.code, finding.severity}
+            yield replace(finding, step=0)
+
+    def _action(self) -> Any:
+        space = self._env.action_space
+        if not self._description.has_masks or isinstance(space, spaces.Box):
+            return space.sample()
+        mask = np.ravel(find_attribute(self._env, "action_masks")())
+        sizes = [len(mask)] if isinstance(space, spaces.Discrete) else getattr(space, "nvec", [2] * (len(mask) // 2))
+        allowed = (np.flatnonzero(part) for part in np.split(mask, np.cumsum(sizes)[:-1]))
+        choices = [space.np_random.choice(each) if len(each) else 0 for each in allowed]
+        return np.asarray(choices, space.dtype).reshape(space.shape or ())[()]

@@ -1,0 +1,121 @@
+"""Where threads are: read from Python's frames or from faulthandler's text, and put into words."""
+
+import linecache
+import os
+import re
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+Line = tuple[str, int, str]
+"""A file, a line number and a function."""
+
+_ROOT = Path(__file__).parents[2]
+_OURS = f"{_ROOT / 'core'}{os.sep}", f"{_ROOT / 'gui'}{os.sep}", str(_ROOT / "__main__.py")
+_STANDARD = (sysconfig.get_paths()["stdlib"], "<frozen")
+_INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
+_FRAMEWORKS = re.compile(r"[\\/](stable_baselines3|sb3_contrib|torch|numpy|gymnasium(?![\\/]envs))[\\/]")
+_ANY_STANDARD = re.compile(r"[\\/](lib[\\/]python3\.\d+|Lib)[\\/]")
+_DUMPED_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
+_ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4})|U([0-9a-f]{8}))")
+_DEEPEST = 40
+
+
+@dataclass(frozen=True)
+class Stack:
+    title: str
+    lines: tuple[Line, ...]
+    """Outermost first."""
+    leads: bool = False
+    """This thread trains, or steps a worker's environment."""
+
+    @property
+    def own_line(self) -> Line | None:
+        """The deepest line of the user's own files; failing that, of a package that is no part of SB3's stack."""
+        foreign = [line for line in self.lines if not _is_plumbing(line[0])]
+        own = [line for line in foreign if not _INSTALLED.search(line[0])]
+        return (own or foreign)[-1] if foreign else None
+
+    @property
+    def is_in_environment(self) -> bool:
+        """Or in other code of the user's that SB3 or Reins has called, such as a callback."""
+        calls = [_is_plumbing(file) for file, _, _ in self.lines]
+        trainer = max((place for place, line in enumerate(self.lines) if _is_caller(line[0])), default=len(calls))
+        return not all(calls[trainer:])
+
+    @property
+    def place(self) -> str:
+        if not self.lines:
+            return "a place that cannot be read"
+        file, number, _ = self.own_line or self.lines[-1]
+        source = linecache.getline(file, number).strip()
+        return f"{Path(file).name}, line {number}{source and ': '}{source[:120]}"
+
+    def text(self) -> str:
+        shown = [(*line, None) for line in self.lines if "importlib._bootstrap" not in line[0]][-_DEEPEST:]
+        return f"{self.title}, most recent call last:\n{''.join(traceback.format_list(shown))}"
+
+
+def stacks_here(process: str, leader: int) -> list[Stack]:
+    """Of this process's threads, without those that only Reins uses."""
+    names, stacks = {thread.ident: thread.name for thread in threading.enumerate()}, []
+    for ident, frame in sys._current_frames().items():
+        calls = reversed(list(traceback.walk_stack(frame)))
+        lines = tuple((each.f_code.co_filename, number or 0, each.f_code.co_name) for each, number in calls)
+        title = process if ident == leader else f"Thread {names.get(ident, ident)} of {process[0].lower()}{process[1:]}"
+        stacks.append(Stack(title, lines, ident == leader))
+    return _worth_showing(stacks)
+
+
+def stacks_in_dump(text: str, process: str, leader: int | None) -> list[Stack]:
+    """With no `leader`, the thread that faulthandler calls current leads: in a crash, that is the one at fault."""
+    stacks = []
+    for kind, ident, body in re.findall(r"(Current thread|Thread) 0x(\w+) .*\n((?:  .*\n)*)", text):
+        found = reversed(_DUMPED_LINE.findall(body))
+        lines = tuple((_unescaped(file), int(number), name) for file, number, name in found)
+        leads = int(ident, 16) == leader if leader else kind == "Current thread"
+        stacks.append(Stack(process if leads else f"Another thread of {process[0].lower()}{process[1:]}", lines, leads))
+    return _worth_showing(stacks)
+
+
+def stack_of(error: BaseException) -> Stack:
+    calls = traceback.walk_tb(error.__traceback__)
+    return Stack("", tuple((frame.f_code.co_filename, number, frame.f_code.co_name) for frame, number in calls))
+
+
+def culprit(stacks: list[Stack]) -> Stack:
+    """The trainer, unless it waits for a worker that is busy with its environment."""
+    leaders = [stack for stack in stacks if stack.leads]
+    waits = leaders and any("subproc_vec_env" in file for file, _, _ in leaders[0].lines)
+    busy = [stack for stack in leaders[1:] if stack.is_in_environment] if waits else []
+    return (busy or leaders or [Stack("", ())])[0]
+
+
+def stacks_text(stacks: list[Stack]) -> str:
+    first = culprit(stacks)
+    return "\n".join(stack.text() for stack in sorted(stacks, key=lambda stack: stack is not first))
+
+
+def _worth_showing(stacks: Iterable[Stack]) -> list[Stack]:
+    kept = (each for each in stacks if each.leads or each.own_line)
+    return sorted(kept, key=lambda stack: not stack.leads)
+
+
+def _is_caller(file: str) -> bool:
+    return file.startswith(_OURS) or "stable_baselines3" in file or "sb3_contrib" in file
+
+
+def _is_plumbing(file: str) -> bool:
+    if file.startswith(_OURS) or file == "<string>":
+        return True
+    if _INSTALLED.search(file):
+        return bool(_FRAMEWORKS.search(file))
+    return file.startswith(_STANDARD) or bool(_ANY_STANDARD.search(file))
+
+
+def _unescaped(file: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[1] or match[2] or match[3], 16)), file)

@@ -1,0 +1,27 @@
+"""Findings that both the probe and a run can come to."""
+
+from ..display import counted
+from ..runs.status import Finding
+
+ENDLESS_AFTER = 10_000
+
+_OFFERED_TIME_LIMIT = 1000
+
+
+def endless_episode(step: int, length: int) -> Finding:
+    message = f"An episode has gone on for {counted(length, 'step')} without an end, and there is no time limit."
+    advice = "Add a time limit, or check that step() ever returns terminated or truncated as true."
+    return Finding(
+        "endless-episode", "warning", step, message, advice=advice, fix={"repair.time_limit": _OFFERED_TIME_LIMIT}
+    )
+
+
+def no_signal(step: int, evidence: str) -> Finding:
+    message = "Actions change neither the observation nor the reward, so there is nothing to learn."
+    advice = "Check that step() passes the action on, and reads the state after it."
+    return Finding("no-signal", "warning", step, message, evidence, advice=advice)
+
+
+def non_finite(step: int, what: str) -> Finding:
+    advice = "Look for a division by zero, or a root or logarithm of a negative number, in the environment."
+    return Finding("non-finite", "warning", step, f"At step {step:,}, {what}.", advice=advice)

@@ -1,0 +1,169 @@
+"""Turns spaces that SB3 rejects, or misreads, into ones that it trains on. What it can train on is left alone."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from .layers import Env
+
+Space = spaces.Space[Any]
+Convert = Callable[[Any], Any]
+Adaptation = tuple[Space, Convert, list[str]]
+"""The new space, a function between the two, and notes on what changed."""
+
+SMALLEST_CNN_IMAGE = 36
+
+_MOST_CHANNELS = 4
+
+
+class Adapted(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, observations: Adaptation, actions: Adaptation) -> None:
+        super().__init__(env)
+        self.observation_space, self._observe, observation_notes = observations
+        self.action_space, self._act, action_notes = actions
+        self.adaptations = observation_notes + action_notes
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**arguments)
+        return self._observe(observation), info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(self._act(action))
+        return self._observe(observation), *rest
+
+
+def adapted(env: Env, policy: str | None) -> Env:
+    """`policy` is None where the user's own network reads the images."""
+    observations, actions = _adapt_observations(env.observation_space, policy), _adapt_actions(env.action_space)
+    return Adapted(env, observations, actions) if observations[2] or actions[2] else env
+
+
+def is_image(space: Space) -> bool:
+    """SB3's own rule, which cannot be imported without torch."""
+    if not isinstance(space, spaces.Box) or len(space.shape) != 3 or space.dtype != np.uint8:
+        return False
+    return bool(np.all(space.low == 0) and np.all(space.high == 255))
+
+
+def fits_cnn(space: Space) -> bool:
+    return sorted(space.shape or ())[1] >= SMALLEST_CNN_IMAGE
+
+
+def _adapt_observations(space: Space, policy: str | None) -> Adaptation:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return _adapt_image(space, policy) if isinstance(space, spaces.Box) else _adapt_choices(space, "observations")
+    parts, notes = {}, []
+    for path, part in _leaves(space):
+        is_seen_by_cnn = policy is not None and is_image(part)
+        new, convert, changes = _adapt_image(part, "Cnn") if is_seen_by_cnn else _adapt_choices(part, "observations")
+        parts["_".join(map(str, path))] = path, new, convert
+        notes += changes
+    if isinstance(space, spaces.Tuple) or any(len(path) > 1 for path, _, _ in parts.values()):
+        kind = "Tuple" if isinstance(space, spaces.Tuple) else "nested"
+        notes.insert(0, f"{kind} observations become a Dict with the keys {', '.join(parts)}")
+    if not notes:
+        return space, _unchanged, []
+    picks = {key: (path, convert) for key, (path, _, convert) in parts.items()}
+    return spaces.Dict({key: new for key, (_, new, _) in parts.items()}), partial(_gather, picks), notes
+
+
+def _leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
+            yield from _leaves(part, (*path, key))
+    else:
+        yield path, space
+
+
+def _gather(picks: dict[str, tuple[tuple[Any, ...], Convert]], observation: Any) -> dict[str, Any]:
+    gathered = {}
+    for key, (path, convert) in picks.items():
+        part = observation
+        for step in path:
+            part = part[step]
+        gathered[key] = convert(part)
+    return gathered
+
+
+def _adapt_image(space: Space, policy: str | None) -> Adaptation:
+    """With `auto`, only an image that is large enough goes to a CNN; the others are flattened by MlpPolicy."""
+    assert isinstance(space, spaces.Box)
+    wants_cnn = policy is not None and policy.startswith("Cnn")
+    shape = (*space.shape, 1) if wants_cnn and len(space.shape) == 2 else space.shape
+    top = float(space.high.max(initial=0))
+    is_picture = len(shape) == 3 and bool(np.all(space.low == 0) and np.all(space.high == top)) and top in (1, 255)
+    is_plain = is_picture and min(shape[0], shape[2]) <= _MOST_CHANNELS and fits_cnn(space)
+    if not (is_picture and (wants_cnn or (policy == "auto" and is_plain))):
+        return space, _unchanged, []
+    sides = (1, 2) if np.argmin(shape) == 0 else (0, 1)
+    zoom = math.ceil(SMALLEST_CNN_IMAGE / min(shape[side] for side in sides))
+    notes = [f"images are enlarged {zoom} times, since the CNN needs 36×36"] if zoom > 1 else []
+    if not is_image(space):
+        notes.append(f"{space.dtype} images from 0 to {top:g} become 3-D uint8 ones, which the CNN needs")
+    new_shape = tuple(size * (zoom if side in sides else 1) for side, size in enumerate(shape))
+    return spaces.Box(0, 255, new_shape, np.uint8), partial(_to_image, shape, 255 / top, zoom, sides), notes
+
+
+def _to_image(shape: tuple[int, ...], gain: float, zoom: int, sides: tuple[int, int], observation: Any) -> Any:
+    image = np.rint(np.clip(np.reshape(observation, shape) * gain, 0, 255)).astype(np.uint8)
+    return image.repeat(zoom, sides[0]).repeat(zoom, sides[1])
+
+
+def _adapt_choices(space: Space, role: str) -> Adaptation:
+    """Counted from 0, in one dimension. The function leads to the agent for observations, and from it for actions."""
+    start: Any = getattr(space, "start", 0)
+    is_flat = len(space.shape or ()) <= 1 or (isinstance(space, spaces.MultiBinary) and role == "observations")
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) or (
+        is_flat and not np.any(start)
+    ):
+        return space, _unchanged, []
+    new: Space
+    if isinstance(space, spaces.Discrete):
+        new = spaces.Discrete(int(space.n))
+    elif isinstance(space, spaces.MultiDiscrete):
+        new = spaces.MultiDiscrete(space.nvec.ravel())
+    else:
+        new = spaces.MultiBinary(math.prod(space.shape))
+    changes = [*([] if is_flat else ["flattened"]), *(["counted from 0"] if np.any(start) else [])]
+    convert = partial(_to_choices, space, start) if role == "actions" else partial(_from_choices, new, start)
+    return new, convert, [f"{type(space).__name__} {role} are {' and '.join(changes)}"]
+
+
+def _from_choices(flat: Space, start: Any, value: Any) -> Any:
+    return np.reshape(np.asarray(value) - start, flat.shape or ())[()]
+
+
+def _to_choices(space: Space, start: Any, action: Any) -> Any:
+    return (np.reshape(action, space.shape or ()) + start).astype(space.dtype)[()]
+
+
+def _adapt_actions(space: Space) -> Adaptation:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return _adapt_choices(space, "actions")
+    parts, kind = [part for _, part in _leaves(space)], type(space).__name__
+    if all(isinstance(part, spaces.Box) for part in parts):
+        return spaces.flatten_space(space), partial(spaces.unflatten, space), [f"{kind} actions become one Box"]
+    if all(isinstance(part, spaces.Discrete) for part in parts):
+        choices = spaces.MultiDiscrete([part.n for part in parts])  # type: ignore[attr-defined]
+        return choices, partial(_to_nested, space), [f"{kind} actions become one MultiDiscrete"]
+    return space, _unchanged, []
+
+
+def _to_nested(space: Space, action: Any) -> Any:
+    choices = iter(action)
+
+    def fill(part: Any) -> Any:
+        if isinstance(part, spaces.Dict):
+            return {key: fill(each) for key, each in part.spaces.items()}
+        return tuple(map(fill, part.spaces)) if isinstance(part, spaces.Tuple) else int(next(choices) + part.start)
+
+    return fill(space)
+
+
+def _unchanged(value: Any) -> Any:
+    return value

@@ -1,0 +1,83 @@
+"""Gymnasium's registry, and the packages that add to it."""
+
+import importlib
+import importlib.util
+import re
+
+import gymnasium as gym
+
+from ..errors import BadSetting, did_you_mean, install_advice
+
+# For each family of Gymnasium's environments that needs an extra: the extra, and a module that it installs.
+_EXTRAS = {
+    "box2d": ("box2d", "Box2D"),
+    "mujoco": ("mujoco", "mujoco"),
+    "phys2d": ("jax", "jax"),
+    "tabular": ("jax", "jax"),
+}
+ATARI = r"ALE/|.*(NoFrameskip|Deterministic)-v"
+# Ids that another package registers when it is imported: the module, and what to install.
+_PACKAGES = {
+    ATARI: ("ale_py", "ale-py"),
+    r".*BulletEnv-|Minitaur": ("pybullet_envs_gymnasium", "pybullet-envs-gymnasium"),
+    r"MiniGrid-|BabyAI-": ("minigrid", "minigrid"),
+    r"Fetch[A-Z]|Hand[A-Z]|AntMaze|PointMaze": ("gymnasium_robotics", "gymnasium-robotics"),
+    r"Panda[A-Z]": ("panda_gym", "panda-gym"),
+    r"(parking|highway|merge|roundabout|intersection)-": ("highway_env", "highway-env"),
+    r".*NoVel-": ("rl_zoo3.import_envs", "rl-zoo3"),
+    r"donkey-": ("gym_donkeycar", "gym-donkeycar"),
+}
+
+
+def registered_ids() -> list[str]:
+    """Without the ids that Gymnasium keeps only to say that they have moved."""
+    usable = (
+        name
+        for name, spec in list(gym.registry.items())
+        if not getattr(spec.entry_point, "__name__", "").startswith("_raise_")
+    )
+    return sorted(usable, key=str.lower)
+
+
+def package_of(name: str) -> tuple[str, str] | None:
+    return next((package for pattern, package in _PACKAGES.items() if re.match(pattern, name)), None)
+
+
+def require_registered(name: str) -> None:
+    if name not in gym.registry and (package := package_of(name)):
+        module, requirement = package
+        if not importlib.util.find_spec(module.partition(".")[0]):
+            raise BadSetting("env", f"{name} needs {requirement}. {install_advice(requirement)}")
+        importlib.import_module(module)
+    if name not in gym.registry:
+        raise unknown_id(name)
+    if advice := missing_extra(name):
+        raise BadSetting("env", advice)
+
+
+def unknown_id(name: str) -> BadSetting:
+    ids = registered_ids()
+    versions = [each for each in ids if each.lower().partition("-v")[0] == name.lower().partition("-v")[0]]
+    hint = f" Did you mean {versions[-1]}?" if versions else did_you_mean(name, ids)
+    return BadSetting("env", f"no environment is registered as {name!r}.{hint}")
+
+
+def gymnasium_family(name: str) -> str | None:
+    """`classic_control`, `box2d` and so on, for Gymnasium's own environments."""
+    entry_point = gym.registry[name].entry_point if name in gym.registry else None
+    if isinstance(entry_point, str) and entry_point.startswith("gymnasium.envs."):
+        return entry_point.partition(":")[0].split(".")[2]
+    return None
+
+
+def is_light(name: str) -> bool:
+    """One of Gymnasium's 2-D environments: cheap to make, and known neither to hang nor to crash."""
+    return gymnasium_family(name) in ("classic_control", "toy_text", "box2d")
+
+
+def missing_extra(name: str) -> str | None:
+    """How to install what a registered environment needs, if that is missing."""
+    extra, module = _EXTRAS.get(gymnasium_family(name) or "", ("", ""))
+    if not extra or importlib.util.find_spec(module):
+        return None
+    return f"{name} needs {module}. {install_advice(f'gymnasium[{extra}]')}"

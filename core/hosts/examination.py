@@ -1,0 +1,112 @@
+"""Looks at an environment before a run: in this process if it is one of Gymnasium's own, and else in another."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import psutil
+
+from ..config.spec import RunConfig
+from ..display import format_duration
+from ..doctor.explaining import Diagnosed, sentence_of
+from ..doctor.probe import SECONDS_OF_PLAY, Call
+from ..doctor.review import Memory
+from ..doctor.stacks import culprit, stacks_text
+from ..envs.assembly import assemble
+from ..envs.description import EnvDescription, describe
+from ..errors import BadInput, BadSetting
+from ..runs.status import Finding
+from .errand import Errand
+from .locating import runs_own_code
+
+_SECONDS_TO_MAKE = 30.0
+_SECONDS_FOR_A_LAST_CALL = 4.0
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+@dataclass
+class Examination:
+    description: EnvDescription | None = None
+    """None if the environment was not made, or not in time."""
+    findings: list[Finding] = field(default_factory=list)
+    slowest_call: float = 0.0
+
+
+def examine(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] = lambda: False) -> Examination:
+    """Raises if the environment cannot be made at all."""
+    if not (playing or runs_own_code(config)):
+        return Examination(_describe_here(config))
+    found = Examination()
+    with Errand(config, "doctor.probe.probe", playing) as errand:
+        started = time.monotonic()
+        deadline = started + _SECONDS_TO_MAKE
+        try:
+            while (report := errand.next(deadline, cancelled)) is not None:
+                if isinstance(report, EnvDescription):
+                    if not found.description:
+                        deadline = time.monotonic() + _SECONDS_FOR_A_LAST_CALL + SECONDS_OF_PLAY * playing
+                    found.description = report
+                elif isinstance(report, Call):
+                    found.slowest_call = report.seconds
+                else:
+                    found.findings.append(report)
+        except TimeoutError:
+            found.findings.append(_out_of_time(errand, config, time.monotonic() - started))
+        except Diagnosed as trouble:
+            if not found.description:
+                raise CannotMake(config.env, trouble.finding) from None
+            found.findings.append(trouble.finding)
+        found.findings += errand.inquiry.findings()
+    return found
+
+
+class CannotMake(BadSetting):
+    def __init__(self, name: str, finding: Finding) -> None:
+        reason = finding.message.partition(" was raised from the environment creator")[0].rstrip(".")
+        super().__init__("env", f"could not make {name}: {reason}. {finding.advice}".strip())
+        self.finding = finding
+
+
+def measure_memory() -> Memory:
+    memory, swap = psutil.virtual_memory(), 0
+    with suppress(RuntimeError, OSError):
+        swap = psutil.swap_memory().total
+    available = memory.available
+    with suppress(OSError, ValueError):  # a container, or a cluster's job, may have less than the machine
+        available = min(available, int((_CGROUP / "memory.max").read_text()))
+    return Memory(available, memory.total + swap)
+
+
+def _describe_here(config: RunConfig) -> EnvDescription:
+    try:
+        with closing(assemble(config)) as env:
+            return describe(env)
+    except BadInput:
+        raise
+    except Exception as error:
+        raise CannotMake(config.env, Finding("exception", "error", 0, sentence_of(error))) from error
+
+
+def _out_of_time(errand: Errand, config: RunConfig, seconds: float) -> Finding:
+    stacks = errand.inquiry.stacks()
+    stack = culprit(stacks)
+    functions = [function for _, _, function in stack.lines]
+    if "learn" in functions:
+        problem = f"{config.env} starts training when it is loaded, at {stack.place}. Watch that with `reins run`"
+        raise BadSetting("env", problem)
+    code = "close-hung" if "close" in functions else "stalled"
+    message = f"A trial of the environment was given up after {format_duration(seconds)}, at {stack.place}"
+    advice = "If that call is only slow, nothing is needed; watch.probe=false skips the trial."
+    return Finding(code, "warning", 0, message, stacks_text(stacks), advice=advice)
+
+
+def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
+    """What random actions have met, an agent may never meet. So nothing here keeps a run from starting."""
+    return tuple(
+        replace(each, severity="warning", message=f"In a trial with random actions: {each.message}")
+        if each.severity == "error"
+        else each
+        for each in findings
+    )

@@ -1,0 +1,50 @@
+"""Starts one of Reins' modules in a process of its own, where a run's settings say that its code runs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..config.spec import RunConfig
+from ..errors import BadSetting
+from .interpreter import variables_of
+from .pipes import Pipes
+
+_LAUNCHER = Path(__file__).parent / "bridge" / "reins_launch.py"
+
+
+def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subprocess.Popen[bytes]", Pipes]:
+    """The process is out of reach of the terminal's Ctrl-C and hang-up."""
+    python = config.python if config else None
+    variables = (variables_of(Path(python)) if python else dict(os.environ)) | {"PYTHONUNBUFFERED": "1"}
+    variables.setdefault("PYTHONIOENCODING", "utf-8:replace")
+    folder = config.workdir if config and config.workdir != "auto" else None
+    if folder and not Path(folder).is_dir():
+        raise BadSetting("workdir", f"there is no folder {folder}")
+    (their_reading, our_writing), (our_reading, their_writing) = os.pipe(), os.pipe()
+    pipes, theirs = Pipes(our_reading, our_writing), [their_reading, their_writing]
+    try:
+        numbers, options = _passing(theirs)
+        command = [python or sys.executable, str(_LAUNCHER), module, *map(str, numbers)]
+        streams = {"stdin": subprocess.DEVNULL} | streams
+        return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
+    except OSError as error:
+        raise BadSetting("python", f"{python or sys.executable} cannot be run: {error.strerror}") from None
+    finally:
+        for descriptor in theirs:
+            os.close(descriptor)
+
+
+def _passing(descriptors: list[int]) -> tuple[list[int], dict[str, Any]]:
+    if sys.platform == "win32":
+        import msvcrt
+
+        handles = [msvcrt.get_osfhandle(each) for each in descriptors]
+        for handle in handles:
+            os.set_handle_inheritable(handle, True)
+        return handles, {
+            "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles}),
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW,
+        }
+    return descriptors, {"pass_fds": descriptors, "start_new_session": True}

@@ -1,0 +1,88 @@
+"""The supervisor's side of the pipes to a trainer in another process."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from ..runs.status import Finding, Phase, State
+from ..training.commands import Pause, Rescue
+from ..training.link import Answer, Link, Notice
+from .mirror import RESCUED
+from .pipes import Pipes
+
+_SECONDS_TO_RESCUE = 4.0
+_SECONDS_TO_FINISH_SAVING = 120.0
+_SECONDS_FOR_LAST_WORDS = 2.0
+
+
+class Relay:
+    """`kill` ends the trainer's processes."""
+
+    def __init__(self, pipes: Pipes, link: Link, kill: Callable[[], None]) -> None:
+        self._pipes, self._link, self._kill = pipes, link, kill
+        self._rescue: Answer | None = None
+        self._over = False
+        self._forced = self._given_up = False
+        self.said_goodbye = False
+        self._sender = threading.Thread(target=self._pass_orders, name="reins-relay", daemon=True)
+        self.receiver = threading.Thread(target=self._take_reports, name="reins-relay", daemon=True)
+        self._sender.start()
+        self.receiver.start()
+
+    def force_stop(self) -> None:
+        if not self._forced:
+            self._forced = True
+            threading.Thread(target=self._rescue_and_kill, name="reins-force-stop", daemon=True).start()
+
+    def give_up(self) -> None:
+        self._given_up = True
+        self._kill()
+
+    def outcome(self, crash: Callable[[], Finding]) -> State:
+        """Once the trainer has gone."""
+        self.receiver.join(_SECONDS_FOR_LAST_WORDS)
+        self._over = True
+        self._link.send(Pause())  # wakes the thread that passes orders
+        self._sender.join(_SECONDS_FOR_LAST_WORDS)
+        progress = self._link.progress
+        if progress.outcome and (self.said_goodbye or self._given_up or progress.phase is Phase.CLOSING):
+            return progress.outcome
+        if not self._forced:
+            self._link.emit(crash())
+            return State.FAILED
+        saved = self._rescue and not self._rescue.refusal
+        what = "The model was saved first" if saved else "The model could not be reached, so it was not saved"
+        message = f"The run was ended by force. {what}. It can be resumed from its last checkpoint."
+        self._link.emit(Finding("force-stopped", "warning", progress.steps, message))
+        return State.STOPPED
+
+    def _rescue_and_kill(self) -> None:
+        self._link.send(Rescue())
+        start = time.monotonic()
+        while not (self._rescue or self._over):
+            is_saving = self._link.progress.phase is Phase.SAVING
+            if time.monotonic() - start > (_SECONDS_TO_FINISH_SAVING if is_saving else _SECONDS_TO_RESCUE):
+                break
+            time.sleep(0.02)
+        if not self._over:
+            self._kill()
+
+    def _pass_orders(self) -> None:
+        while (order := self._link.commands.get()) and not self._over:
+            self._pipes.send(order)
+        self._pipes.hang_up()
+
+    def _take_reports(self) -> None:
+        link = self._link
+        while report := self._pipes.receive():
+            events, picture, progress, self.said_goodbye = report
+            vars(link.progress).update(vars(progress))
+            link.events.extend(each for each in events if getattr(each, "ticket", "") != RESCUED)
+            self._rescue = next((each for each in events if getattr(each, "ticket", "") == RESCUED), self._rescue)
+            if picture:
+                link.show(picture)
+            if any(isinstance(event, Answer | Notice | Finding) for event in events):
+                link.urgent.set()
+            if self.said_goodbye:
+                self._pipes.stop_listening()
+                return

@@ -1,0 +1,25 @@
+"""Loads torch and trains, on the calling thread."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ..envs.importing import enter_project
+from ..runs.status import State
+from ..training.job import Job
+from ..training.link import Link
+
+
+def train_here(
+    job: Job, link: Link, witnesses: Path, *, can_be_killed: bool, on_loaded: Callable[[], None] = lambda: None
+) -> State:
+    """Never raises: what goes wrong is reported through the link."""
+    try:
+        from ..training.trainer import train
+
+        on_loaded()
+        enter_project(job.config)
+        return train(job, link, witnesses, can_be_killed=can_be_killed)
+    except Exception as error:
+        link.report(error)
+        link.progress.outcome = State.FAILED
+        return State.FAILED

@@ -1,0 +1,1 @@
+"""Follows a model that a user's own script builds and trains."""

@@ -1,0 +1,103 @@
+"""`ReinsCallback`, for scripts, notebooks and controllers that call `learn()` themselves."""
+
+import os
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ..config.spec import flatten, parse_config
+from ..errors import BadInput
+from ..hosts.locating import located
+from ..hosts.preparation import NOTEBOOK, script_settings, split_for_a_script
+from ..runs.library import create_run
+from ..runs.record import read_config
+from ..runs.status import load_status
+from ..training.job import Job
+from .follower import can_follow
+from .guest import Guest
+from .runner import is_following
+
+
+@dataclass
+class _Run:
+    job: Job
+    stopped_in: FrameType | None = None
+    """The script's or the cell's own frame."""
+
+
+_runs: WeakKeyDictionary[Any, _Run] = WeakKeyDictionary()
+"""By model, so that `learn()` in a loop is one run even if each call gets a new callback."""
+
+
+class ReinsCallback(BaseCallback):
+    """Shows this `learn()` in Reins' window, and lets a person steer it from there or with `reins ctl`.
+
+    :param out: The run's folder, new or empty. By default, a new one among Reins' other runs.
+    :param settings: As for `reins run --set`, by dotted key or in sections: `{"checkpoint.every": 5000}`.
+    :param sections: The same as keywords: `simulator={"keepalive": "ping"}`.
+    """
+
+    def __init__(
+        self, out: str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None, **sections: Any
+    ) -> None:
+        super().__init__()
+        self._out = None if out is None else Path(out).expanduser().resolve()
+        own, self._overrides = split_for_a_script(flatten({**(settings or {}), **sections}))
+        script = getattr(sys.modules["__main__"], "__file__", None)
+        where = script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
+        self._config = located(parse_config(where | {"python": sys.executable} | own))
+        self._run: _Run | None = None
+        self._guest: Guest | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        """The run's folder, once `learn()` has begun."""
+        return self._run.job.folder.path if self._run else None
+
+    def _on_training_start(self) -> None:
+        self._guest = None
+        if is_following():  # `reins run` or `reins resume` has started this script
+            return
+        if not can_follow(self.model):
+            raise BadInput(
+                f"Reins follows on-policy and off-policy algorithms, and {type(self.model).__name__} is neither"
+            )
+        run = self._run = _runs[self.model] = self._find_run()
+        if run.stopped_in is _top_level_frame() is not None:
+            raise KeyboardInterrupt
+        run.stopped_in = None
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        learning = next(frame for frame in frames if frame.f_code.co_name == "learn")
+        job = replace(
+            run.job, config=read_config(run.job.folder), continues_at=load_status(run.job.folder.status).steps
+        )
+        self._guest = Guest(job, self.model, int(self.locals["total_timesteps"]), learning)
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_training_end(self) -> None:
+        if self._guest and self._run:
+            self._guest.end()
+            self._run.stopped_in = _top_level_frame() if self._guest.was_stopped else None
+            self._guest = None
+
+    def _find_run(self) -> _Run:
+        run = self._run or _runs.get(self.model)
+        if run and self._out in (None, run.job.folder.path):
+            return run
+        folder = create_run(self._config, Path(self._config.script or "").stem, self._out)
+        print(f"Reins: the run is in {folder.path}", file=sys.stderr)
+        return _Run(Job(self._config, folder, overrides=self._overrides, is_guest=True))
+
+
+def _top_level_frame() -> FrameType | None:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)

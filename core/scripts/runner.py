@@ -1,0 +1,147 @@
+"""Runs a script as `python script.py` would, with Reins listening to each `learn()`."""
+
+import inspect
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..envs.old_gym import offer_old_gym
+from ..imports import when_imported
+from ..runs.status import Phase, State
+from ..training.job import Job
+from ..training.link import Link
+
+if TYPE_CHECKING:
+    from .follower import Follower
+
+_followers: list["Follower"] = []
+
+
+def is_following() -> bool:
+    return bool(_followers)
+
+
+def run_script(job: Job, link: Link, witnesses: Path) -> int:
+    """Returns its exit status."""
+    script = str(job.config.script)
+    sys.argv = [script, *job.config.script_args]
+    sys.path.insert(0, str(Path(script).resolve().parent))
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    offer_old_gym()
+    when_imported("stable_baselines3", partial(_listen, job, link, witnesses))
+    link.progress.phase = Phase.SCRIPT
+    error: BaseException | None = None
+    code = 0
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as leaving:
+        if leaving.code not in (None, 0):
+            error, code = leaving, leaving.code if isinstance(leaving.code, int) else 1
+            print(*([] if isinstance(leaving.code, int) else [leaving.code, "\n"]), sep="", end="", file=sys.stderr)
+    except BaseException as raised:
+        error, code = raised, 1
+        if isinstance(raised, KeyboardInterrupt) and _followers and _followers[0].is_stopped:
+            code = 0
+        else:
+            _print_traceback(raised, script)
+    if _followers:
+        _followers[0].finish(error)
+    else:
+        if error:
+            link.report(error)
+        link.progress.outcome = State.FAILED if error else State.FINISHED
+    if not (error or (_followers and _followers[0].engine)):
+        link.notify("The script has ended without calling SB3's learn()")
+    return code
+
+
+def _print_traceback(error: BaseException, script: str) -> None:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename != script:
+        frames = frames.tb_next
+    error.__traceback__ = frames
+    sys.excepthook(type(error), error, frames)
+
+
+def _listen(job: Job, link: Link, witnesses: Path) -> None:
+    from stable_baselines3.common import evaluation
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.callbacks import BaseCallback
+
+    from .follower import Follower, can_follow
+
+    follower, process = Follower(job, link, witnesses), os.getpid()
+    _followers.append(follower)
+    root: list[Any] = [None]
+
+    def refuse_after_stop(*_: Any, **__: Any) -> None:
+        if follower.is_stopped:
+            raise KeyboardInterrupt
+
+    def on_start(callback: Any, variables: dict[str, Any], _globals: dict[str, Any]) -> None:
+        model = variables.get("self")
+        # Only the callback that `learn()` itself calls, and not in a `learn()` within another, or in a fork.
+        if variables.get("callback") is not callback or not can_follow(model) or os.getpid() != process:
+            return
+        if follower.model:
+            if follower.model is not model and _is_learning(follower.model):
+                return
+            follower.learn_failed(RuntimeError("learn() raised an error, which the script has caught"))
+        refuse_after_stop()
+        root[0] = callback
+        follower.learn_starts(model, int(variables["total_timesteps"]))
+
+    def on_end(callback: Any) -> None:
+        if callback is root[0] and follower.model:
+            follower.learn_ended()
+
+    _before(BaseAlgorithm, "_setup_learn", refuse_after_stop)
+    _after(BaseCallback, "on_training_start", on_start)
+    _after(BaseCallback, "on_training_end", on_end)
+    evaluation.evaluate_policy = _noting(evaluation.evaluate_policy, follower)
+
+
+def _is_learning(model: Any) -> bool:
+    frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+    return any(frame.f_code.co_name == "learn" and frame.f_locals.get("self") is model for frame in frames)
+
+
+def _before(owner: type, name: str, act: Callable[..., None]) -> None:
+    method = getattr(owner, name)
+
+    @wraps(method)
+    def both(*args: Any, **kwargs: Any) -> Any:
+        act(*args, **kwargs)
+        return method(*args, **kwargs)
+
+    setattr(owner, name, both)
+
+
+def _after(owner: type, name: str, act: Callable[..., None]) -> None:
+    method = getattr(owner, name)
+
+    @wraps(method)
+    def both(*args: Any, **kwargs: Any) -> None:
+        method(*args, **kwargs)
+        act(*args, *kwargs.values())
+
+    setattr(owner, name, both)
+
+
+def _noting(evaluate: Callable[..., Any], follower: "Follower") -> Callable[..., Any]:
+    @wraps(evaluate)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(evaluate).bind(*args, **kwargs)
+        wants_episodes, call.arguments["return_episode_rewards"] = call.arguments.get("return_episode_rewards"), True
+        rewards, lengths = evaluate(*call.args, **call.kwargs)
+        follower.note_evaluation(call.arguments["model"], rewards, lengths)
+        return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))
+
+    return noted

@@ -1,0 +1,37 @@
+"""What differs between the versions of SB3 that a user's own Python may have, from 2.2 on."""
+
+import inspect
+from typing import Any
+
+import stable_baselines3
+from stable_baselines3.common import utils
+
+from ..config.spec import HYPERPARAM, RunConfig
+from ..errors import BadSetting
+
+
+def linear_schedule(start: float, end: float, fraction: float) -> Any:
+    """SB3's own, so that a saved model loads without Reins."""
+    return (getattr(utils, "LinearSchedule", None) or utils.get_linear_fn)(start, end, fraction)
+
+
+def float_schedule(value: Any) -> Any:
+    return (getattr(utils, "FloatSchedule", None) or utils.get_schedule_fn)(value)
+
+
+def dump_logs(model: Any) -> None:
+    if hasattr(model, "dump_logs"):
+        model.dump_logs()
+    elif hasattr(model, "replay_buffer"):
+        model._dump_logs()
+    else:
+        model.logger.dump(model.num_timesteps)
+
+
+def known_arguments(algorithm: type, arguments: dict[str, Any], config: RunConfig) -> dict[str, Any]:
+    """Without the hyperparameters that this version lacks, provided that they are at their defaults."""
+    known = inspect.signature(algorithm).parameters
+    for key in arguments.keys() - known.keys():
+        if arguments[key] != config.algorithm.hyperparams[key].default:
+            raise BadSetting(HYPERPARAM + key, f"SB3 {stable_baselines3.__version__} does not have this yet")
+    return {key: value for key, value in arguments.items() if key in known}

@@ -1,0 +1,64 @@
+"""Asks how to run a training script."""
+
+import os
+import shlex
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
+
+from ...core.config.spec import SETTINGS, Settings
+from ...core.hosts.survey import Survey
+from ..widgets import STRETCH, column, label
+from .project_fields import ProjectFields
+from .setting_field import Field, SettingField, field_problems, form
+
+_SETTINGS = ("checkpoint.every", "simulator.keepalive")
+
+
+class ScriptDialog(QDialog):
+    def __init__(self, parent: QWidget, found: Survey) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Run script")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._found = found
+        page, grid = form(label_characters=18)
+        self.arguments_line = QLineEdit()
+        self._arguments_field = Field(grid, "Arguments", self.arguments_line, "As you would type them in a terminal.")
+        project = ProjectFields(grid, ("python", "workdir"))
+        project.show_project(found)
+        self.fields = project.fields | {key: SettingField(grid, key, SETTINGS[key]) for key in _SETTINGS}
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.run_button = buttons.addButton("Run script", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.run_button.setDefault(True)
+        line = found.contents.trains_on_import
+        why = f"It starts training when it is imported (line {line}), so it is run as a script. " if line else ""
+        why = why if found.contents.trains else "No environment is written in it, so it is taken for a script. "
+        introduction = label(f"{why}It runs unchanged, and you can watch and steer each learn().", "muted", wrap=True)
+        heading = column(label(found.file.name, "figure"), introduction, margin=4, spacing=2)
+        self.setLayout(column(heading, page, STRETCH, buttons, margin=16))
+        self.resize(self.fontMetrics().averageCharWidth() * 125, 360)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        for signal in (self.arguments_line.textChanged, *(field.edited for field in self.fields.values())):
+            signal.connect(self._validate)
+        self.arguments_line.setFocus()
+
+    def settings(self) -> Settings:
+        return {"workdir": str(self._found.root)} | {
+            key: field.text for key, field in self.fields.items() if field.text
+        }
+
+    def arguments(self) -> list[str]:
+        text = self.arguments_line.text()
+        return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+
+    def _validate(self) -> None:
+        problems, unreadable = field_problems(self.fields), None
+        try:
+            self.arguments()
+        except ValueError as error:
+            unreadable = str(error)
+        self._arguments_field.show_problem(unreadable)
+        for key, field in self.fields.items():
+            field.show_problem(problems[key].problem if key in problems else None)
+        self.run_button.setEnabled(not (problems or unreadable))

@@ -1,0 +1,83 @@
+"""Starts runs from dialogs, and from the files that a person picks or drops."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QMessageBox, QWidget
+
+from ..core.hosts.preparation import prepare_run, prepare_script
+from ..core.hosts.survey import Survey, remember_python, survey
+from ..core.runs.folder import RunFolder
+from ..core.training.job import Job
+from .dialogs.new_run import NewRunDialog
+from .dialogs.picking import PYTHON_FILES, pick_file
+from .dialogs.script import ScriptDialog
+from .widgets import message_box
+from .workspace import Workspace
+
+
+class Opening:
+    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+        self._window, self._workspace = window, workspace
+
+    def ask_for_file(self) -> None:
+        pick_file(self._window, "Open environment or script", PYTHON_FILES, self.open)
+
+    def open(self, path: Path) -> None:
+        """A Python file, a file of settings, or else a run's folder."""
+        if path.suffix.lower() in (".yml", ".yaml"):
+            self.new_run().load_settings(path)
+        elif path.suffix.lower() == ".py":
+            failed = partial(self._workspace.failed.emit, "The file cannot be opened")
+            self._workspace.background.run("survey", partial(survey, path), self._take_survey, failed)
+        else:
+            self._workspace.open(RunFolder(path.resolve()))
+
+    def new_run(self, env: Path | None = None) -> NewRunDialog:
+        dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
+
+        def start() -> None:
+            settings, host, found, base = dialog.settings(), dialog.host_field.host, dialog.source.survey, dialog.base
+
+            def prepare() -> Job:
+                if found:
+                    remember_python(found.root, settings.get("python", ""))
+                return prepare_run(settings, None, host, base)
+
+            self._workspace.train(prepare, host)
+
+        dialog.accepted.connect(start)
+        dialog.source.script_wanted.connect(self.run_script)
+        dialog.source.script_wanted.connect(dialog.reject)
+        if env:
+            dialog.source.env_box.setCurrentText(str(env))
+        dialog.open()
+        return dialog
+
+    def run_script(self, found: Survey) -> None:
+        dialog = ScriptDialog(self._window, found)
+
+        def start() -> None:
+            settings, arguments = dialog.settings(), dialog.arguments()
+
+            def prepare() -> Job:
+                remember_python(found.root, settings.get("python", ""))
+                return prepare_script(found.file, arguments, settings)
+
+            self._workspace.train(prepare)
+
+        dialog.accepted.connect(start)
+        dialog.open()
+
+    def _take_survey(self, found: Survey) -> None:
+        if found.is_script or not found.contents.candidates:
+            self.run_script(found)
+        elif found.contents.trains:
+            box = message_box(self._window, found.file.name, f"{found.file.name} has an environment, and also trains.")
+            accept = QMessageBox.ButtonRole.AcceptRole
+            box.addButton("Run it as it is", accept).clicked.connect(lambda: self.run_script(found))
+            box.addButton("Train on its environment", accept).clicked.connect(lambda: self.new_run(found.file))
+            box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole)
+            box.open()
+        else:
+            self.new_run(found.file)

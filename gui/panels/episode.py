@@ -1,0 +1,63 @@
+"""The episode under way, and how the recent actions are spread."""
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from ...core.display import counted, format_value
+from ...core.runs.status import Status
+from ..theme import Theme
+from ..widgets import ElidedLabel, label, row, tooltip
+
+_BAR_WIDTH = 9
+_WIDEST = 120
+_GAP = 5
+
+
+class ActionBars(QWidget):
+    """A small histogram for each of the action's first components."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        self.spread: tuple[tuple[float, ...], ...] = ()
+        self.setAccessibleName("The spread of recent actions")
+        self.setFixedHeight(self.fontMetrics().height() + 2)
+
+    def show_spread(self, spread: tuple[tuple[float, ...], ...]) -> None:
+        if spread != self.spread:
+            self.spread = spread
+            self.setFixedWidth(min(sum(len(each) * _BAR_WIDTH + _GAP for each in spread), _WIDEST))
+            shares = (" ".join(f"{share:.0%}" for share in each) for each in spread)
+            self.setToolTip(tooltip("Recent actions, from the lowest to the highest.", *shares))
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        width = (self.width() - _GAP * len(self.spread)) / max(sum(map(len, self.spread)), 1)
+        left, colors = 0.0, self._theme.colors
+        with QPainter(self) as painter:
+            for shares in self.spread:
+                painter.fillRect(QRectF(left, 0, width * len(shares), self.height()), QColor(colors.raised))
+                for share in shares:
+                    height = self.height() * share / (max(shares) or 1)
+                    bar = QRectF(left, self.height() - height, width - (width > 4), height)
+                    painter.fillRect(bar, QColor(colors.accent))
+                    left += width
+                left += _GAP
+
+
+class EpisodeLine(QWidget):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.words, self._caption, self.bars = ElidedLabel(role="muted"), label("Actions", "muted"), ActionBars(theme)
+        layout = row(self.words, self._caption, self.bars, spacing=6)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+
+    def show_status(self, status: Status) -> None:
+        self.setVisible(bool(status.steps) and status.episode_return is not None)
+        length, score = counted(status.episode_length, "step"), format_value(status.episode_return)
+        self.words.setText(f"{'Last episode' if status.state.is_over else 'Episode'}: {length}, return {score}")
+        self.bars.show_spread(status.action_spread)
+        for part in (self._caption, self.bars):
+            part.setVisible(bool(status.action_spread))
