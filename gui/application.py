@@ -42,7 +42,7 @@ def run_application(job: Job | None, host: str | None, folders: Sequence[RunFold
             window.show_error("Reins ran into an error of its own", error)
 
     sys.excepthook = show_error
-    window.show()
+    window.show_whole()
     if job:
         window.workspace.train(lambda: job, host)
     if folders:

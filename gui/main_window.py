@@ -83,12 +83,16 @@ class MainWindow(QMainWindow):
         self.workspace.changed.connect(self._refresh)
         self.theme.changed.connect(self._refresh)
         self.setAcceptDrops(True)
-        available = self.screen().availableSize()
-        self.resize(available.boundedTo(_PREFERRED_SIZE))
-        if self.height() + _ROOM_FOR_A_TITLE_BAR > available.height():
-            self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
         self.setFocus()
         self._refresh()
+
+    def show_whole(self) -> None:
+        """On a small screen, the title bar would push the status bar out of sight."""
+        if self.height() + _ROOM_FOR_A_TITLE_BAR > self.screen().availableSize().height():
+            self.showMaximized()
+        else:
+            self.show()
 
     def show_error(self, attempt: str, error: BaseException) -> None:
         details = "" if isinstance(error, BadInput) else "".join(traceback.format_exception(error))

@@ -78,7 +78,7 @@ class _Player:
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
                 yield endless_episode(0, first.length)
             self._deadline = max(self._deadline, time.monotonic() + 0.2)
-            yield from self._play(second, seed, len(first.actions))
+            yield from self._play(second, seed, len(first.actions), first)
             pairs = list(zip(first.outcomes, second.outcomes, strict=False))
             if not all(same_observation(*pair) for pair in pairs):
                 return
@@ -94,7 +94,7 @@ class _Player:
     def _may_go_on(self) -> bool:
         return time.monotonic() < self._deadline and "error" not in self._told
 
-    def _play(self, episode: _Episode, seed: int, longest: int) -> Iterator[Report]:
+    def _play(self, episode: _Episode, seed: int, longest: int, twin: _Episode | None = None) -> Iterator[Report]:
         if "error" in self._told:
             return
         start = time.monotonic()
@@ -108,6 +108,8 @@ class _Player:
                 episode.actions.append(action)
                 episode.outcomes.append((observation, score))
             yield from self._check(observation, score, start)
+            if twin and not same_observation(episode.outcomes[-1], twin.outcomes[episode.length - 1]):
+                return
 
     def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:
         if (seconds := time.monotonic() - start) > max(self._slowest, 0.5):
@@ -118,7 +120,7 @@ class _Player:
             part = non_finite_part(observation)
             if part or not math.isfinite(reward):
                 what = f"observation {part}" if part else f"the reward is {reward}"
-                finding = non_finite(self.steps, f"in a trial with random actions, {what}")
+                finding = non_finite(self.steps, what)
         if finding and (finding.code not in self._told or finding.severity == "error"):
             self._told |= {finding.code, finding.severity}
             yield replace(finding, step=0)

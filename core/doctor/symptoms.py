@@ -4,6 +4,7 @@ from ..display import counted
 from ..runs.status import Finding
 
 ENDLESS_AFTER = 10_000
+IN_A_TRIAL = "In a trial with random actions: "
 
 _OFFERED_TIME_LIMIT = 1000
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..doctor.report import finding_text
+from ..doctor.symptoms import IN_A_TRIAL
 from ..doctor.watchdog import STALLED
 from ..runs.status import Finding
 
@@ -22,14 +23,18 @@ class CaseNotes:
         return finding if finding and not finding.cleared else None
 
     def note(self, finding: Finding) -> str:
-        """Returns its lines for the log. While one stands, only a graver one of its code replaces it."""
+        """Returns its lines for the log. While one stands, only a graver one replaces it, unless it is of the trial."""
         standing = self.standing(finding.code)
         if finding.cleared:
             if not standing:
                 return ""
             self._findings[finding.code] = replace(standing, cleared=True)
             return f"cleared [{finding.code}]\n"
-        is_news = not standing or _WEIGHT[finding.severity] > _WEIGHT[standing.severity]
+        is_news = (
+            not standing
+            or standing.message.startswith(IN_A_TRIAL)
+            or _WEIGHT[finding.severity] > _WEIGHT[standing.severity]
+        )
         if is_news or finding.code == STALLED:  # a stall counts its seconds
             self._findings[finding.code] = finding
         return finding_text(finding) if is_news else ""

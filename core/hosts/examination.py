@@ -14,6 +14,8 @@ from ..doctor.explaining import Diagnosed, sentence_of
 from ..doctor.probe import SECONDS_OF_PLAY, Call
 from ..doctor.review import Memory
 from ..doctor.stacks import culprit, stacks_text
+from ..doctor.symptoms import IN_A_TRIAL
+from ..doctor.watchdog import STALLED
 from ..envs.assembly import assemble
 from ..envs.description import EnvDescription, describe
 from ..errors import BadInput, BadSetting
@@ -23,6 +25,15 @@ from .locating import runs_own_code
 
 _SECONDS_TO_MAKE = 30.0
 _SECONDS_FOR_A_LAST_CALL = 4.0
+_MAY_NOT_RECUR = (
+    "exception",
+    "crashed",
+    "background-exception",
+    "close-hung",
+    "non-finite",
+    "bad-observation",
+    "bad-input",
+)
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -49,6 +60,7 @@ def examine(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] =
                         deadline = time.monotonic() + _SECONDS_FOR_A_LAST_CALL + SECONDS_OF_PLAY * playing
                     found.description = report
                 elif isinstance(report, Call):
+                    deadline += 2 * (report.seconds - found.slowest_call)
                     found.slowest_call = report.seconds
                 else:
                     found.findings.append(report)
@@ -96,17 +108,19 @@ def _out_of_time(errand: Errand, config: RunConfig, seconds: float) -> Finding:
     if "learn" in functions:
         problem = f"{config.env} starts training when it is loaded, at {stack.place}. Watch that with `reins run`"
         raise BadSetting("env", problem)
-    code = "close-hung" if "close" in functions else "stalled"
+    code = "close-hung" if "close" in functions else STALLED
     message = f"A trial of the environment was given up after {format_duration(seconds)}, at {stack.place}"
     advice = "If that call is only slow, nothing is needed; watch.probe=false skips the trial."
     return Finding(code, "warning", 0, message, stacks_text(stacks), advice=advice)
 
 
 def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
-    """What random actions have met, an agent may never meet. So nothing here keeps a run from starting."""
+    """What random actions have met, an agent may never meet, so nothing here keeps a run from starting.
+
+    A trial that ran out of time says nothing: the run's own watchdog tells slow from stuck.
+    """
     return tuple(
-        replace(each, severity="warning", message=f"In a trial with random actions: {each.message}")
-        if each.severity == "error"
-        else each
+        replace(each, severity="warning", message=IN_A_TRIAL + each.message) if each.code in _MAY_NOT_RECUR else each
         for each in findings
+        if each.code != STALLED
     )

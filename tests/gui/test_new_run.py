@@ -57,8 +57,8 @@ def test_it_validates_as_you_type(person, dialog):
     assert dialog.env_field.note.text().endswith("Did you mean Pendulum-v1?")
     assert not dialog.start_button.isEnabled()
     dialog.env_box.setCurrentText("Blackjack-v1")
-    person.wait_for(lambda: "Tuple observations" in dialog.env_field.note.text())
-    assert not dialog.start_button.isEnabled()
+    person.wait_for(lambda: dialog.env_field.note.text().startswith("Observes one of 32 values and"))
+    assert dialog.start_button.isEnabled()
 
 
 def test_each_preset_fills_the_form_with_itself(person, dialog):

@@ -30,8 +30,9 @@ def test_train_export_and_repeat(tmp_path, capsys):
     assert "100 steps becomes 128" in printed.out
     assert "100% [####################] 128/128 | finished" in printed.err
     status = json.loads((first / "status.json").read_text())
-    expected = {"format": 1, "state": "finished", "steps": 128, "total_steps": 128, "pid": os.getpid(), "findings": []}
+    expected = {"format": 1, "state": "finished", "steps": 128, "total_steps": 128, "pid": os.getpid()}
     assert {key: status[key] for key in expected} == expected
+    assert [(each["code"], each["severity"]) for each in status["findings"]] == [("budget-rounded", "info")]
 
     assert main(["export", str(first), "--csv", "-"]) == 0
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))

@@ -75,7 +75,7 @@ def test_what_is_written_reads_back(read):
         ("eval:\n\tevery: 1\n  episodes: 2", "indent with spaces alone"),
         ("env: a\neval: 5", "eval: expected a section"),
         ("env: a\nhyperparms: {n_envs: 2}", "Did you mean hyperparams"),
-        ("env: a\nwatch: {stall_after: 5}", "supports only auto"),
+        ("env: a\nwatch: {stall_after: 0}", "must be above 0"),
         ("steps: 5", "no environment is named"),
     ],
 )

@@ -139,7 +139,7 @@ def test_a_bad_environment_names_its_cause(name, kwargs, message):
 def test_a_file_with_one_environment_needs_no_name(tmp_path):
     file = tmp_path / "my env.py"
     file.write_text("from toy_envs import Faulty\nclass Mine(Faulty): pass")
-    assert type(make_env(str(file), {})).__name__ == "Mine"
+    assert type(make_env(str(file), {}).unwrapped).__name__ == "Mine"
 
 
 def test_an_error_in_the_users_file_gives_its_line(tmp_path):

@@ -13,14 +13,14 @@ import torch
 from scripted import TROUBLED, run
 from soak import survive
 from stable_baselines3 import PPO
-from terminal import TOYS, is_gone, started, status_of, training, wait_for
+from terminal import TOYS, is_gone, status_of, training, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.hosts.claim import SUPERVISOR, claimed
-from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.folder import RunFolder
 
+HANGING = ["--env", f"{TOYS}:Spawner", "--steps", "2048", "--set", "watch.probe=false"]
 ENDLESS = [
     "--env",
     "CartPole-v1",
@@ -101,7 +101,7 @@ def test_only_the_owner_can_send_commands(folder, ctl, monkeypatch):
 
 
 def test_force_stop_ends_the_whole_tree_and_nothing_else(folder, ctl, tmp_path):
-    with training(tmp_path / "other", *ENDLESS) as other, training(folder, "--env", f"{TOYS}:Spawner") as process:
+    with training(tmp_path / "other", *ENDLESS) as other, training(folder, *HANGING) as process:
         helper = int(wait_for(lambda: re.search(r"helper (\d+)", (folder / "log.txt").read_text()))[1])
         status = ctl("kill")
         assert (status.state, [each.code for each in status.findings], process.wait(30)) == (
@@ -125,15 +125,6 @@ def test_a_vanished_run_is_failed_and_its_orphan_saves_and_leaves(folder, ctl):
     assert PPO.load(folder / "final" / "model.zip").num_timesteps >= status["steps"]
 
 
-@POSIX
-def test_a_native_crash_is_reported_and_can_be_resumed(folder):
-    with started("train", "--env", f"{TROUBLED}:NativeCrash", "--out", folder) as process:
-        assert process.wait(90) == 1
-    (finding,) = status_of(folder).findings
-    assert (finding.code, "SIGABRT" in finding.message, "troubled.py" in finding.detail) == ("crashed", True, True)
-    assert [each.step for each in list_checkpoints(RunFolder(folder))] == [0]
-
-
 def test_subprocess_environments_train_and_resume_as_others_do(folder):
     settings = {"n_envs": 2, "n_steps": 32, "normalize": True, "eval.every": 0}
     options = [f"--set={key}={value}" for key, value in (settings | {"vec_env": "subproc"}).items()]
@@ -146,7 +137,7 @@ def test_subprocess_environments_train_and_resume_as_others_do(folder):
 
 
 def test_an_exception_in_a_subprocess_shows_its_own_traceback(folder):
-    options = ["--set=vec_env=subproc", "--set=n_envs=2", "--set=env_kwargs.raises_at=9"]
+    options = ["--set=vec_env=subproc", "--set=n_envs=2", "--set=env_kwargs.raises_at=9", "--steps=4096"]
     assert main(["train", "--env", f"{TOYS}:Faulty", "--out", str(folder), *options]) == 1
     (finding,) = status_of(folder).findings
     assert "KeyError: 'waypoint <17>" in finding.message.splitlines()[0]

@@ -100,7 +100,9 @@ def test_a_saved_model_does_not_mention_reins():
     assert type(training.model) is PPO
 
 
-@pytest.mark.parametrize(("fault", "message"), [("raises_at", "KeyError: 'waypoint"), ("exits_at", "SystemExit: 3")])
+@pytest.mark.parametrize(
+    ("fault", "message"), [("raises_at", "KeyError: 'waypoint"), ("exits_at", "SystemExit: sys.exit(3)")]
+)
 def test_an_exception_fails_the_run_and_keeps_it(fault, message):
     training = run(expect="failed", env="toy_envs:Faulty", env_kwargs={fault: 50}, hyperparams=SMALL)
     (finding,) = training.status.findings

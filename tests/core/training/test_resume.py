@@ -16,7 +16,7 @@ from sb3_reins.core.runs.checkpoints import find_checkpoint, name_checkpoint
 from sb3_reins.core.runs.marks import read_marks
 from sb3_reins.core.runs.snippet import loading_snippet
 from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.training.commands import Change, Evaluate, Pause, SaveCheckpoint, Stop, Watch
+from sb3_reins.core.training.commands import Change, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Watch
 
 ON = {"n_steps": 16, "batch_size": 16, "n_epochs": 2, "learning_rate": "lin_1e-3"}
 NETWORK = {"policy_kwargs": {"net_arch": [8]}}
@@ -201,7 +201,41 @@ def test_extending_never_raises_a_schedule_nor_makes_it_negative(when):
 def test_a_schedule_that_is_given_again_starts_again():
     extended = resume(run(**case("ppo")), steps=512, learning_rate="lin_1e-3")
     assert dict(curve(extended, "train/learning_rate"))[384] == pytest.approx(5e-4)
-    assert not extended.findings
+    assert extended.findings["learning-rate-zero"].fix == {"hyperparams.clip_range": "lin_0.2"}
+    assert not resume(extended, steps=768, learning_rate="lin_1e-3", clip_range="lin_0.2").findings
+
+
+def test_a_resume_that_fails_to_begin_leaves_the_run_as_it_was():
+    first = run(env="CartPole-v1", algo="a2c", steps=60, checkpoint__every=20)
+    before = first.checkpoints, first.folder.config.read_text(), first.steps_of("train/value_loss")
+    failed = resume(first, checkpoint="20", env="Acrobot-v1", expect="failed")
+    assert (failed.status.steps, "observation_space" in failed.findings["bad-input"].message) == (60, True)
+    assert (failed.checkpoints, failed.folder.config.read_text(), failed.steps_of("train/value_loss")) == before
+    assert resume(first, steps=80).status.steps == 80
+
+
+def test_checkpoints_of_one_step_with_other_weights_are_all_kept():
+    def save_in_mid_update(training):
+        yield from training.until_phase(Phase.UPDATING)
+        yield from (None, None, Pause(), SaveCheckpoint(), None, SaveCheckpoint(), None, Resume())
+
+    first = run(save_in_mid_update, env="CartPole-v1", steps=128, n_steps=64, checkpoint__every=64, eval__every=64)
+    at_64 = [(each.path.name, each.kind, each.is_between_rollouts) for each in first.checkpoints if each.step == 64]
+    assert at_64[-2:] == [("64", "manual", False), ("64.1", "periodic", True)]
+    best = find_checkpoint(first.folder, "best")
+    resume(first, checkpoint="0", seed=5, eval__every=0)
+    name_checkpoint(first.folder, best, "keeper")
+    assert find_checkpoint(first.folder, "keeper").weights == best.weights
+
+
+def test_a_run_stopped_in_its_last_update_can_be_finished():
+    def stop_in_mid_update(training):
+        yield from training.until_phase(Phase.UPDATING)
+        yield from (Pause(), Stop())
+
+    stopped = run(stop_in_mid_update, env="CartPole-v1", steps=64, n_steps=64, eval__every=64, expect="stopped")
+    finished = resume(stopped)
+    assert (finished.status.steps, finished.steps_of("eval/mean_reward")) == (64, [64])
 
 
 @pytest.mark.parametrize("name", ["ppo-own-file", "td3"])
