@@ -22,6 +22,7 @@ def fix_in_words(finding: Finding) -> list[str]:
 
 def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     step = f" at step {finding.step:,}" if finding.step else ""
+    step = "" if step in finding.message else step
     lines = [f"{finding.severity} [{finding.code}]{step}: {finding.message}"]
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
     lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != "info" else []

@@ -18,7 +18,7 @@ _ROOT = Path(__file__).parents[2]
 _OURS = f"{_ROOT / 'core'}{os.sep}", f"{_ROOT / 'gui'}{os.sep}", str(_ROOT / "__main__.py")
 _STANDARD = (sysconfig.get_paths()["stdlib"], "<frozen")
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
-_FRAMEWORKS = re.compile(r"[\\/](stable_baselines3|sb3_contrib|torch|numpy|gymnasium(?![\\/]envs))[\\/]")
+_FRAMEWORKS = re.compile(r"[\\/](stable_baselines3|sb3_contrib|torch|numpy|tensorboard|gymnasium(?![\\/]envs))[\\/]")
 _ANY_STANDARD = re.compile(r"[\\/](lib[\\/]python3\.\d+|Lib)[\\/]")
 _DUMPED_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 _ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4})|U([0-9a-f]{8}))")
@@ -56,7 +56,9 @@ class Stack:
         return f"{Path(file).name}, line {number}{source and ': '}{source[:120]}"
 
     def text(self) -> str:
-        shown = [(*line, None) for line in self.lines if "importlib._bootstrap" not in line[0]][-_DEEPEST:]
+        """From where SB3 or the user's code was entered: what starts a thread or a process is the same every time."""
+        entry = next((place for place, line in enumerate(self.lines) if not _is_ours_or_standard(line[0])), 0)
+        shown = [(*line, None) for line in self.lines[entry:] if "importlib._bootstrap" not in line[0]][-_DEEPEST:]
         return f"{self.title}, most recent call last:\n{''.join(traceback.format_list(shown))}"
 
 
@@ -110,11 +112,13 @@ def _is_caller(file: str) -> bool:
 
 
 def _is_plumbing(file: str) -> bool:
+    return _is_ours_or_standard(file) or bool(_INSTALLED.search(file) and _FRAMEWORKS.search(file))
+
+
+def _is_ours_or_standard(file: str) -> bool:
     if file.startswith(_OURS) or file == "<string>":
         return True
-    if _INSTALLED.search(file):
-        return bool(_FRAMEWORKS.search(file))
-    return file.startswith(_STANDARD) or bool(_ANY_STANDARD.search(file))
+    return not _INSTALLED.search(file) and (file.startswith(_STANDARD) or bool(_ANY_STANDARD.search(file)))
 
 
 def _unescaped(file: str) -> str:

@@ -25,4 +25,4 @@ def no_signal(step: int, evidence: str) -> Finding:
 
 def non_finite(step: int, what: str) -> Finding:
     advice = "Look for a division by zero, or a root or logarithm of a negative number, in the environment."
-    return Finding("non-finite", "warning", step, f"At step {step:,}, {what}.", advice=advice)
+    return Finding("non-finite", "warning", step, f"{what[0].upper()}{what[1:]} at step {step:,}.", advice=advice)

@@ -74,7 +74,7 @@ def describe(env: Env) -> EnvDescription:
         has_goals=is_dict and find_attribute(env, "compute_reward") is not None,
         has_masks=find_attribute(env, "action_masks") is not None,
         can_stack=all(isinstance(part, spaces.Box) for part in parts),
-        summary=f"Observes {' and '.join(map(_in_words, parts))}; acts with {_in_words(actions)}.",
+        summary=f"Observes {_parts_in_words(parts)}; acts with {_in_words(actions)}.",
         observation_bytes=tuple(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in parts),
         action_bounds=tuple(zip(*bounds, strict=True)),
         time_limit=time_limit_of(env),
@@ -84,6 +84,12 @@ def describe(env: Env) -> EnvDescription:
         reuses_buffer=any(noted("reuses_buffer")),
         libraries=tuple(filter(importlib.util.find_spec, ("stable_baselines3", "sb3_contrib"))),
     )
+
+
+def _parts_in_words(parts: list[Space]) -> str:
+    if len(parts) > 1 and all(isinstance(part, spaces.Discrete) for part in parts):
+        return counted(len(parts), "choice")
+    return " and ".join(map(_in_words, parts))
 
 
 def _in_words(space: Space) -> str:

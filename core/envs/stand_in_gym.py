@@ -173,6 +173,8 @@ def _register(id: str, **arguments: Any) -> None:
 
 
 def _wrapper(name: str) -> Any:
+    if name.startswith("_"):  # `inspect` asks every module for its `__file__`
+        raise AttributeError(name)
     wrap = getattr(gymnasium.wrappers, name)
     return partial(_made, lambda env, *args, **kwargs: wrap(modernised(env), *args, **kwargs))
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 from stable_baselines3.common.logger import Logger
 
-from ..config.budget import describe_budget
 from ..config.changes import LIVE_KEYS
 from ..config.fit import fit_config
 from ..display import counted
@@ -81,7 +80,7 @@ def _set_up(job: Job, link: Link, witnesses: Path, cleanup: ExitStack) -> Engine
         announce_resume(job, link, what, restored)
     else:
         link.emit(config)
-        link.notify(f"Training {what}. {describe_budget(config)}")
+        link.notify(f"Training {what}, for {counted(engine.subject.total_steps, 'step')}")
     return engine
 
 

@@ -57,7 +57,7 @@ def test_it_validates_as_you_type(person, dialog):
     assert dialog.env_field.note.text().endswith("Did you mean Pendulum-v1?")
     assert not dialog.start_button.isEnabled()
     dialog.env_box.setCurrentText("Blackjack-v1")
-    person.wait_for(lambda: dialog.env_field.note.text().startswith("Observes one of 32 values and"))
+    person.wait_for(lambda: dialog.env_field.note.text().startswith("Observes 3 choices"))
     assert dialog.start_button.isEnabled()
 
 

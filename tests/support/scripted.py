@@ -21,7 +21,8 @@ from sb3_reins.core.training.commands import Stop
 from sb3_reins.core.training.link import Link
 
 TESTS = Path(__file__).parent.parent
-TROUBLED = TESTS / "cases" / "troubled.py"
+CASES = TESTS / "cases"
+TROUBLED = CASES / "troubled.py"
 QUIET = {"eval.every": 0, "checkpoint.every": 0, "watch.probe": False}
 
 

@@ -34,10 +34,9 @@ def is_gone(pid):
 
 
 @contextmanager
-def started(*arguments):
-    with subprocess.Popen(
-        [*REINS, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
+def started(*arguments, **options):
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options
+    with subprocess.Popen([*REINS, *map(str, arguments)], text=True, **options) as process:
         try:
             yield process
         finally:
