@@ -9,6 +9,8 @@ from sb3_reins.gui.preflight import why_no_window
 
 # The processes that a run starts find the tests' environments as the tests do.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support")
+# Torch's threads wait by spinning, which starves tests that run side by side.
+os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 if problem := why_no_window():
     raise pytest.UsageError(problem)
