@@ -63,10 +63,12 @@ def _table(
 ) -> dict[str, Setting]:
     """`networks`, `network_keys` and `without` are names with spaces between them."""
     options = ("auto", *policies)
+    # RL Zoo's default for RecurrentPPO names the plain policy.
+    twins = dict(zip(_POLICIES, policies, strict=False))
     policy = Setting(
         "policy",
         "auto",
-        lambda value: named(value) if is_named(value) else choice(*options)(value),
+        lambda value: named(value) if is_named(value) else choice(*options)(twins.get(str(value), value)),
         "The kind of network, or your own as file.py:Name. auto fits the observations.",
         options,
     )

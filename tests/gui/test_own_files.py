@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit
@@ -31,7 +31,7 @@ def drop(person, path, kind):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(path)])
     how = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    for event in (QDragEnterEvent(QPoint(9, 9), *how), QDropEvent(QPointF(9, 9), *how)):
+    for event in (QDragEnterEvent(QPointF(9, 9), *how), QDropEvent(QPointF(9, 9), *how)):
         QApplication.sendEvent(person.window, event)
     person.wait_for(lambda: person.window.findChild(kind))
     return person.dialog(kind)

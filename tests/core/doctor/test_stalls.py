@@ -42,6 +42,6 @@ def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
     with training(folder, "--env=odd_envs:Lively", *(f"--set={each}" for each in settings)):
         finding = wait_for(stall)
         assert (finding.code, "holds the GIL" in finding.detail) == ("stalled", True)
-        assert ("worker" in finding.detail.splitlines()[0].lower()) == (vec_env == "subproc")
+        assert finding.detail.startswith("Environment 0" if vec_env == "subproc" else "The trainer")
         assert main(["ctl", str(folder), "kill"]) == 0
     assert saved in status_of(folder).findings[-1].message

@@ -59,7 +59,7 @@ def test_it_takes_settings_and_borrows_a_simulator(tmp_path):
         small(env).learn(256, ReinsCallback(tmp_path / "run", {"checkpoint.every": 128}, **settings))
     assert read_metrics(tmp_path / "run" / "metrics")["eval/mean_reward"]["step"].tolist() == [99, 149, 199]
     assert (tmp_path / "run" / "checkpoints" / "128").is_dir()
-    with pytest.raises(BadInput, match="Did you mean checkpoint.every"):
+    with pytest.raises(BadInput, match=r"Did you mean checkpoint\.every"):
         ReinsCallback(settings={"checkpoint.evry": 1})
 
 
