@@ -5,11 +5,10 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
-from ..core.doctor.watchdog import STALLED
 from ..core.hosts.fixing import Way, prepare_fix, way_to_apply
 from ..core.hosts.inbox import report_on
 from ..core.hosts.preparation import OVERWRITE_WARNING
-from ..core.runs.status import Finding, guest_warning
+from ..core.runs.status import STALLED, Finding, guest_warning
 from .live_run import LiveRun
 from .widgets import message_box
 from .workspace import Workspace

@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from ..config.spec import read_assignment
 from ..doctor.report import finding_text
-from ..doctor.watchdog import STALLED
 from ..errors import BadInput, did_you_mean
 from ..hosts.inbox import report_on, send_command
 from ..runs.library import find_run
@@ -65,8 +64,8 @@ class _Impatience:
         self._is_silent = isinstance(command, commands.ForceStop | commands.Where)
 
     def __call__(self, status: Status) -> None:
-        stall = next((each.message for each in status.findings if each.code == STALLED and not each.cleared), "")
-        why = stall or (status.place and f"The script is outside learn(), at {status.place}")
+        outside = status.place and f"The script is outside learn(), at {status.place}"
+        why = status.stall.message if status.stall else outside
         if why and not self._is_silent:
             self._is_silent = True
             print(f"reins: still waiting. {why}\nTo end the run by force, use `kill`.", file=sys.stderr, flush=True)

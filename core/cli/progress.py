@@ -56,6 +56,8 @@ def progress_line(status: Status) -> str:
     if status.seconds_left is not None:
         parts.append(f"{format_duration(status.seconds_left)} left")
     parts.append((status.state if status.state.is_over else status.phase).value)
+    if status.stall:
+        parts[-1] = f"stuck while {parts[-1]}"
     if status.place:
         parts.append(status.place)
     if status.recent_reward is not None:

@@ -7,12 +7,10 @@ from dataclasses import replace
 from queue import SimpleQueue
 
 from ..display import format_duration
-from ..runs.status import Finding, Phase, State
+from ..runs.status import STALLED, Finding, Phase, State
 from ..training.link import Answer, Link
 from .inquiry import Inquiry
 from .stacks import Stack, culprit, stacks_text
-
-STALLED = "stalled"
 
 _TICK_SECONDS = 0.25
 _SHORTEST_STALL = 10.0

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from ..doctor.report import finding_text
 from ..doctor.symptoms import IN_A_TRIAL
-from ..doctor.watchdog import STALLED
-from ..runs.status import Finding
+from ..runs.status import STALLED, Finding
 
 _WEIGHT = {"info": 0, "warning": 1, "error": 2}
 

@@ -15,11 +15,10 @@ from ..doctor.probe import SECONDS_OF_PLAY, Call
 from ..doctor.review import Memory
 from ..doctor.stacks import culprit, stacks_text
 from ..doctor.symptoms import IN_A_TRIAL
-from ..doctor.watchdog import STALLED
 from ..envs.assembly import assemble
 from ..envs.description import EnvDescription, describe
 from ..errors import BadInput, BadSetting
-from ..runs.status import Finding
+from ..runs.status import STALLED, Finding
 from .errand import Errand
 from .locating import runs_own_code
 
@@ -33,6 +32,7 @@ _MAY_NOT_RECUR = (
     "non-finite",
     "bad-observation",
     "bad-input",
+    "endless-episode",
 )
 _CGROUP = Path("/sys/fs/cgroup")
 

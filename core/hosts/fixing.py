@@ -5,7 +5,6 @@ from enum import Enum
 
 from ..config.changes import BUILT_IN_KEYS, live_settings
 from ..config.spec import RunConfig, Settings
-from ..doctor.watchdog import STALLED
 from ..errors import CommandFailed
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
@@ -35,7 +34,7 @@ def way_to_apply(fix: Settings, config: RunConfig, status: Status) -> Way | None
 def prepare_fix(folder: RunFolder, fix: Settings) -> Job:
     """Ends the run first, if it is alive. Starting again leaves it as it is, and makes a new one."""
     status = read_status(folder.status)
-    is_stuck = status.has_own_process and any(each.code == STALLED and not each.cleared for each in status.findings)
+    is_stuck = status.has_own_process and status.stall
     with suppress(CommandFailed):
         send_command(folder, ForceStop() if is_stuck else Stop())
     config = read_config(folder)

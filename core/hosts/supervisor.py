@@ -17,14 +17,14 @@ import numpy as np
 
 from ..config.spec import RunConfig
 from ..doctor.inquiry import Inquiry
-from ..doctor.watchdog import STALLED, Watchdog
+from ..doctor.watchdog import Watchdog
 from ..envs.keymap import KeyMap
 from ..errors import BadInput
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
-from ..runs.status import Finding, Phase, State, Status, guest_warning, load_status
+from ..runs.status import STALLED, Finding, Phase, State, Status, guest_warning, load_status
 from ..training import commands
 from ..training.disk import DISK, disk_finding
 from ..training.job import Job
@@ -239,6 +239,7 @@ class Supervisor:
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
+        is_moving = not self._notes.standing(STALLED)
         self._status = replace(
             before,
             state=state,
@@ -252,7 +253,7 @@ class Supervisor:
             countdown=progress.countdown,
             person_steps=progress.person_steps,
             steps_per_second=self._speedometer.sample(
-                now, progress.steps, running=state is State.RUNNING, regime=regime
+                now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
             ),
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
             episode_length=progress.episode_length,

@@ -12,6 +12,8 @@ from .atomic import write_atomically
 FORMAT = 1
 """The version of the run folder's layout."""
 
+STALLED = "stalled"
+
 
 class State(str, Enum):
     QUEUED = "queued"
@@ -96,6 +98,12 @@ class Status:
     @property
     def has_own_process(self) -> bool:
         return self.pid != self.supervisor_pid
+
+    @property
+    def stall(self) -> Finding | None:
+        """If the run is stuck right now."""
+        standing = (each for each in self.findings if each.code == STALLED and not each.cleared)
+        return None if self.state.is_over else next(standing, None)
 
     @property
     def seconds_left(self) -> float | None:

@@ -10,7 +10,7 @@ from ..theme import Theme
 from ..widgets import ElidedLabel, label, row, tooltip
 
 _BAR_WIDTH = 9
-_WIDEST = 120
+_WIDEST = 80
 _GAP = 5
 
 

@@ -6,13 +6,12 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from ...core.doctor.report import fix_in_words
-from ...core.doctor.watchdog import STALLED
 from ...core.hosts.fixing import way_to_apply
-from ...core.runs.status import Finding, State
+from ...core.runs.status import STALLED, Finding, State
 from ..run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, set_role, text_dialog
 
-_FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 7
+_FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 6
 _LONGEST_MESSAGE = 400
 _ORDER = {"error": 0, "warning": 1, "info": 2}
 
@@ -135,7 +134,7 @@ def _identity(finding: Finding) -> tuple[str, str, int]:
 class FindingsList(QWidget):
     remedy_wanted = Signal(Finding)
     counted = Signal(int)
-    """How many stand."""
+    """How many warnings and errors stand."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -160,7 +159,7 @@ class FindingsList(QWidget):
             earlier.deleteLater()  # one of its buttons may be what led here
         self._area.setWidget(content)
         self._area.verticalScrollBar().setValue(position)
-        self.counted.emit(sum(not finding.cleared for finding, _ in shown))
+        self.counted.emit(sum(not finding.cleared and finding.severity != "info" for finding, _ in shown))
 
     def _entry(self, finding: Finding, remedy: str) -> QBoxLayout:
         state = "cleared" if finding.cleared else finding.severity

@@ -45,7 +45,8 @@ class Headline(Card):
         over = status.state.is_over
         seconds = status.seconds_trained if over else status.seconds_left
         self._captions["steps"].setText(f"Steps of {status.total_steps:,}")
-        self._captions["phase"].setText(status.place.partition(":")[0] or "Phase")
+        where = status.phase.value.capitalize() if status.stall else status.place.partition(":")[0]
+        self._captions["phase"].setText(where or "Phase")
         self.figures["phase"].setToolTip(tooltip(status.place))
         self._captions["time"].setText("Time taken" if over else "Time left")
         for name, text in (
@@ -67,4 +68,6 @@ class Headline(Card):
             self._phase, self._phase_since = status.phase, now
         if status.state.is_over:
             return status.state.value.capitalize()
+        if status.stall:
+            return "Stuck"
         return "You drive" if self._phase is Phase.TAKEOVER else self._phase.value.capitalize()

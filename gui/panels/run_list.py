@@ -107,7 +107,7 @@ class RunList(QFrame):
 
 
 def _describe(item: QListWidgetItem, status: Status) -> None:
-    parts = [status.state.value.capitalize()]
+    parts = ["Stuck" if status.stall else status.state.value.capitalize()]
     if not status.state.is_over:
         parts.append(f"{status.steps / max(status.total_steps, 1):.0%}")
     elif status.best_eval is not None:

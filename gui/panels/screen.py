@@ -50,7 +50,7 @@ class Screen(QWidget):
         self.setAccessibleName("The environment")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.setMinimumSize(200, 100)
+        self.setMinimumSize(200, 40)
 
     def show_picture(self, picture: Picture | None) -> None:
         self.picture = picture
@@ -144,11 +144,13 @@ class Screen(QWidget):
 
     def _paint_traces(self, painter: QPainter, traces: Traces) -> None:
         strips = {"Observation": traces.observations, "Action": traces.actions, "Reward": traces.rewards}
-        height, line = self.height() / len(strips), self.fontMetrics().height()
-        for index, (title, values) in enumerate(strips.items()):
+        line = self.fontMetrics().height()
+        shown = list(strips.items())[: max(self.height() // (2 * line + 8), 1)]
+        height = self.height() / len(shown)
+        for index, (title, values) in enumerate(shown):
             strip = QRectF(8, index * height + 4, self.width() - 16, height - 8)
             if len(values):
-                self._paint_curves(painter, strip.adjusted(0, line + 2 if height > 3 * line else 0, 0, 0), values)
+                self._paint_curves(painter, strip.adjusted(0, line + 2, 0, 0), values)
             painter.setPen(QColor(self._theme.colors.text))
             painter.drawText(strip, Qt.AlignmentFlag.AlignLeft, title)
             painter.drawText(strip, Qt.AlignmentFlag.AlignRight, "  ".join(map(format_value, values[-1:].ravel()[:3])))

@@ -163,7 +163,7 @@ TOPICS = (
     ),
     Topic(
         metrics.ACTION_SPREAD,
-        "Spread of actions",
+        "Action spread",
         "How evenly the actions taken cover their range: 1 is uniform, and 0 is always the same action.",
         "It falls as the agent learns, but rarely to 0.",
     ),

@@ -143,6 +143,7 @@ def test_a_dead_sensor_is_found_and_force_stop_keeps_the_model(case, capsys):
     line = next(n for n, text in enumerate(TROUBLED.read_text().splitlines(), 1) if "self.frames.get()" in text)
     assert f"while collecting, at troubled.py, line {line}: " in stall.message
     assert "frames.get()" in case.person.page.banner.message.text()
+    case.person.wait_for(lambda: (case.person.figure("phase"), case.person.figure("time")) == ("Stuck", "–"))
 
     case.ctl("stack")
     assert f'troubled.py", line {line}, in observe' in capsys.readouterr().out
