@@ -4,6 +4,7 @@ Usage: .venv/bin/python docs/make_screenshots.py
 """
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -11,10 +12,12 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
+import psutil
 from desktop import reins_on_a_desktop, status_of
 from PIL import ImageGrab
 
 IMAGES = Path(__file__).parent / "images"
+TESTS = Path(__file__).parent.parent / "tests"
 
 with tempfile.TemporaryDirectory() as home:
     os.environ["REINS_HOME"] = home
@@ -45,3 +48,15 @@ with tempfile.TemporaryDirectory() as home:
         screen.do("key", "ctrl+s")
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
         shoot("window")
+
+    # The stack shows paths, so the case is put where a user's might be.
+    with tempfile.TemporaryDirectory(prefix="robot") as project:
+        env = f"{shutil.copy(TESTS / 'cases' / 'troubled.py', project)}:DeadSensor"
+        os.environ["REINS_HOME"] = project
+        with reins_on_a_desktop("train", "--env", env, "--window") as screen:
+            run = Path(project, "runs", "DeadSensor_PPO_1")
+            screen.wait_for(lambda: any(each["code"] == "stalled" for each in status_of(run)["findings"]))
+            time.sleep(1)
+            shoot("stalled")
+            psutil.Process(status_of(run)["pid"]).kill()
+            time.sleep(2)
