@@ -4,7 +4,6 @@ Usage: .venv/bin/python docs/make_screenshots.py
 """
 
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -12,7 +11,6 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
-import psutil
 from desktop import reins_on_a_desktop, status_of
 from PIL import ImageGrab
 
@@ -49,14 +47,8 @@ with tempfile.TemporaryDirectory() as home:
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
         shoot("window")
 
-    # The stack shows paths, so the case is put where a user's might be.
-    with tempfile.TemporaryDirectory(prefix="robot") as project:
-        env = f"{shutil.copy(TESTS / 'cases' / 'troubled.py', project)}:DeadSensor"
-        os.environ["REINS_HOME"] = project
-        with reins_on_a_desktop("train", "--env", env, "--window") as screen:
-            run = Path(project, "runs", "DeadSensor_PPO_1")
-            screen.wait_for(lambda: any(each["code"] == "stalled" for each in status_of(run)["findings"]))
-            time.sleep(1)
-            shoot("stalled")
-            psutil.Process(status_of(run)["pid"]).kill()
-            time.sleep(2)
+    env = f"{TESTS / 'cases' / 'troubled.py'}:OffsetActions"
+    with reins_on_a_desktop("train", "--env", env, "--steps", "40960", "--window") as screen:
+        time.sleep(20)  # until the notice with the file's path has gone
+        shoot("finding")
+        screen.do("key", "ctrl+period", "sleep", 4)
