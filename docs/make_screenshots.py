@@ -46,6 +46,7 @@ with tempfile.TemporaryDirectory() as home:
         screen.do("key", "ctrl+s")
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
         shoot("window")
+        screen.do("key", "ctrl+period", "sleep", 4)
 
     env = f"{TESTS / 'cases' / 'troubled.py'}:OffsetActions"
     with reins_on_a_desktop("train", "--env", env, "--steps", "40960", "--window") as screen:

@@ -23,7 +23,7 @@ cartpole:
 mountaincar:
   title: MountainCar
   summary: Rock a weak car up to the flag.
-  seconds: 50
+  seconds: 40
   goal: -130
   config:
     env: MountainCar-v0
@@ -42,7 +42,7 @@ mountaincar:
 acrobot:
   title: Acrobot
   summary: Swing a two-link arm above the line.
-  seconds: 30
+  seconds: 25
   goal: -100
   config:
     env: Acrobot-v1
@@ -61,7 +61,7 @@ acrobot:
 pendulum:
   title: Pendulum
   summary: Swing up, and stay upright.
-  seconds: 60
+  seconds: 70
   goal: -200
   config:
     env: Pendulum-v1
@@ -79,7 +79,7 @@ pendulum:
 frozenlake:
   title: FrozenLake
   summary: Cross slippery ice, one move at a time.
-  seconds: 45
+  seconds: 60
   goal: 0.65
   config:
     env: FrozenLake-v1
@@ -99,7 +99,7 @@ frozenlake:
 lunarlander:
   title: LunarLander
   summary: Land softly between the flags.
-  seconds: 90
+  seconds: 120
   goal: 200
   config:
     env: LunarLander-v3
