@@ -93,6 +93,8 @@ def test_the_project_root_is_where_the_file_finds_its_things(tmp_path):
     [
         b"day,price\n1,1.5\n2,2.25\n",
         b"\xef\xbb\xbfday;price\r\n1;1,5\r\n2;2,25\r\n;\r\n",
+        b"Prices of May\nday,price\n1,1.5\n2,$2.25\n",
+        "day;price\n1;1,50 €\n;\n2;2,25 €".encode("cp1252"),
         b"sep=;\nday;price;\n1;1,5;\n2;2,25;\n",
         "day\tprice\r\n1\t1.5\r\n2\t2.25".encode("utf-16"),
         b'"day", "price" \r\r\n1, 1.5\r\r\n\r\r\n2, 2.25',
@@ -101,6 +103,16 @@ def test_the_project_root_is_where_the_file_finds_its_things(tmp_path):
 def test_a_table_reads_the_same_however_it_was_saved(saved, tmp_path):
     (tmp_path / "prices.csv").write_bytes(saved)
     assert read_table(tmp_path / "prices.csv").to_dict("list") == {"day": [1, 2], "price": [1.5, 2.25]}
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [("a,b\n1,2\n3,#DIV/0!", "row 2 of b holds the error #DIV/0!"), ("a,b\nm,s\n1,2\n3,4", "one line of headings")],
+)
+def test_a_table_that_would_be_misread_names_the_cause(saved, cause, tmp_path):
+    (tmp_path / "table.csv").write_text(saved)
+    with pytest.raises(BadInput, match=cause):
+        read_table(tmp_path / "table.csv")
 
 
 def test_arguments_can_be_tables_and_code_and_differ_in_evaluation(tmp_path):
