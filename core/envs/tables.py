@@ -28,7 +28,7 @@ def read_table(path: Path) -> Any:
         text = re.sub(r"\r+\n?", "\n", decode(path.read_bytes())).rstrip("\x1a\x00").strip("\n")
         announced = re.match(r"sep=(.)\n", text)  # Excel's way to name the separator
         text = text[announced.end() :] if announced else text
-        separator = announced[1] if announced else max(_SEPARATORS, key=lambda each: _usual_width(_rows(text, each)))
+        separator = announced[1] if announced else max(_SEPARATORS, key=lambda each: _likelihood(text, each))
         text = re.sub(rf"^[ {re.escape(separator)}]*(\n|\Z)", "", text, flags=re.MULTILINE)
         rows = _rows(text, separator)
         commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[1:] for cell in row)
@@ -47,6 +47,10 @@ def read_table(path: Path) -> Any:
 def _rows(text: str, separator: str) -> list[list[str]]:
     lines = text.split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator) if row]
+
+
+def _likelihood(text: str, separator: str) -> tuple[int, bool]:
+    return _usual_width(_rows(text, separator)), separator in text.partition("\n")[0]
 
 
 def _usual_width(rows: list[list[str]]) -> int:
