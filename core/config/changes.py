@@ -25,6 +25,7 @@ LIVE_KEYS = (
     "checkpoint.every",
     "checkpoint.keep",
     "watch.stall_after",
+    "teach.enabled",
 )
 
 _SCRIPTS_OWN = ("steps",)

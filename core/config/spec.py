@@ -64,12 +64,15 @@ SETTINGS = {
         Setting("watch.draw", None, or_none(named), "file.py:name of a function that draws the environment."),
         Setting("simulator.single_instance", False, flag, "Never make a second environment.", _FLAGS),
         Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
+        Setting("teach.enabled", True, flag, "Learn from me: the agent imitates you until it does as well.", _FLAGS),
+        Setting("teach.episodes", None, or_none(text), "Your episodes to start with: a run's folder, or its .npz."),
+        Setting("teach.guided", False, flag, "The window leads a visitor through teaching the agent.", _FLAGS),
         Setting("repair.time_limit", None, or_none(count()), "Ends every episode after this many steps."),
         Setting("repair.rescale_actions", False, flag, "Lets the agent act in [-1, 1], and scales that.", _FLAGS),
     )
 }
 
-SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "repair")
+SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "teach", "repair")
 _ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
 
 
@@ -103,6 +106,13 @@ class SimulatorConfig:
 
 
 @dataclass(frozen=True)
+class TeachConfig:
+    enabled: bool
+    episodes: str | None
+    guided: bool
+
+
+@dataclass(frozen=True)
 class RepairConfig:
     time_limit: int | None
     rescale_actions: bool
@@ -128,6 +138,7 @@ class RunConfig:
     checkpoint: CheckpointConfig
     watch: WatchConfig
     simulator: SimulatorConfig
+    teach: TeachConfig
     repair: RepairConfig
 
     @property
@@ -229,6 +240,7 @@ def parse_config(settings: Settings) -> RunConfig:
         checkpoint=CheckpointConfig(**section("checkpoint.")),
         watch=WatchConfig(**section("watch.")),
         simulator=SimulatorConfig(**section("simulator.")),
+        teach=TeachConfig(**section("teach.")),
         repair=RepairConfig(**section("repair.")),
     )
     if not config.script:  # a script's model is built already

@@ -141,7 +141,7 @@ class Watchdog:
 
 def _is_suspicious(stack: Stack, phase: Phase) -> bool:
     """Between two steps, SB3 itself has nothing to do that takes long."""
-    return stack.is_in_environment or phase not in (Phase.STARTING, Phase.UPDATING, Phase.SAVING)
+    return stack.is_in_environment or phase not in (Phase.STARTING, Phase.UPDATING, Phase.IMITATING, Phase.SAVING)
 
 
 def _is_closing(stack: Stack) -> bool:

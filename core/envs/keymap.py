@@ -24,6 +24,27 @@ class KeyMap:
     """The action while no key is held. Several are taken in turn, for environments with no way to do nothing."""
     idle_label: str
     turn_based: bool
+    steps_per_second: float = 20.0
+    ramp: float = 0.0
+    """The seconds in which a continuous action goes from rest to a key's value, and back."""
+    env: str = ""
+    bounds: tuple[tuple[float, float], ...] = ()
+    """The lowest and highest value of each of the action's components."""
+    is_continuous: bool = False
+    is_derived: bool = False
+    """Nobody has named its actions yet."""
+
+    @property
+    def is_discrete(self) -> bool:
+        return isinstance(self.idle[0], int)
+
+    def name_of(self, index: int) -> str:
+        """Of a Discrete action, or else of a component."""
+        if self.is_discrete:
+            at_rest = self.idle_label if self.idle == (index,) else f"Action {index}"
+            return next((each.label for each in self.bindings if each.value == index), at_rest)
+        ends = sorted((each for each in self.bindings if each.component == index), key=lambda each: each.value)
+        return f"Action {index}" if self.is_derived or not ends else " / ".join(each.label for each in ends)
 
     @property
     def keys(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from gymnasium import spaces
 from ...resources import RESOURCES
 from .keymap import Binding, KeyMap
 from .layers import Env
+from .old_api import innermost
 from .registry import gymnasium_family
 
+_RAMP_SECONDS = 0.2
 # P and T are missing throughout: they pause and take over.
 _ARROWS = ("Left", "Right", "Up", "Down")
 _SINGLES = (*"1234567890", *"QWERYUIOASDFGHJKLZXCVBNM")
@@ -21,7 +24,26 @@ _PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLXVN24
 
 
 def keymap_for(env: Env) -> KeyMap:
-    return _shipped(env) or derive_keymap(env.action_space, turn_based=_is_turn_based(env))
+    space, shipped, spec = env.action_space, _shipped(env), env.unwrapped.spec
+    is_continuous = isinstance(space, spaces.Box)
+    rate = env.metadata.get("render_fps") or env.metadata.get("video.frames_per_second") or KeyMap.steps_per_second
+    return replace(
+        shipped or derive_keymap(space, turn_based=_is_turn_based(env)),
+        steps_per_second=float(rate),
+        ramp=_RAMP_SECONDS * is_continuous,
+        env=spec.id if spec else type(innermost(env)).__name__,
+        bounds=_bounds(space),
+        is_continuous=is_continuous,
+        is_derived=not shipped,
+    )
+
+
+def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
+    if isinstance(space, spaces.Box):
+        return tuple(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
+    if isinstance(space, spaces.MultiBinary):
+        return ((0, 1),) * math.prod(space.shape)
+    return tuple((0, size - 1) for size in np.ravel(space.nvec if space.shape else space.n).tolist())
 
 
 def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyMap:
@@ -56,7 +78,7 @@ def _derive_choices(options: list[range], label: str) -> KeyMap:
 
 def _derive_continuous(space: spaces.Box) -> KeyMap:
     """Each component rests at 0, or else in the middle, and has a key for either end."""
-    bounds = list(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
+    bounds = _bounds(space)
     rest = tuple(0.0 if low <= 0 <= high else (low + high) / 2 for low, high in bounds)
     pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _PAIRS]
     bindings = tuple(
@@ -77,12 +99,17 @@ def _is_turn_based(env: Env) -> bool:
     return isinstance(env.observation_space, spaces.Discrete) or "ansi" in env.metadata.get("render_modes", ())
 
 
+def _is_stock(env: Env) -> bool:
+    """A wrapper may have given the actions another meaning."""
+    return bool(env.action_space == env.unwrapped.action_space)
+
+
 def _shipped(env: Env) -> KeyMap | None:
     if env.spec is None or not gymnasium_family(env.spec.id):
         return None
     for entry in json.loads((RESOURCES / "keymaps.json").read_text(encoding="utf-8")):
         # LunarLander has either kind of action, depending on its arguments.
-        if env.spec.name in entry["envs"] and entry["space"] == type(env.action_space).__name__:
+        if env.spec.name in entry["envs"] and entry["space"] == type(env.action_space).__name__ and _is_stock(env):
             return KeyMap(
                 tuple(Binding(**(binding | {"keys": tuple(binding["keys"])})) for binding in entry["bindings"]),
                 tuple(action if isinstance(action, int) else tuple(action) for action in entry["idle"]),

@@ -15,7 +15,7 @@ from ..text import decode
 _KEY = "hyperparams.env_kwargs"
 _SEPARATORS = ",;\t|"
 _LINES_SAMPLED = 50
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[$€£¥ +-]*[\d. ]*\d,\d+([eE][+-]?\d+)? ?[$€£¥]?")
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -24,16 +23,6 @@ from .old_api import innermost
 from .pictures import Frame, Text
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
-
-_DEFAULT_FPS = 20.0
-
-
-@dataclass(frozen=True)
-class Handling:
-    """How a person handles this environment."""
-
-    keymap: KeyMap
-    steps_per_second: float
 
 
 class Tap(gym.Wrapper[Any, Any, Any, Any]):
@@ -96,9 +85,8 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         """The first observation that SB3 could store although it did not fit."""
         return self._misfit
 
-    def handling(self) -> Handling:
-        rate = self.metadata.get("render_fps") or self.metadata.get("video.frames_per_second") or _DEFAULT_FPS
-        return Handling(keymap_for(self.env), float(rate))
+    def keymap(self) -> KeyMap:
+        return keymap_for(self.env)
 
     def drive(self, action: Any) -> StepResult:
         """A person's step."""

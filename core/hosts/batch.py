@@ -7,11 +7,12 @@ from ..config.spec import RunConfig
 from ..envs.keymap import KeyMap
 from ..envs.pictures import Picture
 from ..runs.checkpoints import CheckpointInfo
+from ..runs.demonstrations import Demonstration
 from ..runs.marks import Mark
 from ..runs.metrics import Points
 from ..runs.record import RunRecord
 from ..runs.status import Status
-from ..training.link import Answer
+from ..training.link import Answer, PolicyCopy
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Batch:
     notice: str = ""
     config: RunConfig | None = None
     checkpoints: list[CheckpointInfo] | None = None
+    demonstrations: list[Demonstration] | None = None
+    policy: PolicyCopy | None = None
     keymap: KeyMap | None = None
     picture: Picture | None = None
 

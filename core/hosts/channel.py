@@ -21,6 +21,7 @@ from .inbox import is_ours
 
 _ADDRESS_FILE = "channel.json"
 _LONGEST_BACKLOG = 3000
+_FEW = 20
 _SECONDS_TO_FINISH = 2.0
 
 
@@ -73,7 +74,7 @@ class ChannelServer:
                 guest.welcome()
 
     def _update_watching(self) -> None:
-        self._supervisor.send(Watch(any(guest.watching for guest in self._guests), viewer="channel"))
+        self._supervisor.send(Watch.of_all([guest.wish for guest in self._guests], viewer="channel"))
 
 
 class _Guest:
@@ -84,7 +85,7 @@ class _Guest:
         self._outbox: SimpleQueue[Batch | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
-        self.watching = False
+        self.wish = Watch(False)
         self.gone = False
 
     def welcome(self) -> None:
@@ -102,7 +103,9 @@ class _Guest:
             self._supervisor.unfollow(self._post)  # it will connect again when it wakes
             self._outbox.put(None)
         else:
-            self._outbox.put(replace(batch, picture=None) if backlog > 1 else batch)
+            self._outbox.put(
+                replace(batch, picture=None, policy=batch.policy if backlog < _FEW else None) if backlog > 1 else batch
+            )
 
     def _write(self) -> None:
         with suppress(OSError):
@@ -119,12 +122,12 @@ class _Guest:
                 if isinstance(command, TakeOver | HandBack):
                     has_keys = isinstance(command, TakeOver)
                 if isinstance(command, Watch):
-                    self.watching = command.watching
+                    self.wish = command
                     self._on_watching()
                 else:
                     self._supervisor.send(order)
         # The window has closed or died, perhaps with a key down.
-        self.gone, self.watching = True, False
+        self.gone, self.wish = True, Watch(False)
         self._supervisor.unfollow(self._post)
         self._on_watching()
         if has_keys:

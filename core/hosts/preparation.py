@@ -14,8 +14,9 @@ from ..envs.names import short_name
 from ..errors import BadInput, BadSetting
 from ..runs.branching import inherit
 from ..runs.checkpoints import find_checkpoint, list_checkpoints
+from ..runs.demonstrations import read_episodes
 from ..runs.folder import RunFolder
-from ..runs.library import create_run
+from ..runs.library import create_run, find_run
 from ..runs.liveness import read_status
 from ..runs.record import read_config
 from ..runs.status import State
@@ -32,7 +33,7 @@ NOTEBOOK = "(notebook)"
 """Stands for the script where there is no file."""
 
 _NO_FOLDER = RunFolder(Path())
-FOR_SCRIPTS = ("python", "workdir", "eval.", "checkpoint.", "watch.", "simulator.")
+FOR_SCRIPTS = ("python", "workdir", "eval.", "checkpoint.", "watch.", "simulator.", "teach.")
 
 
 def suits_a_thread(config: RunConfig) -> bool:
@@ -41,7 +42,7 @@ def suits_a_thread(config: RunConfig) -> bool:
 
 def prepare_run(settings: Settings, out: Path | None = None, host: str | None = None, base: Path | None = None) -> Job:
     """`base` is the folder of the file that the settings came from."""
-    job = _examined(parse_config(settings), host, base, playing=True)
+    job = _examined(_with_episodes_found(parse_config(settings), base), host, base, playing=True)
     config = job.config
     title = Path(config.script).stem if config.script else f"{short_name(config.env)}_{config.algorithm.title}"
     return replace(job, folder=create_run(config, title, out))
@@ -140,6 +141,19 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
         slowest_call=found.slowest_call,
         memory=measure_memory(),
     )
+
+
+def _with_episodes_found(config: RunConfig, base: Path | None) -> RunConfig:
+    if not config.teach.episodes:
+        return config
+    places = [(each / Path(config.teach.episodes).expanduser()).resolve() for each in (Path(), *filter(None, [base]))]
+    source = next((each for each in places if each.exists()), None)
+    try:
+        source = source or (places[0] if places[0].suffix == ".npz" else find_run(config.teach.episodes).path)
+        read_episodes(source)
+    except BadInput as problem:
+        raise BadSetting("teach.episodes", str(problem)) from None
+    return config.changed({"teach.episodes": str(source)})
 
 
 def _require_script(script: Path) -> None:

@@ -21,6 +21,7 @@ from ..doctor.watchdog import Watchdog
 from ..envs.keymap import KeyMap
 from ..errors import BadInput
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
+from ..runs.demonstrations import list_demonstrations
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
@@ -28,7 +29,7 @@ from ..runs.status import STALLED, Finding, Phase, State, Status, guest_warning,
 from ..training import commands
 from ..training.disk import DISK, disk_finding
 from ..training.job import Job
-from ..training.link import Answer, Begun, Link, Notice, Output, Progress, Saved, Scalars
+from ..training.link import Answer, Begun, Demonstrated, Link, Notice, Output, PolicyCopy, Progress, Saved, Scalars
 from .batch import Batch, Listener
 from .case_notes import CaseNotes
 from .channel import ChannelServer
@@ -54,7 +55,8 @@ class Supervisor:
         self._speedometer = Speedometer()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._notes, self._gate = CaseNotes(), LogGate()
-        self._viewers: set[str] = set()
+        self._viewers: dict[str, commands.Watch] = {}
+        self._policy: PolicyCopy | None = None
         self._keymap: KeyMap | None = None
         self._last_write = self._last_beat = time.monotonic()
         self._outcome: State | None = None
@@ -126,9 +128,9 @@ class Supervisor:
             case commands.ForceStop():
                 refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
                 self._link.emit(Answer(ticket, refusal), urgent=True)
-            case commands.Watch(watching, viewer):
-                self._viewers = self._viewers | {viewer} if watching else self._viewers - {viewer}
-                self._link.send(commands.Watch(bool(self._viewers)))
+            case commands.Watch():
+                self._viewers = self._viewers | {command.viewer: command}
+                self._link.send(commands.Watch.of_all(self._viewers.values()))
             case commands.Resume() if disk := self._notes.standing(DISK):
                 self._link.emit(replace(disk, cleared=True))
                 self._journal.keep_a_reserve()
@@ -189,7 +191,7 @@ class Supervisor:
             record = read_run(self._folder)
         while self._newcomers:
             listener = self._newcomers.popleft()
-            listener(Batch(self._status, record, keymap=self._keymap))
+            listener(Batch(self._status, record, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
 
     def _gather(self, *, is_last: bool) -> Batch:
@@ -223,6 +225,10 @@ class Supervisor:
                     batch.checkpoints = list_checkpoints(self._folder)
                     scores = (each.score for each in batch.checkpoints if each.path == self._folder.best)
                     self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
+                case Demonstrated() if batch.demonstrations is None:
+                    batch.demonstrations = list_demonstrations(self._folder)
+                case PolicyCopy():
+                    batch.policy = self._policy = event
                 case RunConfig():
                     batch.config, self._watchdog.stall_after = event, event.watch.stall_after
                 case KeyMap():
@@ -252,6 +258,9 @@ class Supervisor:
             person_driving=progress.person_driving and not outcome,
             countdown=progress.countdown,
             person_steps=progress.person_steps,
+            agreed_steps=progress.agreed_steps,
+            help=progress.help,
+            opinion=progress.opinion,
             steps_per_second=self._speedometer.sample(
                 now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
             ),

@@ -1,13 +1,16 @@
 """Going back to a checkpoint: in a new folder, or in the run's own."""
 
+import shutil
+
 from .checkpoints import BEST, CheckpointInfo, copy_checkpoint, list_checkpoints
+from .demonstrations import kept_demonstrations
 from .folder import RunFolder
 from .marks import read_marks
 from .metrics import MetricWriter, count_segments, read_metrics
 
 
 def inherit(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:
-    """The branch gets copies of the checkpoint and of the curves up to it, so it outlives its parent."""
+    """The branch gets copies of the checkpoint, and of the curves and episodes up to it, so it outlives its parent."""
     writer = MetricWriter(branch.metrics)
     writer.add(
         {name: points[points["step"] <= checkpoint.step] for name, points in read_metrics(parent.metrics).items()}
@@ -15,6 +18,10 @@ def inherit(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) ->
     writer.flush()
     marks = (mark.line() for mark in read_marks(parent.marks) if mark.step <= checkpoint.step)
     branch.marks.write_text("".join(marks), encoding="utf-8")
+    for each in kept_demonstrations(parent):
+        if each.first_step <= checkpoint.step:
+            branch.takeovers.mkdir(exist_ok=True)
+            shutil.copyfile(each.path, branch.takeovers / each.path.name)
     return copy_checkpoint(checkpoint, branch)
 
 

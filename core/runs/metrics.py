@@ -24,6 +24,8 @@ EVAL_LENGTH = "eval/mean_ep_length"
 EVAL_SUCCESS = "eval/success_rate"
 LONGEST_GAP = "time/longest_gap"
 ACTION_SPREAD = "actions/spread"
+HELP = "teach/help"
+AGREEMENT = "teach/agreement"
 INFO = "info/"
 LOWEST, HIGHEST = "/min", "/max"
 

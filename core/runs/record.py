@@ -7,6 +7,7 @@ from pathlib import Path
 from ..config.files import read_settings
 from ..config.spec import RunConfig, parse_config
 from .checkpoints import CheckpointInfo, list_checkpoints
+from .demonstrations import Demonstration, list_demonstrations
 from .folder import RunFolder
 from .liveness import read_status
 from .marks import Mark, read_marks
@@ -25,6 +26,7 @@ class RunRecord:
     marks: list[Mark]
     checkpoints: list[CheckpointInfo]
     log: str
+    demonstrations: list[Demonstration]
 
 
 def read_run(folder: RunFolder) -> RunRecord:
@@ -39,6 +41,7 @@ def read_run(folder: RunFolder) -> RunRecord:
         read_marks(folder.marks),
         list_checkpoints(folder),
         _end_of(folder.log),
+        list_demonstrations(folder),
     )
 
 

@@ -34,6 +34,7 @@ class Phase(str, Enum):
     WARMING_UP = "warming up"
     COLLECTING = "collecting"
     UPDATING = "updating"
+    IMITATING = "learning from you"
     EVALUATING = "evaluating"
     SAVING = "saving"
     PAUSED = "paused"
@@ -81,6 +82,12 @@ class Status:
     countdown: int = 0
     """Seconds, rounded up, until the person's next step."""
     person_steps: int = 0
+    agreed_steps: int = 0
+    """Those of the person's steps at which the agent would have chosen the same."""
+    help: float = 0.0
+    """How strongly the agent imitates the person, from 0 to 1."""
+    opinion: tuple[float, ...] = ()
+    """What the policy makes of the picture last taken: probabilities, values or an action."""
     steps_per_second: float | None = None
     recent_reward: float | None = None
     best_eval: float | None = None
@@ -137,6 +144,7 @@ def load_status(path: Path) -> Status:
         values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
         values["findings"] = tuple(Finding(**each) for each in stored["findings"])
         values["action_spread"] = tuple(map(tuple, stored.get("action_spread", ())))
+        values["opinion"] = tuple(stored.get("opinion", ()))
         return Status(**values)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None

@@ -33,9 +33,13 @@ def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:
     return result
 
 
+def first_mask(env: VecEnv) -> Any:
+    return np.ravel(env.env_method("action_masks", indices=[0])[0])
+
+
 def mask_allows(env: VecEnv, action: Action) -> bool:
     """The first environment's mask lists each choice of each component in turn."""
-    mask, space = np.ravel(env.env_method("action_masks", indices=[0])[0]), env.action_space
+    mask, space = first_mask(env), env.action_space
     choices = np.ravel(action).astype(int)
     sizes = np.ravel(space.nvec) if isinstance(space, spaces.MultiDiscrete) else np.full(len(choices), 2)
     return bool(mask[np.cumsum(sizes) - sizes + choices].all())

@@ -43,13 +43,11 @@ class Camera:
         self.taps, self.tracing = taps, not taps.exist
         self._trace.clear()
 
-    def glance(self, *, full_speed: bool) -> None:
-        """Takes a picture if one is due."""
+    def is_due(self, *, full_speed: bool) -> bool:
         interval = _SHORTEST_INTERVAL
         if full_speed:
             interval = max(_SHORTEST_INTERVAL_AT_FULL_SPEED, self._cost / _SHARE_OF_TIME_AT_FULL_SPEED)
-        if time.monotonic() - self._last_shot >= interval:
-            self.shoot()
+        return time.monotonic() - self._last_shot >= interval
 
     def shoot(self) -> None:
         """Takes a picture unless the last one still holds."""

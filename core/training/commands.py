@@ -1,8 +1,10 @@
 """What a run can be told to do."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from ..envs.keymap import KeyMap
 from ..runs.status import Pace
 
 
@@ -71,6 +73,16 @@ class Watch:
     watching: bool
     viewer: str = ""
     """The supervisor keeps several viewers apart by this."""
+    wants_policy: bool = False
+
+    @staticmethod
+    def of_all(wishes: Collection["Watch"], viewer: str = "") -> "Watch":
+        return Watch(any(each.watching for each in wishes), viewer, any(each.wants_policy for each in wishes))
+
+
+@dataclass(frozen=True)
+class Reconsider:
+    """One of the person's episodes has been thrown away, or brought back."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,10 @@ class TakeOver:
     countdown: float = 3.0
     by_keys: bool = True
     """If not, the environment waits for each `Act`."""
+    keymap: KeyMap | None = None
+    """In place of the environment's own."""
+    episodes: int = 0
+    """If given: it starts with the next episode, and ends after this many."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +128,7 @@ Command = (
     | Rescue
     | Where
     | Watch
+    | Reconsider
     | TakeOver
     | HandBack
     | HoldKeys

@@ -27,6 +27,8 @@ class Judge(Protocol):
 
     def check_evaluation(self) -> None: ...
 
+    def reconsider(self) -> None: ...
+
 
 class Controls:
     def __init__(self, link: Link, judge: Judge) -> None:
@@ -34,12 +36,13 @@ class Controls:
         self._judge = judge
         self.paused = False
         self.single_steps = 0
-        self.watching = False
+        self.watching = self.wants_policy = False
         self.evaluation_wanted = False
         # Until these times, it is worth waiting for the end of a rollout, from where a resume is exact.
         self.checkpoint_deadline: float | None = None
         self.stop_deadline: float | None = None
         self.takeover: commands.TakeOver | None = None
+        self._next_takeover: commands.TakeOver | None = None
         self.keyboard = Keyboard()
         self.actions: deque[Any] = deque()
         self._agent_pace = Pace.MAX
@@ -94,6 +97,12 @@ class Controls:
     def pause(self) -> None:
         self._take(commands.Pause())
 
+    def episode_begins(self) -> None:
+        if takeover := self._next_takeover:
+            self._next_takeover = None
+            self._begin(takeover)
+            self._publish()
+
     def end_takeover(self) -> None:
         self._take(commands.HandBack())
 
@@ -118,8 +127,17 @@ class Controls:
             return
         if isinstance(order, commands.Tracked):
             self._unanswered.append(order)
+        self._publish()
+
+    def _publish(self) -> None:
         progress = self._link.progress
-        progress.pace, progress.paused, progress.person_driving = self.pace, self.paused, bool(self.takeover)
+        progress.pace, progress.paused = self.pace, self.paused
+        progress.person_driving = bool(self.takeover or self._next_takeover)
+
+    def _begin(self, takeover: commands.TakeOver) -> None:
+        self.takeover = takeover
+        if self._agent_pace is not Pace.MAX:
+            self._person_pace = self._agent_pace
 
     def _apply(self, command: commands.Command) -> None:
         # The command was sent at some time since the look before this one.
@@ -146,15 +164,19 @@ class Controls:
                 self._judge.change(settings)
             case commands.Stop():
                 self.stop_deadline = self.stop_deadline or deadline
-            case commands.Watch(watching):
-                self.watching = watching
+            case commands.Watch(watching, _, wants_policy):
+                self.watching, self.wants_policy = watching, wants_policy
+            case commands.Reconsider():
+                self._judge.reconsider()
             case commands.TakeOver() if not self.takeover:
                 self._judge.check_takeover()
-                self.takeover, self.paused, self.single_steps = command, False, 0
-                if self._agent_pace is not Pace.MAX:
-                    self._person_pace = self._agent_pace
+                self.paused, self.single_steps = False, 0
+                if command.episodes:
+                    self._next_takeover = command
+                else:
+                    self._begin(command)
             case commands.HandBack():
-                self.takeover = None
+                self.takeover = self._next_takeover = None
                 self.actions.clear()
             case commands.Act(action):
                 _require(bool(self.takeover), "An action needs a takeover. Take over first")

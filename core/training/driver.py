@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ..envs.keymap import Action, KeyMap
 from .camera import Camera
 from .controls import Controls
+from .hands import Hands
 from .pacing import Pacer
 from .takeover import Takeover
 from .transitions import Transition
@@ -23,7 +24,6 @@ class Driver:
         controls: Controls,
         keymap: KeyMap,
         is_allowed: Callable[[Action], bool],
-        pacer: Pacer,
         camera: Camera,
         on_step: Callable[[Transition], None],
     ) -> None:
@@ -33,7 +33,8 @@ class Driver:
         self._keymap = keymap
         self._is_allowed = is_allowed
         self._by_keys = controls.takeover.by_keys
-        self._pacer = pacer
+        self._pacer, self._hands = Pacer(keymap.steps_per_second), Hands(keymap)
+        self._episodes_left = controls.takeover.episodes
         self._camera = camera
         self._on_step = on_step
         self._first_countdown = controls.takeover.countdown if self._by_keys else 0.0
@@ -79,7 +80,7 @@ class Driver:
             self._step_with_keys(controls.keyboard.take_held())
 
     def _step_with_keys(self, keys: tuple[str, ...]) -> None:
-        action = self._keymap.action(keys, self.takeover.steps)
+        action = self._hands.action(keys)
         if self._is_allowed(action):
             self._step(action)
         else:
@@ -93,7 +94,11 @@ class Driver:
         if self._controls.watching:
             self._camera.shoot()
         self.takeover.next_episode()
+        self._hands.let_go()
         self._camera.scene_changed()
+        self._episodes_left -= 1
+        if self._episodes_left == 0:
+            self._controls.end_takeover()
         last_frame = min(self._first_countdown, _LAST_FRAME_SECONDS)
         self._last_frame_until = time.monotonic() + last_frame
         self._count_down(min(self._first_countdown, _LATER_COUNTDOWN), after=last_frame)

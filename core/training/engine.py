@@ -25,10 +25,12 @@ from .hooks import Abandon, Interrupt, instrumented
 from .link import Link
 from .milestones import Milestones, eval_capped
 from .observer import Observer
+from .policy_copies import PolicySender
 from .randomness import capture_random_state
 from .recorder import Recorder
 from .snapshot import Moment
 from .subject import Subject
+from .teacher import Teacher
 from .tuning import retune, run_down_finding
 
 _IDLE_WAIT = 0.1
@@ -48,7 +50,8 @@ class Engine:
         self.controls = Controls(link, self)
         self.camera = Camera(link)
         self.recorder = Recorder(link, folder.path, subject.config, subject.steps)
-        self._meet_environments(episode_touched=bool(counters.get("episode_touched")))
+        self._policy_sender = PolicySender(link)
+        self._meet_environments(counters)
         self.milestones = Milestones(self, folder, link, self.recorder)
         self.stopped = False
         self.env_problem: str | None = None
@@ -65,16 +68,19 @@ class Engine:
         self._frozen, self._parked = False, threading.Event()
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
+        self._progress.agreed_steps = counters.get("agreed_steps", 0)
         self._publish_steps()
         link.rescue = self._rescue_from_outside
 
     def turn_to(self, subject: Subject) -> None:
         """A script's next `learn()`."""
+        is_same = subject.model is self.subject.model and subject.model.env is self.observer.env
         self.subject, self.env_problem = subject, None
-        if subject.model.env is self.observer.env:
-            self.observer.subject, self.camera.taps = subject, subject.taps
+        if is_same:
+            self.observer.subject = self._helm.teacher.subject = subject
+            self.camera.taps = subject.taps
         else:
-            self._meet_environments(episode_touched=False)
+            self._meet_environments({})
         self._publish_steps()
 
     @contextmanager
@@ -117,6 +123,10 @@ class Engine:
         self.milestones.rescue(only_if_learned=finding.code == "crashed")
         return finding
 
+    def share_policy(self, *, now: bool = False) -> None:
+        if self.controls.wants_policy:
+            self._policy_sender.send(self.subject.model, self.subject.steps, now=now)
+
     def close(self) -> None:
         self._link.rescue = lambda: False
         self.milestones.evaluator.close()
@@ -126,6 +136,8 @@ class Engine:
             raise Interrupt
         self._between_rollouts = True
         self._progress.phase = self._collecting_phase()
+        self._helm.teacher.teach(self._attend, self._weights_changing)
+        self.share_policy()
         self.milestones.reach_boundary(last=self.subject.is_spent)
         self._attend()
         if self.subject.is_spent:
@@ -153,8 +165,9 @@ class Engine:
                 self.milestones.rescue()  # before the weights are spoilt too
         if self.camera.tracing:
             self.camera.trace(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
-        if self.controls.watching:
-            self.camera.glance(full_speed=self.controls.pace is Pace.MAX)
+        if self.controls.watching and self.camera.is_due(full_speed=self.controls.pace is Pace.MAX):
+            self._helm.note_opinion(row_of(step["new_obs"], 0))
+            self.camera.shoot()
         if (score := self.recorder.dumped_score) is not None:
             self.recorder.dumped_score = None
             with self._stepping():
@@ -172,10 +185,11 @@ class Engine:
 
     def before_minibatch(self) -> None:
         self._attend()
-        self.milestones.weights_changing()
+        self._helm.teacher.count_minibatch()
+        self._weights_changing()
 
     def after_update(self) -> None:
-        self.milestones.weights_changing()
+        self._weights_changing()
         if self.observer.updated(self._update_step) and (finding := self.observer.spoilt()):
             if not self.subject.config.script:
                 raise Diagnosed(finding)
@@ -206,6 +220,8 @@ class Engine:
         problem = "it was saved in the middle of a step" if self._mid_step else problem
         counters = {
             "person_steps": self._progress.person_steps,
+            "agreed_steps": self._progress.agreed_steps,
+            "teaching": self._helm.teacher.state(),
             "episode_touched": self.observer.episode_touched,
             "refill_until": self._refill_until,
             **self.bookmark,
@@ -254,11 +270,27 @@ class Engine:
         if problem := why_no_evaluation(self.subject.config):
             raise CommandFailed(problem)
 
-    def _meet_environments(self, *, episode_touched: bool) -> None:
-        self.observer = Observer(self.subject, self._link, self.recorder, episode_touched=episode_touched)
+    def reconsider(self) -> None:
+        self._helm.teacher.demonstrations_changed()
+
+    def _weights_changing(self) -> None:
+        self.milestones.weights_changing()
+        self._policy_sender.policy_changed()
+
+    def _meet_environments(self, counters: dict[str, Any]) -> None:
+        is_touched = bool(counters.get("episode_touched"))
+        self.observer = Observer(self.subject, self._link, self.recorder, episode_touched=is_touched)
         self.camera.point_at(self.subject.taps)
+        teacher = Teacher(self.subject, self._folder, self._link, self.recorder, counters.get("teaching", {}))
         self._helm = Helm(
-            self.observer, self._link, self.controls, self.camera, self._folder, self._count_step, self.write_patiently
+            self.observer,
+            teacher,
+            self._link,
+            self.controls,
+            self.camera,
+            self._folder,
+            self._count_step,
+            self.write_patiently,
         )
 
     def _attend(self, *, paced: bool = False) -> None:
@@ -350,6 +382,7 @@ class Engine:
             self._progress.countdown = 0
         if self.controls.watching:
             self.camera.shoot()
+        self.share_policy()
         self._progress.phase = Phase.PAUSED
         self.controls.wait(_IDLE_WAIT)
 

@@ -19,6 +19,7 @@ from ..envs.capping import EpisodeCap
 from ..errors import BadSetting
 from ..runs import metrics
 from ..runs.atomic import write_atomically
+from .mind import in_inference_mode
 from .randomness import RandomState, random_state_kept
 
 
@@ -62,15 +63,11 @@ class Evaluator:
         """`between_steps` may block, or raise to abandon the evaluation."""
         result = Evaluation(step)
         self.cap.episodes_cut = 0
-        # One by one: CrossQ's batch normalisation has a mode of its own.
-        modes = [(module, module.training) for module in self.model.policy.modules()]
         try:
-            with random_state_kept() as self.training_random_state:
+            with in_inference_mode(self.model.policy), random_state_kept() as self.training_random_state:
                 self._play(result, between_steps, deterministic)
         finally:
             self.training_random_state = None
-            for module, training in modes:
-                module.training = training
         # Evaluated twice at one step, the newer result stands.
         self.history = [*(each for each in self.history if each.step != result.step), result]
         return result

@@ -1,27 +1,31 @@
 """Who has the first environment, the agent or a person, and the change from one to the other."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from ..display import counted, format_value
-from ..envs.tap import Handling
+from ..envs.keymap import KeyMap
 from ..errors import CommandFailed
 from ..runs import marks
+from ..runs.demonstrations import add_demonstration, set_score
 from ..runs.folder import RunFolder
-from .actions import mask_allows
+from .actions import first_mask, mask_allows
 from .camera import Camera
 from .commands import TakeOver
 from .controls import Controls
 from .driver import Driver
 from .link import Link
+from .mind import Mind
 from .observer import Observer
 from .pacing import Pacer
 from .subject import Subject
 from .takeover import Takeover
-from .transitions import Transition, save_transitions
+from .teacher import Teacher
+from .transitions import Transition, to_arrays
 from .vec_layers import unknown_layer
-
-_RATE_WITHOUT_AN_ENVIRONMENT = 20.0
 
 
 class Helm:
@@ -30,6 +34,7 @@ class Helm:
     def __init__(
         self,
         observer: Observer,
+        teacher: Teacher,
         link: Link,
         controls: Controls,
         camera: Camera,
@@ -38,13 +43,20 @@ class Helm:
         write: Callable[[Callable[[], None]], None],
     ) -> None:
         self._observer, self._link, self._controls, self._camera = observer, link, controls, camera
-        self._folder, self._after_step, self._write = folder, after_step, write
+        self.teacher, self._folder, self._after_step, self._write = teacher, folder, after_step, write
         taps = self._subject.taps
-        self._handling: Handling | None = taps.call("handling") if taps.exist else None
-        self.pacer = Pacer(self._handling.steps_per_second if self._handling else _RATE_WITHOUT_AN_ENVIRONMENT)
+        self._keymap: KeyMap | None = taps.call("keymap") if taps.exist else None
+        self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
         self.driver: Driver | None = None
-        if self._handling:
-            link.emit(self._handling.keymap)
+        self._mind: Mind | None = None
+        self._agents_choice: Any = None
+        self._from_start = False
+        self._score = math.nan
+        self._unscored: list[Path] = []
+        """Stretches of the episode under way."""
+        observer.on_episode = self._episode_ended
+        if self._keymap:
+            link.emit(self._keymap)
 
     @property
     def _subject(self) -> Subject:
@@ -56,7 +68,7 @@ class Helm:
 
     def check_takeover(self) -> None:
         env = self._subject.model.env
-        if obstacle := unknown_layer(env) if self._handling else type(env.unwrapped).__name__:
+        if obstacle := unknown_layer(env) if self._keymap else type(env.unwrapped).__name__:
             raise CommandFailed(f"Reins cannot drive one environment through {obstacle}")
 
     def take_over(self, unstored: dict[str, object] | None) -> None:
@@ -65,12 +77,15 @@ class Helm:
             controls.end_takeover()
             controls.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
             return
-        assert self._handling is not None
+        assert self._keymap is not None
+        assert controls.takeover is not None
+        own = controls.takeover.keymap
+        keymap = own if own and own.bounds == self._keymap.bounds else self._keymap
         is_allowed = partial(mask_allows, subject.model.env) if subject.config.algorithm.uses_masks else lambda _: True
         takeover = Takeover(subject.model, subject.taps, unstored, self._keep, subject.offset)
-        self.driver = Driver(
-            takeover, controls, self._handling.keymap, is_allowed, self.pacer, self._camera, self._person_stepped
-        )
+        self.driver = Driver(takeover, controls, keymap, is_allowed, self._camera, self._person_stepped)
+        self._mind, self._from_start = Mind(subject.model.policy), not self._observer.vitals.lengths[0]
+        self._ask_the_agent()
         controls.keyboard.forget_presses()
         self._link.mark(marks.TAKEOVER)
         self._link.notify(f"You have the keys from step {subject.steps:,}")
@@ -85,14 +100,60 @@ class Helm:
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
         self._link.notify(f"You drove {counted(takeover.steps, 'step')}. {outcome}")
 
+    def note_opinion(self, observation: Any) -> None:
+        """Of the agent as it drives. A recurrent one would need every step since the last."""
+        if not (mind := Mind(self._subject.model.policy)).is_recurrent:
+            self._consider(mind, observation)
+
+    def _consider(self, mind: Mind, observation: Any) -> Any:
+        subject = self._subject
+        masks = first_mask(subject.model.env) if subject.config.algorithm.uses_masks else None
+        try:
+            choice, self._link.progress.opinion = mind.consider(observation, masks)
+        except Exception:  # a policy of the user's own may be built in any way, and must still be drivable
+            choice, self._link.progress.opinion = None, ()
+        return choice
+
+    def _ask_the_agent(self) -> None:
+        if self.driver and self._mind:
+            self._agents_choice = self._consider(self._mind, self.driver.takeover.for_agent)
+
     def _keep(self, transitions: list[Transition]) -> None:
-        self._write(partial(save_transitions, self._folder.takeovers, transitions))
+        ended = transitions[-1].terminated or transitions[-1].truncated
+        about = {"episode_reward": self._score if ended else math.nan, "from_start": self._from_start}
+
+        def write() -> None:
+            path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
+            self._unscored += [] if ended else [path]
+
+        self._write(write)
+        self.teacher.demonstrations_changed()
+        self._from_start = ended
+        if self._mind:
+            self._mind.forget()
+            self._ask_the_agent()
+
+    def _episode_ended(self, index: int, score: float, touched: bool) -> None:
+        if not touched:
+            self.teacher.agent_scored(score)
+        if index:
+            return
+        self._score, unscored, self._unscored = score, self._unscored, []
+        for path in unscored:
+            set_score(path, score)
+            self.teacher.demonstrations_changed()
+        self._controls.episode_begins()
 
     def _person_stepped(self, transition: Transition) -> None:
-        self._link.progress.person_steps += 1
+        progress, choice = self._link.progress, self._agents_choice
+        progress.person_steps += 1
+        progress.agreed_steps += bool(
+            self._mind and choice is not None and self._mind.is_same(choice, transition.action)
+        )
         self._subject.outside_rollouts += 1
         self._after_step()
         self._observer.person_stepped(transition)
+        self._ask_the_agent()
         if self._camera.tracing:
             self._camera.trace(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):

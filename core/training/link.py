@@ -51,6 +51,19 @@ class Saved:
 
 
 @dataclass(frozen=True)
+class Demonstrated:
+    """The person's episodes have changed."""
+
+
+@dataclass(frozen=True)
+class PolicyCopy:
+    """For a process that plays the newest policy. Whatever passes it on leaves `data` as it is."""
+
+    step: int
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Answer:
     """To a tracked command: it has taken effect, or `refusal` says why not."""
 
@@ -60,7 +73,9 @@ class Answer:
     text: str = ""
 
 
-Event = Scalars | Output | Begun | Notice | Saved | Answer | RunConfig | Mark | Finding | KeyMap
+Event = (
+    Scalars | Output | Begun | Notice | Saved | Demonstrated | PolicyCopy | Answer | RunConfig | Mark | Finding | KeyMap
+)
 
 
 @dataclass
@@ -75,6 +90,9 @@ class Progress:
     person_driving: bool = False
     countdown: int = 0
     person_steps: int = 0
+    agreed_steps: int = 0
+    help: float = 0.0
+    opinion: tuple[float, ...] = ()
     beats: int = 0
     """Rises at every sign of life: a step, a minibatch, or a look for commands."""
     episode_length: int = 0

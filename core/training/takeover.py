@@ -39,7 +39,7 @@ class Takeover:
         self._unstored, self._keep, self._offset = unstored, keep, offset
         self._stretch: list[Transition] = []
         self._seen: Observation = unstored["new_obs"] if unstored else model._last_obs
-        self._last_seen_by_agent = self._for_agent = _first(self._seen)
+        self._last_seen_by_agent = self.for_agent = _first(self._seen)
         self.observation = _first(self._normalizer.old_obs if self._normalizer else self._seen)
         self.steps = 0
 
@@ -63,8 +63,10 @@ class Takeover:
         return self._stretch[-1]
 
     def next_episode(self) -> None:
-        self._store_stretch()
-        self._pass_up(self._taps.call("reset")[0], is_first=True)
+        try:
+            self._pass_up(self._taps.call("reset")[0], is_first=True)
+        finally:
+            self._store_stretch()
         if self._normalizer:
             self._normalizer.returns[0] = 0
 
@@ -79,7 +81,7 @@ class Takeover:
         if self._normalizer:
             _set_first(self._normalizer.old_obs, self.observation)
             _set_first(model._last_original_obs, self.observation)
-        _set_first(self._seen, self._for_agent)
+        _set_first(self._seen, self.for_agent)
 
     def _cut_rollout(self) -> None:
         """To the rollout buffer, the gap is a time limit: the value of the agent's last state stands for the rest."""
@@ -118,7 +120,7 @@ class Takeover:
                     for key, stack in stacks_of(layer).items()
                 }
                 batch = stacked.get(None, stacked)
-        self.observation, self._for_agent = _first(batch if stored is None else stored), _first(batch)
+        self.observation, self.for_agent = _first(batch if stored is None else stored), _first(batch)
 
 
 def _push(stack: Any, batch: Observation, *, is_first: bool) -> Observation:

@@ -98,6 +98,7 @@ def _learn(engine: Engine) -> State:
     engine.milestones.save_final()
     if engine.controls.watching:
         engine.camera.shoot()
+    engine.share_policy(now=True)
     engine.controls.answer()
     return State.STOPPED if engine.stopped else State.FINISHED
 

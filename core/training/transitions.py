@@ -1,10 +1,8 @@
 """A person's steps: in the replay buffer, and in the run folder."""
 
-import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,8 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from ..runs.atomic import write_atomically
+from ..doctor.vitals import row_of
+from ..runs.demonstrations import Arrays
 
 Observation = Any
 """An array, or a dict of arrays."""
@@ -39,9 +38,8 @@ def stack(observations: Sequence[Observation]) -> Observation:
     return np.stack(observations)
 
 
-def save_transitions(folder: Path, transitions: Sequence[Transition]) -> None:
-    """One file for each unbroken stretch of one episode, called after its first step."""
-    arrays: dict[str, Any] = {
+def to_arrays(transitions: Sequence[Transition]) -> Arrays:
+    arrays: Arrays = {
         "steps": [each.step for each in transitions],
         "actions": [each.action for each in transitions],
         "rewards": [each.reward for each in transitions],
@@ -55,12 +53,21 @@ def save_transitions(folder: Path, transitions: Sequence[Transition]) -> None:
         arrays |= (
             {f"{name}.{key}": part for key, part in stacked.items()} if isinstance(stacked, dict) else {name: stacked}
         )
-    data = io.BytesIO()
-    np.savez_compressed(data, **arrays)
-    folder.mkdir(exist_ok=True)
-    # A run resumed from an earlier checkpoint can come by the same step again.
-    earlier = len(list(folder.glob(f"{transitions[0].step}.*npz")))
-    write_atomically(folder / f"{transitions[0].step}{f'.{earlier}' if earlier else ''}.npz", data.getvalue())
+    return arrays
+
+
+def observations_in(arrays: Arrays, name: str = "observations") -> Observation:
+    parts = {key.partition(".")[2]: each for key, each in arrays.items() if key.partition(".")[0] == name}
+    return parts.get("", parts)
+
+
+def from_arrays(arrays: Arrays) -> list[Transition]:
+    before, after = observations_in(arrays), observations_in(arrays, "next_observations")
+    rows = zip(arrays["actions"], arrays["rewards"], arrays["terminated"], arrays["truncated"], strict=True)
+    return [
+        Transition(0, row_of(before, index), action, reward, row_of(after, index), terminated, truncated, {})
+        for index, (action, reward, terminated, truncated) in enumerate(rows)
+    ]
 
 
 def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transition]) -> None:

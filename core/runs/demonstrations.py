@@ -1,0 +1,144 @@
+"""A person's episodes on disk: in a run's `takeovers/`, and exported as one file. Nothing in them is pickled."""
+
+import io
+import math
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import BadInput
+from .atomic import write_atomically
+from .folder import RunFolder
+
+Arrays = dict[str, Any]
+"""One unbroken stretch of one episode: a row for each step, and `ABOUT_THE_EPISODE`."""
+
+ABOUT_THE_EPISODE = ("episode_reward", "from_start")
+_DISCARDED = "discarded"
+_STARTS = "episode_starts"
+_NEEDED = ("actions", "rewards", "terminated", "truncated")
+_LARGEST_UNPACKED = 4_000_000_000
+_UNREADABLE = (OSError, ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    path: Path
+    first_step: int
+    """0 for one that the run was started with."""
+    length: int
+    score: float | None
+    """Of the whole episode, with any part that the agent drove. None while that has not ended."""
+    is_whole: bool
+    is_discarded: bool
+
+
+def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
+    """Oldest first, with those that were thrown away."""
+    found = []
+    for path in (*folder.takeovers.glob("[0-9]*.npz"), *(folder.takeovers / _DISCARDED).glob("[0-9]*.npz")):
+        with suppress(*_UNREADABLE), np.load(path) as stored:
+            score, ended = float(stored["episode_reward"]), stored["terminated"][-1] or stored["truncated"][-1]
+            found.append(
+                Demonstration(
+                    path,
+                    int(path.name.partition(".")[0]),
+                    len(stored["rewards"]),
+                    score if math.isfinite(score) else None,
+                    bool(stored["from_start"] and ended),
+                    path.parent.name == _DISCARDED,
+                )
+            )
+    return sorted(found, key=lambda each: (each.first_step, len(each.path.name), each.path.name))
+
+
+def kept_demonstrations(folder: RunFolder) -> list[Demonstration]:
+    return [each for each in list_demonstrations(folder) if not each.is_discarded]
+
+
+def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Path:
+    folder.takeovers.mkdir(exist_ok=True)
+    # A run resumed from an earlier checkpoint can come by the same step again.
+    earlier = len(list(folder.takeovers.rglob(f"{first_step}.*npz")))
+    path = folder.takeovers / f"{first_step}{f'.{earlier}' if earlier else ''}.npz"
+    _write(path, arrays)
+    return path
+
+
+def set_score(path: Path, score: float) -> None:
+    """For a stretch whose episode the agent has finished."""
+    with suppress(*_UNREADABLE, BadInput):  # it may have been thrown away meanwhile
+        _write(path, read_arrays(path) | {"episode_reward": score})
+
+
+def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded: bool) -> None:
+    """The file only moves, so this can be undone."""
+    target = folder.takeovers / _DISCARDED if discarded else folder.takeovers
+    try:
+        target.mkdir(exist_ok=True)
+        demonstration.path.replace(target / demonstration.path.name)
+    except OSError as error:
+        raise BadInput(f"cannot move {demonstration.path}: {error.strerror}") from None
+
+
+def read_arrays(path: Path) -> Arrays:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > _LARGEST_UNPACKED:
+                raise BadInput(f"{path} unpacks to more than {_LARGEST_UNPACKED // 10**9} GB")
+        with np.load(path) as stored:
+            return dict(stored)
+    except _UNREADABLE as error:
+        reason = getattr(error, "strerror", None) or "it is not an .npz file of plain arrays"
+        raise BadInput(f"cannot read {path}: {reason}") from None
+
+
+def export_episodes(folder: RunFolder, target: Path) -> int:
+    """Those that are kept, end to end in one file. Returns how many."""
+    episodes = read_episodes(folder.path)
+    keys = set.intersection(*map(set, episodes))
+    try:
+        joined = {key: np.concatenate([np.atleast_1d(each[key]) for each in episodes]) for key in keys}
+        _write(target, joined | {_STARTS: np.concatenate([np.arange(len(each["rewards"])) == 0 for each in episodes])})
+    except ValueError:
+        raise BadInput(f"the episodes of {folder.name} are of environments with different spaces") from None
+    except OSError as error:
+        raise BadInput(f"cannot write {target}: {error.strerror}") from None
+    return len(episodes)
+
+
+def read_episodes(source: Path) -> list[Arrays]:
+    """From a run's folder, or from an exported file."""
+    if source.is_dir():
+        if not (kept := kept_demonstrations(RunFolder(source))):
+            raise BadInput(f"{source.name} has no episodes of yours")
+        return [read_arrays(each.path) for each in kept]
+    arrays = read_arrays(source)
+    about = {key: np.atleast_1d(arrays.pop(key)) for key in ABOUT_THE_EPISODE if key in arrays}
+    names = {key.partition(".")[0] for key in arrays}
+    if missing := [key for key in ("observations", "next_observations", *_NEEDED) if key not in names]:
+        raise BadInput(f"{source} has no {', '.join(missing)}")
+    if len({each.shape[:1] for each in arrays.values()}) != 1 or arrays["rewards"].shape[:1] in ((), (0,)):
+        raise BadInput(f"the arrays of {source} must have one row for each step")
+    if bad := [key for key, each in arrays.items() if each.dtype.kind not in "biuf" or not np.isfinite(each).all()]:
+        raise BadInput(f"{source} has something other than finite numbers in {', '.join(bad)}")
+    ends = np.logical_or(arrays["terminated"], arrays["truncated"])
+    starts = np.flatnonzero(np.logical_or(arrays.pop(_STARTS, False), np.r_[True, ends[:-1]]))
+    about = {key: each for key, each in about.items() if each.shape == starts.shape}
+    episodes = []
+    for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(ends)], strict=True)):
+        own = {"episode_reward": arrays["rewards"][start:end].sum() if ends[end - 1] else math.nan, "from_start": True}
+        steps = {key: each[start:end] for key, each in arrays.items()}
+        episodes.append(steps | own | {key: each[number] for key, each in about.items()})
+    return episodes
+
+
+def _write(path: Path, arrays: Arrays) -> None:
+    data = io.BytesIO()
+    np.savez_compressed(data, **arrays)
+    write_atomically(path, data.getvalue())

@@ -1,0 +1,176 @@
+"""Has the agent imitate a person between its own updates, for as long as it does worse than they did."""
+
+import copy
+import statistics
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..errors import BadInput, BadSetting
+from ..runs import demonstrations as stored
+from ..runs import metrics
+from ..runs.folder import RunFolder
+from ..runs.status import Phase
+from .lessons import Lessons, misfit
+from .link import Demonstrated, Link
+from .mind import Mind, in_inference_mode
+from .recorder import Recorder
+from .subject import Subject
+from .transitions import add_to_replay_buffer, from_arrays
+
+_RECENT_EPISODES = 10
+_BATCH = 128
+_LEARNING_RATE = 1e-3
+_LARGEST_GRADIENT = 1.0
+_FIRST_STEPS_PER_STEP_DRIVEN, _MOST_FIRST_STEPS = 1.5, 1000
+_MOST_STEPS_PER_UPDATE = 64
+_STEPS_BETWEEN_LOOKS = 10
+_FEWEST_REPORTS, _CLOSEST_REPORTS = 500, 100
+
+
+class Teacher:
+    """Until there is a demonstration it touches nothing. `saved` is an earlier `state()`.
+
+    It has an optimiser and a random generator of its own, so that SB3's are left as they would be.
+    """
+
+    def __init__(
+        self, subject: Subject, folder: RunFolder, link: Link, recorder: Recorder, saved: dict[str, Any]
+    ) -> None:
+        self.subject, self._folder, self._link, self._recorder = subject, folder, link, recorder
+        self._mind = Mind(subject.model.policy)
+        self._recent: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
+        self._level_before: dict[str, float | None] = dict(saved.get("level_before", {}))
+        """For each demonstration that has been studied: what the agent scored until then."""
+        self._owed: int = saved.get("owed", 0)
+        self._random = saved.get("random") or np.random.default_rng(subject.config.seed)
+        self._optimizer: torch.optim.Optimizer | None = None
+        self._saved_optimizer = saved.get("optimizer")
+        self._minibatches: int = saved.get("minibatches", 0)
+        self._last_report = -(10**18)
+        self._demonstrations: list[stored.Demonstration] = []
+        self._lessons: Lessons | None = None
+        self._is_outdated = True
+        if subject.config.teach.episodes and not (subject.steps or stored.list_demonstrations(folder)):
+            self._take_in(Path(subject.config.teach.episodes))
+
+    def state(self) -> dict[str, Any]:
+        optimizer = _on_the_cpu(self._optimizer.state_dict()) if self._optimizer else self._saved_optimizer
+        counts = {"owed": self._owed, "minibatches": self._minibatches, "recent": list(self._recent)}
+        return counts | {"level_before": dict(self._level_before), "random": self._random, "optimizer": optimizer}
+
+    def demonstrations_changed(self) -> None:
+        self._is_outdated = True
+        self._link.emit(Demonstrated(), urgent=True)
+
+    def agent_scored(self, reward: float) -> None:
+        if np.isfinite(reward):
+            self._recent.append(reward)
+
+    def count_minibatch(self) -> None:
+        self._minibatches += 1
+
+    def teach(self, attend: Callable[[], None], weights_changing: Callable[[], None]) -> None:
+        """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
+        progress, minibatches, self._minibatches = self._link.progress, self._minibatches, 0
+        if not len(needs := self._needs()) and not progress.help:
+            self._owed = 0
+            return
+        self._owed += min(minibatches, _MOST_STEPS_PER_UPDATE)
+        agreement = None
+        with progress.in_phase(Phase.IMITATING if self._owed > _MOST_STEPS_PER_UPDATE else Phase.UPDATING):
+            while self._owed and needs.any():
+                self._owed -= 1
+                weights_changing()
+                agreement = self._imitate(needs)
+                if self._owed % _STEPS_BETWEEN_LOOKS == 1:
+                    attend()
+                    needs = self._needs()
+        self._owed, progress.help = 0, float(needs.max(initial=0))
+        self._report(agreement)
+
+    def _needs(self) -> Any:
+        """For each demonstration, how much of the way from where it was to that score the agent still has to go."""
+        if not self.subject.config.teach.enabled:
+            return np.zeros(0)
+        if self._is_outdated:
+            self._load()
+        if not self._demonstrations:
+            return np.zeros(0)
+        level, needs = statistics.fmean(self._recent) if self._recent else None, []
+        for each in self._demonstrations:
+            if each.path.name not in self._level_before:
+                self._owed = min(self._owed + round(each.length * _FIRST_STEPS_PER_STEP_DRIVEN), _MOST_FIRST_STEPS)
+            before = self._level_before.get(each.path.name)
+            before = self._level_before[each.path.name] = level if before is None else before
+            if level is None or before is None or each.score is None:
+                needs.append(1.0)
+            else:
+                needs.append(max(each.score - level, 0) / max(each.score - min(before, level), 1e-9))
+        return np.array(needs)
+
+    def _load(self) -> None:
+        self._is_outdated, env, usable = False, self.subject.model.env, {}
+        for each in stored.kept_demonstrations(self._folder):
+            with suppress(BadInput):  # just thrown away
+                if not misfit(env, arrays := stored.read_arrays(each.path)):  # a script may train on several
+                    usable[each] = arrays
+        self._demonstrations, self._lessons = list(usable), Lessons(env, list(usable.values())) if usable else None
+
+    def _imitate(self, needs: Any) -> float:
+        lessons, policy = self._lessons, self.subject.model.policy
+        assert lessons is not None
+        if self._optimizer is None:
+            self._optimizer = torch.optim.Adam(policy.parameters(), _LEARNING_RATE)
+            if self._saved_optimizer:
+                self._optimizer.load_state_dict(self._saved_optimizer)
+        self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * float(needs.max())
+        rows = self._draw_rows(lessons, needs * lessons.lengths)
+        policy.zero_grad(set_to_none=True)
+        with in_inference_mode(policy), torch.enable_grad():
+            loss, agreement = self._mind.imitation(lessons.observations(rows), lessons.actions[rows])
+            loss.backward()  # type: ignore[no-untyped-call]
+        if torch.nn.utils.clip_grad_norm_(policy.parameters(), _LARGEST_GRADIENT).isfinite():
+            self._optimizer.step()
+        policy.zero_grad(set_to_none=True)
+        return agreement
+
+    def _draw_rows(self, lessons: Lessons, shares: Any) -> Any:
+        chosen = self._random.choice(len(shares), _BATCH, p=shares / shares.sum())
+        rows = lessons.ends[chosen] - 1 - self._random.integers(lessons.lengths[chosen])
+        if self._mind.is_recurrent:
+            return np.arange(
+                max(rows[0] - _BATCH // 4, lessons.ends[chosen[0]] - lessons.lengths[chosen[0]]), rows[0] + 1
+            )
+        return rows
+
+    def _report(self, agreement: float | None) -> None:
+        step = self.subject.steps
+        if step - self._last_report >= max(self.subject.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
+            not len(self._needs())
+        ):
+            self._last_report = step
+            agreed = {} if agreement is None else {metrics.AGREEMENT: agreement}
+            self._recorder.record(step, {metrics.HELP: self._link.progress.help, **agreed})
+
+    def _take_in(self, source: Path) -> None:
+        model = self.subject.model
+        episodes = stored.read_episodes(source)
+        for episode in episodes:
+            if problem := misfit(model.env, episode):
+                raise BadSetting("teach.episodes", f"{source} is of another environment: {problem}")
+        for episode in episodes:
+            stored.add_demonstration(self._folder, 0, episode)
+            if getattr(model, "replay_buffer", None) is not None:
+                add_to_replay_buffer(model, from_arrays(episode))
+        self.demonstrations_changed()
+
+
+def _on_the_cpu(optimizer: dict[str, Any]) -> dict[str, Any]:
+    state = {key: {name: part.cpu() for name, part in each.items()} for key, each in optimizer["state"].items()}
+    return copy.deepcopy(optimizer | {"state": state})
