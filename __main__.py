@@ -30,6 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
+        case "export" if arguments.episodes:
+            from .core.cli.export import export_own_episodes
+
+            return export_own_episodes(arguments.runs, arguments.episodes)
         case "export":
             from .core.cli.export import export_runs
 

@@ -18,7 +18,7 @@ SCENES = {
     "lunarlander": (3, [0] * 42 + [2] * 14, (0, 20, 600, 353)),
 }
 
-for preset in presets():
+for preset in (each for each in presets() if each.name in SCENES):
     seed, actions, box = SCENES[preset.name]
     env = make_env(preset.settings["env"], {"render_mode": "rgb_array"})
     env.reset(seed=seed)

@@ -116,3 +116,32 @@ lunarlander:
       gamma: 0.995
       ent_coef: 0.005
       learning_rate: lin_0.0015
+
+teachthecar:
+  title: Teach the car
+  summary: The agent fails. You drive three episodes. It succeeds.
+  seconds: 60
+  goal: -299
+  guide:
+    alone: The car is too weak to drive straight up to the flag. Watch the agent try.
+    invitation: The agent cannot do it. Press T, and show it how.
+    driving: Hold ← or →, whichever way the car is rolling, and swing higher each time.
+    again: No episode reached the flag, so there is nothing to copy. Press T to try again.
+    learning: The agent is learning from you…
+    success: It reached the flag! It goes on practising, and may soon beat you.
+  config:
+    env: MountainCar-v0
+    algo: ppo
+    steps: 102400
+    teach: {guided: true}
+    eval: {every: 0}
+    checkpoint: {every: 20000}
+    hyperparams:
+      env_kwargs: {max_episode_steps: 300}
+      n_envs: 4
+      normalize: true
+      n_steps: 128
+      batch_size: 128
+      n_epochs: 4
+      gae_lambda: 0.98
+      learning_rate: 0.001

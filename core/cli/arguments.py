@@ -79,6 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     export = command("export", "write every point of some runs as a table")
     export.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")
+    export.add_argument("--episodes", type=Path, metavar="FILE.npz", help="write the episodes that you drove instead")
 
     show = command("open", "open runs in the window")
     show.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)

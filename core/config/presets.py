@@ -20,16 +20,26 @@ class Preset:
     goal: float
     """The evaluation mean that counts as having learned the task."""
     settings: Settings
+    guide: dict[str, str]
+    """What a visitor is told at each stage, where the preset is for teaching."""
 
     @property
     def picture(self) -> Path:
-        return RESOURCES / "pictures" / f"{self.name}.png"
+        return RESOURCES / "pictures" / f"{self.settings['env'].partition('-')[0].lower()}.png"
 
 
 @cache
 def presets() -> tuple[Preset, ...]:
     return tuple(
-        Preset(name, entry["title"], entry["summary"], entry["seconds"], entry["goal"], flatten(entry["config"]))
+        Preset(
+            name,
+            entry["title"],
+            entry["summary"],
+            entry["seconds"],
+            entry["goal"],
+            flatten(entry["config"]),
+            entry.get("guide", {}),
+        )
         for name, entry in read_document(RESOURCES / "presets.yml").items()
     )
 

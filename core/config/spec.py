@@ -66,7 +66,7 @@ SETTINGS = {
         Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
         Setting("teach.enabled", True, flag, "Learn from me: the agent imitates you until it does as well.", _FLAGS),
         Setting("teach.episodes", None, or_none(text), "Your episodes to start with: a run's folder, or its .npz."),
-        Setting("teach.guided", False, flag, "The window leads a visitor through teaching the agent.", _FLAGS),
+        Setting("teach.guided", False, flag, "Leads a visitor through the Teach the car preset.", _FLAGS),
         Setting("repair.time_limit", None, or_none(count()), "Ends every episode after this many steps."),
         Setting("repair.rescale_actions", False, flag, "Lets the agent act in [-1, 1], and scales that.", _FLAGS),
     )

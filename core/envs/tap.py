@@ -88,9 +88,12 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
 
+    def on_show(self) -> AbstractContextManager[None]:
+        return self._artist.expecting_frames()
+
     def drive(self, action: Any) -> StepResult:
         """A person's step."""
-        with self._artist.expecting_frames():
+        with self.on_show():
             return self.step(action)
 
     def capture(self) -> bytes | state.NotCapturable:

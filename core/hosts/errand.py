@@ -24,7 +24,10 @@ _POLL_SECONDS = 0.1
 
 
 class Errand:
-    """`function` is the dotted name, below `core`, of a generator that takes `config` and `arguments`."""
+    """`function` is the dotted name, below `core`, of a generator that takes `config` and `arguments`.
+
+    The class `SimpleQueue`, as an argument, stands for a queue of whatever `send` is given.
+    """
 
     def __init__(
         self, config: RunConfig, function: str, *arguments: Any, on_output: Callable[[str], object] = lambda _: None
@@ -52,6 +55,9 @@ class Errand:
         for thread in self._threads:
             thread.join(1)
         self.inquiry.close()
+
+    def send(self, order: object) -> None:
+        self._pipes.send(order)
 
     def next(self, deadline: float = math.inf, cancelled: Callable[[], bool] = lambda: False) -> Any:
         """The next result; None after the last, or once cancelled. Raises what the job raised, or `TimeoutError`."""

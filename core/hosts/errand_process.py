@@ -3,6 +3,7 @@
 import importlib
 import os
 import threading
+from queue import SimpleQueue
 from typing import NoReturn
 
 from ..doctor.explaining import Diagnosed, explain
@@ -15,7 +16,9 @@ from .pipes import Pipes
 def main() -> NoReturn:
     pipes = Pipes.inherited()
     config, witnesses, function, arguments = pipes.receive()
-    threading.Thread(target=_leave_with_the_parent, args=(pipes,), daemon=True).start()
+    orders: SimpleQueue[object] = SimpleQueue()
+    arguments = [orders if each is SimpleQueue else each for each in arguments]
+    threading.Thread(target=_take_orders, args=(pipes, orders), daemon=True).start()
     Witness(witnesses, TRAINER, native=True)
     enter_project(config)
     module, _, name = function.rpartition(".")
@@ -28,6 +31,7 @@ def main() -> NoReturn:
     os._exit(0)  # an environment's stray threads must not keep the process alive
 
 
-def _leave_with_the_parent(pipes: Pipes) -> None:
-    pipes.receive()
-    os._exit(1)
+def _take_orders(pipes: Pipes, orders: "SimpleQueue[object]") -> None:
+    while (order := pipes.receive()) is not None:
+        orders.put(order)
+    os._exit(1)  # the parent has gone

@@ -20,7 +20,8 @@ def runs_own_code(config: RunConfig) -> bool:
     """Anything that is not known to be quick and safe."""
     names = [config.env, config.eval.env or config.env]
     values = config.hyperparams["env_wrapper"], config.hyperparams["vec_env_wrapper"], config.hyperparams["callback"]
-    has_code = any(values) or any(map(file_of, _texts(config.to_document()))) or is_named(config.hyperparams["policy"])
+    networks = _texts([config.hyperparams["policy"], config.hyperparams["policy_kwargs"]])
+    has_code = any(values) or any(map(file_of, _texts(config.to_document()))) or any(map(is_named, networks))
     return bool(config.python or config.script or has_code or not all(map(is_light, names)))
 
 

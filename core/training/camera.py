@@ -1,14 +1,10 @@
 """Pictures of the first training environment, at a cost that training can afford."""
 
 import time
-from collections import deque
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..envs.pictures import Picture, Traces
+from ..envs.pictures import Picture
+from ..envs.tracing import Tracer
 from ..runs.status import Finding
 from .link import Link
 from .randomness import random_state_kept
@@ -18,8 +14,6 @@ _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
 _SHORTEST_INTERVAL = 1 / 120
 _LONGEST_LOADING = 0.5
-_TRACE_LENGTH = 200
-_TRACE_WIDTH = 6
 
 
 class Camera:
@@ -31,17 +25,14 @@ class Camera:
         self._cost = 0.0
         self.tracing = False
         """The environment gives no picture."""
-        self._trace: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_TRACE_LENGTH)
+        self.tracer = Tracer()
 
     def scene_changed(self) -> None:
         self._outdated = True
 
-    def trace(self, observation: Any, action: Any, reward: Any) -> None:
-        self._trace.append((_first_numbers(observation), _first_numbers(action), _first_numbers(reward)))
-
     def point_at(self, taps: Taps) -> None:
         self.taps, self.tracing = taps, not taps.exist
-        self._trace.clear()
+        self.tracer = Tracer()
 
     def is_due(self, *, full_speed: bool) -> bool:
         interval = _SHORTEST_INTERVAL
@@ -71,12 +62,4 @@ class Camera:
             if picture:
                 return picture
         self.tracing = True
-        observations, actions, rewards = zip(*self._trace, strict=True) if self._trace else ((), (), ())
-        return Traces(np.array(observations), np.array(actions), np.array(rewards))
-
-
-def _first_numbers(value: Any) -> NDArray[np.float64]:
-    parts = list(value.values()) if isinstance(value, dict) else [value]
-    # Smallest first: a state vector says more than an image's corner.
-    starts = [np.asarray(part).flat[:_TRACE_WIDTH] for part in sorted(parts, key=np.size)]
-    return np.concatenate(starts, dtype=np.float64)[:_TRACE_WIDTH]
+        return self.tracer.picture()

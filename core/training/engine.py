@@ -164,7 +164,7 @@ class Engine:
             with self._stepping():
                 self.milestones.rescue()  # before the weights are spoilt too
         if self.camera.tracing:
-            self.camera.trace(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
+            self.camera.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
         if self.controls.watching and self.camera.is_due(full_speed=self.controls.pace is Pace.MAX):
             self._helm.note_opinion(row_of(step["new_obs"], 0))
             self.camera.shoot()

@@ -155,6 +155,6 @@ class Helm:
         self._observer.person_stepped(transition)
         self._ask_the_agent()
         if self._camera.tracing:
-            self._camera.trace(transition.next_observation, transition.action, transition.reward)
+            self._camera.tracer.add(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):
             self._link.notify(f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")

@@ -17,6 +17,10 @@ class Keyboard:
             self._presses.append(keys)
         self._held = keys
 
+    @property
+    def has_press(self) -> bool:
+        return bool(self._presses)
+
     def take_held(self) -> tuple[str, ...]:
         """The keys for a step in real time: those down now, and any tapped since the last step."""
         tapped = [key for press in self._presses for key in press if key not in self._held]

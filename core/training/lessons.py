@@ -11,6 +11,9 @@ from ..runs.demonstrations import Arrays
 from .transitions import Observation, observations_in
 from .vec_layers import stacks_of, vec_layers
 
+_BLUR = 0.2
+"""In standard deviations of the batch."""
+
 
 class Lessons:
     def __init__(self, env: VecEnv, episodes: list[Arrays]) -> None:
@@ -21,8 +24,15 @@ class Lessons:
         self._observations = _join(np.concatenate, [observations_in(each) for each in episodes])
         self.actions = np.concatenate([each["actions"] for each in episodes])
 
-    def observations(self, rows: Any) -> Observation:
-        return self._through(len(self._layers), rows)
+    def observations(self, rows: Any, random: np.random.Generator) -> Observation:
+        """Numbers are blurred a little: a few thin paths would say nothing about the states just beside them."""
+
+        def blurred(parts: list[Any]) -> Any:
+            if (values := parts[0]).dtype.kind != "f":
+                return values
+            return values + _BLUR * values.std(0) * random.standard_normal(values.shape, np.float32)
+
+        return _join(blurred, [self._through(len(self._layers), rows)])
 
     def _through(self, depth: int, rows: Any) -> Observation:
         if not depth:

@@ -11,9 +11,6 @@ from torch.nn import functional
 
 from .transitions import Observation
 
-_MARGIN = 0.8
-"""DQfD's: the person's action is to be worth this much more than any other."""
-
 _NEAR = 0.5
 """Continuous actions, scaled to [-1, 1], count as the same within this."""
 
@@ -66,13 +63,12 @@ class Mind:
         if isinstance(self._space, spaces.Box):
             # The mean alone is moved: a likelihood would also shrink the spread that the agent explores with.
             loss = functional.mse_loss(choice.reshape(target.shape), target)
-        elif isinstance(self._space, spaces.Discrete) and self._is_on_policy:
-            loss = functional.nll_loss(scores, target)
-        elif self._is_on_policy:
-            loss = -scores.log_prob(target).mean()
+        elif isinstance(self._space, spaces.Discrete):
+            # For values this is a soft margin, as in CQL. DQfD's hard one stops pushing once it is met, and the
+            # agent's own updates then undo the lesson in the states between the person's.
+            loss = functional.cross_entropy(scores, target)
         else:
-            chosen = functional.one_hot(target, scores.shape[1])
-            loss = ((scores + _MARGIN * (1 - chosen)).amax(1) - (scores * chosen).sum(1)).mean()
+            loss = -scores.log_prob(target).mean()
         return loss, self._agree(choice.detach().reshape(target.shape), target)
 
     @property

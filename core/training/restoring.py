@@ -25,7 +25,7 @@ from .transitions import cut_sequences
 from .tuning import SCHEDULES, set_schedule
 from .vec_layers import restore_memories
 
-_COUNTERS = (
+COUNTERS = (
     "num_timesteps",
     "_n_updates",
     "_episode_num",
@@ -73,10 +73,7 @@ def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     for name in ("observation_space", "action_space"):
         if saved[name] != getattr(model, name):
             raise BadInput(f"the checkpoint's {name} is {saved[name]}, but the environment's is {getattr(model, name)}")
-    model.set_parameters(parameters)
-    for name, value in (variables or {}).items():
-        if value is not None:
-            recursive_setattr(model, f"{name}.data", value.data)
+    put_weights(model, parameters, variables)
     if normalizer := model.get_vec_normalize_env():
         statistics = vars(pickle.loads((checkpoint.path / STATISTICS_FILE).read_bytes()))
         vars(normalizer).update(
@@ -85,12 +82,19 @@ def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     return saved
 
 
+def put_weights(model: Any, parameters: Any, variables: Any) -> None:
+    model.set_parameters(parameters)
+    for name, value in (variables or {}).items():
+        if value is not None:
+            recursive_setattr(model, f"{name}.data", value.data)
+
+
 def restore(model: Any, taps: Taps, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
     """`model` was built from `config`, which came from `config_to_build`."""
     changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
     snapshot = read_snapshot(checkpoint)
     saved = load_weights(model, checkpoint)
-    vars(model).update({key: saved[key] for key in _COUNTERS if key in saved})
+    vars(model).update({key: saved[key] for key in COUNTERS if key in saved})
     for key in set(SCHEDULES).intersection(saved) - changed:
         set_schedule(model, key, saved[key])
     differences, counters = list(checkpoint.differences), dict(snapshot["counters"])

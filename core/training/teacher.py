@@ -133,7 +133,7 @@ class Teacher:
         rows = self._draw_rows(lessons, needs * lessons.lengths)
         policy.zero_grad(set_to_none=True)
         with in_inference_mode(policy), torch.enable_grad():
-            loss, agreement = self._mind.imitation(lessons.observations(rows), lessons.actions[rows])
+            loss, agreement = self._mind.imitation(lessons.observations(rows, self._random), lessons.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
         if torch.nn.utils.clip_grad_norm_(policy.parameters(), _LARGEST_GRADIENT).isfinite():
             self._optimizer.step()

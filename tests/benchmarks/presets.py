@@ -42,7 +42,9 @@ def main():
     print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as home:
         os.environ["REINS_HOME"] = home
-        for preset in map(find_preset, arguments.names) if arguments.names else presets():
+        for preset in (
+            map(find_preset, arguments.names) if arguments.names else (each for each in presets() if not each.guide)
+        ):
             runs = [measure(preset, seed, Path(home, f"{preset.name}{seed}")) for seed in range(arguments.seeds)]
             scores, to_goal, whole, warnings = zip(*runs, strict=True)
             missed |= min(scores) < preset.goal or any(warnings)

@@ -1,0 +1,137 @@
+"""The errand that turns a `model.zip` from elsewhere into a checkpoint. Only here is that file unpickled."""
+
+import importlib
+import json
+import pickle
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+from ..config.algorithms import RUN_HYPERPARAMS
+from ..config.fit import fit_config
+from ..config.policy_kwargs import CLASSES
+from ..config.spec import HYPERPARAM, RunConfig, Settings
+from ..envs.assembly import assemble
+from ..envs.description import describe
+from ..envs.tap import Tap
+from ..errors import BadInput, BadSetting
+from ..runs.checkpoints import FINAL
+from ..runs.folder import RunFolder
+from ..training.builder import build_model, wrap_vec_env
+from ..training.checkpoints import save_checkpoint
+from ..training.randomness import capture_random_state
+from ..training.restoring import COUNTERS, put_weights
+from ..training.snapshot import Moment
+from ..training.taps import Taps
+from ..training.tuning import SCHEDULES
+
+_NORMALIZE = ("norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma", "epsilon")
+
+
+def adopt(
+    config: RunConfig, given: Settings, path: Path, statistics: Path | None, folder: RunFolder
+) -> Iterator[RunConfig]:
+    """`given` are the settings that the person typed, and win over the model's."""
+    with closing(Tap(assemble(config), config)) as tap, warnings.catch_warnings():  # first: it may define classes
+        warnings.simplefilter("ignore")
+        saved, parameters, variables = _load(path)
+        normalizer = _load_statistics(statistics) if statistics else None
+        normalize = {key: getattr(normalizer, key) for key in _NORMALIZE} if normalizer else False
+        settings = _settings_of(saved, config, given) | {HYPERPARAM + "normalize": normalize}
+        config = fit_config(config.changed(settings | given), describe(tap))
+        env = wrap_vec_env(DummyVecEnv([lambda: tap]), config)
+        model: Any = build_model(config.changed({"device": "cpu"}), env)
+        for name in ("observation_space", "action_space"):
+            if not _is_alike(saved[name], getattr(model, name)):
+                raise BadSetting("env", f"its {name} is {getattr(model, name)}, but the model's is {saved[name]}")
+        put_weights(model, parameters, variables)
+        vars(model).update({key: saved[key] for key in COUNTERS if isinstance(saved.get(key), int | float)})
+        if normalizer:
+            vars(model.get_vec_normalize_env()).update(
+                {key: value for key, value in vars(normalizer).items() if key in ("obs_rms", "ret_rms")}
+            )
+        model.replay_buffer = None
+        moment = Moment(True, "the model came from elsewhere", None, capture_random_state(), {})
+        save_checkpoint(model, Taps(env, config, Path()), folder, config, moment, FINAL, model.num_timesteps, None)
+    yield config
+
+
+def _load(path: Path) -> tuple[Any, Any, Any]:
+    """Schedules are functions, which often name a module or a Python that is not here."""
+    dropped = dict.fromkeys(("lr_schedule", "exploration_schedule", "_last_obs", "_last_original_obs", "env"))
+    try:
+        return load_from_zip_file(path, custom_objects=dropped | _dropped_schedules(path), device="cpu")
+    except ModuleNotFoundError as error:
+        raise BadInput(f"{path.name} needs the module {error.name}, which {sys.executable} cannot find") from None
+
+
+def _dropped_schedules(path: Path) -> Settings:
+    with zipfile.ZipFile(path) as archive:
+        data = json.loads(archive.read("data"))
+    return {key: None for key in SCHEDULES if isinstance(data.get(key), dict)}
+
+
+def _load_statistics(path: Path) -> VecNormalize:
+    try:
+        normalizer = pickle.loads(path.read_bytes())
+    except Exception as error:
+        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if not isinstance(normalizer, VecNormalize):
+        raise BadInput(f"{path} holds no statistics of VecNormalize")
+    return normalizer
+
+
+def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> Settings:
+    known = config.algorithm.hyperparams
+    values = {
+        key: saved[key] for key in known.keys() - RUN_HYPERPARAMS if isinstance(saved.get(key), int | float | str)
+    }
+    if frequency := saved.get("train_freq"):
+        values["train_freq"] = [frequency.frequency, frequency.unit.value]
+    if getattr(saved.get("replay_buffer_class"), "__name__", "") == "HerReplayBuffer":
+        values["replay_buffer_class"] = "HerReplayBuffer"
+    if HYPERPARAM + "policy_kwargs" not in given:
+        values["policy_kwargs"] = _policy_kwargs(saved.get("policy_kwargs") or {}) or None
+    if HYPERPARAM + "policy" not in given:
+        policy, algorithm = (
+            saved["policy_class"],
+            getattr(importlib.import_module(config.algorithm.library), config.algorithm.title),
+        )
+        aliases = (name for name, kind in algorithm.policy_aliases.items() if kind is policy)
+        values["policy"] = next(aliases, None) or _name_of(policy, "policy")
+    settings = {HYPERPARAM + key: value for key, value in values.items()}
+    return settings | {"steps": max(int(saved["num_timesteps"]), 1)}
+
+
+def _policy_kwargs(saved: dict[str, Any]) -> dict[str, Any]:
+    """Without those that SB3's constructors put there themselves."""
+    kept = {key: value for key, value in saved.items() if key != "use_sde" and value is not None}
+    for key, value in kept.items():
+        if isinstance(value, type):
+            kept[key] = value.__name__ if value.__name__ in CLASSES.get(key, ()) else _name_of(value, "policy_kwargs")
+    return kept
+
+
+def _name_of(kind: type, key: str) -> str:
+    if kind.__module__ == "__main__":
+        problem = (
+            f"the model uses {kind.__name__}, a class of the script that trained it. Name it as file.py:{kind.__name__}"
+        )
+        raise BadSetting(HYPERPARAM + key, problem)
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def _is_alike(saved: Any, own: Any) -> bool:
+    """Bounds may differ between two versions of an environment, and the network does not mind."""
+    if hasattr(saved, "spaces"):
+        return list(saved.spaces) == list(getattr(own, "spaces", ())) and all(
+            _is_alike(saved[key], own[key]) for key in saved.spaces
+        )
+    return bool(saved == own or (type(saved).__name__ == type(own).__name__ == "Box" and saved.shape == own.shape))
