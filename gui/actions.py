@@ -8,8 +8,10 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from ..core.config.changes import why_no_evaluation
+from ..core.runs.demonstrations import Demonstration
 from ..core.runs.status import Pace, State
 from .live_run import PACE_TITLES, LiveRun
+from .playback_commands import why_no_playback
 from .run_model import RunModel
 from .theme import Theme
 from .widgets import tooltip
@@ -22,6 +24,10 @@ class Situation:
     live: LiveRun | None
     """The run that is shown, if this window can steer it."""
     has_checkpoint: bool
+    demonstration: Demonstration | None
+    """The one that is chosen."""
+    checked: Mapping[str, bool]
+    """The state of each switch."""
 
 
 Rule = Callable[[Situation], str | None]
@@ -75,6 +81,24 @@ def _needs_evaluation(now: Situation) -> str | None:
     return _needs_agent(now) or (why_no_evaluation(now.live.model.config) if now.live else None)
 
 
+def _needs_playback(now: Situation) -> str | None:
+    return _needs_checkpoint(now) or (why_no_playback(now.shown) if now.shown else None)
+
+
+def _needs_two_environments(now: Situation) -> str | None:
+    is_single = now.shown and now.shown.config.simulator.single_instance
+    return _needs_playback(now) or ("The simulator has only one instance." if is_single else None)
+
+
+def _needs_demonstration(now: Situation) -> str | None:
+    return _needs_shown_run(now) or (None if now.demonstration else "You have driven no episode of this run.")
+
+
+def _needs_settings(now: Situation) -> str | None:
+    is_script = now.shown and now.shown.config.script
+    return _needs_shown_run(now) or not_while_starting(now) or ("Run the script again instead." if is_script else None)
+
+
 @dataclass(frozen=True)
 class Spec:
     name: str
@@ -100,9 +124,17 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
             "Train on a Python file's environment, or run a training script as it is.",
             rule=not_while_starting,
         ),
+        Spec("open_model", "Open model…", "Ctrl+M", "Watch, test or continue an SB3 model.zip from elsewhere."),
         Spec("presets", "Presets", "Ctrl+G", "Show the ready-made runs.", "grid"),
         _SEPARATOR,
         Spec("open", "Open run folder…", "Ctrl+O", "Open a run from anywhere, and list it here.", "folder"),
+        Spec(
+            "save_chart",
+            "Save chart…",
+            "Ctrl+Shift+S",
+            "Save the reward chart as PNG or SVG. For any other, right-click it.",
+            rule=_needs_shown_run,
+        ),
         Spec("reveal_run", "Show run folder", "Ctrl+R", "Show this run's files.", rule=_needs_shown_run),
         _SEPARATOR,
         Spec("quit", "Quit", "Ctrl+Q", "Close Reins."),
@@ -127,20 +159,49 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
         ),
         Spec("evaluate", "Evaluate", "Ctrl+E", "Score the agent now.", "target", _needs_evaluation),
         _SEPARATOR,
-        Spec(
-            "takeover", "Take over", "T", "Drive the training environment, or hand it back.", "keyboard", _needs_model
-        ),
-        _SEPARATOR,
         Spec("max", PACE_TITLES[Pace.MAX], "Ctrl+1", "Train as fast as possible.", "", _needs_agent, True),
         Spec(
             "real", PACE_TITLES[Pace.REAL], "Ctrl+2", "Step at the environment's own rate.", "", _needs_live_run, True
         ),
         Spec("slow", PACE_TITLES[Pace.SLOW], "Ctrl+3", "Step at a quarter of real time.", "", _needs_live_run, True),
     ),
+    "&Teach": (
+        Spec(
+            "takeover", "Take over", "T", "Drive the training environment, or hand it back.", "keyboard", _needs_model
+        ),
+        Spec("learn", "Learn from me", "Ctrl+Shift+L", "Imitate you, until it does as well.", "", _needs_model, True),
+        Spec("keys", "Keys…", "Ctrl+K", "Name this environment's actions, and choose their keys.", rule=_needs_agent),
+        Spec("pad", "Key pad", "Ctrl+J", "A small window on top that holds the keys.", checkable=True),
+        Spec("by_hand", "Play by hand…", "Ctrl+Shift+H", "Play any environment, with no training."),
+        _SEPARATOR,
+        Spec(
+            "discard",
+            "Throw away",
+            "Ctrl+Backspace",
+            "Stop learning from the selected episode, or else the newest; or bring it back.",
+            rule=_needs_demonstration,
+        ),
+        Spec("export_episodes", "Export…", "Ctrl+Shift+E", "Save your episodes as .npz.", rule=_needs_demonstration),
+        Spec(
+            "reuse",
+            "New run with these",
+            "Ctrl+Shift+N",
+            "Start again with these settings, and learn from your episodes at once.",
+            rule=lambda now: _needs_demonstration(now) or _needs_settings(now),
+        ),
+    ),
     "&Checkpoints": (
+        Spec("watch", "Watch", "Ctrl+Y", f"Play {_CHOSEN}.", rule=_needs_playback),
         Spec("resume", "Resume…", "Ctrl+Return", f"Let this run go on from {_CHOSEN}.", "resume", _needs_ended_run),
         Spec("branch", "Branch…", "Ctrl+B", f"Start a new run from {_CHOSEN}.", rule=_needs_checkpoint),
         Spec("test", "Test…", "Ctrl+Shift+T", f"Score {_CHOSEN} on fresh seeds.", rule=_needs_checkpoint),
+        Spec(
+            "compare",
+            "Before and after",
+            "Ctrl+Shift+Y",
+            f"Play the first policy beside {_CHOSEN}.",
+            rule=_needs_two_environments,
+        ),
         _SEPARATOR,
         Spec("name", "Name…", "F2", f"Name {_CHOSEN}, and keep it.", rule=_needs_checkpoint),
         Spec(
@@ -150,6 +211,18 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
         Spec("delete", "Delete…", "Ctrl+Delete", f"Delete {_CHOSEN}.", rule=_needs_checkpoint),
     ),
     "&View": (
+        Spec(
+            "present", "Present", "F11", "Show this run on a whole screen, or leave that.", "screen", _needs_shown_run
+        ),
+        Spec("afresh", "Start afresh", "F5", "End this run, and start a new one like it.", rule=_needs_settings),
+        Spec(
+            "training_view",
+            "Training environment",
+            "Ctrl+U",
+            "Always show the environment that is training, and never play the newest policy beside it.",
+            checkable=True,
+        ),
+        _SEPARATOR,
         Spec("by_time", "Time on x", "Ctrl+T", "Plot against time, not steps.", "", _needs_shown_run, True),
         Spec("log_scale", "Log scale", "Ctrl+L", "Give every chart a logarithmic y axis.", "", _needs_shown_run, True),
         Spec("smoother", "More smoothing", "Ctrl+Up", "Lengthen the running mean.", rule=_needs_shown_run),
@@ -168,6 +241,8 @@ _MENUS: dict[str, tuple[Spec | None, ...]] = {
     "&Help": (Spec("about", "About Reins", "F1", "Show the version, and where runs are kept."),),
 }
 _SPECS = {spec.name: spec for specs in _MENUS.values() for spec in specs if spec}
+TEACHING_ACTIONS = ("discard", "export_episodes", "reuse")
+ACTIONS_ON_STAGE = ("takeover", "pause", "present", "afresh", "pad", "theme", "max", "real", "slow")
 CHECKPOINT_ACTIONS = tuple(spec.name for spec in _MENUS["&Checkpoints"] if spec)
 _TOOLBAR = (
     "new",
@@ -190,9 +265,11 @@ class Actions:
     def __init__(self, window: QMainWindow, theme: Theme, handlers: Mapping[str, Callable[[], object]]) -> None:
         self._theme = theme
         self._actions: dict[str, QAction] = {}
+        self.menus: dict[str, QMenu] = {}
         for title, specs in _MENUS.items():
             menu = window.menuBar().addMenu(title)
             menu.setToolTipsVisible(True)
+            self.menus[title] = menu
             for spec in specs:
                 if spec is _SEPARATOR:
                     menu.addSeparator()
@@ -228,7 +305,10 @@ class Actions:
         looks = {
             "pause": ("Resume", "play") if live and live.paused else None,
             "takeover": ("Hand back", "keyboard") if live and live.driving else None,
+            "discard": ("Bring back", "") if now.demonstration and now.demonstration.is_discarded else None,
         }
+        for name, is_checked in now.checked.items():
+            self[name].setChecked(is_checked)
         for name, spec in _SPECS.items():
             action, reason = self[name], spec.rule(now)
             title, icon = looks.get(name) or (spec.title, spec.icon)
@@ -268,5 +348,6 @@ class Actions:
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         theme_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         toolbar.addWidget(spacer)
+        toolbar.addAction(self["present"])
         toolbar.addWidget(theme_button)
         return toolbar

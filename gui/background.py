@@ -1,5 +1,6 @@
 """Work that may wait for a disk or an environment, kept off the window's thread."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ class Background(QObject):
         super().__init__(parent)
         self._pool = ThreadPoolExecutor(max_workers=3, thread_name_prefix="reins-background")
         self._newest: dict[str, Future[Any]] = {}
+        self._closing = threading.Event()
+        self.is_closing = self._closing.is_set
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def run(
@@ -39,6 +42,7 @@ class Background(QObject):
             outdated.cancel()
 
     def shut_down(self) -> None:
+        self._closing.set()
         self._newest.clear()
         self._pool.shutdown(cancel_futures=True)
 

@@ -5,14 +5,17 @@ import uuid
 from PySide6.QtCore import QObject, Signal
 
 from ..core.config.spec import Settings
+from ..core.envs.keymap import KeyMap
 from ..core.runs.folder import RunFolder
 from ..core.runs.record import RunRecord
 from ..core.runs.status import Pace, State, Status
 from ..core.training import commands
-from ..core.training.link import Answer
+from ..core.training.link import Answer, PolicyCopy
 from .run_model import RunModel
 from .worker import Worker
 
+GUIDED_EPISODES = 3
+_VIEWER = "window"
 PACE_TITLES = {Pace.MAX: "Maximum", Pace.REAL: "Real time", Pace.SLOW: "Slow motion"}
 
 _SHOWN_AT_ONCE = commands.Pause | commands.Resume | commands.SetPace | commands.TakeOver | commands.HandBack
@@ -23,8 +26,10 @@ class LiveRun(QObject):
 
     changed = Signal()
     noticed = Signal(str)
+    keymap_found = Signal(KeyMap)
     located = Signal(str)
     """With the stacks that `ask_where` asked for."""
+    policy_copied = Signal(PolicyCopy)
     progressed = Signal(RunFolder, Status)
     ended = Signal(object)
     """With itself."""
@@ -36,7 +41,8 @@ class LiveRun(QObject):
         self.driving = False
         self.stopping = False
         self.pace = Pace.MAX
-        self._watched = False
+        self.policy: PolicyCopy | None = None
+        self._wish = commands.Watch(False, _VIEWER)
         self._has_keys = False
         self._awaited: set[str] = set()
         self._questions: set[str] = set()
@@ -46,11 +52,14 @@ class LiveRun(QObject):
         worker.caught_up.connect(self.model.catch_up)
         worker.answered.connect(self._take_answer)
         worker.config_changed.connect(self.model.set_config)
+        worker.config_changed.connect(self.changed)
         worker.points_added.connect(self.model.add_points)
         worker.checkpoints_changed.connect(self.model.set_checkpoints)
         worker.marked.connect(self.model.add_mark)
         worker.logged.connect(self.model.add_log)
-        worker.keymap_found.connect(self.model.set_keymap)
+        worker.keymap_found.connect(self.keymap_found)
+        worker.demonstrations_changed.connect(self.model.set_demonstrations)
+        worker.policy_copied.connect(self._take_policy)
         worker.noticed.connect(self.noticed)
         worker.picture_waiting.connect(self._take_picture)
         worker.status_changed.connect(self._take_status)
@@ -96,17 +105,21 @@ class LiveRun(QObject):
         self.driving = self._has_keys = not self.driving
         if self.driving:
             self.paused = False
-            self._send(commands.TakeOver(), "Taking over…")
+            episodes = GUIDED_EPISODES if self.model.config.teach.guided else 0
+            self._send(commands.TakeOver(keymap=self.model.keymap, episodes=episodes), "Taking over…")
         else:
             self._send(commands.HandBack(), "Handing back…")
 
     def hold_keys(self, keys: tuple[str, ...]) -> None:
         self._send(commands.HoldKeys(keys))
 
-    def set_watched(self, watched: bool) -> None:
-        if watched != self._watched:
-            self._watched = watched
-            self._send(commands.Watch(watched, viewer="window"))
+    def reconsider(self) -> None:
+        self._send(commands.Reconsider())
+
+    def set_watched(self, watched: bool, *, pictures: bool = True, policy: bool = False) -> None:
+        if (wish := commands.Watch(watched and pictures, _VIEWER, watched and policy)) != self._wish:
+            self._wish = wish
+            self._send(wish)
         if self._has_keys and self.driving and not watched:
             self.toggle_takeover()  # or the idle action would go on being recorded as the person's
 
@@ -129,6 +142,10 @@ class LiveRun(QObject):
             self.noticed.emit(answer.refusal)
         if answer.text and answer.ticket in self._questions:
             self.located.emit(answer.text)
+
+    def _take_policy(self, policy: PolicyCopy) -> None:
+        self.policy = policy
+        self.policy_copied.emit(policy)
 
     def _take_picture(self) -> None:
         if picture := self._worker.take_picture():

@@ -3,26 +3,35 @@
 import traceback
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QWidget
 
 from .. import __version__
 from ..core.config.presets import Preset
 from ..core.errors import BadInput
 from ..core.hosts.preparation import prepare_run
+from ..core.runs.atomic import write_atomically
 from ..core.runs.library import home
 from ..core.runs.status import Pace
-from .actions import CHECKPOINT_ACTIONS, Actions, Situation, not_while_starting
+from . import teaching_commands as teach
+from .actions import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, TEACHING_ACTIONS, Actions, Situation, not_while_starting
 from .checkpoint_commands import CheckpointCommands, change_settings
-from .dialogs.picking import dropped_path, pick_folder
+from .dialogs.picking import dropped_path, pick_folder, pick_target
 from .doctor_commands import apply_remedy, ask_before_forcing, copy_report
+from .guide import Guide
 from .live_run import LiveRun
+from .live_view import LiveView
 from .opening import Opening
 from .panels.gallery import Gallery
 from .panels.run_list import RunList
 from .panels.run_page import RunPage
+from .playback_commands import Playback
+from .plots.chart import Chart
+from .plots.saving import chart_file
+from .presenting import Presenting
 from .quitting import Quitting
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, row, text_dialog
@@ -37,10 +46,15 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self._had_keys = False
-        self.theme = Theme(QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self), self)
+        preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
+        self.theme = Theme(preferences, self)
         self.workspace = Workspace(self)
         self.quitting = Quitting(self, self.workspace)
-        self.opening = Opening(self, self.workspace)
+        self.playback = Playback(self, self.workspace, self.theme)
+        self.opening = Opening(self, self.workspace, self.playback)
+        self.view = LiveView(self.workspace, preferences)
+        self.guide = Guide(self.workspace, self.view)
+        self.presenting = Presenting(self, self.workspace, self.theme, preferences, self.view, self.guide)
         self.run_list, self.gallery, self.page = RunList(self.theme), Gallery(), RunPage(self.theme)
         self.pages = QStackedWidget()
         self.pages.addWidget(self.gallery)
@@ -49,13 +63,33 @@ class MainWindow(QMainWindow):
         central.setLayout(row(self.run_list, self.pages, spacing=0))
         self.setCentralWidget(central)
         self.controls = Actions(self, self.theme, self._handlers())
+        self._place_actions()
+        self.notice = ElidedLabel()
+        self._connect()
+        self.setAcceptDrops(True)
+        self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
+        self.setFocus()
+        self._refresh()
+
+    def _place_actions(self) -> None:
+        self.presenting.actions = [self.controls[name] for name in ACTIONS_ON_STAGE]
+        displays = QMenu("Present on", self)
+        displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
+        self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
+        teaching = self.page.details.teaching
+        for name in TEACHING_ACTIONS:
+            teaching.tools.addWidget(self.controls.button(name))
+            teaching.table.addAction(self.controls[name])
+        teaching.tools.addStretch()
+        teaching.switch.clicked.connect(self.controls["learn"].trigger)
+        teaching.choice_changed.connect(self._update_actions)
         for name in ("by_time", "reset_zoom"):
             self.page.board.tools.addWidget(self.controls.button(name))
         checkpoints = self.page.details.checkpoints
-        for name in CHECKPOINT_ACTIONS[:3]:
+        for name in CHECKPOINT_ACTIONS[:4]:
             checkpoints.tools.addWidget(self.controls.button(name))
         checkpoints.tools.addStretch()
-        checkpoints.tools.addWidget(self.controls.menu_button("More", CHECKPOINT_ACTIONS[3:]))
+        checkpoints.tools.addWidget(self.controls.menu_button("More", CHECKPOINT_ACTIONS[4:]))
         checkpoints.table.addActions([self.controls[name] for name in CHECKPOINT_ACTIONS])
         checkpoints.choice_changed.connect(self._update_actions)
         findings = self.page.details.findings
@@ -65,7 +99,8 @@ class MainWindow(QMainWindow):
         for panel in (findings, self.page.banner):
             panel.remedy_wanted.connect(partial(apply_remedy, self, self.workspace))
         self.page.banner.report_wanted.connect(self.controls["report"].trigger)
-        self.notice = ElidedLabel()
+
+    def _connect(self) -> None:
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setContentsMargins(10, 1, 10, 1)
@@ -82,10 +117,9 @@ class MainWindow(QMainWindow):
         self.workspace.failed.connect(self.show_error)
         self.workspace.changed.connect(self._refresh)
         self.theme.changed.connect(self._refresh)
-        self.setAcceptDrops(True)
-        self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
-        self.setFocus()
-        self._refresh()
+        self.guide.said.connect(self.page.show_guide)
+        self.page.board.reward_chart.checkpoint_clicked.connect(self.playback.watch)
+        self.page.board.save_wanted.connect(self._save_chart)
 
     def show_whole(self) -> None:
         """On a small screen, the title bar would push the status bar out of sight."""
@@ -97,10 +131,13 @@ class MainWindow(QMainWindow):
     def show_error(self, attempt: str, error: BaseException) -> None:
         details = "" if isinstance(error, BadInput) else "".join(traceback.format_exception(error))
         self.notice.clear()
-        message_box(self, attempt, f"{attempt}.\n\n{getattr(error, 'problem', error)}", details).open()
+        message_box(
+            self.presenting.front_window, attempt, f"{attempt}.\n\n{getattr(error, 'problem', error)}", details
+        ).open()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.quitting.may_close():
+            self.presenting.close()
             self.workspace.shut_down()
         else:
             event.ignore()
@@ -116,10 +153,10 @@ class MainWindow(QMainWindow):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.WindowStateChange:
-            self._refresh()
+            self.presenting.refresh()
 
     def _handlers(self) -> dict[str, Callable[[], object]]:
-        board = self.page.board
+        board, details, workspace = self.page.board, self.page.details, self.workspace
 
         def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
             return lambda: method(self.workspace.live) if self.workspace.live else None
@@ -141,7 +178,21 @@ class MainWindow(QMainWindow):
             **{name: partial(self._act_on_checkpoint, name) for name in CHECKPOINT_ACTIONS},
             "checkpoint": steer(LiveRun.save_checkpoint),
             "evaluate": steer(LiveRun.evaluate),
-            "takeover": steer(LiveRun.toggle_takeover),
+            "watch": lambda: self.playback.watch(details.checkpoints.chosen),
+            "compare": lambda: self.playback.watch(details.checkpoints.chosen, beside_the_first=True),
+            "open_model": self.playback.ask_for_model,
+            "by_hand": self.playback.play_by_hand,
+            "takeover": steer(lambda live: teach.toggle_takeover(self.presenting.front_window, workspace, live)),
+            "learn": steer(lambda live: live.change({"teach.enabled": not live.model.config.teach.enabled})),
+            "keys": steer(self._edit_keys),
+            "discard": lambda: teach.toggle_discarded(workspace, details.teaching.chosen),
+            "export_episodes": partial(teach.export_demonstrations, self, workspace),
+            "reuse": partial(teach.start_from_demonstrations, workspace),
+            "pad": self.presenting.toggle_pad,
+            "present": self.presenting.toggle_presenter,
+            "afresh": self.presenting.start_afresh,
+            "training_view": self.view.toggle_preference,
+            "save_chart": partial(self._save_chart, board.reward_chart),
             **{pace.value: steer(partial(LiveRun.set_pace, pace=pace)) for pace in Pace},
             "by_time": lambda: board.set_by_time(not board.by_time),
             "log_scale": lambda: board.set_log_scale(not board.log_scale),
@@ -173,14 +224,20 @@ class MainWindow(QMainWindow):
         if has_keys and not self._had_keys:
             self.page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
         self._had_keys = has_keys
-        for each in filter(None, {workspace.local, live}):
-            each.set_watched(each is live and not self.isMinimized())
 
     def _update_actions(self) -> Situation:
         workspace = self.workspace
         has_checkpoint = self.page.details.checkpoints.chosen is not None
-        now = Situation(workspace.preparing, workspace.shown, workspace.live, has_checkpoint)
+        teaching, pad = self.page.details.teaching, self.presenting.pad
+        checked = {
+            "learn": not workspace.shown or workspace.shown.config.teach.enabled,
+            "pad": bool(pad and pad.isVisible()),
+            "training_view": self.view.prefers_training,
+        }
+        now = Situation(workspace.preparing, workspace.shown, workspace.live, has_checkpoint, teaching.chosen, checked)
         self.controls.update(now)
+        teaching.switch.setEnabled(self.controls["learn"].isEnabled())
+        teaching.switch.setToolTip(self.controls["learn"].toolTip())
         return now
 
     def _show_notice(self, text: str) -> None:
@@ -197,6 +254,18 @@ class MainWindow(QMainWindow):
     def _hold_keys(self, keys: tuple[str, ...]) -> None:
         if self.workspace.live:
             self.workspace.live.hold_keys(keys)
+
+    def _edit_keys(self, live: LiveRun) -> None:
+        if live.model.keymap:
+            teach.edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
+
+    def _save_chart(self, chart: Chart) -> None:
+        def write(path: Path) -> None:
+            work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))
+            failed = partial(self.show_error, "The chart cannot be saved")
+            self.workspace.background.run(str(path), work, lambda _: self._show_notice(f"Saved {path}"), failed)
+
+        pick_target(self, "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
     def _ask_for_folder(self) -> None:
         pick_folder(self, "Open run folder", self.opening.open)

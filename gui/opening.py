@@ -12,21 +12,24 @@ from ..core.training.job import Job
 from .dialogs.new_run import NewRunDialog
 from .dialogs.picking import PYTHON_FILES, pick_file
 from .dialogs.script import ScriptDialog
+from .playback_commands import Playback
 from .widgets import message_box
 from .workspace import Workspace
 
 
 class Opening:
-    def __init__(self, window: QWidget, workspace: Workspace) -> None:
-        self._window, self._workspace = window, workspace
+    def __init__(self, window: QWidget, workspace: Workspace, playback: Playback) -> None:
+        self._window, self._workspace, self._playback = window, workspace, playback
 
     def ask_for_file(self) -> None:
         pick_file(self._window, "Open environment or script", PYTHON_FILES, self.open)
 
     def open(self, path: Path) -> None:
-        """A Python file, a file of settings, or else a run's folder."""
+        """A Python file, a file of settings, a model, or else a run's folder."""
         if path.suffix.lower() in (".yml", ".yaml"):
             self.new_run().load_settings(path)
+        elif path.suffix.lower() == ".zip":
+            self._playback.open_model(path)
         elif path.suffix.lower() == ".py":
             failed = partial(self._workspace.failed.emit, "The file cannot be opened")
             self._workspace.background.run("survey", partial(survey, path), self._take_survey, failed)

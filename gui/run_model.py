@@ -1,5 +1,6 @@
 """What the window knows about one run, whether it is live or stored."""
 
+import statistics
 from collections import deque
 from collections.abc import Mapping
 
@@ -8,7 +9,9 @@ from PySide6.QtCore import QObject, Signal
 from ..core.config.spec import RunConfig
 from ..core.envs.keymap import KeyMap
 from ..core.envs.pictures import Picture
+from ..core.playback.cues import Take
 from ..core.runs.checkpoints import CheckpointInfo
+from ..core.runs.demonstrations import Demonstration
 from ..core.runs.marks import Mark
 from ..core.runs.metrics import Points
 from ..core.runs.record import RunRecord
@@ -27,6 +30,8 @@ class RunModel(QObject):
     config_changed = Signal()
     checkpoints_changed = Signal()
     picture_changed = Signal()
+    keymap_changed = Signal()
+    demonstrations_changed = Signal()
     logged = Signal(str)
 
     def __init__(self, record: RunRecord) -> None:
@@ -34,6 +39,8 @@ class RunModel(QObject):
         self.folder = record.folder
         self.keymap: KeyMap | None = None
         self.picture: Picture | None = None
+        self.take: Take | None = None
+        """The newest policy at play, while the view shows that and not the training environment."""
         self.catch_up(record)
 
     def catch_up(self, record: RunRecord) -> None:
@@ -41,6 +48,7 @@ class RunModel(QObject):
         self.config = record.config
         self.marks = record.marks
         self.checkpoints = record.checkpoints
+        self.demonstrations = record.demonstrations
         self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
         # A branch inherits points from before its own start.
         self.start_time = min([record.status.started, *(each["wall_time"][0] for each in record.metrics.values())])
@@ -74,6 +82,23 @@ class RunModel(QObject):
 
     def set_keymap(self, keymap: KeyMap) -> None:
         self.keymap = keymap
+        self.keymap_changed.emit()
+
+    def set_demonstrations(self, demonstrations: list[Demonstration]) -> None:
+        self.demonstrations = demonstrations
+        self.demonstrations_changed.emit()
+
+    def set_take(self, take: Take | None) -> None:
+        if take is not self.take:
+            self.take = take
+            self.picture_changed.emit()
+
+    @property
+    def persons_score(self) -> float | None:
+        """The mean of the episodes that are kept: of those that they drove whole, if there are any."""
+        scored = [each for each in self.demonstrations if each.score is not None and not each.is_discarded]
+        scores = [each.score or 0.0 for each in [each for each in scored if each.is_whole] or scored]
+        return statistics.fmean(scores) if scores else None
 
     def set_picture(self, picture: Picture) -> None:
         self.picture = picture

@@ -19,7 +19,7 @@ from ..core.runs.record import RunRecord
 from ..core.runs.status import Status
 from ..core.training.commands import Order
 from ..core.training.job import Job
-from ..core.training.link import Answer, Link
+from ..core.training.link import Answer, Link, PolicyCopy
 from .garbage import freeze_what_is_loaded
 
 _STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
@@ -36,6 +36,9 @@ class Worker(QThread):
     """A `dict[str, Points]`."""
     checkpoints_changed = Signal(object)
     """A `list[CheckpointInfo]`."""
+    demonstrations_changed = Signal(object)
+    """A `list[Demonstration]`."""
+    policy_copied = Signal(PolicyCopy)
     config_changed = Signal(RunConfig)
     marked = Signal(Mark)
     logged = Signal(str)
@@ -74,6 +77,8 @@ class Worker(QThread):
             (self.points_added, batch.points),
             (self.checkpoints_changed, batch.checkpoints),
             *((self.marked, mark) for mark in batch.marks),
+            (self.demonstrations_changed, batch.demonstrations),
+            (self.policy_copied, batch.policy),
             (self.logged, batch.log),
             (self.noticed, batch.notice),
             *((self.answered, answer) for answer in batch.answers),

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
+from ..core.envs.keymap import KeyMap
 from ..core.hosts.channel import connect
 from ..core.hosts.detached import start_detached
 from ..core.hosts.preparation import PROCESS, THREAD, suits_a_thread
 from ..core.runs.checkpoints import list_checkpoints
 from ..core.runs.folder import RunFolder
+from ..core.runs.keymap_store import own_keymap
 from ..core.runs.library import ListedRun, list_runs, remember
 from ..core.runs.record import RunRecord, read_run
 from ..core.runs.status import Status
@@ -101,6 +103,15 @@ class Workspace(QObject):
 
         self.background.run(f"{attempt} {id(edit)}", work, run.set_checkpoints, partial(self._fail, attempt))
 
+    def find_keys(self, stock: KeyMap, take: Callable[[KeyMap], None]) -> None:
+        """`take` gets the person's own map for that environment, or else `stock`."""
+
+        def fall_back(error: BaseException) -> None:
+            self._notice_error(error)
+            take(stock)
+
+        self.background.run(f"keys {id(take)}", partial(own_keymap, stock), take, fall_back)
+
     def shut_down(self) -> None:
         """A run in this window's thread is stopped and saved; those in other processes go on."""
         self._list_timer.stop()
@@ -108,8 +119,9 @@ class Workspace(QObject):
         if self.local:
             self.local.stop()
         self.local = self._remote = None
-        for worker in self.findChildren(Worker):
+        for worker in self.findChildren(QThread):
             worker.requestInterruption()
+        for worker in self.findChildren(QThread):
             worker.wait()
 
     def _started(self, started: tuple[Job, RunRecord | None]) -> None:
@@ -137,6 +149,7 @@ class Workspace(QObject):
     def _follow(self, record: RunRecord, worker: Worker) -> LiveRun:
         live = LiveRun(record, worker, self)
         live.changed.connect(self.changed)
+        live.keymap_found.connect(lambda stock: self.find_keys(stock, live.model.set_keymap))
         live.noticed.connect(self.noticed)
         live.located.connect(self.located)
         live.progressed.connect(self.progressed)

@@ -26,7 +26,7 @@ class AgentsSeat(Seat):
         torch.set_num_threads(1)
         config = config.changed({"eval.episodes": 1, "device": "cpu"})
         self._env: Any = build_eval_env(config, EpisodeCap(config.eval.max_steps))
-        super().__init__(self._env.unwrapped.envs[0])
+        super().__init__(self._env.unwrapped.envs[0])  # type: ignore[attr-defined]
         self._model, self._uses_masks = model_to_play(config, self._env, checkpoint), config.algorithm.uses_masks
         self._mind = Mind(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0

@@ -1,5 +1,6 @@
 """Files and folders that a person picks or drops."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,16 @@ def pick_file(parent: QWidget, title: str, kinds: str, take: Take) -> None:
 
 def pick_folder(parent: QWidget, title: str, take: Take) -> None:
     _pick(QFileDialog(parent, title, fileMode=QFileDialog.FileMode.Directory), take)
+
+
+def pick_target(parent: QWidget, title: str, name: str, kinds: dict[str, str], take: Take) -> None:
+    """A file to write. `kinds` has words for each suffix; a name typed without one gets that of the chosen kind."""
+    suffixes = {f"{words} (*.{suffix})": suffix for suffix, words in kinds.items()}
+    dialog = QFileDialog(parent, title, "", ";;".join(suffixes), acceptMode=QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(next(iter(kinds)))
+    dialog.selectFile(re.sub(r"[^\w-]+", "_", name))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(suffixes[chosen]))
+    _pick(dialog, take)
 
 
 def dropped_path(event: QDropEvent) -> Path | None:

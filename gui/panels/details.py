@@ -1,4 +1,4 @@
-"""A run's checkpoints, findings, settings and log."""
+"""A run's checkpoints, the person's episodes, findings, settings and log."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
@@ -10,6 +10,7 @@ from ..run_model import LOG_LINES, RunModel
 from ..widgets import Card, code_view, column
 from .checkpoint_list import CheckpointList
 from .findings import FindingsList
+from .teaching import TeachingPanel
 
 
 class Details(Card):
@@ -17,12 +18,13 @@ class Details(Card):
         super().__init__()
         self.checkpoints = CheckpointList()
         self.findings = FindingsList()
+        self.teaching = TeachingPanel()
         self.settings = code_view("Settings")
         self.log = code_view("Log")
         self.log.setMaximumBlockCount(LOG_LINES)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for page in (self.checkpoints, self.findings, self.settings, self.log):
+        for page in (self.checkpoints, self.teaching, self.findings, self.settings, self.log):
             self.tabs.addTab(page, page.accessibleName())
         self.setLayout(column(self.tabs, margin=6))
         self.findings.counted.connect(self._show_count)
@@ -35,6 +37,7 @@ class Details(Card):
         self.log.clear()
         self.add_log("".join(run.log))
         self.checkpoints.show_checkpoints(run.checkpoints)
+        self.teaching.show_demonstrations(run.demonstrations)
 
     def show_config(self, config: RunConfig) -> None:
         if self.settings.toPlainText() != (text := config_text(config)):

@@ -7,7 +7,10 @@ from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
 from .episode import EpisodeLine
 from .key_legend import KeyLegend
+from .opinion import OpinionBars
 from .screen import Screen
+
+_STEPS_BEFORE_FIGURES = 100
 
 
 class EnvPanel(Card):
@@ -18,15 +21,25 @@ class EnvPanel(Card):
         self.display = Screen(theme)
         self.legend = KeyLegend()
         self.episode = EpisodeLine(theme)
+        self.opinion = OpinionBars(theme)
         header = row(self.badge, self.hint)
         header.setStretch(1, 1)
-        self.setLayout(column(header, self.display, self.episode, self.legend, margin=10, spacing=8))
+        self.setLayout(column(header, row(self.display, self.opinion), self.episode, self.legend, margin=10, spacing=8))
         self.display.keys_changed.connect(self.legend.light)
+
+    def show_picture(self, run: RunModel) -> None:
+        take = run.take
+        self.display.show_picture(take.picture if take else run.picture)
+        if take:
+            self.opinion.show_opinion(take.opinion, run.keymap, run.config.algorithm)
+            self.episode.show_episode(take.length, take.score)
 
     def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
         """`ours` says that this window can steer the run."""
         keymap = run.keymap if driving else None
-        self.badge.setVisible(ours)
+        self.badge.setVisible(ours or run.take is not None)
+        if not run.take:
+            self.opinion.show_opinion(run.status.opinion if ours else (), run.keymap, run.config.algorithm)
         self.badge.setText("YOU" if driving else "AGENT")
         set_role(self.badge, "you" if driving else "agent")
         if keymap:
@@ -45,14 +58,19 @@ class EnvPanel(Card):
 
 
 def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
+    if run.take:
+        return f"Playing the policy of step {run.take.policy_step:,}"
     if not ours:
         return "The environment, as the run left it" if run.picture else "The environment"
     if driving:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
+        status = run.status
+        if status.person_steps > _STEPS_BEFORE_FIGURES:
+            return f"T or Esc hands back. The agent agrees with {status.agreed_steps / status.person_steps:.0%}."
         return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
     if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
         return run.status.place
-    return "No picture here. Press T to take over." if isinstance(run.picture, Traces) else "Press T to take over"
+    return f"{'No picture here' if isinstance(run.picture, Traces) else 'Training'}. Press T to take over."
 
 
 def _placeholder(run: RunModel, *, ours: bool) -> str:

@@ -54,10 +54,15 @@ class EpisodeLine(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
 
-    def show_status(self, status: Status) -> None:
+    def show_episode(self, length: int, score: float | None, title: str = "Episode") -> None:
+        self.words.setText(f"{title}: {counted(length, 'step')}, return {format_value(score)}")
+
+    def show_status(self, status: Status, *, of_training: bool) -> None:
+        """`of_training` says that the view shows the training environment."""
         self.setVisible(bool(status.steps) and status.episode_return is not None)
-        length, score = counted(status.episode_length, "step"), format_value(status.episode_return)
-        self.words.setText(f"{'Last episode' if status.state.is_over else 'Episode'}: {length}, return {score}")
+        if of_training:
+            title = "Last episode" if status.state.is_over else "Episode"
+            self.show_episode(status.episode_length, status.episode_return, title)
         self.bars.show_spread(status.action_spread)
         for part in (self._caption, self.bars):
             part.setVisible(bool(status.action_spread))

@@ -57,12 +57,27 @@ class PresetCard(QPushButton):
         self.setLayout(column(_Picture(QPixmap(preset.picture)), words, margin=10, spacing=4))
 
 
+class FeatureCard(QPushButton):
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        self.setProperty("role", "feature")
+        self.setAccessibleName(preset.title)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        picture, words = _Picture(QPixmap(preset.picture)), label(preset.summary, "muted")
+        picture.setFixedWidth(84)
+        self.setLayout(row(picture, column(label(preset.title, "figure"), words, spacing=0), margin=9))
+        self.setFixedSize(words.sizeHint().width() + 125, 4 * self.fontMetrics().height())
+
+
 class Gallery(QWidget):
     chosen = Signal(Preset)
 
     def __init__(self) -> None:
         super().__init__()
-        self.cards = [PresetCard(preset) for preset in presets()]
+        self.cards = [PresetCard(preset) for preset in presets() if not preset.guide]
+        guided = next(preset for preset in presets() if preset.guide)
+        self.feature = FeatureCard(guided)
+        self.feature.clicked.connect(lambda: self.chosen.emit(guided))
         self._advice = label(role="muted", wrap=True)
         grid = QGridLayout()
         grid.setSpacing(16)
@@ -70,7 +85,9 @@ class Gallery(QWidget):
             grid.addWidget(card, *divmod(index, _COLUMNS))
             card.clicked.connect(self._choose)
         content = QWidget()
-        layout = column(column(label("Watch an agent learn", "title"), self._advice, spacing=2), spacing=18)
+        heading = row(column(label("Watch an agent learn", "title"), self._advice, spacing=2), self.feature, spacing=16)
+        heading.setStretch(0, 1)
+        layout = column(heading, spacing=16)
         layout.addLayout(grid, 1)
         content.setLayout(layout)
         content.setMaximumSize(_LARGEST_CARD.width() * _COLUMNS, _LARGEST_CARD.height() * 2 + 100)
@@ -78,9 +95,9 @@ class Gallery(QWidget):
         self.set_blocked(None)
 
     def set_blocked(self, reason: str | None) -> None:
-        invitation = "Click a preset to train it, or drop your own environment or script here. Times are for two cores."
+        invitation = "Click a preset, or drop your own environment, script or model here. Times are for two cores."
         self._advice.setText(reason or invitation)
-        for card in self.cards:
+        for card in (*self.cards, self.feature):
             card.setEnabled(reason is None)
 
     def _choose(self) -> None:

@@ -7,7 +7,7 @@ from ...core.runs.status import State
 from ..plots.board import ChartBoard
 from ..run_model import RunModel
 from ..theme import Theme
-from ..widgets import GAP, column
+from ..widgets import GAP, column, label
 from .details import Details
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
@@ -29,12 +29,14 @@ class RunPage(QWidget):
         self._headline_rest = QTimer(self, singleShot=True, interval=_HEADLINE_MS)
         self.headline = Headline()
         self.banner = FindingsBanner()
+        self.guide = label(role="guide", wrap=True)
+        self.guide.hide()
         self.board = ChartBoard(theme)
         self.env = EnvPanel(theme)
         self.details = Details()
         side = _splitter(Qt.Orientation.Vertical, self.env, self.details, [5500, 4500])
         self._splitter = _splitter(Qt.Orientation.Horizontal, self.board, side, [6300, 3700])
-        layout = column(self.headline, self.banner, margin=GAP)
+        layout = column(self.headline, self.guide, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
         self.setLayout(layout)
         self.env.display.focus_changed.connect(self._show_status)
@@ -47,6 +49,7 @@ class RunPage(QWidget):
             run.status_changed.connect(self._show_status),
             run.picture_changed.connect(self._show_picture),
             run.checkpoints_changed.connect(self._show_checkpoints),
+            run.demonstrations_changed.connect(self._show_demonstrations),
             run.logged.connect(self.details.add_log),
             run.config_changed.connect(self._show_config),
             run.replaced.connect(self._show_everything),
@@ -59,6 +62,10 @@ class RunPage(QWidget):
         self.details.show_run(self.run)
         self._show_picture()
         self._show_status()
+
+    def show_guide(self, text: str) -> None:
+        self.guide.setText(text)
+        self.guide.setVisible(bool(text))
 
     def set_control(self, *, ours: bool, driving: bool) -> None:
         if driving != self._driving:
@@ -88,13 +95,22 @@ class RunPage(QWidget):
             self._headline_state = state
             self._headline_rest.start()
             self.headline.show_status(status)
-            self.env.episode.show_status(status)
+            self.env.episode.show_status(status, of_training=not self.run.take)
+            self.details.teaching.show_status(self.run)
         self.banner.show_findings(self.run)
         self.details.findings.show_findings(self.run)
         self.env.show_state(self.run, ours=self._ours, driving=self._driving)
 
     def _show_picture(self) -> None:
-        self.env.display.show_picture(self.run.picture if self.run else None)
+        if self.run:
+            self.env.show_picture(self.run)
+            self.env.show_state(self.run, ours=self._ours, driving=self._driving)
+
+    def _show_demonstrations(self) -> None:
+        if self.run:
+            self.details.teaching.show_demonstrations(self.run.demonstrations)
+            self.details.teaching.show_status(self.run)
+            self.details.tabs.setCurrentWidget(self.details.teaching)
 
     def _show_checkpoints(self) -> None:
         self.details.checkpoints.show_checkpoints(self.run.checkpoints if self.run else [])
@@ -102,6 +118,7 @@ class RunPage(QWidget):
     def _show_config(self) -> None:
         if self.run:
             self.details.show_config(self.run.config)
+            self.details.teaching.show_status(self.run)
 
 
 def _splitter(orientation: Qt.Orientation, first: QWidget, second: QWidget, sizes: list[int]) -> QSplitter:

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSlider, QSplitter, QWidget
 
@@ -26,6 +26,8 @@ _SHORTEST_SPAN = 1000
 
 class ChartBoard(QWidget):
     """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn."""
+
+    save_wanted = Signal(Chart)
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -127,7 +129,7 @@ class ChartBoard(QWidget):
         if len(run.series) != self._metric_count:
             self._metric_count = len(run.series)
             self._arrange()
-        steps = _step_span(run)
+        steps = step_span(run)
         share = _SMOOTHING_SHARES[self.smoothing.value()]
         window = round_step(max(share * steps * 0.7, 1)) if share else 0
         self._smoothing_text.setText(f"{short_number(window)} steps" if window else "off")
@@ -143,6 +145,9 @@ class ChartBoard(QWidget):
     def _make_chart(self, topic: Topic) -> Chart:
         chart = self.charts[topic] = Chart(topic, self._theme.colors)
         chart.log_button.setChecked(self.log_scale)
+        chart.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        chart.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        chart.addAction("Save as PNG or SVG…").triggered.connect(lambda: self.save_wanted.emit(chart))
         chart.canvas.x_moved.connect(self._set_zoom)
         chart.canvas.reset_wanted.connect(self.reset_zoom)
         return chart
@@ -173,7 +178,7 @@ class ChartBoard(QWidget):
         self.redraw()
 
 
-def _step_span(run: RunModel) -> float:
+def step_span(run: RunModel) -> float:
     """The budget, so that the axis stands still; but it starts closer in, to show the first steps."""
     status = run.status
     if status.state.is_over:

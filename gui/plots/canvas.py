@@ -3,13 +3,14 @@
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QWheelEvent
 
 from ..theme import Colors
 from .axes import Axis
 
 _Y_AXIS = 1
+_DRAG_PIXELS = 4
 _Y_LABEL_CHARACTERS = 7
 
 
@@ -31,25 +32,31 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     x_moved = Signal(float, float)
     y_moved = Signal()
     reset_wanted = Signal()
+    clicked = Signal(QPoint)
     hovered = Signal(object)
     """The position in pixels, or None when the mouse leaves."""
 
     def __init__(self, *, wheel_needs_ctrl: bool) -> None:
         self.x_axis, self.y_axis, self.box = Axis("bottom"), Axis("left"), _Box(enableMenu=False)
         self._wheel_needs_ctrl = wheel_needs_ctrl
+        self._pressed_at: QPoint | None = None
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
         self.hideButtons()
         self.box.disableAutoRange()
         self.plotItem.layout.setContentsMargins(0, 6, 14, 0)
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() * 0.85)
+        self.set_text_size(self.font().pointSizeF() * 0.85)
         for axis in (self.x_axis, self.y_axis):
-            axis.setTickFont(font)
             axis.setZValue(-1000)
-        self.y_axis.setWidth(round(self.fontMetrics().horizontalAdvance("0") * 0.85 * _Y_LABEL_CHARACTERS))
         self.y_axis.setGrid(255)
         self.box.moved.connect(self._report_move)
+
+    def set_text_size(self, points: float) -> None:
+        font = self.font()
+        font.setPointSizeF(points)
+        for axis in (self.x_axis, self.y_axis):
+            axis.setTickFont(font)
+        self.y_axis.setWidth(QFontMetrics(font).horizontalAdvance("0") * _Y_LABEL_CHARACTERS)
 
     def set_colors(self, colors: Colors) -> None:
         self.setBackground(colors.surface)
@@ -68,6 +75,16 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         self.hovered.emit(event.position().toPoint() if event.buttons() == Qt.MouseButton.NoButton else None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        super().mousePressEvent(event)
+        self._pressed_at = event.position().toPoint() if event.button() == Qt.MouseButton.LeftButton else None
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        start, self._pressed_at = self._pressed_at, None
+        if start and (event.position().toPoint() - start).manhattanLength() < _DRAG_PIXELS:
+            self.clicked.emit(start)
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt, Signal
 from PySide6.QtWidgets import QToolButton
 
 from ...core.display import format_duration, format_value
 from ...core.runs import marks
+from ...core.runs.checkpoints import CheckpointInfo
 from ..run_model import RunModel
 from ..theme import Colors
 from ..widgets import Card, ElidedLabel, column, label, row, tooltip
@@ -16,14 +17,18 @@ from .axes import round_range
 from .canvas import Canvas
 from .glossary import REWARD, Topic
 from .layers import Drawn, Evaluations, Extreme, Layer, Line, PersonEpisodes
+from .series import Floats
 from .view import View
 
 _SNAP_PIXELS = 8
+_PIN_PIXELS = 11
 _MARK_VERBS = {marks.CHANGE: "Changed", marks.RESUME: "Resumed", marks.CHECKPOINT: "Checkpoint"}
 
 
 class Chart(Card):
-    def __init__(self, topic: Topic, colors: Colors) -> None:
+    checkpoint_clicked = Signal(CheckpointInfo)
+
+    def __init__(self, topic: Topic, colors: Colors, *, boldness: float = 1) -> None:
         super().__init__()
         self.topic = topic
         self._large = topic is REWARD
@@ -33,7 +38,7 @@ class Chart(Card):
         self._y_by_hand = False
         self.canvas = Canvas(wheel_needs_ctrl=not self._large)
         self.canvas.setAccessibleName(f"{topic.title} chart")
-        self._layers = _layers_of(topic, large=self._large)
+        self._layers = _layers_of(topic, boldness, large=self._large)
         dashed = {
             marks.TAKEOVER: Qt.PenStyle.SolidLine,
             marks.CHECKPOINT: Qt.PenStyle.DashLine,
@@ -41,10 +46,13 @@ class Chart(Card):
             marks.RESUME: Qt.PenStyle.DotLine,
         }
         self._marks = {kind: (pg.PlotCurveItem(), style) for kind, style in dashed.items()}
+        self._pins = pg.ScatterPlotItem(symbol="t1", size=_PIN_PIXELS, pen=None)
+        self._pins.setVisible(boldness == 1)
         self._cursor = pg.InfiniteLine(angle=90)
         for item in (
             *(line for line, _ in self._marks.values()),
             *(i for each in self._layers for i in each.items),
+            self._pins,
             self._cursor,
         ):
             self.canvas.box.addItem(item, ignoreBounds=True)
@@ -54,6 +62,7 @@ class Chart(Card):
             tooltip(", ".join(topic.metrics), topic.meaning, topic.healthy and f"Healthy: {topic.healthy}")
         )
         self._summary = label(role="muted")
+        self.heading = title, self._summary
         self.log_button = QToolButton()
         self.log_button.setText("log")
         self.log_button.setCheckable(True)
@@ -72,6 +81,7 @@ class Chart(Card):
         self.setLayout(column(header, self.canvas, margin=7, spacing=0))
 
         self.canvas.hovered.connect(self._read_out)
+        self.canvas.clicked.connect(self._click)
         self.canvas.y_moved.connect(self._keep_y)
         self.log_button.toggled.connect(self.fit_y)
         self._read_out(None)
@@ -85,13 +95,14 @@ class Chart(Card):
             self._marks.values(), (colors.person, colors.checkpoint, colors.muted, colors.muted), strict=True
         ):
             line.setPen(pg.mkPen(color, style=style))
+        self._pins.setBrush(colors.checkpoint)
         self._cursor.setPen(pg.mkPen(colors.disabled))
         if self._large:
             keys = (
                 (colors.accent, "━", "training"),
                 (colors.evaluation, "●", "evaluation"),
                 (colors.person, "◆", "you"),
-                (colors.checkpoint, "┆", "checkpoint"),
+                (colors.checkpoint, "▲", "checkpoint"),
                 (colors.muted, "│", "change"),
             )
             self._summary.setTextFormat(Qt.TextFormat.RichText)
@@ -109,7 +120,7 @@ class Chart(Card):
         """Does nothing unless something has changed."""
         view = replace(view, log=self.log_button.isChecked(), pixels=max(self.canvas.width(), 1))
         sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
-        content = id(run.series), run, view, sizes, len(run.marks), self.height(), run.status.state
+        content = id(run.series), run, view, sizes, len(run.marks), id(run.checkpoints), self.height(), run.status.state
         if content == self._drawn:
             return
         self._run, self._view, self._drawn = run, view, content
@@ -133,6 +144,27 @@ class Chart(Card):
             chosen = [mark for mark in run.marks if mark.kind == kind]
             x = [_mark_x(mark, run, view) for mark in chosen]
             line.setData(np.repeat(x, 2), np.tile(self.canvas.box.viewRange()[1], len(x)), connect="pairs")
+        pins, floor = self._checkpoints_x(run, view), self.canvas.box.viewRange()[1][0]
+        self._pins.setData(pins, np.full(len(pins), floor + self.canvas.box.viewPixelSize()[1] * _PIN_PIXELS / 2))
+
+    def _checkpoints_x(self, run: RunModel, view: View) -> Floats:
+        steps, clock = (
+            np.array([each.step for each in run.checkpoints], float),
+            max(run.series.values(), key=len, default=None),
+        )
+        return np.interp(steps, clock.steps, clock.seconds) if view.by_time and clock else steps
+
+    def _checkpoint_at(self, position: QPoint | None) -> CheckpointInfo | None:
+        """Its pin on the x axis, or anywhere on the curve above it."""
+        if not (self._large and position and self._run and self._view and self._pins.isVisible()):
+            return None
+        x = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position)).x()
+        distances = abs(self._checkpoints_x(self._run, self._view) - x) / self.canvas.box.viewPixelSize()[0]
+        return self._run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None
+
+    def _click(self, position: QPoint) -> None:
+        if checkpoint := self._checkpoint_at(position):
+            self.checkpoint_clicked.emit(checkpoint)
 
     def _explain_emptiness(self, run: RunModel, view: View, *, has_points: bool, has_drawn: bool) -> None:
         self._empty_note.setVisible(not has_drawn)
@@ -149,6 +181,10 @@ class Chart(Card):
 
     def _read_out(self, position: QPoint | None) -> None:
         found = self._nearest(self.canvas.box.mapSceneToView(self.canvas.mapToScene(position))) if position else None
+        checkpoint = self._checkpoint_at(position)
+        self.canvas.viewport().setCursor(
+            Qt.CursorShape.PointingHandCursor if checkpoint else Qt.CursorShape.ArrowCursor
+        )
         self.readout.setVisible(found is not None)
         self._cursor.setVisible(found is not None)
         if not (found and position and self._run and self._view):
@@ -157,6 +193,7 @@ class Chart(Card):
         series = self._run.series[layer.metric]
         when = f"Step {series.steps[index]:,.0f} · {format_duration(series.seconds[index])}"
         lines = [when, layer.describe(self._run.series, self._view, index), *self._marks_near(position)]
+        lines += [f"Click to watch the checkpoint at {checkpoint.step:,}"] if checkpoint else []
         self.readout.setText("\n".join(lines))
         self.readout.adjustSize()
         self._cursor.setValue(self._view.x(series)[index])
@@ -193,14 +230,14 @@ class Chart(Card):
         return min(candidates, key=lambda each: each[0])[1:] if candidates else None
 
 
-def _layers_of(topic: Topic, *, large: bool) -> list[Layer]:
+def _layers_of(topic: Topic, boldness: float, *, large: bool) -> list[Layer]:
     name = "Episode" if topic.takeover else "Training" if topic.evaluation else "Value"
-    layers: list[Layer] = [Line(topic.metric, name, smoothed=topic.noisy, width=2.2 if large else 1.5)]
+    layers: list[Layer] = [Line(topic.metric, name, smoothed=topic.noisy, width=boldness * (2.2 if large else 1.5))]
     layers += [Extreme(metric, name) for metric, name in zip(topic.extremes, ("Lowest", "Highest"), strict=False)]
     if topic.evaluation:
         layers.insert(0, Evaluations(topic.evaluation, topic.spread))
     if topic.takeover:
-        layers.append(PersonEpisodes(topic.takeover, size=13 if large else 9))
+        layers.append(PersonEpisodes(topic.takeover, size=round(boldness**0.7 * (13 if large else 9))))
     return layers
 
 

@@ -161,6 +161,18 @@ TOPICS = (
         "How far PPO lets an update move the predicted values.",
         "Constant, or falling on schedule.",
     ),
+    _exact(
+        metrics.HELP,
+        "Your help",
+        "How strongly the agent imitates you: the part of the way to your best score that it still has to go.",
+        "It falls to 0 as the agent catches up, and returns if the agent slips back.",
+    ),
+    Topic(
+        metrics.AGREEMENT,
+        "Agreement",
+        "The share of your steps at which the agent would now choose as you did.",
+        "High while it imitates you. It may fall once the agent finds a better way.",
+    ),
     Topic(
         metrics.ACTION_SPREAD,
         "Action spread",

@@ -25,9 +25,12 @@ def host():
 
 
 @pytest.fixture
-def launch(qtbot, qapp, no_leaks, host):
+def launch(qtbot, qapp, no_leaks, host, home):
     """Opens the app, as often as it is called, and returns a person in front of it."""
     windows = []
+    # Playing the newest policy costs a process with torch, so only the tests of that ask for it.
+    home.mkdir(exist_ok=True)
+    (home / "window.ini").write_text("[view]\ntraining_environment=true")
 
     def launch():
         windows.append(MainWindow())

@@ -28,6 +28,9 @@ class Desktop:
         """Where the cards are on a screen of 1280×720."""
         self.do("mousemove", 400 + 340 * (index % 3), 260 + 250 * (index // 3), "click", 1)
 
+    def click_feature(self):
+        self.do("mousemove", 1100, 135, "click", 1)
+
     def wait_for(self, condition, seconds=150, poll=0.05):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
@@ -52,8 +55,8 @@ def virtual_display(size="1280x720"):
 
 
 @contextmanager
-def reins_on_a_desktop(*arguments, errors=None):
-    with virtual_display() as display:
+def reins_on_a_desktop(*arguments, errors=None, size="1280x720"):
+    with virtual_display(size) as display:
         environment = os.environ | display
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "sb3_reins", *arguments], env=environment, stderr=errors

@@ -1,0 +1,85 @@
+"""Asks for an environment alone: to play by hand, or for a model from elsewhere."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
+
+from ...core.config.algorithms import ALGORITHMS
+from ...core.config.spec import HYPERPARAM, Settings, parse_config
+from ...core.errors import BadSetting
+from ...core.runs.foreign import CODE_WARNING, ForeignModel
+from ..background import Background
+from ..widgets import column, label, row
+from .picking import pick_file
+from .setting_field import Field, SettingField, field_problems, form
+from .source import Source
+
+
+class EnvironmentDialog(QDialog):
+    def __init__(self, parent: QWidget, background: Background, env: str, model: ForeignModel | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"Open {model.path.name}" if model else "Play by hand")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        algorithm = ALGORITHMS[model.algo if model else "ppo"]
+        self._algo = algorithm.name
+        page, grid = form()
+        self.source, self.statistics_line = Source(grid, background), QLineEdit()
+        heading = [label("Nothing is trained, and nothing is kept.", "muted")]
+        if model:
+            what = f"It is {algorithm.title}, trained for {model.steps:,} steps. Which environment is it for?"
+            heading = [label(CODE_WARNING, "error", wrap=True), label(f"{what} It is loaded outside this window.")]
+            self.statistics_line.setText(str(model.statistics or ""))
+            self.statistics_line.setPlaceholderText("none")
+            take = partial(pick_file, self, "Statistics", "VecNormalize (*.pkl)", self._take_statistics)
+            field = Field(
+                grid, "Statistics", self.statistics_line, "Its VecNormalize file, if it was trained with one."
+            )
+            field.add_button("Choose the statistics", take)
+        keys = ("env_kwargs", "env_wrapper", *(("frame_stack", "policy", "policy_kwargs") if model else ()))
+        self._own = {HYPERPARAM + key: SettingField(grid, key, algorithm.hyperparams[key]) for key in keys}
+        self.verdict = label(role="error", wrap=True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.go_button = buttons.addButton(
+            "I trust it: open" if model else "Play", QDialogButtonBox.ButtonRole.AcceptRole
+        )
+        self.go_button.setDefault(True)
+        footer = row(self.verdict, buttons)
+        footer.setStretch(0, 1)
+        layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, footer, margin=16, spacing=3)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.resize(self.fontMetrics().averageCharWidth() * 130, 600 if model else 440)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.finished.connect(self.source.stop)
+        for signal in (self.source.changed, *(each.edited for each in self._own.values())):
+            signal.connect(self._validate)
+        self.source.env_box.setCurrentText(env)
+        self.source.env_box.setFocus()
+        self._validate()
+
+    @property
+    def statistics(self) -> Path | None:
+        text = self.statistics_line.text().strip()
+        return Path(text).expanduser().absolute() if text else None
+
+    def settings(self) -> Settings:
+        typed = {key: field.text for key, field in (self._own | self.source.fields).items() if field.text}
+        return {"env": self.source.name, **typed}
+
+    def _take_statistics(self, path: Path) -> None:
+        self.statistics_line.setText(str(path))
+
+    def _validate(self) -> None:
+        fields = self._own | self.source.fields
+        problems = field_problems(fields) | self.source.missing_arguments()
+        problems |= {"env": self.source.problem} if self.source.problem else {}
+        try:
+            parse_config(self.settings() | {"algo": self._algo})
+        except BadSetting as problem:
+            problems.setdefault(problem.key, problem)
+        for key, field in {"env": self.source.env_field, **fields}.items():
+            field.show_problem(problems[key].problem if key in problems else None)
+        self.go_button.setEnabled(not problems and not self.source.is_reading)

@@ -1,0 +1,171 @@
+"""Edits a key map: its timing, and each action's name, key and resting value."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QLineEdit, QWidget
+
+from ...core.config.values import number
+from ...core.envs.keymap import Action, Binding, KeyMap
+from ...core.errors import BadInput
+from ...core.runs.keymap_store import check_keymap
+from ..widgets import STRETCH, column, label, row, scrolling
+from .setting_field import ComboBox, Field, form
+
+_MOST_ROWS = 200
+_NOT_KEYS = (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+_MODIFIERS = (Qt.Key.Key_Shift, Qt.Key.Key_Control, Qt.Key.Key_Alt, Qt.Key.Key_Meta, Qt.Key.Key_AltGr)
+
+
+class KeyCatcher(QLineEdit):
+    """Takes the keys that are down together. Backspace clears it."""
+
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        super().__init__(readOnly=True, placeholderText="no key")
+        self._down: list[str] = []
+        self.keys = keys
+        self.setText(" + ".join(keys))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (*_NOT_KEYS, *_MODIFIERS):
+            event.ignore()
+        elif not event.isAutoRepeat():
+            is_clearing = event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete)
+            self._down = [] if is_clearing else [*self._down, QKeySequence(event.key()).toString()]
+            self.keys = tuple(dict.fromkeys(self._down))
+            self.setText(" + ".join(self.keys))
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if not event.isAutoRepeat():
+            self._down = []
+
+
+class KeyMapEditor(QDialog):
+    edited = Signal(KeyMap)
+
+    def __init__(self, parent: QWidget, keymap: KeyMap, verb: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"Keys for {keymap.env}")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._original = keymap
+        self.timing, self.rate, self.ramp = ComboBox(), QLineEdit(), QLineEdit()
+        self.timing.addItems(["Real time", "Turn-based"])
+        self.timing.setCurrentIndex(keymap.turn_based)
+        self.rate.setText(f"{keymap.steps_per_second:g}")
+        self.ramp.setText(f"{keymap.ramp:g}")
+        top, grid = form(label_characters=18)
+        Field(grid, "Timing", self.timing, "A turn-based environment waits for each key press.")
+        Field(grid, "Steps per second", self.rate, "While you drive.")
+        Field(grid, "Ramp", self.ramp, "Seconds from rest to a key's value.").set_visible(keymap.is_continuous)
+        self.rest_box = ComboBox()
+        if keymap.is_discrete:
+            for idle in dict.fromkeys([keymap.idle, *((int(each.value),) for each in _all_bindings(keymap))]):
+                self.rest_box.addItem(keymap.name_of(idle[0]) if len(idle) == 1 else keymap.idle_label, list(idle))  # type: ignore[arg-type]
+            Field(grid, "With no key held", self.rest_box, "The resting action.")
+        self.rows: list[tuple[Binding, QLineEdit, KeyCatcher, QLineEdit]] = []
+        self.rests: dict[int, QLineEdit] = {}
+        self.verdict = label(role="error", wrap=True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.save_button = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        self.save_button.setDefault(True)
+        footer = row(self.verdict, buttons)
+        footer.setStretch(0, 1)
+        advice = label("Click a key and press another, or several for a chord. The map is kept for next time.", "muted")
+        layout = column(top, column(advice, margin=4), scrolling(self._table()), footer, margin=16, spacing=6)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.resize(self.fontMetrics().averageCharWidth() * 105, min(290 + 36 * len(self.rows), 620))
+        buttons.rejected.connect(self.reject)
+        buttons.accepted.connect(self.accept)
+        self.accepted.connect(lambda: self.edited.emit(self.keymap()))
+        self.timing.currentIndexChanged.connect(self._validate)
+        for line in self.findChildren(QLineEdit):
+            line.textChanged.connect(self._validate)
+        self.save_button.setFocus()
+        self._validate()
+
+    def keymap(self) -> KeyMap:
+        original = self._original
+        bindings = tuple(
+            Binding(catcher.keys, name.text().strip() or binding.label, _number(value), binding.component)
+            for binding, name, catcher, value in self.rows
+            if catcher.keys
+        )
+        idle: tuple[Action, ...]
+        if isinstance(rest := original.idle[0], int):
+            idle = tuple(self.rest_box.currentData())
+            names = (name.text().strip() for each, name, _, _ in self.rows if (each.value,) == idle)
+            idle_label = next(names, "") or original.idle_label
+        else:
+            idle = (tuple(_number(self.rests[part]) if part in self.rests else each for part, each in enumerate(rest)),)
+            idle_label = original.idle_label
+        timing = {"steps_per_second": _number(self.rate), "ramp": _number(self.ramp)}
+        return replace(
+            original,
+            bindings=bindings,
+            idle=idle,
+            idle_label=idle_label,
+            turn_based=bool(self.timing.currentIndex()),
+            is_derived=False,
+            **timing,  # type: ignore[arg-type]
+        )
+
+    def _table(self) -> QWidget:
+        keymap, page, grid = self._original, QWidget(), QGridLayout()
+        for place, title in enumerate(("Name", "Key", "Action" if keymap.is_discrete else "Value")):
+            grid.addWidget(label(title, "muted"), 0, place + 1)
+        grid.addWidget(label("" if keymap.is_discrete else "Rests at", "muted"), 0, 4)
+        for line, binding in enumerate(_all_bindings(keymap), start=1):
+            name, catcher, value = QLineEdit(binding.label), KeyCatcher(binding.keys), _number_line(binding.value)
+            value.setEnabled(keymap.is_continuous)
+            self.rows.append((binding, name, catcher, value))
+            for place, (title, editor) in enumerate((("Name", name), ("Key", catcher), ("Value", value))):
+                editor.setAccessibleName(f"{title} of {binding.label}")
+                grid.addWidget(editor, line, place + 1)
+            if (part := binding.component) is not None and part not in self.rests:
+                self.rests[part] = _number_line(keymap.idle[0][part])  # type: ignore[index]
+                self.rests[part].setAccessibleName(f"Resting value of part {part}")
+                grid.addWidget(label(f"Part {part}"), line, 0)
+                grid.addWidget(self.rests[part], line, 4)
+        grid.setColumnStretch(1, 2)
+        grid.setColumnStretch(2, 1)
+        layout = column(STRETCH, margin=4)
+        layout.insertLayout(0, grid)
+        page.setLayout(layout)
+        return page
+
+    def _validate(self) -> None:
+        problem = ""
+        try:
+            check_keymap(self.keymap())
+        except (BadInput, ValueError) as error:
+            problem = str(error)
+        self.rate.setEnabled(not self.timing.currentIndex())
+        self.verdict.setText(problem[:1].upper() + problem[1:])
+        self.save_button.setEnabled(not problem)
+
+
+def _all_bindings(keymap: KeyMap) -> list[Binding]:
+    """With one that has no key yet for each action, or each end of a continuous range, that has none."""
+    bindings = list(keymap.bindings)
+    for part, (low, high) in enumerate(keymap.bounds):
+        component = None if keymap.is_discrete else part
+        taken = [each.value for each in bindings if each.component == component]
+        values = (low, high) if keymap.is_continuous else range(int(low), int(high) + 1)[:_MOST_ROWS]
+        for value in () if keymap.is_continuous and len(taken) > 1 else (each for each in values if each not in taken):
+            name = keymap.name_of(int(value)) if keymap.is_discrete else f"Part {part} to {value:.3g}"
+            bindings.append(Binding((), name, value, component))
+    bindings.sort(key=lambda each: (each.component or 0, each.value))
+    return [each for place, each in enumerate(bindings) if each.keys or place < _MOST_ROWS]
+
+
+def _number_line(value: float) -> QLineEdit:
+    line = QLineEdit(repr(value).removesuffix(".0"))
+    line.setCursorPosition(0)
+    line.setFixedWidth(line.fontMetrics().averageCharWidth() * 11)
+    return line
+
+
+def _number(line: QLineEdit) -> float:
+    return float(number()(line.text()))

@@ -1,0 +1,73 @@
+"""The episodes that the person has driven, and how they compare with the agent."""
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+
+from ...core.display import format_value
+from ...core.runs.demonstrations import Demonstration
+from ..run_model import RunModel
+from ..widgets import ElidedLabel, column, label, row, tooltip
+
+
+def teaching_figures(run: RunModel) -> str:
+    status = run.status
+    if not status.person_steps:
+        return ""
+    share, agreed = status.person_steps / max(status.steps, 1), status.agreed_steps / status.person_steps
+    driven = f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+    return f"You drove {driven} of the steps. The agent would have chosen the same {agreed:.0%} of the time."
+
+
+class TeachingPanel(QWidget):
+    choice_changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Teach")
+        self._rows: list[Demonstration] = []
+        self.switch = QCheckBox("Learn from me")
+        self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.versus, self.figures = ElidedLabel(role="strong"), label(role="muted", wrap=True)
+        self.versus.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.versus.setToolTip(tooltip("The mean of your episodes, against that of the agent's latest in training."))
+        self.table = QTreeWidget()
+        self.table.setAccessibleName("Your episodes")
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
+        self.table.setHeaderLabels(["From step", "Steps", "Score", ""])
+        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.table.setMinimumHeight(1)
+        self.tools = row(spacing=0)
+        heading = row(self.switch, self.versus)
+        heading.setStretch(1, 1)
+        self.setLayout(column(column(heading, self.figures, margin=4, spacing=2), self.table, self.tools, spacing=0))
+        self.table.itemSelectionChanged.connect(self.choice_changed)
+
+    @property
+    def chosen(self) -> Demonstration | None:
+        """The selected one, or else the newest."""
+        items = self.table.selectedItems()
+        return self._rows[self.table.indexOfTopLevelItem(items[0]) if items else 0] if self._rows else None
+
+    def show_status(self, run: RunModel) -> None:
+        score, agent = run.persons_score, run.status.recent_reward
+        self.switch.setChecked(run.config.teach.enabled)
+        self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
+        self.figures.setText(teaching_figures(run) or "Take over with T, and the agent learns from what you do.")
+
+    def show_demonstrations(self, demonstrations: list[Demonstration]) -> None:
+        selected = self.chosen.path.name if self.chosen and self.table.selectedItems() else ""
+        self._rows, faint = demonstrations[::-1], self.palette().brush(QPalette.ColorRole.PlaceholderText)
+        with QSignalBlocker(self.table):
+            self.table.clear()
+            for each in self._rows:
+                remark = "thrown away" if each.is_discarded else "" if each.is_whole else "shared with the agent"
+                start = f"{each.first_step:,}" if each.first_step else "earlier"
+                item = QTreeWidgetItem(self.table, [start, f"{each.length:,}", format_value(each.score), remark])
+                item.setSelected(each.path.name == selected)
+                for index in range(4) if each.is_discarded else (3,):
+                    item.setForeground(index, faint)
+        self.choice_changed.emit()
