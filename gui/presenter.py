@@ -1,5 +1,6 @@
 """One run on a whole screen, large enough for the back of a room."""
 
+import math
 import threading
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -20,6 +21,7 @@ from .theme import Theme
 from .widgets import Card, ElidedLabel, column, label, row
 
 _REDRAW_MS = 150
+_FIRST_SPAN = 8000
 _PIXELS_PER_POINT = 52
 _STYLE = """
 QWidget {{ font-size: {base}pt; }}
@@ -42,7 +44,8 @@ class Presenter(QWidget):
         self._run: RunModel | None = None
         self._live: LiveRun | None = None
         self._awake = threading.Event()
-        self.env, self.chart = EnvPanel(theme), Chart(REWARD, theme.colors, boldness=2.2)
+        self.env, self.chart = EnvPanel(theme), Chart(REWARD, theme.colors, boldness=2.8)
+        self.env.episode.shows_actions = False
         self.chart.log_button.hide()
         self.chart.heading[1].hide()
         self.title, self.guide = ElidedLabel(role="title"), label(role="guide", wrap=True)
@@ -56,8 +59,8 @@ class Presenter(QWidget):
         side = column(numbers, self.chart)
         side.setStretch(1, 1)
         middle = row(self.env, side)
-        middle.setStretch(0, 66)
-        middle.setStretch(1, 34)
+        middle.setStretch(0, 70)
+        middle.setStretch(1, 30)
         footer = label("T takes over  ·  F5 starts afresh  ·  F11 leaves", "muted")
         footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
         layout = column(self.title, self.guide, middle, footer, margin=16)
@@ -117,7 +120,8 @@ class Presenter(QWidget):
     def _redraw(self) -> None:
         if not ((run := self._run) and self.isVisible()):
             return
-        status, span = run.status, step_span(run)
+        status = run.status
+        span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
         self.title.setText(f"{run.config.algorithm.title} learns {short_name(run.config.env)}")
         self.figures["Agent"].setText(format_value(status.recent_reward))
         self.figures["You"].setText(format_value(run.persons_score))

@@ -124,11 +124,11 @@ teachthecar:
   goal: -299
   guide:
     alone: The car is too weak to drive straight up to the flag. Watch the agent try.
-    invitation: The agent cannot do it. Press T, and show it how.
+    invitation: The agent has not found the way. Press T, and show it how.
     driving: Hold ← or →, whichever way the car is rolling, and swing higher each time.
     again: No episode reached the flag, so there is nothing to copy. Press T to try again.
     learning: The agent is learning from you…
-    success: It reached the flag! It goes on practising, and may soon beat you.
+    success: It reached the flag! Now it practises what you taught it.
   config:
     env: MountainCar-v0
     algo: ppo
@@ -139,7 +139,7 @@ teachthecar:
     hyperparams:
       env_kwargs: {max_episode_steps: 300}
       n_envs: 4
-      normalize: true
+      normalize: {norm_reward: false}
       n_steps: 128
       batch_size: 128
       n_epochs: 4

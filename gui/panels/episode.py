@@ -50,6 +50,7 @@ class EpisodeLine(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.words, self._caption, self.bars = ElidedLabel(role="muted"), label("Actions", "muted"), ActionBars(theme)
+        self.shows_actions = True
         layout = row(self.words, self._caption, self.bars, spacing=6)
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -65,4 +66,4 @@ class EpisodeLine(QWidget):
             self.show_episode(status.episode_length, status.episode_return, title)
         self.bars.show_spread(status.action_spread)
         for part in (self._caption, self.bars):
-            part.setVisible(bool(status.action_spread))
+            part.setVisible(self.shows_actions and bool(status.action_spread))

@@ -49,6 +49,7 @@ class PresetCard(QPushButton):
         self.setMinimumHeight(140)
         self.setMaximumSize(_LARGEST_CARD)
         facts = label(f"{preset.settings['algo'].upper()} · about {format_duration(preset.seconds)}", "muted")
+        facts.setToolTip("The whole run, on two CPU cores")
         summary = ElidedLabel(preset.summary, "muted")
         if advice := missing_extra(preset.settings["env"]):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
@@ -95,7 +96,7 @@ class Gallery(QWidget):
         self.set_blocked(None)
 
     def set_blocked(self, reason: str | None) -> None:
-        invitation = "Click a preset, or drop your own environment, script or model here. Times are for two cores."
+        invitation = "Click a preset, or drop your own environment, script or model here."
         self._advice.setText(reason or invitation)
         for card in (*self.cards, self.feature):
             card.setEnabled(reason is None)

@@ -34,7 +34,7 @@ class KeyLegend(QScrollArea):
         grid.setSpacing(6)
         grid.setContentsMargins(2, 0, 0, 0)
         for index, (cap, meaning) in enumerate(entries):
-            line, place = divmod(index, _COLUMNS)
+            line, place = divmod(index, _COLUMNS + (len(entries) == _COLUMNS + 1))
             cap.setAlignment(Qt.AlignmentFlag.AlignCenter)
             grid.addWidget(cap, line, 2 * place)
             grid.addWidget(ElidedLabel(meaning), line, 2 * place + 1)

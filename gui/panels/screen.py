@@ -24,6 +24,7 @@ from ..theme import Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _REPEAT_GAP_MS = 15
+_SHRUNK_FAR = 0.6
 _LARGEST_TEXT_ZOOM = 2.5
 _SMALLEST_TEXT_POINTS = 5
 
@@ -122,6 +123,9 @@ class Screen(QWidget):
         target = self.rect()
         target.setSize(image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
         target.moveCenter(self.rect().center())
+        pixels = target.size() * self.devicePixelRatioF()
+        if pixels.width() < _SHRUNK_FAR * width:  # the painter's own smoothing would break thin lines up
+            image = image.scaled(pixels, mode=Qt.TransformationMode.SmoothTransformation)
         # Enlarged pixel art stays crisp.
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, target.width() < 1.5 * width or width > 300)
         painter.drawImage(target, image)

@@ -62,6 +62,9 @@ class Chart(Card):
             tooltip(", ".join(topic.metrics), topic.meaning, topic.healthy and f"Healthy: {topic.healthy}")
         )
         self._summary = label(role="muted")
+        if self._large:  # where there is no room, the legend gives way
+            title.setMinimumWidth(title.fontMetrics().horizontalAdvance(topic.title) + 12)
+            self._summary.setMinimumWidth(1)
         self.heading = title, self._summary
         self.log_button = QToolButton()
         self.log_button.setText("log")

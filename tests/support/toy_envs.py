@@ -63,6 +63,30 @@ class Ledger(gym.Env):
         return self.observe(), reward, terminated, truncated, {"is_success": terminated}
 
 
+class Obedience(gym.Env):
+    """Pays for a high first component of the action, plus a `bonus` that a test can change."""
+
+    metadata: ClassVar = {"render_fps": 100_000}
+    observation_space = spaces.Box(0, 9, (1,), np.float32)
+
+    def __init__(self, actions="discrete"):
+        self.action_space, self.bonus = ACTION_SPACES[actions], 0
+
+    def reset(self, *, seed=None, options=None):
+        self.age = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.age += 1
+        return (
+            np.float32([self.age]),
+            float(np.ravel(action)[0] >= (1 if self.action_space.dtype == np.int8 else 1.5)) + self.bonus,
+            self.age == 8,
+            False,
+            {},
+        )
+
+
 class GlobalDice(gym.Env):
     """Draws on every global generator when it is made, stepped and drawn, as careless environments do."""
 
