@@ -18,7 +18,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
     run, live = workspace.shown, workspace.live
     if run is None:
         return
-    if finding.code == STALLED:
+    if finding.code == STALLED and not finding.fix:
         if live:
             ask_before_forcing(window, live)
     elif live and way_to_apply(finding.fix, run.config, run.status) is Way.CHANGE:

@@ -12,8 +12,8 @@ from ..hosts.process_host import ProcessHost
 from ..hosts.signals import on_stop_signals
 from ..hosts.supervisor import Supervisor
 from ..hosts.thread_host import host_in_thread
-from ..runs.status import State, Status
-from ..training.commands import ForceStop, Stop
+from ..runs.status import Phase, State, Status
+from ..training.commands import ForceStop, InterruptScript, Stop
 from ..training.job import Job
 from ..training.link import Link, Notice
 from .progress import ProgressBar
@@ -26,7 +26,7 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     ours = sys.stderr if config.script else sys.stdout  # a script's output stands alone
 
     def stop() -> None:
-        link.send(Stop())
+        link.send(InterruptScript() if link.progress.phase is Phase.SCRIPT else Stop())
         link.emit(Notice("Stopping and saving. Press Ctrl-C again to end the run by force."))
 
     def force_stop() -> None:

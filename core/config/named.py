@@ -9,6 +9,7 @@ from .values import to_text
 
 ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 
+NO_DRAWING = "off"
 _NAMED = re.compile(r"(.+\.py:|[A-Za-z_][\w.]*[.:])[A-Za-z_]\w*")
 
 
@@ -20,6 +21,10 @@ def named(value: Any) -> str:
     if not is_named(value):
         raise ValueError(f"expected file.py:Name or package.module.Name, not {to_text(value)!r}")
     return str(value).strip()
+
+
+def drawing(value: Any) -> str:
+    return NO_DRAWING if value is False or to_text(value).strip().lower() == NO_DRAWING else named(value)
 
 
 def named_list(value: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from ..errors import BadInput, BadSetting, did_you_mean
 from .algorithms import ALGORITHMS, Algorithm, algorithm_name
 from .hyperparams import HER, HER_KWARGS
 from .literals import read_literal_or_text
-from .named import is_named, named
+from .named import drawing, is_named
 from .policy_kwargs import PolicyKwargs
 from .values import Setting, choice, count, flag, mapping, name, number, or_auto, or_none, text, to_text, words
 
@@ -61,7 +61,9 @@ SETTINGS = {
             or_auto(number(positive=True)),
             "Seconds without progress that count as a stall. auto adapts to the environment.",
         ),
-        Setting("watch.draw", None, or_none(named), "file.py:name of a function that draws the environment."),
+        Setting(
+            "watch.draw", None, or_none(drawing), "file.py:name of a function that draws it, or off for no drawing."
+        ),
         Setting("simulator.single_instance", False, flag, "Never make a second environment.", _FLAGS),
         Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
         Setting("teach.enabled", True, flag, "Learn from me: the agent imitates you until it does as well.", _FLAGS),

@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ..config.named import NO_DRAWING
 from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
 from ..errors import BadInput
 from ..runs.status import Finding
 from .observations import misfit_in_traceback
-from .stacks import culprit, stack_of, stacks_in_dump, stacks_text
+from .stacks import Stack, culprit, stack_of, stacks_in_dump, stacks_text
 
 SIMULATOR_ADVICE = (
     "If this is a simulator that takes one client, set simulator.single_instance=true. "
@@ -65,6 +66,13 @@ def background_finding(error: BaseException, thread: threading.Thread | None) ->
     return Finding("background-exception", "warning", 0, message, traceback_of(error), advice=advice)
 
 
+def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
+    if not stack.is_drawing:
+        return finding
+    advice = "Reins made that call, for its view; training does not need it."
+    return replace(finding, advice=advice, fix={"watch.draw": NO_DRAWING})
+
+
 def crash_finding(title: str, code: int | None, dump: Path, step: int, last_output: str = "") -> Finding:
     """`code` is the process's exit code, if that is known, and `dump` is where faulthandler wrote."""
     text = ""
@@ -78,7 +86,7 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
     cause = "Something killed it, often the system when memory runs out. " if "SIGKILL" in how else ""
     cause = "Native code failed: a simulator, a driver or a C extension. " if stacks else cause
     evidence = (text.partition("\n")[0], stacks_text(stacks), last_output and f"Its last output:\n{last_output}")
-    return Finding(
+    finding = Finding(
         "crashed",
         "error",
         step,
@@ -86,3 +94,4 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
         "\n".join(filter(None, evidence)),
         advice=f"{cause}The run can be resumed from its last checkpoint.",
     )
+    return blaming_the_view(finding, culprit(stacks))

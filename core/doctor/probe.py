@@ -58,6 +58,7 @@ class _Episode:
     outcomes: list[tuple[Any, float]] = field(default_factory=list)
     length: int = 0
     ended: bool = False
+    score: float = 0.0
 
 
 class _Player:
@@ -74,15 +75,16 @@ class _Player:
         compared, seed = 0, 0
         while compared < _STEPS_COMPARED and self._may_go_on():
             first, second = _Episode(), _Episode()
-            yield from self._play(first, seed, _STEPS_COMPARED if seed else _LONGEST_EPISODE)
+            yield from self._play(first, seed, _LONGEST_EPISODE)
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
                 yield endless_episode(0, first.length)
             self._deadline = max(self._deadline, time.monotonic() + 0.2)
-            yield from self._play(second, seed, len(first.actions), first)
+            yield from self._play(second, seed, first.length, first)
             pairs = list(zip(first.outcomes, second.outcomes, strict=False))
             if not all(same_observation(*pair) for pair in pairs):
                 return
-            if first.length <= _STEPS_COMPARED and (first.length, first.ended) != (second.length, second.ended):
+            # A reward may come only with the last step.
+            if not (first.ended and second.ended) or (first.length, first.score) != (second.length, second.score):
                 return
             different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
             compared, seed = compared + different, seed + 1
@@ -104,11 +106,12 @@ class _Player:
             observation, reward, terminated, truncated, _ = self._env.step(action)
             self.steps, episode.length = self.steps + 1, episode.length + 1
             episode.ended, score = bool(terminated or truncated), float(np.ravel(reward)[0])  # type: ignore[call-overload]
+            episode.score += score
             if episode.length <= _STEPS_COMPARED:
                 episode.actions.append(action)
                 episode.outcomes.append((observation, score))
             yield from self._check(observation, score, start)
-            if twin and not same_observation(episode.outcomes[-1], twin.outcomes[episode.length - 1]):
+            if twin and not same_observation(episode.outcomes[-1], twin.outcomes[len(episode.outcomes) - 1]):
                 return
 
     def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:

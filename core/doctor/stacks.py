@@ -48,6 +48,11 @@ class Stack:
         return not all(calls[trainer:])
 
     @property
+    def is_drawing(self) -> bool:
+        """For Reins' view."""
+        return any(file.startswith(_OURS) and Path(file).name == "drawing.py" for file, _, _ in self.lines)
+
+    @property
     def place(self) -> str:
         if not self.lines:
             return "a place that cannot be read"

@@ -11,10 +11,15 @@ _OFFERED_TIME_LIMIT = 1000
 
 def endless_episode(step: int, length: int) -> Finding:
     message = f"An episode has gone on for {counted(length, 'step')} without an end, and there is no time limit."
-    advice = "Add a time limit, or check that step() ever returns terminated or truncated as true."
+    advice = "Unless episodes are only long: add a time limit, or check that step() ever ends one."
     return Finding(
         "endless-episode", "warning", step, message, advice=advice, fix={"repair.time_limit": _OFFERED_TIME_LIMIT}
     )
+
+
+def endless_evaluation(step: int, length: int, limit: int) -> Finding:
+    message = f"A callback's evaluation episode has gone on for {length:,} steps. It is given up at {limit:,}."
+    return Finding("endless-episode", "warning", step, message, advice="Give its environment a time limit.")
 
 
 def no_signal(step: int, evidence: str) -> Finding:

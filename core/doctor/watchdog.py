@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from ..display import format_duration
 from ..runs.status import STALLED, Finding, Phase, State
 from ..training.link import Answer, Link
+from .explaining import blaming_the_view
 from .inquiry import Inquiry
 from .stacks import Stack, culprit, stacks_text
 
@@ -116,9 +117,8 @@ class Watchdog:
         doing = "you drive" if phase is Phase.TAKEOVER else phase.value
         message = f"Nothing has moved for {format_duration(self._quiet)} while {doing}, {where}"
         advice = "If it is only slow, wait, or raise watch.stall_after. Force stop saves the model if it can."
-        self._stall = Finding(
-            STALLED, "warning", self._link.progress.steps, message, stacks_text(stacks), advice=advice
-        )
+        stall = Finding(STALLED, "warning", self._link.progress.steps, message, stacks_text(stacks), advice=advice)
+        self._stall = blaming_the_view(stall, stack)
         self._link.emit(self._stall, urgent=True)
 
     def _report_hung_close(self, stacks: list[Stack]) -> None:

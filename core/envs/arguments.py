@@ -22,6 +22,8 @@ def resolve_arguments(target: Callable[..., Any] | None, arguments: Mapping[str,
 
 
 def _resolve(target: Callable[..., Any] | None, name: str, value: Any) -> Any:
+    if isinstance(value, list) and "tuple" in _annotation(target, name).lower():  # settings hold no tuples
+        return tuple(copy.deepcopy(value))
     if not isinstance(value, str):
         return copy.deepcopy(value)
     if value.startswith(AS_TEXT):

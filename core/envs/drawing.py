@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import os
 import random
 import re
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..config.named import NO_DRAWING
 from .importing import import_named
 from .layers import Env
 from .old_api import innermost
@@ -61,6 +63,8 @@ class Artist:
             yield
 
     def _find_ways(self) -> Iterator[Callable[[], Any]]:
+        if self._draw == NO_DRAWING:
+            return
         if self._draw:
             yield self._by_own_function
         render = getattr(type(self._env), "render", None)
@@ -72,7 +76,7 @@ class Artist:
             yield self._surface  # it has drawn itself already
         if "rgb_array" in modes or "rgb_array" in whole:
             yield partial(self._render, "rgb_array")
-        if "pygame" in whole:
+        if "pygame" in whole or any("pygame" in _source(type(each)) for each in _own_parts(self._env)):
             yield self._by_pygame
         elif source and not _INTERACTIVE.search(source):
             yield partial(self._by_printing, "ansi" if "ansi" in modes or "ansi" in source else "human")
@@ -94,7 +98,10 @@ class Artist:
             return self._env.render(mode=mode) if takes_mode else self._env.render()
 
     def _by_pygame(self) -> Any:
-        drawn = self._render("human")
+        """Under a script, which has a real display, `render` would open a window unless there is one already."""
+        pygame = sys.modules.get("pygame")
+        has_window = pygame and pygame.display.get_init() and pygame.display.get_surface()
+        drawn = self._render("human") if has_window or os.environ.get("SDL_VIDEODRIVER") == "dummy" else None
         return self._surface() if drawn is None else drawn
 
     def _surface(self) -> Any:
@@ -136,6 +143,11 @@ class Artist:
                 generator.state = own
             np.random.set_state(numpy)
             random.setstate(python)
+
+
+def _own_parts(env: Any) -> list[Any]:
+    """Such as the game that it draws through."""
+    return list(vars(env).values()) if "pygame" in sys.modules else []
 
 
 def _source(code: Any) -> str:

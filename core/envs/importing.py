@@ -5,17 +5,28 @@ import importlib
 import importlib.util
 import os
 import sys
+import threading
+import traceback
 from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..config.spec import RunConfig
 from ..errors import BadSetting, did_you_mean
+from ..imports import when_imported
 from .browsing import browse, trains_when_imported
 from .names import file_of, split_name
 from .old_gym import offer_old_gym
 from .project import package_root
+
+_importing: set[int] = set()
+"""The threads that are importing a user's code."""
+
+
+class _StartsTraining(BaseException):
+    """It passes the user's own `except Exception`."""
 
 
 def allow_imports_from(folder: Path) -> None:
@@ -32,7 +43,34 @@ def enter_project(config: RunConfig) -> None:
 def import_source(source: str) -> ModuleType:
     offer_old_gym()
     file = file_of(source)
-    return _import_file(file.resolve()) if file else importlib.import_module(source)
+    _guard_learn()
+    _importing.add(threading.get_ident())
+    try:
+        return _import_file(file.resolve()) if file else importlib.import_module(source)
+    except _StartsTraining as training:
+        raise trains_when_imported(*training.args) from None
+    finally:
+        _importing.discard(threading.get_ident())
+
+
+@cache
+def _guard_learn() -> None:
+    """Reading a file's text does not find every way to `learn()`, and what follows that may overwrite a model."""
+
+    def guard() -> None:
+        algorithm = importlib.import_module("stable_baselines3.common.base_class").BaseAlgorithm
+        set_up = algorithm._setup_learn
+
+        @wraps(set_up)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() in _importing:
+                top = next(each for each in reversed(traceback.extract_stack()) if each.name == "<module>")
+                raise _StartsTraining(Path(top.filename), top.lineno or 0)
+            return set_up(*args, **kwargs)
+
+        algorithm._setup_learn = guarded
+
+    when_imported("stable_baselines3", guard)
 
 
 def import_named(key: str, name: str) -> Any:
@@ -71,7 +109,8 @@ def _leads_to(name: str, path: Path) -> bool:
     with suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(top)  # of a dotted name, this would import the packages
         origin = Path(spec.origin).resolve() if spec and spec.origin else None
-        return origin == path or (origin is not None and origin.name == "__init__.py" and origin.parent in path.parents)
+        folders = (spec and spec.submodule_search_locations) or ()
+        return origin == path or any(Path(each).resolve() in path.parents for each in folders)
     return False
 
 

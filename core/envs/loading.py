@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from .browsing import browse
 from .importing import import_source
 from .layers import Env
 from .names import file_of, is_id, split_name
-from .old_api import Modern, is_env
+from .old_api import ENV_PARTS, Modern, is_env
 from .registry import gymnasium_family, require_registered
 
 _ARGUMENTS = "hyperparams.env_kwargs"
@@ -42,6 +43,8 @@ def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     if not hasattr(module, attribute):
         if attribute in gym.registry:
             return _make_registered(attribute, env_kwargs)
+        if _is_in_real_gym(attribute):
+            return Modern(sys.modules["gym"].make(attribute, **resolve_arguments(None, env_kwargs)))
         raise BadSetting("env", f"{source} has no {attribute}.{did_you_mean(attribute, _names(source, module))}")
     target = getattr(module, attribute)
     _check_arguments(attribute, target, env_kwargs)
@@ -49,9 +52,15 @@ def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     if inspect.isfunction(env):  # SB3's examples have factories that return a factory
         env = env()
     if not is_env(env):
-        lack = "with reset, step, observation_space and action_space"
-        raise BadSetting("env", f"{attribute} gave a {type(env).__name__}, not one environment {lack}")
+        lacks = [name for name in ENV_PARTS if not hasattr(env, name)]
+        why = f"it has no {' and no '.join(lacks)}" if lacks else "it holds several"
+        raise BadSetting("env", f"{attribute} gave a {type(env).__name__}, which is not one environment: {why}")
     return Modern(env)
+
+
+def _is_in_real_gym(name: str) -> bool:
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return name in getattr(registry, "env_specs", registry)
 
 
 def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:

@@ -6,6 +6,7 @@ import inspect
 import textwrap
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -14,6 +15,7 @@ from gymnasium import spaces
 
 from .layers import Env
 
+ENV_PARTS = ("reset", "step", "observation_space", "action_space")
 _FOUR_VALUES = "step() returns four values"
 
 
@@ -45,14 +47,24 @@ class Modern(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         result: Any = self.env.step(action)
+        if not isinstance(result, tuple | list) or len(result) not in (4, 5):
+            raise self._mistake(f"observation, reward, terminated, truncated and info, not {repr(result)[:60]}")
         if len(result) == 4:
             self.old_habits.add(_FOUR_VALUES)
             observation, reward, done, info = result
             truncated = bool(done and (info or {}).get("TimeLimit.truncated"))
             result = observation, reward, bool(done) and not truncated, truncated, info or {}
+        if result[1] is None or result[4] is None:
+            raise self._mistake(f"{'a number as the reward' if result[1] is None else 'a dict as info'}, not None")
         observation = _copied(result[0])
         self._last = (result[0], observation) if result[2] or result[3] else None
         return observation, *result[1:]
+
+    def _mistake(self, wanted: str) -> TypeError:
+        kind = type(innermost(self))
+        code = getattr(kind.step, "__code__", None)
+        place = f" ({Path(code.co_filename).name}, line {code.co_firstlineno})" if code else ""
+        return TypeError(f"{kind.__name__}.step(){place} should return {wanted}")
 
     def _has_info(self, result: Any) -> bool:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
@@ -93,8 +105,7 @@ def innermost(env: Env) -> Any:
 
 
 def is_env(value: object) -> bool:
-    needed = ("reset", "step", "observation_space", "action_space")
-    return all(hasattr(value, name) for name in needed) and not hasattr(value, "num_envs")
+    return all(hasattr(value, name) for name in ENV_PARTS) and "num_envs" not in dir(value)
 
 
 def looks_old(env: Any) -> bool:

@@ -29,7 +29,15 @@ def project_root(file: Path) -> Path:
 def package_root(file: Path) -> Path | None:
     """The folder above the outermost package that holds `file`, if any does."""
     root = next((folder for folder in file.parents if not (folder / "__init__.py").is_file()), file.parent)
-    return None if root == file.parent else root
+    # A folder needs no `__init__.py` to be imported from relatively.
+    depth = max(file.parents.index(root), _relative_depth(file))
+    return file.parents[min(depth, len(file.parents) - 1)] if depth else None
+
+
+def _relative_depth(file: Path) -> int:
+    with suppress(BadInput):
+        return max((node.level for node in ast.walk(parse_file(file)) if isinstance(node, ast.ImportFrom)), default=0)
+    return 0
 
 
 def _mentioned_paths(file: Path) -> Iterator[str]:

@@ -18,7 +18,7 @@ from .layers import Env, layers_of
 _LARGEST_STATE = 50_000_000
 _SPACES = ("action_space", "observation_space")
 _MONITOR_ATTRIBUTES = ("rewards", "needs_reset", "total_steps")
-_NOT_STATE = frozenset({"env", "render_mode", "_cached_spec", *_SPACES})
+_NOT_STATE = frozenset({"env", "render_mode", "_cached_spec", "step", "reset", *_SPACES})
 
 
 class NotCapturable(Exception):

@@ -26,7 +26,7 @@ def way_to_apply(fix: Settings, config: RunConfig, status: Status) -> Way | None
     if not status.state.is_over and fix.keys() <= live_settings(config).keys():
         return Way.CHANGE
     if config.script:
-        return Way.RESUME if status.steps and all(key.startswith("simulator.") for key in fix) else None
+        return Way.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
     can_go_on = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
     return Way.RESUME if can_go_on else Way.RESTART
 

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..training.commands import Rescue
+from ..training.commands import InterruptScript, Rescue
 from ..training.link import Answer, Link
 from .pipes import Pipes
+from .signals import interrupt_main_thread
 
 RESCUED = "rescued"
 
@@ -35,6 +36,8 @@ class Mirror:
         while (order := self._pipes.receive()) is not None:
             if isinstance(order, Rescue):
                 self._link.emit(Answer(RESCUED, "" if self._link.rescue() else "out of reach"), urgent=True)
+            elif isinstance(order, InterruptScript):
+                interrupt_main_thread()
             else:
                 self._link.send(order)
         if not self._closing:

@@ -30,6 +30,7 @@ class Pipes:
     def inherited(cls) -> "Pipes":
         """In a process that `launching.launch` has started."""
         numbers = [int(each) for each in sys.argv[2:4]]
+        del sys.argv[1:]  # a user's environment may parse them
         if sys.platform == "win32":
             import msvcrt
 

@@ -125,6 +125,8 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
     if config.script:
         _require_script(Path(config.script))
     elif not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
+        if runs_own_code(config) and sys.stderr and sys.stderr.isatty():
+            print(f"Trying {short_name(config.env)}…", file=sys.stderr, flush=True)
         found = examine(config, playing=playing and runs_own_code(config))
     if found.description:
         config = fit_config(config, found.description)

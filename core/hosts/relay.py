@@ -52,7 +52,7 @@ class Relay:
             return State.FAILED
         saved = self._rescue and not self._rescue.refusal
         what = "The model was saved first" if saved else "The model could not be reached, so it was not saved"
-        message = f"The run was ended by force. {what}. It can be resumed from its last checkpoint."
+        message = f"The run was ended by force. {what}. A resume goes on from its last checkpoint, if it has one."
         self._link.emit(Finding("force-stopped", "warning", progress.steps, message))
         return State.STOPPED
 

@@ -1,6 +1,8 @@
 """Ctrl-C, SIGTERM and a closed terminal ask a run to stop and save."""
 
+import _thread
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -23,3 +25,11 @@ def on_stop_signals(stop: Callable[[], None], force_stop: Callable[[], None] | N
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def interrupt_main_thread() -> None:
+    """Raises `KeyboardInterrupt` there. Only a real signal also cuts a wait short."""
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()

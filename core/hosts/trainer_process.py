@@ -1,6 +1,7 @@
 """The trainer's process, for a model that Reins builds or for a user's script."""
 
 import os
+import signal
 import sys
 import time
 
@@ -35,6 +36,7 @@ def main() -> None:
             if job.config.script:
                 from ..scripts.runner import run_script
 
+                signal.signal(signal.SIGINT, signal.default_int_handler)
                 exit_code = run_script(job, link, witnesses)
             else:
                 train_here(job, link, witnesses, can_be_killed=True)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..config.fit import fit_config
 from ..config.spec import RunConfig
 from ..doctor.vitals import row_of
 from ..envs.capping import EpisodeCap
+from ..envs.description import describe
 from ..envs.keymap import Action
 from ..runs.checkpoints import CheckpointInfo
 from ..training.actions import first_mask
@@ -27,6 +29,7 @@ class AgentsSeat(Seat):
         config = config.changed({"eval.episodes": 1, "device": "cpu"})
         self._env: Any = build_eval_env(config, EpisodeCap(config.eval.max_steps))
         super().__init__(self._env.unwrapped.envs[0])  # type: ignore[attr-defined]
+        config = config if config.script else fit_config(config, describe(self.tap))
         self._model, self._uses_masks = model_to_play(config, self._env, checkpoint), config.algorithm.uses_masks
         self._mind = Mind(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0

@@ -6,6 +6,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,7 +47,7 @@ def run_script(job: Job, link: Link, witnesses: Path) -> int:
             error, code = leaving, leaving.code if isinstance(leaving.code, int) else 1
             print(*([] if isinstance(leaving.code, int) else [leaving.code, "\n"]), sep="", end="", file=sys.stderr)
     except BaseException as raised:
-        error, code = raised, 1
+        error, code = raised, 130 if isinstance(raised, KeyboardInterrupt) else 1
         if isinstance(raised, KeyboardInterrupt) and _followers and _followers[0].is_stopped:
             code = 0
         else:
@@ -54,9 +55,10 @@ def run_script(job: Job, link: Link, witnesses: Path) -> int:
     if _followers:
         _followers[0].finish(error)
     else:
-        if error:
+        is_interrupted = isinstance(error, KeyboardInterrupt)
+        if error and not is_interrupted:
             link.report(error)
-        link.progress.outcome = State.FAILED if error else State.FINISHED
+        link.progress.outcome = State.STOPPED if is_interrupted else State.FAILED if error else State.FINISHED
     if not (error or (_followers and _followers[0].engine)):
         link.notify("The script has ended without calling SB3's learn()")
     return code
@@ -81,7 +83,7 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
     _followers.append(follower)
     root: list[Any] = [None]
 
-    def refuse_after_stop(*_: Any, **__: Any) -> None:
+    def refuse_after_stop() -> None:
         if follower.is_stopped:
             raise KeyboardInterrupt
 
@@ -102,7 +104,18 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
         if callback is root[0] and follower.model:
             follower.learn_ended()
 
-    _before(BaseAlgorithm, "_setup_learn", refuse_after_stop)
+    set_up = BaseAlgorithm._setup_learn
+
+    @wraps(set_up)
+    def set_up_watched(model: Any, *args: Any, **kwargs: Any) -> Any:
+        """The first `reset()` happens here, before any callback is told."""
+        refuse_after_stop()
+        if not can_follow(model):
+            link.notify(f"Reins cannot follow {type(model).__name__}, which is neither on-policy nor off-policy")
+        with nullcontext() if follower.model else link.progress.in_phase(Phase.COLLECTING):
+            return set_up(model, *args, **kwargs)
+
+    BaseAlgorithm._setup_learn = set_up_watched  # type: ignore[method-assign,assignment]
     _after(BaseCallback, "on_training_start", on_start)
     _after(BaseCallback, "on_training_end", on_end)
     evaluation.evaluate_policy = _noting(evaluation.evaluate_policy, follower)
@@ -111,17 +124,6 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
 def _is_learning(model: Any) -> bool:
     frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
     return any(frame.f_code.co_name == "learn" and frame.f_locals.get("self") is model for frame in frames)
-
-
-def _before(owner: type, name: str, act: Callable[..., None]) -> None:
-    method = getattr(owner, name)
-
-    @wraps(method)
-    def both(*args: Any, **kwargs: Any) -> Any:
-        act(*args, **kwargs)
-        return method(*args, **kwargs)
-
-    setattr(owner, name, both)
 
 
 def _after(owner: type, name: str, act: Callable[..., None]) -> None:

@@ -62,6 +62,11 @@ class Rescue:
 
 
 @dataclass(frozen=True)
+class InterruptScript:
+    """Ctrl-C, for a script that is outside `learn()`."""
+
+
+@dataclass(frozen=True)
 class Where:
     """For the supervisor: the answer's text has the stack of every thread."""
 
@@ -126,6 +131,7 @@ Command = (
     | Stop
     | ForceStop
     | Rescue
+    | InterruptScript
     | Where
     | Watch
     | Reconsider

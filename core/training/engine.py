@@ -6,11 +6,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from ..config.budget import is_episodic
 from ..config.changes import changed_live, describe_changes, why_no_evaluation
 from ..config.spec import Settings
 from ..doctor.explaining import Diagnosed
 from ..doctor.review import exploration_finding
+from ..doctor.symptoms import endless_evaluation
 from ..doctor.vitals import row_of
 from ..errors import CommandFailed
 from ..runs import marks
@@ -34,6 +37,7 @@ from .teacher import Teacher
 from .tuning import retune, run_down_finding
 
 _IDLE_WAIT = 0.1
+_PATIENCE_WITH_A_CALLBACK = 10
 _SECONDS_TO_REACH_A_SAFE_POINT = 1.0
 _LONGER_THAN_ANY_EPISODE = 3
 
@@ -64,7 +68,9 @@ class Engine:
         self._mid_step = False
         """The environments have stepped, or are stepping, and the model has not caught up."""
         self._evaluating_while_paused = False
-        self._update_step = self._predictions = 0
+        self._update_step = 0
+        self._predictions: Any = 0
+        """By a callback since the last step of training: the length of each of its episodes."""
         self._frozen, self._parked = False, threading.Event()
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
@@ -195,12 +201,20 @@ class Engine:
                 raise Diagnosed(finding)
             self._link.emit(finding)
 
-    def during_callback(self) -> None:
-        self._progress.phase, self._predictions = Phase.EVALUATING, self._predictions + 1
-        wanted = self.subject.config.eval
-        if self._predictions > wanted.max_steps * wanted.episodes and self.observer.vitals.seems_endless:
-            self._link.emit(eval_capped(self.subject.steps, 1, self._predictions - 1))
-            raise Abandon
+    def during_callback(self, episode_starts: Any) -> None:
+        """A script's own evaluation is cut only far beyond any episode known, since its results are to stay."""
+        starts = np.ravel(episode_starts).astype(bool)
+        self._predictions = np.where(starts, 0, np.resize(self._predictions, starts.shape)) + 1
+        length = int(self._predictions.max())
+        self._progress.phase, subject, vitals = Phase.EVALUATING, self.subject, self.observer.vitals
+        time_limit = subject.description and subject.description.time_limit
+        longest = max(subject.config.eval.max_steps, 2 * vitals.longest_episode, time_limit or 0)
+        if episode_starts is not None or vitals.seems_endless:
+            if length == longest + 1:
+                self._link.emit(endless_evaluation(subject.steps, longest, _PATIENCE_WITH_A_CALLBACK * longest))
+            if length > _PATIENCE_WITH_A_CALLBACK * longest:
+                self._link.emit(eval_capped(subject.steps, 1, length - 1))
+                raise Abandon
         with self._stepping():
             self._attend()
 

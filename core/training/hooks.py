@@ -41,7 +41,7 @@ class Hooks(Protocol):
 
     def after_update(self) -> None: ...
 
-    def during_callback(self) -> None:
+    def during_callback(self, episode_starts: Any) -> None:
         """One of the user's callbacks is about to predict an action, as an evaluation does."""
 
     def failed(self, error: BaseException) -> None:
@@ -85,6 +85,10 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
     class Instrumented(stock):  # type: ignore[misc]
         action_noise: Any
 
+        def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+            """A copy, such as an opponent for self-play, is a plain model."""
+            return object.__new__, (stock,), vars(self)
+
         def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[float, Any]:
             if not open_ended:
                 return super()._setup_learn(*args, **kwargs)  # type: ignore[no-any-return]
@@ -114,7 +118,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
 
         def predict(self, *args: Any, **kwargs: Any) -> Any:
             if listening and listening[0].is_calling:
-                hooks.during_callback()
+                hooks.during_callback(kwargs.get("episode_start"))
             return super().predict(*args, **kwargs)
 
         def train(self, *args: Any, **kwargs: Any) -> None:

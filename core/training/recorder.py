@@ -1,6 +1,7 @@
 """Passes on what SB3 logs, each value at the step that it belongs to."""
 
 import importlib.util
+import io
 import numbers
 import time
 from contextlib import suppress
@@ -44,6 +45,10 @@ class Recorder(KVWriter):
             # TensorBoard then hides the earlier points beyond this step.
             restart = Event(session_log=SessionLog(status=SessionLog.START))
             self._tensorboard.writer.file_writer.add_event(restart, first_step + 1)  # type: ignore[attr-defined]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In a copy of the model, its place is taken by something that SB3's logger passes over."""
+        return io.StringIO, ()
 
     def episode(self, step: int, episode: dict[str, Any], *, touched: bool) -> None:
         """`episode` is what Monitor puts in `info`. `touched` says that a person drove some of it."""

@@ -3,6 +3,7 @@
 import sys
 import traceback
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..config.spec import RunConfig
 from ..doctor.witness import Witness
 from ..envs.tap import Tap
 from ..errors import BadSetting
-from .vec_envs import Workers, worker_title
+from .vec_envs import Workers, confessing, worker_title
 
 _CALL = "reins_call"
 _worker_witness: dict[Path, Witness] = {}
@@ -79,4 +80,9 @@ def _tap_this_worker(config: RunConfig, witnesses: Path, rank: int) -> Any:
         while _worker_witness:
             _worker_witness.popitem()[1].close()
         _worker_witness[witnesses] = Witness(witnesses, worker_title(rank), native=True)
-    return Tap(worker.f_locals["env"], config, checking=False).reins_call
+    env = worker.f_locals["env"]
+    for name in ("step", "reset"):
+        method = vars(env).get(name) or getattr(env, name)
+        own = method.args[-1] if getattr(method, "func", None) is confessing else method
+        setattr(env, name, partial(confessing, witnesses, rank, own))
+    return Tap(env, config, checking=False).reins_call

@@ -56,8 +56,6 @@ class Teacher:
         self._demonstrations: list[stored.Demonstration] = []
         self._lessons: Lessons | None = None
         self._is_outdated = True
-        if subject.config.teach.episodes and not (subject.steps or stored.list_demonstrations(folder)):
-            self._take_in(Path(subject.config.teach.episodes))
 
     def state(self) -> dict[str, Any]:
         optimizer = _on_the_cpu(self._optimizer.state_dict()) if self._optimizer else self._saved_optimizer
@@ -77,6 +75,8 @@ class Teacher:
 
     def teach(self, attend: Callable[[], None], weights_changing: Callable[[], None]) -> None:
         """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
+        if (source := self.subject.config.teach.episodes) and self._is_outdated and not self.subject.steps:
+            self._take_in(Path(source))
         progress, minibatches, self._minibatches = self._link.progress, self._minibatches, 0
         if not len(needs := self._needs()) and not progress.help:
             self._owed = 0
@@ -159,6 +159,8 @@ class Teacher:
             self._recorder.record(step, {metrics.HELP: self._link.progress.help, **agreed})
 
     def _take_in(self, source: Path) -> None:
+        if stored.list_demonstrations(self._folder):  # before a resume from step 0
+            return
         model = self.subject.model
         episodes = stored.read_episodes(source)
         for episode in episodes:

@@ -72,12 +72,9 @@ class _PatientFile(io.StringIO):
 
 
 class _Confessing(gym.Wrapper[Any, Any, Any, Any]):
-    """Leaves a note before it dies. SB3's workers only close their pipe."""
-
     def __init__(self, factory: Callable[[], Tap], witnesses: Path, rank: int) -> None:
-        self._note = witnesses / f"{os.getpid()}{_CONFESSION}"
-        self._title = worker_title(rank)
-        witness.Witness(witnesses, self._title, native=True)
+        witness.Witness(witnesses, worker_title(rank), native=True)
+        self._call = partial(confessing, witnesses, rank)
         self._tap = self._call(factory)
         super().__init__(self._tap)
 
@@ -90,15 +87,16 @@ class _Confessing(gym.Wrapper[Any, Any, Any, Any]):
     def reins_call(self, *arguments: Any) -> Any:
         return self._call(self._tap.reins_call, *arguments)
 
-    def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return function(*args, **kwargs)
-        except BaseException as error:
-            finding = explain(error, 0)
-            witness.leave(
-                self._note, replace(finding, detail=f"In the process of {self._title.lower()}:\n{finding.detail}")
-            )
-            raise
+
+def confessing(witnesses: Path, rank: int, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Leaves a note if the call raises. SB3's workers only close their pipe."""
+    try:
+        return function(*args, **kwargs)
+    except BaseException as error:
+        finding = explain(error, 0)
+        detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
+        witness.leave(witnesses / f"{os.getpid()}{_CONFESSION}", replace(finding, detail=detail))
+        raise
 
 
 class Workers(SubprocVecEnv):

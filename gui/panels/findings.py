@@ -25,7 +25,7 @@ def remedy_title(finding: Finding, run: RunModel) -> str:
     """Of the button that helps, if one does."""
     if finding.cleared:
         return ""
-    if finding.code == STALLED:
+    if finding.code == STALLED and not (finding.fix and run.status.has_own_process):
         return "Force stop…" if run.status.has_own_process and not run.status.state.is_over else ""
     way = way_to_apply(finding.fix, run.config, run.status) if finding.fix else None
     return way.value if way else ""

@@ -4,12 +4,14 @@ import json
 import os
 import sys
 
+import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit
 from user_scripts import write_script
 
+from sb3_reins.core.hosts.preparation import prepare_run
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
 from sb3_reins.gui.dialogs.script import ScriptDialog
 
@@ -83,3 +85,13 @@ def test_a_fix_applies_to_a_live_run(person):
     person.click(person.page.banner.remedy)
     person.wait_for(lambda: not person.page.banner.isVisible())
     assert person.run.config.hyperparams["noise_type"] == "normal"
+
+
+@pytest.mark.parametrize("host", ["process"])
+def test_a_render_that_crashes_is_turned_off_by_the_fix(person):
+    settings = {"env": "odd_envs:CrashesWhenDrawn", "steps": 4096, "watch.probe": False, "eval.every": 0}
+    person.window.workspace.train(lambda: prepare_run(settings | {"hyperparams.n_epochs": 1}))
+    person.wait_for_end()
+    assert "Reins made that call" in person.page.banner.advice.text()
+    person.click(person.page.banner.remedy)
+    person.wait_for(lambda: person.run.status.state == "finished")

@@ -1,11 +1,13 @@
 """Environments and parts, as users write them: unusual spaces, old habits, and every way to draw."""
 
 import ctypes
+import os
 import time
 from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
+import pygame
 from gymnasium import spaces
 from toy_envs import Faulty
 
@@ -75,6 +77,24 @@ class Lively(Faulty):
         return np.float32([self.steps % 7 / 7]), float(action) if self.reward is None else self.reward * reward, *rest
 
 
+class Returning(Faulty):
+    def __init__(self, result):
+        self.result = result
+
+    def step(self, action):
+        return self.result
+
+
+class PaysAtTheEnd(Faulty):
+    def reset(self, *, seed=None, options=None):
+        self.steps = self.savings = 0
+        return super().reset()
+
+    def step(self, action):
+        self.steps, self.savings = self.steps + 1, self.savings + action * self.steps
+        return np.zeros(1, np.float32), self.savings * (self.steps == 250), self.steps == 250, False, {}
+
+
 class Plain:
     """Derives from nothing, and has the oldest API."""
 
@@ -107,15 +127,34 @@ class DrawsByMode(Spaced):
 
 class DrawsWithPygame(Spaced):
     def render(self):
-        import pygame
-
         self.screen = pygame.Surface((6, 4))
         self.screen.fill((7, 7, 7))
+
+
+class Game:
+    """In a user's project it has a module of its own."""
+
+    def draw(self):
+        pygame.display.set_mode((6, 4)).fill((7, 7, 7))
 
 
 class Prints(Spaced):
     def render(self):
         print("\x1b[31m#.@\x1b[0m")
+
+
+class DrawsThroughAGame(Spaced):
+    def __init__(self):
+        super().__init__()
+        self.game = Game()
+
+    def render(self):
+        self.game.draw()
+
+
+class CrashesWhenDrawn(Faulty):
+    def render(self):
+        os.abort()
 
 
 class OpensAWindow(Spaced):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import odd_envs
+import pygame
 import pytest
 from scripted import describe_env, run
 
@@ -58,12 +59,20 @@ def test_the_oldest_api_is_translated():
 
 @pytest.mark.parametrize(
     ("name", "draw"),
-    [("DrawsOnDemand", None), ("DrawsByMode", None), ("DrawsWithPygame", None), ("Spaced", "odd_envs:sketch")],
+    [
+        ("DrawsOnDemand", None),
+        ("DrawsByMode", None),
+        ("DrawsThroughAGame", None),
+        ("DrawsWithPygame", None),
+        ("Spaced", "odd_envs:sketch"),
+    ],
 )
 def test_each_way_to_draw_gives_a_frame(name, draw):
     env = make_env(f"odd_envs:{name}", {})
     np.testing.assert_array_equal(Artist(env, draw).picture().pixels, np.full((4, 6, 3), 7))
     assert env.unwrapped.render_mode is None
+    assert Artist(env, "off").picture() is None
+    pygame.display.quit()
 
 
 def test_printed_text_is_a_picture_and_a_render_that_would_wait_is_left_alone(capsys):

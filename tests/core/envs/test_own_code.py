@@ -164,3 +164,40 @@ def test_stacked_frames_resume_exactly_and_follow_a_takeover(algo):
         assert seen[1:, 0] == pytest.approx(seen[:-1, 0] + 0.02 * seen[:-1, 1], abs=1e-6)  # consecutive steps
 
     run(drive, **settings | {"normalize": False})
+
+
+def test_training_that_the_text_does_not_show_is_stopped_before_it_starts(tmp_path):
+    (tmp_path / "hidden.py").write_text(
+        "from stable_baselines3 import A2C\n"
+        "from toy_envs import Faulty\n"
+        "class Trainer:\n"
+        "    def run(self): A2C('MlpPolicy', Faulty()).learn(5).save(__file__ + '.zip')\n"
+        "Trainer().run()\n"
+    )
+    with pytest.raises(BadInput, match=r"hidden.py starts training when it is imported \(line 5\)"):
+        make_env(f"{tmp_path}/hidden.py:Faulty", {})
+    assert not list(tmp_path.glob("*.zip"))
+
+
+def test_relative_imports_need_no_init_file_and_arguments_can_be_parsed(tmp_path):
+    (tmp_path / "worlds").mkdir()
+    (tmp_path / "worlds" / "base.py").write_text("from toy_envs import Faulty")
+    (tmp_path / "worlds" / "maze.py").write_text(
+        "import argparse\n"
+        "from .base import Faulty\n"
+        "argparse.ArgumentParser().parse_args()\n"
+        "def make_env(size=(1, 1)):\n"
+        "    assert size == (2, 3)\n"
+        "    return Faulty()\n"
+    )
+    assert describe_env(f"{tmp_path}/worlds/maze.py", {"size": [2, 3]}).action_kind == "Discrete"
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [(None, "truncated and info, not None"), ((0, None, 0, 0, {}), "as the reward"), ((0, 0, 0, 0, None), "as info")],
+)
+def test_a_step_that_returns_the_wrong_thing_is_named(result, cause):
+    env = make_env("odd_envs:Returning", {"result": result})
+    with pytest.raises(TypeError, match=rf"Returning.step\(\) \(odd_envs.py, line \d+\) should return .*{cause}"):
+        env.step(0)

@@ -1,5 +1,7 @@
 """`reins run`, on real scripts."""
 
+import os
+import signal
 import subprocess
 
 import pytest
@@ -149,7 +151,7 @@ def test_a_scripts_endless_evaluation_ends(tmp_path, run):
         """
         from stable_baselines3.common.callbacks import EvalCallback
         from toy_envs import Faulty
-        small(Faulty(length=10**9)).learn(64, EvalCallback(Faulty(length=10**9), eval_freq=64))
+        small(Faulty()).learn(64, EvalCallback(Faulty(length=10**9), eval_freq=64))
         """,
     )
     result = reins("run", "--out", run, "--set=eval.max_steps=20", script)
@@ -164,3 +166,47 @@ def test_a_scripts_endless_evaluation_ends(tmp_path, run):
 def test_bad_input_is_refused(words, cause, capsys):
     assert main(["run", *words]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_workers_exception_is_named_and_a_callback_can_copy_the_model(tmp_path, run):
+    script = write_script(
+        tmp_path,
+        """
+        import copy
+        from stable_baselines3.common.callbacks import ConvertCallback
+        from stable_baselines3.common.vec_env import SubprocVecEnv
+        from toy_envs import Faulty
+
+        if __name__ == "__main__":
+            model, copies = small(), []
+            model.learn(64, ConvertCallback(lambda *_: bool(copies or copies.append(copy.deepcopy(model)) or True)))
+            print(type(copies[0]) is PPO)
+            small(SubprocVecEnv([lambda: Faulty(raises_at=9)])).learn(64)
+        """,
+    )
+    result = reins("run", "--out", run, script)
+    assert (result.stdout, result.returncode) == ("True\n", 1), result.stderr
+    (finding,) = status_of(run).findings
+    assert "KeyError: 'waypoint <17>" in finding.message
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+def test_a_first_reset_can_stall_and_ctrl_c_interrupts_outside_learn(tmp_path, run):
+    script = write_script(
+        tmp_path,
+        """
+        from toy_envs import Faulty
+        class Connecting(Faulty):
+            def reset(self, seed=None, options=None):
+                while not Path("connected").exists(): time.sleep(0.05)
+                return super().reset()
+        small(Connecting()).learn(64)
+        time.sleep(600)
+        """,
+    )
+    with started("run", "--out", run, "--set=watch.stall_after=1", script, cwd=tmp_path) as process:
+        assert "connected" in wait_for_status(run, lambda status: status.stall).stall.message
+        (tmp_path / "connected").touch()
+        wait_for_status(run, lambda status: "sleep(600)" in status.place)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), status_of(run).state) == (130, "stopped")

@@ -55,7 +55,7 @@ def test_every_family_moves_towards_the_person(actions, settings):
         )[0]
 
     settings = OBEYING | settings | {"env_kwargs": {"actions": actions}, "learning_rate": 1e-9}
-    taught, deaf = (run(show(actions), **settings, teach__enabled=each) for each in (True, False))
+    taught, deaf = (run(show(actions, episodes=16), **settings, teach__enabled=each) for each in (True, False))
     assert distance(taught) < 0.6 * distance(deaf)
     assert taught.metrics["teach/help"]["value"][0] == 1
     assert "teach/help" not in deaf.metrics
