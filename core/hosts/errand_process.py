@@ -1,5 +1,6 @@
 """The process of an errand."""
 
+import gc
 import importlib
 import os
 import threading
@@ -12,8 +13,12 @@ from ..envs.importing import enter_project
 from ..errors import BadInput
 from .pipes import Pipes
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Python's 700 slows the import of torch."""
+
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     pipes = Pipes.inherited()
     config, witnesses, function, arguments = pipes.receive()
     orders: SimpleQueue[object] = SimpleQueue()

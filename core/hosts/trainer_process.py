@@ -1,5 +1,6 @@
 """The trainer's process, for a model that Reins builds or for a user's script."""
 
+import gc
 import os
 import signal
 import sys
@@ -39,6 +40,7 @@ def main() -> None:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
                 exit_code = run_script(job, link, witnesses)
             else:
+                gc.disable()  # a seventh of torch's import goes on collections. `train` turns them on again
                 train_here(job, link, witnesses, can_be_killed=True)
     except BadInput as error:
         link.report(error)

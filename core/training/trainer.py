@@ -1,5 +1,6 @@
 """Trains one job from start to end, on a model that Reins builds."""
 
+import gc
 import os
 import threading
 from contextlib import ExitStack, suppress
@@ -36,6 +37,9 @@ def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> Stat
     cleanup, engine, outcome = ExitStack(), None, State.FAILED
     try:
         engine = _set_up(job, link, witnesses, cleanup)
+        if can_be_killed:
+            gc.freeze()
+            gc.enable()
         outcome = _learn(engine)
     except (Exception, SystemExit) as error:
         # Told before any clean-up, which may itself hang.

@@ -70,7 +70,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
     for steps in range(1, 17):
         QTest.keyClick(pad.windowHandle(), Qt.Key.Key_W)
         person.wait_for(lambda steps=steps: person.run.status.person_steps == steps)
-        person.qtbot.wait(800 * (steps == 8))  # an episode's last frame stays for a moment
+        person.qtbot.wait(800 if steps == 8 else 30)  # an episode's last frame stays for a moment
     QTest.keyClick(pad.windowHandle(), Qt.Key.Key_T)
     person.wait_for(lambda: not person.run.status.person_driving)
     person.window.showNormal()

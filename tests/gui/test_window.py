@@ -72,7 +72,9 @@ def test_each_control_answers_at_once_and_takes_effect(person):
 
 def test_every_action_has_its_own_shortcut_and_says_why_it_is_off(person):
     menus = [action.menu() for action in person.window.menuBar().actions()]
-    actions = [action for menu in menus for action in QMenu.actions(menu) if not action.isSeparator()]
+    actions = [
+        action for menu in menus for action in QMenu.actions(menu) if not (action.isSeparator() or action.menu())
+    ]
     shortcuts = Counter(action.shortcut().toString() for action in actions)
     assert "" not in shortcuts
     assert set(shortcuts.values()) == {1}

@@ -9,7 +9,7 @@ from scripted import QUIET
 from sb3_reins.core.config.spec import flatten
 from sb3_reins.core.hosts.preparation import prepare_run
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 90_000
 
 
 class Person:

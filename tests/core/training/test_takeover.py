@@ -1,6 +1,7 @@
 """A person's actions are real data: the buffers are compared with the environment's own ledger."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scripted import TROUBLED, run
 from stable_baselines3.common.buffers import RolloutBuffer
 from toy_envs import Ledger
 
+from sb3_reins.core.envs.keymap_lookup import keymap_for
 from sb3_reins.core.runs.marks import read_marks
 from sb3_reins.core.runs.status import Pace, Phase
 from sb3_reins.core.training.commands import (
@@ -42,7 +44,7 @@ def training_envs(n_envs):
 def drive(training, keys, steps):
     """Exact, because a single step of a paused takeover is the person's."""
     target = training.progress.person_steps + steps
-    yield from (TakeOver(countdown=0), Pause(), HoldKeys(keys), *[SingleStep()] * steps)
+    yield from (without_a_ramp(training), Pause(), HoldKeys(keys), *[SingleStep()] * steps)
     yield from training.until(lambda: training.progress.person_steps == target)
     yield from (HoldKeys(()), HandBack(), Resume(), None)
 
@@ -227,7 +229,7 @@ def test_a_memory_saving_buffer_never_uses_a_wrong_next_observation():
 )
 def test_held_keys_drive_every_kind_of_action(actions, keys, expected, idle):
     def script(training):
-        yield from (TakeOver(countdown=0), HoldKeys(keys))
+        yield from (without_a_ramp(training), HoldKeys(keys))
         yield from training.until(lambda: training.progress.person_steps == 4)
         yield HoldKeys(())
         yield from training.until(lambda: training.progress.person_steps == 7)
@@ -330,3 +332,17 @@ def test_no_episode_is_reset_early(algo, n_envs):
     training = run(script, env=env, algo=algo, steps=350, n_envs=n_envs, eval__every=100, hyperparams=small)
     for metric in ("episode/length", "takeover/length", "eval/mean_ep_length"):
         assert set(training.metrics[metric]["value"]) == {50}
+
+
+def without_a_ramp(training):
+    return TakeOver(countdown=0, keymap=replace(keymap_for(training.model.env.unwrapped.envs[0]), ramp=0))
+
+
+def test_a_continuous_action_ramps_by_default():
+    def script(training):
+        yield from (TakeOver(countdown=0), Pause(), HoldKeys(("Left",)), *[SingleStep()] * 7)
+        yield from training.until(lambda: training.progress.person_steps == 7)
+        yield from (HandBack(), Resume())
+
+    (stretch,) = saved_stretches(run(script, env="Pendulum-v1", steps=32, hyperparams=SMALL_PPO))
+    assert stretch["actions"].ravel() == pytest.approx([1 / 3, 2 / 3, 1, 4 / 3, 5 / 3, 2, 2])  # 0.2 s, at 30 a second
