@@ -16,7 +16,7 @@ def teaching_figures(run: RunModel) -> str:
         return ""
     share, agreed = status.person_steps / max(status.steps, 1), status.agreed_steps / status.person_steps
     driven = f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-    return f"You drove {driven} of the steps. The agent would have chosen the same {agreed:.0%} of the time."
+    return f"You drove {driven} of the steps; the agent agreed with {agreed:.0%}"
 
 
 class TeachingPanel(QWidget):
@@ -31,6 +31,7 @@ class TeachingPanel(QWidget):
         self.versus, self.figures = ElidedLabel(role="strong"), label(role="muted", wrap=True)
         self.versus.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.versus.setToolTip(tooltip("The mean of your episodes, against that of the agent's latest in training."))
+        self.figures.setToolTip(tooltip("Agreed: at that moment, the agent would have chosen as you did."))
         self.table = QTreeWidget()
         self.table.setAccessibleName("Your episodes")
         self.table.setRootIsDecorated(False)

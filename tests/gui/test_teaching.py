@@ -67,10 +67,9 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
     assert pad.windowFlags() & Qt.WindowType.WindowStaysOnTopHint
     person.window.showMinimized()
     focus(person, pad)
-    for steps in range(1, 17):
+    while sum(each.is_whole for each in person.run.demonstrations) < 2:
         QTest.keyClick(pad.windowHandle(), Qt.Key.Key_W)
-        person.wait_for(lambda steps=steps: person.run.status.person_steps == steps)
-        person.qtbot.wait(800 if steps == 8 else 30)  # an episode's last frame stays for a moment
+        person.qtbot.wait(40)
     QTest.keyClick(pad.windowHandle(), Qt.Key.Key_T)
     person.wait_for(lambda: not person.run.status.person_driving)
     person.window.showNormal()
@@ -78,7 +77,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
 
     teaching = person.page.details.teaching
     person.wait_for(lambda: teaching.versus.text().startswith("You 8 : "))
-    assert "would have chosen the same" in teaching.figures.text()
+    assert "the agent agreed with" in teaching.figures.text()
     person.press("Ctrl+Backspace")
     person.wait_for(lambda: teaching.table.topLevelItem(0).text(3) == "thrown away")
     person.click(teaching.switch)
