@@ -14,7 +14,7 @@ import gymnasium as gym
 from ..errors import BadSetting, did_you_mean
 from .arguments import resolve_arguments
 from .browsing import browse
-from .importing import import_source
+from .importing import import_named, import_source
 from .layers import Env
 from .names import file_of, is_id, split_name
 from .old_api import ENV_PARTS, Modern, is_env
@@ -44,7 +44,7 @@ def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
         if attribute in gym.registry:
             return _make_registered(attribute, env_kwargs)
         if _is_in_real_gym(attribute):
-            return Modern(sys.modules["gym"].make(attribute, **resolve_arguments(None, env_kwargs)))
+            return _make_from_real_gym(attribute, env_kwargs)
         raise BadSetting("env", f"{source} has no {attribute}.{did_you_mean(attribute, _names(source, module))}")
     target = getattr(module, attribute)
     _check_arguments(attribute, target, env_kwargs)
@@ -61,6 +61,15 @@ def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
 def _is_in_real_gym(name: str) -> bool:
     registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
     return name in getattr(registry, "env_specs", registry)
+
+
+def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
+    """Without its `make`, whose wrappers take only the API of their own version."""
+    spec = sys.modules["gym"].spec(name)
+    target = spec.entry_point if callable(spec.entry_point) else import_named("env", spec.entry_point)
+    registered = getattr(spec, "kwargs", None) or getattr(spec, "_kwargs", {})
+    env = Modern(target(**registered | resolve_arguments(target, env_kwargs)))
+    return gym.wrappers.TimeLimit(env, spec.max_episode_steps) if spec.max_episode_steps else env
 
 
 def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
