@@ -63,7 +63,14 @@ class Guide(QObject):
 
     def _say(self) -> None:
         text = self._preset.guide[self.stage] if self._preset and self.stage else ""
-        if self.stage == "driving" and self._live:
+        live = self._workspace.live
+        if text and not live:
+            text = "This run has ended. Press F5 to start afresh."
+        elif self.stage == "learning" and live and not live.model.config.teach.enabled:
+            text = "Learn from me is off, so the agent takes nothing from your episodes."
+        elif self.stage == "learning" and live and live.paused:
+            text = "Training is paused. Press P, and the agent learns from you."
+        elif self.stage == "driving" and self._live:
             number = min(len(self._live.model.demonstrations) - self._episodes_before + 1, GUIDED_EPISODES)
             text = f"Episode {number} of {GUIDED_EPISODES}. {text}"
         if text != self.text:

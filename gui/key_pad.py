@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
+from ..core.runs.status import State
 from .panels.key_legend import KeyLegend
 from .panels.screen import Screen
 from .run_model import RunModel
@@ -38,6 +39,8 @@ class KeyPad(QWidget):
             words = "No run is training"
         elif not self.display.hasFocus():
             words = "Click here for the keys"
+        elif run.status.state is State.PAUSED:
+            words = "Paused. P resumes"
         elif driving:
             words = f"Starting in {run.status.countdown}" if run.status.countdown else "T hands back"
         else:

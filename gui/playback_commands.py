@@ -4,6 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from ..core.config.changes import why_no_evaluation
@@ -12,6 +13,7 @@ from ..core.envs.registry import registered_ids
 from ..core.hosts.adopting import adopt_model
 from ..core.playback.cues import Part, Performer
 from ..core.runs.checkpoints import CheckpointInfo
+from ..core.runs.folder import RunFolder
 from ..core.runs.foreign import ForeignModel, look_at_model
 from .dialogs.environment import EnvironmentDialog
 from .dialogs.picking import pick_file
@@ -63,8 +65,18 @@ class Playback:
             workspace = self._workspace
             work = partial(adopt_model, model, dialog.statistics, dialog.settings(), workspace.background.is_closing)
             workspace.noticed.emit(f"Loading {model.path.name}…")
-            workspace.background.run(f"adopt {model.path}", work, workspace.open, self._complain)
+            workspace.background.run(f"adopt {model.path}", work, opened, refused)
 
+        def opened(folder: RunFolder) -> None:
+            dialog.deleteLater()
+            self._workspace.open(folder)
+
+        def refused(error: BaseException) -> None:
+            dialog.verdict.setText(str(getattr(error, "problem", error)))
+            dialog.open()
+
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # it comes back as it was, if it has to
+        dialog.rejected.connect(dialog.deleteLater)
         dialog.accepted.connect(adopt)
         dialog.open()
 

@@ -95,7 +95,8 @@ class Presenting(QObject):
         if self._repeating and not live:
             wanted, self._repeating = self._repeating, None
             if run and run.folder == wanted:
-                workspace.train(partial(prepare_run, run.config.to_settings()))
+                for_a_visitor = {"teach.enabled": True} if run.config.teach.guided else {}
+                workspace.train(partial(prepare_run, run.config.to_settings() | for_a_visitor))
         if self.presenter:
             self.presenter.show_run(run, live)
         self._show_pad()

@@ -90,6 +90,7 @@ class Theatre(QDialog):
         next_button.clicked.connect(lambda: self._recast(self.seed + 1))
         self.keys_button.clicked.connect(self._edit_keys)
         kinds, name = {"mp4": "Video", "gif": "Animation"}, short_name(config.env)
+        self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or another episode would come
         self.save_button.clicked.connect(partial(pick_target, self, "Save episode", name, kinds, self.save_episode))
         tools = row(
             *self.boxes, self.note, self.keys_button, self.pause_button, next_button, self.save_button, spacing=6
@@ -182,6 +183,7 @@ class Theatre(QDialog):
 
     def _filmed(self, result: Path | BaseException) -> None:
         self._offer_tools(True)
+        self.pause_button.setChecked(False)
         self.note.setText(f"Saved {result}" if isinstance(result, Path) else "")
         if not isinstance(result, Path):
             message_box(self, "Save episode", f"The episode cannot be saved.\n\n{result}").open()

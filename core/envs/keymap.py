@@ -44,7 +44,7 @@ class KeyMap:
             at_rest = self.idle_label if self.idle == (index,) else f"Action {index}"
             return next((each.label for each in self.bindings if each.value == index), at_rest)
         ends = sorted((each for each in self.bindings if each.component == index), key=lambda each: each.value)
-        return f"Action {index}" if self.is_derived or not ends else " / ".join(each.label for each in ends)
+        return " / ".join(each.label for each in ends if not each.label.startswith("Part ")) or f"Part {index}"
 
     @property
     def keys(self) -> frozenset[str]:

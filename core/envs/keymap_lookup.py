@@ -40,7 +40,9 @@ def keymap_for(env: Env) -> KeyMap:
 
 def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
     if isinstance(space, spaces.Box):
-        return tuple(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
+        # By their shortest text: a float32's 0.1 is not Python's.
+        ends = zip(space.low.ravel(), space.high.ravel(), strict=True)
+        return tuple((float(str(low)), float(str(high))) for low, high in ends)
     if isinstance(space, spaces.MultiBinary):
         return ((0, 1),) * math.prod(space.shape)
     return tuple((0, size - 1) for size in np.ravel(space.nvec if space.shape else space.n).tolist())
@@ -57,11 +59,11 @@ def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyM
         return _derive_continuous(space)
     if isinstance(space, spaces.MultiBinary):
         size = math.prod(space.shape)
-        return _derive_choices([range(2)] * size, "Switch {component} on")
+        return _derive_choices([range(2)] * size, "Part {component} to 1")
     if isinstance(space, spaces.MultiDiscrete):
         starts, sizes = np.ravel(getattr(space, "start", space.nvec * 0)).tolist(), np.ravel(space.nvec).tolist()
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
-        return _derive_choices(options, "Part {component} = {value}")
+        return _derive_choices(options, "Part {component} to {value}")
     raise TypeError(f"no keys can drive a {type(space).__name__} space")
 
 
@@ -79,10 +81,10 @@ def _derive_choices(options: list[range], label: str) -> KeyMap:
 def _derive_continuous(space: spaces.Box) -> KeyMap:
     """Each component rests at 0, or else in the middle, and has a key for either end."""
     bounds = _bounds(space)
-    rest = tuple(0.0 if low <= 0 <= high else (low + high) / 2 for low, high in bounds)
+    rest = tuple(0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.7g}") for low, high in bounds)
     pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _PAIRS]
     bindings = tuple(
-        Binding(chord, f"Axis {component} to {end:.3g}", end, component)
+        Binding(chord, f"Part {component} to {end:.3g}", end, component)
         for component, (pair, ends) in enumerate(zip(pairs, bounds, strict=False))
         for chord, end in zip(pair, ends, strict=True)
         if end != rest[component]

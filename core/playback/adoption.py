@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import pickle
 import sys
 import warnings
@@ -11,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
@@ -45,22 +47,66 @@ def adopt(
         normalizer = _load_statistics(statistics) if statistics else None
         normalize = {key: getattr(normalizer, key) for key in _NORMALIZE} if normalizer else False
         settings = _settings_of(saved, config, given) | {HYPERPARAM + "normalize": normalize}
-        config = fit_config(config.changed(settings | given), describe(tap))
+        typed = {key: value for key, value in given.items() if key != HYPERPARAM + "policy_kwargs"}
+        config = config.changed(settings | typed)
+        config = fit_config(_stacking(config, saved["observation_space"], normalizer), describe(tap))
         env = wrap_vec_env(DummyVecEnv([lambda: tap]), config)
         model: Any = build_model(config.changed({"device": "cpu"}), env)
         for name in ("observation_space", "action_space"):
             if not _is_alike(saved[name], getattr(model, name)):
-                raise BadSetting("env", f"its {name} is {getattr(model, name)}, but the model's is {saved[name]}")
-        put_weights(model, parameters, variables)
+                raise _misfit(name, getattr(model, name), saved[name])
+        put_weights(model, _with_fitting_optimizers(model, parameters), variables)
         vars(model).update({key: saved[key] for key in COUNTERS if isinstance(saved.get(key), int | float)})
         if normalizer:
             vars(model.get_vec_normalize_env()).update(
                 {key: value for key, value in vars(normalizer).items() if key in ("obs_rms", "ret_rms")}
             )
+            _fit_statistics(model.get_vec_normalize_env())
         model.replay_buffer = None
         moment = Moment(True, "the model came from elsewhere", None, capture_random_state(), {})
         save_checkpoint(model, Taps(env, config, Path()), folder, config, moment, FINAL, model.num_timesteps, None)
     yield config
+
+
+def _stacking(config: RunConfig, saved: Any, normalizer: VecNormalize | None) -> RunConfig:
+    """The statistics' size tells whether frames were stacked before they were normalised."""
+    frames = config.hyperparams["frame_stack"]
+    if frames and normalizer and normalizer.observation_space == saved and config.algorithm.on_policy:
+        stack = {"stable_baselines3.common.vec_env.VecFrameStack": {"n_stack": frames}}
+        return config.changed({HYPERPARAM + "vec_env_wrapper": [stack], HYPERPARAM + "frame_stack": None})
+    return config
+
+
+def _misfit(name: str, own: Any, saved: Any) -> BadSetting:
+    frames, rest = divmod(math.prod(saved.shape or ()), math.prod(own.shape or ()))
+    is_stacked = name == "observation_space" and frames > 1 and not rest
+    hint = f"If it stacked frames, set frame_stack to {frames}" if is_stacked else "Check the environment and wrappers"
+    return BadSetting("env", f"The environment's {name} is {_brief(own)}, but the model's is {_brief(saved)}. {hint}.")
+
+
+def _fit_statistics(normalizer: Any) -> None:
+    """Reins stacks before it normalises for an off-policy model, where RL Zoo does it after."""
+    statistics, shape = vars(normalizer).get("obs_rms"), normalizer.observation_space.shape
+    if not (normalizer.norm_obs and shape and statistics) or statistics.mean.shape == shape:
+        return
+    if statistics.mean.shape[:-1] != shape[:-1] or shape[-1] % statistics.mean.shape[-1]:
+        raise BadInput(f"the statistics are for observations of shape {statistics.mean.shape}, not {shape}")
+    frames = shape[-1] // statistics.mean.shape[-1]
+    statistics.mean, statistics.var = np.tile(statistics.mean, frames), np.tile(statistics.var, frames)
+
+
+def _with_fitting_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Before SB3 2.4, DQN's optimiser also listed the target network. One that does not fit starts afresh."""
+
+    def sizes(state: dict[str, Any]) -> list[int]:
+        return [len(group["params"]) for group in state.get("param_groups", ())]
+
+    own = model.get_parameters()
+    return {name: each if sizes(each) == sizes(own.get(name, each)) else own[name] for name, each in parameters.items()}
+
+
+def _brief(space: Any) -> str:
+    return f"a Box of shape {space.shape}" if type(space).__name__ == "Box" else " ".join(str(space).split())[:200]
 
 
 def _load(path: Path) -> tuple[Any, Any, Any]:
@@ -97,8 +143,8 @@ def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> S
         values["train_freq"] = [frequency.frequency, frequency.unit.value]
     if getattr(saved.get("replay_buffer_class"), "__name__", "") == "HerReplayBuffer":
         values["replay_buffer_class"] = "HerReplayBuffer"
-    if HYPERPARAM + "policy_kwargs" not in given:
-        values["policy_kwargs"] = _policy_kwargs(saved.get("policy_kwargs") or {}) or None
+    typed = given.get(HYPERPARAM + "policy_kwargs") or {}
+    values["policy_kwargs"] = _policy_kwargs((saved.get("policy_kwargs") or {}) | typed) or None
     if HYPERPARAM + "policy" not in given:
         policy, algorithm = (
             saved["policy_class"],

@@ -18,7 +18,7 @@ from .folder import RunFolder
 Arrays = dict[str, Any]
 """One unbroken stretch of one episode: a row for each step, and `ABOUT_THE_EPISODE`."""
 
-ABOUT_THE_EPISODE = ("episode_reward", "from_start")
+ABOUT_THE_EPISODE = ("episode_reward", "episode_length")
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
 _NEEDED = ("actions", "rewards", "terminated", "truncated")
@@ -34,8 +34,14 @@ class Demonstration:
     length: int
     score: float | None
     """Of the whole episode, with any part that the agent drove. None while that has not ended."""
-    is_whole: bool
+    share: float
+    """Of that episode's steps; 1 while it has not ended."""
+    reward_per_step: float
     is_discarded: bool
+
+    @property
+    def is_whole(self) -> bool:
+        return self.score is not None and self.share == 1
 
 
 def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
@@ -43,14 +49,15 @@ def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
     found = []
     for path in (*folder.takeovers.glob("[0-9]*.npz"), *(folder.takeovers / _DISCARDED).glob("[0-9]*.npz")):
         with suppress(*_UNREADABLE), np.load(path) as stored:
-            score, ended = float(stored["episode_reward"]), stored["terminated"][-1] or stored["truncated"][-1]
+            score, rewards = float(stored["episode_reward"]), stored["rewards"]
             found.append(
                 Demonstration(
                     path,
                     int(path.name.partition(".")[0]),
-                    len(stored["rewards"]),
+                    len(rewards),
                     score if math.isfinite(score) else None,
-                    bool(stored["from_start"] and ended),
+                    len(rewards) / max(int(stored["episode_length"]), len(rewards), 1),
+                    float(rewards.mean()),
                     path.parent.name == _DISCARDED,
                 )
             )
@@ -70,10 +77,10 @@ def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Pat
     return path
 
 
-def set_score(path: Path, score: float) -> None:
+def set_score(path: Path, score: float, length: int) -> None:
     """For a stretch whose episode the agent has finished."""
     with suppress(*_UNREADABLE, BadInput):  # it may have been thrown away meanwhile
-        _write(path, read_arrays(path) | {"episode_reward": score})
+        _write(path, read_arrays(path) | {"episode_reward": score, "episode_length": length})
 
 
 def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded: bool) -> None:
@@ -132,7 +139,10 @@ def read_episodes(source: Path) -> list[Arrays]:
     about = {key: each for key, each in about.items() if each.shape == starts.shape}
     episodes = []
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(ends)], strict=True)):
-        own = {"episode_reward": arrays["rewards"][start:end].sum() if ends[end - 1] else math.nan, "from_start": True}
+        own = {
+            "episode_reward": arrays["rewards"][start:end].sum() if ends[end - 1] else math.nan,
+            "episode_length": end - start,
+        }
         steps = {key: each[start:end] for key, each in arrays.items()}
         episodes.append(steps | own | {key: each[number] for key, each in about.items()})
     return episodes

@@ -166,6 +166,7 @@ class Engine:
         self._count_step()
         self._helm.pacer.count_step(self.controls.pace)
         sample = self.observer.agent_stepped(step)
+        self._helm.teacher.agent_stepped(float(sample.rewards[0]))
         if was_finite and self.observer.vitals.non_finite:
             with self._stepping():
                 self.milestones.rescue()  # before the weights are spoilt too

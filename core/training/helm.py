@@ -10,7 +10,7 @@ from ..display import counted, format_value
 from ..envs.keymap import KeyMap
 from ..errors import CommandFailed
 from ..runs import marks
-from ..runs.demonstrations import add_demonstration, set_score
+from ..runs.demonstrations import ABOUT_THE_EPISODE, add_demonstration, set_score
 from ..runs.folder import RunFolder
 from .actions import first_mask, mask_allows
 from .camera import Camera
@@ -50,8 +50,7 @@ class Helm:
         self.driver: Driver | None = None
         self._mind: Mind | None = None
         self._agents_choice: Any = None
-        self._from_start = False
-        self._score = math.nan
+        self._result = math.nan, 0
         self._unscored: list[Path] = []
         """Stretches of the episode under way."""
         observer.on_episode = self._episode_ended
@@ -84,7 +83,7 @@ class Helm:
         is_allowed = partial(mask_allows, subject.model.env) if subject.config.algorithm.uses_masks else lambda _: True
         takeover = Takeover(subject.model, subject.taps, unstored, self._keep, subject.offset)
         self.driver = Driver(takeover, controls, keymap, is_allowed, self._camera, self._person_stepped)
-        self._mind, self._from_start = Mind(subject.model.policy), not self._observer.vitals.lengths[0]
+        self._mind = Mind(subject.model.policy)
         self._ask_the_agent()
         controls.keyboard.forget_presses()
         self._link.mark(marks.TAKEOVER)
@@ -120,7 +119,7 @@ class Helm:
 
     def _keep(self, transitions: list[Transition]) -> None:
         ended = transitions[-1].terminated or transitions[-1].truncated
-        about = {"episode_reward": self._score if ended else math.nan, "from_start": self._from_start}
+        about = dict(zip(ABOUT_THE_EPISODE, self._result if ended else (math.nan, 0), strict=True))
 
         def write() -> None:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
@@ -128,19 +127,18 @@ class Helm:
 
         self._write(write)
         self.teacher.demonstrations_changed()
-        self._from_start = ended
         if self._mind:
             self._mind.forget()
             self._ask_the_agent()
 
-    def _episode_ended(self, index: int, score: float, touched: bool) -> None:
+    def _episode_ended(self, index: int, score: float, length: int, touched: bool) -> None:
         if not touched:
             self.teacher.agent_scored(score)
         if index:
             return
-        self._score, unscored, self._unscored = score, self._unscored, []
+        self._result, unscored, self._unscored = (score, length), self._unscored, []
         for path in unscored:
-            set_score(path, score)
+            set_score(path, score, length)
             self.teacher.demonstrations_changed()
         self._controls.episode_begins()
 

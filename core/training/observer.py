@@ -42,8 +42,8 @@ class Observer:
         self._is_monitored = is_vecenv_wrapped(env, VecMonitor) or (
             subject.taps.exist and env.env_is_wrapped(Monitor)[0]
         )
-        self.on_episode: Callable[[int, float, bool], None] = lambda *_: None
-        """Gets the environment's number, the score, and whether a person drove some of it."""
+        self.on_episode: Callable[[int, float, int, bool], None] = lambda *_: None
+        """Gets the environment's number, the score and length, and whether a person drove some of it."""
         self._largest_seen_reward = 1.0
         self._looked_again = not subject.taps.exist
 
@@ -142,7 +142,7 @@ class Observer:
             self._recorder.episode(self.subject.steps, episode, touched=touched)
             if not touched:
                 self.trends.episode_ended(float(episode["r"]))
-            self.on_episode(index, float(episode["r"]), touched)
+            self.on_episode(index, float(episode["r"]), int(episode["l"]), touched)
         self.vitals.end_episode(index)
         if touched:
             # SB3 reads these next, for the agent's means.

@@ -1,6 +1,7 @@
 """Has the agent imitate a person between its own updates, for as long as it does worse than they did."""
 
 import copy
+import math
 import statistics
 from collections import deque
 from collections.abc import Callable
@@ -24,6 +25,8 @@ from .subject import Subject
 from .transitions import add_to_replay_buffer, from_arrays
 
 _RECENT_EPISODES = 10
+_RECENT_STEPS = 1000
+_ROUNDING = 1e-5
 _BATCH = 128
 _LEARNING_RATE = 1e-3
 _LARGEST_GRADIENT = 1.0
@@ -47,6 +50,7 @@ class Teacher:
         self._recent: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
         self._level_before: dict[str, float | None] = dict(saved.get("level_before", {}))
         """For each demonstration that has been studied: what the agent scored until then."""
+        self._reward_per_step: float | None = saved.get("reward_per_step")
         self._owed: int = saved.get("owed", 0)
         self._random = saved.get("random") or np.random.default_rng(subject.config.seed)
         self._optimizer: torch.optim.Optimizer | None = None
@@ -59,7 +63,8 @@ class Teacher:
 
     def state(self) -> dict[str, Any]:
         optimizer = _on_the_cpu(self._optimizer.state_dict()) if self._optimizer else self._saved_optimizer
-        counts = {"owed": self._owed, "minibatches": self._minibatches, "recent": list(self._recent)}
+        counts: dict[str, Any] = {"owed": self._owed, "minibatches": self._minibatches, "recent": list(self._recent)}
+        counts["reward_per_step"] = self._reward_per_step
         return counts | {"level_before": dict(self._level_before), "random": self._random, "optimizer": optimizer}
 
     def demonstrations_changed(self) -> None:
@@ -69,6 +74,11 @@ class Teacher:
     def agent_scored(self, reward: float) -> None:
         if np.isfinite(reward):
             self._recent.append(reward)
+
+    def agent_stepped(self, reward: float) -> None:
+        if not self._recent and math.isfinite(reward):
+            mean = reward if self._reward_per_step is None else self._reward_per_step
+            self._reward_per_step = mean + (reward - mean) / _RECENT_STEPS
 
     def count_minibatch(self) -> None:
         self._minibatches += 1
@@ -102,17 +112,26 @@ class Teacher:
             self._load()
         if not self._demonstrations:
             return np.zeros(0)
-        level, needs = statistics.fmean(self._recent) if self._recent else None, []
-        for each in self._demonstrations:
-            if each.path.name not in self._level_before:
-                self._owed = min(self._owed + round(each.length * _FIRST_STEPS_PER_STEP_DRIVEN), _MOST_FIRST_STEPS)
-            before = self._level_before.get(each.path.name)
-            before = self._level_before[each.path.name] = level if before is None else before
-            if level is None or before is None or each.score is None:
-                needs.append(1.0)
-            else:
-                needs.append(max(each.score - level, 0) / max(each.score - min(before, level), 1e-9))
-        return np.array(needs)
+        level = statistics.fmean(self._recent) if self._recent else None
+        return np.array([self._need(each, level) for each in self._demonstrations])
+
+    def _need(self, lesson: stored.Demonstration, level: float | None) -> float:
+        score, key = lesson.score, lesson.path.name
+        if score is None:
+            # It waits for its score; but where episodes never end, only the reward per step can tell.
+            if level is not None or self._reward_per_step is None:
+                return 0.0
+            score, level, key = lesson.reward_per_step, self._reward_per_step, f"{key} per step"
+        if key not in self._level_before:
+            self._owed = min(self._owed + round(lesson.length * _FIRST_STEPS_PER_STEP_DRIVEN), _MOST_FIRST_STEPS)
+        before = self._level_before.get(key)
+        before = self._level_before[key] = level if before is None else before
+        if level is None or before is None:
+            return lesson.share
+        if score <= level + _ROUNDING * abs(level):
+            return 0.0
+        # A few steps of the person's are not what made a long episode good.
+        return lesson.share * (score - level) / (score - min(before, level))
 
     def _load(self) -> None:
         self._is_outdated, env, usable = False, self.subject.model.env, {}

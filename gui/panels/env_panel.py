@@ -58,6 +58,8 @@ class EnvPanel(Card):
 
 
 def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
+    if ours and run.status.state is State.PAUSED and not driving:
+        return "Training is paused. P resumes." if not run.take else f"Paused at step {run.status.steps:,}"
     if run.take:
         return f"Playing the policy of step {run.take.policy_step:,}"
     if not ours:

@@ -19,6 +19,10 @@ def teaching_figures(run: RunModel) -> str:
     return f"You drove {driven} of the steps; the agent agreed with {agreed:.0%}"
 
 
+def _part(demonstration: Demonstration) -> str:
+    return "not ended" if demonstration.score is None else f"{demonstration.share:.0%} yours"
+
+
 class TeachingPanel(QWidget):
     choice_changed = Signal()
 
@@ -65,7 +69,7 @@ class TeachingPanel(QWidget):
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:
-                remark = "thrown away" if each.is_discarded else "" if each.is_whole else "shared with the agent"
+                remark = "thrown away" if each.is_discarded else "" if each.is_whole else _part(each)
                 start = f"{each.first_step:,}" if each.first_step else "earlier"
                 item = QTreeWidgetItem(self.table, [start, f"{each.length:,}", format_value(each.score), remark])
                 item.setSelected(each.path.name == selected)

@@ -109,9 +109,7 @@ class Chart(Card):
                 (colors.muted, "│", "change"),
             )
             self._summary.setTextFormat(Qt.TextFormat.RichText)
-            self._summary.setText(
-                "&nbsp;&nbsp; ".join(f'<font color="{c}">{sign}</font> {name}' for c, sign, name in keys)
-            )
+            self._summary.setText("&nbsp; ".join(f'<font color="{c}">{sign}</font> {name}' for c, sign, name in keys))
         self._drawn = None
 
     def fit_y(self) -> None:

@@ -35,7 +35,7 @@ def test_shipped_maps_fit_their_environments(name):
     env = gym.make(name)
     keymap = keymap_for(env)
     assert_drives(keymap, env.action_space)
-    assert not any(binding.label.startswith(("Action", "Axis")) for binding in keymap.bindings)
+    assert not any(binding.label.startswith(("Action", "Part")) for binding in keymap.bindings)
     env.close()
 
 

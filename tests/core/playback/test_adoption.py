@@ -9,19 +9,24 @@ import torch
 from scripted import ScriptedRun
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.config.algorithms import ALGORITHMS
 from sb3_reins.core.config.spec import parse_config
+from sb3_reins.core.envs.capping import EpisodeCap
 from sb3_reins.core.envs.loading import make_env
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.hosts.adopting import adopt_model
 from sb3_reins.core.hosts.preparation import prepare_resume
 from sb3_reins.core.playback.adoption import adopt
+from sb3_reins.core.runs.checkpoints import read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.foreign import look_at_model
 from sb3_reins.core.runs.library import list_runs
+from sb3_reins.core.training.builder import build_eval_env
+from sb3_reins.core.training.testing import model_to_play
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
@@ -67,3 +72,34 @@ def test_looking_unpickles_nothing_and_other_files_are_refused(tmp_path, monkeyp
     (tmp_path / "cut.zip").write_bytes((tmp_path / "model.zip").read_bytes()[:999])
     with pytest.raises(BadInput, match="not a model"):
         look_at_model(tmp_path / "cut.zip")
+
+
+@pytest.mark.parametrize(("algo", "stacks_first"), [("ppo", True), ("ppo", False), ("dqn", True), ("dqn", False)])
+def test_stacked_frames_and_typed_classes_give_the_same_policy(algo, stacks_first, tmp_path):
+    env = make_vec_env("CartPole-v1", seed=0)
+    env = VecNormalize(VecFrameStack(env, 2)) if stacks_first else VecFrameStack(VecNormalize(env), 2)
+    shape = {"activation_fn": torch.nn.ELU, "features_extractor_class": FlattenExtractor}
+    model = getattr(stable_baselines3, algo.upper())("MlpPolicy", env, policy_kwargs=shape)
+    env.reset()
+    for action in [0, 1] * 9:
+        env.step([action])
+    if algo == "dqn":  # as before SB3 2.4
+        model.policy.optimizer = torch.optim.Adam(model.policy.parameters())
+    model.save(tmp_path / "model.zip")
+    model.get_vec_normalize_env().save(tmp_path / "norm.pkl")
+
+    def adopted(**typed):
+        given = {f"hyperparams.{key}": value for key, value in typed.items()}
+        config = parse_config({"env": "CartPole-v1", "algo": algo} | given)
+        return next(adopt(config, given, tmp_path / "model.zip", tmp_path / "norm.pkl", RunFolder(tmp_path)))
+
+    with pytest.raises(BadInput, match="set frame_stack to 2"):
+        adopted()
+    config = adopted(
+        frame_stack=2, policy_kwargs={"features_extractor_class": f"{FlattenExtractor.__module__}.FlattenExtractor"}
+    )
+    ours = build_eval_env(config.changed({"eval.episodes": 1}), EpisodeCap(9))
+    assert "ELU" in str(model_to_play(config, ours, read_checkpoint(tmp_path / "final")).policy)
+    model.get_vec_normalize_env().training = False
+    seen = [(each.seed(1), each.reset(), each.step([0])[0])[2] for each in (ours, env)]
+    assert seen[0] == pytest.approx(seen[1])

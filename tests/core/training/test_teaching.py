@@ -173,3 +173,30 @@ def test_a_bad_file_of_episodes_names_the_cause(arrays, cause, tmp_path):
     np.savez(tmp_path / "bad.npz", **{key: each for key, each in (sound | arrays).items() if each is not None})
     with pytest.raises(BadInput, match=cause):
         run(env="CartPole-v1", teach__episodes=str(tmp_path / "bad.npz"))
+
+
+def test_a_few_steps_cannot_take_a_run_hostage():
+    def stop_while_driving(training):
+        yield from training.until_step(65)
+        yield from (TakeOver(by_keys=False), Act(0), Stop())
+
+    def one_step_of_a_lucky_episode(training):
+        yield from training.until_step(65)
+        env = training.model.env.envs[0].unwrapped
+        env.bonus = 100
+        yield from (TakeOver(by_keys=False), Act(0), HandBack())
+        yield from training.until_step(72)
+        env.bonus = 0
+
+    assert resume(run(stop_while_driving, expect="stopped", **OBEYING, **ON)).status.help == 0
+    assert run(one_step_of_a_lucky_episode, **OBEYING, **ON).metrics["teach/help"]["value"].max() <= 1 / 8
+
+
+@pytest.mark.parametrize(("action", "helps"), [(1, True), (0, False)])
+def test_where_episodes_never_end_the_reward_per_step_decides(action, helps):
+    def script(training):
+        yield from training.until_step(40)
+        yield from (TakeOver(by_keys=False), *[Act(action)] * 5, HandBack())
+
+    trained = run(script, env="odd_envs:Lively", env_kwargs={"length": 10**9}, steps=128, **ON)
+    assert (trained.status.help > 0) == helps
