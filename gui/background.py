@@ -30,6 +30,8 @@ class Background(QObject):
         on_result: Callable[[Result], object],
         on_error: Callable[[BaseException], object],
     ) -> None:
+        if self.is_closing():  # a signal that was on its way
+            return
         self.forget(topic)
         future = self._newest[topic] = self._pool.submit(work)
         future.add_done_callback(lambda done: self._finished.emit((topic, done, on_result, on_error)))
