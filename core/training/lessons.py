@@ -24,15 +24,16 @@ class Lessons:
         self._observations = _join(np.concatenate, [observations_in(each) for each in episodes])
         self.actions = np.concatenate([each["actions"] for each in episodes])
 
-    def observations(self, rows: Any, random: np.random.Generator) -> Observation:
-        """Numbers are blurred a little: a few thin paths would say nothing about the states just beside them."""
+    def observations(self, rows: Any) -> Observation:
+        return self._through(len(self._layers), rows)
 
+    def blurred_observations(self, rows: Any, random: np.random.Generator) -> Observation:
         def blurred(parts: list[Any]) -> Any:
             if (values := parts[0]).dtype.kind != "f":
                 return values
             return values + _BLUR * values.std(0) * random.standard_normal(values.shape, np.float32)
 
-        return _join(blurred, [self._through(len(self._layers), rows)])
+        return _join(blurred, [self.observations(rows)])
 
     def _through(self, depth: int, rows: Any) -> Observation:
         if not depth:

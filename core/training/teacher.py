@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 
 from ..errors import BadInput, BadSetting
 from ..runs import demonstrations as stored
@@ -27,6 +28,9 @@ from .transitions import add_to_replay_buffer, from_arrays
 _RECENT_EPISODES = 10
 _RECENT_STEPS = 1000
 _ROUNDING = 1e-5
+_LEAD_OF_AN_ACTOR = 0.5
+"""An actor follows its critic's errors and can lose a skill at once, so it must get this far beyond the person."""
+
 _BATCH = 128
 _LEARNING_RATE = 1e-3
 _LARGEST_GRADIENT = 1.0
@@ -47,6 +51,9 @@ class Teacher:
     ) -> None:
         self.subject, self._folder, self._link, self._recorder = subject, folder, link, recorder
         self._mind = Mind(subject.model.policy)
+        self._is_off_policy = not subject.config.algorithm.on_policy
+        has_actor = self._is_off_policy and isinstance(subject.model.action_space, spaces.Box)
+        self._lead = _LEAD_OF_AN_ACTOR * has_actor
         self._recent: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
         self._level_before: dict[str, float | None] = dict(saved.get("level_before", {}))
         """For each demonstration that has been studied: what the agent scored until then."""
@@ -128,10 +135,11 @@ class Teacher:
         before = self._level_before[key] = level if before is None else before
         if level is None or before is None:
             return lesson.share
-        if score <= level + _ROUNDING * abs(level):
+        goal = score + self._lead * max(score - before, 0)
+        if goal <= level + _ROUNDING * abs(level):
             return 0.0
         # A few steps of the person's are not what made a long episode good.
-        return lesson.share * (score - level) / (score - min(before, level))
+        return lesson.share * (goal - level) / (goal - min(before, level))
 
     def _load(self) -> None:
         self._is_outdated, env, usable = False, self.subject.model.env, {}
@@ -150,9 +158,13 @@ class Teacher:
                 self._optimizer.load_state_dict(self._saved_optimizer)
         self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * float(needs.max())
         rows = self._draw_rows(lessons, needs * lessons.lengths)
+        # Off policy, the states beside the person's thin paths would follow the errors of the Q-values.
+        observations = (
+            lessons.blurred_observations(rows, self._random) if self._is_off_policy else lessons.observations(rows)
+        )
         policy.zero_grad(set_to_none=True)
         with in_inference_mode(policy), torch.enable_grad():
-            loss, agreement = self._mind.imitation(lessons.observations(rows, self._random), lessons.actions[rows])
+            loss, agreement = self._mind.imitation(observations, lessons.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
         if torch.nn.utils.clip_grad_norm_(policy.parameters(), _LARGEST_GRADIENT).isfinite():
             self._optimizer.step()

@@ -1,6 +1,6 @@
 """Trains each preset in the real window, on a virtual display, and prints a table of scores and times.
 
-Usage: .venv/bin/python tests/benchmarks/presets.py [--seeds N] [PRESET]...
+Usage: .venv/bin/python tests/benchmarks/presets.py [--seeds N] [--play] [PRESET]...
 Exits with 1 if any run misses its preset's goal, or raises a warning at any time.
 """
 
@@ -37,11 +37,13 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--play", action="store_true", help="play the newest policy beside training")
     arguments, missed = parser.parse_args(), False
     print("| preset | goal | best evaluation, by seed | seconds to the goal | whole run, median | warnings |")
     print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as home:
         os.environ["REINS_HOME"] = home
+        Path(home, "window.ini").write_text(f"[view]\ntraining_environment={str(not arguments.play).lower()}")
         for preset in (
             map(find_preset, arguments.names) if arguments.names else (each for each in presets() if not each.guide)
         ):

@@ -50,9 +50,7 @@ def test_every_family_moves_towards_the_person(actions, settings):
     def distance(trained):
         lessons = Lessons(trained.model.env, read_episodes(taught.folder.path))
         rows = np.arange(len(lessons.actions))
-        return Mind(trained.model.policy).imitation(
-            lessons.observations(rows, np.random.default_rng(0)), lessons.actions
-        )[0]
+        return Mind(trained.model.policy).imitation(lessons.observations(rows), lessons.actions)[0]
 
     settings = OBEYING | settings | {"env_kwargs": {"actions": actions}, "learning_rate": 1e-9}
     taught, deaf = (run(show(actions, episodes=16), **settings, teach__enabled=each) for each in (True, False))
