@@ -25,7 +25,7 @@ from .seats import PersonsSeat, Seat
 
 News = Scene | KeyMap | Film
 _SECONDS_BETWEEN_EPISODES = 1.0
-_MOST_FRAMES_A_SECOND = 60
+_MOST_FRAMES_A_SECOND, _MOST_BESIDE_TRAINING = 60, 30
 
 
 class _Recast(Exception):
@@ -94,6 +94,7 @@ class _Stage:
         while person and not (self._keyboard.has_press or self._film):
             self._listen(1)
         hands, actions, last_frame = Hands(self._keymap), list[Action](), 0.0
+        most_frames = _MOST_BESIDE_TRAINING if Part.NEWEST in self._cast.performers else _MOST_FRAMES_A_SECOND
         pacer = Pacer(self._keymap.steps_per_second)
         if not (person and self._film):
             self._to_film = seed, actions
@@ -109,7 +110,7 @@ class _Stage:
                 keys = self._keyboard.take_press() or () if hands.keymap.turn_based else self._keyboard.take_held()
                 actions += [hands.action(keys)] if is_driving else []
                 self._step(actions[-1] if actions else None)
-                if self._all_over or time.monotonic() - last_frame > 0.7 / _MOST_FRAMES_A_SECOND:
+                if self._all_over or time.monotonic() - last_frame > 0.7 / most_frames:
                     last_frame = time.monotonic()
                     yield self._scene(seed)
         until = time.monotonic() + _SECONDS_BETWEEN_EPISODES

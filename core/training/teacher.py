@@ -135,6 +135,10 @@ class Teacher:
         before = self._level_before[key] = level if before is None else before
         if level is None or before is None:
             return lesson.share
+        if lesson.score is not None and not self._is_off_policy:
+            # One lucky start would set a mark that no policy reaches, and hold the agent to the person's level.
+            useful = [each.score for each in self._demonstrations if each.score is not None and each.score > before]
+            score = min(score, statistics.fmean(useful or [score]))
         goal = score + self._lead * max(score - before, 0)
         if goal <= level + _ROUNDING * abs(level):
             return 0.0

@@ -33,6 +33,7 @@ class EnvPanel(Card):
         if take:
             self.opinion.show_opinion(take.opinion, run.keymap, run.config.algorithm)
             self.episode.show_episode(take.length, take.score)
+            self.hint.setText(_hint(run, ours=True, driving=False))
 
     def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
         """`ours` says that this window can steer the run."""

@@ -104,7 +104,6 @@ class RunPage(QWidget):
     def _show_picture(self) -> None:
         if self.run:
             self.env.show_picture(self.run)
-            self.env.show_state(self.run, ours=self._ours, driving=self._driving)
 
     def _show_demonstrations(self) -> None:
         if self.run:

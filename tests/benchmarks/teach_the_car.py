@@ -109,7 +109,7 @@ def main():
             screen.process.wait(30)
     if arguments.gif:
         frames = [each.resize((GIF_WIDTH, GIF_WIDTH * 9 // 16), Image.Resampling.LANCZOS) for each in visitor.frames]
-        palette = frames[len(frames) // 2].quantize(48)
+        palette = Image.fromarray(np.vstack(frames[::10])).quantize(96, Image.Quantize.FASTOCTREE)
         first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
         milliseconds = 1000 * GIF_SECONDS_PER_FRAME / GIF_SPEED
         first.save(arguments.gif, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=True)
