@@ -49,7 +49,7 @@ class PresetCard(QPushButton):
         self.setMinimumHeight(140)
         self.setMaximumSize(_LARGEST_CARD)
         facts = label(f"{preset.settings['algo'].upper()} · about {format_duration(preset.seconds)}", "muted")
-        facts.setToolTip("The whole run, on two CPU cores")
+        facts.setToolTip("The whole run on two CPU cores, with the view on the training environment")
         summary = ElidedLabel(preset.summary, "muted")
         if advice := missing_extra(preset.settings["env"]):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
