@@ -94,7 +94,7 @@ class Watchdog:
         if self._quiet < max(self._next_look, 0 if phase is Phase.SCRIPT else limit):
             return
         stacks = self._inquiry.stacks()
-        stack = culprit(stacks)
+        stack, at_last = culprit(stacks), _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
         self._next_look = self._quiet + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_LOOKS)
         if (progress.beats, progress.phase) != sign or self._done.is_set():
             return
@@ -104,7 +104,7 @@ class Watchdog:
                 self._report_hung_close(stacks)
         elif phase is Phase.CLOSING:
             self._report_hung_close(stacks)
-        elif is_set or _is_suspicious(stack, phase) or self._quiet >= _PATIENCE_WITH_LIBRARIES * limit:
+        elif _is_suspicious(stack, phase) or (is_set and phase is not Phase.STARTING) or self._quiet >= at_last:
             self._report_stall(phase, stacks)
 
     def _pass_on_findings(self) -> None:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 from stable_baselines3 import PPO
@@ -204,7 +205,8 @@ def test_a_first_reset_can_stall_and_ctrl_c_interrupts_outside_learn(tmp_path, r
         time.sleep(600)
         """,
     )
-    with started("run", "--out", run, "--set=watch.stall_after=1", script, cwd=tmp_path) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with started("run", "--out", run, "--set=watch.stall_after=1", script, cwd=tmp_path, preexec_fn=heed) as process:
         assert "connected" in wait_for_status(run, lambda status: status.stall).stall.message
         (tmp_path / "connected").touch()
         wait_for_status(run, lambda status: "sleep(600)" in status.place)
