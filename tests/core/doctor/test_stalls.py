@@ -14,8 +14,8 @@ WAITING_LINE = "(ctypes.PyDLL(None).sleep if self.holds_gil else time.sleep)(sel
 
 
 def test_a_stall_clears_when_the_run_moves_again():
-    waits = {"waits_at": 5, "seconds": 2}
-    trained = run(env="odd_envs:Lively", env_kwargs=waits, steps=64, n_steps=64, watch__stall_after=0.5)
+    waits = {"waits_at": 5, "seconds": 4}
+    trained = run(env="odd_envs:Lively", env_kwargs=waits, steps=64, n_steps=64, watch__stall_after=2)
     stall = trained.findings["stalled"]
     assert (stall.cleared, stall.step, WAITING_LINE in stall.message) == (True, 4, True)
 
