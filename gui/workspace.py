@@ -149,6 +149,7 @@ class Workspace(QObject):
     def _follow(self, record: RunRecord, worker: Worker) -> LiveRun:
         live = LiveRun(record, worker, self)
         live.changed.connect(self.changed)
+        live.keymap_found.connect(live.model.set_keymap)  # until the disk has said whether the person has their own
         live.keymap_found.connect(lambda stock: self.find_keys(stock, live.model.set_keymap))
         live.noticed.connect(self.noticed)
         live.located.connect(self.located)

@@ -92,7 +92,8 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
     person.wait_for_end()
     person.press("Ctrl+Shift+N")
     person.wait_for(lambda: person.run is not before and person.run.keymap and person.run.demonstrations)
-    assert (person.run.keymap.name_of(2), person.run.keymap.is_derived) == ("<b>Obey", False)
+    person.wait_for(lambda: not person.run.keymap.is_derived)
+    assert person.run.keymap.name_of(2) == "<b>Obey"
 
 
 def test_a_checkpoint_is_clicked_compared_and_filmed_and_charts_are_saved(person, tmp_path):
