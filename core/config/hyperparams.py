@@ -13,7 +13,7 @@ HER = "HerReplayBuffer"
 HER_KWARGS = ("n_sampled_goal", "goal_selection_strategy", "copy_info_dict")
 
 _NOISES = ("normal", "ornstein-uhlenbeck")
-_NORMALIZE_KEYS = {
+NORMALIZE_KEYS = {
     "norm_obs": flag,
     "norm_reward": flag,
     "clip_obs": number(positive=True),
@@ -27,7 +27,7 @@ _schedule = prefixed(LINEAR_PREFIX, number(positive=True))
 
 def _normalize(value: Any) -> bool | dict[str, Any]:
     if isinstance(value, dict) or any(bracket in str(value) for bracket in "{("):
-        return {key: _NORMALIZE_KEYS[key](item) for key, item in mapping(_NORMALIZE_KEYS)(value).items()}
+        return {key: NORMALIZE_KEYS[key](item) for key, item in mapping(NORMALIZE_KEYS)(value).items()}
     return flag(value)
 
 

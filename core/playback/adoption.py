@@ -1,6 +1,5 @@
 """The errand that turns a `model.zip` from elsewhere into a checkpoint. Only here is that file unpickled."""
 
-import importlib
 import json
 import math
 import pickle
@@ -18,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from ..config.algorithms import RUN_HYPERPARAMS
 from ..config.fit import fit_config
+from ..config.hyperparams import NORMALIZE_KEYS
 from ..config.policy_kwargs import CLASSES
 from ..config.spec import HYPERPARAM, RunConfig, Settings
 from ..envs.assembly import assemble
@@ -26,15 +26,13 @@ from ..envs.tap import Tap
 from ..errors import BadInput, BadSetting
 from ..runs.checkpoints import FINAL
 from ..runs.folder import RunFolder
-from ..training.builder import build_model, wrap_vec_env
+from ..training.builder import algorithm_class, build_model, wrap_vec_env
 from ..training.checkpoints import save_checkpoint
 from ..training.randomness import capture_random_state
 from ..training.restoring import COUNTERS, put_weights
 from ..training.snapshot import Moment
 from ..training.taps import Taps
 from ..training.tuning import SCHEDULES
-
-_NORMALIZE = ("norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma", "epsilon")
 
 
 def adopt(
@@ -45,7 +43,7 @@ def adopt(
         warnings.simplefilter("ignore")
         saved, parameters, variables = _load(path)
         normalizer = _load_statistics(statistics) if statistics else None
-        normalize = {key: getattr(normalizer, key) for key in _NORMALIZE} if normalizer else False
+        normalize = {key: getattr(normalizer, key) for key in NORMALIZE_KEYS} if normalizer else False
         settings = _settings_of(saved, config, given) | {HYPERPARAM + "normalize": normalize}
         typed = {key: value for key, value in given.items() if key != HYPERPARAM + "policy_kwargs"}
         config = config.changed(settings | typed)
@@ -96,7 +94,7 @@ def _fit_statistics(normalizer: Any) -> None:
 
 
 def _with_fitting_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Before SB3 2.4, DQN's optimiser also listed the target network. One that does not fit starts afresh."""
+    """In SB3 2.2, DQN's optimiser also listed the target network. One that does not fit starts afresh."""
 
     def sizes(state: dict[str, Any]) -> list[int]:
         return [len(group["params"]) for group in state.get("param_groups", ())]
@@ -146,10 +144,7 @@ def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> S
     typed = given.get(HYPERPARAM + "policy_kwargs") or {}
     values["policy_kwargs"] = _policy_kwargs((saved.get("policy_kwargs") or {}) | typed) or None
     if HYPERPARAM + "policy" not in given:
-        policy, algorithm = (
-            saved["policy_class"],
-            getattr(importlib.import_module(config.algorithm.library), config.algorithm.title),
-        )
+        policy, algorithm = saved["policy_class"], algorithm_class(config)
         aliases = (name for name, kind in algorithm.policy_aliases.items() if kind is policy)
         values["policy"] = next(aliases, None) or _name_of(policy, "policy")
     settings = {HYPERPARAM + key: value for key, value in values.items()}

@@ -10,12 +10,12 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 from ..config.algorithms import ALGORITHMS, Algorithm
+from ..config.hyperparams import NORMALIZE_KEYS
 from ..config.spec import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
 from ..training.taps import Taps
 from ..training.vec_layers import stacks_of, vec_layers
 
 _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
-_NORMALIZE = ("norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma", "epsilon")
 
 
 def config_of(model: Any, taps: Taps, reins: RunConfig, steps: int) -> RunConfig:
@@ -58,7 +58,7 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
     values |= {
         "policy": aliases.get(model.policy_class),
         "policy_kwargs": {key: each for key, each in model.policy_kwargs.items() if each is not None} or None,
-        "normalize": {key: getattr(normalizer, key) for key in _NORMALIZE} if normalizer else False,
+        "normalize": {key: getattr(normalizer, key) for key in NORMALIZE_KEYS} if normalizer else False,
         "frame_stack": stacks[0] if stacks else None,
         "stats_window_size": model._stats_window_size,
     }
