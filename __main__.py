@@ -54,6 +54,10 @@ def _run(arguments: argparse.Namespace) -> int:
             from .core.cli.jobs import typed_settings
 
             return check_env(typed_settings(arguments), as_json=arguments.json)
+        case "batch" if not arguments.window:
+            from .core.cli.batch import batch_in_terminal, request_from
+
+            return batch_in_terminal(request_from(arguments))
         case "train" | "run" | "resume" if not arguments.window:
             from .core.cli.jobs import job_from
             from .core.cli.train import train_in_terminal
@@ -63,19 +67,23 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _open_window(arguments: argparse.Namespace) -> int:
+    from .core.cli.batch import request_from
     from .core.cli.jobs import job_from
-    from .core.runs.library import find_run, remember
+    from .core.runs.library import find_path
+    from .core.runs.listing import add_to_the_list
 
-    folders = [find_run(run) for run in arguments.runs] if arguments.command == "open" else []
+    paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
+    for path in paths:
+        add_to_the_list(path)
     if problem := why_no_window():
         raise CommandFailed(problem)
-    for folder in folders:
-        remember(folder)
+    if arguments.command == "batch":
+        paths = [each.folder.path for each in request_from(arguments).start_in_the_background().members]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
     from .gui.application import run_application
 
-    return run_application(job, arguments.host if job else None, folders)
+    return run_application(job, arguments.host if job else None, paths)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from types import TracebackType
 
 from PySide6.QtCore import QTimer
@@ -10,7 +11,6 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from ..core.hosts.signals import on_stop_signals
-from ..core.runs.folder import RunFolder
 from ..core.runs.liveness import read_status
 from ..core.runs.status import State
 from ..core.training.job import Job
@@ -31,7 +31,7 @@ def set_up(application: QApplication) -> None:
     GarbageCollector(application)
 
 
-def run_application(job: Job | None, host: str | None, folders: Sequence[RunFolder]) -> int:
+def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
     application = QApplication(["reins"])
     set_up(application)
     window = MainWindow()
@@ -45,8 +45,8 @@ def run_application(job: Job | None, host: str | None, folders: Sequence[RunFold
     window.show_whole()
     if job:
         window.workspace.train(lambda: job, host)
-    if folders:
-        window.workspace.open(folders[0])
+    if paths:
+        window.workspace.open_paths(paths)
     with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
         application.exec()
     window.workspace.shut_down()

@@ -17,7 +17,7 @@ class Background(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._pool = ThreadPoolExecutor(max_workers=3, thread_name_prefix="reins-background")
+        self._pool = ThreadPoolExecutor(max_workers=8, thread_name_prefix="reins-background")
         self._newest: dict[str, Future[Any]] = {}
         self._closing = threading.Event()
         self.is_closing = self._closing.is_set

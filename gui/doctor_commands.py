@@ -1,16 +1,15 @@
 """What the window does about a finding: the fix, force stop, and the report."""
 
-from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ..core.hosts.fixing import Way, prepare_fix, way_to_apply
 from ..core.hosts.inbox import report_on
 from ..core.hosts.preparation import OVERWRITE_WARNING
 from ..core.runs.status import STALLED, Finding, guest_warning
 from .live_run import LiveRun
-from .widgets import message_box
+from .widgets import confirm
 from .workspace import Workspace
 
 
@@ -26,7 +25,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
     else:
         go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix))
         if run.config.script:
-            _confirm(window, "Resume", OVERWRITE_WARNING, go_on)
+            confirm(window, "Resume", OVERWRITE_WARNING, go_on)
         else:
             go_on()
 
@@ -34,7 +33,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
 def ask_before_forcing(window: QWidget, live: LiveRun) -> None:
     status = live.model.status
     text = "End the run's processes now? The model is saved first, if it can be reached."
-    _confirm(window, "Force stop", f"{guest_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop)
+    confirm(window, "Force stop", f"{guest_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop)
 
 
 def copy_report(workspace: Workspace) -> None:
@@ -48,10 +47,3 @@ def copy_report(workspace: Workspace) -> None:
         workspace.noticed.emit("Writing the report…")
         failed = partial(workspace.failed.emit, "The report cannot be written")
         workspace.background.run("report", partial(report_on, workspace.shown.folder), copy, failed)
-
-
-def _confirm(window: QWidget, verb: str, text: str, act: Callable[[], object]) -> None:
-    box = message_box(window, verb, text)
-    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: act())
-    box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
-    box.open()

@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject, Signal
 from ..core.config.spec import Settings
 from ..core.envs.keymap import KeyMap
 from ..core.runs.folder import RunFolder
-from ..core.runs.record import RunRecord
 from ..core.runs.status import Pace, State, Status
 from ..core.training import commands
 from ..core.training.link import Answer, PolicyCopy
@@ -34,9 +33,10 @@ class LiveRun(QObject):
     ended = Signal(object)
     """With itself."""
 
-    def __init__(self, record: RunRecord, worker: Worker, parent: QObject) -> None:
+    def __init__(self, model: RunModel, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
-        self.model = RunModel(record)
+        self.model = model
+        self.is_near = worker.has_keys_and_pictures
         self.paused = False
         self.driving = False
         self.stopping = False

@@ -56,6 +56,7 @@ class LiveView(QObject):
     def refresh(self) -> None:
         workspace = self._workspace
         run, live = workspace.shown, workspace.live
+        live = live if live and live.is_near else None
         if run is not self._run or (live and live is not self._live):
             self._turn_to(run, live)
         self._live = live

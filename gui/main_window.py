@@ -2,12 +2,13 @@
 
 import traceback
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer, QUrl
-from PySide6.QtGui import QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QWidget
+from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget
 
 from .. import __version__
 from ..core.config.presets import Preset
@@ -17,24 +18,30 @@ from ..core.runs.atomic import write_atomically
 from ..core.runs.library import home
 from ..core.runs.status import Pace
 from . import teaching_commands as teach
-from .actions import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, TEACHING_ACTIONS, Actions, Situation, not_while_starting
+from .action_rules import Situation, not_while_starting
+from .action_table import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, ROW_ACTIONS, TEACHING_ACTIONS
+from .actions import Actions
 from .checkpoint_commands import CheckpointCommands, change_settings
-from .dialogs.picking import dropped_path, pick_folder, pick_target
+from .dialogs.picking import dropped_paths, pick_folder, pick_target
 from .doctor_commands import apply_remedy, ask_before_forcing, copy_report
 from .guide import Guide
+from .list_commands import ListCommands
 from .live_run import LiveRun
 from .live_view import LiveView
 from .opening import Opening
+from .panels.compare_page import ComparePage
 from .panels.gallery import Gallery
 from .panels.run_list import RunList
 from .panels.run_page import RunPage
 from .playback_commands import Playback
+from .plots.arrangement import Arrangement
+from .plots.board import ChartBoard
 from .plots.chart import Chart
 from .plots.saving import chart_file
 from .presenting import Presenting
 from .quitting import Quitting
 from .theme import Theme
-from .widgets import ElidedLabel, message_box, row, text_dialog
+from .widgets import ElidedLabel, message_box, splitter, text_dialog
 from .workspace import Workspace
 
 _NOTICE_MS = 12_000
@@ -48,19 +55,20 @@ class MainWindow(QMainWindow):
         self._had_keys = False
         preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(preferences, self)
-        self.workspace = Workspace(self)
+        self.workspace = Workspace(preferences, self)
         self.quitting = Quitting(self, self.workspace)
         self.playback = Playback(self, self.workspace, self.theme)
         self.opening = Opening(self, self.workspace, self.playback)
         self.view = LiveView(self.workspace, preferences)
         self.guide = Guide(self.workspace, self.view)
         self.presenting = Presenting(self, self.workspace, self.theme, preferences, self.view, self.guide)
-        self.run_list, self.gallery, self.page = RunList(self.theme), Gallery(), RunPage(self.theme)
+        self._arrangement = Arrangement(preferences, self)
+        self.run_list = RunList(self.workspace, self.theme, preferences)
+        self.gallery, self.page = Gallery(), RunPage(self.theme, self._arrangement)
         self.pages = QStackedWidget()
         self.pages.addWidget(self.gallery)
         self.pages.addWidget(self.page)
-        central = QWidget()
-        central.setLayout(row(self.run_list, self.pages, spacing=0))
+        central = splitter(Qt.Orientation.Horizontal, {self.run_list: 2, self.pages: 10}, preferences, "runs/split", 3)
         self.setCentralWidget(central)
         self.controls = Actions(self, self.theme, self._handlers())
         self._place_actions()
@@ -70,6 +78,25 @@ class MainWindow(QMainWindow):
         self.resize(self.screen().availableSize().boundedTo(_PREFERRED_SIZE))
         self.setFocus()
         self._refresh()
+
+    @cached_property
+    def compare_page(self) -> ComparePage:
+        page = ComparePage(self.workspace.comparison, self.theme, self._arrangement)
+        page.tools.addWidget(self.controls.menu_button("Export", ("figure", "points", "scores")))
+        self._equip(page.board)
+        self.pages.addWidget(page)
+        return page
+
+    @property
+    def board(self) -> ChartBoard[Any]:
+        return self.page.board if self.workspace.shown else self.compare_page.board
+
+    def _equip(self, board: ChartBoard[Any]) -> None:
+        fit = self.controls.button("reset_zoom")
+        fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+        board.tools.addWidget(self.controls.button("by_time"))
+        board.tools.addWidget(fit)
+        board.save_wanted.connect(self._save_chart)
 
     def _place_actions(self) -> None:
         self.presenting.actions = [self.controls[name] for name in ACTIONS_ON_STAGE]
@@ -83,8 +110,13 @@ class MainWindow(QMainWindow):
         teaching.tools.addStretch()
         teaching.switch.clicked.connect(self.controls["learn"].trigger)
         teaching.choice_changed.connect(self._update_actions)
-        for name in ("by_time", "reset_zoom"):
-            self.page.board.tools.addWidget(self.controls.button(name))
+        self._equip(self.page.board)
+        self.run_list.view.addActions([self.controls[name] for name in ROW_ACTIONS])
+        self._tick_buttons = [self.controls.button(name) for name in ("overlay", "untick")]
+        self._tick_buttons[0].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        for button in self._tick_buttons:
+            self.run_list.tools.addWidget(button)
+        self.run_list.tools.insertStretch(1)
         checkpoints = self.page.details.checkpoints
         for name in CHECKPOINT_ACTIONS[:4]:
             checkpoints.tools.addWidget(self.controls.button(name))
@@ -108,18 +140,16 @@ class MainWindow(QMainWindow):
 
         self._notice_timer.timeout.connect(self.notice.clear)
         self.gallery.chosen.connect(self._train_preset)
-        self.run_list.chosen.connect(self.workspace.open)
+        self.run_list.choice_changed.connect(self._update_actions)
         self.page.env.display.keys_changed.connect(self._hold_keys)
-        self.workspace.listed.connect(self.run_list.set_runs)
-        self.workspace.progressed.connect(self.run_list.update_run)
+        self.workspace.library.listed.connect(self._refresh)
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.located.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
         self.workspace.changed.connect(self._refresh)
         self.theme.changed.connect(self._refresh)
         self.guide.said.connect(self.page.show_guide)
-        self.page.board.reward_chart.checkpoint_clicked.connect(self.playback.watch)
-        self.page.board.save_wanted.connect(self._save_chart)
+        self.page.board.checkpoint_clicked.connect(self.playback.watch)
 
     def show_whole(self) -> None:
         """On a small screen, the title bar would push the status bar out of sight."""
@@ -143,12 +173,12 @@ class MainWindow(QMainWindow):
             event.ignore()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if dropped_path(event):
+        if dropped_paths(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if path := dropped_path(event):
-            self.opening.open(path)
+        if paths := dropped_paths(event):
+            self.opening.open_all(paths)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -156,17 +186,33 @@ class MainWindow(QMainWindow):
             self.presenting.refresh()
 
     def _handlers(self) -> dict[str, Callable[[], object]]:
-        board, details, workspace = self.page.board, self.page.details, self.workspace
+        details, workspace, listed = (
+            self.page.details,
+            self.workspace,
+            ListCommands(self, self.workspace, self.run_list),
+        )
 
         def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
             return lambda: method(self.workspace.live) if self.workspace.live else None
 
         return {
             "new": self.opening.new_run,
+            "batch": self.opening.new_batch,
+            "find": listed.find,
+            "overlay": lambda: workspace.compare(workspace.comparison.ticked),
+            "tick_all": listed.tick_all,
+            "untick": listed.untick,
+            "label": listed.edit_labels,
+            "stop_chosen": listed.stop_chosen,
+            "trash": listed.trash,
+            "points": listed.export_points,
+            "scores": listed.export_scores,
+            "figure": lambda: listed.export_figure(self.compare_page.board),
+            "notifications": listed.edit_notifications,
             "open_file": self.opening.ask_for_file,
             "presets": partial(self.workspace.show, None),
             "open": self._ask_for_folder,
-            "reveal_run": self._reveal,
+            "reveal_run": listed.reveal,
             "quit": self.close,
             "pause": steer(LiveRun.toggle_pause),
             "step": steer(LiveRun.single_step),
@@ -192,13 +238,14 @@ class MainWindow(QMainWindow):
             "present": self.presenting.toggle_presenter,
             "afresh": self.presenting.start_afresh,
             "training_view": self.view.toggle_preference,
-            "save_chart": partial(self._save_chart, board.reward_chart),
+            "save_chart": lambda: self._save_chart(self.board.chart(self.board.large_topic)),
             **{pace.value: steer(partial(LiveRun.set_pace, pace=pace)) for pace in Pace},
-            "by_time": lambda: board.set_by_time(not board.by_time),
-            "log_scale": lambda: board.set_log_scale(not board.log_scale),
-            "smoother": partial(board.change_smoothing, 1),
-            "rougher": partial(board.change_smoothing, -1),
-            "reset_zoom": board.reset_zoom,
+            "by_time": lambda: self.board.set_by_time(not self.board.by_time),
+            "log_scale": lambda: self.board.set_log_scale(not self.board.log_scale),
+            "smoother": lambda: self.board.change_smoothing(1),
+            "rougher": lambda: self.board.change_smoothing(-1),
+            "reset_zoom": lambda: self.board.reset_zoom(),
+            "filter": lambda: self.board.filter.setFocus(),
             "theme": self.theme.toggle,
             "about": self._show_about,
         }
@@ -214,12 +261,15 @@ class MainWindow(QMainWindow):
         if workspace.preparing:
             self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
         self.gallery.set_blocked(not_while_starting(self._update_actions()))
-        self.pages.setCurrentWidget(self.page if shown else self.gallery)
-        self.run_list.select(shown.folder if shown else None)
-        self.setWindowTitle(f"{shown.folder.name} – Reins" if shown else "Reins")
+        is_comparing = bool(workspace.comparison.paths)
+        self.pages.setCurrentWidget(self.page if shown else self.compare_page if is_comparing else self.gallery)
+        listed = shown and workspace.library.runs.get(shown.folder.path)
+        self.setWindowTitle(f"{(listed or shown.folder).name} – Reins" if shown else "Reins")
+        for button in self._tick_buttons:
+            button.setVisible(bool(workspace.comparison.ticked))
         if shown and shown is not self.page.run:
             self.page.show_run(shown)
-        self.page.set_control(ours=live is not None, driving=bool(live and live.driving))
+        self.page.set_control(ours=bool(live and live.is_near), driving=bool(live and live.driving))
         has_keys = bool(live and live.driving and not live.paused)
         if has_keys and not self._had_keys:
             self.page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
@@ -234,7 +284,21 @@ class MainWindow(QMainWindow):
             "pad": bool(pad and pad.isVisible()),
             "training_view": self.view.prefers_training,
         }
-        now = Situation(workspace.preparing, workspace.shown, workspace.live, has_checkpoint, teaching.chosen, checked)
+        comparison, listed = workspace.comparison, len(self.run_list.rows.runs)
+        if workspace.shown or comparison.paths:
+            checked |= {"by_time": self.board.by_time, "log_scale": self.board.log_scale}
+        now = Situation(
+            workspace.preparing,
+            workspace.shown,
+            workspace.live,
+            has_checkpoint,
+            teaching.chosen,
+            self.run_list.chosen,
+            listed,
+            len(comparison.ticked),
+            len(comparison.paths),
+            checked,
+        )
         self.controls.update(now)
         teaching.switch.setEnabled(self.controls["learn"].isEnabled())
         teaching.switch.setToolTip(self.controls["learn"].toolTip())
@@ -259,7 +323,7 @@ class MainWindow(QMainWindow):
         if live.model.keymap:
             teach.edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
 
-    def _save_chart(self, chart: Chart) -> None:
+    def _save_chart(self, chart: Chart[Any]) -> None:
         def write(path: Path) -> None:
             work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))
             failed = partial(self.show_error, "The chart cannot be saved")
@@ -268,12 +332,7 @@ class MainWindow(QMainWindow):
         pick_target(self, "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
     def _ask_for_folder(self) -> None:
-        pick_folder(self, "Open run folder", self.opening.open)
-
-    def _reveal(self) -> None:
-        if self.workspace.shown:
-            self._show_notice(str(self.workspace.shown.folder.path))
-            QDesktopServices.openUrl(QUrl.fromLocalFile(self.workspace.shown.folder.path))
+        pick_folder(self, "Open runs or logs", self.opening.open)
 
     def _show_about(self) -> None:
         text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."

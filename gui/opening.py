@@ -1,5 +1,6 @@
 """Starts runs from dialogs, and from the files that a person picks or drops."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -7,8 +8,8 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 
 from ..core.hosts.preparation import prepare_run, prepare_script
 from ..core.hosts.survey import Survey, remember_python, survey
-from ..core.runs.folder import RunFolder
 from ..core.training.job import Job
+from .dialogs.batch import BatchDialog
 from .dialogs.new_run import NewRunDialog
 from .dialogs.picking import PYTHON_FILES, pick_file
 from .dialogs.script import ScriptDialog
@@ -24,8 +25,15 @@ class Opening:
     def ask_for_file(self) -> None:
         pick_file(self._window, "Open environment or script", PYTHON_FILES, self.open)
 
+    def open_all(self, paths: Sequence[Path]) -> None:
+        """Several folders or logs are compared."""
+        if paths[1:] and not any(path.suffix.lower() in (".yml", ".yaml", ".zip", ".py") for path in paths):
+            self._workspace.open_paths([path.resolve() for path in paths])
+        else:
+            self.open(paths[0])
+
     def open(self, path: Path) -> None:
-        """A Python file, a file of settings, a model, or else a run's folder."""
+        """A Python file, a file of settings, a model, or else runs and logs."""
         if path.suffix.lower() in (".yml", ".yaml"):
             self.new_run().load_settings(path)
         elif path.suffix.lower() == ".zip":
@@ -34,7 +42,7 @@ class Opening:
             failed = partial(self._workspace.failed.emit, "The file cannot be opened")
             self._workspace.background.run("survey", partial(survey, path), self._take_survey, failed)
         else:
-            self._workspace.open(RunFolder(path.resolve()))
+            self._workspace.open_paths([path.resolve()])
 
     def new_run(self, env: Path | None = None) -> NewRunDialog:
         dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
@@ -54,6 +62,22 @@ class Opening:
         dialog.source.script_wanted.connect(dialog.reject)
         if env:
             dialog.source.env_box.setCurrentText(str(env))
+        dialog.open()
+        return dialog
+
+    def new_batch(self) -> BatchDialog:
+        dialog, workspace = BatchDialog(self._workspace.background, self._window), self._workspace
+
+        def start() -> None:
+            workspace.noticed.emit("Checking the settings, and queueing the runs…")
+            workspace.background.run(
+                f"batch {id(dialog)}",
+                dialog.request().start_in_the_background,
+                lambda plan: workspace.open_paths([each.folder.path for each in plan.members]),
+                partial(workspace.failed.emit, "The batch cannot start"),
+            )
+
+        dialog.accepted.connect(start)
         dialog.open()
         return dialog
 

@@ -12,9 +12,9 @@ from ..core.envs.names import short_name
 from .live_run import LiveRun
 from .panels.env_panel import EnvPanel
 from .plots.axes import round_step
-from .plots.board import step_span
-from .plots.chart import Chart
 from .plots.glossary import REWARD
+from .plots.run_board import step_span
+from .plots.run_chart import RunChart
 from .plots.view import View
 from .run_model import RunModel
 from .theme import Theme
@@ -44,9 +44,10 @@ class Presenter(QWidget):
         self._run: RunModel | None = None
         self._live: LiveRun | None = None
         self._awake = threading.Event()
-        self.env, self.chart = EnvPanel(theme), Chart(REWARD, theme.colors, boldness=2.8)
+        self.env, self.chart = EnvPanel(theme), RunChart(REWARD, theme.colors, boldness=2.8)
         self.env.episode.shows_actions = False
         self.chart.log_button.hide()
+        self.chart.menu_button.hide()
         self.chart.heading[1].hide()
         self.title, self.guide = ElidedLabel(role="title"), label(role="guide", wrap=True)
         self.figures = {name: ElidedLabel(role="figure") for name in ("Agent", "You", "Steps")}

@@ -16,10 +16,14 @@ from ..core.runs.marks import Mark
 from ..core.runs.metrics import Points
 from ..core.runs.record import RunRecord
 from ..core.runs.status import Status
-from .plots.series import Series
+from .plots.series import Curves
 
 LOG_LINES = 2000
 _LONGEST_LOG_PIECE = 20_000
+
+
+def curves_of(record: RunRecord) -> Curves:
+    return Curves(record.status.started, record.metrics)
 
 
 class RunModel(QObject):
@@ -34,31 +38,27 @@ class RunModel(QObject):
     demonstrations_changed = Signal()
     logged = Signal(str)
 
-    def __init__(self, record: RunRecord) -> None:
+    def __init__(self, record: RunRecord, curves: Curves) -> None:
         super().__init__()
         self.folder = record.folder
         self.keymap: KeyMap | None = None
         self.picture: Picture | None = None
         self.take: Take | None = None
         """The newest policy at play, while the view shows that and not the training environment."""
-        self.catch_up(record)
+        self.catch_up(record, curves)
 
-    def catch_up(self, record: RunRecord) -> None:
+    def catch_up(self, record: RunRecord, curves: Curves) -> None:
         self.status = record.status
         self.config = record.config
         self.marks = record.marks
         self.checkpoints = record.checkpoints
         self.demonstrations = record.demonstrations
         self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
-        # A branch inherits points from before its own start.
-        self.start_time = min([record.status.started, *(each["wall_time"][0] for each in record.metrics.values())])
-        self.series: dict[str, Series] = {}
-        self.add_points(record.metrics)
+        self.series = curves
         self.replaced.emit()
 
     def add_points(self, points: Mapping[str, Points]) -> None:
-        for name, new in points.items():
-            self.series.setdefault(name, Series(self.start_time)).append(new)
+        self.series.add(points)
 
     def add_mark(self, mark: Mark) -> None:
         self.marks.append(mark)

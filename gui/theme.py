@@ -5,7 +5,7 @@ from functools import cache
 from string import Template
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPen, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
@@ -31,6 +31,8 @@ class Colors:
     on_person: str
     danger: str
     checkpoint: str
+    curves: tuple[str, ...]
+    """For runs side by side. After Okabe and Ito's come some of Paul Tol's."""
 
     @property
     def series(self) -> tuple[str, ...]:
@@ -53,6 +55,18 @@ LIGHT = Colors(
     on_person="#1b1400",
     danger="#bf4a00",
     checkpoint="#cc79a7",
+    curves=(
+        "#0072b2",
+        "#e69f00",
+        "#009e73",
+        "#cc79a7",
+        "#d55e00",
+        "#56b4e9",
+        "#332288",
+        "#999933",
+        "#882255",
+        "#555555",
+    ),
 )
 DARK = Colors(
     window="#12161c",
@@ -70,6 +84,18 @@ DARK = Colors(
     on_person="#1b1400",
     danger="#ff8a50",
     checkpoint="#cc79a7",
+    curves=(
+        "#56b4e9",
+        "#f0ad1f",
+        "#2fc79b",
+        "#cc79a7",
+        "#ff7043",
+        "#f0e442",
+        "#9d8df1",
+        "#99ddff",
+        "#aaaa00",
+        "#dddddd",
+    ),
 )
 
 
@@ -129,6 +155,22 @@ def _icon(name: str, colors: Colors) -> QIcon:
             with QPainter(pixmap) as painter:
                 renderer.render(painter)
             icon.addPixmap(pixmap, mode)
+    return icon
+
+
+@cache
+def swatch(color: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QIcon:
+    """A piece of a curve, for a legend."""
+    pixmap = QPixmap(48, 48)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        pen = QPen(QColor(color), 12, c=Qt.PenCapStyle.FlatCap)
+        if style is not Qt.PenStyle.SolidLine:
+            pen.setDashPattern([1.5, 1] if style is Qt.PenStyle.DashLine else [0.8, 0.8])
+        painter.setPen(pen)
+        painter.drawLine(0, 24, 48, 24)
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
     return icon
 
 

@@ -1,8 +1,9 @@
 """Small building blocks. Text that may come from a user is always shown as plain text."""
 
 import html
+from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -12,10 +13,14 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QMessageBox,
     QPlainTextEdit,
+    QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSplitter,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -90,6 +95,56 @@ def scrolling(content: QWidget) -> QScrollArea:
     area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     area.setWidget(content)
     return area
+
+
+def splitter(
+    orientation: Qt.Orientation, shares: dict[QWidget, int], preferences: QSettings, key: str, handle: int = GAP
+) -> QSplitter:
+    """It remembers where the person has dragged it to."""
+    result = QSplitter(orientation, childrenCollapsible=False, handleWidth=handle)
+    for widget in shares:
+        result.addWidget(widget)
+    stored = str(preferences.value(key)).split()
+    is_sound = len(stored) == len(shares) and all(each.isdecimal() and 0 < int(each) < 10**5 for each in stored)
+    result.setSizes([100 * each for each in (map(int, stored) if is_sound else shares.values())])
+    result.splitterMoved.connect(lambda: preferences.setValue(key, " ".join(map(str, result.sizes()))))
+    return result
+
+
+def search_box(purpose: str) -> QLineEdit:
+    box = QLineEdit(placeholderText=purpose, clearButtonEnabled=True)
+    box.setAccessibleName(purpose)
+    box.setAcceptDrops(False)  # a dropped file is for the window
+    return box
+
+
+def table(name: str, headings: list[str]) -> QTreeWidget:
+    result = QTreeWidget()
+    result.setRootIsDecorated(False)
+    result.setUniformRowHeights(True)
+    result.setAccessibleName(name)
+    result.setHeaderLabels(headings)
+    result.header().setStretchLastSection(False)
+    return result
+
+
+def footer(dialog: QDialog, verb: str, remark: QLabel) -> tuple[QBoxLayout, QPushButton]:
+    """A remark, Cancel, and the button that accepts."""
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    go = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    go.setDefault(True)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    layout = row(remark, buttons)
+    layout.setStretch(0, 1)
+    return layout, go
+
+
+def confirm(window: QWidget, verb: str, text: str, act: Callable[[], object]) -> None:
+    box = message_box(window, verb, text)
+    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: act())
+    box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
+    box.open()
 
 
 def code_view(name: str) -> QPlainTextEdit:

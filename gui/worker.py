@@ -1,4 +1,4 @@
-"""The threads that stand for a run in the window. Both send the same signals."""
+"""The threads that stand for a run in the window. All send the same signals."""
 
 import threading
 from collections import deque
@@ -12,8 +12,10 @@ from ..core.config.spec import RunConfig
 from ..core.envs.keymap import KeyMap
 from ..core.envs.pictures import Picture
 from ..core.errors import BadInput
-from ..core.hosts.batch import Batch
+from ..core.hosts.bulletin import Bulletin
+from ..core.hosts.far_run import FarRun
 from ..core.hosts.thread_host import host_in_thread
+from ..core.runs.folder import RunFolder
 from ..core.runs.marks import Mark
 from ..core.runs.record import RunRecord
 from ..core.runs.status import Status
@@ -21,15 +23,17 @@ from ..core.training.commands import Order
 from ..core.training.job import Job
 from ..core.training.link import Answer, Link, PolicyCopy
 from .garbage import freeze_what_is_loaded
+from .run_model import curves_of
 
 _STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
 _POLL_SECONDS = 0.05
 
 
 class Worker(QThread):
-    """Signals come in batches, ten a second unless a picture or an answer is waiting."""
+    """Signals come in bulletins, ten a second unless a picture or an answer is waiting."""
 
-    caught_up = Signal(RunRecord)
+    caught_up = Signal(RunRecord, object)
+    """With its `Curves`."""
     status_changed = Signal(Status)
     answered = Signal(Answer)
     points_added = Signal(object)
@@ -48,6 +52,8 @@ class Worker(QThread):
     """`take_picture` has one. A busy window skips to the newest, and never works through a backlog."""
     refused = Signal(BadInput)
     """The run could not start."""
+
+    has_keys_and_pictures = True
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -69,26 +75,27 @@ class Worker(QThread):
             for order in self._early_orders:
                 deliver(order)
 
-    def _relay(self, batch: Batch) -> None:
+    def _relay(self, bulletin: Bulletin) -> None:
+        if bulletin.record:
+            self.caught_up.emit(bulletin.record, curves_of(bulletin.record))
         for signal, news in (
-            (self.caught_up, batch.record),
-            (self.keymap_found, batch.keymap),
-            (self.config_changed, batch.config),
-            (self.points_added, batch.points),
-            (self.checkpoints_changed, batch.checkpoints),
-            *((self.marked, mark) for mark in batch.marks),
-            (self.demonstrations_changed, batch.demonstrations),
-            (self.policy_copied, batch.policy),
-            (self.logged, batch.log),
-            (self.noticed, batch.notice),
-            *((self.answered, answer) for answer in batch.answers),
+            (self.keymap_found, bulletin.keymap),
+            (self.config_changed, bulletin.config),
+            (self.points_added, bulletin.points),
+            (self.checkpoints_changed, bulletin.checkpoints),
+            *((self.marked, mark) for mark in bulletin.marks),
+            (self.demonstrations_changed, bulletin.demonstrations),
+            (self.policy_copied, bulletin.policy),
+            (self.logged, bulletin.log),
+            (self.noticed, bulletin.notice),
+            *((self.answered, answer) for answer in bulletin.answers),
         ):
             if news:
                 signal.emit(news)
-        if batch.picture:
-            self._pictures.append(batch.picture)
+        if bulletin.picture:
+            self._pictures.append(bulletin.picture)
             self.picture_waiting.emit()
-        self.status_changed.emit(batch.status)
+        self.status_changed.emit(bulletin.status)
 
 
 class TrainingWorker(Worker):
@@ -122,8 +129,24 @@ class RelayWorker(Worker):
             self._deliver_to(self._channel.send)
             while not self.isInterruptionRequested():
                 if self._channel.poll(_POLL_SECONDS):
-                    if (batch := self._channel.recv()) is None:
+                    if (bulletin := self._channel.recv()) is None:
                         break
-                    self._relay(batch)
+                    self._relay(bulletin)
         with self._delivery:
             self._channel.close()
+
+
+class FolderWorker(Worker):
+    """Follows and steers a run through its folder alone: one in a queue, or on another machine."""
+
+    has_keys_and_pictures = False
+
+    def __init__(self, folder: RunFolder, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-folder")
+        self._run = FarRun(folder, self.isInterruptionRequested)
+
+    def run(self) -> None:
+        self._deliver_to(self._run.send)
+        with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
+            self._run.follow(self._relay)

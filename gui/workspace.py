@@ -1,44 +1,51 @@
 """Which runs there are, which one is shown, and which ones this window steers. It has no widgets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QThread, QTimer, Signal
+from PySide6.QtCore import QObject, QSettings, QThread, Signal
 
 from ..core.envs.keymap import KeyMap
+from ..core.errors import BadInput
 from ..core.hosts.channel import connect
 from ..core.hosts.detached import start_detached
 from ..core.hosts.preparation import PROCESS, THREAD, suits_a_thread
 from ..core.runs.checkpoints import list_checkpoints
 from ..core.runs.folder import RunFolder
 from ..core.runs.keymap_store import own_keymap
-from ..core.runs.library import ListedRun, list_runs, remember
+from ..core.runs.library import remember
+from ..core.runs.listing import ListedRun
+from ..core.runs.logs.search import natural_order
 from ..core.runs.record import RunRecord, read_run
 from ..core.runs.status import Status
 from ..core.training.job import Job
 from .background import Background
+from .comparison import Comparison
+from .library import Library
 from .live_run import LiveRun
-from .run_model import RunModel
-from .worker import RelayWorker, TrainingWorker, Worker
+from .plots.series import Curves
+from .run_model import RunModel, curves_of
+from .worker import FolderWorker, RelayWorker, TrainingWorker, Worker
 
-_LIST_MS = 1500
-_LISTING, _OPENING, _PREPARING = "listing", "opening", "preparing"
-_CANNOT_START = "The run cannot start"
+_OPENING, _PREPARING = "opening", "preparing"
+_MOST_TICKED_ON_OPENING = 100
+_CANNOT_START, _CANNOT_OPEN = "The run cannot start", "The run cannot be opened"
+
+Loaded = tuple[RunRecord, Curves]
 
 
 class Workspace(QObject):
     changed = Signal()
     """Which run is shown, or what a live one is doing."""
-    listed = Signal(object)
-    """A `list[ListedRun]`."""
     progressed = Signal(RunFolder, Status)
     noticed = Signal(str)
     located = Signal(str)
     failed = Signal(str, object)
     """What was being tried, and the exception."""
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
         self.background = Background(self)
         self.shown: RunModel | None = None
@@ -46,10 +53,11 @@ class Workspace(QObject):
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
         self._remote: LiveRun | None = None
         """The run that is shown, if another process trains it. Those not shown need no connection."""
-        self._list_timer = QTimer(self, interval=_LIST_MS)
-        self._list_timer.timeout.connect(self._list_if_idle)
-        self._list_timer.start()
-        self._list()
+        self.library = Library(self.background, self)
+        self.comparison = Comparison(self.library, self.background, preferences)
+        self.library.listed.connect(self._keep_up)
+        self.library.failed.connect(self._notice_error)
+        self.progressed.connect(self.library.note_status)
 
     @property
     def preparing(self) -> bool:
@@ -64,10 +72,10 @@ class Workspace(QObject):
         """`prepare` runs in the background. Without a `host`, the thread is taken where it is free and suits."""
         thread_is_free = self.local is None
 
-        def start() -> tuple[Job, RunRecord | None]:
+        def start() -> tuple[Job, Loaded | None]:
             job = prepare()
             if thread_is_free and (host == THREAD or (host != PROCESS and suits_a_thread(job.config))):
-                return job, read_run(job.folder)
+                return job, _load(job.folder)
             start_detached(job)
             return job, None
 
@@ -80,13 +88,41 @@ class Workspace(QObject):
         if self.local and self.local.model.folder == folder:
             self.show(self.local.model)
         else:
-            self.background.run(
-                _OPENING, partial(_reach, folder), self._opened, partial(self._fail, "The run cannot be opened")
-            )
+            self.background.run(_OPENING, partial(_reach, folder), self._opened, partial(self._fail, _CANNOT_OPEN))
 
-    def show(self, run: RunModel | None) -> None:
+    def open_listed(self, run: ListedRun) -> None:
+        if run.log_files:
+            self.show(None, [run.path])
+        else:
+            self.open(run.folder)
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Runs and logs at any depth. Several are ticked, and shown together."""
+
+        def take(runs: list[ListedRun]) -> None:
+            ticked = runs[:_MOST_TICKED_ON_OPENING]
+            self.noticed.emit(f"The first {len(ticked)} of {len(runs):,} runs are ticked" if runs != ticked else "")
+            if len(runs) == 1:
+                self.open_listed(runs[0])
+            elif runs:
+                self.compare([run.path for run in sorted(ticked, key=lambda run: natural_order(run.name))])
+            elif (paths[0] / "status.json").exists():
+                self.open(RunFolder(paths[0]))  # to say what is wrong with it
+            else:
+                self._fail(_CANNOT_OPEN, BadInput(f"{paths[0]} has no points yet. They are listed once there are some"))
+
+        self.noticed.emit("Reading…")
+        self.library.add(paths, take, partial(self._fail, _CANNOT_OPEN))
+
+    def compare(self, paths: Sequence[Path]) -> None:
+        self.comparison.tick(paths)
+        self.show(None, self.comparison.ticked)
+
+    def show(self, run: RunModel | None, compared: Sequence[Path] = ()) -> None:
+        """One run, or else several together, or else nothing."""
         self.background.forget(_OPENING)
         self.shown = run
+        self.comparison.show(compared)
         if self._remote and self._remote.model is not run:
             self._remote.let_go()
             self._remote = None
@@ -114,7 +150,8 @@ class Workspace(QObject):
 
     def shut_down(self) -> None:
         """A run in this window's thread is stopped and saved; those in other processes go on."""
-        self._list_timer.stop()
+        self.library.timer.stop()
+        self.comparison.timer.stop()
         self.background.shut_down()
         if self.local:
             self.local.stop()
@@ -124,30 +161,30 @@ class Workspace(QObject):
         for worker in self.findChildren(QThread):
             worker.wait()
 
-    def _started(self, started: tuple[Job, RunRecord | None]) -> None:
-        job, record = started
-        if record:
+    def _started(self, started: tuple[Job, Loaded | None]) -> None:
+        job, loaded = started
+        if loaded:
             worker = TrainingWorker(job, self)
             worker.refused.connect(self._refused)
-            self.local = self._follow(record, worker)
+            self.local = self._follow(RunModel(*loaded), worker)
             self.show(self.local.model)
         else:
             self.open(job.folder)
             self.changed.emit()
-        self._list()
+        self.library.refresh()
 
-    def _opened(self, reached: tuple[RunRecord, Any]) -> None:
-        record, channel = reached
-        if channel is None:
-            self.show(RunModel(record))
-            return
-        if self._remote:
-            self._remote.let_go()
-        self._remote = self._follow(record, RelayWorker(channel, self))
-        self.show(self._remote.model)
+    def _opened(self, reached: tuple[Loaded, Any]) -> None:
+        model, channel = RunModel(*reached[0]), reached[1]
+        if not model.status.state.is_over:
+            if self._remote:
+                self._remote.let_go()
+            self._remote = self._follow(
+                model, RelayWorker(channel, self) if channel else FolderWorker(model.folder, self)
+            )
+        self.show(model)
 
-    def _follow(self, record: RunRecord, worker: Worker) -> LiveRun:
-        live = LiveRun(record, worker, self)
+    def _follow(self, model: RunModel, worker: Worker) -> LiveRun:
+        live = LiveRun(model, worker, self)
         live.changed.connect(self.changed)
         live.keymap_found.connect(live.model.set_keymap)  # until the disk has said whether the person has their own
         live.keymap_found.connect(lambda stock: self.find_keys(stock, live.model.set_keymap))
@@ -162,7 +199,7 @@ class Workspace(QObject):
         live.deleteLater()
         if live in (self.local, self._remote):
             self.local, self._remote = (None if each is live else each for each in (self.local, self._remote))
-            self._list()
+            self.library.refresh()
             self.changed.emit()
 
     def _refused(self, error: BaseException) -> None:
@@ -172,27 +209,25 @@ class Workspace(QObject):
         self.failed.emit(attempt, error)
         self.changed.emit()
 
-    def _list_if_idle(self) -> None:
-        if not self.background.is_busy(_LISTING):
-            self._list()
-
-    def _list(self) -> None:
-        self.background.run(_LISTING, list_runs, self._take_list, self._notice_error)
-
-    def _take_list(self, runs: list[ListedRun]) -> None:
-        self.listed.emit(runs)
+    def _keep_up(self) -> None:
+        """Another process may have resumed the run that is shown, or started it from a queue, or have died."""
         shown = self.shown
         if shown is None or self.live or self.preparing or self.background.is_busy(_OPENING):
             return
-        if any(run.folder == shown.folder and run.status != shown.status for run in runs):
-            # Another process has resumed it, or trains it out of this window's reach, or has died.
+        run = self.library.runs.get(shown.folder.path)
+        if run and (run.status != shown.status or not run.status.state.is_over):
             self.background.run(_OPENING, partial(_reach, shown.folder), self._opened, self._notice_error)
 
     def _notice_error(self, error: BaseException) -> None:
         self.noticed.emit(str(error))
 
 
-def _reach(folder: RunFolder) -> tuple[RunRecord, Any]:
+def _load(folder: RunFolder) -> Loaded:
     record = read_run(folder)
+    return record, curves_of(record)
+
+
+def _reach(folder: RunFolder) -> tuple[Loaded, Any]:
+    loaded = _load(folder)
     remember(folder)
-    return record, None if record.status.state.is_over else connect(folder)
+    return loaded, None if loaded[0].status.state.is_over else connect(folder)

@@ -8,6 +8,7 @@ from ... import __version__
 _RUN = "a run's folder or name"
 _ENV = "a Gymnasium id, file.py, file.py:Name or module:Name"
 _PYTHON = "the project's own Python, venv or conda environment"
+_PATH = f"{_RUN}, a folder with runs or other tools' logs anywhere below it, or one log file"
 _CHECKPOINT = "best, final, a step or a name"
 
 
@@ -26,17 +27,19 @@ def build_parser() -> argparse.ArgumentParser:
         )
 
     train = command("train", "train an agent")
-    train.add_argument(
-        "config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml or RL Zoo's"
-    )
-    train.add_argument("--preset", metavar="NAME", help="start from a preset, such as cartpole")
-    train.add_argument("--env", help=_ENV)
-    train.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3, ddpg, or one of sb3-contrib's")
-    train.add_argument("--steps", metavar="N", help="the budget, such as 100000, 1e5 or 100k")
+    _add_settings(train)
     train.add_argument("--seed", metavar="N", help="the random seed")
-    train.add_argument("--threads", metavar="N", help="torch's CPU threads")
-    train.add_argument("--python", metavar="PATH", help=_PYTHON)
     _add_run_options(train, "the run folder, new or empty")
+
+    batch = command("batch", "train several seeds of several settings; run it again to finish what is missing")
+    _add_settings(batch)
+    batch.add_argument("--seeds", default="0-4", help="such as 0-4, the default, or 1,5,9")
+    batch.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="values of a setting to try")
+    batch.add_argument("--on", choices=["local", "slurm"], default="local", help="this machine, or a Slurm cluster")
+    batch.add_argument(
+        "--parallel", metavar="N", help="how many train at once; by default as many as there is room for"
+    )
+    _add_run_options(batch, "the folder that gets a folder for each run", can_choose_host=False)
 
     script = command("run", "run an SB3 script as it is, and watch and steer it")
     script.add_argument("--python", metavar="PATH", help=_PYTHON)
@@ -77,12 +80,12 @@ def build_parser() -> argparse.ArgumentParser:
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = command("export", "write every point of some runs as a table")
-    export.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)
+    export.add_argument("runs", nargs="+", metavar="PATH", help=_PATH)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")
     export.add_argument("--episodes", type=Path, metavar="FILE.npz", help="write the episodes that you drove instead")
 
-    show = command("open", "open runs in the window")
-    show.add_argument("runs", nargs="+", metavar="PATH", help=_RUN)
+    show = command("open", "open runs, or other tools' logs, in the window")
+    show.add_argument("runs", nargs="+", metavar="PATH", help=_PATH)
     return parser
 
 
@@ -99,3 +102,15 @@ def _add_run_options(parser: argparse.ArgumentParser, out_help: str, *, can_choo
     parser.set_defaults(host=None)
     if can_choose_host:
         parser.add_argument("--host", choices=["thread", "process"], help="where the trainer runs")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml or RL Zoo's"
+    )
+    parser.add_argument("--preset", metavar="NAME", help="start from a preset, such as cartpole")
+    parser.add_argument("--env", help=_ENV)
+    parser.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3, ddpg, or one of sb3-contrib's")
+    parser.add_argument("--steps", metavar="N", help="the budget, such as 100000, 1e5 or 100k")
+    parser.add_argument("--threads", metavar="N", help="torch's CPU threads")
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON)

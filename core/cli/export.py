@@ -7,22 +7,39 @@ from pathlib import Path
 from ..display import counted
 from ..errors import BadInput
 from ..runs.demonstrations import export_episodes
-from ..runs.export import Export
-from ..runs.library import find_run
+from ..runs.export import every_point, refuse_to_overwrite, save_rows, write_rows
+from ..runs.library import find_path, find_run
+from ..runs.listing import ListedRun, listed, listed_logs, search_or_refuse
+from ..runs.logs.reading import LogReader
+from ..runs.metrics import Points, read_metrics
 
 
-def export_runs(runs: Sequence[str], destination: str) -> int:
-    export = Export([find_run(run) for run in runs])
+def export_runs(paths: Sequence[str], destination: str) -> int:
+    """Reads first, so that a damaged run is found before the output file is touched."""
+    runs = [run for path in paths for run in _read(path)]
     if destination == "-":
-        export.write(sys.stdout)
+        write_rows(sys.stdout, every_point(runs))
         sys.stdout.flush()
-        return 0
-    try:
-        with Path(destination).expanduser().open("w", encoding="utf-8", errors="replace", newline="") as file:
-            export.write(file)
-    except OSError as error:
-        raise BadInput(f"cannot write {destination}: {error.strerror}") from None
+    else:
+        refuse_to_overwrite(target := Path(destination).expanduser(), (run for run, _ in runs))
+        save_rows(target, every_point(runs))
     return 0
+
+
+def _read(path_or_name: str) -> list[tuple[ListedRun, dict[str, Points]]]:
+    root = find_path(path_or_name)
+    found = search_or_refuse(root)
+    runs = [(listed(folder), read_metrics(folder.metrics)) for folder in found.runs]
+    notes: list[str] = []
+    for files in found.logs.values():
+        logs = LogReader().read(files)
+        runs += [(run, log.metrics) for run, log in zip(listed_logs(root, logs), logs, strict=True) if log.metrics]
+        notes += dict.fromkeys(note for log in logs for note in log.notes)
+    if notes and not runs:
+        raise BadInput("\n".join(notes))
+    for note in notes or ([] if runs else [f"the logs in {root} hold no points yet."]):
+        print(f"reins: warning: {note}", file=sys.stderr)
+    return runs
 
 
 def export_own_episodes(runs: Sequence[str], destination: Path) -> int:

@@ -1,7 +1,9 @@
 """The job that `reins train`, `run` or `resume` asks for."""
 
 import argparse
+from pathlib import Path
 
+from ..batches.slurm_settings import without_slurm
 from ..config.files import read_settings
 from ..config.presets import find_preset
 from ..config.spec import HYPERPARAM, Settings, read_assignment
@@ -14,8 +16,8 @@ _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 
 def job_from(arguments: argparse.Namespace) -> Job:
     if arguments.command == "train":
-        base = arguments.config.resolve().parent if arguments.config else None
-        return prepare_run(_train_settings(arguments), arguments.out, arguments.host, base)
+        settings = without_slurm(train_settings(arguments)) | typed_settings(arguments)
+        return prepare_run(settings, arguments.out, arguments.host, base_of(arguments))
     if arguments.command == "run":
         return prepare_script(arguments.script, arguments.words, typed_settings(arguments), arguments.out)
     folder, settings = find_run(arguments.run), typed_settings(arguments)
@@ -29,7 +31,11 @@ def typed_settings(arguments: argparse.Namespace) -> Settings:
     return flags | {key: value for text in arguments.set for key, value in read_assignment(text).items()}
 
 
-def _train_settings(arguments: argparse.Namespace) -> Settings:
+def base_of(arguments: argparse.Namespace) -> Path | None:
+    return Path(arguments.config).resolve().parent if arguments.config else None
+
+
+def train_settings(arguments: argparse.Namespace) -> Settings:
     """The preset, then the file, then the flags, then each `--set`: later ones win."""
     preset = find_preset(arguments.preset).settings if arguments.preset else {}
     typed = typed_settings(arguments)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from ..display import format_duration, format_value
-from ..hosts.batch import Batch
+from ..hosts.bulletin import Bulletin
 from ..runs.status import Status
 
 _BAR_WIDTH = 20
@@ -24,22 +24,22 @@ class ProgressBar:
         self._drawn_width = 0
         self._last_line = -math.inf
 
-    def __call__(self, batch: Batch) -> None:
+    def __call__(self, bulletin: Bulletin) -> None:
         with suppress(OSError, ValueError):  # a closed terminal must not end the run
-            self._show(batch)
+            self._show(bulletin)
 
-    def _show(self, batch: Batch) -> None:
-        over = batch.status.state.is_over
-        if batch.log:
+    def _show(self, bulletin: Bulletin) -> None:
+        over = bulletin.status.state.is_over
+        if bulletin.log:
             self._draw("")
-            self._log.write(batch.log)
+            self._log.write(bulletin.log)
             self._log.flush()
         if self._redraws:
-            self._draw(progress_line(batch.status)[: shutil.get_terminal_size().columns - 1])
+            self._draw(progress_line(bulletin.status)[: shutil.get_terminal_size().columns - 1])
             self._bar.write("\n" if over else "")
         elif over or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self._bar.write(progress_line(batch.status) + "\n")
+            self._bar.write(progress_line(bulletin.status) + "\n")
         self._bar.flush()
 
     def _draw(self, line: str) -> None:

@@ -6,7 +6,7 @@ import time
 from contextlib import chdir, suppress
 
 from ..display import format_value
-from ..hosts.batch import Batch
+from ..hosts.bulletin import Bulletin
 from ..hosts.preparation import OVERWRITE_WARNING, THREAD
 from ..hosts.process_host import ProcessHost
 from ..hosts.signals import on_stop_signals
@@ -59,9 +59,9 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     return 0 if status.state is not State.FAILED else 2 if is_bad_input else 1
 
 
-def _tell_beside_a_script(batch: Batch) -> None:
+def _tell_beside_a_script(bulletin: Bulletin) -> None:
     with suppress(OSError, ValueError):
-        for text in filter(None, (batch.told, batch.notice)):
+        for text in filter(None, (bulletin.told, bulletin.notice)):
             print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
 
 

@@ -16,6 +16,7 @@ Settings = dict[str, Any]
 """Unchecked values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
 
 HYPERPARAM = "hyperparams."
+SLURM = "slurm."
 SCRIPTED = "set by the script"
 """Stands for a hyperparameter of a script's model that no setting can express, such as a function."""
 
@@ -74,7 +75,7 @@ SETTINGS = {
     )
 }
 
-SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "teach", "repair")
+SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "teach", "repair", "slurm")
 _ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
 
 
@@ -150,6 +151,16 @@ class RunConfig:
     @property
     def n_envs(self) -> int:
         return int(self.hyperparams["n_envs"])
+
+    @property
+    def workers(self) -> int:
+        """The processes that its environments have to themselves."""
+        return self.n_envs if self.vec_env == "subproc" else 0
+
+    @property
+    def cores(self) -> int:
+        """Torch's threads and the workers take turns."""
+        return max(self.threads if isinstance(self.threads, int) else 1, self.workers)
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
@@ -274,6 +285,8 @@ def _fold_inner_keys(settings: Settings, known: Mapping[str, Setting]) -> Settin
 
 def _unknown(key: str, algorithm: Algorithm) -> BadSetting:
     short = key.removeprefix(HYPERPARAM)
+    if key.startswith(SLURM):
+        return BadSetting(key, "is only for `reins batch --on slurm`")
     owners = [other.title for other in ALGORITHMS.values() if short in other.hyperparams]
     if owners:
         return BadSetting(key, f"a setting of {', '.join(owners)}, not of {algorithm.title}")

@@ -98,21 +98,31 @@ def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
         return
 
 
+def buffer_bytes(config: RunConfig, env: EnvDescription) -> int:
+    """Once it is as full as the budget will make it."""
+    rows, per_step = _buffer(config, env)
+    return (rows if config.algorithm.on_policy else min(rows, config.steps)) * per_step
+
+
+def _buffer(config: RunConfig, env: EnvDescription) -> tuple[int, int]:
+    """Its rows, and the bytes of each. A replay buffer also holds each next observation; an update copies a rollout."""
+    values = config.hyperparams
+    per_step = sum(env.observation_bytes) * (values["frame_stack"] or 1)
+    rows = values["n_steps"] * config.n_envs if config.algorithm.on_policy else values["buffer_size"]
+    return rows, per_step * (1 if values.get("optimize_memory_usage") else 2)
+
+
 def _memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[Finding]:
     values, on_policy = config.hyperparams, config.algorithm.on_policy
-    parts = [size * (values["frame_stack"] or 1) for size in env.observation_bytes]
-    # A replay buffer also holds each next observation; an update makes a copy of the rollout.
-    per_step = sum(parts) * (1 if values.get("optimize_memory_usage") else 2)
-    rows = values["n_steps"] * config.n_envs if on_policy else values["buffer_size"]
-    is_refused = rows * max(parts) > memory.limit
-    filled = rows if on_policy else min(rows, config.steps)
-    if not is_refused and filled * per_step <= memory.available:
+    (rows, per_step), needed = _buffer(config, env), buffer_bytes(config, env)
+    is_refused = rows * max(env.observation_bytes) * (values["frame_stack"] or 1) > memory.limit
+    if not is_refused and needed <= memory.available:
         return
     fitting = max(int(memory.available * _SHARE_OF_MEMORY) // per_step // (config.n_envs if on_policy else 1), 2)
     fitting -= fitting % 10 ** (len(str(fitting)) - 1)
     key, what = ("n_steps", "rollout buffer") if on_policy else ("buffer_size", "replay buffer")
     message = (
-        f"The {what} needs {format_size((rows if is_refused else filled) * per_step)}, and "
+        f"The {what} needs {format_size(rows * per_step if is_refused else needed)}, and "
         f"{format_size(memory.available)} of memory is free. {key}={fitting} would fit."
     )
     evidence = f"{rows:,} steps of {format_size(per_step)} each"

@@ -4,17 +4,14 @@ import csv
 import importlib
 import io
 import re
-import statistics
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from ..errors import BadSetting, install_advice
+from ..sheets import read_sheet
 from ..text import decode
 
 _KEY = "hyperparams.env_kwargs"
-_SEPARATORS = ",;\t|"
-_LINES_SAMPLED = 50
 _DECIMAL_COMMA = re.compile(r"[$€£¥ +-]*[\d. ]*\d,\d+([eE][+-]?\d+)? ?[$€£¥]?")
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
@@ -25,16 +22,12 @@ def read_table(path: Path) -> Any:
     except ImportError:
         raise BadSetting(_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
     try:
-        text = re.sub(r"\r+\n?", "\n", decode(path.read_bytes())).rstrip("\x1a\x00").strip("\n")
-        announced = re.match(r"sep=(.)\n", text)  # Excel's way to name the separator
-        text = text[announced.end() :] if announced else text
-        separator = announced[1] if announced else max(_SEPARATORS, key=lambda each: _likelihood(text, each))
-        text = re.sub(rf"^[ {re.escape(separator)}]*(\n|\Z)", "", text, flags=re.MULTILINE)
-        rows = _rows(text, separator)
+        sheet = read_sheet(decode(path.read_bytes()))
+        separator, rows = sheet.separator, sheet.first_rows
         commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[1:] for cell in row)
         decimal = "," if commas else "."
-        options = {"sep": separator, "decimal": decimal, "skiprows": _title_rows(rows), "skipinitialspace": True}
-        table = pandas.read_csv(io.StringIO(text), **options)
+        options = {"sep": separator, "decimal": decimal, "skiprows": sheet.title_rows, "skipinitialspace": True}
+        table = pandas.read_csv(io.StringIO(sheet.text), **options)
         # Spreadsheets save the empty columns that were once used.
         unused = [name for name in table.columns if name.startswith("Unnamed: ") and table[name].isna().all()]
         return table.drop(columns=unused).rename(columns=str.strip).apply(_numbers_in, decimal=decimal)
@@ -42,29 +35,6 @@ def read_table(path: Path) -> Any:
         raise BadSetting(_KEY, f"cannot read {path}: {error.strerror}") from None
     except (ValueError, csv.Error) as error:
         raise BadSetting(_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
-
-
-def _rows(text: str, separator: str) -> list[list[str]]:
-    lines = text.split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
-    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator) if row]
-
-
-def _likelihood(text: str, separator: str) -> tuple[int, bool]:
-    return _usual_width(_rows(text, separator)), separator in text.partition("\n")[0]
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    """The fields that most rows have, provided that one of the first few, the header, has as many."""
-    widths = [len(row) for row in rows]
-    usual = statistics.mode(widths[::-1] or [0])
-    return usual if usual in widths[: max(len(widths) // 2, 1)] else 0
-
-
-def _title_rows(rows: list[list[str]]) -> int:
-    """The lines above the header: each has one cell, where the table has at least three or they have no separator."""
-    width = _usual_width(rows)
-    titles = takewhile(lambda row: sum(map(bool, row)) <= 1 and (width > 2 or len(row) < width), rows[:-1])
-    return len(list(titles))
 
 
 def _numbers_in(column: Any, decimal: str) -> Any:

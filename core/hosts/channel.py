@@ -16,7 +16,7 @@ from typing import Any, Protocol
 from ..runs.atomic import write_atomically
 from ..runs.folder import RunFolder
 from ..training.commands import HandBack, Order, TakeOver, Tracked, Watch
-from .batch import Batch, Listener
+from .bulletin import Bulletin, Listener
 from .inbox import is_ours
 
 _ADDRESS_FILE = "channel.json"
@@ -34,7 +34,7 @@ class Followed(Protocol):
 
 
 def connect(folder: RunFolder) -> Any | None:
-    """A connection that takes orders and gives batches, or None if this user has no supervisor there."""
+    """A connection that takes orders and gives bulletins, or None if this user has no supervisor there."""
     path = folder.control / _ADDRESS_FILE
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
@@ -82,7 +82,7 @@ class _Guest:
 
     def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
         self._pipe, self._supervisor, self._on_watching = pipe, supervisor, on_watching
-        self._outbox: SimpleQueue[Batch | None] = SimpleQueue()
+        self._outbox: SimpleQueue[Bulletin | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
         self.wish = Watch(False)
@@ -97,20 +97,22 @@ class _Guest:
         self._outbox.put(None)
         self._reader.join(_SECONDS_TO_FINISH)
 
-    def _post(self, batch: Batch) -> None:
+    def _post(self, bulletin: Bulletin) -> None:
         backlog = self._outbox.qsize()
         if backlog > _LONGEST_BACKLOG:
             self._supervisor.unfollow(self._post)  # it will connect again when it wakes
             self._outbox.put(None)
         else:
             self._outbox.put(
-                replace(batch, picture=None, policy=batch.policy if backlog < _FEW else None) if backlog > 1 else batch
+                replace(bulletin, picture=None, policy=bulletin.policy if backlog < _FEW else None)
+                if backlog > 1
+                else bulletin
             )
 
     def _write(self) -> None:
         with suppress(OSError):
-            while batch := self._outbox.get():
-                self._pipe.send(batch)
+            while bulletin := self._outbox.get():
+                self._pipe.send(bulletin)
             self._pipe.send(None)
 
     def _read(self) -> None:

@@ -16,15 +16,20 @@ _children: list["subprocess.Popen[bytes]"] = []
 
 def start_detached(job: Job) -> None:
     """Returns once the run can be followed."""
+    launch_detached("detached", job)
+
+
+def launch_detached(module: str, task: object) -> None:
+    """The module answers with what went wrong, or with no text."""
     _children[:] = [child for child in _children if child.poll() is None]  # polling reaps those that have ended
-    child, pipes = launch("detached", None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child, pipes = launch(module, None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _children.append(child)
-    pipes.send(job)
+    pipes.send(task)
     pipes.hang_up()
     problem = pipes.receive()
     pipes.stop_listening()
     if problem != "":
-        raise BadInput(problem or "the run's process ended before it had started")
+        raise BadInput(problem or "the process ended before it had started")
 
 
 def main() -> None:

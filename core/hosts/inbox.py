@@ -8,7 +8,8 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -22,9 +23,11 @@ from ..runs.record import read_run
 from ..runs.status import Pace, State, Status
 from ..training.commands import Command, ForceStop, SetPace, Stop, Tracked, Where
 from ..training.link import Answer
+from .queueing import cancel
 
 _KINDS = {kind.__name__: kind for kind in get_args(Command)}
 _POLL_SECONDS = 0.02
+_MOST_STOPPED_AT_ONCE = 64
 
 
 def is_ours(path: Path) -> bool:
@@ -75,7 +78,14 @@ def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[S
     try:
         while True:
             status = read_status(folder.status)
-            if not sent and status.supervisor_pid:
+            if status.state is State.QUEUED:
+                if not (isinstance(command, Stop | ForceStop) and is_ours(folder.status)):
+                    raise CommandFailed(
+                        f"{folder.name} is waiting in a queue. Until it starts, its owner can only stop it"
+                    )
+                if cancel(folder):
+                    return ""
+            elif not sent and status.supervisor_pid:
                 sent = _try_to_send(folder, request, command)
             if sent and reply.exists():
                 answer = Answer(**json.loads(reply.read_bytes()))
@@ -92,6 +102,18 @@ def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[S
         for leftover in (request, reply):
             with suppress(OSError):
                 leftover.unlink()
+
+
+def stop_runs(folders: Sequence[RunFolder]) -> None:
+    """Those that wait go first, or they would start in the place of those that end."""
+
+    def stop(folder: RunFolder) -> None:
+        with suppress(CommandFailed, BadInput):  # it has ended by itself
+            send_command(folder, Stop())
+
+    under_way = [folder for folder in reversed(folders) if not cancel(folder)]
+    with ThreadPoolExecutor(_MOST_STOPPED_AT_ONCE) as pool:
+        pool.map(stop, under_way)
 
 
 def report_on(folder: RunFolder) -> str:

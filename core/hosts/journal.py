@@ -13,7 +13,7 @@ from ..runs.marks import Mark
 from ..runs.metrics import MetricWriter
 from ..runs.status import Status, write_status
 from ..training.job import Job
-from .batch import Batch
+from .bulletin import Bulletin
 from .provenance import provenance_line
 
 _RESERVE_BYTES = 256 * 1024
@@ -50,18 +50,18 @@ class Journal:
         """Apart from the rest, because listing the installed packages takes a moment."""
         self._unwritten[self._folder.provenance].append(provenance_line(self._job))
 
-    def keep(self, batch: Batch) -> None:
+    def keep(self, bulletin: Bulletin) -> None:
         if self._metrics:
-            self._metrics.add(batch.points)
-        self._unwritten[self._folder.marks] += [mark.line() for mark in batch.marks]
-        if batch.log:
-            self._unwritten[self._folder.log].append(batch.log)
-        self._config = batch.config or self._config
+            self._metrics.add(bulletin.points)
+        self._unwritten[self._folder.marks] += [mark.line() for mark in bulletin.marks]
+        if bulletin.log:
+            self._unwritten[self._folder.log].append(bulletin.log)
+        self._config = bulletin.config or self._config
 
     def write(self, status: Status) -> None:
         """The status comes last, so that it never promises more than is there; but it is tried in any case."""
         try:
-            self._write_the_rest()
+            self.write_the_rest()
         finally:
             write_status(self._folder.status, status)
 
@@ -75,7 +75,7 @@ class Journal:
         with suppress(OSError):
             self._reserve.unlink()
 
-    def _write_the_rest(self) -> None:
+    def write_the_rest(self) -> None:
         if self._metrics:
             self._metrics.flush()
         if self._config:

@@ -19,7 +19,7 @@ from ..runs.folder import RunFolder
 from ..runs.library import create_run, find_run
 from ..runs.liveness import read_status
 from ..runs.record import read_config
-from ..runs.status import State
+from ..runs.status import State, Status, load_status
 from ..training.job import Job
 from .claim import already_training
 from .examination import Examination, examine, for_a_run, measure_memory
@@ -42,10 +42,12 @@ def suits_a_thread(config: RunConfig) -> bool:
 
 def prepare_run(settings: Settings, out: Path | None = None, host: str | None = None, base: Path | None = None) -> Job:
     """`base` is the folder of the file that the settings came from."""
-    job = _examined(_with_episodes_found(parse_config(settings), base), host, base, playing=True)
-    config = job.config
-    title = Path(config.script).stem if config.script else f"{short_name(config.env)}_{config.algorithm.title}"
-    return replace(job, folder=create_run(config, title, out))
+    job = _examined(with_episodes_found(parse_config(settings), base), host, base, playing=True)
+    return replace(job, folder=create_run(job.config, title_of(job.config), out))
+
+
+def title_of(config: RunConfig) -> str:
+    return Path(config.script).stem if config.script else f"{short_name(config.env)}_{config.algorithm.title}"
 
 
 def prepare_script(script: Path, arguments: Sequence[str], settings: Settings, out: Path | None = None) -> Job:
@@ -75,8 +77,19 @@ def split_for_a_script(settings: Settings) -> tuple[Settings, Settings]:
 
 def prepare_resume(folder: RunFolder, wanted: str | None, settings: Settings, host: str | None = None) -> Job:
     """The run's own settings are the latest: changes made after the checkpoint survive."""
-    if not (status := read_status(folder.status)).state.is_over:
+    if (status := read_status(folder.status)).state is State.QUEUED:
+        raise BadInput(f"{folder.name} is waiting in a queue, and will go on by itself. Stop it first")
+    if not status.state.is_over:
         raise already_training(folder)
+    return _going_on(folder, status, wanted, settings, host)
+
+
+def prepare_queued(folder: RunFolder) -> Job:
+    """From its start, or from where it got to before."""
+    return _going_on(folder, load_status(folder.status), None, {}, PROCESS)
+
+
+def _going_on(folder: RunFolder, status: Status, wanted: str | None, settings: Settings, host: str | None) -> Job:
     folder.repair()
     if not (wanted or status.steps or list_checkpoints(folder)):  # it ended before its first step
         return replace(_examined(read_config(folder).changed(settings), host, playing=True), folder=folder)
@@ -145,7 +158,7 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
     )
 
 
-def _with_episodes_found(config: RunConfig, base: Path | None) -> RunConfig:
+def with_episodes_found(config: RunConfig, base: Path | None) -> RunConfig:
     if not config.teach.episodes:
         return config
     places = [(each / Path(config.teach.episodes).expanduser()).resolve() for each in (Path(), *filter(None, [base]))]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import IO, TextIO
@@ -15,7 +16,7 @@ from ..errors import BadInput
 from ..runs.status import State, Status
 from ..training.job import Job
 from ..training.link import Link, Output
-from .batch import Listener
+from .bulletin import Listener
 from .claim import SUPERVISOR, TRAINER, claimed
 from .launching import launch
 from .output import read_text
@@ -37,7 +38,8 @@ class ProcessHost:
         self._last_output = ""
         self.exit_code = 0
 
-    def run(self, listener: Listener, on_started: Started) -> Status:
+    def run(self, listener: Listener, on_started: Started, amend: Callable[[State], State] = State) -> Status:
+        """`amend` may give the run another last state than the trainer's."""
         with claimed(self._job.folder, SUPERVISOR):
             with claimed(self._job.folder, TRAINER):  # waits for an orphaned trainer to leave
                 supervisor = Supervisor(self._job, self._link, listener)
@@ -47,7 +49,7 @@ class ProcessHost:
             except BadInput as error:
                 self._link.report(error)
             finally:
-                status = supervisor.finish(outcome)
+                status = supervisor.finish(amend(outcome))
         return status
 
     def _train(self, supervisor: Supervisor, on_started: Started) -> State:

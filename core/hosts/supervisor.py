@@ -1,4 +1,4 @@
-"""Stands beside the engine: passes commands in, batches its events, and keeps the run's status.
+"""Stands beside the engine: passes commands in, gathers its events, and keeps the run's status.
 
 It has a thread of its own and no use for torch, so the heartbeat goes on whatever the engine is doing.
 """
@@ -30,7 +30,8 @@ from ..training import commands
 from ..training.disk import DISK, disk_finding
 from ..training.job import Job
 from ..training.link import Answer, Begun, Demonstrated, Link, Notice, Output, PolicyCopy, Progress, Saved, Scalars
-from .batch import Batch, Listener
+from .alerts import Alerter
+from .bulletin import Bulletin, Listener
 from .case_notes import CaseNotes
 from .channel import ChannelServer
 from .inbox import Inbox
@@ -38,10 +39,11 @@ from .journal import Journal
 from .log_gate import LogGate
 from .relay import Relay
 from .speed import Speedometer
+from .usage import UsageMeter
 
 RECENT_EPISODES = 20
 
-_BATCH_SECONDS = 0.1
+_BULLETIN_SECONDS = 0.1
 _DISK_SECONDS = 0.25
 
 
@@ -55,6 +57,8 @@ class Supervisor:
         self._speedometer = Speedometer()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._notes, self._gate = CaseNotes(), LogGate()
+        self._meter = UsageMeter(link, job.folder.path)
+        self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
         self._viewers: dict[str, commands.Watch] = {}
         self._policy: PolicyCopy | None = None
         self._keymap: KeyMap | None = None
@@ -80,6 +84,7 @@ class Supervisor:
             seconds_trained=earlier.seconds_trained,
             best_eval=best.score if best else None,
             is_guest=job.is_guest,
+            job=job.slurm_job,
         )
         try:
             self._journal = Journal(job)
@@ -101,11 +106,13 @@ class Supervisor:
         self._write()
         self._thread.start()
         self._watchdog.start()
+        self._meter.start(trainer_pid)
 
     def finish(self, outcome: State) -> Status:
         if not self._thread.ident:
             self.start(os.getpid())
         self._watchdog.stop()
+        self._meter.stop()
         self.inquiry.close()
         if stall := self._notes.standing(STALLED) if outcome is State.FINISHED else None:
             self._link.emit(replace(stall, cleared=True))
@@ -113,6 +120,10 @@ class Supervisor:
         self._link.urgent.set()
         self._thread.join()
         self._channel.close()
+        self._alerter.wait()
+        if self._gather(is_last=True).log:
+            with suppress(OSError):
+                self._journal.write_the_rest()
         self._journal.give_up_the_reserve()
         return self._status
 
@@ -153,9 +164,9 @@ class Supervisor:
             outcome = self._outcome
             for order in self._inbox.collect():
                 self.send(order)
-            batch = self._gather(is_last=outcome is not None)
+            bulletin = self._gather(is_last=outcome is not None)
             changed_state = self._refresh_status(replace(self._link.progress), outcome)
-            answers_a_file = any(map(self._inbox.expects, batch.answers))
+            answers_a_file = any(map(self._inbox.expects, bulletin.answers))
             newcomers = len(self._newcomers)
             if (
                 changed_state
@@ -165,37 +176,38 @@ class Supervisor:
                 or time.monotonic() - self._last_write >= _DISK_SECONDS
             ):
                 self._write()
-            for answer in batch.answers:
+            for answer in bulletin.answers:
                 self._inbox.answer(answer)
-            batch.status = self._status
+            bulletin.status = self._status
+            self._alerter.observe(self._status)
             if self._has_just_begun:
                 self._has_just_begun = False
-                self._tell_afresh(batch)
+                self._tell_afresh(bulletin)
             for listener in self._listeners:
-                listener(batch)
+                listener(bulletin)
             if newcomers:
                 self._welcome_newcomers()
             if outcome:
                 return
-            self._link.urgent.wait(_BATCH_SECONDS)
+            self._link.urgent.wait(_BULLETIN_SECONDS)
 
-    def _tell_afresh(self, batch: Batch) -> None:
+    def _tell_afresh(self, bulletin: Bulletin) -> None:
         """A resume has hidden what lay beyond its checkpoint."""
         with suppress(BadInput, OSError):
-            batch.record, batch.points, batch.marks = read_run(self._folder), {}, []
+            bulletin.record, bulletin.points, bulletin.marks = read_run(self._folder), {}, []
 
     def _welcome_newcomers(self) -> None:
-        """Just after a write, so that the folder holds exactly what the batches so far have told."""
+        """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
         record = None
         with suppress(BadInput, OSError):
             record = read_run(self._folder)
         while self._newcomers:
             listener = self._newcomers.popleft()
-            listener(Batch(self._status, record, keymap=self._keymap, policy=self._policy))
+            listener(Bulletin(self._status, record, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
 
-    def _gather(self, *, is_last: bool) -> Batch:
-        batch, events = Batch(self._status), self._link.events
+    def _gather(self, *, is_last: bool) -> Bulletin:
+        bulletin, events = Bulletin(self._status), self._link.events
         rows: dict[str, list[tuple[int, float, float]]] = {}
         log = []
         for _ in range(len(events)):
@@ -209,36 +221,36 @@ class Supervisor:
                     self._earlier_steps, self._has_just_begun = None, True
                     self._journal.begin()
                 case Notice():
-                    batch.notice = event.text
+                    bulletin.notice = event.text
                     log.append(event.text + "\n")
                 case Finding():
                     if text := self._notes.note(event):
                         log += [self._gate.release(), text]
-                        batch.told += text
+                        bulletin.told += text
                     if event.code == DISK and not event.cleared:
                         self._journal.give_up_the_reserve()
                 case Mark():
-                    batch.marks.append(event)
+                    bulletin.marks.append(event)
                 case Answer():
-                    batch.answers.append(event)
+                    bulletin.answers.append(event)
                 case Saved():
-                    batch.checkpoints = list_checkpoints(self._folder)
-                    scores = (each.score for each in batch.checkpoints if each.path == self._folder.best)
+                    bulletin.checkpoints = list_checkpoints(self._folder)
+                    scores = (each.score for each in bulletin.checkpoints if each.path == self._folder.best)
                     self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
-                case Demonstrated() if batch.demonstrations is None:
-                    batch.demonstrations = list_demonstrations(self._folder)
+                case Demonstrated() if bulletin.demonstrations is None:
+                    bulletin.demonstrations = list_demonstrations(self._folder)
                 case PolicyCopy():
-                    batch.policy = self._policy = event
+                    bulletin.policy = self._policy = event
                 case RunConfig():
-                    batch.config, self._watchdog.stall_after = event, event.watch.stall_after
+                    bulletin.config, self._watchdog.stall_after = event, event.watch.stall_after
                 case KeyMap():
-                    batch.keymap = self._keymap = event
-        batch.points = {name: np.array(new, POINT) for name, new in rows.items()}
-        batch.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
-        batch.picture = self._link.pictures.pop() if self._link.pictures else None
+                    bulletin.keymap = self._keymap = event
+        bulletin.points = {name: np.array(new, POINT) for name, new in rows.items()}
+        bulletin.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
+        bulletin.picture = self._link.pictures.pop() if self._link.pictures else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
-        self._journal.keep(batch)
-        return batch
+        self._journal.keep(bulletin)
+        return bulletin
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
         before, now = self._status, time.monotonic()
@@ -249,7 +261,7 @@ class Supervisor:
         self._status = replace(
             before,
             state=state,
-            phase=Phase.ENDED if outcome else progress.phase,
+            phase=Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED if outcome else progress.phase,
             steps=progress.steps if self._earlier_steps is None or not outcome else self._earlier_steps,
             total_steps=progress.total_steps,
             heartbeat=time.time(),
@@ -269,6 +281,7 @@ class Supervisor:
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
             action_spread=progress.action_spread,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
+            usage=self._meter.newest,
             findings=self._notes.findings,
         )
         self._last_beat = now

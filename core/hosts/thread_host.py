@@ -9,7 +9,7 @@ from ..doctor import witness
 from ..runs.status import State, Status
 from ..training.job import Job
 from ..training.link import Link
-from .batch import Listener
+from .bulletin import Listener
 from .claim import SUPERVISOR, TRAINER, claimed
 from .output import output_diverted
 from .supervisor import Supervisor

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..errors import BadInput
+from .arrays import read_arrays
 from .atomic import write_atomically
 from .folder import RunFolder
 
@@ -22,7 +24,6 @@ ABOUT_THE_EPISODE = ("episode_reward", "episode_length")
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
 _NEEDED = ("actions", "rewards", "terminated", "truncated")
-_LARGEST_UNPACKED = 4_000_000_000
 _UNREADABLE = (OSError, ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -42,6 +43,9 @@ class Demonstration:
     @property
     def is_whole(self) -> bool:
         return self.score is not None and self.share == 1
+
+    def read(self) -> Arrays:
+        return read_arrays(self.path, limits.EPISODE_BYTES)
 
 
 def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
@@ -80,7 +84,7 @@ def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Pat
 def set_score(path: Path, score: float, length: int) -> None:
     """For a stretch whose episode the agent has finished."""
     with suppress(*_UNREADABLE, BadInput):  # it may have been thrown away meanwhile
-        _write(path, read_arrays(path) | {"episode_reward": score, "episode_length": length})
+        _write(path, read_arrays(path, limits.EPISODE_BYTES) | {"episode_reward": score, "episode_length": length})
 
 
 def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded: bool) -> None:
@@ -91,18 +95,6 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
         demonstration.path.replace(target / demonstration.path.name)
     except OSError as error:
         raise BadInput(f"cannot move {demonstration.path}: {error.strerror}") from None
-
-
-def read_arrays(path: Path) -> Arrays:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > _LARGEST_UNPACKED:
-                raise BadInput(f"{path} unpacks to more than {_LARGEST_UNPACKED // 10**9} GB")
-        with np.load(path) as stored:
-            return dict(stored)
-    except _UNREADABLE as error:
-        reason = getattr(error, "strerror", None) or "it is not an .npz file of plain arrays"
-        raise BadInput(f"cannot read {path}: {reason}") from None
 
 
 def export_episodes(folder: RunFolder, target: Path) -> int:
@@ -124,8 +116,8 @@ def read_episodes(source: Path) -> list[Arrays]:
     if source.is_dir():
         if not (kept := kept_demonstrations(RunFolder(source))):
             raise BadInput(f"{source.name} has no episodes of yours")
-        return [read_arrays(each.path) for each in kept]
-    arrays = read_arrays(source)
+        return [each.read() for each in kept]
+    arrays = read_arrays(source, limits.EPISODE_BYTES)
     about = {key: np.atleast_1d(arrays.pop(key)) for key in ABOUT_THE_EPISODE if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
     if missing := [key for key in ("observations", "next_observations", *_NEEDED) if key not in names]:

@@ -1,43 +1,54 @@
-"""Every point of some runs as one CSV table."""
+"""Runs as CSV tables."""
 
 import csv
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TextIO
 
-from .folder import RunFolder
-from .liveness import read_status
-from .metrics import Points, read_metrics
+from ..errors import BadInput
+from .listing import ListedRun
+from .metrics import Points
+
+Row = Sequence[object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_AT_ONCE = 100_000
 
 
-class Export:
-    """Reads first, so that a damaged run is found before any output file is touched."""
-
-    def __init__(self, folders: Sequence[RunFolder]) -> None:
-        unique = list(dict.fromkeys(folders))
-        namesakes = Counter(folder.name for folder in unique)
-        self._runs: dict[str, dict[str, Points]] = {}
-        for folder in unique:
-            read_status(folder.status)  # refuses a newer format
-            label = folder.name if namesakes[folder.name] == 1 else str(folder.path)
-            self._runs[label] = read_metrics(folder.metrics)
-
-    def write(self, output: TextIO) -> None:
-        writer = csv.writer(output, lineterminator="\n")
-        writer.writerow(("run", "metric", "step", "wall_time", "value"))
-        writer.writerows(self._rows())
-
-    def _rows(self) -> Iterator[tuple[object, ...]]:
-        for run, metrics in self._runs.items():
-            for metric, points in metrics.items():
-                labels = _as_text(run), _as_text(metric)
-                for first in range(0, len(points), _ROWS_AT_ONCE):
-                    yield from ((*labels, *point) for point in points[first : first + _ROWS_AT_ONCE].tolist())
+def distinct_names(runs: Sequence[ListedRun]) -> list[str]:
+    """Namesakes are told apart by their paths."""
+    namesakes = Counter(run.name for run in runs)
+    return [run.name if namesakes[run.name] == 1 else str(run.path) for run in runs]
 
 
-def _as_text(cell: str) -> str:
+def every_point(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator[Row]:
+    unique = {run.path: (run, metrics) for run, metrics in runs}.values()
+    yield "run", "metric", "step", "wall_time", "value"
+    for name, (_, metrics) in zip(distinct_names([run for run, _ in unique]), unique, strict=True):
+        for metric, points in sorted(metrics.items()):
+            labels = as_text(name), as_text(metric)
+            for first in range(0, len(points), _ROWS_AT_ONCE):
+                yield from ((*labels, *point) for point in points[first : first + _ROWS_AT_ONCE].tolist())
+
+
+def write_rows(output: TextIO, rows: Iterable[Row]) -> None:
+    csv.writer(output, lineterminator="\n").writerows(rows)
+
+
+def save_rows(path: Path, rows: Iterable[Row]) -> None:
+    try:
+        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            write_rows(file, rows)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def refuse_to_overwrite(path: Path, runs: Iterable[ListedRun]) -> None:
+    if path.exists() and any(path.samefile(file) for run in runs for file in run.log_files if file.exists()):
+        raise BadInput(f"{path} is one of the logs being exported, and is never changed. Choose another name")
+
+
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if cell.lstrip(" \n").startswith(_FORMULA_STARTS) else cell

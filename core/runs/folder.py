@@ -32,6 +32,10 @@ class RunFolder:
         return self.path / "marks.jsonl"
 
     @property
+    def labels(self) -> Path:
+        return self.path / "labels.json"
+
+    @property
     def metrics(self) -> Path:
         return self.path / "metrics"
 

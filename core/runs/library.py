@@ -1,4 +1,4 @@
-"""Where runs live: making new folders, and finding and listing old ones."""
+"""Where runs live: making new folders, and finding old ones."""
 
 import hashlib
 import itertools
@@ -6,7 +6,7 @@ import os
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -17,14 +17,11 @@ from ..config.spec import RunConfig
 from ..errors import BadInput, did_you_mean
 from .atomic import write_atomically
 from .folder import RunFolder
-from .liveness import read_status
+from .labels import read_labels
 from .status import Status, write_status
 
-
-@dataclass(frozen=True)
-class ListedRun:
-    folder: RunFolder
-    status: Status
+ELSEWHERE, LOGS = "elsewhere", "logs"
+"""The home folder's shelves of pointers: to runs, and to where other tools' logs are."""
 
 
 def home() -> Path:
@@ -48,29 +45,46 @@ def create_run(config: RunConfig, title: str, out: Path | None = None) -> RunFol
 
 def remember(folder: RunFolder) -> None:
     """Has a run outside the home folder listed with the others."""
-    if folder.path.parent == home() / "runs":
-        return
-    location = os.fsencode(folder.path)
+    if folder.path.parent != home() / "runs":
+        point_to(folder.path, ELSEWHERE)
+
+
+def point_to(path: Path, shelf: str) -> None:
     with suppress(OSError):  # the run itself does not depend on the home folder
-        (home() / "elsewhere").mkdir(parents=True, exist_ok=True)
-        write_atomically(home() / "elsewhere" / hashlib.sha256(location).hexdigest()[:16], location)
+        if not (pointer := home() / shelf / digest_of(path)).exists():
+            pointer.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(pointer, os.fsencode(path))
 
 
-def list_runs() -> list[ListedRun]:
-    """Newest first."""
-    runs = []
-    for folder in _known_folders():
-        with suppress(BadInput):
-            runs.append(ListedRun(folder, read_status(folder.status)))
-    return sorted(runs, key=lambda run: run.status.started, reverse=True)
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def pointed_to(shelf: str) -> list[Path]:
+    paths = []
+    for name in _names_in(folder := home() / shelf):
+        with suppress(OSError):
+            paths.append(_target(f"{folder}/{name}"))
+    return paths
+
+
+def known_folders() -> list[RunFolder]:
+    """Some may have gone, or be no runs at all."""
+    runs = home() / "runs"
+    return [RunFolder(path) for path in (*(runs / name for name in _names_in(runs)), *pointed_to(ELSEWHERE))]
+
+
+def folder_name(title: str) -> str:
+    return re.sub(r"[^\w.=-]+", "-", title).strip(".-")[:80]
 
 
 def find_run(path_or_name: str) -> RunFolder:
     given = RunFolder(Path(path_or_name).expanduser().resolve())
     if given.status.is_file():
         return given
-    known = _known_folders()
+    known = [each for each in known_folders() if os.path.isfile(each.status)]  # noqa: PTH113 (never raises)
     named = [folder for folder in known if folder.name == path_or_name]
+    named = named or [folder for folder in known if path_or_name and read_labels(folder.labels).name == path_or_name]
     if len(named) == 1:
         return named[0]
     if named:
@@ -81,13 +95,22 @@ def find_run(path_or_name: str) -> RunFolder:
     raise BadInput(f"there is no run or folder called {path_or_name}.{hint}")
 
 
-def _known_folders() -> list[RunFolder]:
-    paths = list((home() / "runs").glob("*"))
-    for pointer in (home() / "elsewhere").glob("[0-9a-f]*"):
-        with suppress(OSError):
-            paths.append(Path(os.fsdecode(pointer.read_bytes())))
-    folders = map(RunFolder, paths)
-    return [folder for folder in folders if os.path.isfile(folder.status)]  # noqa: PTH113 (never raises)
+def find_path(path_or_name: str) -> Path:
+    """Any file or folder, or else the folder of the run of that name."""
+    given = Path(path_or_name).expanduser().resolve()
+    return given if os.path.exists(given) else find_run(path_or_name).path  # noqa: PTH110 (never raises)
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208 (many times quicker)
+    return []
+
+
+@cache
+def _target(pointer: str) -> Path:
+    """A pointer is called after its target, so it never changes."""
+    return Path(os.fsdecode(Path(pointer).read_bytes()))
 
 
 def _claim(out: Path) -> Path:
@@ -98,7 +121,7 @@ def _claim(out: Path) -> Path:
 
 
 def _numbered_folder(title: str) -> Path:
-    runs, stem = home() / "runs", re.sub(r"[^\w.-]+", "-", title).strip(".-")[:80]
+    runs, stem = home() / "runs", folder_name(title)
     runs.mkdir(parents=True, exist_ok=True)
     taken = (each.name.rpartition("_")[2] for each in runs.glob(f"{stem}_*"))
     for number in itertools.count(max((int(each) for each in taken if each.isdecimal()), default=0) + 1):

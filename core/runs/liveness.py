@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from .slurm_queue import slurm_has
 from .status import Finding, Phase, State, Status, load_status
 
 _SILENCE_MEANS_DEAD = 15.0
@@ -14,20 +15,27 @@ _CLOCK_SLACK = 2.0
 
 
 def read_status(path: Path) -> Status:
-    """A run whose supervisor has gone reads as failed."""
+    """A run whose supervisor has gone reads as failed, and one whose queue has gone as stopped."""
     status = load_status(path)
     if status.state.is_over or _is_alive(status):
         return status
     if (again := load_status(path)) != status:  # it wrote its last word just now
         return again
+    if status.state is State.QUEUED:
+        return replace(status, state=State.STOPPED, phase=Phase.ENDED)
     message = "The run's process ended without a word. It can be resumed from its last checkpoint."
     findings = (*status.findings, Finding("crashed", "error", status.steps, message))
     return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)
 
 
 def _is_alive(status: Status) -> bool:
+    is_queued = status.state is State.QUEUED
+    is_heard = is_queued or time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
+    if status.job and is_queued:
+        return slurm_has(status.job, status.heartbeat) is not False
     if not status.supervisor_pid or status.host != socket.gethostname():
-        return time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
+        # A network file system can show a heartbeat late, and two clocks can differ.
+        return is_heard or bool(status.job and slurm_has(status.job, status.heartbeat))
     try:
         process = psutil.Process(status.supervisor_pid)
         # A process younger than the last heartbeat has only inherited the number.
@@ -35,6 +43,6 @@ def _is_alive(status: Status) -> bool:
             process.status() != psutil.STATUS_ZOMBIE and process.create_time() < status.heartbeat + _CLOCK_SLACK
         )
     except psutil.AccessDenied:
-        return time.time() - status.heartbeat < _SILENCE_MEANS_DEAD
+        return is_heard
     except psutil.NoSuchProcess:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import BadInput
 from .atomic import write_atomically
@@ -18,6 +18,7 @@ EPISODE_REWARD = "episode/reward"
 EPISODE_LENGTH = "episode/length"
 TAKEOVER_REWARD = "takeover/reward"
 TAKEOVER_LENGTH = "takeover/length"
+MEAN_REWARD = "rollout/ep_rew_mean"
 EVAL_REWARD = "eval/mean_reward"
 EVAL_SPREAD = "eval/std_reward"
 EVAL_LENGTH = "eval/mean_ep_length"
@@ -27,7 +28,16 @@ ACTION_SPREAD = "actions/spread"
 HELP = "teach/help"
 AGREEMENT = "teach/agreement"
 INFO = "info/"
+CPU, MEMORY, DISK_USED = "system/cpu", "system/memory", "system/disk"
+GPU_LOAD, GPU_MEMORY = "system/gpu", "system/gpu_memory"
 LOWEST, HIGHEST = "/min", "/max"
+
+
+def points_of(steps: ArrayLike, wall_times: ArrayLike, values: ArrayLike) -> Points:
+    points = np.empty(np.size(values), POINT)
+    with np.errstate(invalid="ignore"):
+        points["step"], points["wall_time"], points["value"] = steps, wall_times, values
+    return points
 
 
 class MetricWriter:
@@ -64,22 +74,45 @@ class MetricWriter:
             del self._waiting[name]
 
 
+class MetricReader:
+    """A segment hides the points of earlier ones beyond its first step."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._segments: list[Path] | None = None
+        self._counts: dict[str, int] = {}
+        """Of the points read from the newest segment."""
+
+    def read(self) -> tuple[dict[str, Points], bool]:
+        """The points that are new, in step order, and whether they replace all that were read before."""
+        segments = _segments(self._store)
+        if afresh := segments != self._segments:
+            self._counts = {}
+        parts: dict[str, list[Points]] = {}
+        last_visible, counts = math.inf, {}
+        for segment in reversed(segments if afresh else segments[-1:]):
+            try:
+                index = json.loads((segment / "index.json").read_bytes())
+                for number, name in enumerate(index["names"]):
+                    known = self._counts.get(name, 0)
+                    points = _read_points(segment / f"{number}.bin", known)
+                    if segment == segments[-1]:
+                        counts[name] = known + len(points)
+                    else:
+                        points = points[points["step"] <= last_visible]
+                    if len(points):
+                        parts.setdefault(name, []).insert(0, points)
+                last_visible = min(last_visible, index["first_step"])
+            except OSError as error:
+                raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
+            except (ValueError, KeyError, TypeError):
+                raise BadInput(f"{segment / 'index.json'} is damaged") from None
+        self._segments, self._counts = segments, counts
+        return {name: np.concatenate(each) if each[1:] else each[0] for name, each in sorted(parts.items())}, afresh
+
+
 def read_metrics(store: Path) -> dict[str, Points]:
-    """Every metric in step order. A segment hides the points of earlier ones beyond its first step."""
-    parts: dict[str, list[Points]] = {}
-    last_visible = math.inf
-    for segment in reversed(_segments(store)):
-        try:
-            index = json.loads((segment / "index.json").read_bytes())
-            for number, name in enumerate(index["names"]):
-                points = _read_points(segment / f"{number}.bin")
-                parts.setdefault(name, []).insert(0, points[points["step"] <= last_visible])
-            last_visible = min(last_visible, index["first_step"])
-        except OSError as error:
-            raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError):
-            raise BadInput(f"{segment / 'index.json'} is damaged") from None
-    return {name: np.concatenate(pieces) for name, pieces in sorted(parts.items()) if any(map(len, pieces))}
+    return MetricReader(store).read()[0]
 
 
 def count_segments(store: Path) -> int:
@@ -91,7 +124,6 @@ def _segments(store: Path) -> list[Path]:
     return sorted(folders, key=lambda folder: int(folder.name))
 
 
-def _read_points(path: Path) -> Points:
-    if not path.exists():
-        return np.empty(0, POINT)
-    return np.fromfile(path, POINT, count=path.stat().st_size // POINT.itemsize)
+def _read_points(path: Path, known: int) -> Points:
+    count = (path.stat().st_size // POINT.itemsize if path.exists() else 0) - known
+    return np.fromfile(path, POINT, count=count, offset=known * POINT.itemsize) if count > 0 else np.empty(0, POINT)

@@ -29,7 +29,8 @@ class RunRecord:
     demonstrations: list[Demonstration]
 
 
-def read_run(folder: RunFolder) -> RunRecord:
+def read_run(folder: RunFolder, metrics: dict[str, Points] | None = None) -> RunRecord:
+    """`metrics` are given by a caller that has read them already."""
     status = read_status(folder.status)
     if status.state.is_over:
         folder.repair()
@@ -37,7 +38,7 @@ def read_run(folder: RunFolder) -> RunRecord:
         folder,
         status,
         read_config(folder),
-        read_metrics(folder.metrics),
+        read_metrics(folder.metrics) if metrics is None else metrics,
         read_marks(folder.marks),
         list_checkpoints(folder),
         _end_of(folder.log),

@@ -42,6 +42,7 @@ class Phase(str, Enum):
     SCRIPT = "in your script"
     CLOSING = "closing"
     ENDED = "ended"
+    QUEUED = "queued"
 
 
 class Pace(str, Enum):
@@ -100,6 +101,10 @@ class Status:
     """The line that a script is at, outside `learn()`."""
     is_guest: bool = False
     """Reins did not start the trainer's process."""
+    job: str = ""
+    """Its id in Slurm."""
+    usage: dict[str, float] = field(default_factory=dict)
+    """The newest value of each `system/` metric."""
     findings: tuple[Finding, ...] = ()
 
     @property

@@ -32,6 +32,7 @@ class Job:
     """The trainer's process is someone else's."""
     continues_at: int = 0
     """Where a guest's run goes on, with the model that is still in its memory."""
+    slurm_job: str = ""
 
     @property
     def first_step(self) -> int:

@@ -117,7 +117,7 @@ class Link:
         self.pictures: deque[Picture] = deque(maxlen=1)
         self.progress = Progress()
         self.urgent = threading.Event()
-        """Set when there is something that should not wait for the next batch."""
+        """Set when there is something that should not wait for the next bulletin."""
         self.rescue: Callable[[], bool] = lambda: False
         """Saves the model from another thread, and says whether it could."""
 

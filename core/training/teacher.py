@@ -149,7 +149,7 @@ class Teacher:
         self._is_outdated, env, usable = False, self.subject.model.env, {}
         for each in stored.kept_demonstrations(self._folder):
             with suppress(BadInput):  # just thrown away
-                if not misfit(env, arrays := stored.read_arrays(each.path)):  # a script may train on several
+                if not misfit(env, arrays := each.read()):  # a script may train on several
                     usable[each] = arrays
         self._demonstrations, self._lessons = list(usable), Lessons(env, list(usable.values())) if usable else None
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from ...core.config.spec import HYPERPARAM, RunConfig, Settings
 from ...core.config.values import Setting
 from ...core.errors import BadSetting
-from ..widgets import column, label, row, scrolling, set_role
+from ..widgets import column, footer, label, scrolling, set_role
 from .setting_field import HostField, SettingField, field_problems, form
 
 
@@ -40,20 +40,14 @@ class ChangesDialog(QDialog):
             for key, setting in settings.items()
         }
         self.verdict = label(wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.go_button = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
-        self.go_button.setDefault(True)
-        footer = row(self.verdict, buttons)
-        footer.setStretch(0, 1)
+        bottom, self.go_button = footer(self, verb, self.verdict)
         advice = label("A field left empty keeps the value in grey.", "muted")
         layout = column(
-            column(label(introduction, "strong", wrap=True), advice, spacing=2), scrolling(page), footer, margin=16
+            column(label(introduction, "strong", wrap=True), advice, spacing=2), scrolling(page), bottom, margin=16
         )
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.resize(self.fontMetrics().averageCharWidth() * 125, min(110 + 38 * grid.rowCount(), 620))
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
         for field in self.fields.values():
             field.edited.connect(self._validate)
         next(iter(self.fields.values())).line.setFocus()

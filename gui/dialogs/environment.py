@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from ...core.config.algorithms import ALGORITHMS
 from ...core.config.spec import HYPERPARAM, Settings, parse_config
 from ...core.errors import BadSetting
 from ...core.runs.foreign import CODE_WARNING, ForeignModel
 from ..background import Background
-from ..widgets import column, label, row
+from ..widgets import column, footer, label
 from .picking import pick_file
 from .setting_field import Field, SettingField, field_problems, form
 from .source import Source
@@ -40,19 +40,11 @@ class EnvironmentDialog(QDialog):
         keys = ("env_kwargs", "env_wrapper", *(("frame_stack", "policy", "policy_kwargs") if model else ()))
         self._own = {HYPERPARAM + key: SettingField(grid, key, algorithm.hyperparams[key]) for key in keys}
         self.verdict = label(role="error", wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.go_button = buttons.addButton(
-            "I trust it: open" if model else "Play", QDialogButtonBox.ButtonRole.AcceptRole
-        )
-        self.go_button.setDefault(True)
-        footer = row(self.verdict, buttons)
-        footer.setStretch(0, 1)
-        layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, footer, margin=16, spacing=3)
+        bottom, self.go_button = footer(self, "I trust it: open" if model else "Play", self.verdict)
+        layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, bottom, margin=16, spacing=3)
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self.resize(self.fontMetrics().averageCharWidth() * 130, 600 if model else 440)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
         self.finished.connect(self.source.stop)
         for signal in (self.source.changed, *(each.edited for each in self._own.values())):
             signal.connect(self._validate)

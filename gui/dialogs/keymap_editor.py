@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QWidget
 
 from ...core.config.values import number
 from ...core.envs.keymap import Action, Binding, KeyMap
 from ...core.errors import BadInput
 from ...core.runs.keymap_store import check_keymap
-from ..widgets import STRETCH, column, label, row, scrolling
+from ..widgets import STRETCH, column, footer, label, scrolling
 from .setting_field import ComboBox, Field, form
 
 _MOST_ROWS = 200
@@ -66,18 +66,12 @@ class KeyMapEditor(QDialog):
         self.rows: list[tuple[Binding, QLineEdit, KeyCatcher, QLineEdit]] = []
         self.rests: dict[int, QLineEdit] = {}
         self.verdict = label(role="error", wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.save_button = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
-        self.save_button.setDefault(True)
-        footer = row(self.verdict, buttons)
-        footer.setStretch(0, 1)
+        bottom, self.save_button = footer(self, verb, self.verdict)
         advice = label("Click a key and press another, or several for a chord. The map is kept for next time.", "muted")
-        layout = column(top, column(advice, margin=4), scrolling(self._table()), footer, margin=16, spacing=6)
+        layout = column(top, column(advice, margin=4), scrolling(self._table()), bottom, margin=16, spacing=6)
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self.resize(self.fontMetrics().averageCharWidth() * 105, min(290 + 36 * len(self.rows), 620))
-        buttons.rejected.connect(self.reject)
-        buttons.accepted.connect(self.accept)
         self.accepted.connect(lambda: self.edited.emit(self.keymap()))
         self.timing.currentIndexChanged.connect(self._validate)
         for line in self.findChildren(QLineEdit):

@@ -8,14 +8,15 @@ from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QDialog, QGridLayout, QTabWidget, QWidget
 
+from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
 from ...core.config.budget import describe_budget
 from ...core.config.files import read_document
 from ...core.config.fit import fit_config, fitting_algorithms
 from ...core.config.presets import presets
-from ...core.config.spec import HYPERPARAM, SETTINGS, RunConfig, Settings, flatten, parse_config
+from ...core.config.spec import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
 from ...core.config.values import Setting, to_text
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
 from ...core.doctor.review import Memory, review
@@ -26,7 +27,7 @@ from ...core.errors import BadInput, BadSetting
 from ...core.hosts.examination import examine, measure_memory
 from ...core.hosts.locating import located, runs_own_code
 from ..background import Background
-from ..widgets import column, label, message_box, row, scrolling, set_role
+from ..widgets import column, footer, label, message_box, scrolling, set_role
 from .picking import dropped_path, pick_file
 from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
 from .source import ARGUMENT, Source
@@ -65,6 +66,7 @@ class NewRunDialog(QDialog):
         self.preset_box, self.algo_box = ComboBox(), ComboBox()
         self.preset_box.addItems(["SB3's defaults", *(f"{preset.title} preset" for preset in presets())])
         main, main_grid = form()
+        self._main_grid = main_grid
         help = "A preset, a config.yml or an RL Zoo file. An empty field takes the default in grey."
         choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
         Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
@@ -85,18 +87,12 @@ class NewRunDialog(QDialog):
         self.tabs.addTab(scrolling(more), "Process, evaluation, checkpoints and simulator")
 
         self.verdict = label(role="error", wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.start_button = buttons.addButton("Start training", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.start_button.setDefault(True)
-        footer = row(self.verdict, buttons)
-        footer.setStretch(0, 1)
-        layout = column(main, self.tabs, footer, margin=16)
+        bottom, self.start_button = footer(self, "Start training", self.verdict)
+        layout = column(main, self.tabs, bottom, margin=16)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.resize(self.fontMetrics().averageCharWidth() * 130, 640)
 
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
         self.finished.connect(self._stop_probing)
         self.finished.connect(self.source.stop)
         self._probe_timer.timeout.connect(self._probe)
@@ -161,13 +157,14 @@ class NewRunDialog(QDialog):
             else:
                 settings = flatten(document)
                 settings["env"] = absolute_name(str(settings.get("env", self.source.name)), path.parent)
-            config = parse_config(settings)
+            config = parse_config(without_slurm(settings))
         except BadInput as error:
             self._complain(error)
             return
         self._zoo, self.base = None, path.parent
         self._fill_all(
-            {"env": config.env, "algo": config.algo}
+            {key: value for key, value in settings.items() if key.startswith(SLURM)}
+            | {"env": config.env, "algo": config.algo}
             | config.differences(parse_config({"env": "-", "algo": config.algo}))
         )
         self._zoo = (document, path) if is_zoo_file(document) else None

@@ -32,7 +32,11 @@ def pick_target(parent: QWidget, title: str, name: str, kinds: dict[str, str], t
 
 
 def dropped_path(event: QDropEvent) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()), None)
+    return next(iter(dropped_paths(event)), None)
+
+
+def dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 def _pick(dialog: QFileDialog, take: Take) -> None:

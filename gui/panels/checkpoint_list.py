@@ -1,11 +1,11 @@
 """A run's checkpoints, newest first, above the buttons that act on the chosen one."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
 from ...core.display import format_size, format_value
 from ...core.runs.checkpoints import MANUAL, CheckpointInfo, newest_checkpoint
-from ..widgets import column, row, tooltip
+from ..widgets import column, row, table, tooltip
 
 
 class CheckpointList(QWidget):
@@ -15,13 +15,8 @@ class CheckpointList(QWidget):
         super().__init__()
         self.setAccessibleName("Checkpoints")
         self._rows: list[CheckpointInfo] = []
-        self.table = QTreeWidget()
-        self.table.setAccessibleName("Checkpoints")
-        self.table.setRootIsDecorated(False)
-        self.table.setUniformRowHeights(True)
-        self.table.setHeaderLabels(["Step", "Kind", "Score", "Size"])
+        self.table = table("Checkpoints", ["Step", "Kind", "Score", "Size"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.table.header().setStretchLastSection(False)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.tools = row(spacing=0)

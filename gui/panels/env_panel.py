@@ -77,10 +77,12 @@ def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
 
 
 def _placeholder(run: RunModel, *, ours: bool) -> str:
+    if run.status.state is State.QUEUED:
+        return "It waits in Slurm's queue." if run.status.job else "It waits for a free core and enough memory."
     if ours and run.status.phase is Phase.SCRIPT:
         return "The environment is shown while the script is in learn()."
     if ours:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:
         return "The environment is shown while a run trains."
-    return "This run trains on another machine, or for another user. Its plots follow along."
+    return f"It trains on {run.status.host or 'another machine'}, from where no pictures or keys can travel."

@@ -1,116 +1,158 @@
-"""Earlier runs and the live one, newest first."""
+"""Every run: to search, sort, open and tick."""
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QPainter
-from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from pathlib import Path
 
-from ...core.display import format_value
-from ...core.runs.folder import RunFolder
-from ...core.runs.library import ListedRun
-from ...core.runs.status import State, Status
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QSettings, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QListView
+
+from ...core.runs.listing import ListedRun
+from ..dialogs.setting_field import ComboBox
 from ..theme import Theme
-from ..widgets import column, label, tooltip
+from ..widgets import ElidedLabel, column, label, row, search_box
+from ..workspace import Workspace
+from .run_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
 
-Index = QModelIndex | QPersistentModelIndex
-
-_SUMMARY = Qt.ItemDataRole.AccessibleDescriptionRole
-_STATE = Qt.ItemDataRole.UserRole
+_ORDER = "runs/order"
+_SELECT = QItemSelectionModel.SelectionFlag
 
 
-class _Row(QStyledItemDelegate):
-    def __init__(self, theme: Theme, view: QListWidget) -> None:
-        super().__init__(view)
-        self._theme = theme
+class _View(QListView):
+    """A click on a row's box ticks it, and does not open it."""
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, 2 * option.fontMetrics.height() + 18)
+    tick_wanted = Signal(int, bool)
+    """The row, and whether the range up to it is meant."""
+    open_wanted = Signal()
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        colors, state, line = self._theme.colors, State(index.data(_STATE)), option.fontMetrics.height()
-        box = QRectF(option.rect).adjusted(0, 1, 0, -1)
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
-            painter.setBrush(
-                QColor(colors.selection if option.state & QStyle.StateFlag.State_Selected else colors.raised)
-            )
-            painter.drawRoundedRect(box, 6, 6)
-        dots = {State.FINISHED: colors.evaluation, State.STOPPED: colors.disabled, State.FAILED: colors.danger}
-        painter.setBrush(QColor(dots.get(state, colors.accent)))
-        painter.drawEllipse(QRectF(box.left() + 9, box.top() + 3.5 + line / 2, 8, 8))
-        lines = (
-            (index.data(), colors.text, QFont.Weight.DemiBold),
-            (index.data(_SUMMARY), colors.muted, QFont.Weight.Normal),
-        )
-        for number, (text, color, weight) in enumerate(lines):
-            font = QFont(option.font)
-            font.setWeight(weight)
-            painter.setFont(font)
-            painter.setPen(QColor(color))
-            place = QRectF(box.left() + 25, box.top() + 7 + number * (line + 1), box.width() - 29, line)
-            painter.drawText(
-                place, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(place.width()))
-            )
-        painter.restore()
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self.indexAt(event.position().toPoint())
+        if index.isValid() and event.button() == Qt.MouseButton.LeftButton and event.position().x() < TICK_WIDTH:
+            self.tick_wanted.emit(index.row(), bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
+        else:
+            super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() == Qt.MouseButton.NoButton:  # a slip of the mouse must not select
+            super().mouseMoveEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and self.currentIndex().isValid():
+            self.tick_wanted.emit(self.currentIndex().row(), False)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.open_wanted.emit()
+        else:
+            super().keyPressEvent(event)
 
 
 class RunList(QFrame):
-    chosen = Signal(RunFolder)
+    choice_changed = Signal()
 
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, workspace: Workspace, theme: Theme, preferences: QSettings) -> None:
         super().__init__()
         self.setObjectName("sidebar")
-        self.folders: list[RunFolder] = []
-        self._selected: RunFolder | None = None
-        self.view = QListWidget()
-        self.view.setUniformItemSizes(True)
+        self._workspace, self._library, self._comparison = workspace, workspace.library, workspace.comparison
+        self._selected: list[Path] = []
+        self._shown: object = None
+        self._last_ticked = 0
+        self._is_restoring = False
+        self.rows, self.view = RunRows(self._comparison, self), _View()
+        self.view.setModel(self.rows)
+        self.view.setItemDelegate(RunPainter(self.rows, self._comparison, theme))
+        self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setMouseTracking(True)
         self.view.setAccessibleName("Runs")
-        self.view.setItemDelegate(_Row(theme, self.view))
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._nothing_yet = label("Your runs will be listed here.", "muted", wrap=True)
-        heading = column(label("Runs", "strong"), self._nothing_yet, margin=8)
-        self.setLayout(column(heading, self.view, margin=6, spacing=0))
-        self.setFixedWidth(self.fontMetrics().averageCharWidth() * 27)
-        self.view.itemSelectionChanged.connect(self._choose)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.search, self.order = search_box("Search runs"), ComboBox()
+        self.order.addItems(list(ORDERS))
+        self.order.setCurrentText(str(preferences.value(_ORDER)))
+        self.order.setAccessibleName("Order of the runs")
+        self.order.setProperty("role", "plain")
+        self._title, self._note = ElidedLabel("Runs", "strong"), label(role="muted", wrap=True)
+        self.tools = row(spacing=0)
+        heading = row(self._title, self.order, spacing=4)
+        heading.setStretch(0, 1)
+        top = column(heading, self.search, self._note, margin=4, spacing=4)
+        self.setLayout(column(top, self.view, self.tools, margin=5, spacing=2))
+        self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 27)
 
-    def set_runs(self, runs: list[ListedRun]) -> None:
-        self._nothing_yet.setVisible(not runs)
-        if self.folders != [run.folder for run in runs]:
-            self.folders = [run.folder for run in runs]
-            with QSignalBlocker(self.view):
-                self.view.clear()
-                for folder in self.folders:
-                    item = QListWidgetItem(folder.name, self.view)
-                    item.setToolTip(tooltip(str(folder.path)))
-            self.select(self._selected)
-        for index, run in enumerate(runs):
-            _describe(self.view.item(index), run.status)
+        self.view.selectionModel().selectionChanged.connect(self._take_selection)
+        self.view.tick_wanted.connect(self._tick)
+        self.view.open_wanted.connect(self._open_current)
+        self.search.returnPressed.connect(self._open_current)
+        for signal in (self._library.listed, self.search.textChanged, self.order.currentIndexChanged):
+            signal.connect(self._list)
+        self.order.currentTextChanged.connect(lambda text: preferences.setValue(_ORDER, text))
+        self._library.progressed.connect(self.rows.update_run)
+        self._comparison.changed.connect(self._repaint_ticks)
+        self._comparison.ticks_changed.connect(self._repaint_ticks)
+        self._ticks: object = None
+        workspace.changed.connect(self._follow_what_is_shown)
+        self._list()
 
-    def update_run(self, folder: RunFolder, status: Status) -> None:
-        if folder in self.folders:
-            _describe(self.view.item(self.folders.index(folder)), status)
+    @property
+    def chosen(self) -> list[ListedRun]:
+        """Those that are selected, or else those that are compared."""
+        runs = self._library.runs
+        return [runs[path] for path in self._selected if path in runs] or self._comparison.runs
 
-    def select(self, folder: RunFolder | None) -> None:
-        self._selected = folder
-        with QSignalBlocker(self.view):
-            self.view.clearSelection()
-            if folder in self.folders:
-                self.view.setCurrentRow(self.folders.index(folder))
-                self.view.currentItem().setSelected(True)
+    def _list(self) -> None:
+        total, place = len(self._library.runs), self.view.verticalScrollBar().value()
+        current = self.rows.runs[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
+        if self.rows.show_runs(self._library.runs, self.search.text(), self.order.currentText()):
+            self._restore(current)
+            self.view.doItemsLayout()
+            self.view.verticalScrollBar().setValue(place)
+            self.choice_changed.emit()
+        count = len(self.rows.runs)
+        self._title.setText(f"{count:,} of {total:,}" if count < total else f"{total:,} runs" if total > 1 else "Runs")
+        self._note.setText(
+            "No run matches." if total else "Your runs will be listed here. Drop a folder of logs to add it."
+        )
+        self._note.setVisible(not count)
 
-    def _choose(self) -> None:
-        if self.view.selectedItems():
-            self._selected = self.folders[self.view.row(self.view.selectedItems()[0])]
-            self.chosen.emit(self._selected)
+    def _follow_what_is_shown(self) -> None:
+        run, paths = self._workspace.shown, self._comparison.paths
+        shown = [run.folder.path] if run else paths if paths != self._comparison.ticked else []
+        if (shown, paths) != self._shown:
+            self._shown, self._selected = (shown, paths), list(shown)
+            self._restore(shown[0] if shown else None)
+            self.choice_changed.emit()
 
+    def _restore(self, current: Path | None) -> None:
+        rows, selection, self._is_restoring = self.rows.rows, QItemSelection(), True
+        for index in (self.rows.index(rows[path]) for path in self._selected if path in rows):
+            selection.select(index, index)
+        if current in rows:
+            self.view.selectionModel().setCurrentIndex(self.rows.index(rows[current]), _SELECT.NoUpdate)
+        self.view.selectionModel().select(selection, _SELECT.ClearAndSelect)
+        self._is_restoring = False
 
-def _describe(item: QListWidgetItem, status: Status) -> None:
-    parts = ["Stuck" if status.stall else status.state.value.capitalize()]
-    if not status.state.is_over:
-        parts.append(f"{status.steps / max(status.total_steps, 1):.0%}")
-    elif status.best_eval is not None:
-        parts.append(f"best {format_value(status.best_eval)}")
-    item.setData(_SUMMARY, " · ".join(parts))
-    item.setData(_STATE, status.state.value)
+    def _take_selection(self) -> None:
+        if not self._is_restoring:
+            runs = [self.rows.runs[index.row()] for index in self.view.selectedIndexes()]
+            self._selected = [run.path for run in runs]
+            if len(runs) == 1:
+                self._workspace.open_listed(runs[0])
+            self.choice_changed.emit()
+
+    def _open_current(self) -> None:
+        if self.rows.runs:
+            self.view.setFocus()
+            self._workspace.open_listed(self.rows.runs[max(self.view.currentIndex().row(), 0)])
+
+    def _tick(self, row: int, is_range: bool) -> None:
+        ticked, path = self._comparison.ticked, self.rows.runs[row].path
+        first, last = sorted((row, self._last_ticked if is_range else row))
+        paths = self._selected if path in self._selected else [run.path for run in self.rows.runs[first : last + 1]]
+        self._last_ticked = row
+        self._workspace.compare([each for each in ticked if each not in paths] if path in ticked else ticked + paths)
+        self._restore(path)
+
+    def _repaint_ticks(self) -> None:
+        if (ticks := (self._comparison.ticked, dict(self._comparison.looks))) != self._ticks:
+            self._ticks = ticks
+            self.view.viewport().update()

@@ -1,13 +1,14 @@
 """Everything about one run, laid out together."""
 
 from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
-from ..plots.board import ChartBoard
+from ..plots.arrangement import Arrangement
+from ..plots.run_board import RunBoard
 from ..run_model import RunModel
 from ..theme import Theme
-from ..widgets import GAP, column, label
+from ..widgets import GAP, column, label, splitter
 from .details import Details
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
@@ -18,7 +19,7 @@ _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
         super().__init__()
         self.run: RunModel | None = None
         self._connections: list[QMetaObject.Connection] = []
@@ -31,11 +32,13 @@ class RunPage(QWidget):
         self.banner = FindingsBanner()
         self.guide = label(role="guide", wrap=True)
         self.guide.hide()
-        self.board = ChartBoard(theme)
+        self.board = RunBoard(theme, arrangement)
         self.env = EnvPanel(theme)
         self.details = Details()
-        side = _splitter(Qt.Orientation.Vertical, self.env, self.details, [5500, 4500])
-        self._splitter = _splitter(Qt.Orientation.Horizontal, self.board, side, [6300, 3700])
+        side = splitter(Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, arrangement.preferences, "run/side")
+        self._splitter = splitter(
+            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, arrangement.preferences, "run/split"
+        )
         layout = column(self.headline, self.guide, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
         self.setLayout(layout)
@@ -118,11 +121,3 @@ class RunPage(QWidget):
         if self.run:
             self.details.show_config(self.run.config)
             self.details.teaching.show_status(self.run)
-
-
-def _splitter(orientation: Qt.Orientation, first: QWidget, second: QWidget, sizes: list[int]) -> QSplitter:
-    splitter = QSplitter(orientation, childrenCollapsible=False, handleWidth=GAP)
-    splitter.addWidget(first)
-    splitter.addWidget(second)
-    splitter.setSizes(sizes)
-    return splitter

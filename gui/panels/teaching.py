@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidgetItem, QWidget
 
 from ...core.display import format_value
 from ...core.runs.demonstrations import Demonstration
 from ..run_model import RunModel
-from ..widgets import ElidedLabel, column, label, row, tooltip
+from ..widgets import ElidedLabel, column, label, row, table, tooltip
 
 
 def teaching_figures(run: RunModel) -> str:
@@ -36,11 +36,8 @@ class TeachingPanel(QWidget):
         self.versus.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.versus.setToolTip(tooltip("The mean of your episodes, against that of the agent's latest in training."))
         self.figures.setToolTip(tooltip("Agreed: at that moment, the agent would have chosen as you did."))
-        self.table = QTreeWidget()
-        self.table.setAccessibleName("Your episodes")
-        self.table.setRootIsDecorated(False)
-        self.table.setUniformRowHeights(True)
-        self.table.setHeaderLabels(["From step", "Steps", "Score", ""])
+        self.table = table("Your episodes", ["From step", "Steps", "Score", ""])
+        self.table.header().setStretchLastSection(True)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

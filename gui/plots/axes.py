@@ -40,6 +40,29 @@ def short_number(value: float) -> str:
     return f"{value / size + 0.0:.7g}{prefix}"
 
 
+def tick_values(scale: str, low: float, high: float, most: float) -> list[float]:
+    if scale == "time":
+        unit = _time_unit(high - low)[0]
+        return [tick * unit for tick in round_ticks(low / unit, high / unit, most)]
+    if scale == "log" and high - low < 0.8:
+        return [math.log10(tick) for tick in round_ticks(10**low, 10**high, most)]
+    if scale == "log" and high - low < most / 3:
+        decades = range(math.floor(low), math.ceil(high))
+        return [tick for each in decades for tick in each + np.log10([1, 2, 5]) if low <= tick <= high]
+    return round_ticks(low, high, min(most, high - low) if scale == "log" else most)
+
+
+def tick_labels(scale: str, values: list[float], span: float) -> list[str]:
+    if scale == "time":
+        unit, name = _time_unit(span)
+        return [f"{value / unit:.6g} {name}" for value in values]
+    return [short_number(10 ** min(value, 308) if scale == "log" else value) for value in values]
+
+
+def _time_unit(span: float) -> tuple[int, str]:
+    return next((unit for unit in _TIME_UNITS if span >= 3 * unit[0]), _TIME_UNITS[-1])
+
+
 class Axis(pg.AxisItem):  # type: ignore[misc]
     def __init__(self, side: str) -> None:
         super().__init__(side, maxTickLength=0)
@@ -60,26 +83,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
 
     def tickValues(self, low: float, high: float, pixels: float) -> list[tuple[float, list[float]]]:
         most = min(pixels / self._pixels_per_tick, 11 if self.orientation == "bottom" else 7)
-        if not 0 < high - low < math.inf:
-            return []
-        if self._scale == "time":
-            unit = self._time_unit()[0]
-            ticks = [tick * unit for tick in round_ticks(low / unit, high / unit, most)]
-        elif self._scale == "log" and high - low < 0.8:
-            ticks = np.log10(round_ticks(10**low, 10**high, most)).tolist()
-        elif self._scale == "log" and high - low < most / 3:
-            decades = range(math.floor(low), math.ceil(high))
-            ticks = [tick for each in decades for tick in each + np.log10([1, 2, 5]) if low <= tick <= high]
-        else:
-            ticks = round_ticks(low, high, min(most, high - low) if self._scale == "log" else most)
-        return [(1.0, ticks)]
+        return [(1.0, tick_values(self._scale, low, high, most))] if 0 < high - low < math.inf else []
 
     def tickStrings(self, values: list[float], *_: Any) -> list[str]:
-        if self._scale == "time":
-            unit, name = self._time_unit()
-            return [f"{value / unit:.6g} {name}" for value in values]
-        return [short_number(10 ** min(value, 308) if self._scale == "log" else value) for value in values]
-
-    def _time_unit(self) -> tuple[int, str]:
-        span = self.range[1] - self.range[0]
-        return next((unit for unit in _TIME_UNITS if span >= 3 * unit[0]), _TIME_UNITS[-1])
+        return tick_labels(self._scale, values, self.range[1] - self.range[0])

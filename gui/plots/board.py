@@ -1,87 +1,138 @@
-"""All the charts of a run: the reward above, the rest in a grid, on one x axis."""
+"""Charts on one x axis: a large one above, and the rest in a grid."""
 
 import itertools
-import math
+from abc import abstractmethod
+from collections.abc import Collection
+from functools import partial
+from typing import Generic
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QGridLayout, QSlider, QSplitter, QWidget
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QMenu, QPushButton, QSlider, QWidget
 
-from ..run_model import RunModel
-from ..theme import Theme
-from ..widgets import GAP, ElidedLabel, column, label, row, scrolling
+from ...core.display import counted
+from ..theme import Colors, Theme
+from ..widgets import STRETCH, ElidedLabel, column, label, row, scrolling, search_box, splitter
+from .arrangement import Arrangement
 from .axes import round_step, short_number
-from .chart import Chart
-from .glossary import REWARD, Topic, topics_for
+from .cells import Cells
+from .chart import Chart, Subject
+from .glossary import REWARD, Topic
 from .view import View
 
 _REDRAW_MS = 125
 _TICKS_PER_SMALL_REDRAW = 6
 _SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _DEFAULT_SMOOTHING = 0.05
-_SMALL_CHART_CHARACTERS = 27
-_SMALL_CHART_LINES = 8
-_SHORTEST_SPAN = 1000
 
 
-class ChartBoard(QWidget):
-    """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn."""
+class ChartBoard(QWidget, Generic[Subject]):
+    """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn.
 
-    save_wanted = Signal(Chart)
+    Making a chart is slow, so each is made when it first scrolls into view, and kept from run to run.
+    """
 
-    def __init__(self, theme: Theme) -> None:
+    save_wanted = Signal(object)
+    """With the chart."""
+
+    def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
         super().__init__()
-        self._theme = theme
-        self._run: RunModel | None = None
-        self._metric_count = 0
-        self._columns = 0
+        self._theme, self._arrangement = theme, arrangement
+        self._subject: Subject | None = None
+        self._metrics: set[str] = set()
         self._ticks = itertools.count()
         self.by_time = False
         self.log_scale = False
         self._zoom: tuple[float, float] | None = None
-        self.charts: dict[Topic, Chart] = {}
-        self.reward_chart = self._make_chart(REWARD)
+        self.charts: dict[Topic, Chart[Subject]] = {}
+        self.large_topic = REWARD
+        self.small_topics: list[Topic] = []
 
         self.smoothing = QSlider(Qt.Orientation.Horizontal)
         self.smoothing.setMaximum(len(_SMOOTHING_SHARES) - 1)
         self.smoothing.setPageStep(1)
         self.smoothing.setValue(_SMOOTHING_SHARES.index(_DEFAULT_SMOOTHING))
-        self.smoothing.setFixedWidth(110)
+        self.smoothing.setFixedWidth(80)
         self.smoothing.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.smoothing.setAccessibleName("Smoothing")
         self._smoothing_text = ElidedLabel(role="muted")
-        self.tools = row(label("Smoothing", "muted"), self.smoothing, self._smoothing_text, spacing=8)
+        self.filter = search_box("Filter charts")
+        self.filter.setFixedWidth(self.fontMetrics().horizontalAdvance("Filter charts") + 50)
+        self.tools = row(label("Smoothing", "muted"), self.smoothing, self._smoothing_text, self.filter, spacing=6)
         self.tools.setStretch(2, 1)
         self.tools.setContentsMargins(4, 0, 0, 0)
 
-        grid, self._lower = QWidget(), QWidget()
-        self._grid = QGridLayout(grid)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setSpacing(GAP)
-        self._grid.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._scroller = scrolling(grid)
+        self._sheet, self._upper, self._lower, content = Cells(), QWidget(), QWidget(), QWidget()
+        self.unhide_button, self._no_match = QPushButton(), label("No chart matches.", "muted")
+        content.setLayout(column(self._no_match, self._sheet, row(self.unhide_button, STRETCH), STRETCH))
+        self._scroller = scrolling(content)
         self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
-        splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=4)
-        splitter.addWidget(self.reward_chart)
-        splitter.addWidget(self._lower)
-        splitter.setSizes([5300, 4700])
-        self.reward_chart.setMinimumHeight(140)
-        self.setLayout(column(splitter))
+        self._upper.setLayout(top := column())
+        self._upper.setMinimumHeight(140)
+        self._top = top
+        name = f"{type(self).__name__}/split"
+        self.setLayout(
+            column(
+                splitter(Qt.Orientation.Vertical, {self._upper: 53, self._lower: 47}, arrangement.preferences, name, 4)
+            )
+        )
 
         self._timer = QTimer(self, interval=_REDRAW_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
         self.smoothing.valueChanged.connect(self.redraw)
+        self.filter.textChanged.connect(self._rearrange)
+        self.unhide_button.clicked.connect(arrangement.show_all)
         self._scroller.verticalScrollBar().valueChanged.connect(self.redraw)
+        arrangement.changed.connect(self._rearrange)
         theme.changed.connect(self._recolor)
 
-    def show_run(self, run: RunModel) -> None:
-        same_folder = self._run is not None and self._run.folder == run.folder
-        self._run, self._metric_count = run, -1
-        if same_folder:
-            self.redraw()
-        else:
+    @abstractmethod
+    def _new_chart(self, topic: Topic, colors: Colors) -> Chart[Subject]: ...
+
+    @abstractmethod
+    def _metrics_of(self, subject: Subject) -> Collection[str]: ...
+
+    @abstractmethod
+    def _topics(self, metrics: set[str]) -> list[Topic]: ...
+
+    @abstractmethod
+    def _span(self, subject: Subject, *, by_time: bool) -> float: ...
+
+    @property
+    def topics(self) -> list[Topic]:
+        return list(dict.fromkeys([REWARD, *self._topics(self._metrics)]))
+
+    def chart(self, topic: Topic) -> Chart[Subject]:
+        if topic not in self.charts:
+            chart = self.charts[topic] = self._new_chart(topic, self._theme.colors)
+            chart.setParent(self._sheet)
+            chart.log_button.setChecked(self.log_scale)
+            chart.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            chart.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+            chart.customContextMenuRequested.connect(partial(self._offer_menu, chart))
+            chart.menu_button.clicked.connect(
+                lambda: self._offer_menu(chart, chart.menu_button.geometry().bottomLeft())
+            )
+            chart.canvas.x_moved.connect(self._set_zoom)
+            chart.canvas.reset_wanted.connect(self.reset_zoom)
+        return self.charts[topic]
+
+    def show_subject(self, subject: Subject, *, keep_zoom: bool) -> None:
+        """With `keep_zoom` it is the same as before, or much the same, and the next ticks draw it."""
+        is_first, self._subject = self._subject is None, subject
+        if (metrics := set(self._metrics_of(subject))) != self._metrics or is_first:
+            self._metrics = metrics
+            self._arrange()
+        if not keep_zoom:
             self.reset_zoom()
+
+    def view(self) -> View:
+        assert self._subject is not None
+        steps, share = self._span(self._subject, by_time=False), _SMOOTHING_SHARES[self.smoothing.value()]
+        span = self._span(self._subject, by_time=True) if self.by_time else steps
+        window = round_step(max(share * steps * 0.7, 1)) if share else 0
+        return View(self._zoom or (0, span * 1.015), self.by_time, window)
 
     def set_by_time(self, by_time: bool) -> None:
         self.by_time = by_time
@@ -94,79 +145,93 @@ class ChartBoard(QWidget):
 
     def show_small_charts(self, shown: bool) -> None:
         self._lower.setVisible(shown)
-        self._fit_columns()
 
     def change_smoothing(self, notches: int) -> None:
         self.smoothing.setValue(self.smoothing.value() + notches)
 
+    def enlarge(self, topic: Topic) -> None:
+        self.large_topic = topic
+        self._rearrange()
+
     def reset_zoom(self) -> None:
         self._zoom = None
         for chart in self.charts.values():
-            chart.fit_y()
+            chart.let_y_fit()
         self.redraw()
 
     def redraw(self) -> None:
-        self._draw(list(self.charts.values()))
+        self._draw(slice(None))
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit_columns()
-
-    def _fit_columns(self) -> None:
-        columns = max(self.width() // (self.fontMetrics().averageCharWidth() * _SMALL_CHART_CHARACTERS), 1)
-        if columns != self._columns and not self._lower.isHidden():
-            self._columns = columns
-            self._arrange()
+    def showEvent(self, event: QShowEvent) -> None:
+        QTimer.singleShot(0, self, self.redraw)
 
     def _tick(self) -> None:
         # The small charts take turns, so that no one tick holds the window up.
-        turn = next(self._ticks) % _TICKS_PER_SMALL_REDRAW
-        self._draw([self.reward_chart, *self._small_charts()[turn::_TICKS_PER_SMALL_REDRAW]])
+        self._draw(slice(next(self._ticks) % _TICKS_PER_SMALL_REDRAW, None, _TICKS_PER_SMALL_REDRAW))
 
-    def _draw(self, charts: list[Chart]) -> None:
-        run = self._run
-        if run is None or not self.isVisible() or self.window().isMinimized():
+    def _draw(self, turn: slice) -> None:
+        subject = self._subject
+        if subject is None or not self.isVisible() or self.window().isMinimized():
             return
-        if len(run.series) != self._metric_count:
-            self._metric_count = len(run.series)
+        if len(metrics := self._metrics_of(subject)) != len(self._metrics):
+            self._metrics = set(metrics)
             self._arrange()
-        steps = step_span(run)
-        share = _SMOOTHING_SHARES[self.smoothing.value()]
-        window = round_step(max(share * steps * 0.7, 1)) if share else 0
-        self._smoothing_text.setText(f"{short_number(window)} steps" if window else "off")
-        span = _time_span(run) if self.by_time else steps
-        view = View(self._zoom or (0, span * 1.015), self.by_time, window)
-        for chart in charts:
-            if not chart.visibleRegion().isEmpty():
-                chart.draw(run, view)
+        view = self.view()
+        self._smoothing_text.setText(f"{short_number(view.smoothing)} steps" if view.smoothing else "off")
+        for chart in (self.chart(self.large_topic), *map(self._place, self._sheet.in_view()[turn])):
+            chart.draw(subject, view)
 
-    def _small_charts(self) -> list[Chart]:
-        return [chart for chart in self.charts.values() if chart is not self.reward_chart]
-
-    def _make_chart(self, topic: Topic) -> Chart:
-        chart = self.charts[topic] = Chart(topic, self._theme.colors)
-        chart.log_button.setChecked(self.log_scale)
-        chart.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        chart.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        chart.addAction("Save as PNG or SVG…").triggered.connect(lambda: self.save_wanted.emit(chart))
-        chart.canvas.x_moved.connect(self._set_zoom)
-        chart.canvas.reset_wanted.connect(self.reset_zoom)
+    def _place(self, index: int) -> Chart[Subject]:
+        chart = self.chart(topic := self.small_topics[index])
+        if self._sheet.place(index, chart):
+            chart.canvas.wheel_needs_ctrl = True
+            chart.heading[0].setText(("★ " if topic.metric in self._arrangement.pinned else "") + topic.title)
         return chart
 
+    def _rearrange(self) -> None:
+        self._arrange()
+        self.redraw()
+
     def _arrange(self) -> None:
-        """Charts are kept from run to run: making one is slow."""
-        topics = [topic for topic in topics_for(set(self._run.series if self._run else ())) if topic is not REWARD]
-        for chart in self._small_charts():
-            self._grid.removeWidget(chart)
-            if chart.topic not in topics:
-                chart.hide()
-        columns = max(self._columns, 1)
-        for index, topic in enumerate(topics):
-            chart = self.charts.get(topic) or self._make_chart(topic)
-            chart.setFixedHeight(self.fontMetrics().height() * _SMALL_CHART_LINES)
-            self._grid.addWidget(chart, *divmod(index, columns))
-            chart.show()
-        for index in range(max(self._grid.columnCount(), columns)):
-            self._grid.setColumnStretch(index, int(index < columns))
+        topics = self.topics
+        self.large_topic = self.large_topic if self.large_topic in topics else REWARD
+        others = [topic for topic in topics if topic != self.large_topic]
+        self.small_topics = self._arrangement.arranged(others, self.filter.text())
+        hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_topics)
+        self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
+        self.unhide_button.setVisible(bool(hidden))
+        self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_topics))
+        self._sheet.clear(len(self.small_topics))
+        self._set_large(self.chart(self.large_topic))
+        for index in self._sheet.in_view():
+            if self.small_topics[index] in self.charts:
+                self._place(index)
+
+    def _set_large(self, chart: Chart[Subject]) -> None:
+        if self._top.indexOf(chart) >= 0:
+            return
+        for other in self.charts.values():
+            if self._top.indexOf(other) >= 0:
+                other.setParent(self._sheet)
+        chart.canvas.wheel_needs_ctrl = False
+        chart.heading[0].setText(chart.topic.title)
+        self._top.addWidget(chart)
+        chart.show()
+        self._top.activate()
+
+    def _offer_menu(self, chart: Chart[Subject], place: QPoint) -> None:
+        menu, topic, arrangement = QMenu(self), chart.topic, self._arrangement
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if topic != self.large_topic:
+            menu.addAction("Enlarge", lambda: self.enlarge(topic))
+            pin = "Unpin" if topic.metric in arrangement.pinned else "Pin to the top"
+            menu.addAction(pin, lambda: arrangement.toggle_pinned(topic.metric))
+            hide = "Show again" if topic.metric in arrangement.hidden else "Hide"
+            menu.addAction(hide, lambda: arrangement.toggle_hidden(topic.metric))
+        elif topic is not REWARD:
+            menu.addAction("Back to the reward", lambda: self.enlarge(REWARD))
+        menu.addAction("Save as a picture…", lambda: self.save_wanted.emit(chart))
+        menu.popup(chart.mapToGlobal(place))
 
     def _set_zoom(self, low: float, high: float) -> None:
         self._zoom = low, high
@@ -176,19 +241,3 @@ class ChartBoard(QWidget):
         for chart in self.charts.values():
             chart.set_colors(self._theme.colors)
         self.redraw()
-
-
-def step_span(run: RunModel) -> float:
-    """The budget, so that the axis stands still; but it starts closer in, to show the first steps."""
-    status = run.status
-    if status.state.is_over:
-        return max(1.0, status.steps, *(float(series.steps[-1]) for series in run.series.values()))
-    span = float(max(status.total_steps, 1))
-    while span / 4 >= _SHORTEST_SPAN and status.steps < span / 8:
-        span /= 4
-    return span
-
-
-def _time_span(run: RunModel) -> float:
-    elapsed = max(run.status.heartbeat - run.start_time, 1.0)
-    return elapsed if run.status.state.is_over else 10 * 1.5 ** max(math.ceil(math.log(elapsed / 10, 1.5)), 0)

@@ -5,6 +5,14 @@ from dataclasses import dataclass
 from ...core.runs import metrics
 
 _BEFORE_INFO = 2
+_COMPANIONS = {
+    metrics.EVAL_REWARD: "Evaluation",
+    metrics.EVAL_SPREAD: "Evaluation's spread",
+    metrics.EVAL_LENGTH: "Evaluation's length",
+    metrics.EVAL_SUCCESS: "Evaluation's success",
+    metrics.TAKEOVER_REWARD: "Your reward",
+    metrics.TAKEOVER_LENGTH: "Your episodes' length",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,12 @@ TOPICS = (
         "It rises towards 1.",
         noisy=False,
         evaluation=metrics.EVAL_SUCCESS,
+    ),
+    Topic(
+        "episode/is_success",
+        "Episode success",
+        "Whether each episode's last info says is_success.",
+        "Its mean rises towards 1.",
     ),
     Topic(
         "train/value_loss",
@@ -142,7 +156,7 @@ TOPICS = (
     Topic("train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."),
     _exact("train/std", "Action noise", "The standard deviation of the exploration noise.", "It falls slowly."),
     _exact(
-        "rollout/ep_rew_mean",
+        metrics.MEAN_REWARD,
         "SB3's mean reward",
         "The mean over the agent's last stats_window_size episodes, 100 by default.",
         "It rises, and lags the running mean above.",
@@ -185,6 +199,28 @@ TOPICS = (
         "The most seconds from one step to the next, with updates, evaluations and pauses.",
         "Below what a real-time simulator tolerates. If it is not, set simulator.keepalive.",
     ),
+    _exact(
+        metrics.CPU,
+        "CPU, %",
+        "Of one core, over the run's processes. In a thread, the window counts too.",
+        "About 100 for each thread or worker. Far less means waiting.",
+    ),
+    _exact(
+        metrics.MEMORY,
+        "Memory, MB",
+        "Resident, over the run's processes. In a thread, the window counts too.",
+        "Level, once a replay buffer is full.",
+    ),
+    _exact(
+        metrics.DISK_USED, "Disk, MB", "The size of the run's folder.", "Level, once old checkpoints are being removed."
+    ),
+    _exact(
+        metrics.GPU_LOAD,
+        "GPU, %",
+        "The load of the card that the run is on, with whatever else uses it.",
+        "High for a CNN, low for an MLP.",
+    ),
+    _exact(metrics.GPU_MEMORY, "GPU memory, MB", "Taken by the run's processes.", "Level."),
     _exact("time/fps", "Mean speed", "Steps per second since the start, pauses included.", "Steady."),
     _exact("train/n_updates", "Updates", "Gradient steps so far; for PPO, epochs.", "It rises steadily."),
     _exact("time/episodes", "Episodes", "Episodes that the agent has ended.", "It keeps rising."),
@@ -203,6 +239,19 @@ def topics_for(names: set[str]) -> list[Topic]:
     others = names.difference(*(topic.metrics for topic in (*known, *infos)))
     # The user's own numbers come early, where they are seen without scrolling.
     return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [Topic(name, name) for name in sorted(others)]
+
+
+def single_topics(names: set[str]) -> list[Topic]:
+    """For several runs at once, where each metric needs a chart to itself."""
+    singles = []
+    for topic in topics_for(names):
+        for metric in filter(names.__contains__, topic.metrics):
+            title = topic.title if metric == topic.metric else _COMPANIONS.get(metric, metric)
+            is_noisy = topic.noisy and metric == topic.metric
+            singles.append(
+                REWARD if metric == REWARD.metric else Topic(metric, title, topic.meaning, topic.healthy, is_noisy)
+            )
+    return sorted(singles, key=lambda each: each.metric in (metrics.EVAL_SPREAD, metrics.EVAL_LENGTH))
 
 
 def _info_topic(name: str, names: set[str]) -> Topic:

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 
 from ...core.display import format_value
 from ..theme import Colors, faded, translucent
-from .reduction import envelope, isolated, trailing_mean, visible_part
+from .reduction import envelope, isolated, trailing_mean
 from .series import Floats, Series
 from .view import View
 
@@ -38,7 +38,7 @@ class Layer(ABC):
 
     def _visible(self, run: AllSeries, view: View) -> tuple[Series, slice]:
         series = run.get(self.metric, _NOTHING)
-        return series, visible_part(view.x(series), *view.x_range)
+        return series, series.visible(view)
 
 
 class Line(Layer):
@@ -59,16 +59,15 @@ class Line(Layer):
         self._dots.setBrush(colors.accent)
 
     def draw(self, run: AllSeries, view: View) -> Drawn:
-        series, part = self._visible(run, view)
-        raw = bold = envelope(view.x(series)[part], view.y(series.values[part]), view.pixels)
+        series = run.get(self.metric, _NOTHING)
+        raw = bold = view.scaled(series.outline(view))
         smoothing = self._smoothed and view.smoothing > 0 and len(series) > 0
         if smoothing:
-            indices, means = trailing_mean(series.steps, series.values, part, view.smoothing, view.pixels // 2 + 1)
-            bold = view.x(series)[indices], view.y(means)
+            bold = view.scaled(series.running_mean(view))
             self._faint.setData(*raw, connect="finite")
         self._faint.setVisible(smoothing)
         # A wide, antialiased pen is many times slower on a curve that zigzags in every pixel.
-        dense = self._smoothed and len(bold[0]) > view.pixels
+        dense = self._smoothed and not smoothing and len(bold[0]) > view.pixels
         self._bold.setData(
             *bold, connect="finite", antialias=not dense, pen=pg.mkPen(self._color, width=1 if dense else self._width)
         )
@@ -97,8 +96,7 @@ class Extreme(Layer):
         self._line.setPen(pg.mkPen(faded(colors.accent, colors.surface, 0.35)))
 
     def draw(self, run: AllSeries, view: View) -> Drawn:
-        series, part = self._visible(run, view)
-        line = envelope(view.x(series)[part], view.y(series.values[part]), view.pixels)
+        line = view.scaled(run.get(self.metric, _NOTHING).outline(view))
         self._line.setData(*line, connect="finite")
         return [line]
 
@@ -122,7 +120,7 @@ class Evaluations(Layer):
 
     def draw(self, run: AllSeries, view: View) -> Drawn:
         series, part = self._visible(run, view)
-        x, means = view.x(series)[part], series.values[part]
+        x, means = series.x(view)[part], series.values[part]
         line = envelope(x, view.y(means), view.pixels)
         self._line.setData(*line, connect="finite", antialias=len(x) < view.pixels)
         marked = np.isfinite(line[1]) if len(x) <= _MOST_MARKERS else isolated(line[1])
@@ -159,6 +157,6 @@ class PersonEpisodes(Layer):
 
     def draw(self, run: AllSeries, view: View) -> Drawn:
         series, part = self._visible(run, view)
-        x, y = view.x(series)[part], view.y(series.values[part])
+        x, y = series.x(view)[part], view.y(series.values[part])
         self._dots.setData(x[np.isfinite(y)], y[np.isfinite(y)])
         return [(x, y)]

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .series import Floats
+from .blocks import COUNT, FAN, HIGH, LOW, Blocks, Floats, summaries
+
+_WIDEST_SAFE_RANGE = 1e7
 
 
 def visible_part(x: Floats, low: float, high: float) -> slice:
@@ -15,12 +17,53 @@ def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
     """The lowest and highest value in each column of pixels, so that every spike and every NaN still shows."""
     if len(x) <= 2 * columns:
         return x, y
-    starts = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], columns, endpoint=False)))
-    ends = np.append(starts[1:], len(x)) - 1
-    has_gap = np.logical_or.reduceat(np.isnan(y), starts)
-    xs = np.column_stack([x[starts], x[ends], x[ends]])
-    ys = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts), np.full(len(starts), np.nan)])
-    keep = np.column_stack([np.ones((len(starts), 2), bool), has_gap])
+    y = summaries(y)[LOW]
+    return _columns(x, y, y, np.isnan(y), x[-1], columns)
+
+
+def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int) -> tuple[Floats, Floats]:
+    """The same from `blocks`. A block stands for its points unless they lie more than a column apart."""
+    top = blocks.coarsest_for(part.stop - part.start, columns)
+    if not top:
+        return envelope(x[part], y[part], columns)
+    width = (x[part.stop - 2] - x[part.start + 1]) / columns
+    chosen, pieces = np.arange(part.start // FAN**top, (part.stop - 1) // FAN**top + 1), []
+    for number in range(top, -1, -1):
+        size = FAN**number
+        first = chosen * size
+        end = np.minimum(first + size, len(x))
+        is_wide = x[end - 1] - x[first] > width
+        narrow, first, end = (
+            (each[~is_wide] for each in (chosen, first, end)) if is_wide.any() else (chosen, first, end)
+        )
+        level = blocks.level(number).take(narrow, axis=1) if number else summaries(y[narrow])
+        pieces.append((first, level[LOW], level[HIGH], level[COUNT] < end - first))
+        chosen = (chosen[is_wide, None] * FAN + np.arange(FAN)).ravel()
+        chosen = chosen[(chosen * size // FAN < part.stop) & ((chosen + 1) * size // FAN > part.start)]
+        if not len(chosen):
+            break
+    first, low, high, has_gap = map(np.concatenate, zip(*pieces, strict=True))
+    order = first.argsort(kind="stable") if pieces[1:] else slice(None)
+    return _columns(x[first[order]], low[order], high[order], has_gap[order], x[part.stop - 1], columns)
+
+
+def _columns(
+    x: Floats, low: Floats, high: Floats, has_gap: NDArray[np.bool_], last_x: float, columns: int
+) -> tuple[Floats, Floats]:
+    """The first and the last point may lie far outside the view, so the columns are laid between the others."""
+    edges = np.searchsorted(x, x[1] + np.arange(columns + 1) * ((x[-2] - x[1]) / columns))
+    edges = (
+        np.concatenate([[0], edges, [len(x) - 1]])
+        if x[-1] - x[0] > 1.01 * (x[-2] - x[1])
+        else np.append(0, edges[1:-1])
+    )
+    starts = edges[np.append(True, edges[1:] > edges[:-1]) & (edges < len(x))]
+    ends = np.append(x[starts[1:] - 1], last_x)
+    xs = np.column_stack([x[starts], ends, ends])
+    ys = np.column_stack([np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts), np.full(len(starts), np.nan)])
+    if not has_gap.any():
+        return xs[:, :2].ravel(), ys[:, :2].ravel()
+    keep = np.column_stack([np.ones((len(starts), 2), bool), np.logical_or.reduceat(has_gap, starts)])
     return xs[keep], ys[keep]
 
 
@@ -29,8 +72,7 @@ def trailing_mean(
 ) -> tuple[NDArray[np.intp], Floats]:
     """The mean of the finite values in the last `window` steps, at about `samples` indices within `part`.
 
-    Exact where there are no more points than samples. A running total would be quicker, but one huge loss
-    would wipe out its precision for the rest of the run.
+    Exact where there are no more points than samples.
     """
     lead_in = int(np.searchsorted(steps, steps[part.start] - window, "right"))
     edges = [
@@ -39,16 +81,23 @@ def trailing_mean(
     ]
     starts = np.unique(np.concatenate(edges).astype(np.intp))
     ends = np.append(starts[1:], part.stop) - 1
-    values = y[lead_in : part.stop]
-    finite = np.isfinite(values)
-    sums = np.add.reduceat(np.where(finite, values, 0), starts - lead_in)
-    counts = np.add.reduceat(finite, starts - lead_in, dtype=np.float64)
-    oldest = np.searchsorted(steps[ends], steps[ends] - window, "right")
-    windows = np.column_stack([oldest, np.arange(len(ends)) + 1]).ravel()
-    total, count = (np.add.reduceat(np.append(each, 0), windows)[::2] for each in (sums, counts))
-    means = np.where(counts > 0, total / np.maximum(count, 1), np.nan)
+    sums, counts = (np.add.reduceat(each, starts - lead_in) for each in summaries(y[lead_in : part.stop])[2:])
     shown = ends >= part.start
-    return ends[shown], means[shown]
+    return ends[shown], window_means(steps[ends], sums, counts, window)[shown]
+
+
+def window_means(steps: Floats, sums: Floats, counts: Floats, window: float) -> Floats:
+    """A running total is quick, but one huge loss would wipe out its precision for the rest of the run."""
+    oldest, sizes = np.searchsorted(steps, steps - window, "right"), np.abs(sums)
+    so_far = np.append(0, counts.cumsum())
+    count = so_far[1:] - so_far[oldest]
+    if sizes.max() <= _WIDEST_SAFE_RANGE * sizes.min(where=sizes > 0, initial=np.inf):
+        so_far = np.append(0, sums.cumsum())
+        total = so_far[1:] - so_far[oldest]
+    else:
+        windows = np.column_stack([oldest, np.arange(len(steps)) + 1]).ravel()
+        total = np.add.reduceat(np.append(sums, 0), windows)[::2]
+    return np.where(counts > 0, total / np.maximum(count, 1), np.nan)
 
 
 def isolated(y: Floats) -> NDArray[np.bool_]:

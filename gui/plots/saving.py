@@ -1,5 +1,7 @@
 """A chart as the bytes of a PNG or an SVG file."""
 
+from typing import Any
+
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QPoint, QRect, QRectF
 from PySide6.QtGui import QImage, QPaintDevice, QPainter
@@ -11,7 +13,7 @@ from .chart import Chart
 _PNG_SCALE = 3
 
 
-def chart_file(chart: Chart, *, as_svg: bool) -> bytes:
+def chart_file(chart: Chart[Any], *, as_svg: bool) -> bytes:
     file = QBuffer()
     file.open(QBuffer.OpenModeFlag.WriteOnly)
     if as_svg:
@@ -36,7 +38,7 @@ def chart_file(chart: Chart, *, as_svg: bool) -> bytes:
     return bytes(file.data().data())
 
 
-def _paint(chart: Chart, device: QPaintDevice) -> None:
+def _paint(chart: Chart[Any], device: QPaintDevice) -> None:
     """The scene is drawn anew, so that its curves stay curves. Buttons and the read-out are left out."""
     canvas = chart.canvas
     with QPainter(device) as painter:

@@ -1,42 +1,95 @@
-"""The points of one metric, in arrays that grow without being copied at every append."""
+"""The points of a run's metrics, ready to be drawn at any zoom."""
+
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.runs.metrics import Points
+from .blocks import COUNT, FAN, TOTAL, Blocks, Growing, summaries
+from .blocks import Floats as Floats
+from .reduction import block_envelope, trailing_mean, visible_part, window_means
+from .view import View
 
-Floats = NDArray[np.float64]
+XY = tuple[Floats, Floats]
+
+_MEAN_SAMPLES = 1000
+_MOST_POINTS_FOR_A_CLOSE_MEAN = 20_000
 
 
 class Series:
     def __init__(self, start_time: float) -> None:
         self._start_time = start_time
-        self._columns = np.empty((3, 0))
-        self._size = 0
+        self._columns, self._blocks = Growing(3), Blocks()
+        self.steps, self.seconds, self.values = self._columns.filled
+        """`seconds` count from the run's start. They never fall, even if the clock was set back."""
+        self._mean: tuple[tuple[float, int], np.ndarray, Floats] | None = None
 
     def __len__(self) -> int:
-        return self._size
-
-    @property
-    def steps(self) -> Floats:
-        return self._columns[0, : self._size]
-
-    @property
-    def seconds(self) -> Floats:
-        """Since the run started. It never falls, even if the clock was set back."""
-        return self._columns[1, : self._size]
-
-    @property
-    def values(self) -> Floats:
-        return self._columns[2, : self._size]
+        return len(self.steps)
 
     def append(self, points: Points) -> None:
-        size = self._size + len(points)
-        if size > self._columns.shape[1]:
-            grown = np.empty((3, max(size, 2 * self._size)))
-            grown[:, : self._size] = self._columns[:, : self._size]
-            self._columns = grown
-        latest = self.seconds[-1] if self._size else 0.0
-        seconds = np.maximum.accumulate(np.maximum(points["wall_time"] - self._start_time, latest))
-        self._columns[:, self._size : size] = points["step"], seconds, points["value"]
-        self._size = size
+        size, latest = len(self), self.seconds[-1] if len(self) else 0.0
+        self.steps, self.seconds, self.values = self._columns.resize(size + len(points))
+        self.steps[size:], self.values[size:] = points["step"], points["value"]
+        seconds = np.subtract(points["wall_time"], self._start_time, out=self.seconds[size:])
+        seconds[:1] = np.fmax(seconds[:1], latest)
+        if not (seconds[1:] >= seconds[:-1]).all():
+            np.fmax.accumulate(seconds, out=seconds)
+        self._blocks.catch_up(self.values)
+
+    def x(self, view: View) -> Floats:
+        return self.seconds if view.by_time else self.steps
+
+    def visible(self, view: View) -> slice:
+        return visible_part(self.x(view), *view.x_range)
+
+    def outline(self, view: View) -> XY:
+        """Every spike in view, in no more points than the screen can show. Values are not scaled yet."""
+        return block_envelope(self.x(view), self.values, self._blocks, self.visible(view), view.pixels)
+
+    def running_mean(self, view: View) -> XY:
+        """Of the whole series, worked out once; but close up, of the very points in view."""
+        x, samples = self.x(view), view.pixels // 2 + 1
+        indices, means = self._whole_mean(view.smoothing)
+        part = self.visible(view)
+        shown = visible_part(indices, part.start, part.stop - 1) if len(indices) < len(self) else part
+        count = shown.stop - shown.start
+        if count < min(samples // 4, part.stop - part.start):
+            lead_in = np.searchsorted(self.steps, self.steps[part.start] - view.smoothing)
+            if part.stop - lead_in <= _MOST_POINTS_FOR_A_CLOSE_MEAN:
+                indices, means = trailing_mean(self.steps, self.values, part, view.smoothing, samples)
+                return x[indices], means
+        return x[indices[shown]], means[shown]
+
+    def _whole_mean(self, window: float) -> tuple[np.ndarray, Floats]:
+        if not self._mean or self._mean[0] != (window, len(self)):
+            number = self._blocks.coarsest_for(len(self), _MEAN_SAMPLES // 2)
+            level = self._blocks.level(number) if number else summaries(self.values)
+            starts = np.arange(0, len(level[TOTAL]), -(-len(level[TOTAL]) // _MEAN_SAMPLES))
+            ends = np.append(starts[1:] * FAN**number, len(self)) - 1
+            sums, counts = (np.add.reduceat(level[row], starts) for row in (TOTAL, COUNT))
+            with np.errstate(over="ignore", invalid="ignore"):
+                means = window_means(self.steps[ends], sums, counts, window)
+            if ends[0]:  # the line starts where the points do
+                ends, means = np.append(0, ends), np.append(self.values[0], means)
+            self._mean = (window, len(self)), ends, means
+        return self._mean[1:]
+
+
+class Curves(dict[str, Series]):
+    """By metric. Long ones take a moment to make, so that is done off the window's thread."""
+
+    def __init__(self, started: float, metrics: Mapping[str, Points]) -> None:
+        super().__init__()
+        # A branch inherits points from before its own start.
+        self.start_time = min([started, *(float(each["wall_time"][0]) for each in metrics.values())])
+        self.add(metrics)
+
+    def add(self, points: Mapping[str, Points]) -> None:
+        for name, new in points.items():
+            if name not in self:
+                self[name] = Series(self.start_time)
+            self[name].append(new)
+
+    def last(self, *, by_time: bool) -> float:
+        return max((float((each.seconds if by_time else each.steps)[-1]) for each in self.values()), default=0.0)

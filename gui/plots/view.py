@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .series import Floats, Series
+from .blocks import Floats
 
 _LARGEST_DRAWABLE = 1e100
 
@@ -18,8 +18,8 @@ class View:
     log: bool = False
     pixels: int = 1
 
-    def x(self, series: Series) -> Floats:
-        return series.seconds if self.by_time else series.steps
+    def scaled(self, line: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        return line[0], self.y(line[1])
 
     def y(self, values: Floats) -> Floats:
         """Whatever cannot be drawn becomes NaN, which leaves a gap."""

@@ -47,7 +47,7 @@ class ScriptedCommands:
 class ScriptedRun:
     def __init__(self, prepared, script, expect):
         self.config, self.folder, self.link = prepared.config, prepared.folder, Link()
-        self.progress, self.batches, self.model = self.link.progress, [], None
+        self.progress, self.bulletins, self.model = self.link.progress, [], None
         self.script_ended = script is None
         self.link.commands = ScriptedCommands(self._follow(script) if script else iter(()))
         build_model = trainer.build_model
@@ -57,7 +57,9 @@ class ScriptedRun:
             return self.model
 
         with patch.object(trainer, "build_model", keep_model):
-            self.status = host_in_thread(prepared, self.link, self.batches.append, partial(setattr, self, "supervisor"))
+            self.status = host_in_thread(
+                prepared, self.link, self.bulletins.append, partial(setattr, self, "supervisor")
+            )
         self.metrics = read_metrics(self.folder.metrics)
         assert self.status.state == expect, "\n".join(each.detail or each.message for each in self.status.findings)
         assert self.script_ended, "the run ended before its script did"
@@ -93,7 +95,7 @@ class ScriptedRun:
 
     @property
     def pictures(self):
-        return [batch.picture for batch in self.batches if batch.picture]
+        return [bulletin.picture for bulletin in self.bulletins if bulletin.picture]
 
 
 def _dotted(settings):

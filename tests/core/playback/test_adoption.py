@@ -24,7 +24,7 @@ from sb3_reins.core.playback.adoption import adopt
 from sb3_reins.core.runs.checkpoints import read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.foreign import look_at_model
-from sb3_reins.core.runs.library import list_runs
+from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.training.builder import build_eval_env
 from sb3_reins.core.training.testing import model_to_play
 

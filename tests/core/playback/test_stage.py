@@ -42,7 +42,7 @@ def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing
     watched, alone = run(watch, eval__every=128, **settings), run(**settings)
     assert all(value.equal(alone.weights[key]) for key, value in watched.weights.items())
 
-    newest = [batch.policy for batch in watched.batches if batch.policy][-1]
+    newest = [bulletin.policy for bulletin in watched.bulletins if bulletin.policy][-1]
     audience = Audience(watched.config, Cast((Part.NEWEST, watched.checkpoints[-1]), 10_000), newest)
     playing, saved = audience.ending().takes
     assert (playing.policy_step, playing.score, saved.score) == (128, watched.status.best_eval, playing.score)

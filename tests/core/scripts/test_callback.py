@@ -17,7 +17,7 @@ from sb3_reins import ReinsCallback
 from sb3_reins.__main__ import main
 from sb3_reins.core.envs.loading import make_env
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.runs.library import list_runs
+from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.runs.metrics import read_metrics
 
 

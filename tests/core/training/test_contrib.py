@@ -60,7 +60,7 @@ def test_a_person_cannot_take_a_masked_action():
 
     training = run(script, env="toy_envs:Masked", algo="MaskablePPO", steps=32, hyperparams=ON)
     assert np.load(training.folder.takeovers / "1.npz")["actions"].tolist() == [0, 3, 2]
-    answers = {answer.ticket: answer.refusal for batch in training.batches for answer in batch.answers}
+    answers = {answer.ticket: answer.refusal for bulletin in training.bulletins for answer in bulletin.answers}
     assert answers == {"masked": "the environment's mask does not allow 1 now", "allowed": ""}
 
 

@@ -99,6 +99,6 @@ def test_a_budget_that_is_spent_ends_the_run_cleanly():
 )
 def test_a_bad_change_is_refused_and_changes_nothing(changes, refusal):
     training = run(lambda _: iter([Tracked("t", Change({"steps": 16, **changes})), Resume()]), **PPO)
-    (answer,) = [answer for batch in training.batches for answer in batch.answers]
+    (answer,) = [answer for bulletin in training.bulletins for answer in bulletin.answers]
     assert (answer.ticket, answer.bad_input, training.status.steps) == ("t", True, 192)
     assert refusal in answer.refusal

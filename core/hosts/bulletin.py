@@ -16,12 +16,12 @@ from ..training.link import Answer, PolicyCopy
 
 
 @dataclass
-class Batch:
-    """The present status, and what has happened since the last batch."""
+class Bulletin:
+    """The present status, and what has happened since the last bulletin."""
 
     status: Status
     record: RunRecord | None = None
-    """Everything so far; in the first batch that a window gets, and as a resume begins."""
+    """Everything so far; in the first bulletin that a window gets, and as a resume begins."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
@@ -37,4 +37,4 @@ class Batch:
     picture: Picture | None = None
 
 
-Listener = Callable[[Batch], None]
+Listener = Callable[[Bulletin], None]

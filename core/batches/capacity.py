@@ -1,0 +1,59 @@
+"""Whether this machine has room for one more run, beside all of Reins' others."""
+
+import math
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ..errors import BadInput
+from ..hosts.examination import measure_memory
+from ..hosts.usage import memory_of
+from ..runs.listing import ListedRun
+from ..runs.record import read_config
+from ..runs.status import State
+from .plan import Member
+
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores() -> int:
+    """A container or a cluster's job may have fewer than the machine."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def has_room(member: Member, runs: Sequence[ListedRun], ours: Sequence[Member]) -> bool:
+    """A run that is too large for the machine gets it when nothing else trains."""
+    here = [run for run in runs if is_under_way(run) and run.status.host in (socket.gethostname(), "")]
+    training = [run for run in here if run.status.state is not State.PAUSED]
+    estimates = {each.folder.path: each for each in ours}
+    cores = sum(estimates[run.path].cores if run.path in estimates else _cores_of(run) for run in training)
+    # A replay buffer takes its memory only as it fills.
+    promised = sum(max(estimates[run.path].memory - _memory_now(run), 0) for run in here if run.path in estimates)
+    fits = cores + member.cores <= usable_cores() and member.memory + promised <= measure_memory().available
+    return fits or not (training or promised)
+
+
+def is_under_way(run: ListedRun) -> bool:
+    return not run.status.state.is_over and run.status.state is not State.QUEUED
+
+
+def _cores_of(run: ListedRun) -> int:
+    with suppress(BadInput):
+        return read_config(run.folder).cores
+    return 1
+
+
+def _memory_now(run: ListedRun) -> int:
+    with suppress(psutil.Error):
+        if run.status.pid:
+            trainer = psutil.Process(run.status.pid)
+            return memory_of([trainer, *trainer.children(recursive=True)])
+    return 0

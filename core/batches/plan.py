@@ -1,0 +1,157 @@
+"""From a request to a batch's run folders. Bad input raises before anything on disk is touched."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..config.fit import fit_config
+from ..config.spec import HYPERPARAM, RunConfig, Settings, parse_config
+from ..config.values import to_text
+from ..doctor.review import buffer_bytes
+from ..errors import BadInput, BadSetting
+from ..hosts.examination import CannotMake, examine
+from ..hosts.locating import located, runs_own_code
+from ..hosts.preparation import title_of, with_episodes_found
+from ..hosts.queueing import enqueue
+from ..runs.atomic import write_atomically
+from ..runs.folder import RunFolder
+from ..runs.library import create_run, folder_name, home, remember
+from ..runs.liveness import read_status
+from ..runs.status import FORMAT, State
+from .grid import Grid, grid_points
+
+_TRAINER_BYTES, _WORKER_BYTES = 600_000_000, 300_000_000
+_RECORD = "batch.json"
+
+
+@dataclass(frozen=True)
+class Member:
+    folder: RunFolder
+    config: RunConfig
+    cores: int
+    memory: int
+    """An estimate, in bytes."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    members: tuple[Member, ...]
+    """A seed at a time, so that an unfinished batch has some of every setting."""
+    digests: dict[str, str]
+    """Of each member's settings as they were asked for, by its name."""
+
+
+def plan_batch(settings: Settings, seeds: Sequence[int], grid: Grid, out: Path | None, base: Path | None) -> Plan:
+    """`base` is the folder of the file that the settings came from."""
+    points = grid_points(grid, seeds)
+    configs = [located(with_episodes_found(parse_config(settings | point), base), base) for point in points]
+    if configs[0].script:
+        raise BadSetting("script", "a script chooses its own seed and settings, so it cannot be made a batch")
+    needs = _needs(configs)
+    titles = _titles(configs, points)
+    given_seed = {"eval.seed": settings.get("eval.seed", "auto")}
+    identity = _digest([each.changed({"seed": 0} | given_seed) for each in configs])
+    parent = (
+        out.expanduser().resolve() if out else home() / "batches" / f"{folder_name(title_of(configs[0]))}_{identity}"
+    )
+    members = tuple(
+        Member(
+            RunFolder(parent / f"{title}_seed{seed}"), config.changed({"seed": seed} | given_seed | _own(point)), *need
+        )
+        for seed in seeds
+        for title, config, point, need in zip(titles, configs, points, needs, strict=True)
+    )
+    plan = Plan(parent, members, {each.folder.name: _digest([each.config]) for each in members})
+    _require_free(plan)
+    return plan
+
+
+def enqueue_missing(plan: Plan) -> list[Member]:
+    """Makes the runs that are not there yet, and queues those and the unfinished ones for this process to start."""
+    waiting = []
+    try:
+        plan.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(plan.folder / ".batch.lock"):
+            record = {"format": FORMAT, "runs": _require_free(plan) | plan.digests}
+            write_atomically(plan.folder / _RECORD, json.dumps(record, indent=1).encode())
+            for member in plan.members:
+                is_new = not member.folder.status.exists()
+                if is_new:
+                    with suppress(FileNotFoundError):
+                        member.folder.config.unlink()  # an earlier try was cut short
+                    create_run(member.config, "", member.folder.path)
+                remember(member.folder)
+                if is_new or read_status(member.folder.status).state in (State.STOPPED, State.FAILED):
+                    enqueue(member.folder)
+                    waiting.append(member)
+    except OSError as error:
+        raise BadInput(f"cannot make the batch in {plan.folder}: {error.strerror}") from None
+    return waiting
+
+
+def _own(point: Settings) -> Settings:
+    return {key: value for key, value in point.items() if key == "eval.seed"}
+
+
+def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
+    """Also checks each against its environment. One that cannot be made fails in its turn, unless none can."""
+    needs, failures = [], []
+    for config in configs:
+        if (advice := config.algorithm.missing_library) and not config.python:
+            raise BadSetting("algo", advice)
+        description = None
+        try:
+            if not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
+                description = examine(config, playing=False).description
+        except CannotMake as failure:
+            failures.append(failure)
+        buffer = buffer_bytes(config, description) if description else 0
+        cores = (fit_config(config, description) if description else config).cores
+        needs.append((cores, _TRAINER_BYTES + config.workers * _WORKER_BYTES + buffer))
+    if len(failures) == len(configs):
+        raise failures[0]
+    return needs
+
+
+def _titles(configs: Sequence[RunConfig], points: Sequence[Settings]) -> list[str]:
+    """By the values as they were understood, so that 1e-3 and 0.001 are one run."""
+    titles = []
+    for config, point in zip(configs, points, strict=True):
+        understood = config.to_settings()
+        values = {key: understood.get(key, text) for key, text in point.items() if key not in ("env", "algo")}
+        words = (f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in values.items())
+        titles.append(folder_name("_".join([title_of(config), *words])))
+    if len({_digest([each]) for each in configs}) < len(configs):
+        raise BadInput("two points of the grid have the same settings")
+    folded = [title.casefold() for title in titles]
+    return [
+        title if folded.count(title.casefold()) == 1 else f"{title}_{_digest([config])}"
+        for title, config in zip(titles, configs, strict=True)
+    ]
+
+
+def _digest(configs: Sequence[RunConfig]) -> str:
+    """Of what differs from the defaults, so that a later Reins with more settings gets the same."""
+    defaults = (parse_config({"env": "-", "algo": each.algo}) for each in configs)
+    own = [[each.algo, each.differences(plain)] for each, plain in zip(configs, defaults, strict=True)]
+    return hashlib.sha256(json.dumps(own, sort_keys=True, default=str).encode()).hexdigest()[:8]
+
+
+def _require_free(plan: Plan) -> dict[str, str]:
+    """Returns what earlier commands have put in its folder."""
+    path = plan.folder / _RECORD
+    try:
+        earlier: dict[str, str] = dict(json.loads(path.read_bytes())["runs"]) if path.exists() else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        raise BadInput(f"{path} cannot be read") from None
+    for name, digest in plan.digests.items():
+        if (plan.folder / name).exists() and earlier.get(name) != digest:
+            what = "was made with other settings" if name in earlier else "is no run of this batch"
+            raise BadInput(f"{plan.folder / name} {what}. A run is never overwritten: choose another --out")
+    return earlier

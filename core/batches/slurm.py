@@ -1,0 +1,55 @@
+"""Submits a batch's runs as a job array."""
+
+import importlib.util
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..config.spec import Settings
+from ..errors import BadInput, CommandFailed, install_advice
+from ..hosts.queueing import cancel, hand_to_slurm
+from .plan import Member
+from .slurm_job import train_in_job
+
+_LONGEST_WARNING = 180
+_LARGEST_ARRAY = 1000
+"""Slurm's default limit."""
+
+
+def require_slurm() -> None:
+    if importlib.util.find_spec("submitit") is None:
+        raise BadInput(f"Slurm needs submitit, the extra `slurm`. {install_advice('submitit')}")
+    if not (shutil.which("sbatch") and shutil.which("srun")):
+        raise BadInput("this machine has no sbatch. Submit from one of the cluster's login nodes")
+
+
+def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: int | None) -> None:
+    import submitit
+    from submitit.core.utils import FailedJobError, FailedSubmissionError
+
+    executor = submitit.SlurmExecutor(folder / "slurm")
+    cpus, memory = slurm["slurm.cpus"], slurm["slurm.memory"]
+    executor.update_parameters(
+        job_name="reins",
+        partition=slurm["slurm.partition"],
+        account=slurm["slurm.account"],
+        time=slurm["slurm.time"],
+        cpus_per_task=max(each.cores for each in members) if cpus == "auto" else cpus,
+        mem=None if memory == "auto" else f"{memory}M",
+        gres=f"gpu:{slurm['slurm.gpus']}" if slurm["slurm.gpus"] else None,
+        signal_delay_s=min(20 * slurm["slurm.time"], _LONGEST_WARNING),
+        array_parallelism=parallel or _LARGEST_ARRAY,
+        stderr_to_stdout=True,
+        wckey=None,  # some clusters refuse the one that submitit makes up
+        additional_parameters={"requeue": True, **(slurm["slurm.options"] or {})},
+    )
+    for first in range(0, len(members), _LARGEST_ARRAY):
+        chosen = members[first : first + _LARGEST_ARRAY]
+        try:
+            jobs = executor.map_array(train_in_job, [str(each.folder.path) for each in chosen])
+        except (FailedJobError, FailedSubmissionError, OSError) as error:
+            for member in members[first:]:
+                cancel(member.folder)
+            raise CommandFailed(f"Slurm refused the batch: {str(error).strip()}") from None
+        for member, job in zip(chosen, jobs, strict=True):
+            hand_to_slurm(member.folder, job.job_id)

@@ -1,0 +1,92 @@
+"""One run inside a Slurm job. Told to leave, it saves, and takes its place in the queue again."""
+
+import os
+import re
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import BadInput
+from ..hosts.preparation import prepare_queued
+from ..hosts.process_host import ProcessHost
+from ..hosts.queueing import fail_to_start, take_from_the_queue
+from ..runs.folder import RunFolder
+from ..runs.status import State, load_status
+from ..training.commands import Stop
+from ..training.link import Link, Notice
+
+_SECONDS_TO_ANSWER = 60
+_STINTS_WITHOUT_PROGRESS = 5
+
+
+def train_in_job(path: str) -> None:
+    """submitit's own handlers would exit at once, and it gives up after three time limits, so these replace them."""
+    import submitit
+
+    stint = _Stint(RunFolder(Path(path)), submitit.JobEnvironment().job_id)
+    signals = (signal.SIGTERM, signal.SIGUSR2)
+    for number in signals:
+        signal.signal(number, lambda *_: stint.leave())
+    # Slurm signals every process of a job. Those started from this thread are deaf to it, and live to save.
+    with ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, signals)) as pool:
+        training = pool.submit(stint.train)
+        while not wait([training], 0.2).done:
+            pass  # handlers run only on this thread, and only while it is awake
+        training.result()
+    if stint.must_requeue:
+        subprocess.run(["scontrol", "requeue", stint.job], check=True, timeout=_SECONDS_TO_ANSWER)
+
+
+class _Stint:
+    def __init__(self, folder: RunFolder, job: str) -> None:
+        self._folder, self.job, self._link = folder, job, Link()
+        self._restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
+        self._is_leaving = self.must_requeue = False
+        self._first_step = 0
+
+    def leave(self) -> None:
+        if not self._is_leaving:
+            self._is_leaving = True
+            self._link.emit(Notice("Slurm is ending the job. Saving…"))
+            self._link.send(Stop())
+
+    def train(self) -> None:
+        status = load_status(self._folder.status)
+        if status.state.is_over or status.job not in ("", self.job):
+            return  # it was stopped while it waited, or has been submitted again
+        try:
+            job = replace(prepare_queued(self._folder), slurm_job=self.job)
+            self._first_step = job.first_step
+            # After a node has died, the status still says that it runs.
+            if status.state is not State.QUEUED or take_from_the_queue(self._folder):
+                ProcessHost(job, self._link).run(lambda _: None, lambda _: None, self._last_state)
+        except BadInput as problem:
+            fail_to_start(self._folder, str(problem))
+
+    def _last_state(self, outcome: State) -> State:
+        if not self._is_leaving or outcome is not State.STOPPED:
+            return outcome
+        facts = self._facts()
+        if self._was_cancelled(facts):
+            return outcome
+        if self._restarts >= _STINTS_WITHOUT_PROGRESS and self._link.progress.steps <= self._first_step:
+            self._link.emit(Notice("The job ended before the run had taken a step, so it is not queued again"))
+            return outcome
+        self.must_requeue = int(facts.get("Restarts", 0)) <= self._restarts  # or else Slurm has seen to it
+        self._link.emit(Notice("The run is queued again, and will go on from here"))
+        return State.QUEUED
+
+    def _was_cancelled(self, facts: dict[str, str]) -> bool:
+        is_back = int(facts.get("Restarts", 0)) > self._restarts
+        is_forced_out = facts.get("Reason") == "TimeLimit" or facts.get("PreemptTime", "None") != "None"
+        return not (is_back or is_forced_out or facts.get("JobState", "RUNNING") == "RUNNING")
+
+    def _facts(self) -> dict[str, str]:
+        with suppress(OSError, subprocess.SubprocessError):
+            command = ["scontrol", "show", "job", self.job]
+            told = subprocess.run(command, capture_output=True, text=True, check=True, timeout=_SECONDS_TO_ANSWER)
+            return dict(re.findall(r"\b(JobState|Reason|Restarts|PreemptTime)=(\S+)", told.stdout))
+        return {}

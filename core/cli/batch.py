@@ -1,0 +1,89 @@
+"""`reins batch`."""
+
+import argparse
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from ..batches.grid import read_grid, read_seeds
+from ..batches.local import work_off
+from ..batches.plan import Plan
+from ..batches.request import LOCAL, Request
+from ..config.spec import parse_setting
+from ..config.values import Setting, count
+from ..display import counted, format_value
+from ..errors import BadInput
+from ..hosts.inbox import stop_runs
+from ..hosts.signals import on_stop_signals
+from ..runs.liveness import read_status
+from ..runs.status import State, Status
+from .jobs import base_of, train_settings
+
+_POLL_SECONDS = 0.5
+
+
+def request_from(arguments: argparse.Namespace) -> Request:
+    parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
+    seeds, grid = read_seeds(arguments.seeds), read_grid(arguments.grid)
+    return Request(train_settings(arguments), seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments))
+
+
+def batch_in_terminal(request: Request) -> int:
+    """A stop signal stops a local batch's runs, as it does a single run. Slurm's go on."""
+    plan, stop = request.plan(), threading.Event()
+    with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
+        waiting = request.enqueue(plan)
+        _say(f"Batch folder: {plan.folder}")
+        queue, told = pool.submit(work_off, waiting, request.parallel, stop), dict[Path, State]()
+        while not stop.is_set():
+            if queue.done():
+                queue.result()
+            if all(state.is_over for state in _tell(plan, told)):
+                break
+            time.sleep(_POLL_SECONDS)
+        if stop.is_set() and request.on != LOCAL:
+            _say("The jobs go on. Run the same command to follow them again.")
+            return 0
+        stop.set()
+        queue.result()
+        stop_runs([each.folder for each in plan.members])
+    states = Counter(_tell(plan, told))
+    _say(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
+    _say("To compare them: reins open " + str(plan.folder))
+    if states[State.FINISHED] < states.total():
+        _say("The same command finishes what is missing.")
+    return int(State.FAILED in states)
+
+
+def _tell(plan: Plan, told: dict[Path, State]) -> list[State]:
+    """Prints each run whose state has changed, and returns them all."""
+    for folder in (member.folder for member in plan.members):
+        if told.get(folder.path) is State.FINISHED:
+            continue
+        try:
+            status = read_status(folder.status)
+        except BadInput:
+            status = Status(state=State.STOPPED)  # it has been moved to the trash
+        if status.state is not State.STARTING and told.get(folder.path) is not status.state:
+            _say(f"{folder.name}: {_line(status)}")
+        told[folder.path] = status.state
+    return list(told.values())
+
+
+def _line(status: Status) -> str:
+    line = status.state.value + (f" at step {status.steps:,}" if status.steps else "")
+    if status.state is State.FAILED:
+        errors = (each.message for each in status.findings if each.severity == "error")
+        return f"{line}: {next(errors, 'see its log').splitlines()[0]}"
+    if status.state.is_over and status.best_eval is not None:
+        return f"{line}, best evaluation {format_value(status.best_eval)}"
+    return f"{line} (job {status.job})" if status.job else line
+
+
+def _say(text: str) -> None:
+    with suppress(OSError, ValueError):  # a closed terminal must not keep the runs from stopping
+        print(text, file=sys.stdout, flush=True)

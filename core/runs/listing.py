@@ -1,0 +1,186 @@
+"""Runs as a list shows them: Reins' own, and those in other tools' logs."""
+
+import os
+import statistics
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import BadInput
+from .folder import RunFolder
+from .labels import Labels, read_labels, write_labels
+from .library import LOGS, digest_of, home, known_folders, point_to, pointed_to, remember
+from .liveness import read_status
+from .logs.reading import LogReader, LogRun, Stamp, stamp_of
+from .logs.search import Found, log_names, search
+from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
+from .status import Finding, Phase, State, Status
+
+LOG_NOTE = "log-damage"
+
+_SECONDS_A_LOG_IS_LIVE = 120
+_RECENT_EPISODES = 20
+_REST_PER_SECOND_OF_SEARCH = 30
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    path: Path
+    """Its folder; of a log, its first file."""
+    own_name: str
+    status: Status
+    labels: Labels
+    log_files: tuple[Path, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.labels.name or self.own_name
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.path.parent if self.log_files else self.path)
+
+    def relabel(self, labels: Labels) -> None:
+        write_labels(_labels_of_a_log(self.path) if self.log_files else self.folder.labels, labels)
+
+
+def listed(folder: RunFolder) -> ListedRun:
+    return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels))
+
+
+def listed_logs(root: Path, runs: Sequence[LogRun]) -> list[ListedRun]:
+    """`runs` are those of one folder."""
+    names = log_names(root, runs[0].files[0].parent, len(runs)) if runs else []
+    return [
+        ListedRun(run.files[0], name, _status_of(run), read_labels(_labels_of_a_log(run.files[0])), run.files)
+        for run, name in zip(runs, names, strict=True)
+    ]
+
+
+def search_or_refuse(root: Path) -> Found:
+    found = search(root)
+    if not (found.runs or found.logs):
+        kinds = "event files, progress.csv, progress.json, monitor.csv or evaluations.npz"
+        raise BadInput(f"{root} is not a run folder, and has no runs, {kinds} in it")
+    return found
+
+
+def add_to_the_list(root: Path) -> Found:
+    """Whatever is at or below `root`, also what had been taken off the list."""
+    found = search_or_refuse(root)
+    for folder in found.runs:
+        remember(folder)
+    if found.logs:
+        point_to(root, LOGS)
+    for path in (_labels_of_a_log(file) for files in found.logs.values() for file in files):
+        if (labels := read_labels(path)).is_unlisted:
+            write_labels(path, replace(labels, is_unlisted=False))
+    return found
+
+
+def list_runs() -> list[ListedRun]:
+    return RunLister().list()
+
+
+class RunLister:
+    """Reins' own runs, newest first. One that is over is read again only when its folder has changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[Stamp | None, ListedRun]] = {}
+
+    def list(self) -> list[ListedRun]:
+        before, self._known = self._known, {}
+        for folder in known_folders():
+            stamp, known = _settled_stamp(key := os.fspath(folder.path)), before.get(key)
+            if stamp and known and known[0] == stamp and known[1].status.state.is_over:
+                self._known[key] = known
+            else:
+                with suppress(BadInput):
+                    self._known[key] = stamp, listed(folder)
+        return sorted((run for _, run in self._known.values()), key=lambda run: run.status.started, reverse=True)
+
+
+@dataclass
+class _LogFolder:
+    stamps: list[tuple[Path, Stamp | None]] = field(default_factory=list)
+    runs: list[ListedRun] = field(default_factory=list)
+    reader: LogReader | None = None
+    """It holds every point, so it is kept only while the files are being written."""
+
+
+class LogLister:
+    """The runs in the logs that have been opened, with those that have appeared there since."""
+
+    def __init__(self) -> None:
+        self._searches: dict[Path, tuple[float, Found]] = {}
+        self._folders: dict[tuple[Path, Path], _LogFolder] = {}
+        self._labels: Stamp | None = None
+
+    def search_again(self) -> None:
+        self._searches = {}
+
+    def list(self) -> list[ListedRun]:
+        before, self._folders, runs = self._folders, {}, dict[Path, ListedRun]()
+        labels, self._labels = self._labels, _settled_stamp(home() / "labels")
+        for root in sorted(pointed_to(LOGS), key=lambda each: len(each.parts)):
+            for path, files in self._search(root).logs.items():
+                if any(file in runs for file in files):
+                    continue  # an outer folder has it
+                folder = self._folders[root, path] = before.get((root, path), _LogFolder())
+                _refresh(folder, root, files, relabelled=labels is None or labels != self._labels)
+                runs |= {file: run for run in folder.runs for file in run.log_files}
+        return [run for file, run in runs.items() if file == run.path and not run.labels.is_unlisted]
+
+    def _search(self, root: Path) -> Found:
+        due, found = self._searches.get(root, (0.0, Found()))
+        if (start := time.monotonic()) >= due:
+            with suppress(BadInput):
+                found = search(root)
+            self._searches[root] = start + (time.monotonic() - start) * _REST_PER_SECOND_OF_SEARCH, found
+        return found
+
+
+def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: bool) -> None:
+    stamps = [(file, stamp_of(file)) for file in files]
+    if stamps != folder.stamps or folder.reader:
+        reader = folder.reader or LogReader()
+        folder.stamps, folder.runs = stamps, listed_logs(root, reader.read(files))
+        folder.reader = None if all(run.status.state.is_over for run in folder.runs) else reader
+    elif relabelled:
+        folder.runs = [replace(run, labels=read_labels(_labels_of_a_log(run.path))) for run in folder.runs]
+
+
+def _settled_stamp(folder: Path | str) -> Stamp | None:
+    """A folder's time is coarse, so one that has just changed may change again unseen."""
+    stamp = stamp_of(folder) or (0, 0)
+    return stamp if abs(time.time() - stamp[0] / 1e9) > 3 else None
+
+
+def _labels_of_a_log(file: Path) -> Path:
+    return home() / "labels" / f"{digest_of(file)}.json"
+
+
+def _status_of(run: LogRun) -> Status:
+    def finite(name: str) -> np.ndarray:
+        values = run.metrics[name]["value"] if name in run.metrics else np.empty(0)
+        return values[np.isfinite(values)]
+
+    steps = max((int(points["step"][-1]) for points in run.metrics.values()), default=0)
+    is_live = time.time() - run.modified < _SECONDS_A_LOG_IS_LIVE
+    recent = finite(EPISODE_REWARD)[-_RECENT_EPISODES:].tolist() or finite(MEAN_REWARD)[-1:].tolist()
+    severity = "warning" if run.metrics else "error"
+    return Status(
+        state=State.FAILED if not run.metrics else State.RUNNING if is_live else State.FINISHED,
+        phase=Phase.ENDED,
+        steps=steps,
+        total_steps=steps,
+        started=min((float(points["wall_time"][0]) for points in run.metrics.values()), default=run.modified),
+        heartbeat=run.modified,
+        recent_reward=statistics.mean(recent) if recent else None,
+        best_eval=max(finite(EVAL_REWARD).tolist(), default=None),
+        findings=tuple(Finding(LOG_NOTE, severity, 0, note) for note in run.notes),
+    )

@@ -1,0 +1,38 @@
+"""The `evaluations.npz` of SB3's `EvalCallback`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ... import limits
+from ...errors import BadInput
+from .. import metrics
+from ..arrays import read_arrays
+from .part import Part
+
+_SUMMARIES = (
+    (metrics.EVAL_REWARD, "results", np.mean),
+    (metrics.EVAL_SPREAD, "results", np.std),
+    (metrics.EVAL_LENGTH, "ep_lengths", np.mean),
+    (metrics.EVAL_SUCCESS, "successes", np.mean),
+)
+
+
+def read_evaluations(path: Path) -> Part:
+    arrays = {
+        name: each for name, each in read_arrays(path, limits.EVALUATION_BYTES).items() if each.dtype.kind in "biuf"
+    }
+    for name in ("timesteps", "results"):
+        if name not in arrays:
+            raise BadInput(f"{path} has no numbers called {name}, which SB3's EvalCallback writes")
+    part, steps = Part(path), arrays["timesteps"].ravel()
+    for metric, name, summary in _SUMMARIES:
+        if name not in arrays or not arrays[name].size:
+            continue
+        if arrays[name].shape[:1] != steps.shape:
+            part.note(f"left out {name}, which does not have a row for each of the timesteps.")
+            continue
+        with np.errstate(all="ignore"):
+            values = summary(arrays[name].reshape(len(steps), -1).astype(float), axis=1)
+            part.metrics[metric] = metrics.points_of(steps, path.stat().st_mtime, values)
+    return part

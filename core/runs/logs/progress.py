@@ -1,0 +1,83 @@
+"""The `progress.csv` and `progress.json` files of SB3's logger."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+from ... import limits
+from ...display import counted
+from ...errors import BadInput
+from ..metrics import points_of
+from .cells import Column, Table, read_text
+from .part import Part
+
+_STEPS = ("time/total_timesteps", "time/total timesteps", "total_timesteps", "total timesteps", "misc/total_timesteps")
+_SECONDS = ("time/time_elapsed", "time_elapsed")
+_LARGEST_STEP = 1e15
+
+
+def read_progress_csv(path: Path) -> Part:
+    part = Part(path)
+    table = Table(part, read_text(path))
+    header = table.take_header()
+    if any(table.number(name) is not None for name in header):
+        raise BadInput(f"{path} has no line of headings above its numbers")
+    columns = table.columns(header, fewest=1)
+    table.report()
+    for name, column in columns.items():
+        if column.unreadable and column.is_number.any():
+            part.note(f"left out {counted(column.unreadable, 'cell')} of {name} that held no number.")
+    return _filled(part, columns)
+
+
+def read_progress_json(path: Path) -> Part:
+    part, lines = Part(path), [line for line in read_text(path).split("\n") if line.strip()]
+    cells: dict[str, tuple[list[int], list[float]]] = {}
+    count = 0
+    for line in lines:
+        try:
+            numbers = {key: float(value) for key, value in json.loads(line).items() if isinstance(value, int | float)}
+        except (ValueError, AttributeError, OverflowError, RecursionError):
+            continue
+        for key, number in numbers.items():
+            rows, values = cells.setdefault(key, ([], []))
+            rows.append(count)
+            values.append(number)
+        count += 1
+        limits.require_within(limits.METRICS, len(cells), f"{path} has at least {{}} metrics")
+    if count < len(lines):
+        if not count:
+            raise BadInput(f"{path} does not have one JSON object on each line, as SB3 writes it")
+        part.note(f"left out {counted(len(lines) - count, 'bad row')}.")
+    limits.require_within(limits.TABLE_BYTES, 8 * count * len(cells), f"{path} unpacks to {{}} bytes")
+    columns = {key: Column(np.full(count, math.nan), np.zeros(count, bool), 0) for key in cells}
+    for key, (rows, values) in cells.items():
+        columns[key].values[rows], columns[key].is_number[rows] = values, True
+    return _filled(part, columns)
+
+
+def _filled(part: Part, columns: dict[str, Column]) -> Part:
+    columns = {name: column for name, column in columns.items() if column.is_number.any()}
+    if not columns:
+        return part
+    count = len(next(iter(columns.values())).values)
+    steps, seconds = _carried_on(columns, _STEPS), _carried_on(columns, _SECONDS)
+    if steps is None:
+        part.note(f"it has no {_STEPS[0]}, so rows are counted in place of steps.")
+        steps = np.arange(1.0, count + 1)
+    seconds = np.zeros(count) if seconds is None else seconds
+    times = part.path.stat().st_mtime - seconds.max() + seconds
+    for name, column in columns.items():
+        part.metrics[name] = points_of(*(each[column.is_number] for each in (steps, times, column.values)))
+    return part
+
+
+def _carried_on(columns: dict[str, Column], names: tuple[str, ...]) -> np.ndarray | None:
+    """A row without a value, such as an old evaluation's, has that of the row before, or else of the first."""
+    values = next((columns[name].values for name in names if name in columns), np.empty(0))
+    known = np.flatnonzero(np.abs(values) < _LARGEST_STEP)
+    if not len(known):
+        return None
+    return np.asarray(values[known[np.maximum(np.searchsorted(known, np.arange(len(values)), "right") - 1, 0)]])

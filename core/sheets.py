@@ -1,0 +1,54 @@
+"""CSV text, however a spreadsheet saved it."""
+
+import csv
+import re
+import statistics
+from dataclasses import dataclass
+from itertools import takewhile
+
+_SEPARATORS = ",;\t|"
+_LINES_SAMPLED = 50
+
+
+@dataclass(frozen=True)
+class Sheet:
+    text: str
+    """With plain line ends, and no empty rows."""
+    separator: str
+    first_rows: list[list[str]]
+
+    @property
+    def title_rows(self) -> int:
+        """The lines above the header: each has one cell, where the table has at least three or they have no more."""
+        rows, width = self.first_rows, _usual_width(self.first_rows)
+        titles = takewhile(lambda row: sum(map(bool, row)) <= 1 and (width > 2 or len(row) < width), rows[:-1])
+        return len(list(titles))
+
+
+def plain_lines(text: str) -> str:
+    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a\x00")
+
+
+def read_sheet(text: str) -> Sheet:
+    text = plain_lines(text).strip("\n")
+    announced = re.match(r"sep=(.)\n", text)  # Excel's way to name the separator
+    text = text[announced.end() :] if announced else text
+    separator = announced[1] if announced else max(_SEPARATORS, key=lambda each: _likelihood(text, each))
+    text = re.sub(rf"^[ {re.escape(separator)}]*(\n|\Z)", "", text, flags=re.MULTILINE)
+    return Sheet(text, separator, _rows(text, separator))
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    lines = text.split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
+    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator) if row]
+
+
+def _likelihood(text: str, separator: str) -> tuple[int, bool]:
+    return _usual_width(_rows(text, separator)), separator in text.partition("\n")[0]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """The fields that most rows have, provided that one of the first few, the header, has as many."""
+    widths = [len(row) for row in rows]
+    usual = statistics.mode(widths[::-1] or [0])
+    return usual if usual in widths[: max(len(widths) // 2, 1)] else 0

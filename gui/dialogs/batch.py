@@ -1,0 +1,89 @@
+"""The New batch dialog: a new run's settings, times seeds and a grid."""
+
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from ...core.batches.grid import grid_points, read_grid, read_seeds
+from ...core.batches.request import LOCAL, SLURM, Request
+from ...core.batches.slurm_settings import SLURM_SETTINGS
+from ...core.config.spec import RunConfig, Settings, parse_config
+from ...core.config.values import Setting, count, or_auto
+from ...core.display import counted
+from ...core.errors import BadInput, BadSetting
+from ..background import Background
+from ..widgets import scrolling
+from .new_run import NewRunDialog
+from .setting_field import ComboBox, Field, SettingField, field_problems, form
+
+_SEEDS = Setting("seeds", "0-4", read_seeds, "Numbers and ranges. Five or more give a band to trust.")
+_PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
+_MOST_CHECKED_WHILE_TYPING = 200
+
+
+class BatchDialog(NewRunDialog):
+    def __init__(self, background: Background, parent: QWidget) -> None:
+        self.batch_fields: dict[str, SettingField] = {}
+        super().__init__(background, parent, thread_is_free=False)
+        self.setWindowTitle("New batch")
+        self.fields["seed"].set_visible(False)
+        self.host_field.set_visible(False)
+        page, grid = form()
+        self.grid_box, self.place_box = QPlainTextEdit(tabChangesFocus=True), ComboBox()
+        self.grid_box.setPlaceholderText("learning_rate=1e-3,3e-4\nn_steps=128,512")
+        self.grid_box.setFixedHeight(self.fontMetrics().lineSpacing() * 5)
+        self.place_box.addItem("This machine", LOCAL)
+        self.place_box.addItem("A Slurm cluster", SLURM)
+        self._grid_field = Field(grid, "Grid", self.grid_box, "A setting on each line. Every combination is tried.")
+        Field(grid, "Train on", self.place_box, "Either way, the batch goes on after the window is closed.")
+        self.batch_fields = {
+            "seeds": SettingField(self._main_grid, "Seeds", _SEEDS),
+            "parallel": SettingField(grid, "Runs at once", _PARALLEL),
+            **{key: SettingField(grid, key, setting) for key, setting in SLURM_SETTINGS.items()},
+        }
+        self.setTabOrder(self.fields["steps"].editor, self.batch_fields["seeds"].editor)
+        self.tabs.insertTab(0, scrolling(page), "Grid and queue")
+        self.tabs.setCurrentIndex(0)
+        for field in self.batch_fields.values():
+            field.edited.connect(self._validate)
+        self.grid_box.textChanged.connect(self._validate)
+        self.place_box.currentIndexChanged.connect(self._validate)
+        self._validate()
+
+    def request(self) -> Request:
+        fields, on = self.batch_fields, self.place_box.currentData()
+        slurm = {key: fields[key].text for key in SLURM_SETTINGS if fields[key].text and on == SLURM}
+        parallel = _PARALLEL.parse(fields["parallel"].text or "auto")
+        return Request(
+            self.settings() | slurm,
+            read_seeds(fields["seeds"].text or _SEEDS.default),
+            read_grid([line for line in self.grid_box.toPlainText().splitlines() if line.strip()]),
+            on,
+            None if parallel == "auto" else parallel,
+            base=self.base,
+        )
+
+    def _fill_all(self, settings: Settings) -> None:
+        super()._fill_all(settings)
+        for key in settings.keys() & SLURM_SETTINGS.keys() & self.batch_fields.keys():
+            self.batch_fields[key].line.setText(str(settings[key]))
+
+    def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
+        if not self.batch_fields:
+            return
+        on_slurm = self.place_box.currentData() == SLURM
+        shown = {key: field for key, field in self.batch_fields.items() if on_slurm or key not in SLURM_SETTINGS}
+        own, runs = field_problems(shown), 0
+        try:
+            if config and not own:
+                request = self.request()
+                points = grid_points(request.grid, request.seeds)
+                for point in points[:_MOST_CHECKED_WHILE_TYPING]:
+                    parse_config(self.settings() | point)
+                runs = len(points) * len(request.seeds)
+        except BadInput as problem:
+            own["grid"] = BadSetting("grid", str(problem))
+        for key, field in self.batch_fields.items():
+            field.set_visible(key in shown)
+        for key, each in {"grid": self._grid_field, **shown}.items():
+            each.show_problem(own[key].problem if key in own else None)
+        self.start_button.setText(f"Start {counted(runs, 'run')}" if runs else "Start")
+        super()._show_verdict(problems | own, config)

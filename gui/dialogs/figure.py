@@ -1,0 +1,85 @@
+"""Sets a figure up, beside a picture of it."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QWidget
+
+from ..plots.figure import Figure
+from ..plots.overlay import Overlay, OverlayBoard
+from ..plots.strokes import strokes_of
+from ..widgets import STRETCH, column, footer, label, row
+from .setting_field import ComboBox
+
+_SIZES = {
+    "One column, 3.4 in": ((3.4, 2.3), 8),
+    "Text width, 5.5 in": ((5.5, 3.2), 9),
+    "Two columns, 7 in": ((7.0, 3.6), 9),
+    "Slide, 10 in": ((10.0, 5.0), 16),
+}
+_PREVIEW = 640, 440
+_COLUMNS_PER_INCH = 200
+
+
+class FigureDialog(QDialog):
+    """The zoom, the smoothing and the scales are those of the charts."""
+
+    def __init__(self, parent: QWidget, board: OverlayBoard, overlay: Overlay) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export figure")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._board, self._overlay, self._topics = board, overlay, board.topics
+        self.chart_box, self.width_box, self.y_title = ComboBox(), ComboBox(), QLineEdit()
+        self.faint = QCheckBox("Faint lines behind the curves")
+        self.chart_box.addItems([topic.title for topic in self._topics])
+        self.chart_box.setCurrentIndex(self._topics.index(board.large_topic))
+        self.width_box.addItems(list(_SIZES))
+        self.width_box.setCurrentIndex(1)
+        form = QFormLayout(rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
+        for title, editor in (
+            ("Chart", self.chart_box),
+            ("Size", self.width_box),
+            ("Title of the y axis", self.y_title),
+        ):
+            editor.setAccessibleName(title)
+            editor.setFixedWidth(self.fontMetrics().averageCharWidth() * 32)
+            form.addRow(title, editor)
+        self.preview, self.caption = label(role="paper"), label(role="muted", wrap=True)
+        self.preview.setFixedSize(*_PREVIEW)
+        self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.caption.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        side = column(self.faint, STRETCH)
+        side.insertLayout(0, form)
+        bottom, self.save_button = footer(self, "Save…", self.caption)
+        self.setLayout(column(row(side, self.preview, spacing=16), bottom, margin=16))
+        for signal in (
+            self.chart_box.currentIndexChanged,
+            self.width_box.currentIndexChanged,
+            self.y_title.textChanged,
+        ):
+            signal.connect(self._show)
+        self.faint.toggled.connect(self._show)
+        self._show()
+
+    def figure(self) -> Figure:
+        topic, (inches, points) = self._topics[self.chart_box.currentIndex()], _SIZES[self.width_box.currentText()]
+        chart = self._board.charts.get(topic)
+        is_log = chart.log_button.isChecked() if chart else self._board.log_scale
+        view = replace(self._board.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
+        strokes = strokes_of(self._overlay.bundles, topic, view, self._overlay.statistic)
+        return Figure(strokes, view, self.y_title.text() or topic.title, inches, points, self.faint.isChecked())
+
+    def _show(self) -> None:
+        figure, ratio = self.figure(), self.devicePixelRatioF()
+        self.y_title.setPlaceholderText(self.chart_box.currentText())
+        image = figure.as_image(2 * ratio * _PREVIEW[0] / figure.inches[0])
+        fitting = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        picture = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
+        picture.setDevicePixelRatio(ratio)
+        self.preview.setPixmap(picture)
+        is_smoothed = self._topics[self.chart_box.currentIndex()].noisy and figure.view.smoothing
+        words = [f"Each run is averaged over its last {figure.view.smoothing:,.0f} steps."] if is_smoothed else []
+        if any(each.band for each in figure.strokes):
+            words.append(f"Lines are the {self._overlay.statistic.value} of n runs, in a 95 % bootstrap band.")
+        self.caption.setText(" ".join(words))

@@ -1,0 +1,74 @@
+"""Names, tags, annotates and recolours one run, or tags and recolours several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QColorDialog, QDialog, QLineEdit, QPlainTextEdit, QWidget
+
+from ...core.display import counted
+from ...core.runs.labels import Labels, parse_tags
+from ...core.runs.listing import ListedRun
+from ..theme import LIGHT, swatch
+from ..widgets import column, footer, label
+from .setting_field import ComboBox, Field, form
+
+_COLOR_NAMES = ("Blue", "Orange", "Green", "Pink", "Vermilion", "Sky", "Indigo", "Olive", "Wine", "Grey")
+
+
+class LabelsDialog(QDialog):
+    def __init__(self, parent: QWidget, runs: Sequence[ListedRun]) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._is_one, first = len(runs) == 1, runs[0].labels
+        self.setWindowTitle("Name, tags and note" if self._is_one else f"Tags of {counted(len(runs), 'run')}")
+        self._shared_tags = [tag for tag in first.tags if all(tag in run.labels.tags for run in runs)]
+        self.name, self.tags = (
+            QLineEdit(runs[0].name, placeholderText=runs[0].own_name),
+            QLineEdit(", ".join(self._shared_tags)),
+        )
+        self.note, self.color = QPlainTextEdit(tabChangesFocus=True), ComboBox()
+        self.note.setPlainText(first.note)
+        if len(colors := {run.labels.color for run in runs}) > 1:
+            self.color.addItem("As they are", None)
+        self.color.addItem("Automatic", "")
+        for name, color in zip(_COLOR_NAMES, LIGHT.curves, strict=True):
+            self.color.addItem(swatch(color), name, color)
+        if len(colors) == 1:
+            self._choose(first.color)
+        page, grid = form(8)
+        for title, editor, help in (
+            ("Name", self.name, "Its folder keeps its own name."),
+            ("Tags", self.tags, "With commas between them."),
+            ("Note", self.note, "The list's search finds it."),
+        ):
+            Field(grid, title, editor, help).set_visible(self._is_one or editor is self.tags)
+        Field(grid, "Colour", self.color, "Of its curve, among other runs.").add_button("Any colour", self._pick)
+        bottom, self.save_button = footer(self, "Save", label())
+        self.setLayout(column(page, bottom, margin=16))
+        self.resize(
+            self.fontMetrics().averageCharWidth() * 82, self.fontMetrics().height() * (19 if self._is_one else 9)
+        )
+        self.name.selectAll()
+
+    def labels_of(self, run: ListedRun) -> Labels:
+        own_tags = (tag for tag in run.labels.tags if tag not in self._shared_tags)
+        color = self.color.currentData()
+        tags = parse_tags(",".join([self.tags.text(), *own_tags]))
+        labels = replace(run.labels, tags=tags, color=run.labels.color if color is None else color)
+        if not self._is_one:
+            return labels
+        name = " ".join(self.name.text().split())
+        return replace(labels, name="" if name == run.own_name else name, note=self.note.toPlainText().strip())
+
+    def _pick(self) -> None:
+        picker = QColorDialog(QColor(self.color.currentData() or LIGHT.accent), self)
+        picker.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        picker.colorSelected.connect(lambda color: self._choose(color.name()))
+        picker.open()
+
+    def _choose(self, color: str) -> None:
+        if self.color.findData(color) < 0:
+            self.color.addItem(swatch(color), color, color)
+        self.color.setCurrentIndex(self.color.findData(color))

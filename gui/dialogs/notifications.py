@@ -1,0 +1,66 @@
+"""What happens when a run finishes, fails or stalls."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
+
+from ...core.errors import BadInput
+from ...core.hosts.alerts import Alert, AlertSettings, announce, command_words
+from ..background import Background
+from ..widgets import column, footer, label, row, set_role
+
+_TRIAL = Alert("finished", "A test", "", 0, "This is how Reins will tell you.")
+_HELP = (
+    "No shell runs it. It gets the event as JSON on its input, and in the variables REINS_EVENT, REINS_NAME, "
+    "REINS_FOLDER, REINS_STEPS and REINS_MESSAGE."
+)
+
+
+class NotificationsDialog(QDialog):
+    def __init__(self, parent: QWidget, background: Background, settings: AlertSettings) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Notifications")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._background = background
+        self.desktop, self.command = QCheckBox("Show a notification on the desktop"), QLineEdit(settings.command)
+        self.desktop.setChecked(settings.desktop)
+        self.command.setPlaceholderText("A command to run, such as ~/bin/tell-me")
+        self.command.setAccessibleName("Command")
+        self.try_button, self.verdict = QPushButton("Try it", autoDefault=False), label(wrap=True)
+        bottom, self.save_button = footer(self, "Save", self.verdict)
+        heading = label("When a run finishes, fails or stalls, with this window open or not:", "strong")
+        parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom
+        self.setLayout(column(*parts, margin=16))
+        self.resize(self.fontMetrics().averageCharWidth() * 90, 0)
+        self.command.textChanged.connect(self._check)
+        self.try_button.clicked.connect(self._try)
+        self.finished.connect(lambda: background.forget("alert"))
+
+    def settings(self) -> AlertSettings:
+        return AlertSettings(self.desktop.isChecked(), self.command.text().strip())
+
+    def _check(self) -> None:
+        try:
+            command_words(self.command.text())
+            self._say("")
+        except BadInput as problem:
+            self._complain(problem)
+        self.save_button.setEnabled(not self.verdict.text())
+
+    def _try(self) -> None:
+        settings = self.settings()
+
+        def tell(is_shown: bool) -> None:
+            ran = "The command ran. " if settings.command else ""
+            self._say(ran + ("No desktop answered." if settings.desktop and not is_shown else "Done."))
+
+        self._say("Trying…")
+        self._background.run("alert", partial(announce, _TRIAL, settings), tell, self._complain)
+
+    def _complain(self, problem: BaseException) -> None:
+        self._say(str(problem), "error")
+
+    def _say(self, text: str, role: str = "muted") -> None:
+        self.verdict.setText(text)
+        set_role(self.verdict, role)

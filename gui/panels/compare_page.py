@@ -1,0 +1,171 @@
+"""Several runs on the same charts, with their scores and what sets them apart. One log alone is shown here too."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem, QWidget
+
+from ...core.display import MISSING, counted, format_value
+from ...core.runs import comparing
+from ...core.runs.comparing import MEASURES, Entrant, Grouping
+from ...core.runs.seeds import Statistic
+from ..comparison import Comparison
+from ..dialogs.setting_field import ComboBox
+from ..plots.arrangement import Arrangement
+from ..plots.overlay import OverlayBoard
+from ..theme import LIGHT, Theme, swatch
+from ..widgets import GAP, Card, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
+
+Rows = Sequence[tuple[Sequence[str], "Rows"]]
+"""The cells of each, and the rows inside it."""
+
+_MOST_CAUTIONS = 3
+
+
+class ComparePage(QWidget):
+    def __init__(self, comparison: Comparison, theme: Theme, arrangement: Arrangement) -> None:
+        super().__init__()
+        self._comparison, self._theme = comparison, theme
+        self._paths: object = None
+        self.title, self.caution = ElidedLabel(role="figure"), label(role="caution", wrap=True)
+        self.grouping, self.statistic = ComboBox(), ComboBox()
+        self.grouping.addItems([each.value for each in Grouping])
+        self.grouping.setCurrentText(comparison.grouping.value)
+        self.grouping.setAccessibleName("Which runs make one curve")
+        self.statistic.addItems([each.value.capitalize() for each in Statistic])
+        self.statistic.setCurrentText(comparison.statistic.value.capitalize())
+        self.statistic.setAccessibleName("The statistic of a group")
+        self.tools = row(self.title, self.grouping, self.statistic, spacing=6)
+        self.tools.setStretch(0, 1)
+        self.tools.setContentsMargins(14, 7, 8, 7)
+        self.board = OverlayBoard(theme, arrangement)
+
+        self.scores, self._measure = table("Final scores", ["Run", "Score", "95 % interval"]), ElidedLabel(role="muted")
+        self.scores.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.scores.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.settings, self.notes, self.tabs = table("Settings", []), code_view("Notes"), QTabWidget()
+        self.tabs.addTab(self.settings, "")
+        self.tabs.addTab(self.notes, "Notes")
+        header, upper, lower = Card(), Card(), Card()
+        header.setLayout(self.tools)
+        heading = column(label("Final scores", "strong"), self._measure, margin=4, spacing=0)
+        upper.setLayout(column(heading, self.scores, margin=6, spacing=0))
+        lower.setLayout(column(self.tabs, margin=6))
+        side = splitter(Qt.Orientation.Vertical, {upper: 53, lower: 47}, arrangement.preferences, "compare/side")
+        both = splitter(Qt.Orientation.Horizontal, {self.board: 63, side: 37}, arrangement.preferences, "compare/split")
+        layout = column(header, self.caution, margin=GAP)
+        layout.addWidget(both, 1)
+        self.setLayout(layout)
+
+        for each in (self.scores, self.settings):
+            each.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+            each.setIndentation(14)
+        self.scores.itemSelectionChanged.connect(self._highlight)
+        for box in (self.grouping, self.statistic):
+            box.currentIndexChanged.connect(self._choose)
+        comparison.changed.connect(self._show)
+        theme.changed.connect(self._show)
+        self._show()
+
+    def _choose(self) -> None:
+        self._comparison.choose(Grouping(self.grouping.currentText()), Statistic(self.statistic.currentText().lower()))
+
+    def _highlight(self) -> None:
+        item = next(iter(self.scores.selectedItems()), None)
+        self.board.highlight((item.parent() or item).data(0, Qt.ItemDataRole.UserRole) if item else None)
+
+    def _show(self) -> None:
+        comparison = self._comparison
+        runs, groups = comparison.runs, comparison.groups
+        if not runs:
+            return
+        entrants = [each for group in groups for each in group.members]
+        curves = f" in {counted(len(groups), 'curve')}" if len(groups) < len(runs) else ""
+        title = runs[0].name if len(runs) == 1 else f"{counted(len(runs), 'run')}{curves}"
+        self.title.setText("Reading…" if comparison.is_loading else title)
+        self.grouping.setVisible(len(runs) > 1)
+        self.statistic.setVisible(len(groups) < len(runs))
+        self.board.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))
+        self._paths = comparison.paths, comparison.is_loading
+        self._show_scores(entrants)
+        self._show_settings(entrants)
+        self._show_words(entrants)
+
+    def _show_scores(self, entrants: list[Entrant]) -> None:
+        comparison, measure, rows = self._comparison, comparing.common_measure(entrants), []
+        self._measure.setText(f"By {MEASURES[measure]}" if measure else "No run has a reward yet")
+        for group in comparison.groups:
+            score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
+            members = group.members if group.members[1:] else ()
+            inner: Rows = [((e.run.name, format_value(e.finals.get(measure or "")), ""), ()) for e in members]
+            rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), inner))
+        has_groups = len(comparison.groups) < len(entrants)
+        self.scores.setRootIsDecorated(has_groups)
+        self.scores.setColumnHidden(2, not has_groups)
+        _fill(self.scores.invisibleRootItem(), rows)
+        self._add_swatches(self.scores)
+
+    def _show_settings(self, entrants: list[Entrant]) -> None:
+        groups, rows = self._comparison.groups, list[tuple[Sequence[str], Rows]]()
+        if len(entrants) == 1:
+            headings, settings = ["Setting", "Value"], entrants[0].settings
+            rows += [((comparing.shown_key(key), comparing.shown_value(settings, key)), ()) for key in settings]
+        else:
+            keys = sorted(comparing.differing(entrants), key=lambda key: key == "seed")
+            headings = ["Run", *map(comparing.shown_key, keys)]
+            for group in groups:
+                values = (dict.fromkeys(comparing.shown_value(e.settings, key) for e in group.members) for key in keys)
+                rows.append(((group.name, *(", ".join(each) or MISSING for each in values)), ()))
+        self.tabs.setTabText(0, "Settings" if len(entrants) == 1 else "Settings that differ")
+        self.settings.setColumnCount(len(headings))
+        self.settings.setHeaderLabels(headings)
+        if _fill(self.settings.invisibleRootItem(), rows):
+            for index in range(len(headings)):
+                self.settings.resizeColumnToContents(index)
+                widest = self.fontMetrics().averageCharWidth() * 24
+                self.settings.setColumnWidth(index, min(self.settings.columnWidth(index) + 12, widest))
+        self._add_swatches(self.settings, shown=len(entrants) > 1)
+
+    def _add_swatches(self, tree: QTreeWidget, *, shown: bool = True) -> None:
+        bundles = self._comparison.overlay.bundles
+        for index, item in enumerate(filter(None, map(tree.topLevelItem, range(tree.topLevelItemCount())))):
+            if not shown:
+                item.setIcon(0, QIcon())
+                continue
+            look = bundles[index].look
+            icon = swatch(look.color(self._theme.colors), look.pen(LIGHT, 1).style())
+            if item.icon(0).cacheKey() != icon.cacheKey():
+                item.setIcon(0, icon)
+            item.setData(0, Qt.ItemDataRole.UserRole, bundles[index].name)
+
+    def _show_words(self, entrants: list[Entrant]) -> None:
+        comparison, notes = self._comparison, []
+        damage = [*comparison.problems]
+        for run in (each.run for each in entrants):
+            findings = [each.message for each in run.status.findings if not each.cleared and each.severity != "info"]
+            damage += findings if run.log_files else []
+            if lines := list(filter(None, (run.labels.note, *findings, *map(str, run.log_files)))):
+                notes.append("\n".join([run.name, *lines]))
+        if self.notes.toPlainText() != (text := "\n\n".join(notes)):
+            self.notes.setPlainText(text)
+        cautions = [*comparing.cautions(comparison.groups), *dict.fromkeys(damage)]
+        more = f" And {len(cautions) - _MOST_CAUTIONS} more." if cautions[_MOST_CAUTIONS:] else ""
+        self.caution.setText("\n".join(cautions[:_MOST_CAUTIONS]) + more)
+        self.caution.setVisible(bool(cautions) and not comparison.is_loading)
+
+
+def _fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
+    """In place, so that what is selected and unfolded stays so. Returns whether anything has changed."""
+    has_changed = parent.childCount() != len(rows)
+    while parent.childCount() > len(rows):
+        parent.takeChild(parent.childCount() - 1)
+    for index, (cells, inner) in enumerate(rows):
+        item = parent.child(index) or QTreeWidgetItem(parent)
+        for place, text in enumerate(cells):
+            if item.text(place) != text:
+                has_changed = True
+                item.setText(place, text)
+                item.setToolTip(place, tooltip(text))
+        _fill(item, inner)
+    return has_changed

@@ -1,0 +1,205 @@
+"""The rows of the list of runs: which they are, in what order, and how each is painted."""
+
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    QPointF,
+    QRectF,
+    QSize,
+    Qt,
+)
+from PySide6.QtGui import QColor, QFont, QPainter, QPen
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from ...core.display import counted, format_size, format_value
+from ...core.runs import metrics
+from ...core.runs.listing import ListedRun
+from ...core.runs.logs.search import natural_order
+from ...core.runs.status import Finding, State
+from ..comparison import Comparison
+from ..theme import Theme
+from ..widgets import tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+
+TICK_WIDTH = 28
+_URGENCY = (State.RUNNING, State.PAUSED, State.STARTING, State.QUEUED, State.FAILED, State.STOPPED, State.FINISHED)
+ORDERS: dict[str, Callable[[ListedRun], Any]] = {
+    "Newest": lambda run: -run.status.started,
+    "Name": lambda run: natural_order(run.name),
+    "Best score": lambda run: math.inf if run.status.best_eval is None else -run.status.best_eval,
+    "State": lambda run: (_URGENCY.index(run.status.state), -run.status.started),
+    "Steps": lambda run: -run.status.steps,
+}
+_ROLE = Qt.ItemDataRole
+
+
+class RunRows(QAbstractListModel):
+    def __init__(self, comparison: Comparison, parent: QObject) -> None:
+        super().__init__(parent)
+        self._comparison = comparison
+        self.runs: list[ListedRun] = []
+        self.rows: dict[Path, int] = {}
+
+    def show_runs(self, runs: Mapping[Path, ListedRun], words: str, order: str) -> bool:
+        """Returns whether the rows are others than before."""
+        wanted = words.casefold().split()
+        chosen = sorted((run for run in runs.values() if _matches(run, wanted)), key=ORDERS[order])
+        if [(run.path, bool(run.labels.tags)) for run in chosen] == [(e.path, bool(e.labels.tags)) for e in self.runs]:
+            for run in chosen:
+                self.update_run(run)
+            return False
+        self.beginResetModel()
+        self.runs, self.rows = chosen, {run.path: row for row, run in enumerate(chosen)}
+        self.endResetModel()
+        return True
+
+    def update_run(self, run: ListedRun) -> None:
+        row = self.rows.get(run.path)
+        if row is not None and run is not (before := self.runs[row]):
+            self.runs[row] = run
+            if _looks(run) != _looks(before):
+                self.dataChanged.emit(self.index(row), self.index(row), [_ROLE.AccessibleDescriptionRole])
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.runs)
+
+    def data(self, index: Index, role: int = _ROLE.DisplayRole) -> Any:
+        run = self.runs[index.row()]
+        if role == _ROLE.DisplayRole:
+            return run.name
+        if role == _ROLE.CheckStateRole:
+            return Qt.CheckState.Checked if run.path in self._comparison.ticked else Qt.CheckState.Unchecked
+        if role == _ROLE.AccessibleDescriptionRole:
+            return summary_of(run)
+        if role == _ROLE.ToolTipRole:
+            findings = [each.message for each in _open_findings(run)[:3]]
+            return tooltip(run.name, ", ".join(run.labels.tags), run.labels.note, *findings, _usage(run), str(run.path))
+        return None
+
+
+class RunPainter(QStyledItemDelegate):
+    def __init__(self, rows: RunRows, comparison: Comparison, theme: Theme) -> None:
+        super().__init__(rows)
+        self._rows, self._comparison, self._theme = rows, comparison, theme
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, (2 + bool(self._rows.runs[index.row()].labels.tags)) * (option.fontMetrics.height() + 1) + 14)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        run, colors, line = self._rows.runs[index.row()], self._theme.colors, option.fontMetrics.height()
+        box, flag = QRectF(option.rect).adjusted(0, 1, 0, -1), QStyle.StateFlag
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if option.state & (flag.State_Selected | flag.State_MouseOver | flag.State_HasFocus):
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(colors.selection if option.state & flag.State_Selected else colors.raised))
+            painter.drawRoundedRect(box, 6, 6)
+        self._paint_tick(painter, run, QRectF(box.left() + 7, box.top() + line / 2 - 2, 14, 14))
+        place = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
+        font = QFont(option.font)
+        font.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(font)
+        _write(painter, place, run.name, colors.text, Qt.TextElideMode.ElideMiddle)
+        font = QFont(option.font)
+        font.setPointSizeF(font.pointSizeF() * 0.92)
+        painter.setFont(font)
+        if run.labels.tags:
+            _write(
+                painter,
+                place.translated(0, 2 * line + 2),
+                "  ".join(f"#{tag}" for tag in run.labels.tags),
+                colors.accent,
+            )
+        self._paint_state(painter, run, place.translated(0, line + 1))
+        if not (run.status.state.is_over or run.log_files or run.status.state is State.QUEUED):
+            bar = QRectF(place.left(), box.bottom() - 4, place.width(), 2)
+            painter.fillRect(bar, QColor(colors.border))
+            bar.setWidth(bar.width() * min(_share(run), 1))
+            painter.fillRect(bar, QColor(colors.accent))
+        painter.restore()
+
+    def _paint_tick(self, painter: QPainter, run: ListedRun, box: QRectF) -> None:
+        """Ticked, it has the colour of the run's curve."""
+        colors, look = self._theme.colors, self._comparison.looks.get(run.path)
+        is_ticked = run.path in self._comparison.ticked
+        color = look.color(colors) if look and is_ticked else run.labels.color or colors.disabled
+        painter.setPen(QPen(QColor(color), 1.5))
+        painter.setBrush(QColor(color if is_ticked else colors.surface))
+        painter.drawRoundedRect(box, 3, 3)
+        if is_ticked:
+            painter.setPen(QPen(QColor(colors.surface), 2))
+            painter.drawPolyline([box.topLeft() + QPointF(x, y) for x, y in ((3.5, 7), (6, 9.8), (10.7, 4.2))])
+
+    def _paint_state(self, painter: QPainter, run: ListedRun, place: QRectF) -> None:
+        colors, state = self._theme.colors, run.status.state
+        if findings := _open_findings(run):
+            is_grave = any(each.severity == "error" for each in findings)
+            width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, place.height() - 1)
+            badge = QRectF(place.right() - width, place.top(), width, place.height() - 1)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(colors.danger if is_grave else colors.person))
+            painter.drawRoundedRect(badge, 4, 4)
+            painter.setPen(QColor(colors.on_accent if is_grave else colors.on_person))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
+            place.setRight(badge.left() - 3)
+        is_bad, is_going = state is State.FAILED or run.status.stall, not (state.is_over or state is State.QUEUED)
+        _write(
+            painter, place, summary_of(run), colors.danger if is_bad else colors.accent if is_going else colors.muted
+        )
+
+
+def summary_of(run: ListedRun) -> str:
+    status = run.status
+    if run.log_files:
+        parts = [{State.FAILED: "Unreadable log", State.RUNNING: "Live log"}.get(status.state, "Log")]
+        parts += [counted(status.steps, "step")] if status.steps and status.best_eval is None else []
+    else:
+        parts = ["Stuck" if status.stall else status.state.value.capitalize()]
+        parts[0] += f" {_share(run):.0%}" if status.steps and status.state is not State.FINISHED else ""
+    return " · ".join(parts + ([] if status.best_eval is None else [f"best {format_value(status.best_eval)}"]))
+
+
+def _share(run: ListedRun) -> float:
+    return run.status.steps / max(run.status.total_steps, 1)
+
+
+def _looks(run: ListedRun) -> object:
+    return summary_of(run), run.labels, len(_open_findings(run))
+
+
+def _open_findings(run: ListedRun) -> list[Finding]:
+    return [each for each in run.status.findings if not each.cleared and each.severity != "info"]
+
+
+def _usage(run: ListedRun) -> str:
+    usage = {} if run.status.state.is_over else run.status.usage
+    shares = [
+        f"{name} {usage[key]:.0f} %" for name, key in (("CPU", metrics.CPU), ("GPU", metrics.GPU_LOAD)) if key in usage
+    ]
+    sizes = (("memory", metrics.MEMORY), ("GPU memory", metrics.GPU_MEMORY), ("disk", metrics.DISK_USED))
+    return ", ".join(shares + [f"{name} {format_size(usage[key] * 1e6)}" for name, key in sizes if key in usage])
+
+
+def _matches(run: ListedRun, wanted: list[str]) -> bool:
+    if not wanted:
+        return True
+    tags = " ".join(f"#{tag}" for tag in run.labels.tags)
+    text = f"{run.name} {run.own_name} {run.path.parent.name} {tags} {run.labels.note} {summary_of(run)}".casefold()
+    return all(word in text for word in wanted)
+
+
+def _write(
+    painter: QPainter, place: QRectF, text: str, color: str, elision: Qt.TextElideMode = Qt.TextElideMode.ElideRight
+) -> None:
+    painter.setPen(QColor(color))
+    painter.drawText(
+        place, Qt.TextFlag.TextSingleLine, painter.fontMetrics().elidedText(text, elision, int(place.width()))
+    )

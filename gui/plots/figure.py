@@ -1,0 +1,143 @@
+"""A figure for a paper: on white, at its printed size, with labelled axes and a legend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QBuffer, QLineF, QMarginsF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPageSize, QPainter, QPdfWriter, QPen, QTransform
+from PySide6.QtSvg import QSvgGenerator
+
+from ..theme import LIGHT
+from .axes import round_range, tick_labels, tick_values
+from .chart import y_extent
+from .strokes import Stroke, paint_strokes
+from .view import View
+
+_UNITS_PER_POINT = 10
+"""Qt rounds a font to whole units, so the figure is laid out in tenths of a point."""
+_UNITS_PER_INCH = 72 * _UNITS_PER_POINT
+_PNG_DOTS_PER_INCH = 300
+_THIN, _BOLD, _TICK = 5, 12, 25
+_ALIGN = Qt.AlignmentFlag
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`inches` are those of the plot. The legend adds to the height."""
+
+    strokes: Sequence[Stroke]
+    view: View
+    y_title: str
+    inches: tuple[float, float]
+    points: float
+    shows_faint_lines: bool
+
+    def as_file(self, suffix: str) -> bytes:
+        """`.pdf`, `.svg`, or else PNG."""
+        file, size = QBuffer(), self._size()
+        file.open(QBuffer.OpenModeFlag.WriteOnly)
+        if suffix == ".pdf":
+            document = QPdfWriter(file)
+            document.setResolution(_UNITS_PER_INCH)
+            exactly = QPageSize.SizeMatchPolicy.ExactMatch
+            document.setPageSize(QPageSize(size / _UNITS_PER_POINT, QPageSize.Unit.Point, "", exactly))
+            document.setPageMargins(QMarginsF())
+            with QPainter(document) as painter:
+                self._paint(painter)
+        elif suffix == ".svg":
+            drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # the Tiny profile cannot clip
+            drawing.setOutputDevice(file)
+            drawing.setResolution(_UNITS_PER_INCH)
+            drawing.setSize(size.toSize())
+            drawing.setViewBox(QRectF(0, 0, size.width(), size.height()))
+            drawing.setTitle(self.y_title)
+            with QPainter(drawing) as painter:
+                self._paint(painter)
+        else:
+            self.as_image(_PNG_DOTS_PER_INCH).save(file, "PNG")  # type: ignore[call-overload]
+        return bytes(file.data().data())
+
+    def as_image(self, dots_per_inch: float) -> QImage:
+        scale = dots_per_inch / _UNITS_PER_INCH
+        image = QImage((self._size() * scale).toSize(), QImage.Format.Format_RGB32)
+        image.fill(Qt.GlobalColor.white)
+        with QPainter(image) as painter:
+            painter.scale(scale, scale)
+            self._paint(painter)
+        image.setDotsPerMeterX(round(dots_per_inch / 0.0254))
+        image.setDotsPerMeterY(image.dotsPerMeterX())
+        return image
+
+    def _font(self) -> QFont:
+        font = QFont()
+        font.setPixelSize(round(self.points * _UNITS_PER_POINT))
+        font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+        return font
+
+    def _size(self) -> QSizeF:
+        bottom = max((place.bottom() for place, _ in self._legend()), default=self.inches[1] * _UNITS_PER_INCH)
+        return QSizeF(self.inches[0] * _UNITS_PER_INCH, bottom + _TICK)
+
+    def _legend(self) -> list[tuple[QRectF, str]]:
+        """In as many columns as fit."""
+        metrics, width = QFontMetricsF(self._font()), self.inches[0] * _UNITS_PER_INCH
+        line = metrics.height()
+        names = [each.bundle.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.strokes]
+        names = [metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width - 3.5 * line) for name in names]
+        cell = max(map(metrics.horizontalAdvance, names), default=0) + 3 * line
+        columns = max(min(int(width // cell), len(names)), 1)
+        left, top = (width - columns * cell + line) / 2, self.inches[1] * _UNITS_PER_INCH
+        return [
+            (QRectF(left + index % columns * cell, top + index // columns * line * 1.1, cell, line), name)
+            for index, name in enumerate(names)
+        ]
+
+    def _paint(self, painter: QPainter) -> None:
+        strokes = [each if self.shows_faint_lines else replace(each, faint=()) for each in self.strokes]
+        extent = y_extent([line for each in strokes for line in each.extent], self.view)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(self._font())
+        area, to_page = self._paint_axes(painter, round_range(*(extent or (0.0, 1.0))))
+        line = QFontMetricsF(self._font()).height()
+        for (place, name), stroke in zip(self._legend(), strokes, strict=True):
+            painter.setPen(stroke.bundle.look.pen(LIGHT, _BOLD))
+            painter.drawLine(QLineF(place.left(), place.center().y(), place.left() + 1.6 * line, place.center().y()))
+            _write(painter, place.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
+        painter.setClipRect(area)
+        paint_strokes(painter, strokes, to_page, LIGHT, _THIN, _BOLD)
+
+    def _paint_axes(self, painter: QPainter, y_range: tuple[float, float]) -> tuple[QRectF, QTransform]:
+        (left, right), (low, high), view = self.view.x_range, y_range, self.view
+        metrics, (width, height) = QFontMetricsF(self._font()), (each * _UNITS_PER_INCH for each in self.inches)
+        line, x_scale, y_scale = metrics.height(), "time" if view.by_time else "linear", "log" if view.log else "linear"
+        x_ticks = tick_values(x_scale, left, right, min(width / line / 3.5, 10))
+        y_ticks = tick_values(y_scale, low, high, min(height / line / 2, 8))
+        y_labels = [each.replace("-", "−") for each in tick_labels(y_scale, y_ticks, high - low)]
+        margin = 1.4 * line + max(map(metrics.horizontalAdvance, y_labels), default=0) + 2 * _TICK
+        area = QRectF(margin, line / 2, width - margin - 1.2 * line, height - 3.3 * line)
+        across, up = area.width() / (right - left), -area.height() / (high - low)
+        to_page = QTransform(across, 0, 0, up, area.left() - left * across, area.bottom() - low * up)
+        for tick, text in zip(y_ticks, y_labels, strict=True):
+            y = area.bottom() + (tick - low) * up
+            painter.setPen(QPen(QColor(LIGHT.border), _THIN))
+            painter.drawLine(QLineF(area.left(), y, area.right(), y))
+            _write(painter, QRectF(0, y - line / 2, margin - 1.5 * _TICK, line), _ALIGN.AlignRight, text)
+            painter.drawLine(QLineF(area.left() - _TICK, y, area.left(), y))
+        for tick, text in zip(x_ticks, tick_labels(x_scale, x_ticks, right - left), strict=True):
+            x = area.left() + (tick - left) * across
+            _write(painter, QRectF(x - width, area.bottom() + _TICK, 2 * width, line), _ALIGN.AlignHCenter, text)
+            painter.drawLine(QLineF(x, area.bottom(), x, area.bottom() + _TICK))
+        x_title = "Time" if view.by_time else "Environment steps"
+        _write(painter, QRectF(margin, area.bottom() + 1.4 * line, area.width(), line), _ALIGN.AlignHCenter, x_title)
+        painter.drawPolyline([area.topLeft(), area.bottomLeft(), area.bottomRight()])
+        painter.save()
+        painter.rotate(-90)
+        _write(painter, QRectF(-area.bottom(), line / 10, area.height(), line), _ALIGN.AlignHCenter, self.y_title)
+        painter.restore()
+        return area, to_page
+
+
+def _write(painter: QPainter, place: QRectF, alignment: Qt.AlignmentFlag, text: str) -> None:
+    """Leaves the axes' pen set."""
+    painter.setPen(QPen(QColor("black"), _THIN))
+    painter.drawText(place, alignment | _ALIGN.AlignVCenter | Qt.TextFlag.TextDontClip, text)
