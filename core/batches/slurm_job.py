@@ -27,9 +27,10 @@ def train_in_job(path: str) -> None:
     import submitit
 
     stint = _Stint(RunFolder(Path(path)), submitit.JobEnvironment().job_id)
-    signals = (signal.SIGTERM, signal.SIGUSR2)
+    # Seconds to wait for a rollout's end. SIGTERM leaves 30 s by default, and the warning at least a minute.
+    signals = {signal.SIGTERM: 12, signal.SIGUSR2: 30}
     for number in signals:
-        signal.signal(number, lambda *_: stint.leave())
+        signal.signal(number, lambda number, _: stint.leave(signals[signal.Signals(number)]))
     # Slurm signals every process of a job. Those started from this thread are deaf to it, and live to save.
     with ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, signals)) as pool:
         training = pool.submit(stint.train)
@@ -47,11 +48,11 @@ class _Stint:
         self._is_leaving = self.must_requeue = False
         self._first_step = 0
 
-    def leave(self) -> None:
+    def leave(self, patience: float) -> None:
         if not self._is_leaving:
             self._is_leaving = True
             self._link.emit(Notice("Slurm is ending the job. Saving…"))
-            self._link.send(Stop())
+        self._link.send(Stop(patience))
 
     def train(self) -> None:
         status = load_status(self._folder.status)

@@ -128,7 +128,8 @@ def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
     try:
         if not is_ours(folder.control):
             raise PermissionError
-        _drop(request, {"command": type(command).__name__, **asdict(command)})
+        # A run that an older Reins supervises knows Stop without its field.
+        _drop(request, {"command": type(command).__name__, **({} if command == Stop() else asdict(command))})
     except PermissionError:
         raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:

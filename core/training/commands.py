@@ -45,7 +45,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Stop:
-    pass
+    patience: float = 0.0
+    """Seconds beyond the usual to wait for the end of a rollout, from where a resume is exact."""
 
 
 @dataclass(frozen=True)

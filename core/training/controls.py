@@ -1,5 +1,6 @@
 """Turns the stream of commands into what the person wants right now, and answers those that ask for it."""
 
+import math
 import time
 from collections import deque
 from contextlib import suppress
@@ -162,8 +163,8 @@ class Controls:
                 self.evaluation_wanted = True
             case commands.Change(settings):
                 self._judge.change(settings)
-            case commands.Stop():
-                self.stop_deadline = self.stop_deadline or deadline
+            case commands.Stop(patience):
+                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
             case commands.Watch(watching, _, wants_policy):
                 self.watching, self.wants_policy = watching, wants_policy
             case commands.Reconsider():

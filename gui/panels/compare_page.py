@@ -6,9 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
-from ...core.display import MISSING, counted, format_value
+from ...core.display import counted, format_value
 from ...core.runs import comparing
 from ...core.runs.comparing import MEASURES, Entrant, Grouping
+from ...core.runs.logs.search import natural_order
 from ...core.runs.seeds import Statistic
 from ..comparison import Comparison
 from ..dialogs.setting_field import ComboBox
@@ -115,8 +116,8 @@ class ComparePage(QWidget):
             keys = sorted(comparing.differing(entrants), key=lambda key: key == "seed")
             headings = ["Run", *map(comparing.shown_key, keys)]
             for group in groups:
-                values = (dict.fromkeys(comparing.shown_value(e.settings, key) for e in group.members) for key in keys)
-                rows.append(((group.name, *(", ".join(each) or MISSING for each in values)), ()))
+                values = ({comparing.shown_value(e.settings, key) for e in group.members} for key in keys)
+                rows.append(((group.name, *(", ".join(sorted(each, key=natural_order)) for each in values)), ()))
         self.tabs.setTabText(0, "Settings" if len(entrants) == 1 else "Settings that differ")
         self.settings.setColumnCount(len(headings))
         self.settings.setHeaderLabels(headings)

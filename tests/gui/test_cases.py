@@ -92,7 +92,7 @@ def test_rover_loads_its_own_core_and_plots_its_info(case):
     assert 0 < case.metrics["info/hit_wall"]["value"].max() < 1
     assert case.metrics["info/distance/max"]["value"].max() == 1
     case.person.wait_for(
-        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.person.page.board.charts}
+        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.person.page.board.small_topics}
     )
 
 

@@ -140,8 +140,8 @@ def test_a_second_run_gets_a_process_and_leaves_the_first_alone(person):
 
 def test_a_run_from_a_terminal_appears_and_can_be_forced_to_stop(person, tmp_path):
     with training(tmp_path / "hung", "--env", f"{TOYS}:Spawner", "--set", "watch.probe=false") as process:
-        person.wait_for(lambda: RunFolder(tmp_path / "hung") in person.window.run_list.folders)
-        person.window.run_list.view.setCurrentRow(0)
+        person.wait_for(lambda: "hung" in person.listed)
+        person.click_run("hung")
         person.wait_for(lambda: "helper" in person.page.details.log.toPlainText())
         person.press("Ctrl+Shift+K")
         person.answer("Force stop")

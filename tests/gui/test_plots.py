@@ -7,10 +7,12 @@ from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.config.spec import parse_config
 from sb3_reins.core.runs.library import create_run
-from sb3_reins.core.runs.metrics import POINT, MetricWriter
+from sb3_reins.core.runs.metrics import POINT, MetricWriter, points_of
 from sb3_reins.core.runs.status import State, Status, write_status
 from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
 from sb3_reins.gui.plots.reduction import envelope, trailing_mean
+from sb3_reins.gui.plots.series import Series
+from sb3_reins.gui.plots.view import View
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -126,3 +128,22 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
 
     person.press("Ctrl+0")
     assert x_range() == whole
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_curve_keeps_every_spike_in_its_place_at_any_zoom_as_it_grows(seed):
+    dice, series = np.random.default_rng(seed), Series(0)
+    x, y = np.cumsum(1 + dice.exponential(size=300_000) ** (1 + seed)).astype(int), dice.uniform(size=300_000)
+    spikes = dice.choice(len(y), 60, replace=False)
+    y[spikes[:50]], y[spikes[50:]] = dice.choice([-1, 1], 50) * dice.uniform(5, 9, 50), np.nan
+    for part in np.split(points_of(x, x, y), np.sort(dice.integers(len(x), size=12))):
+        series.append(part)
+    for first, last in [(0, len(x) - 1), *np.sort(dice.integers(len(x), size=(12, 2)))]:
+        view = View((x[first], x[last]), False, (x[-1] - x[0]) / 20, pixels=300)
+        (thin_x, thin_y), pixel = series.outline(view), (x[last] - x[first]) / 300
+        assert (len(thin_x) < 1000, thin_x[-1] >= x[last], (np.diff(thin_x) >= 0).all()) == (True, True, True)
+        for index in spikes[(spikes >= first) & (spikes <= last)]:
+            near = thin_y[abs(thin_x - x[index]) <= 2.5 * pixel]
+            assert np.isnan(near).any() if np.isnan(y[index]) else np.nanmin(near) <= y[index] <= np.nanmax(near)
+        at, mean = (each[len(each) // 2] for each in series.running_mean(view))
+        assert mean == pytest.approx(np.nanmean(y[(x > at - view.smoothing) & (x <= at)]), abs=0.03)

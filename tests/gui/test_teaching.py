@@ -136,7 +136,7 @@ def test_any_environment_is_played_by_hand(person):
         return re.search(r"return -\d00", theatre.cards[0].words.text())
 
     person.wait_for(has_fallen)
-    assert not person.window.run_list.folders
+    assert not person.listed
 
 
 def test_a_model_from_elsewhere_is_opened_after_a_warning(person, tmp_path):

@@ -174,8 +174,8 @@ def test_an_exception_shows_its_traceback_now_and_after_a_restart(launch):
     first.wait_for_end()
     first.window.close()
     second = launch()
-    second.wait_for(lambda: second.window.run_list.view.count())
-    second.window.run_list.view.setCurrentRow(0)
+    second.wait_for(lambda: second.listed)
+    second.click_run(second.listed[0])
     second.wait_for(lambda: second.run)
     assert second.page.banner.isVisible()
     for person in (first, second):
@@ -213,7 +213,7 @@ def test_every_metric_has_a_chart_that_explains_it(person, settings):
     training = run(**{"env": "Pendulum-v1", "steps": 200, "eval.every": 200, "eval.episodes": 1} | settings)
     person.window.workspace.open(training.folder)
     person.wait_for(lambda: person.run)
-    shown = [topic for topic, chart in person.page.board.charts.items() if chart.isVisible()]
+    shown = [person.page.board.large_topic, *person.page.board.small_topics]
     assert set(training.metrics) <= {metric for topic in shown for metric in topic.metrics}
     assert all(topic in TOPICS and topic.meaning and topic.healthy for topic in shown)
 

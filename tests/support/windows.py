@@ -1,9 +1,9 @@
 """Uses the window as a person does: by its shortcuts and buttons, and by what it shows."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from scripted import QUIET
 
 from sb3_reins.core.config.spec import flatten
@@ -19,6 +19,22 @@ class Person:
     @property
     def run(self):
         return self.window.workspace.shown
+
+    @property
+    def listed(self):
+        return [run.name for run in self.window.run_list.rows.runs]
+
+    def click_run(self, name, x=80):
+        runs = self.window.run_list
+        place = QPoint(x, runs.view.visualRect(runs.rows.index(self.listed.index(name))).center().y())
+        QTest.mouseClick(runs.view.viewport(), Qt.MouseButton.LeftButton, pos=place)
+
+    def save_as(self, path):
+        dialog = self.dialog(QFileDialog)
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+        self.wait_for(lambda: self.window.notice.text() == f"Saved {path}")
+        self.come_back()
 
     def wait_for(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)

@@ -12,7 +12,7 @@ from .cells import Table, read_text
 from .part import Part
 
 _OWN_COLUMNS = ("r", "l", "t")
-_COMMENT = re.compile(r'^"?#.*\n?', re.MULTILINE)
+_COMMENT = re.compile(r'^"?#[{ ].*\n?', re.MULTILINE)
 _START = re.compile(r"t_start\W+(\d+\.?\d*)")
 _LONGEST_EPISODE = 1e12
 
@@ -42,11 +42,12 @@ def read_monitor(path: Path) -> Part:
     table.leave_out(~good)
     table.report()
     if good.any():
-        times = seconds.values + (part.started or path.stat().st_mtime - seconds.values[good].max())
+        elapsed = np.maximum.accumulate(seconds.values[good])  # a file's own order stands, whatever its clock did
+        times = elapsed + (part.started or path.stat().st_mtime - elapsed[-1])
         extras = {f"episode/{name}": each for name, each in columns.items() if has_header and not each.unreadable}
         for name, column in ({EPISODE_REWARD: rewards, EPISODE_LENGTH: lengths} | extras).items():
             if column.is_number.any():
-                part.metrics[name] = points_of(lengths.values[good], times[good], column.values[good])
+                part.metrics[name] = points_of(lengths.values[good], times, column.values[good])
     return part
 
 

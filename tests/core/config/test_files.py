@@ -70,7 +70,7 @@ def test_what_is_written_reads_back(read):
         ("- a\n- b", "should hold one set of settings"),
         ("env: a\nsteps: 1\nsteps: 2", "line 3: steps is set twice"),
         ("env: a\n  steps: [", "line 2"),
-        ("env: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        ("env: !!python/object/apply:os.getcwd []", "os.getcwd is not read"),
         (b"PK\x03\x04\x00\x81\x8d", "not a YAML text file"),
         ("eval:\n\tevery: 1\n  episodes: 2", "indent with spaces alone"),
         ("env: a\neval: 5", "eval: expected a section"),
@@ -82,3 +82,28 @@ def test_what_is_written_reads_back(read):
 def test_bad_files_name_their_cause(read, content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)
+)
+MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12))
+CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(50))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (LAUGHS, "more than 100,000 values"),
+        (MERGES, "more than 100,000 values"),
+        (CHAIN, "more than 32 deep"),
+        ("env: " + "[" * 50_000, "more than 32 deep"),
+        ("env: &a [*a]", "refers to itself"),
+        ("#" * 1_000_001, "limit is 1,000,000 bytes"),
+    ],
+    ids=range(6),
+)
+def test_a_file_past_a_limit_is_refused(tmp_path, text, cause):
+    (tmp_path / "c.yml").write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        read_settings(tmp_path / "c.yml")

@@ -10,8 +10,9 @@ import pytest
 from sb3_reins.core.config.spec import parse_config
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs import atomic
-from sb3_reins.core.runs.export import Export
-from sb3_reins.core.runs.library import create_run, find_run, list_runs
+from sb3_reins.core.runs.export import every_point, write_rows
+from sb3_reins.core.runs.library import create_run, find_run
+from sb3_reins.core.runs.listing import list_runs, listed
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, read_metrics
 from sb3_reins.core.runs.record import read_run
@@ -108,7 +109,7 @@ def test_an_export_is_exact_and_names_stay_text(tmp_path):
     for folder in folders:
         write(folder.metrics, {'@odd,"name"': [(5, 0.1 + 0.2), (6, np.nan)]})
     output = io.StringIO()
-    Export(folders).write(output)
+    write_rows(output, every_point([(listed(each), read_metrics(each.metrics)) for each in folders]))
     rows = list(csv.reader(io.StringIO(output.getvalue())))
     assert rows[:3] == [
         ["run", "metric", "step", "wall_time", "value"],

@@ -1,0 +1,188 @@
+import csv
+import re
+
+import numpy as np
+import pytest
+from logs import MEAN, stored_run, write_sb3_logs
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMenu
+from terminal import status_of
+
+from sb3_reins.core.runs.library import find_run
+from sb3_reins.core.runs.listing import list_runs
+from sb3_reins.gui.dialogs.batch import BatchDialog
+from sb3_reins.gui.dialogs.figure import FigureDialog
+from sb3_reins.gui.dialogs.labels import LabelsDialog
+
+STEPS = np.arange(100, 1001, 100)
+
+
+def seeds(gamma, scores):
+    curves = (
+        {"episode/reward": (STEPS, [each] * 10), "eval/mean_reward": ([1000], [each]), "train/loss": (STEPS, STEPS)}
+        for each in scores
+    )
+    return [stored_run(f"g{gamma}", metrics, seed=seed, gamma=gamma) for seed, metrics in enumerate(curves)]
+
+
+def rows(tree):
+    items = map(tree.topLevelItem, range(tree.topLevelItemCount()))
+    return [[item.text(column) for column in range(tree.columnCount())] for item in items]
+
+
+def strokes(person):
+    board = person.window.compare_page.board
+    board.redraw()
+    return board.chart(board.large_topic).strokes
+
+
+@pytest.fixture
+def compared(launch):
+    seeds(0.9, [0, 10, 20, 30, 1000])
+    seeds(0.5, [1, 3])
+    person = launch()
+    person.wait_for(lambda: len(person.listed) == 7)
+    person.press("Ctrl+Shift+A")
+    person.wait_for(lambda: not person.window.workspace.comparison.is_loading)
+    return person
+
+
+def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compared):
+    page = compared.window.compare_page
+    few, many = strokes(compared)
+    assert (few.count, many.count, many.line[1].tolist()) == (2, 5, pytest.approx([20] * 10))
+    assert (many.band[0] < 20).all()
+    assert (many.band[1] > 20).all()
+    assert [row[:2] for row in rows(page.scores)] == [["gamma=0.5 (2)", "2"], ["gamma=0.9 (5)", "20"]]
+    assert rows(page.settings) == [["gamma=0.5", "0.5", "0, 1"], ["gamma=0.9", "0.9", "0, 1, 2, 3, 4"]]
+    assert page.caution.text().startswith("gamma=0.5: only 2 seeds")
+    page.statistic.setCurrentText("Mean")
+    assert (strokes(compared)[1].line[1][0], rows(page.scores)[1][1]) == (pytest.approx(212), "212")
+    page.grouping.setCurrentText("Every run alone")
+    assert (len(strokes(compared)), page.caution.isVisible()) == (7, False)
+
+
+def test_points_scores_and_figures_are_exported(compared, tmp_path):
+    compared.press("F8")
+    compared.save_as(tmp_path / "points.csv")
+    assert len(list(csv.DictReader((tmp_path / "points.csv").read_text().splitlines()))) == 7 * 21
+    compared.press("Shift+F8")
+    compared.save_as(tmp_path / "scores.csv")
+    assert {row["gamma"] for row in csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())} == {
+        "0.5",
+        "0.9",
+    }
+    for suffix in ("pdf", "svg", "png"):
+        compared.press("F7")
+        dialog = compared.dialog(FigureDialog)
+        dialog.y_title.setText("<b>Return</b>")
+        compared.click(dialog.save_button)
+        compared.save_as(tmp_path / f"figure.{suffix}")
+    assert float(re.search(rb"MediaBox \[0 0 ([\d.]+)", (tmp_path / "figure.pdf").read_bytes())[1]) == 5.5 * 72
+    assert all(each in (tmp_path / "figure.svg").read_text() for each in ("gamma=0.9 (n = 5)", "&lt;b&gt;Return"))
+    assert QImage(tmp_path / "figure.png").width() == 1650
+
+
+def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, launch):
+    def titles(board):
+        return [topic.title for topic in board.small_topics]
+
+    def choose(title, words):
+        compared.click(board.chart(next(each for each in board.topics if each.title == title)).menu_button)
+        menu = compared.dialog(QMenu)
+        next(each for each in menu.actions() if each.text() == words).trigger()
+        menu.close()
+
+    board = compared.window.compare_page.board
+    assert titles(board) == ["Evaluation", "Loss"]
+    choose("Loss", "Pin to the top")
+    assert titles(board) == ["Loss", "Evaluation"]
+    choose("Evaluation", "Hide")
+    assert (titles(board), board.unhide_button.text()) == (["Loss"], "Show 1 hidden chart")
+    board.filter.setText("EVAL")
+    assert titles(board) == ["Evaluation"]
+    choose("Evaluation", "Enlarge")
+    assert strokes(compared)[1].line[1].tolist() == [pytest.approx(20)]
+    again = launch()
+    again.wait_for(lambda: again.listed)
+    again.press("Ctrl+Shift+A")
+    again.wait_for(lambda: titles(again.window.compare_page.board) == ["Loss"])
+
+
+def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    (tmp_path / "data").mkdir()
+    first, *_ = seeds(0.9, [1, 2, 3])
+    person = launch()
+    person.wait_for(lambda: person.listed == ["g0.9_3", "g0.9_2", "g0.9_1"])
+    person.click_run("g0.9_1")
+    person.wait_for(lambda: person.run)
+    person.press("Shift+F2")
+    dialog = person.dialog(LabelsDialog)
+    QTest.keyClicks(dialog.name, "<i>mine</i>")
+    QTest.keyClicks(dialog.tags, "paper, fig 2")
+    QTest.keyClicks(dialog.note, "<img src=x> lucky")
+    dialog.color.setCurrentText("Wine")
+    person.confirm(dialog.save_button)
+    person.wait_for(lambda: person.listed[2] == "<i>mine</i>")
+    runs = person.window.run_list
+    assert "&lt;img src=x&gt; lucky" in runs.rows.index(2).data(Qt.ItemDataRole.ToolTipRole)
+    assert (find_run("<i>mine</i>"), person.window.windowTitle()) == (first, "<i>mine</i> – Reins")
+    for words, found in (("#paper LUCKY", 1), ("finished", 3), ("failed", 0), ("", 3)):
+        runs.search.setText(words)
+        assert len(person.listed) == found
+    runs.order.setCurrentText("Name")
+    assert person.listed == ["<i>mine</i>", "g0.9_2", "g0.9_3"]
+
+    for name in person.listed[:2]:
+        person.click_run(name, x=14)
+    person.wait_for(lambda: len(strokes(person)) == 1 and strokes(person)[0].count == 2)
+    assert strokes(person)[0].bundle.look.own_color == "#882255"
+    person.click_run("g0.9_2")
+    person.wait_for(lambda: person.run)
+    person.press("Ctrl+Shift+Delete")
+    person.answer("Move to the trash")
+    person.wait_for(lambda: person.listed == ["<i>mine</i>", "g0.9_3"])
+    assert (person.run, person.window.workspace.comparison.ticked) == (None, [first.path])
+    assert (tmp_path / "data" / "Trash" / "files" / "g0.9_2" / "status.json").exists()
+
+
+def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(person, tmp_path):
+    theirs, (ours,) = tmp_path / "theirs", seeds(0.9, [5])
+    write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160])
+    urls = QMimeData()
+    urls.setUrls([QUrl.fromLocalFile(each) for each in (theirs, ours.path)])
+    drop = QPointF(), Qt.DropAction.CopyAction, urls, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    person.window.dropEvent(QDropEvent(*drop))
+    person.wait_for(lambda: person.window.workspace.comparison.paths and len(strokes(person)) == 2)
+    assert [(each.metric, each.line[1][-1]) for each in strokes(person)] == [(MEAN, 20), ("episode/reward", 5)]
+    write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160, 240])
+    write_sb3_logs(theirs / "a" / "PPO_2", ["json"], [80])
+    person.wait_for(lambda: strokes(person)[0].line[1][-1] == 30 and "a/PPO_2" in person.listed)
+    person.click_run("a/PPO_2")
+    person.wait_for(lambda: person.window.compare_page.title.text() == "a/PPO_2")
+    person.press("Ctrl+Shift+Delete")
+    person.answer("Take off")
+    person.wait_for(lambda: "a/PPO_2" not in person.listed)
+    assert [each.name for each in (theirs / "a" / "PPO_2").iterdir()] == ["progress.json"]
+
+
+def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
+    person = launch()
+    person.press("Ctrl+Shift+B")
+    dialog = person.dialog(BatchDialog)
+    dialog.env_box.setCurrentText("CartPole-v1")
+    person.type_into(dialog, steps="64", n_steps="64", **{"eval.every": "0"})
+    QTest.keyClicks(dialog.batch_fields["seeds"].line, "7")
+    QTest.keyClicks(dialog.batch_fields["parallel"].line, "1")
+    dialog.grid_box.setPlainText("gamma=0.5,7")
+    assert "correct: grid" in dialog.verdict.text()
+    dialog.grid_box.setPlainText("gamma=0.5,0.7")
+    person.wait_for(lambda: dialog.start_button.isEnabled() and dialog.start_button.text() == "Start 2 runs")
+    person.confirm(dialog.start_button)
+    person.wait_for(lambda: len(person.window.workspace.comparison.paths) == 2)
+    assert person.window.close()
+    assert "queued" in [status_of(each.path).state for each in list_runs()]
+    person.wait_for(lambda: [each.status.state for each in list_runs()] == ["finished"] * 2)

@@ -1,0 +1,78 @@
+import os
+import subprocess
+
+import cluster
+import pytest
+import torch
+from cluster import one_node_cluster, slurm
+from scripted import run
+from stable_baselines3 import PPO
+from terminal import started, status_of
+
+from sb3_reins.__main__ import main
+from sb3_reins.core.runs.listing import list_runs
+
+pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
+
+# It dawdles until it is let through, which gives the test time to act.
+GATE = """
+import os, time
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Gate(CartPoleEnv):
+    def step(self, action):
+        time.sleep(0 if os.path.exists(os.path.dirname(__file__) + "/open") else 0.02)
+        return super().step(action)
+"""
+
+
+@pytest.mark.timeout(420)
+def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(person, tmp_path, capsys):
+    (tmp_path / "gate.py").write_text(GATE)
+    settings = {"env": str(tmp_path / "gate.py"), "steps": 6400, "n_steps": 128, "batch_size": 128, "n_epochs": 1}
+    command = [
+        "batch",
+        "--on",
+        "slurm",
+        "--out",
+        str(tmp_path / "out"),
+        "--set=eval.every=0",
+        "--set=watch.probe=false",
+    ]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+    runs = [tmp_path / "out" / f"gate_PPO_seed{seed}" for seed in range(5)]
+    with one_node_cluster():
+        assert main([*command, "--set", "slurm.partition=nowhere"]) == 1
+        assert "nvalid partition" in capsys.readouterr().err
+        with started(*command, "--set", "slurm.partition=main", "--set", "slurm.time=20m") as process:
+            person.wait_for(lambda: status_of(runs[0]).steps and status_of(runs[1]).steps)
+            assert slurm("squeue", "-h", "-j", status_of(runs[4]).job, "-o", "%P %l %T") == "main 20:00 PENDING"
+
+            (runs[0] / "control" / "channel.json").unlink()  # as from another machine, where only files reach it
+            person.window.workspace.open_paths([runs[0]])
+            person.wait_for(lambda: person.run and person.run.status.steps)
+            assert "another machine" in person.window.controls["takeover"].toolTip()
+            person.press("P")
+            person.wait_for(lambda: person.figure("phase") == "Paused")
+            person.press("Ctrl+S")
+            person.wait_for(lambda: any(each.kind == "manual" for each in person.run.checkpoints))
+
+            with subprocess.Popen(["scancel", "--signal=USR2", status_of(runs[0]).job]) as warning:  # of a time limit
+                person.wait_for(lambda: person.figure("phase") == "Queued")
+                warning.kill()  # it would try again for as long as the job lives
+            slurm("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+            person.wait_for(lambda: status_of(runs[1]).state == "queued")
+            (tmp_path / "open").touch()
+            person.qtbot.waitUntil(lambda: process.poll() is not None, timeout=300_000)
+            assert process.returncode == 0
+
+    assert [each.status.state for each in list_runs()] == ["finished"] * 5
+    assert all("Resuming" in (each / "log.txt").read_text() for each in runs[:2])
+    undisturbed = run(**settings, seed=1).weights
+    requeued = PPO.load(runs[1] / "final" / "model.zip").policy.state_dict()
+    assert all(torch.equal(undisturbed[key], requeued[key]) for key in undisturbed)
+
+    person.window.workspace.open_paths([tmp_path / "out"])
+    person.wait_for(lambda: person.window.workspace.comparison.paths)
+    board = person.window.compare_page.board
+    person.wait_for(lambda: [each.count for each in board.chart(board.large_topic).strokes if each.band] == [5])
