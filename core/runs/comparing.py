@@ -66,9 +66,9 @@ def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
         sets.setdefault(_likeness(each, grouping) or each.run.path, []).append(each)
     leaders = [members[0] for members in sets.values() if len(members) > 1]
     keys = [key for key in differing(leaders) if key != "seed" and not key.startswith(_WITHOUT_EFFECT)]
-    # Two algorithms differ in most of their settings, and their names say enough.
-    main_keys = [key for key in keys if key in ("env", "algo")]
-    keys = main_keys if len({_told(each.settings, main_keys) for each in leaders}) == len(leaders) else keys
+    # Two algorithms differ in most of their settings, and their names say enough. A curve shows its own length.
+    choices = [key for key in keys if key in ("env", "algo")], [key for key in keys if key != "steps"]
+    keys = next((each for each in choices if len({_told(e.settings, each) for e in leaders}) == len(leaders)), keys)
 
     def name(members: list[Entrant]) -> str:
         if len(members) == 1:

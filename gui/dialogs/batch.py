@@ -28,7 +28,7 @@ class BatchDialog(NewRunDialog):
         self.host_field.set_visible(False)
         page, grid = form()
         self.grid_box, self.place_box = QPlainTextEdit(tabChangesFocus=True), ComboBox()
-        self.grid_box.setPlaceholderText("learning_rate=1e-3,3e-4\nn_steps=128,512")
+        self.grid_box.setPlaceholderText("None, or for example:\nlearning_rate=1e-3,3e-4\nn_steps=128,512")
         self.grid_box.setFixedHeight(self.fontMetrics().lineSpacing() * 5)
         self.place_box.addItem("This machine", LOCAL)
         self.place_box.addItem("A Slurm cluster", SLURM)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from ..plots.figure import Figure
 from ..plots.overlay import Overlay, OverlayBoard
@@ -31,17 +31,22 @@ class FigureDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._board, self._overlay, self._topics = board, overlay, board.topics
         self.chart_box, self.width_box, self.y_title = ComboBox(), ComboBox(), QLineEdit()
+        self.legend = QPlainTextEdit(tabChangesFocus=True)
+        self.legend.setPlainText("\n".join(each.name for each in overlay.bundles))
+        self.legend.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.faint = QCheckBox("Faint lines behind the curves")
         self.chart_box.addItems([topic.title for topic in self._topics])
         self.chart_box.setCurrentIndex(self._topics.index(board.large_topic))
         self.width_box.addItems(list(_SIZES))
         self.width_box.setCurrentIndex(1)
         form = QFormLayout(rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
-        for title, editor in (
+        editors: tuple[tuple[str, QWidget], ...] = (
             ("Chart", self.chart_box),
             ("Size", self.width_box),
             ("Title of the y axis", self.y_title),
-        ):
+            ("Legend, a line for each curve", self.legend),
+        )
+        for title, editor in editors:
             editor.setAccessibleName(title)
             editor.setFixedWidth(self.fontMetrics().averageCharWidth() * 32)
             form.addRow(title, editor)
@@ -59,6 +64,7 @@ class FigureDialog(QDialog):
             self.y_title.textChanged,
         ):
             signal.connect(self._show)
+        self.legend.textChanged.connect(self._show)
         self.faint.toggled.connect(self._show)
         self._show()
 
@@ -67,7 +73,9 @@ class FigureDialog(QDialog):
         chart = self._board.charts.get(topic)
         is_log = chart.log_button.isChecked() if chart else self._board.log_scale
         view = replace(self._board.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
-        strokes = strokes_of(self._overlay.bundles, topic, view, self._overlay.statistic)
+        names = dict(enumerate(self.legend.toPlainText().splitlines()))
+        bundles = [replace(each, name=names.get(n) or each.name) for n, each in enumerate(self._overlay.bundles)]
+        strokes = strokes_of(bundles, topic, view, self._overlay.statistic)
         return Figure(strokes, view, self.y_title.text() or topic.title, inches, points, self.faint.isChecked())
 
     def _show(self) -> None:
@@ -79,7 +87,7 @@ class FigureDialog(QDialog):
         picture.setDevicePixelRatio(ratio)
         self.preview.setPixmap(picture)
         is_smoothed = self._topics[self.chart_box.currentIndex()].noisy and figure.view.smoothing
-        words = [f"Each run is averaged over its last {figure.view.smoothing:,.0f} steps."] if is_smoothed else []
+        words = [f"Each run is averaged over the preceding {figure.view.smoothing:,.0f} steps."] if is_smoothed else []
         if any(each.band for each in figure.strokes):
             words.append(f"Lines are the {self._overlay.statistic.value} of n runs, in a 95 % bootstrap band.")
         self.caption.setText(" ".join(words))

@@ -60,7 +60,7 @@ class ComparePage(QWidget):
         self.setLayout(layout)
 
         for each in (self.scores, self.settings):
-            each.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+            each.setTextElideMode(Qt.TextElideMode.ElideLeft)
             each.setIndentation(14)
         self.scores.itemSelectionChanged.connect(self._highlight)
         for box in (self.grouping, self.statistic):

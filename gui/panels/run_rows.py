@@ -107,7 +107,14 @@ class RunPainter(QStyledItemDelegate):
         font = QFont(option.font)
         font.setWeight(QFont.Weight.DemiBold)
         painter.setFont(font)
-        _write(painter, place, run.name, colors.text, Qt.TextElideMode.ElideMiddle)
+        # Folders tell themselves apart by their ends: the grid's values, and the seed.
+        _write(
+            painter,
+            place,
+            run.name,
+            colors.text,
+            Qt.TextElideMode.ElideRight if run.labels.name else Qt.TextElideMode.ElideLeft,
+        )
         font = QFont(option.font)
         font.setPointSizeF(font.pointSizeF() * 0.92)
         painter.setFont(font)

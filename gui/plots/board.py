@@ -184,7 +184,7 @@ class ChartBoard(QWidget, Generic[Subject]):
     def _place(self, index: int) -> Chart[Subject]:
         chart = self.chart(topic := self.small_topics[index])
         if self._sheet.place(index, chart):
-            chart.canvas.wheel_needs_ctrl = True
+            chart.canvas.is_small = True
             chart.heading[0].setText(("★ " if topic.metric in self._arrangement.pinned else "") + topic.title)
         return chart
 
@@ -213,7 +213,7 @@ class ChartBoard(QWidget, Generic[Subject]):
         for other in self.charts.values():
             if self._top.indexOf(other) >= 0:
                 other.setParent(self._sheet)
-        chart.canvas.wheel_needs_ctrl = False
+        chart.canvas.is_small = False
         chart.heading[0].setText(chart.topic.title)
         self._top.addWidget(chart)
         chart.show()

@@ -38,7 +38,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.x_axis, self.y_axis, self.box = Axis("bottom"), Axis("left"), _Box(enableMenu=False)
-        self.wheel_needs_ctrl = False
+        self.is_small = False
         self._pressed_at: QPoint | None = None
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
@@ -66,7 +66,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             axis.setTextPen(colors.muted)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.wheel_needs_ctrl and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        if self.is_small and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             event.ignore()  # it scrolls the list of charts
         else:
             super().wheelEvent(event)

@@ -1,7 +1,7 @@
 """Charts with several runs on each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -96,8 +96,10 @@ class OverlayChart(Chart[Overlay]):
     def _plot(self, overlay: Overlay, view: View) -> Drawn:
         item, chosen = self._item, self._item.chosen
         item.strokes = strokes_of(overlay.bundles, self.topic, view, overlay.statistic)
+        if self.canvas.is_small:  # a small chart has no room for a group's own runs
+            item.strokes = [replace(each, faint=()) if each.band else each for each in item.strokes]
         # Qt draws a line of one pixel many times faster than a wider one.
-        item.bold = 0 if len(item.strokes) > _MOST_BOLD else 1.5 if self.canvas.wheel_needs_ctrl else 2.2
+        item.bold = 0 if len(item.strokes) > _MOST_BOLD else 1.5 if self.canvas.is_small else 2.2
         self.highlight(chosen.bundle.name if chosen else None)
         item.update()
         return [line for stroke in item.strokes for line in stroke.extent]
