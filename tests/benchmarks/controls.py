@@ -13,16 +13,13 @@ sys.path.append(str(Path(__file__).parent.parent / "support"))
 
 import numpy as np
 from desktop import virtual_display
-from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
+from spinning import open_window, spin
 
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.hosts.preparation import THREAD, prepare_run
 from sb3_reins.core.runs.status import Phase
-from sb3_reins.gui.application import set_up
-from sb3_reins.gui.main_window import MainWindow
 
-TICK = 0.005
 CARTPOLE = find_preset("cartpole").settings | {"steps": "1e7"}
 SLOW = {"env": f"{Path(__file__).parent.parent / 'cases' / 'troubled.py'}:Slow"}
 STOPS = {
@@ -30,22 +27,6 @@ STOPS = {
     "mid-update": ({"env": "CartPole-v1", "hyperparams.n_epochs": 1000}, Phase.UPDATING),
     "mid-evaluation": (CARTPOLE | {"eval.episodes": 100_000}, Phase.EVALUATING),
 }
-
-
-def spin(seconds=None, until=lambda: False):
-    """Runs the event loop, and returns how late each tick of a fine timer came."""
-    loop, timer, ticks = QEventLoop(), QTimer(timerType=Qt.TimerType.PreciseTimer), [time.perf_counter()]
-
-    def tick():
-        ticks.append(time.perf_counter())
-        if until() or (seconds and ticks[-1] - ticks[0] > seconds):
-            loop.quit()
-
-    timer.timeout.connect(tick)
-    timer.start(int(TICK * 1000))
-    loop.exec()
-    timer.stop()
-    return np.maximum(np.diff(ticks) - TICK, 0)
 
 
 def report(what, seconds):
@@ -75,10 +56,8 @@ def stop(window):
 
 def measure(window):
     print("| what | median | longest |\n|---|---|---|")
-    report("event-loop delay, idle", spin(3))
-    report("event-loop delay while torch loads, once per launch", train(window, CARTPOLE, Phase.COLLECTING))
+    train(window, CARTPOLE, Phase.COLLECTING)
     spin(3)
-    report("event-loop delay while training", spin(15))
     answers = []
     for name in ["pause", "step", "pause", "real", "max", "checkpoint", "evaluate", "takeover", "takeover"] * 5:
         answers.append(press(window, name))
@@ -96,10 +75,6 @@ def measure(window):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, virtual_display() as display:
         os.environ.update(display, REINS_HOME=home)
-        application = QApplication([])
-        set_up(application)
-        window = MainWindow()
-        window.show()
-        measure(window)
+        measure(window := open_window())
         window.close()
-        application.shutdown()
+        QApplication.instance().shutdown()

@@ -1,5 +1,6 @@
 """The real program on a virtual X display, with a real keyboard and mouse."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -67,3 +68,21 @@ def reins_on_a_desktop(*arguments, errors=None, size="1280x720"):
                 yield desktop
             finally:
                 process.kill()
+
+
+@contextmanager
+def held_key(display, name):
+    """Yields a function that holds the key for some seconds. xdotool itself would take milliseconds to start."""
+    xlib, xtest = ctypes.CDLL("libX11.so.6"), ctypes.CDLL("libXtst.so.6")
+    xlib.XOpenDisplay.restype = ctypes.c_void_p
+    connection = ctypes.c_void_p(xlib.XOpenDisplay(display.encode()))
+    code = xlib.XKeysymToKeycode(connection, xlib.XStringToKeysym(name.encode())) & 0xFF
+
+    def hold(seconds):
+        for is_down in (True, False):
+            xtest.XTestFakeKeyEvent(connection, code, is_down, 0)
+            xlib.XFlush(connection)
+            time.sleep(seconds * is_down)
+
+    yield hold
+    xlib.XCloseDisplay(connection)

@@ -23,6 +23,7 @@ _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "f
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+([^{mark}\d]\d+)?") for mark in ".,"}
 _FRACTION = {mark: re.compile(rf"[-+]?[\d.,' ]*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
 _POINTS_AS_THOUSANDS = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
+_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$")
 _OTHER = {".": ",", ",": "."}
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
@@ -102,6 +103,7 @@ class Table:
 
     def number(self, cell: str) -> float | None:
         text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("\u2019", "'").lstrip("'")
+        text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
         if _GROUPED[_OTHER[self._decimal]].fullmatch(text):
             text = re.sub(f"[{_OTHER[self._decimal]} ']", "", text)
         try:
@@ -129,7 +131,7 @@ class Table:
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str:
     """By the numbers that can be read in only one way. 2,048 is not one of them."""
-    cells = [cell.strip().replace("−", "-") for row in rows for cell in row]
+    cells = [cell.strip().strip("()-−") for row in rows for cell in row]
     fractions = {mark: [cell for cell in cells if mark in cell and _FRACTION[mark].fullmatch(cell)] for mark in ".,"}
     clear = {mark: sum(not _GROUPED[mark].fullmatch(cell) for cell in fractions[mark]) for mark in ".,"}
     if clear[","] != clear["."]:

@@ -44,7 +44,11 @@ def read_monitor(path: Path) -> Part:
     if good.any():
         elapsed = np.maximum.accumulate(seconds.values[good])  # a file's own order stands, whatever its clock did
         times = elapsed + (part.started or path.stat().st_mtime - elapsed[-1])
-        extras = {f"episode/{name}": each for name, each in columns.items() if has_header and not each.unreadable}
+        extras = {
+            f"episode/{name}": each
+            for name, each in columns.items()
+            if has_header and each.is_number.sum() > each.unreadable
+        }
         for name, column in ({EPISODE_REWARD: rewards, EPISODE_LENGTH: lengths} | extras).items():
             if column.is_number.any():
                 part.metrics[name] = points_of(lengths.values[good], times, column.values[good])

@@ -15,13 +15,15 @@ from .part import Part
 
 _STEPS = ("time/total_timesteps", "time/total timesteps", "total_timesteps", "total timesteps", "misc/total_timesteps")
 _SECONDS = ("time/time_elapsed", "time_elapsed")
+_SECTIONS = ("time", "rollout", "train", "eval")
 _LARGEST_STEP = 1e15
 
 
 def read_progress_csv(path: Path) -> Part:
     part = Part(path)
     table = Table(part, read_text(path))
-    header = table.take_header()
+    # A spreadsheet can change the case of SB3's own names.
+    header = [name.lower().replace(" ", "_") if _is_recased(name) else name for name in table.take_header()]
     if any(table.number(name) is not None for name in header):
         raise BadInput(f"{path} has no line of headings above its numbers")
     columns = table.columns(header, fewest=1)
@@ -56,6 +58,11 @@ def read_progress_json(path: Path) -> Part:
     for key, (rows, values) in cells.items():
         columns[key].values[rows], columns[key].is_number[rows] = values, True
     return _filled(part, columns)
+
+
+def _is_recased(name: str) -> bool:
+    section = name.partition("/")[0]
+    return not section.islower() and section.lower() in _SECTIONS and "/" in name
 
 
 def _filled(part: Part, columns: dict[str, Column]) -> Part:

@@ -30,13 +30,18 @@ def split(data: bytes) -> tuple[list[int], int | None]:
         edges.append(position)
 
 
-def are_sound(rows: Bytes) -> NDArray[np.bool_]:
-    """Each row is some data and then its checksum. A column at a time, for all rows at once."""
+def checksums(rows: Bytes) -> NDArray[np.uint32]:
+    """A masked CRC-32C of each. A column at a time, for all rows at once."""
     crc, table = np.full(len(rows), 0xFFFFFFFF, np.uint32), _table()
-    for column in np.ascontiguousarray(rows[:, :-FOOTER].T):
+    for column in np.ascontiguousarray(rows.T):
         crc = table.take(crc.astype(np.uint8) ^ column) ^ (crc >> 8)
     crc = ~crc
-    return np.asarray(((crc >> 15) | (crc << 17)) + _MASK == rows[:, -FOOTER:].copy().view("<u4")[:, 0])
+    return ((crc >> 15) | (crc << 17)) + _MASK
+
+
+def are_sound(rows: Bytes) -> NDArray[np.bool_]:
+    """Each row is some data and then its checksum."""
+    return np.asarray(checksums(rows[:, :-FOOTER]) == rows[:, -FOOTER:].copy().view("<u4")[:, 0])
 
 
 @lru_cache(maxsize=4096)

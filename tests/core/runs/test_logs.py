@@ -100,7 +100,14 @@ def test_a_monitor_file_reads_the_same_however_it_was_saved(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "text", [PROGRESS, resaved(PROGRESS), "sep=;\n" + PROGRESS.replace(",", ";"), "My run\n" + PROGRESS]
+    "text",
+    [
+        PROGRESS,
+        resaved(PROGRESS),
+        "sep=;\n" + PROGRESS.replace(",", ";"),
+        "My run\n" + PROGRESS,
+        PROGRESS.upper().replace("-2.25", "(2.25)"),
+    ],
 )
 def test_a_progress_file_reads_the_same_however_it_was_saved(tmp_path, text):
     found = one(tmp_path, "progress.csv", text)

@@ -1,0 +1,242 @@
+"""What speed.py measures from inside a window. Each probe prints its figures as JSON."""
+
+import json
+import math
+import os
+import sys
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "support"))
+
+import numpy as np
+import psutil
+import pyqtgraph as pg
+from logs import stored_run
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtWidgets import QApplication
+from spinning import open_window, spin
+
+from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.core.runs.listing import RunLister
+from sb3_reins.core.runs.logs.reading import LogReader
+from sb3_reins.core.runs.metrics import EPISODE_REWARD, points_of
+from sb3_reins.gui.plots.glossary import REWARD
+
+SCRIPTS_WORK = {"env": "CartPole-v1", "hyperparams.n_envs": 4, "steps": "1e6"}
+FRAMES = 240
+
+
+class Paints(QObject):
+    def __init__(self, widget, act):
+        super().__init__(widget)
+        self.act = act
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched, event):
+        if event.type() == QEvent.Type.Paint:
+            self.act()
+        return False
+
+
+def train(window, settings, host):
+    window.workspace.train(lambda: prepare_run(settings), host)
+    return spin(until=lambda: window.workspace.live and window.workspace.shown.status.steps)
+
+
+def stop(window):
+    window.workspace.live.stop()
+    spin(until=lambda: not window.workspace.live)
+    window.close()
+
+
+def delays(host):
+    window, waits, painted = open_window(), [], [None]
+    spin(1)
+    idle, loading = spin(3), train(window, SCRIPTS_WORK, host)
+    run, chart = window.workspace.shown, window.page.board.reward_chart
+
+    def note_new_points():
+        if drawn := chart._drawn and chart._drawn[-1][1][0]:
+            ended = run.series[EPISODE_REWARD].seconds[painted[0] or drawn : drawn] + run.series.start_time
+            waits.extend(time.time() - ended)
+            painted[0] = drawn
+
+    Paints(chart.canvas.viewport(), note_new_points)
+    busy = spin(20)
+    stop(window)
+    return {
+        "event-loop delay, idle, p99, ms": np.percentile(idle, 99) * 1000,
+        "event-loop delay while torch loads, longest, ms": loading.max() * 1000,
+        "event-loop delay in training, p99, ms": np.percentile(busy, 99) * 1000,
+        "event-loop delay in training, longest, ms": busy.max() * 1000,
+        "episode end to screen, median, ms": np.median(waits) * 1000,
+        "episode end to screen, longest, ms": max(waits) * 1000,
+    }
+
+
+def uneven_curve(count, seed=0):
+    dice = np.random.default_rng(seed)
+    steps, values = np.cumsum(dice.geometric(np.linspace(0.5, 0.02, count))), dice.normal(size=count)
+    values += 10 * np.sqrt(np.linspace(0, dice.uniform(0.5, 2), count))
+    values[dice.integers(count, size=20)] += 30
+    return steps, values
+
+
+def frames_a_second(end, append, show):
+    """Each frame appends a point, pans, zooms between the whole and a thousandth of it, and is painted."""
+    start = time.perf_counter()
+    for frame in range(FRAMES):
+        width = end * 1000 ** -(math.sin(frame / 25) ** 2)
+        left = (end - width) * (1 + math.sin(frame / 7)) / 2
+        append(points_of([end + frame], [time.time() + end], [0.0]))
+        show(left, left + width)
+        QApplication.processEvents()
+    return FRAMES / (time.perf_counter() - start)
+
+
+def peak_downsampling():
+    _application, plot = QApplication([]), pg.PlotWidget()
+    x, y = (np.append(each, np.full(FRAMES, each[-1])).astype(float) for each in uneven_curve(10**7))
+    curve, size = plot.plot(x, y), [10**7]
+    curve.setDownsampling(auto=True, method="peak")
+    curve.setClipToView(True)
+    plot.resize(640, 280)
+    plot.disableAutoRange()
+    plot.setYRange(y.min(), y.max())
+    plot.show()
+    spin(1)
+
+    def append(_):
+        size[0] += 1
+        curve.setData(x[: size[0]], y[: size[0]], skipFiniteCheck=True)
+
+    return {"10 million points: pyqtgraph's peak, frames a second": frames_a_second(x[-1], append, plot.setXRange)}
+
+
+def opened(window, folders):
+    """Milliseconds until the first plot."""
+    start, workspace, painted = time.perf_counter(), window.workspace, []
+    workspace.open_paths([each.path for each in folders])
+    spin(until=lambda: workspace.shown or (workspace.comparison.paths and not workspace.comparison.is_loading))
+    Paints(window.board.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
+    window.board.redraw()
+    window.board.chart(REWARD).canvas.viewport().update()
+    spin(until=lambda: painted)
+    return (time.perf_counter() - start) * 1000
+
+
+def long_curve():
+    folder, window = stored_run("long", {EPISODE_REWARD: uneven_curve(10**7)}), open_window()
+    opening, curves = opened(window, [folder]), window.workspace.shown.series
+    rate = frames_a_second(
+        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.board.reward_chart.canvas.x_moved.emit
+    )
+    return {"10 million points: frames a second": rate, "10 million points: first plot, ms": opening}
+
+
+def many_curves():
+    folders = [
+        stored_run("many", {EPISODE_REWARD: uneven_curve(200_000, each)}, gamma=0.5 + each / 100) for each in range(50)
+    ]
+    window = open_window()
+    figures = {"50 runs of 200,000: first plot, ms": opened(window, folders)}
+    overlay, board = window.workspace.comparison.overlay, window.board
+
+    def append(points):
+        for bundle in overlay.bundles:
+            bundle.runs[0][EPISODE_REWARD].append(points)
+
+    for name, notch in (("smoothed", board.smoothing.value()), ("not smoothed", 0)):
+        board.smoothing.setValue(notch)
+        rate = frames_a_second(overlay.last(by_time=False), append, board.chart(REWARD).canvas.x_moved.emit)
+        figures[f"50 runs of 200,000, {name}: frames a second"] = rate
+    return figures
+
+
+def write_events(path, count):
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.summary_pb2 import Summary
+
+    from sb3_reins.core.runs.logs.records import checksums
+
+    def framed(data):
+        length = np.frombuffer(len(data[0]).to_bytes(8, "little") * len(data), np.uint8).reshape(len(data), -1)
+        rows = np.frombuffer(b"".join(data), np.uint8).reshape(len(data), -1)
+        return np.hstack(
+            [length, checksums(length)[:, None].view(np.uint8), rows, checksums(rows)[:, None].view(np.uint8)]
+        )
+
+    # TensorBoard's own writer would take a minute over the checksums.
+    steps, now = range(2**21, 2**21 + int(count) // 10 * 64, 64), time.time()
+    columns = [
+        framed(
+            [
+                Event(
+                    wall_time=now + step, step=step, summary=Summary(value=[Summary.Value(tag=tag, simple_value=step)])
+                ).SerializeToString()
+                for step in steps
+            ]
+        )
+        for tag in (f"train/{'loss' * (1 + each % 4)}{each}" for each in range(10))
+    ]
+    Path(path).write_bytes(np.hstack(columns).tobytes())
+    return {}
+
+
+def milliseconds(work):
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1000
+
+
+def growth(folder, scale):
+    folder, scale = Path(folder), int(scale)
+    os.environ["REINS_HOME"] = str(folder)
+    long = stored_run("long", {EPISODE_REWARD: uneven_curve(100_000 * scale)})
+    wide = stored_run("wide", {f"info/{each}": uneven_curve(1000) for each in range(100 * scale)})
+    runs = [stored_run("run", {EPISODE_REWARD: uneven_curve(1000, each)}, seed=each) for each in range(100 * scale)]
+    write_events(folder / "tfevents", 100_000 * scale)
+    (folder / "monitor.csv").write_text("r,l,t\n" + "".join(f"{each}.5,20,{each}\n" for each in range(20_000 * scale)))
+    window, lister = open_window(), RunLister()
+    spin(3.5, until=lambda: False)
+    figures = {
+        "open 100,000 points": opened(window, [long]),
+        "open 100 metrics": window.workspace.show(None) or opened(window, [wide]),
+        "compare 10 seeds": window.workspace.show(None) or opened(window, runs[: 10 * scale]),
+        "list 100 runs": milliseconds(lister.list),
+        "list 100 runs again": milliseconds(lister.list),
+        "search 100 runs": milliseconds(
+            lambda: (window.run_list.search.setText("run 1"), QApplication.processEvents())
+        ),
+        "read 100,000 events": milliseconds(lambda: LogReader().read([folder / "tfevents"])),
+        "read 20,000 episodes": milliseconds(lambda: LogReader().read([folder / "monitor.csv"])),
+    }
+    window.close()
+    return figures
+
+
+def memory(minutes):
+    """The first fifth lets everything be loaded and the log fill."""
+    window = open_window()
+    train(window, find_preset("cartpole").settings | {"steps": "2e7"}, "thread")
+
+    def after(seconds):
+        for _ in range(round(seconds)):
+            spin(1)
+        stored = sum(24 * len(each) for each in window.workspace.shown.series.values())
+        return np.array([psutil.Process().memory_info().rss / 1e6, stored / 1e6, window.workspace.shown.status.steps])
+
+    first, last = after(float(minutes) * 12), after(float(minutes) * 48)
+    stop(window)
+    names = "the window's growth, MB", "the points' growth, MB", "steps"
+    return {"the window in training, MB": first[0]} | {
+        f"over the last {float(minutes) * 0.8:g} of {float(minutes):g} minutes: {name}": value
+        for name, value in zip(names, last - first, strict=True)
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), file=sys.__stdout__, flush=True)
+    os._exit(0)

@@ -1,0 +1,199 @@
+"""The rows of speed.py. Each takes an empty folder and the round's number, and yields names and figures."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from desktop import held_key, reins_on_a_desktop
+from terminal import REINS
+
+from sb3_reins.core.runs.status import load_status
+
+HERE = Path(__file__).parent
+SCRIPT = HERE.parent / "cases" / "plain_script.py"
+THE_SCRIPTS_WORK = ["--env", "CartPole-v1", "--set", "n_envs=4", "--set", "device=cpu", "--steps", "100000"]
+OFF_POLICY = {"DQN": ("CartPole-v1", 50_000), "SAC": ("Pendulum-v1", 4000)}
+
+
+def in_turns(turn, contestants):
+    """Backwards in every other round, so that a machine that slows down favours nobody."""
+    return {name: contestants[name]() for name in list(contestants)[:: -1 if turn % 2 else 1]}
+
+
+def timed(command, threads=1):
+    """Seconds, and the last line of output."""
+    start, variables = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": str(threads)}
+    result = subprocess.run(list(map(str, command)), env=variables, capture_output=True, text=True, check=True)
+    return time.perf_counter() - start, result.stdout.strip().rpartition("\n")[2]
+
+
+def digest_of(run):
+    from stable_baselines3.common.save_util import load_from_zip_file
+
+    weights = load_from_zip_file(run / "final" / "model.zip", load_data=False)[1]["policy"].values()
+    return hashlib.sha256(b"".join(each.numpy().tobytes() for each in weights)).hexdigest()
+
+
+def in_a_terminal(run, work):
+    return timed([*REINS, "train", "--out", run, *work])[0], digest_of(run)
+
+
+def in_the_window(run, work, host):
+    """From the launch until the model is saved."""
+    start = time.perf_counter()
+    with subprocess.Popen([*REINS, "train", "--window", "--host", host, "--out", run, *work]) as window:
+        while not ((run / "status.json").exists() and load_status(run / "status.json").state.is_over):
+            time.sleep(0.1)
+        seconds = time.perf_counter() - start
+        window.terminate()
+    return seconds, digest_of(run)
+
+
+def against(results, baselines, title):
+    best = min(results[name][0] for name in baselines)
+    for name, (seconds, digest) in results.items():
+        if name in baselines:
+            yield f"{title}: {name}, s", seconds
+        else:
+            assert digest == results[baselines[0]][1], f"{name} has other weights"
+            yield f"{title}: {name}, times as fast", best / seconds
+
+
+def training(folder, turn):
+    scripts = {
+        f"the script on {n} of torch's threads": partial(timed, [sys.executable, SCRIPT, folder / f"plain{n}"], n)
+        for n in (1, 2)
+    }
+    ours = {
+        "`reins run`": partial(timed, [*REINS, "run", SCRIPT, folder / "script"]),
+        "`reins train`": partial(in_a_terminal, folder / "terminal", THE_SCRIPTS_WORK),
+        **{
+            f"window, {host} host": partial(in_the_window, folder / host, THE_SCRIPTS_WORK, host)
+            for host in ("thread", "process")
+        },
+    }
+    yield from against(in_turns(turn, dict(reversed(scripts.items())) | ours), list(scripts), "PPO")
+
+
+def off_policy(folder, turn):
+    for algo, (env, steps) in OFF_POLICY.items():
+        text = SCRIPT.read_text().replace("PPO", algo).replace("CartPole-v1", env).replace(", 4, seed", ", 1, seed")
+        (folder / "script.py").write_text(text.replace("10_000 // 4", "10_000"))
+        plain = [sys.executable, folder / "script.py", folder / "plain", steps]
+        scripts = {f"the script on {n} of torch's threads": partial(timed, plain, n) for n in (1, 2)}
+        work = ["--env", env, "--algo", algo, "--steps", str(steps), "--set", "device=cpu"]
+        ours = {"window, thread host": partial(in_the_window, folder / algo, work, "thread")}
+        yield from against(in_turns(turn, dict(reversed(scripts.items())) | ours), list(scripts), algo)
+
+
+def probe(name, *arguments):
+    """One of speed_probes.py, in a fresh process."""
+    command = [sys.executable, HERE / "speed_probes.py", name, *map(str, arguments)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+
+
+def delays(_folder, _turn):
+    for host in ("thread", "process"):
+        yield from ((f"{host} host: {what}", value) for what, value in probe("delays", host).items())
+
+
+KEYED = """
+import time
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Keyed(CartPoleEnv):
+    last = 0
+    def step(self, action):
+        if action > self.last:
+            with open(__file__ + ".times", "a") as file:
+                print(time.time(), file=file)
+        self.last = action
+        return super().step(action) if self.state[2] ** 2 < 0.01 else (self.reset()[0], 1.0, False, False, {})
+"""
+
+
+def keys(folder, turn):
+    (folder / "keyed.py").write_text(KEYED)
+    times, dice = folder / "keyed.py.times", np.random.default_rng(turn)
+    for host in ("thread", "process"):
+        status, presses = folder / host / "status.json", []
+        work = "--env", folder / "keyed.py", "--steps", "1e7", "--set", "watch.probe=false", "--set", "eval.every=0"
+        with reins_on_a_desktop("train", *work, "--window", "--host", host, "--out", folder / host) as desktop:
+            desktop.wait_for(lambda: status.exists() and load_status(status).steps)  # noqa: B023
+            desktop.do("key", "t")
+            desktop.wait_for(lambda: load_status(status).person_steps)  # noqa: B023
+            times.write_text("")
+            with held_key(desktop.environment["DISPLAY"], "Right") as hold:
+                for _ in range(150):
+                    presses.append(time.time())
+                    hold(dice.uniform(0.05, 0.07))
+                    time.sleep(dice.uniform(0.08, 0.1))
+            waits = (np.loadtxt(times) - presses) * 1000
+            subprocess.run([*REINS, "ctl", folder / host, "stop"], check=True)
+        yield f"{host} host: key to step at 50 frames a second, p99, ms", np.percentile(waits, 99)
+
+
+def plots(_folder, turn):
+    results = in_turns(
+        turn, {name: partial(probe, name) for name in ("peak_downsampling", "long_curve", "many_curves")}
+    )
+    for figures in results.values():
+        yield from figures.items()
+    ours, theirs = (next(iter(results[name].values())) for name in ("long_curve", "peak_downsampling"))
+    yield "10 million points: times as fast as pyqtgraph", ours / theirs
+
+
+def events(folder, turn):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    from sb3_reins.core.runs.logs.reading import LogReader
+
+    def theirs():
+        reader = EventAccumulator(str(folder), {"scalars": 0}).Reload()
+        return sum(len(reader.Scalars(tag)) for tag in reader.Tags()["scalars"])
+
+    def ours():
+        return sum(map(len, LogReader().read([folder / "events.out.tfevents.1"])[0].metrics.values()))
+
+    def seconds(read):
+        start = time.perf_counter()
+        assert read() == 1_000_000
+        return time.perf_counter() - start
+
+    probe("write_events", folder / "events.out.tfevents.1", 1_000_000)
+    results = in_turns(turn, {"theirs": partial(seconds, theirs), "ours": partial(seconds, ours)})
+    yield "1 million scalars: EventAccumulator, s", results["theirs"]
+    yield "1 million scalars: times as fast", results["theirs"] / results["ours"]
+
+
+def launch(_folder, turn):
+    def seconds(name):
+        start = time.time()
+        return timed([sys.executable, "-P", HERE / "speed_launch.py", name])[1].split(), start
+
+    for each in range(3):
+        results = in_turns(turn + each, {name: partial(seconds, name) for name in ("bare", "reins")})
+        bare, ours = (float(results[name][0][0]) - results[name][1] for name in ("bare", "reins"))
+        yield "launch: an empty plot, s", bare
+        yield "launch: times as long", ours / bare
+        yield "the window before training, MB", float(results["reins"][0][1])
+
+
+def memory(_folder, minutes):
+    yield from probe("memory", minutes).items()
+
+
+def growth(folder, _turn):
+    small, large = (probe("growth", folder / str(scale), scale) for scale in (1, 10))
+    for what in small:
+        yield f"{what}, ms", small[what]
+        yield f"{what}: times as long at ten times", large[what] / small[what]
+
+
+ROWS = {each.__name__: each for each in (training, off_policy, delays, keys, plots, events, launch, growth, memory)}
