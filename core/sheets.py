@@ -35,7 +35,13 @@ def read_sheet(text: str) -> Sheet:
     text = text[announced.end() :] if announced else text
     separator = announced[1] if announced else max(_SEPARATORS, key=lambda each: _likelihood(text, each))
     text = re.sub(rf"^[ {re.escape(separator)}]*(\n|\Z)", "", text, flags=re.MULTILINE)
-    return Sheet(text, separator, _rows(text, separator))
+    rows = _rows(text, separator)
+    if len(rows) > 1 and all(any(map(row[0].__contains__, _SEPARATORS)) and not any(row[1:]) for row in rows):
+        # A spreadsheet that expected another separator has put each whole line in one cell.
+        lines = [row[0] for row in csv.reader(text.split("\n"), delimiter=separator) if row]
+        if _usual_width(_rows(inner := "\n".join(lines), ",")) > 2 and inner != text:
+            return read_sheet(inner)
+    return Sheet(text, separator, rows)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """The runs that are ticked, and the curves of those that are shown together. It has no widgets."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,11 +18,11 @@ from ..core.runs.metrics import EPISODE_REWARD
 from ..core.runs.seeds import Statistic
 from .background import Background
 from .library import Library
-from .plots.overlay import Overlay
+from .plots.bundles import Bundle, Look, Overlay
 from .plots.series import Curves
-from .plots.strokes import Bundle, Look
 
 _POLL_MS = 500
+_SECONDS_BETWEEN_SHOWINGS = 1.0
 _READING = "comparing"
 
 
@@ -62,7 +63,11 @@ class Comparison(QObject):
 
     @property
     def is_loading(self) -> bool:
-        return any(self._followed[path].read_at is None for path in self.paths)
+        return self.unread > 0
+
+    @property
+    def unread(self) -> int:
+        return sum(self._followed[path].read_at is None for path in self.paths)
 
     @property
     def problems(self) -> list[str]:
@@ -95,6 +100,7 @@ class Comparison(QObject):
     def _poll(self) -> None:
         wanted = [(run, self._followed[run.path]) for run in self.runs]
         wanted = [(run, each) for run, each in wanted if run != each.read_at or not run.status.state.is_over]
+        wanted.sort(key=lambda each: each[1].read_at is not None)
         if wanted and not self._background.is_busy(_READING):  # a feed gives each point only once
             self._background.run(_READING, partial(_read, wanted), self._take, self._library.failed.emit)
 
@@ -132,7 +138,10 @@ class Comparison(QObject):
 
 def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _Followed, Reading | str, Curves | None]]:
     results: list[tuple[ListedRun, _Followed, Reading | str, Curves | None]] = []
+    enough = time.monotonic() + _SECONDS_BETWEEN_SHOWINGS
     for run, followed in wanted:
+        if time.monotonic() > enough and followed.read_at is None:
+            break
         try:
             reading = followed.feed.read(run)
         except BadInput as problem:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QFile, QUrl
 from PySide6.QtGui import QDesktopServices
@@ -14,19 +15,20 @@ from ..core.errors import BadInput
 from ..core.hosts.alerts import AlertSettings, read_alert_settings, write_alert_settings
 from ..core.hosts.inbox import stop_runs
 from ..core.runs.atomic import write_atomically
-from ..core.runs.comparing import score_rows
+from ..core.runs.comparing import cautions, score_rows
 from ..core.runs.export import every_point, refuse_to_overwrite, save_rows
 from ..core.runs.feed import Feed
 from ..core.runs.listing import ListedRun
 from ..core.runs.liveness import read_status
-from .dialogs.figure import FigureDialog
 from .dialogs.labels import LabelsDialog
 from .dialogs.notifications import NotificationsDialog
 from .dialogs.picking import pick_target
 from .panels.run_list import RunList
-from .plots.overlay import OverlayBoard
 from .widgets import confirm
 from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .plots.overlay import OverlayBoard
 
 _FIGURES = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
 _TABLES = {"csv": "Table"}
@@ -61,7 +63,7 @@ class ListCommands:
 
         def save() -> None:
             labels = list(map(dialog.labels_of, runs))
-            self._work("The labels cannot be saved", lambda: list(map(ListedRun.relabel, runs, labels)))
+            self._workspace.do("The labels cannot be saved", lambda: list(map(ListedRun.relabel, runs, labels)))
 
         dialog.accepted.connect(save)
         dialog.open()
@@ -70,7 +72,10 @@ class ListCommands:
         folders = [run.folder for run in self._list.chosen if can_be_stopped(run)]
         text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed."
         confirm(
-            self._window, "Stop", text, lambda: self._work("The runs cannot be stopped", partial(stop_runs, folders))
+            self._window,
+            "Stop",
+            text,
+            lambda: self._workspace.do("The runs cannot be stopped", partial(stop_runs, folders)),
         )
 
     def trash(self) -> None:
@@ -83,7 +88,7 @@ class ListCommands:
         def remove() -> None:
             if not self._comparison.paths or self._comparison.paths == [run.path for run in runs]:
                 self._workspace.show(None)
-            self._work("The run cannot be removed", lambda: list(map(_remove, runs)))
+            self._workspace.do("The run cannot be removed", lambda: list(map(_remove, runs)))
 
         confirm(self._window, "Move to the trash" if logs < len(runs) else "Take off", "\n".join(words), remove)
 
@@ -91,7 +96,7 @@ class ListCommands:
         runs = self._list.chosen
 
         def write(path: Path) -> None:
-            refuse_to_overwrite(path, runs)
+            refuse_to_overwrite(path, (run.folder.path for run in runs))
             save_rows(path, every_point([(run, Feed(run).read(run).points) for run in runs]))
 
         self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLES, write)
@@ -100,13 +105,15 @@ class ListCommands:
         rows, runs = list(score_rows(self._comparison.groups, self._comparison.statistic)), self._comparison.runs
 
         def write(path: Path) -> None:
-            refuse_to_overwrite(path, runs)
+            refuse_to_overwrite(path, (run.folder.path for run in runs))
             save_rows(path, rows)
 
         self._save("Export scores and settings", "scores", _TABLES, write)
 
-    def export_figure(self, board: OverlayBoard) -> None:
-        dialog = FigureDialog(self._window, board, self._comparison.overlay)
+    def export_figure(self, board: "OverlayBoard") -> None:
+        from .dialogs.figure import FigureDialog
+
+        dialog = FigureDialog(self._window, board, self._comparison.overlay, cautions(self._comparison.groups))
 
         def save() -> None:
             figure = dialog.figure()
@@ -124,7 +131,9 @@ class ListCommands:
         def ask(settings: AlertSettings) -> None:
             dialog = NotificationsDialog(self._window, self._workspace.background, settings)
             attempt = "The notifications cannot be saved"
-            dialog.accepted.connect(lambda: self._work(attempt, partial(write_alert_settings, dialog.settings())))
+            dialog.accepted.connect(
+                lambda: self._workspace.do(attempt, partial(write_alert_settings, dialog.settings()))
+            )
             dialog.open()
 
         self._workspace.background.run("notifications", read_alert_settings, ask, lambda _: ask(AlertSettings()))
@@ -132,18 +141,9 @@ class ListCommands:
     def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
         def start(path: Path) -> None:
             self._workspace.noticed.emit(f"Writing {path}…")
-            self._work("The file cannot be saved", partial(write, path), f"Saved {path}")
+            self._workspace.do("The file cannot be saved", partial(write, path), f"Saved {path}")
 
         pick_target(self._window, title, name, kinds, start)
-
-    def _work(self, attempt: str, work: Callable[[], object], notice: str = "") -> None:
-        workspace = self._workspace
-
-        def done(_: object) -> None:
-            workspace.noticed.emit(notice)
-            workspace.library.refresh()
-
-        workspace.background.run(f"{attempt} {id(work)}", work, done, partial(workspace.failed.emit, attempt))
 
 
 def can_be_stopped(run: ListedRun) -> bool:

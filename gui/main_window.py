@@ -2,42 +2,33 @@
 
 import traceback
 from collections.abc import Callable
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from .. import __version__
 from ..core.config.presets import Preset
 from ..core.errors import BadInput
 from ..core.hosts.preparation import prepare_run
-from ..core.runs.atomic import write_atomically
 from ..core.runs.library import home
 from ..core.runs.status import Pace
 from . import teaching_commands as teach
 from .action_rules import Situation, not_while_starting
-from .action_table import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, ROW_ACTIONS, TEACHING_ACTIONS
+from .action_table import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, ROW_ACTIONS
 from .actions import Actions
 from .checkpoint_commands import CheckpointCommands, change_settings
-from .dialogs.picking import dropped_paths, pick_folder, pick_target
-from .doctor_commands import apply_remedy, ask_before_forcing, copy_report
+from .dialogs.picking import dropped_paths, pick_folder
+from .doctor_commands import ask_before_forcing, copy_report
 from .guide import Guide
 from .list_commands import ListCommands
 from .live_run import LiveRun
 from .live_view import LiveView
 from .opening import Opening
-from .panels.compare_page import ComparePage
-from .panels.gallery import Gallery
+from .pages import Pages
 from .panels.run_list import RunList
-from .panels.run_page import RunPage
 from .playback_commands import Playback
-from .plots.arrangement import Arrangement
-from .plots.board import ChartBoard
-from .plots.chart import Chart
-from .plots.saving import chart_file
 from .presenting import Presenting
 from .quitting import Quitting
 from .theme import Theme
@@ -52,7 +43,6 @@ _ROOM_FOR_A_TITLE_BAR = 40
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
-        self._had_keys = False
         preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(preferences, self)
         self.workspace = Workspace(preferences, self)
@@ -62,15 +52,12 @@ class MainWindow(QMainWindow):
         self.view = LiveView(self.workspace, preferences)
         self.guide = Guide(self.workspace, self.view)
         self.presenting = Presenting(self, self.workspace, self.theme, preferences, self.view, self.guide)
-        self._arrangement = Arrangement(preferences, self)
         self.run_list = RunList(self.workspace, self.theme, preferences)
-        self.gallery, self.page = Gallery(), RunPage(self.theme, self._arrangement)
-        self.pages = QStackedWidget()
-        self.pages.addWidget(self.gallery)
-        self.pages.addWidget(self.page)
-        central = splitter(Qt.Orientation.Horizontal, {self.run_list: 2, self.pages: 10}, preferences, "runs/split", 3)
-        self.setCentralWidget(central)
         self.controls = Actions(self, self.theme, self._handlers())
+        self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.guide)
+        self.setCentralWidget(
+            splitter(Qt.Orientation.Horizontal, {self.run_list: 2, self.pages: 10}, preferences, "runs/split", 3)
+        )
         self._place_actions()
         self.notice = ElidedLabel()
         self._connect()
@@ -79,58 +66,17 @@ class MainWindow(QMainWindow):
         self.setFocus()
         self._refresh()
 
-    @cached_property
-    def compare_page(self) -> ComparePage:
-        page = ComparePage(self.workspace.comparison, self.theme, self._arrangement)
-        page.tools.addWidget(self.controls.menu_button("Export", ("figure", "points", "scores")))
-        self._equip(page.board)
-        self.pages.addWidget(page)
-        return page
-
-    @property
-    def board(self) -> ChartBoard[Any]:
-        return self.page.board if self.workspace.shown else self.compare_page.board
-
-    def _equip(self, board: ChartBoard[Any]) -> None:
-        fit = self.controls.button("reset_zoom")
-        fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
-        board.tools.addWidget(self.controls.button("by_time"))
-        board.tools.addWidget(fit)
-        board.save_wanted.connect(self._save_chart)
-
     def _place_actions(self) -> None:
         self.presenting.actions = [self.controls[name] for name in ACTIONS_ON_STAGE]
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
-        teaching = self.page.details.teaching
-        for name in TEACHING_ACTIONS:
-            teaching.tools.addWidget(self.controls.button(name))
-            teaching.table.addAction(self.controls[name])
-        teaching.tools.addStretch()
-        teaching.switch.clicked.connect(self.controls["learn"].trigger)
-        teaching.choice_changed.connect(self._update_actions)
-        self._equip(self.page.board)
         self.run_list.view.addActions([self.controls[name] for name in ROW_ACTIONS])
         self._tick_buttons = [self.controls.button(name) for name in ("overlay", "untick")]
         self._tick_buttons[0].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for button in self._tick_buttons:
             self.run_list.tools.addWidget(button)
         self.run_list.tools.insertStretch(1)
-        checkpoints = self.page.details.checkpoints
-        for name in CHECKPOINT_ACTIONS[:4]:
-            checkpoints.tools.addWidget(self.controls.button(name))
-        checkpoints.tools.addStretch()
-        checkpoints.tools.addWidget(self.controls.menu_button("More", CHECKPOINT_ACTIONS[4:]))
-        checkpoints.table.addActions([self.controls[name] for name in CHECKPOINT_ACTIONS])
-        checkpoints.choice_changed.connect(self._update_actions)
-        findings = self.page.details.findings
-        for name in ("where", "report"):
-            findings.tools.addWidget(self.controls.button(name))
-        findings.tools.addStretch()
-        for panel in (findings, self.page.banner):
-            panel.remedy_wanted.connect(partial(apply_remedy, self, self.workspace))
-        self.page.banner.report_wanted.connect(self.controls["report"].trigger)
 
     def _connect(self) -> None:
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
@@ -139,17 +85,15 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(self.notice, 1)
 
         self._notice_timer.timeout.connect(self.notice.clear)
-        self.gallery.chosen.connect(self._train_preset)
-        self.run_list.choice_changed.connect(self._update_actions)
-        self.page.env.display.keys_changed.connect(self._hold_keys)
-        self.workspace.library.listed.connect(self._refresh)
+        self.pages.gallery.chosen.connect(self._train_preset)
+        self.pages.checkpoint_clicked.connect(self.playback.watch)
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.located.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
-        self.workspace.changed.connect(self._refresh)
-        self.theme.changed.connect(self._refresh)
-        self.guide.said.connect(self.page.show_guide)
-        self.page.board.checkpoint_clicked.connect(self.playback.watch)
+        for signal in (self.pages.choice_changed, self.run_list.choice_changed):
+            signal.connect(self._update_actions)
+        for signal in (self.workspace.changed, self.workspace.library.listed, self.theme.changed):
+            signal.connect(self._refresh)
 
     def show_whole(self) -> None:
         """On a small screen, the title bar would push the status bar out of sight."""
@@ -186,11 +130,7 @@ class MainWindow(QMainWindow):
             self.presenting.refresh()
 
     def _handlers(self) -> dict[str, Callable[[], object]]:
-        details, workspace, listed = (
-            self.page.details,
-            self.workspace,
-            ListCommands(self, self.workspace, self.run_list),
-        )
+        workspace, listed = self.workspace, ListCommands(self, self.workspace, self.run_list)
 
         def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
             return lambda: method(self.workspace.live) if self.workspace.live else None
@@ -207,7 +147,7 @@ class MainWindow(QMainWindow):
             "trash": listed.trash,
             "points": listed.export_points,
             "scores": listed.export_scores,
-            "figure": lambda: listed.export_figure(self.compare_page.board),
+            "figure": lambda: listed.export_figure(self.pages.compare_page.board),
             "notifications": listed.edit_notifications,
             "open_file": self.opening.ask_for_file,
             "presets": partial(self.workspace.show, None),
@@ -224,61 +164,51 @@ class MainWindow(QMainWindow):
             **{name: partial(self._act_on_checkpoint, name) for name in CHECKPOINT_ACTIONS},
             "checkpoint": steer(LiveRun.save_checkpoint),
             "evaluate": steer(LiveRun.evaluate),
-            "watch": lambda: self.playback.watch(details.checkpoints.chosen),
-            "compare": lambda: self.playback.watch(details.checkpoints.chosen, beside_the_first=True),
+            "watch": lambda: self.playback.watch(self.pages.checkpoint),
+            "compare": lambda: self.playback.watch(self.pages.checkpoint, beside_the_first=True),
             "open_model": self.playback.ask_for_model,
             "by_hand": self.playback.play_by_hand,
             "takeover": steer(lambda live: teach.toggle_takeover(self.presenting.front_window, workspace, live)),
             "learn": steer(lambda live: live.change({"teach.enabled": not live.model.config.teach.enabled})),
             "keys": steer(self._edit_keys),
-            "discard": lambda: teach.toggle_discarded(workspace, details.teaching.chosen),
+            "discard": lambda: teach.toggle_discarded(workspace, self.pages.demonstration),
             "export_episodes": partial(teach.export_demonstrations, self, workspace),
             "reuse": partial(teach.start_from_demonstrations, workspace),
             "pad": self.presenting.toggle_pad,
             "present": self.presenting.toggle_presenter,
             "afresh": self.presenting.start_afresh,
             "training_view": self.view.toggle_preference,
-            "save_chart": lambda: self._save_chart(self.board.chart(self.board.large_topic)),
+            "save_chart": lambda: self.pages.save_chart(self.pages.board.chart(self.pages.board.large_topic)),
             **{pace.value: steer(partial(LiveRun.set_pace, pace=pace)) for pace in Pace},
-            "by_time": lambda: self.board.set_by_time(not self.board.by_time),
-            "log_scale": lambda: self.board.set_log_scale(not self.board.log_scale),
-            "smoother": lambda: self.board.change_smoothing(1),
-            "rougher": lambda: self.board.change_smoothing(-1),
-            "reset_zoom": lambda: self.board.reset_zoom(),
-            "filter": lambda: self.board.filter.setFocus(),
+            "by_time": lambda: self.pages.board.set_by_time(not self.pages.board.by_time),
+            "log_scale": lambda: self.pages.board.set_log_scale(not self.pages.board.log_scale),
+            "smoother": lambda: self.pages.board.change_smoothing(1),
+            "rougher": lambda: self.pages.board.change_smoothing(-1),
+            "reset_zoom": lambda: self.pages.board.reset_zoom(),
+            "filter": lambda: self.pages.board.filter.setFocus(),
             "theme": self.theme.toggle,
             "about": self._show_about,
         }
 
     def _act_on_checkpoint(self, action: str) -> None:
-        run, checkpoint = self.workspace.shown, self.page.details.checkpoints.chosen
+        run, checkpoint = self.workspace.shown, self.pages.checkpoint
         if run and checkpoint:
             getattr(CheckpointCommands(self, self.workspace, run, checkpoint), action)()
 
     def _refresh(self) -> None:
-        workspace = self.workspace
-        shown, live = workspace.shown, workspace.live
+        workspace, shown = self.workspace, self.workspace.shown
         if workspace.preparing:
             self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
-        self.gallery.set_blocked(not_while_starting(self._update_actions()))
-        is_comparing = bool(workspace.comparison.paths)
-        self.pages.setCurrentWidget(self.page if shown else self.compare_page if is_comparing else self.gallery)
+        self.pages.gallery.set_blocked(not_while_starting(self._update_actions()))
+        self.pages.refresh()
         listed = shown and workspace.library.runs.get(shown.folder.path)
         self.setWindowTitle(f"{(listed or shown.folder).name} – Reins" if shown else "Reins")
         for button in self._tick_buttons:
             button.setVisible(bool(workspace.comparison.ticked))
-        if shown and shown is not self.page.run:
-            self.page.show_run(shown)
-        self.page.set_control(ours=bool(live and live.is_near), driving=bool(live and live.driving))
-        has_keys = bool(live and live.driving and not live.paused)
-        if has_keys and not self._had_keys:
-            self.page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
-        self._had_keys = has_keys
 
     def _update_actions(self) -> Situation:
         workspace = self.workspace
-        has_checkpoint = self.page.details.checkpoints.chosen is not None
-        teaching, pad = self.page.details.teaching, self.presenting.pad
+        pad = self.presenting.pad
         checked = {
             "learn": not workspace.shown or workspace.shown.config.teach.enabled,
             "pad": bool(pad and pad.isVisible()),
@@ -286,13 +216,13 @@ class MainWindow(QMainWindow):
         }
         comparison, listed = workspace.comparison, len(self.run_list.rows.runs)
         if workspace.shown or comparison.paths:
-            checked |= {"by_time": self.board.by_time, "log_scale": self.board.log_scale}
+            checked |= {"by_time": self.pages.board.by_time, "log_scale": self.pages.board.log_scale}
         now = Situation(
             workspace.preparing,
             workspace.shown,
             workspace.live,
-            has_checkpoint,
-            teaching.chosen,
+            self.pages.checkpoint is not None,
+            self.pages.demonstration,
             self.run_list.chosen,
             listed,
             len(comparison.ticked),
@@ -300,8 +230,6 @@ class MainWindow(QMainWindow):
             checked,
         )
         self.controls.update(now)
-        teaching.switch.setEnabled(self.controls["learn"].isEnabled())
-        teaching.switch.setToolTip(self.controls["learn"].toolTip())
         return now
 
     def _show_notice(self, text: str) -> None:
@@ -315,21 +243,9 @@ class MainWindow(QMainWindow):
     def _train_preset(self, preset: Preset) -> None:
         self.workspace.train(partial(prepare_run, preset.settings))
 
-    def _hold_keys(self, keys: tuple[str, ...]) -> None:
-        if self.workspace.live:
-            self.workspace.live.hold_keys(keys)
-
     def _edit_keys(self, live: LiveRun) -> None:
         if live.model.keymap:
             teach.edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
-
-    def _save_chart(self, chart: Chart[Any]) -> None:
-        def write(path: Path) -> None:
-            work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))
-            failed = partial(self.show_error, "The chart cannot be saved")
-            self.workspace.background.run(str(path), work, lambda _: self._show_notice(f"Saved {path}"), failed)
-
-        pick_target(self, "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
     def _ask_for_folder(self) -> None:
         pick_folder(self, "Open runs or logs", self.opening.open)

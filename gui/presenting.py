@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QSettings
 from PySide6.QtGui import QAction, QGuiApplication, QScreen
@@ -12,9 +13,11 @@ from ..core.runs.folder import RunFolder
 from .guide import Guide
 from .key_pad import KeyPad
 from .live_view import LiveView
-from .presenter import Presenter
 from .theme import Theme
 from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .presenter import Presenter
 
 _DISPLAY = "presenter/display"
 
@@ -47,9 +50,11 @@ class Presenting(QObject):
 
     def toggle_presenter(self) -> None:
         if self.presenter is None:
+            from .presenter import Presenter
+
             self.presenter = Presenter(self._theme)
             self.presenter.addActions(list(self.actions))
-            self.presenter.env.display.keys_changed.connect(self._hold_keys)
+            self.presenter.env.display.keys_changed.connect(self._workspace.hold_keys)
             self.presenter.closed.connect(self._window.activateWindow)
             self.presenter.show_guide(self._guide.text)
             self._guide.said.connect(self.presenter.show_guide)
@@ -63,7 +68,7 @@ class Presenting(QObject):
         if self.pad is None:
             self.pad = KeyPad(self._theme)
             self.pad.addActions(list(self.actions))
-            self.pad.display.keys_changed.connect(self._hold_keys)
+            self.pad.display.keys_changed.connect(self._workspace.hold_keys)
             self.pad.display.focus_changed.connect(self._show_pad)
             self.pad.hidden.connect(self._workspace.changed)
         self.pad.setVisible(not self.pad.isVisible())
@@ -122,7 +127,3 @@ class Presenting(QObject):
         if self.pad and self.pad.isVisible():
             live = self._workspace.live
             self.pad.show_state(live.model if live else None, driving=bool(live and live.driving))
-
-    def _hold_keys(self, keys: tuple[str, ...]) -> None:
-        if self._workspace.live:
-            self._workspace.live.hold_keys(keys)

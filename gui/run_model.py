@@ -13,7 +13,7 @@ from ..core.playback.cues import Take
 from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
 from ..core.runs.marks import Mark
-from ..core.runs.metrics import Points
+from ..core.runs.metrics import EPISODE_REWARD, Points
 from ..core.runs.record import RunRecord
 from ..core.runs.status import Status
 from .plots.series import Curves
@@ -30,6 +30,7 @@ class RunModel(QObject):
     """The charts poll `series` and `marks` on a timer; everything else is announced."""
 
     replaced = Signal()
+    episodes_added = Signal()
     status_changed = Signal()
     config_changed = Signal()
     checkpoints_changed = Signal()
@@ -59,6 +60,8 @@ class RunModel(QObject):
 
     def add_points(self, points: Mapping[str, Points]) -> None:
         self.series.add(points)
+        if EPISODE_REWARD in points:
+            self.episodes_added.emit()
 
     def add_mark(self, mark: Mark) -> None:
         self.marks.append(mark)

@@ -39,6 +39,8 @@ Loaded = tuple[RunRecord, Curves]
 class Workspace(QObject):
     changed = Signal()
     """Which run is shown, or what a live one is doing."""
+    loading = Signal()
+    """A run is being read or prepared."""
     progressed = Signal(RunFolder, Status)
     noticed = Signal(str)
     located = Signal(str)
@@ -82,6 +84,7 @@ class Workspace(QObject):
         if not self.preparing:
             self.background.run(_PREPARING, start, self._started, partial(self._fail, _CANNOT_START))
             self.noticed.emit("Starting…")
+            self.loading.emit()
             self.changed.emit()
 
     def open(self, folder: RunFolder) -> None:
@@ -89,6 +92,7 @@ class Workspace(QObject):
             self.show(self.local.model)
         else:
             self.background.run(_OPENING, partial(_reach, folder), self._opened, partial(self._fail, _CANNOT_OPEN))
+            self.loading.emit()
 
     def open_listed(self, run: ListedRun) -> None:
         if run.log_files:
@@ -127,6 +131,19 @@ class Workspace(QObject):
             self._remote.let_go()
             self._remote = None
         self.changed.emit()
+
+    def do(self, attempt: str, work: Callable[[], object], notice: str = "") -> None:
+        """Something with files, after which the list may be out of date."""
+
+        def done(_: object) -> None:
+            self.noticed.emit(notice)
+            self.library.refresh()
+
+        self.background.run(f"{attempt} {id(work)}", work, done, partial(self.failed.emit, attempt))
+
+    def hold_keys(self, keys: tuple[str, ...]) -> None:
+        if self.live:
+            self.live.hold_keys(keys)
 
     def edit_checkpoints(self, attempt: str, edit: Callable[[], None]) -> None:
         """Of the run that is shown."""

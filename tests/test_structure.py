@@ -26,6 +26,7 @@ from sb3_reins.core.runs.library import find_run
 from sb3_reins.gui.main_window import MainWindow
 application, window = QApplication(), MainWindow()
 window.show()
+import sys; assert "pyqtgraph" not in sys.modules
 window.workspace.open(find_run({folder.name!r}))
 window.controls["new"].trigger()
 while not window.workspace.shown:

@@ -23,7 +23,6 @@ from ..runs.folder import RunFolder
 from ..runs.library import create_run, folder_name, home, remember
 from ..runs.liveness import read_status
 from ..runs.status import FORMAT, State
-from .grid import Grid, grid_points
 
 _TRAINER_BYTES, _WORKER_BYTES = 600_000_000, 300_000_000
 _RECORD = "batch.json"
@@ -47,25 +46,27 @@ class Plan:
     """Of each member's settings as they were asked for, by its name."""
 
 
-def plan_batch(settings: Settings, seeds: Sequence[int], grid: Grid, out: Path | None, base: Path | None) -> Plan:
-    """`base` is the folder of the file that the settings came from."""
-    points = grid_points(grid, seeds)
-    configs = [located(with_episodes_found(parse_config(settings | point), base), base) for point in points]
+def plan_batch(
+    asked: Sequence[Settings], points: Sequence[Settings], seeds: Sequence[int], out: Path | None, base: Path | None
+) -> Plan:
+    """`asked` has all the settings at each of the grid's `points`."""
+    configs = [located(with_episodes_found(parse_config(each), base), base) for each in asked]
     if configs[0].script:
         raise BadSetting("script", "a script chooses its own seed and settings, so it cannot be made a batch")
     needs = _needs(configs)
     titles = _titles(configs, points)
-    given_seed = {"eval.seed": settings.get("eval.seed", "auto")}
-    identity = _digest([each.changed({"seed": 0} | given_seed) for each in configs])
+
+    def seeded(index: int, seed: int) -> RunConfig:
+        return configs[index].changed({"seed": seed, "eval.seed": asked[index].get("eval.seed", "auto")})
+
+    identity = _digest([seeded(index, 0) for index in range(len(configs))])
     parent = (
         out.expanduser().resolve() if out else home() / "batches" / f"{folder_name(title_of(configs[0]))}_{identity}"
     )
     members = tuple(
-        Member(
-            RunFolder(parent / f"{title}_seed{seed}"), config.changed({"seed": seed} | given_seed | _own(point)), *need
-        )
+        Member(RunFolder(parent / f"{title}_seed{seed}"), seeded(index, seed), *needs[index])
         for seed in seeds
-        for title, config, point, need in zip(titles, configs, points, needs, strict=True)
+        for index, title in enumerate(titles)
     )
     plan = Plan(parent, members, {each.folder.name: _digest([each.config]) for each in members})
     _require_free(plan)
@@ -93,10 +94,6 @@ def enqueue_missing(plan: Plan) -> list[Member]:
     except OSError as error:
         raise BadInput(f"cannot make the batch in {plan.folder}: {error.strerror}") from None
     return waiting
-
-
-def _own(point: Settings) -> Settings:
-    return {key: value for key, value in point.items() if key == "eval.seed"}
 
 
 def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:

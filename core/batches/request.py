@@ -1,11 +1,12 @@
 """A batch as a command or a dialog asks for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..config.presets import on_top_of
 from ..config.spec import Settings
 from ..hosts.detached import launch_detached
-from .grid import Grid
+from .grid import Grid, grid_points
 from .plan import Member, Plan, enqueue_missing, plan_batch
 from .slurm import require_slurm, submit
 from .slurm_settings import split_off_slurm
@@ -23,12 +24,17 @@ class Request:
     parallel: int | None = None
     out: Path | None = None
     base: Path | None = None
+    """The folder of the file that the settings came from."""
+    preset: Settings = field(default_factory=dict)
 
     def plan(self) -> Plan:
         settings, _ = split_off_slurm(self.settings)
         if self.on == SLURM:
             require_slurm()
-        return plan_batch(settings, self.seeds, self.grid, self.out, self.base)
+        points = grid_points(self.grid, self.seeds)
+        return plan_batch(
+            [on_top_of(self.preset, settings | each) for each in points], points, self.seeds, self.out, self.base
+        )
 
     def enqueue(self, plan: Plan) -> list[Member]:
         """Returns the runs that this process has to start."""

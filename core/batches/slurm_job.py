@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -55,8 +56,14 @@ class _Stint:
         self._link.send(Stop(patience))
 
     def train(self) -> None:
-        status = load_status(self._folder.status)
-        if status.state.is_over or status.job not in ("", self.job):
+        patience = time.monotonic() + _SECONDS_TO_ANSWER
+        while (
+            (status := load_status(self._folder.status)).state is State.QUEUED
+            and not status.job
+            and time.monotonic() < patience
+        ):
+            time.sleep(0.2)  # the job can start before its id has been written down
+        if status.state.is_over or status.job != self.job:
             return  # it was stopped while it waited, or has been submitted again
         try:
             job = replace(prepare_queued(self._folder), slurm_job=self.job)

@@ -29,7 +29,8 @@ _POLL_SECONDS = 0.5
 def request_from(arguments: argparse.Namespace) -> Request:
     parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
     seeds, grid = read_seeds(arguments.seeds), read_grid(arguments.grid)
-    return Request(train_settings(arguments), seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments))
+    preset, own = train_settings(arguments)
+    return Request(own, seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments), preset)
 
 
 def batch_in_terminal(request: Request) -> int:

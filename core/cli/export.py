@@ -21,7 +21,7 @@ def export_runs(paths: Sequence[str], destination: str) -> int:
         write_rows(sys.stdout, every_point(runs))
         sys.stdout.flush()
     else:
-        refuse_to_overwrite(target := Path(destination).expanduser(), (run for run, _ in runs))
+        refuse_to_overwrite(target := Path(destination).expanduser(), map(find_path, paths))
         save_rows(target, every_point(runs))
     return 0
 

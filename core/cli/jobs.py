@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..batches.slurm_settings import without_slurm
 from ..config.files import read_settings
-from ..config.presets import find_preset
-from ..config.spec import HYPERPARAM, Settings, read_assignment
+from ..config.presets import find_preset, on_top_of
+from ..config.spec import Settings, read_assignment
 from ..hosts.preparation import prepare_branch, prepare_resume, prepare_run, prepare_script
 from ..runs.library import find_run
 from ..training.job import Job
@@ -16,7 +16,7 @@ _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 
 def job_from(arguments: argparse.Namespace) -> Job:
     if arguments.command == "train":
-        settings = without_slurm(train_settings(arguments)) | typed_settings(arguments)
+        settings = without_slurm(on_top_of(*train_settings(arguments))) | typed_settings(arguments)
         return prepare_run(settings, arguments.out, arguments.host, base_of(arguments))
     if arguments.command == "run":
         return prepare_script(arguments.script, arguments.words, typed_settings(arguments), arguments.out)
@@ -35,13 +35,9 @@ def base_of(arguments: argparse.Namespace) -> Path | None:
     return Path(arguments.config).resolve().parent if arguments.config else None
 
 
-def train_settings(arguments: argparse.Namespace) -> Settings:
-    """The preset, then the file, then the flags, then each `--set`: later ones win."""
+def train_settings(arguments: argparse.Namespace) -> tuple[Settings, Settings]:
+    """The preset's, and the person's: the file, then the flags, then each `--set`. Later ones win."""
     preset = find_preset(arguments.preset).settings if arguments.preset else {}
     typed = typed_settings(arguments)
     env = (preset | typed).get("env")
-    own = (read_settings(arguments.config, env, typed.get("algo")) if arguments.config else {}) | typed
-    if preset and str(own.get("algo", preset["algo"])).strip().lower() != preset["algo"]:
-        # A preset's hyperparameters are tuned for its own algorithm.
-        preset = {key: value for key, value in preset.items() if not key.startswith(HYPERPARAM)}
-    return preset | own
+    return preset, (read_settings(arguments.config, env, typed.get("algo")) if arguments.config else {}) | typed

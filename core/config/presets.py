@@ -7,7 +7,7 @@ from pathlib import Path
 from ...resources import RESOURCES
 from ..errors import BadInput, did_you_mean
 from .files import read_document
-from .spec import Settings, flatten
+from .spec import HYPERPARAM, Settings, flatten
 
 
 @dataclass(frozen=True)
@@ -51,3 +51,10 @@ def find_preset(name: str) -> Preset:
     if plain not in by_name:
         raise BadInput(f"no preset is called {name!r}.{did_you_mean(name, by_name)} Presets: {', '.join(by_name)}.")
     return by_name[plain]
+
+
+def on_top_of(preset: Settings, own: Settings) -> Settings:
+    """A preset's hyperparameters are tuned for its own algorithm, so another one gets none of them."""
+    if preset and str(own.get("algo", preset["algo"])).strip().lower() != preset["algo"]:
+        preset = {key: value for key, value in preset.items() if not key.startswith(HYPERPARAM)}
+    return preset | own

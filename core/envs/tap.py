@@ -33,6 +33,7 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         self._artist = Artist(env, config.watch.draw)
         self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
         self._checking, self._shape = checking, env.observation_space.shape
+        self._checks_actions = checking and not config.script and isinstance(env.action_space, gym.spaces.Box)
         name = config.simulator.keepalive
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
         self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()
@@ -45,6 +46,8 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         return getattr(self.env, name)  # a script may reach through to its own environment
 
     def step(self, action: Any) -> StepResult:
+        if self._checks_actions and not np.isfinite(action).all():  # it may be on its way to a real motor
+            raise ValueError(f"the policy chose the action {action}, which has nan or inf in it")
         with self._turn:
             result = self.env.step(action)
         if self._keepalive:

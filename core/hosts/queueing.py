@@ -2,7 +2,9 @@
 
 import os
 import socket
+import subprocess
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +12,7 @@ from ..errors import BadInput
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.status import Finding, Phase, State, load_status, write_status
+from .alerts import Alerter
 from .claim import SUPERVISOR, claimed
 
 
@@ -31,13 +34,23 @@ def take_from_the_queue(folder: RunFolder) -> bool:
 
 def cancel(folder: RunFolder) -> bool:
     """False if it has started."""
-    return _change_if_queued(folder, state=State.STOPPED, phase=Phase.ENDED)
+    if not _change_if_queued(folder, state=State.STOPPED, phase=Phase.ENDED):
+        return False
+    if job := load_status(folder.status).job:
+        with suppress(OSError, subprocess.SubprocessError):  # from elsewhere, it ends by itself when its turn comes
+            subprocess.run(
+                ["scancel", "--name=reins", "--state=PENDING", "--", job], capture_output=True, timeout=10, check=False
+            )
+    return True
 
 
 def fail_to_start(folder: RunFolder, problem: str) -> None:
     with claimed(folder, SUPERVISOR):
         finding = Finding("bad-input", "error", load_status(folder.status).steps, problem)
         _write(folder, state=State.FAILED, phase=Phase.ENDED, findings=(finding,))
+    alerter = Alerter(folder, print)
+    alerter.observe(load_status(folder.status))
+    alerter.wait()
 
 
 def is_queued(folder: RunFolder) -> bool:

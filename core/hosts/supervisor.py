@@ -281,6 +281,8 @@ class Supervisor:
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
             action_spread=progress.action_spread,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
+            device=progress.device,
+            threads=progress.threads,
             usage=self._meter.newest,
             findings=self._notes.findings,
         )

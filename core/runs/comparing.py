@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import takewhile
 
@@ -25,6 +25,7 @@ MEASURES = {
 }
 
 _WITHOUT_EFFECT = ("checkpoint.", "watch.", "eval.seed")
+_SETTLED_AT_THE_START = ("threads", HYPERPARAM + "policy")
 _SAME_LENGTH = 0.95
 
 
@@ -62,7 +63,7 @@ class Group:
 def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
     names = dict(zip((each.run.path for each in entrants), distinct_names([e.run for e in entrants]), strict=True))
     sets: dict[object, list[Entrant]] = {}
-    for each in entrants:
+    for each in _settled(entrants):
         sets.setdefault(_likeness(each, grouping) or each.run.path, []).append(each)
     leaders = [members[0] for members in sets.values() if len(members) > 1]
     keys = [key for key in differing(leaders) if key != "seed" and not key.startswith(_WITHOUT_EFFECT)]
@@ -81,12 +82,16 @@ def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
 
 
 def differing(entrants: Sequence[Entrant]) -> list[str]:
-    """The keys of the settings that are not the same in all the runs that have them."""
+    """The keys of the settings that are not the same in all runs. Last come those that only some of them have."""
     values: dict[str, set[str]] = {}
     for each in entrants:
         for key, value in each.settings.items():
             values.setdefault(key, set()).add(to_text(value))
-    return [key for key, seen in values.items() if len(seen) > 1]
+    shared = set(values).intersection(*(each.settings for each in entrants if each.settings))
+    return sorted(
+        (key for key, seen in values.items() if len(seen) > 1 or key not in shared),
+        key=lambda key: len(values[key]) < 2,
+    )
 
 
 def shown_key(key: str) -> str:
@@ -98,9 +103,9 @@ def shown_value(settings: Settings, key: str) -> str:
 
 
 def common_measure(entrants: Sequence[Entrant]) -> str | None:
-    """One for all runs, since an evaluation and a training mean cannot be compared: the one that most have."""
+    """One for all runs, since an evaluation and a training mean cannot be compared: the first that half have."""
     counts = {measure: sum(measure in each.finals for each in entrants) for measure in MEASURES}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+    return next((measure for measure, count in counts.items() if count and 2 * count >= max(counts.values())), None)
 
 
 def cautions(groups: Sequence[Group]) -> list[str]:
@@ -138,13 +143,31 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
             yield *words, run.status.steps, each.finals.get(measure or "", ""), as_text(group.name), *summary, *settings
 
 
+def _settled(entrants: Sequence[Entrant]) -> list[Entrant]:
+    """What is `auto` is settled as a run starts. One that has not started takes the values of a seed that has."""
+    waiting = {index for index, each in enumerate(entrants) if not each.run.status.steps and each.settings}
+    others = [each for index, each in enumerate(entrants) if index not in waiting] if waiting else []
+    siblings = {_essence(each.settings, _SETTLED_AT_THE_START): each.settings for each in others}
+
+    def settle(entrant: Entrant) -> Entrant:
+        theirs = siblings.get(_essence(entrant.settings, _SETTLED_AT_THE_START), {})
+        keys = (key for key in _SETTLED_AT_THE_START if entrant.settings.get(key) == "auto" and key in theirs)
+        return replace(entrant, settings=entrant.settings | {key: theirs[key] for key in keys})
+
+    return [settle(each) if index in waiting else each for index, each in enumerate(entrants)]
+
+
+def _essence(settings: Settings, also_without: tuple[str, ...] = ()) -> object:
+    counted_settings = (each for each in settings.items() if each[0] not in ("seed", *also_without))
+    return frozenset((key, to_text(value)) for key, value in counted_settings if not key.startswith(_WITHOUT_EFFECT))
+
+
 def _likeness(entrant: Entrant, grouping: Grouping) -> object:
     if grouping is Grouping.TAG:
         return entrant.run.labels.tags[:1]
     if grouping is Grouping.NONE or "seed" not in entrant.settings:
         return None
-    counted_settings = (each for each in entrant.settings.items() if each[0] != "seed")
-    return frozenset((key, to_text(value)) for key, value in counted_settings if not key.startswith(_WITHOUT_EFFECT))
+    return _essence(entrant.settings)
 
 
 def _told(settings: Settings, keys: Sequence[str]) -> str:
@@ -161,15 +184,15 @@ def _shared_name(members: Sequence[Entrant]) -> str:
 
 def _troubles(group: Group) -> Iterator[str]:
     begun = [each for each in group.members if each.run.status.steps]
-    if len(group.members) < 2:
+    if len(group.members) < 2 or not begun:
         return
     if len(begun) < ENOUGH_SEEDS:
         verb = "has" if len(begun) == 1 else "have"
         count = f"only {counted(len(begun), 'seed')}" + (f" {verb} begun" if len(begun) < len(group.members) else "")
         yield f"{count}. With fewer than {ENOUGH_SEEDS}, the band is too narrow to trust."
     steps = [each.run.status.steps for each in begun]
-    if steps and min(steps) < _SAME_LENGTH * max(steps):
-        yield "the runs differ in length. The band ends with the shortest, and final scores are of different steps."
+    if min(steps) < _SAME_LENGTH * max(steps):
+        yield "the runs differ in length. Line and band end with the shortest, and final scores are of different steps."
     seeds = Counter(to_text(each.settings["seed"]) for each in group.members if "seed" in each.settings)
     if any(count > 1 for count in seeds.values()):
         yield "some runs have the same seed, so they are not independent."

@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -13,6 +14,7 @@ from .metrics import Points
 Row = Sequence[object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FIRST_HEADING = b"run,"
 _ROWS_AT_ONCE = 100_000
 
 
@@ -44,9 +46,17 @@ def save_rows(path: Path, rows: Iterable[Row]) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def refuse_to_overwrite(path: Path, runs: Iterable[ListedRun]) -> None:
-    if path.exists() and any(path.samefile(file) for run in runs for file in run.log_files if file.exists()):
-        raise BadInput(f"{path} is one of the logs being exported, and is never changed. Choose another name")
+def refuse_to_overwrite(path: Path, sources: Iterable[Path]) -> None:
+    """Of the files at or below `sources`, only an earlier export is replaced."""
+    with suppress(OSError):
+        if path.is_file() and not {each.resolve() for each in sources}.isdisjoint(
+            [path.resolve(), *path.resolve().parents]
+        ):
+            with path.open("rb") as file:
+                if file.read(len(_FIRST_HEADING)) not in (_FIRST_HEADING, b""):
+                    raise BadInput(
+                        f"{path} belongs to what is being exported, and is never changed. Choose another name"
+                    )
 
 
 def as_text(cell: str) -> str:

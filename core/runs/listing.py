@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,7 +30,7 @@ _REST_PER_SECOND_OF_SEARCH = 30
 @dataclass(frozen=True)
 class ListedRun:
     path: Path
-    """Its folder; of a log, its first file."""
+    """Its folder; of a log, one of its files."""
     own_name: str
     status: Status
     labels: Labels
@@ -52,12 +52,13 @@ def listed(folder: RunFolder) -> ListedRun:
     return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels))
 
 
-def listed_logs(root: Path, runs: Sequence[LogRun]) -> list[ListedRun]:
-    """`runs` are those of one folder."""
+def listed_logs(root: Path, runs: Sequence[LogRun], known: Collection[Path] = ()) -> list[ListedRun]:
+    """`runs` are those of one folder. A run that gains a file keeps the path that it was `known` or labelled by."""
+    paths = [max(run.files, key=lambda file: (file in known, _labels_of_a_log(file).exists())) for run in runs]
     names = log_names(root, runs[0].files[0].parent, len(runs)) if runs else []
     return [
-        ListedRun(run.files[0], name, _status_of(run), read_labels(_labels_of_a_log(run.files[0])), run.files)
-        for run, name in zip(runs, names, strict=True)
+        ListedRun(path, name, _status_of(run), read_labels(_labels_of_a_log(path)), run.files)
+        for run, path, name in zip(runs, paths, names, strict=True)
     ]
 
 
@@ -148,7 +149,7 @@ def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: b
     stamps = [(file, stamp_of(file)) for file in files]
     if stamps != folder.stamps or folder.reader:
         reader = folder.reader or LogReader()
-        folder.stamps, folder.runs = stamps, listed_logs(root, reader.read(files))
+        folder.stamps, folder.runs = stamps, listed_logs(root, reader.read(files), [run.path for run in folder.runs])
         folder.reader = None if all(run.status.state.is_over for run in folder.runs) else reader
     elif relabelled:
         folder.runs = [replace(run, labels=read_labels(_labels_of_a_log(run.path))) for run in folder.runs]

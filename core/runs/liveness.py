@@ -21,9 +21,14 @@ def read_status(path: Path) -> Status:
         return status
     if (again := load_status(path)) != status:  # it wrote its last word just now
         return again
-    if status.state is State.QUEUED:
-        return replace(status, state=State.STOPPED, phase=Phase.ENDED)
     message = "The run's process ended without a word. It can be resumed from its last checkpoint."
+    if status.state is State.QUEUED:
+        if not status.job:
+            return replace(status, state=State.STOPPED, phase=Phase.ENDED)
+        message = (
+            f"Job {status.job} has left Slurm's queue without starting the run. Unless it was cancelled, see "
+            f"{path.parent.parent / 'slurm'}. If that has no output of it, the node cannot reach that folder."
+        )
     findings = (*status.findings, Finding("crashed", "error", status.steps, message))
     return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)
 

@@ -101,6 +101,9 @@ class Status:
     """The line that a script is at, outside `learn()`."""
     is_guest: bool = False
     """Reins did not start the trainer's process."""
+    device: str = ""
+    threads: int = 0
+    """These two are torch's, as they turned out."""
     job: str = ""
     """Its id in Slurm."""
     usage: dict[str, float] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..config.budget import is_episodic
 from ..config.changes import changed_live, describe_changes, why_no_evaluation
@@ -296,6 +297,7 @@ class Engine:
         is_touched = bool(counters.get("episode_touched"))
         self.observer = Observer(self.subject, self._link, self.recorder, episode_touched=is_touched)
         self.camera.point_at(self.subject.taps)
+        self._progress.device, self._progress.threads = str(self.subject.model.device), torch.get_num_threads()
         teacher = Teacher(self.subject, self._folder, self._link, self.recorder, counters.get("teaching", {}))
         self._helm = Helm(
             self.observer,

@@ -93,6 +93,8 @@ class Progress:
     agreed_steps: int = 0
     help: float = 0.0
     opinion: tuple[float, ...] = ()
+    device: str = ""
+    threads: int = 0
     beats: int = 0
     """Rises at every sign of life: a step, a minibatch, or a look for commands."""
     episode_length: int = 0

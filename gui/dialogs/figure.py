@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
+from ..plots.bundles import Overlay
 from ..plots.figure import Figure
-from ..plots.overlay import Overlay, OverlayBoard
+from ..plots.overlay import OverlayBoard
 from ..plots.strokes import strokes_of
 from ..widgets import STRETCH, column, footer, label, row
 from .setting_field import ComboBox
@@ -25,7 +26,7 @@ _COLUMNS_PER_INCH = 200
 class FigureDialog(QDialog):
     """The zoom, the smoothing and the scales are those of the charts."""
 
-    def __init__(self, parent: QWidget, board: OverlayBoard, overlay: Overlay) -> None:
+    def __init__(self, parent: QWidget, board: OverlayBoard, overlay: Overlay, cautions: list[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -54,10 +55,13 @@ class FigureDialog(QDialog):
         self.preview.setFixedSize(*_PREVIEW)
         self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.caption.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.faint.setChecked(bool(cautions))
         side = column(self.faint, STRETCH)
+        caution = label("\n".join(cautions[:2]), "caution", wrap=True)
         side.insertLayout(0, form)
         bottom, self.save_button = footer(self, "Save…", self.caption)
-        self.setLayout(column(row(side, self.preview, spacing=16), bottom, margin=16))
+        self.setLayout(column(caution, row(side, self.preview, spacing=16), bottom, margin=16))
+        caution.setVisible(bool(cautions))
         for signal in (
             self.chart_box.currentIndexChanged,
             self.width_box.currentIndexChanged,

@@ -84,7 +84,7 @@ class ComparePage(QWidget):
         entrants = [each for group in groups for each in group.members]
         curves = f" in {counted(len(groups), 'curve')}" if len(groups) < len(runs) else ""
         title = runs[0].name if len(runs) == 1 else f"{counted(len(runs), 'run')}{curves}"
-        self.title.setText("Reading…" if comparison.is_loading else title)
+        self.title.setText(f"Reading {counted(comparison.unread, 'run')}…" if comparison.is_loading else title)
         self.grouping.setVisible(len(runs) > 1)
         self.statistic.setVisible(len(groups) < len(runs))
         self.board.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))

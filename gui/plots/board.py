@@ -21,6 +21,7 @@ from .glossary import REWARD, Topic
 from .view import View
 
 _REDRAW_MS = 125
+_REST_MS = 60
 _TICKS_PER_SMALL_REDRAW = 6
 _SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _DEFAULT_SMOOTHING = 0.05
@@ -80,6 +81,8 @@ class ChartBoard(QWidget, Generic[Subject]):
         self._timer = QTimer(self, interval=_REDRAW_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
+        self._catching_up = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._catching_up.timeout.connect(self.redraw)
         self.smoothing.valueChanged.connect(self.redraw)
         self.filter.textChanged.connect(self._rearrange)
         self.unhide_button.clicked.connect(arrangement.show_all)
@@ -114,7 +117,7 @@ class ChartBoard(QWidget, Generic[Subject]):
             chart.menu_button.clicked.connect(
                 lambda: self._offer_menu(chart, chart.menu_button.geometry().bottomLeft())
             )
-            chart.canvas.x_moved.connect(self._set_zoom)
+            chart.canvas.x_moved.connect(partial(self._set_zoom, chart))
             chart.canvas.reset_wanted.connect(self.reset_zoom)
         return self.charts[topic]
 
@@ -161,6 +164,9 @@ class ChartBoard(QWidget, Generic[Subject]):
 
     def redraw(self) -> None:
         self._draw(slice(None))
+
+    def draw_large(self) -> None:
+        self._draw(slice(0))
 
     def showEvent(self, event: QShowEvent) -> None:
         QTimer.singleShot(0, self, self.redraw)
@@ -233,9 +239,13 @@ class ChartBoard(QWidget, Generic[Subject]):
         menu.addAction("Save as a picture…", lambda: self.save_wanted.emit(chart))
         menu.popup(chart.mapToGlobal(place))
 
-    def _set_zoom(self, low: float, high: float) -> None:
+    def _set_zoom(self, moved: Chart[Subject], low: float, high: float) -> None:
+        """That chart and the large one follow the mouse. The others take their turns, and catch up when it rests."""
         self._zoom = low, high
-        self.redraw()
+        self.draw_large()
+        if self._subject:
+            moved.draw(self._subject, self.view())
+        self._catching_up.start()
 
     def _recolor(self) -> None:
         for chart in self.charts.values():

@@ -1,8 +1,7 @@
 """Charts with several runs on each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,37 +10,17 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter
 
 from ...core.display import format_duration, format_value
-from ...core.runs.seeds import Statistic
 from ..theme import Colors, translucent
 from .board import ChartBoard
+from .bundles import Overlay
 from .chart import Chart
 from .glossary import Topic, single_topics
 from .layers import Drawn
-from .strokes import Bundle, Stroke, paint_strokes, strokes_of
+from .strokes import Stroke, paint_strokes, strokes_of
 from .view import View
 
 _MOST_BOLD = 8
 _LONGEST_NAME = 48
-
-
-@dataclass(frozen=True, eq=False)
-class Overlay:
-    bundles: tuple[Bundle, ...]
-    statistic: Statistic
-    budget: float
-    """The most steps that a run under way will take."""
-
-    def last(self, *, by_time: bool) -> float:
-        return max((run.last(by_time=by_time) for bundle in self.bundles for run in bundle.runs), default=0.0)
-
-    @cached_property
-    def metrics(self) -> set[str]:
-        return {name for bundle in self.bundles for run in bundle.runs for name in run}
-
-    @cached_property
-    def spans(self) -> tuple[float, float]:
-        """In steps and in seconds."""
-        return max(self.last(by_time=False), self.budget, 1), max(self.last(by_time=True), 1)
 
 
 class _Strokes(pg.GraphicsObject):  # type: ignore[misc]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QMetaObject, QObject, Signal
 
 from ...core.runs.checkpoints import CheckpointInfo
 from ..run_model import RunModel
@@ -18,12 +18,16 @@ _SHORTEST_SPAN = 1000
 
 class RunBoard(ChartBoard[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
+    _connection: QMetaObject.Connection | None = None
 
     @property
     def reward_chart(self) -> Chart[RunModel]:
         return self.chart(REWARD)
 
     def show_run(self, run: RunModel) -> None:
+        if self._connection:
+            QObject.disconnect(self._connection)
+        self._connection = run.episodes_added.connect(self.draw_large)  # sooner than the next tick
         self.show_subject(run, keep_zoom=self._subject is not None and self._subject.folder == run.folder)
 
     def _new_chart(self, topic: Topic, colors: Colors) -> RunChart:

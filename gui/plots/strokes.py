@@ -6,51 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QTransform
+from PySide6.QtGui import QPainter, QPainterPath, QPen, QTransform
 
-from ...core.runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
 from ...core.runs.seeds import Statistic, summarise
 from ..theme import Colors, faded, translucent
+from .bundles import Bundle
 from .glossary import Topic
 from .layers import Drawn
 from .reduction import isolated
-from .series import XY, Curves, Floats, Series
+from .series import XY, Floats, Series
 from .view import View
 
-_STAND_INS = {EPISODE_REWARD: (EPISODE_REWARD, MEAN_REWARD, EVAL_REWARD)}
 _BAND_POINTS = 200
 _MOST_WITH_RAW_POINTS = 3
-_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
-
-
-@dataclass(frozen=True)
-class Look:
-    """A place in the palette, and the person's own colour if they chose one."""
-
-    number: int
-    own_color: str = ""
-
-    def color(self, colors: Colors) -> str:
-        return self.own_color or colors.curves[self.number % len(colors.curves)]
-
-    def pen(self, colors: Colors, width: float) -> QPen:
-        dashes = _DASHES[0 if self.own_color else self.number // len(colors.curves) % len(_DASHES)]
-        return QPen(QColor(self.color(colors)), width, dashes, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.BevelJoin)
-
-
-@dataclass(frozen=True, eq=False)
-class Bundle:
-    """The runs that are drawn as one."""
-
-    name: str
-    look: Look
-    runs: tuple[Curves, ...]
-
-    def series(self, topic: Topic) -> list[tuple[str, Series]]:
-        """A log without single episodes shows its next best reward. All of a bundle show the same one."""
-        names = _STAND_INS.get(topic.metric, (topic.metric,))
-        metric = max(names, key=lambda name: sum(name in run for run in self.runs))
-        return [(metric, run[metric]) for run in self.runs if metric in run]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ def main():
     print("| what | median (range) |\n|---|---|")
     with virtual_display() as display:
         os.environ.update(display)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program is compiled
         for name in arguments.rows or ROWS:
             results = defaultdict(list)
             for turn in range(1 if name == "memory" else arguments.rounds):

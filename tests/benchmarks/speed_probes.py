@@ -55,7 +55,7 @@ def delays(host):
     window, waits, painted = open_window(), [], [None]
     spin(1)
     idle, loading = spin(3), train(window, SCRIPTS_WORK, host)
-    run, chart = window.workspace.shown, window.page.board.reward_chart
+    run, chart = window.workspace.shown, window.pages.run_page.board.reward_chart
 
     def note_new_points():
         if drawn := chart._drawn and chart._drawn[-1][1][0]:
@@ -82,6 +82,11 @@ def uneven_curve(count, seed=0):
     values += 10 * np.sqrt(np.linspace(0, dice.uniform(0.5, 2), count))
     values[dice.integers(count, size=20)] += 30
     return steps, values
+
+
+def with_small_charts(curve):
+    steps, values = (each[:: len(each) // 1000] for each in curve)
+    return {EPISODE_REWARD: curve} | {f"train/{each}": (steps, values) for each in range(9)}
 
 
 def frames_a_second(end, append, show):
@@ -120,29 +125,29 @@ def opened(window, folders):
     start, workspace, painted = time.perf_counter(), window.workspace, []
     workspace.open_paths([each.path for each in folders])
     spin(until=lambda: workspace.shown or (workspace.comparison.paths and not workspace.comparison.is_loading))
-    Paints(window.board.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
-    window.board.redraw()
-    window.board.chart(REWARD).canvas.viewport().update()
+    Paints(window.pages.board.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
+    window.pages.board.redraw()
+    window.pages.board.chart(REWARD).canvas.viewport().update()
     spin(until=lambda: painted)
     return (time.perf_counter() - start) * 1000
 
 
 def long_curve():
-    folder, window = stored_run("long", {EPISODE_REWARD: uneven_curve(10**7)}), open_window()
+    folder, window = stored_run("long", with_small_charts(uneven_curve(10**7))), open_window()
     opening, curves = opened(window, [folder]), window.workspace.shown.series
     rate = frames_a_second(
-        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.board.reward_chart.canvas.x_moved.emit
+        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.board.reward_chart.canvas.x_moved.emit
     )
     return {"10 million points: frames a second": rate, "10 million points: first plot, ms": opening}
 
 
 def many_curves():
     folders = [
-        stored_run("many", {EPISODE_REWARD: uneven_curve(200_000, each)}, gamma=0.5 + each / 100) for each in range(50)
+        stored_run("many", with_small_charts(uneven_curve(200_000, each)), gamma=0.5 + each / 100) for each in range(50)
     ]
     window = open_window()
     figures = {"50 runs of 200,000: first plot, ms": opened(window, folders)}
-    overlay, board = window.workspace.comparison.overlay, window.board
+    overlay, board = window.workspace.comparison.overlay, window.pages.board
 
     def append(points):
         for bundle in overlay.bundles:

@@ -33,7 +33,7 @@ def rows(tree):
 
 
 def strokes(person):
-    board = person.window.compare_page.board
+    board = person.window.pages.compare_page.board
     board.redraw()
     return board.chart(board.large_topic).strokes
 
@@ -50,7 +50,7 @@ def compared(launch):
 
 
 def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compared):
-    page = compared.window.compare_page
+    page = compared.window.pages.compare_page
     few, many = strokes(compared)
     assert (few.count, many.count, many.line[1].tolist()) == (2, 5, pytest.approx([20] * 10))
     assert (many.band[0] < 20).all()
@@ -95,7 +95,7 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
         next(each for each in menu.actions() if each.text() == words).trigger()
         menu.close()
 
-    board = compared.window.compare_page.board
+    board = compared.window.pages.compare_page.board
     assert titles(board) == ["Evaluation", "Loss"]
     choose("Loss", "Pin to the top")
     assert titles(board) == ["Loss", "Evaluation"]
@@ -108,7 +108,7 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
     again = launch()
     again.wait_for(lambda: again.listed)
     again.press("Ctrl+Shift+A")
-    again.wait_for(lambda: titles(again.window.compare_page.board) == ["Loss"])
+    again.wait_for(lambda: titles(again.window.pages.compare_page.board) == ["Loss"])
 
 
 def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, monkeypatch):
@@ -162,7 +162,7 @@ def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(person, 
     write_sb3_logs(theirs / "a" / "PPO_2", ["json"], [80])
     person.wait_for(lambda: strokes(person)[0].line[1][-1] == 30 and "a/PPO_2" in person.listed)
     person.click_run("a/PPO_2")
-    person.wait_for(lambda: person.window.compare_page.title.text() == "a/PPO_2")
+    person.wait_for(lambda: person.window.pages.compare_page.title.text() == "a/PPO_2")
     person.press("Ctrl+Shift+Delete")
     person.answer("Take off")
     person.wait_for(lambda: "a/PPO_2" not in person.listed)

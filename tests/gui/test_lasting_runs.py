@@ -129,7 +129,7 @@ def test_a_second_run_gets_a_process_and_leaves_the_first_alone(person):
     person.train(**SMALL)
     first = person.run
     person.press("Ctrl+G")
-    person.click(person.window.gallery.cards[0])
+    person.click(person.window.pages.gallery.cards[0])
     person.wait_for(lambda: person.run and person.run.status.steps)
     assert (first.status.has_own_process, person.run.status.has_own_process) == (False, True)
     person.press("P")

@@ -109,8 +109,11 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
     chart, viewport = board.reward_chart, board.reward_chart.canvas.viewport()
 
     def x_range():
-        (shared,) = {tuple(each.canvas.box.viewRange()[0]) for each in board.charts.values() if each.isVisible()}
-        return shared
+        def ranges():
+            return {tuple(each.canvas.box.viewRange()[0]) for each in board.charts.values() if each.isVisible()}
+
+        person.wait_for(lambda: len(ranges()) == 1 < len(board.charts))
+        return ranges().pop()
 
     whole, place = x_range(), QPointF(pixel(chart, 500, 100))
     turn = QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase

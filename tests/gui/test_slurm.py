@@ -10,6 +10,7 @@ from stable_baselines3 import PPO
 from terminal import started, status_of
 
 from sb3_reins.__main__ import main
+from sb3_reins.core.batches.request import Request
 from sb3_reins.core.runs.listing import list_runs
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
@@ -44,6 +45,11 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
     with one_node_cluster():
         assert main([*command, "--set", "slurm.partition=nowhere"]) == 1
         assert "nvalid partition" in capsys.readouterr().err
+        held = Request({"env": "CartPole-v1", "slurm.options": {"hold": True}}, [0, 1], {}, "slurm")
+        stopped, cancelled = (each.folder for each in held.start_in_the_background().members)
+        assert main(["ctl", str(stopped.path), "stop"]) == 0
+        slurm("scancel", status_of(cancelled.path).job)
+        assert not slurm("squeue", "--noheader")
         with started(*command, "--set", "slurm.partition=main", "--set", "slurm.time=20m") as process:
             person.wait_for(lambda: status_of(runs[0]).steps and status_of(runs[1]).steps)
             assert slurm("squeue", "-h", "-j", status_of(runs[4]).job, "-o", "%P %l %T") == "main 20:00 PENDING"
@@ -65,8 +71,10 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
             (tmp_path / "open").touch()
             person.qtbot.waitUntil(lambda: process.poll() is not None, timeout=300_000)
             assert process.returncode == 0
+            person.wait_for(lambda: status_of(cancelled.path).state == "failed")
+            assert "has left Slurm's queue" in status_of(cancelled.path).findings[0].message
 
-    assert [each.status.state for each in list_runs()] == ["finished"] * 5
+    assert [each.status.state for each in list_runs()[:5]] == ["finished"] * 5
     assert all("Resuming" in (each / "log.txt").read_text() for each in runs[:2])
     undisturbed = run(**settings, seed=1).weights
     requeued = PPO.load(runs[1] / "final" / "model.zip").policy.state_dict()
@@ -74,5 +82,5 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
 
     person.window.workspace.open_paths([tmp_path / "out"])
     person.wait_for(lambda: person.window.workspace.comparison.paths)
-    board = person.window.compare_page.board
+    board = person.window.pages.compare_page.board
     person.wait_for(lambda: [each.count for each in board.chart(board.large_topic).strokes if each.band] == [5])

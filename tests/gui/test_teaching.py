@@ -152,7 +152,7 @@ def test_a_model_from_elsewhere_is_opened_after_a_warning(person, tmp_path):
 
 
 def test_the_guide_waits_for_each_visitor_in_presenter_mode(person):
-    person.click(person.window.gallery.feature)
+    person.click(person.window.pages.gallery.feature)
     person.wait_for(lambda: person.run)
     person.press("F11")
     presenter = person.window.presenting.presenter

@@ -147,7 +147,7 @@ def test_looking_away_hands_back(person):
     person.wait_for(lambda: read_status(live.folder.status).person_driving)
     person.press("Ctrl+G")
     person.wait_for(lambda: not read_status(live.folder.status).person_driving)
-    assert person.window.gallery.isVisible()
+    assert person.window.pages.gallery.isVisible()
 
 
 def test_closing_asks_first_and_loses_nothing(person):
@@ -224,10 +224,10 @@ def test_a_missing_extra_says_how_to_get_it(launch, monkeypatch):
         importlib.util, "find_spec", lambda name, *more: None if name == "Box2D" else find_spec(name, *more)
     )
     person = launch()
-    person.click(person.window.gallery.cards[-1])
+    person.click(person.window.pages.gallery.cards[-1])
     assert 'pip install "gymnasium[box2d]"' in person.question().text()
     person.answer("OK")
-    assert person.window.gallery.cards[0].isEnabled()
+    assert person.window.pages.gallery.cards[0].isEnabled()
 
 
 def test_the_theme_is_remembered(launch):

@@ -14,7 +14,7 @@ PATIENCE_MS = 90_000
 
 class Person:
     def __init__(self, qtbot, window, host):
-        self.qtbot, self.window, self.page, self.host = qtbot, window, window.page, host
+        self.qtbot, self.window, self.page, self.host = qtbot, window, window.pages.run_page, host
 
     @property
     def run(self):

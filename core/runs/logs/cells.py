@@ -67,7 +67,7 @@ class Table:
             ]
         except csv.Error as error:
             raise BadInput(f"{part.path} cannot be read as a table: {error}") from None
-        self._decimal = _decimal_mark(self.rows[:_ROWS_SAMPLED], sheet.separator)
+        self._decimal = _decimal_mark(part.path, self.rows[:_ROWS_SAMPLED], sheet.separator)
         self._is_last_row_kept = True
         self._bad: list[list[str]] = []
         self._separator = sheet.separator
@@ -129,11 +129,15 @@ class Table:
         return Column(np.array(numbers, float), is_number, len(others))
 
 
-def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+def _decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
     """By the numbers that can be read in only one way. 2,048 is not one of them."""
     cells = [cell.strip().strip("()-−") for row in rows for cell in row]
     fractions = {mark: [cell for cell in cells if mark in cell and _FRACTION[mark].fullmatch(cell)] for mark in ".,"}
     clear = {mark: sum(not _GROUPED[mark].fullmatch(cell) for cell in fractions[mark]) for mark in ".,"}
     if clear[","] != clear["."]:
         return max(clear, key=clear.__getitem__)
+    if separator == ";" and fractions["."] and not (clear["."] or fractions[","]):
+        raise BadInput(
+            f"{path} has {fractions['.'][0]}, whose point may mark thousands or decimals. Save it without thousands marks"
+        )
     return "," if separator == ";" and fractions[","] else "."

@@ -1,12 +1,13 @@
 """Which of a folder's files are one run. None of them says, so their steps, times and values have to."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from ..metrics import EPISODE_REWARD, EVAL_REWARD, Points
+from ..metrics import EPISODE_REWARD, EVAL_REWARD, Points, points_of
 from .monitor import join_monitors
 from .part import Part
 
@@ -25,8 +26,13 @@ class Joined:
 
     def add(self, other: "Joined") -> None:
         """Of two copies of a metric the longer stands, or else the later, which has more digits than an event."""
+        offset = _steps_before(other.whole, self.whole) if MONITOR in other.kinds else 0
+        if offset:
+            other.whole.note(f"it began when the run was resumed, so its episodes are counted on from step {offset:,}.")
         clock = max(self.whole.metrics.values(), key=len) if self.whole.started else None
         for name, points in other.whole.metrics.items():
+            if offset:
+                points = points_of(points["step"] + offset, points["wall_time"], points["value"])
             if len(points) >= len(self.whole.metrics.get(name, ())):
                 if clock is not None and not other.whole.started:
                     known, points = self.whole.metrics.get(name, clock), points.copy()
@@ -88,21 +94,41 @@ def _continues(later: Part, earlier: Part) -> bool:
     if _times(later)[0] < _times(earlier)[1] or first <= earlier_first:
         return False
     gap = _first_gap(later) or _first_gap(earlier) or earlier_last
-    is_late = first > (1.5 if first > earlier_last else 4) * gap
+    is_late = first > 1.5 * gap if first > earlier_last else _starts_late(later, gap)
     return later.restarts or (is_late and first <= earlier_last + 10 * gap)
 
 
+def _starts_late(part: Part, gap: int) -> bool:
+    """Rollouts are of one length, but episodes are not, and the first may have been a long one."""
+    gaps = _first_gaps(part)
+    return bool(gap and _steps(part)[0] > (1.5 if len(gaps) > 1 and not np.ptp(gaps) else 4) * gap)
+
+
 def _first_gap(part: Part) -> int:
-    steps = max(part.metrics.values(), key=len)["step"]
-    return int(np.diff(steps[: _GAPS_SAMPLED + 1]).max(initial=0))
+    return int(_first_gaps(part).max(initial=0))
+
+
+def _first_gaps(part: Part) -> np.ndarray:
+    return np.diff(max(part.metrics.values(), key=len)["step"][: _GAPS_SAMPLED + 1])
+
+
+def _steps_before(monitor: Part, run: Part) -> int:
+    """A new `Monitor` empties its file, and knows nothing of the steps before it."""
+    clock, own = max(run.metrics.values(), key=len), monitor.metrics[EPISODE_REWARD]["step"][-1]
+    earlier = (
+        clock["step"][clock["wall_time"] < monitor.started] if run.started and monitor.started else clock["step"][:0]
+    )
+    gap = _first_gap(run)
+    before = int(earlier[-1]) if len(earlier) else _steps(run)[0] - gap if _starts_late(run, gap) else 0
+    return before if abs(own + before - _steps(run)[1]) < abs(own - _steps(run)[1]) else 0
 
 
 def _join_environments(parts: Sequence[Part]) -> list[Joined]:
-    """Those that ran at the same time. One that is called after evaluation stays apart from those that trained."""
+    """Those that ran at the same time, and whose names differ only by a number."""
     groups: list[list[Part]] = []
-    for part in sorted(parts, key=lambda each: (_is_for_evaluation(each.path), each.started or 0, each.path)):
+    for part in sorted(parts, key=lambda each: (_family(each.path), each.started or 0, each.path)):
         last = groups[-1] if groups else []
-        is_alike = last and _is_for_evaluation(last[0].path) == _is_for_evaluation(part.path)
+        is_alike = last and _family(last[0].path) == _family(part.path)
         if is_alike and (not (part.started and last[0].started) or part.started < max(_times(e)[1] for e in last)):
             last.append(part)
         else:
@@ -112,7 +138,11 @@ def _join_environments(parts: Sequence[Part]) -> list[Joined]:
 
 
 def _is_for_evaluation(path: Path) -> bool:
-    return "eval" in path.name.lower() or "test" in path.name.lower()
+    return bool(re.search(r"(?<![a-z])(eval|test)", path.name.lower()))
+
+
+def _family(path: Path) -> str:
+    return re.sub(r"[\W\d_]+", "", path.name.lower())
 
 
 def _run_of(other: Joined, runs: list[Joined]) -> Joined | None:
@@ -136,10 +166,9 @@ def _may_overlap(one: Part, other: Part) -> bool:
 
 
 def _agree(one: Part, other: Part) -> bool:
-    """At the steps that both have. An event keeps a number to seven digits."""
+    """In every metric, at the steps that both have. An event keeps a number to seven digits."""
     matches = [_matches(one.metrics[name], other.metrics[name]) for name in one.metrics.keys() & other.metrics.keys()]
-    compared = np.concatenate([*matches, np.empty(0, bool)])
-    return bool(len(compared) and compared.mean() >= _SHARE_THAT_AGREES)
+    return bool(min((each.mean() for each in matches if len(each)), default=0) >= _SHARE_THAT_AGREES)
 
 
 def _matches(one: Points, other: Points) -> np.ndarray:

@@ -28,6 +28,8 @@ def read_progress_csv(path: Path) -> Part:
         raise BadInput(f"{path} has no line of headings above its numbers")
     columns = table.columns(header, fewest=1)
     table.report()
+    if table.rows and not any(column.is_number.any() for column in columns.values()):
+        raise BadInput(f"{path} has no column of numbers")
     for name, column in columns.items():
         if column.unreadable and column.is_number.any():
             part.note(f"left out {counted(column.unreadable, 'cell')} of {name} that held no number.")

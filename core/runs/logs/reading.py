@@ -34,7 +34,6 @@ Stamp = tuple[int, int]
 @dataclass(frozen=True)
 class LogRun:
     files: tuple[Path, ...]
-    """The first one stands for the run."""
     metrics: dict[str, Points]
     """Each in step order. There are none if the file could not be read."""
     settings: Settings

@@ -13,6 +13,7 @@ from sb3_reins.core.batches.grid import read_grid, read_seeds
 from sb3_reins.core.batches.request import Request
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.config.files import read_settings
+from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.runs.status import State, load_status, write_status
 
@@ -105,3 +106,8 @@ def test_the_queue_leaves_room_for_the_runs_that_are_there(monkeypatch):
     assert capacity.has_room(member, list_runs(), [])
     assert not capacity.has_room(replace(member, cores=3), list_runs(), [])
     assert not capacity.has_room(replace(member, memory=10**15), list_runs(), [])
+
+
+def test_a_presets_hyperparameters_are_for_its_own_algorithm():
+    ours, other = Request({}, [0], {"algo": ["ppo", "dqn"]}, preset=find_preset("cartpole").settings).plan().members
+    assert (ours.config.n_envs, other.config.n_envs) == (8, 1)

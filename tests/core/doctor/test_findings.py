@@ -106,3 +106,13 @@ def test_the_manual_lists_every_code():
     manual = (TESTS.parent / "docs" / "findings.md").read_text(encoding="utf-8")
     assert len(codes) > 20
     assert codes <= set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE))
+
+
+def test_no_action_that_is_not_finite_reaches_the_environment():
+    def spoil(training):
+        yield from training.until_step(5)
+        training.model.policy.action_net.bias.data.fill_(float("nan"))
+
+    failed = run(spoil, expect="failed", env="Pendulum-v1", steps=64, n_steps=64)
+    assert (failed.status.steps, failed.findings["non-finite"].severity) == (5, "error")
+    assert (failed.status.device, failed.status.threads) == ("cpu", 1)

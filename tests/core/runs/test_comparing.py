@@ -65,3 +65,19 @@ def test_a_table_of_scores_keeps_names_and_notes_as_text():
     header, first, *_ = score_rows(grouped(entrants, Grouping.SEEDS), Statistic.IQM)
     assert (common_measure(entrants), header[4], header[-1]) == ("eval/mean_reward", "final eval/mean_reward", "seed")
     assert (first[:5], first[6]) == (("'=1+1", "'@all", "'-cmd", 100, -5), pytest.approx(2))
+
+
+def test_a_seed_that_waits_is_grouped_with_those_that_have_started():
+    started = entrant("a", seed=0, threads=1, policy="MlpPolicy")
+    (group,) = grouped([started, entrant("b", steps=0, seed=1)], Grouping.SEEDS)
+    assert differing(group.members) == ["seed"]
+
+
+def test_a_setting_that_only_some_runs_have_differs():
+    runs = [Entrant(entrant("").run, settings, {}) for settings in ({"env": "x"}, {"env": "x", "normalize": True}, {})]
+    assert differing(runs) == ["normalize"]
+
+
+def test_one_run_without_an_evaluation_does_not_change_the_measure():
+    finals = [{"eval/mean_reward": 1, "episode/reward": 2}] * 4 + [{"episode/reward": 2}]
+    assert common_measure([Entrant(entrant("").run, {}, each) for each in finals]) == "eval/mean_reward"

@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+import time
 import zipfile
 
 import numpy as np
@@ -17,6 +18,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from sb3_reins.__main__ import main
 from sb3_reins.core import limits
+from sb3_reins.core.runs.labels import Labels
 from sb3_reins.core.runs.listing import LogLister, add_to_the_list
 from sb3_reins.core.runs.logs.reading import LogReader
 
@@ -106,6 +108,7 @@ def test_a_monitor_file_reads_the_same_however_it_was_saved(tmp_path, text):
         resaved(PROGRESS),
         "sep=;\n" + PROGRESS.replace(",", ";"),
         "My run\n" + PROGRESS,
+        "".join(f'"{line}"\n' for line in PROGRESS.splitlines()),
         PROGRESS.upper().replace("-2.25", "(2.25)"),
     ],
 )
@@ -191,6 +194,7 @@ def test_events_read_as_tensorboard_reads_them(tmp_path):
     [
         (range(1100, 1400, 100), [13]),  # resumed from the end
         (range(800, 1400, 100), [13]),  # from an earlier checkpoint
+        (range(300, 1400, 100), [13]),
         (range(100, 600, 100), [10, 5]),  # started again
         (range(2000, 7000, 2000), [10, 3]),  # with longer rollouts
     ],
@@ -222,6 +226,37 @@ def test_logs_are_followed_as_they_grow_and_are_never_changed(tmp_path):
     before = table.read_bytes()
     assert main(["export", str(table.parent), "--csv", str(table)]) == 2
     assert (table.read_bytes(), set(tmp_path.glob("[ab]/*"))) == (before, {table, events})
+
+
+def test_a_log_that_gains_a_file_keeps_its_place_and_labels(tmp_path):
+    (tmp_path / "monitor.csv").write_text(MONITOR.split("\n", 1)[1])
+    add_to_the_list(tmp_path)
+    (before,) = (lister := LogLister()).list()
+    write_sb3_logs(tmp_path, ["tensorboard"], [1000])
+    lister.search_again()
+    assert [(each.path, len(each.log_files)) for each in lister.list()] == [(before.path, 2)]
+    before.relabel(Labels("mine"))
+    assert [each.name for each in LogLister().list()] == ["mine"]
+
+
+@pytest.mark.parametrize("formats", [["tensorboard"], ["csv"]])
+def test_the_episodes_of_a_resumed_run_go_on_from_its_step(tmp_path, formats):
+    write_sb3_logs(tmp_path / "logs", formats, [100, 200, 300])
+    for file in list((tmp_path / "logs").glob("events*")):
+        file.rename(file.with_name("events.out.tfevents.first"))
+    (tmp_path / "logs" / "monitor.csv").write_text(f'#{{"t_start": {time.time()}}}\nr,l,t\n1,90,0\n2,200,0\n')
+    write_sb3_logs(tmp_path / "logs", formats, [400, 500, 600])
+    (found,) = read_logs(tmp_path)
+    assert (pairs(found, "episode/reward"), "from step 300" in found.notes[0]) == ([(390, 1), (590, 2)], True)
+
+
+def test_files_that_only_look_alike_stay_apart(tmp_path):
+    for name, last in (("a", -100), ("b", -150)):
+        rows = "".join(f"{step},{-200 if step < 8 else last},1,2,3\n" for step in range(1, 10))
+        (tmp_path / f"progress_{name}.csv").write_text(f"time/total_timesteps,{MEAN},x,y,z\n{rows}")
+        (tmp_path / "monitors").mkdir(exist_ok=True)
+        (tmp_path / "monitors" / f"{name}.monitor.csv").write_text(MONITOR)
+    assert len(read_logs(tmp_path)) == 4
 
 
 def samples(folder):
@@ -291,6 +326,7 @@ def record_that_claims(size):
         ("progress.csv", lambda: b"a" * (limits.LINE_CHARACTERS + 1), "1,000,001 characters"),
         ("progress.csv", lambda: ",".join(f"m{n}" for n in range(10_001)).encode(), "10,001 columns"),
         ("progress.csv", lambda: b"a;b\n1;20.228.999.999\n", "taken its decimal points for thousands"),
+        ("progress.csv", lambda: b"a;b\n2.048;21\n", "may mark thousands or decimals"),
         ("progress.csv", lambda: npz(a=[1]), "Save it as CSV"),
         ("progress.json", lambda: b"[" * 100_000, "one JSON object on each line"),
         ("monitor.csv", lambda: b"reward,l,t\n1,2,3\n", "no column r"),

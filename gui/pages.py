@@ -1,0 +1,131 @@
+"""What fills the window beside the list: the gallery, one run, or several.
+
+The last two are made when they are first wanted, since importing pyqtgraph would be a third of the launch.
+"""
+
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QSettings, Qt, QTimer, Signal
+from PySide6.QtWidgets import QStackedWidget
+
+from ..core.runs.atomic import write_atomically
+from ..core.runs.checkpoints import CheckpointInfo
+from ..core.runs.demonstrations import Demonstration
+from .action_table import CHECKPOINT_ACTIONS, TEACHING_ACTIONS
+from .actions import Actions
+from .dialogs.picking import pick_target
+from .doctor_commands import apply_remedy
+from .guide import Guide
+from .panels.gallery import Gallery
+from .plots.arrangement import Arrangement
+from .theme import Theme
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .panels.compare_page import ComparePage
+    from .panels.run_page import RunPage
+    from .plots.board import ChartBoard
+    from .plots.chart import Chart
+
+
+class Pages(QStackedWidget):
+    choice_changed = Signal()
+    checkpoint_clicked = Signal(CheckpointInfo)
+
+    def __init__(
+        self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, guide: Guide
+    ) -> None:
+        super().__init__()
+        self._workspace, self._theme, self._controls, self._guide = workspace, theme, controls, guide
+        self._arrangement = Arrangement(preferences, self)
+        self._had_keys = False
+        self.gallery = Gallery()
+        self.addWidget(self.gallery)
+        workspace.loading.connect(lambda: QTimer.singleShot(0, self, lambda: self.run_page))  # while the disk works
+
+    @cached_property
+    def run_page(self) -> "RunPage":
+        from .panels.run_page import RunPage
+
+        page, controls = RunPage(self._theme, self._arrangement), self._controls
+        teaching, checkpoints, findings = page.details.teaching, page.details.checkpoints, page.details.findings
+        for tools, names in (
+            (teaching.tools, TEACHING_ACTIONS),
+            (checkpoints.tools, CHECKPOINT_ACTIONS[:4]),
+            (findings.tools, ("where", "report")),
+        ):
+            for name in names:
+                tools.addWidget(controls.button(name))
+            tools.addStretch()
+        checkpoints.tools.addWidget(controls.menu_button("More", CHECKPOINT_ACTIONS[4:]))
+        for panel, names in ((teaching, TEACHING_ACTIONS), (checkpoints, CHECKPOINT_ACTIONS)):
+            panel.table.addActions([controls[name] for name in names])
+            panel.choice_changed.connect(self.choice_changed)
+        teaching.switch.clicked.connect(controls["learn"].trigger)
+        for each in (findings, page.banner):
+            each.remedy_wanted.connect(partial(apply_remedy, self.window(), self._workspace))
+        page.banner.report_wanted.connect(controls["report"].trigger)
+        page.env.display.keys_changed.connect(self._workspace.hold_keys)
+        page.board.checkpoint_clicked.connect(self.checkpoint_clicked)
+        page.show_guide(self._guide.text)
+        self._guide.said.connect(page.show_guide)
+        self._equip(page.board)
+        self.addWidget(page)
+        return page
+
+    @cached_property
+    def compare_page(self) -> "ComparePage":
+        from .panels.compare_page import ComparePage
+
+        page = ComparePage(self._workspace.comparison, self._theme, self._arrangement)
+        page.tools.addWidget(self._controls.menu_button("Export", ("figure", "points", "scores")))
+        self._equip(page.board)
+        self.addWidget(page)
+        return page
+
+    @property
+    def board(self) -> "ChartBoard[Any]":
+        return self.run_page.board if self._workspace.shown else self.compare_page.board
+
+    @property
+    def checkpoint(self) -> CheckpointInfo | None:
+        return self.run_page.details.checkpoints.chosen if self._workspace.shown else None
+
+    @property
+    def demonstration(self) -> Demonstration | None:
+        return self.run_page.details.teaching.chosen if self._workspace.shown else None
+
+    def refresh(self) -> None:
+        shown, live = self._workspace.shown, self._workspace.live
+        self.setCurrentWidget(
+            self.run_page if shown else self.compare_page if self._workspace.comparison.paths else self.gallery
+        )
+        has_keys = bool(live and live.driving and not live.paused)
+        if shown:
+            page = self.run_page
+            if shown is not page.run:
+                page.show_run(shown)
+            page.set_control(ours=bool(live and live.is_near), driving=bool(live and live.driving))
+            page.details.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
+            page.details.teaching.switch.setToolTip(self._controls["learn"].toolTip())
+            if has_keys and not self._had_keys:
+                page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
+        self._had_keys = has_keys
+
+    def save_chart(self, chart: "Chart[Any]") -> None:
+        from .plots.saving import chart_file
+
+        def write(path: Path) -> None:
+            work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))
+            self._workspace.do("The chart cannot be saved", work, f"Saved {path}")
+
+        pick_target(self.window(), "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
+
+    def _equip(self, board: "ChartBoard[Any]") -> None:
+        fit = self._controls.button("reset_zoom")
+        fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+        board.tools.addWidget(self._controls.button("by_time"))
+        board.tools.addWidget(fit)
+        board.save_wanted.connect(self.save_chart)
