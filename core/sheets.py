@@ -50,7 +50,7 @@ def _rows(text: str, separator: str) -> list[list[str]]:
 
 
 def _likelihood(text: str, separator: str) -> tuple[int, bool]:
-    return _usual_width(_rows(text, separator)), separator in text.partition("\n")[0]
+    return max(_usual_width(_rows(text, separator)), 1), separator in text.partition("\n")[0]
 
 
 def _usual_width(rows: list[list[str]]) -> int:

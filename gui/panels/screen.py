@@ -1,7 +1,6 @@
 """Shows the environment and, while it has the focus, takes the person's keys."""
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QColor,
@@ -168,7 +167,9 @@ class Screen(QWidget):
                 # Each curve has a scale of its own: observations differ by orders of magnitude.
                 share = (curve - finite.min()) / np.ptp(finite) if np.ptp(finite) else curve * 0 + 0.5
                 painter.setPen(QColor(color))
-                painter.drawPath(pg.arrayToQPath(x, area.bottom() - 3 - share * (area.height() - 6), connect="finite"))
+                from pyqtgraph import arrayToQPath  # not at launch
+
+                painter.drawPath(arrayToQPath(x, area.bottom() - 3 - share * (area.height() - 6), connect="finite"))
 
     def _paint_overlay(self, painter: QPainter, area: QRectF) -> None:
         font = self.font()

@@ -11,7 +11,6 @@ from terminal import started, status_of
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches.request import Request
-from sb3_reins.core.runs.listing import list_runs
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
 
@@ -74,7 +73,7 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
             person.wait_for(lambda: status_of(cancelled.path).state == "failed")
             assert "has left Slurm's queue" in status_of(cancelled.path).findings[0].message
 
-    assert [each.status.state for each in list_runs()[:5]] == ["finished"] * 5
+    assert [status_of(each).state for each in runs] == ["finished"] * 5
     assert all("Resuming" in (each / "log.txt").read_text() for each in runs[:2])
     undisturbed = run(**settings, seed=1).weights
     requeued = PPO.load(runs[1] / "final" / "model.zip").policy.state_dict()

@@ -136,8 +136,7 @@ def _decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
     clear = {mark: sum(not _GROUPED[mark].fullmatch(cell) for cell in fractions[mark]) for mark in ".,"}
     if clear[","] != clear["."]:
         return max(clear, key=clear.__getitem__)
-    if separator == ";" and fractions["."] and not (clear["."] or fractions[","]):
-        raise BadInput(
-            f"{path} has {fractions['.'][0]}, whose point may mark thousands or decimals. Save it without thousands marks"
-        )
+    doubtful = [cell for cell in fractions["."] if cell.count(".") == 1]
+    if separator == ";" and doubtful and not (clear["."] or fractions[","]):
+        raise BadInput(f"{path} has {doubtful[0]}: its point may mark thousands or decimals. Remove thousands marks")
     return "," if separator == ";" and fractions[","] else "."

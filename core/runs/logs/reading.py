@@ -81,7 +81,7 @@ class LogReader:
         if complaints and not runs:
             runs = [([part.path for part in complaints], Part(complaints[0].path))]
         settings = _zoo_settings(runs[0][0][0].parent, notes) if len(runs) == 1 else {}
-        runs.sort(key=lambda run: run[1].started or math.inf)
+        runs.sort(key=lambda run: (run[1].started or math.inf, run[0][0]))
         return [
             LogRun(tuple(own), part.metrics, settings, (*part.notes, *notes), max(stamps[f][0] for f in own) / 1e9)
             for own, part in runs
