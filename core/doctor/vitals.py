@@ -1,8 +1,9 @@
 """Watches every step of a run for signs that nothing can be learned."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,7 @@ _SPARSE_STEPS = 50_000
 _LONGER_THAN_ANY = 10
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """One step of all environments, before normalisation."""
 
     step: int
@@ -57,7 +57,7 @@ class Vitals:
         rewards = sample.rewards.tolist()
         self.largest_reward = max(self.largest_reward, *map(abs, rewards))
         if not self.non_finite:
-            self._check_numbers(sample)
+            self._check_numbers(sample, rewards)
         self._check_signal(sample, rewards)
         if self._steps % 500 == 0 and not self._has_time_limit:
             length = int(self.lengths.max())
@@ -71,8 +71,8 @@ class Vitals:
         self.longest_episode = max(self.longest_episode, int(self.lengths[index]))
         self.lengths[index] = self.returns[index] = 0
 
-    def _check_numbers(self, sample: Sample) -> None:
-        if _is_finite(sample.observations) and _is_finite(sample.rewards) and not sample.dones.any():
+    def _check_numbers(self, sample: Sample, rewards: list[float]) -> None:
+        if _is_finite(sample.observations) and math.isfinite(sum(rewards)) and not any(sample.dones.tolist()):
             return
         for index, info in enumerate(sample.infos):
             seen = [info["terminal_observation"]] if "terminal_observation" in info else []
@@ -132,4 +132,4 @@ def row_of(batch: Any, index: int) -> Any:
 def _is_finite(batch: Any) -> bool:
     if isinstance(batch, dict):
         return all(map(_is_finite, batch.values()))
-    return batch.dtype.kind != "f" or bool(np.isfinite(batch).all())
+    return batch.dtype.kind != "f" or bool(np.count_nonzero(np.isfinite(batch)) == batch.size)

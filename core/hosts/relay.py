@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 
+from ..runs.metrics import EPISODE_REWARD
 from ..runs.status import Finding, Phase, State
 from ..training.commands import Pause, Rescue
-from ..training.link import Answer, Link, Notice
+from ..training.link import Answer, Link, Notice, Scalars
 from .mirror import RESCUED
 from .pipes import Pipes
 
@@ -81,8 +82,15 @@ class Relay:
             self._rescue = next((each for each in events if getattr(each, "ticket", "") == RESCUED), self._rescue)
             if picture:
                 link.show(picture)
-            if any(isinstance(event, Answer | Notice | Finding) for event in events):
+            if any(map(_cannot_wait, events)):
                 link.urgent.set()
             if self.said_goodbye:
                 self._pipes.stop_listening()
                 return
+
+
+def _cannot_wait(event: object) -> bool:
+    """An episode has waited for the trainer's report already."""
+    return (
+        EPISODE_REWARD in event.values if isinstance(event, Scalars) else isinstance(event, Answer | Notice | Finding)
+    )

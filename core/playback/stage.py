@@ -1,5 +1,6 @@
 """The errand that plays episode after episode, side by side, at the environment's own rate."""
 
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -81,6 +82,8 @@ class _Stage:
     def _new_seat(self, performer: Performer) -> Seat:
         if performer is Part.PERSON:
             return PersonsSeat(self._config)
+        if performer is Part.NEWEST and hasattr(os, "nice"):
+            os.nice(10)  # training and the window come first
         from .agents_seat import AgentsSeat
 
         return AgentsSeat(self._config, performer if isinstance(performer, CheckpointInfo) else None)

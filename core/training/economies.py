@@ -8,14 +8,28 @@ import torch
 from torch.distributions import Distribution
 
 
+class BatchedAdam:
+    """While entered, Adam calls the same kernels from C++."""
+
+    def __init__(self, model: Any) -> None:
+        optimizers = (getattr(each, "optimizer", None) for each in model.policy.modules())
+        self._adams = [each for each in optimizers if type(each) is torch.optim.Adam]
+        self._groups: list[dict[str, Any]] = []
+
+    def __enter__(self) -> None:
+        groups = (group for each in self._adams for group in each.param_groups if group.get("foreach", 0) is None)
+        self._groups = [group for group in groups if not (group.get("fused") or group.get("differentiable"))]
+        for group in self._groups:
+            group["foreach"] = True
+
+    def __exit__(self, *_: object) -> None:
+        for group in self._groups:
+            group["foreach"] = None
+
+
 @contextmanager
-def economising(model: Any) -> Iterator[None]:
+def unchecked_distributions() -> Iterator[None]:
     """Torch checks each distribution's arguments, mostly for NaN. The observer and `Tap` look for that far cheaper."""
-    optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
-    adams = (each for each in optimizers if type(each) is torch.optim.Adam)
-    for group in (group for each in adams for group in each.param_groups):
-        if group.get("foreach") is None and not (group.get("fused") or group.get("differentiable")):
-            group["foreach"] = True  # the same kernels, called from C++
     before = Distribution._validate_args
     Distribution.set_default_validate_args(False)
     try:

@@ -1,8 +1,9 @@
 """Follows a model's own `learn()`, and does what the person asks at the points where that is safe."""
 
+import itertools
 import math
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -70,7 +71,7 @@ class Engine:
         """The environments have stepped, or are stepping, and the model has not caught up."""
         self._evaluating_while_paused = False
         self._update_step = 0
-        self._predictions: Any = 0
+        self._predictions: Sequence[int] = ()
         """By a callback since the last step of training: the length of each of its episodes."""
         self._frozen, self._parked = False, threading.Event()
         self._refill_until = counters.get("refill_until", 0)
@@ -163,7 +164,7 @@ class Engine:
 
     def after_step(self, step: dict[str, Any]) -> None:
         was_finite = self.observer.vitals.non_finite is None
-        self._predictions, self._progress.phase = 0, self._collecting_phase()
+        self._predictions, self._progress.phase = (), self._collecting_phase()
         self._count_step()
         self._helm.pacer.count_step(self.controls.pace)
         sample = self.observer.agent_stepped(step)
@@ -205,9 +206,9 @@ class Engine:
 
     def during_callback(self, episode_starts: Any) -> None:
         """A script's own evaluation is cut only far beyond any episode known, since its results are to stay."""
-        starts = np.ravel(episode_starts).astype(bool)
-        self._predictions = np.where(starts, 0, np.resize(self._predictions, starts.shape)) + 1
-        length = int(self._predictions.max())
+        starts = zip(np.asarray(episode_starts).flat, itertools.cycle(self._predictions or [0]))
+        self._predictions = [1 if is_start else count + 1 for is_start, count in starts]
+        length = max(self._predictions, default=0)
         self._progress.phase, subject, vitals = Phase.EVALUATING, self.subject, self.observer.vitals
         time_limit = subject.description and subject.description.time_limit
         longest = max(subject.config.eval.max_steps, 2 * vitals.longest_episode, time_limit or 0)

@@ -15,6 +15,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
+from .economies import BatchedAdam
+
 
 class Interrupt(BaseException):
     """Raised by a hook to end the rollout or update under way. `learn()` never sees it, and returns normally."""
@@ -81,6 +83,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
     stock: Any = type(model)
     ended = RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
     listening: list[_Eavesdropper] = []
+    batched_adam = BatchedAdam(model)
 
     class Instrumented(stock):  # type: ignore[misc]
         action_noise: Any
@@ -124,7 +127,8 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
         def train(self, *args: Any, **kwargs: Any) -> None:
             try:
                 hooks.before_update()
-                super().train(*args, **kwargs)
+                with batched_adam:
+                    super().train(*args, **kwargs)
                 hooks.after_update()
             except Interrupt:
                 return

@@ -61,7 +61,7 @@ class Observer:
         self.vitals.observe(sample)
         if raw and raw.norm_reward:
             self._largest_seen_reward = raw.clip_reward
-        for index in np.flatnonzero(sample.dones).tolist():
+        for index in sample.dones.nonzero()[0].tolist():
             self._end_episode(index, sample.infos[index])
         if self.gauges.observe(sample):
             self.read_gauges()

@@ -15,7 +15,7 @@ from ..comparison import Comparison
 from ..dialogs.setting_field import ComboBox
 from ..plots.arrangement import Arrangement
 from ..plots.overlay import OverlayBoard
-from ..theme import LIGHT, Theme, swatch
+from ..theme import Theme, swatch
 from ..widgets import GAP, Card, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
 
 Rows = Sequence[tuple[Sequence[str], "Rows"]]
@@ -135,7 +135,7 @@ class ComparePage(QWidget):
                 item.setIcon(0, QIcon())
                 continue
             look = bundles[index].look
-            icon = swatch(look.color(self._theme.colors), look.pen(LIGHT, 1).style())
+            icon = swatch(look.color(self._theme.colors), look.style)
             if item.icon(0).cacheKey() != icon.cacheKey():
                 item.setIcon(0, icon)
             item.setData(0, Qt.ItemDataRole.UserRole, bundles[index].name)

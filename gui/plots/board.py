@@ -190,7 +190,7 @@ class ChartBoard(QWidget, Generic[Subject]):
     def _place(self, index: int) -> Chart[Subject]:
         chart = self.chart(topic := self.small_topics[index])
         if self._sheet.place(index, chart):
-            chart.canvas.is_small = True
+            chart.set_small(True)
             chart.heading[0].setText(("★ " if topic.metric in self._arrangement.pinned else "") + topic.title)
         return chart
 
@@ -219,7 +219,7 @@ class ChartBoard(QWidget, Generic[Subject]):
         for other in self.charts.values():
             if self._top.indexOf(other) >= 0:
                 other.setParent(self._sheet)
-        chart.canvas.is_small = False
+        chart.set_small(False)
         chart.heading[0].setText(chart.topic.title)
         self._top.addWidget(chart)
         chart.show()
@@ -236,6 +236,7 @@ class ChartBoard(QWidget, Generic[Subject]):
             menu.addAction(hide, lambda: arrangement.toggle_hidden(topic.metric))
         elif topic is not REWARD:
             menu.addAction("Back to the reward", lambda: self.enlarge(REWARD))
+        menu.addAction("Linear scale" if chart.log_button.isChecked() else "Log scale", chart.log_button.toggle)
         menu.addAction("Save as a picture…", lambda: self.save_wanted.emit(chart))
         menu.popup(chart.mapToGlobal(place))
 

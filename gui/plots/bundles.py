@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPen
 
 from ...core.runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
 from ...core.runs.seeds import Statistic
-from ..theme import Colors
+from ..theme import LIGHT, Colors
 from .glossary import Topic
 from .series import Curves, Series
 
@@ -26,9 +25,10 @@ class Look:
     def color(self, colors: Colors) -> str:
         return self.own_color or colors.curves[self.number % len(colors.curves)]
 
-    def pen(self, colors: Colors, width: float) -> QPen:
-        dashes = _DASHES[0 if self.own_color else self.number // len(colors.curves) % len(_DASHES)]
-        return QPen(QColor(self.color(colors)), width, dashes, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.BevelJoin)
+    @property
+    def style(self) -> Qt.PenStyle:
+        """Once the palette is used up."""
+        return _DASHES[0 if self.own_color else self.number // len(LIGHT.curves) % len(_DASHES)]
 
 
 @dataclass(frozen=True, eq=False)

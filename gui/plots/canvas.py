@@ -1,13 +1,15 @@
 """A pyqtgraph plot that reports what the mouse does, and leaves the ranges to its owner."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QMouseEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, Signal
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QWheelEvent
 
 from ..theme import Colors
 from .axes import Axis
+from .shapes import Shape, Sheet
 
 _Y_AXIS = 1
 _DRAG_PIXELS = 4
@@ -28,6 +30,27 @@ class _Box(pg.ViewBox):  # type: ignore[misc]
         self.moved.emit(axis or 0)
 
 
+class _Painting(pg.GraphicsObject):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.shapes: Sequence[Shape] = ()
+        self.is_exported = False
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(self.viewRect() or QRectF())
+
+    def viewTransformChanged(self) -> None:
+        super().viewTransformChanged()
+        self.prepareGeometryChange()
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        hairline = 1 if self.is_exported else 1 / painter.device().devicePixelRatioF()
+        sheet = Sheet(painter, painter.transform(), hairline, is_screen=not self.is_exported)
+        painter.resetTransform()
+        for shape in self.shapes:
+            shape.paint(sheet)
+
+
 class Canvas(pg.PlotWidget):  # type: ignore[misc]
     x_moved = Signal(float, float)
     y_moved = Signal()
@@ -43,6 +66,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
         self.hideButtons()
+        self.painting = _Painting()
+        self.box.addItem(self.painting, ignoreBounds=True)
         self.box.disableAutoRange()
         self.plotItem.layout.setContentsMargins(0, 6, 14, 0)
         self.set_text_size(self.font().pointSizeF() * 0.85)
@@ -50,6 +75,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             axis.setZValue(-1000)
         self.y_axis.setGrid(255)
         self.box.moved.connect(self._report_move)
+
+    def show_shapes(self, shapes: Sequence[Shape]) -> None:
+        self.painting.shapes = shapes
+        self.painting.update()
 
     def set_text_size(self, points: float) -> None:
         font = self.font()

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtWidgets import QToolButton
@@ -14,16 +13,16 @@ from ..widgets import Card, ElidedLabel, column, label, row, tooltip
 from .axes import round_range
 from .canvas import Canvas
 from .glossary import REWARD, Topic
-from .layers import Drawn
+from .shapes import Shape, back_to_front, y_extent
 from .view import View
 
 Subject = TypeVar("Subject")
 
 
 class Chart(Card, Generic[Subject]):
-    def __init__(self, topic: Topic) -> None:
+    def __init__(self, topic: Topic, colors: Colors) -> None:
         super().__init__()
-        self.topic = topic
+        self.topic, self._colors = topic, colors
         self._subject: Subject | None = None
         self.view: View | None = None
         self._drawn: object = None
@@ -63,15 +62,22 @@ class Chart(Card, Generic[Subject]):
         self.log_button.toggled.connect(self._rescale)
 
     def set_colors(self, colors: Colors) -> None:
+        self._colors = colors
         self.canvas.set_colors(colors)
         self._cursor.setPen(pg.mkPen(colors.disabled))
         self._drawn = None
+
+    def set_small(self, is_small: bool) -> None:
+        """A small chart has room for its log button only while that is on."""
+        self.canvas.is_small = is_small
+        self.log_button.setVisible(self.log_button.isChecked() or not is_small)
 
     def let_y_fit(self) -> None:
         self._y_by_hand, self._drawn = False, None
 
     def _rescale(self) -> None:
         self.let_y_fit()
+        self.set_small(self.canvas.is_small)
         if self._subject and self.view and self.isVisible():
             self.draw(self._subject, self.view)
 
@@ -84,33 +90,34 @@ class Chart(Card, Generic[Subject]):
         self._subject, self.view, self._drawn = subject, view, content
         self.canvas.x_axis.set_scale("time" if view.by_time else "linear")
         self.canvas.y_axis.set_scale("log" if view.log else "linear")
-        drawn = self._plot(subject, view)
-        extent = y_extent(drawn, view)
-        y_range = None if self._y_by_hand else round_range(*(extent or (0.0, 1.0)))
-        self.canvas.box.setRange(xRange=view.x_range, yRange=y_range, padding=0)
+        shapes = back_to_front(self._plot(subject, view))
+        extent, box = y_extent(shapes, view.x_range), self.canvas.box
+        y_range = tuple(box.viewRange()[1]) if self._y_by_hand else round_range(*(extent or (0.0, 1.0)))
+        if box.viewRange() != [list(view.x_range), list(y_range)]:
+            box.setRange(xRange=view.x_range, yRange=y_range, padding=0)
         self._empty_note.setVisible(extent is None)
         if extent is None:
             unfit = "No values above 0" if view.log else "No finite values"
-            self._empty_note.setText(unfit if any(len(x) for x, _ in drawn) else self._why_no_points(subject))
+            self._empty_note.setText(unfit if any(len(each.x) for each in shapes) else self._why_no_points(subject))
             self._empty_note.adjustSize()
             self._empty_note.move(self.rect().center() - self._empty_note.rect().center() + QPoint(16, 0))
             self._empty_note.raise_()
-        self._annotate(subject, view)
+        self.canvas.show_shapes([*shapes, *self._annotate(subject, view)])
 
     @abstractmethod
     def _content(self, subject: Subject) -> object:
         """Cheap, and different whenever the chart would be."""
 
     @abstractmethod
-    def _plot(self, subject: Subject, view: View) -> Drawn:
-        """Returns the points that the y axis should make room for."""
+    def _plot(self, subject: Subject, view: View) -> list[Shape]:
+        """What the y axis should make room for."""
 
     @abstractmethod
     def _why_no_points(self, subject: Subject) -> str: ...
 
     @abstractmethod
-    def _annotate(self, subject: Subject, view: View) -> None:
-        """Once the axes are set."""
+    def _annotate(self, subject: Subject, view: View) -> list[Shape]:
+        """What goes on top, once the axes are set."""
 
     @abstractmethod
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
@@ -146,14 +153,3 @@ def _tiny_button(text: str, purpose: str, topic: Topic) -> QToolButton:
     button.setToolTip(purpose)
     button.setAccessibleName(f"{purpose}: {topic.title}")
     return button
-
-
-def y_extent(drawn: Drawn, view: View) -> tuple[float, float] | None:
-    """Of the points in view; failing that, of the two that the line through the view joins."""
-    if not drawn:
-        return None
-    x, y = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
-    finite = np.isfinite(y)
-    in_view = finite & (x >= view.x_range[0]) & (x <= view.x_range[1])
-    chosen = y[in_view if in_view.sum() > 1 else finite]
-    return (float(chosen.min()), float(chosen.max())) if len(chosen) else None

@@ -9,8 +9,8 @@ from PySide6.QtSvg import QSvgGenerator
 
 from ..theme import LIGHT
 from .axes import round_range, tick_labels, tick_values
-from .chart import y_extent
-from .strokes import Stroke, paint_strokes
+from .shapes import Sheet, back_to_front, y_extent
+from .strokes import Stroke
 from .view import View
 
 _UNITS_PER_POINT = 10
@@ -94,17 +94,19 @@ class Figure:
 
     def _paint(self, painter: QPainter) -> None:
         strokes = [each if self.shows_faint_lines else replace(each, faint=()) for each in self.strokes]
-        extent = y_extent([line for each in strokes for line in each.extent], self.view)
+        shapes = back_to_front(shape for each in strokes for shape in each.shapes(LIGHT, _BOLD))
+        extent = y_extent(shapes, self.view.x_range)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(self._font())
         area, to_page = self._paint_axes(painter, round_range(*(extent or (0.0, 1.0))))
         line = QFontMetricsF(self._font()).height()
         for (place, name), stroke in zip(self._legend(), strokes, strict=True):
-            painter.setPen(stroke.bundle.look.pen(LIGHT, _BOLD))
+            painter.setPen(QPen(QColor(stroke.bundle.look.color(LIGHT)), _BOLD, stroke.bundle.look.style))
             painter.drawLine(QLineF(place.left(), place.center().y(), place.left() + 1.6 * line, place.center().y()))
             _write(painter, place.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
         painter.setClipRect(area)
-        paint_strokes(painter, strokes, to_page, LIGHT, _THIN, _BOLD)
+        for shape in shapes:
+            shape.paint(Sheet(painter, to_page, _THIN, is_screen=False))
 
     def _paint_axes(self, painter: QPainter, y_range: tuple[float, float]) -> tuple[QRectF, QTransform]:
         (left, right), (low, high), view = self.view.x_range, y_range, self.view

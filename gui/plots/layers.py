@@ -1,44 +1,35 @@
-"""The things that a chart draws. Each keeps its pyqtgraph items, and is only fed new arrays."""
+"""The things that a chart of one run draws."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
-import pyqtgraph as pg
+from PySide6.QtGui import QColor
 
 from ...core.display import format_value
 from ..theme import Colors, faded, translucent
-from .reduction import envelope, isolated, trailing_mean
+from .reduction import envelope, trailing_mean
 from .series import Floats, Series
+from .shapes import DIAMOND, HAIRLINE, Band, Curve, Dots, Shape
 from .view import View
 
 AllSeries = Mapping[str, Series]
-Drawn = list[tuple[Floats, Floats]]
 
-_NOTHING = Series(0.0)
 _MOST_MARKERS = 60
 
 
 class Layer(ABC):
-    items: tuple[pg.GraphicsObject, ...]
+    """It is only asked about a run that has its metric."""
 
     def __init__(self, metric: str, name: str) -> None:
         self.metric = metric
         self.name = name
 
     @abstractmethod
-    def set_colors(self, colors: Colors) -> None: ...
-
-    @abstractmethod
-    def draw(self, run: AllSeries, view: View) -> Drawn:
-        """Returns the points that the y axis should make room for."""
+    def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]: ...
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
         return f"{self.name}: {format_value(run[self.metric].values[index])}"
-
-    def _visible(self, run: AllSeries, view: View) -> tuple[Series, slice]:
-        series = run.get(self.metric, _NOTHING)
-        return series, series.visible(view)
 
 
 class Line(Layer):
@@ -47,33 +38,15 @@ class Line(Layer):
     def __init__(self, metric: str, name: str, *, smoothed: bool, width: float) -> None:
         super().__init__(metric, name)
         self._smoothed, self._width = smoothed, width
-        self._faint = pg.PlotCurveItem(connect="finite")
-        self._bold = pg.PlotCurveItem(connect="finite")
-        self._dots = pg.ScatterPlotItem(size=5, pen=None)
-        self._faint.setZValue(-1)
-        self.items = self._faint, self._bold, self._dots
 
-    def set_colors(self, colors: Colors) -> None:
-        self._color = colors.accent
-        self._faint.setPen(pg.mkPen(faded(colors.accent, colors.surface, 0.25)))
-        self._dots.setBrush(colors.accent)
-
-    def draw(self, run: AllSeries, view: View) -> Drawn:
-        series = run.get(self.metric, _NOTHING)
-        raw = bold = view.scaled(series.outline(view))
-        smoothing = self._smoothed and view.smoothing > 0 and len(series) > 0
-        if smoothing:
-            bold = view.scaled(series.running_mean(view))
-            self._faint.setData(*raw, connect="finite")
-        self._faint.setVisible(smoothing)
-        # A wide, antialiased pen is many times slower on a curve that zigzags in every pixel.
-        dense = self._smoothed and not smoothing and len(bold[0]) > view.pixels
-        self._bold.setData(
-            *bold, connect="finite", antialias=not dense, pen=pg.mkPen(self._color, width=1 if dense else self._width)
-        )
-        alone = isolated(bold[1])
-        self._dots.setData(bold[0][alone], bold[1][alone])
-        return [raw, bold]
+    def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
+        series, color = run[self.metric], QColor(colors.accent)
+        raw = view.scaled(series.outline(view))
+        if self._smoothed and view.smoothing:
+            faint = Curve(*raw, faded(colors.accent, colors.surface, 0.25), is_jagged=True, is_faint=True)
+            return [faint, Curve(*view.scaled(series.running_mean(view)), color, self._width)]
+        is_jagged = self._smoothed and len(raw[0]) > view.pixels
+        return [Curve(*raw, color, HAIRLINE if is_jagged else self._width, is_jagged=is_jagged)]
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
         text, series = super().describe(run, view, index), run[self.metric]
@@ -86,19 +59,9 @@ class Line(Layer):
 class Extreme(Layer):
     """A faint line of the lowest or the highest values, in which one rare step still shows."""
 
-    def __init__(self, metric: str, name: str) -> None:
-        super().__init__(metric, name)
-        self._line = pg.PlotCurveItem(connect="finite")
-        self._line.setZValue(-1)
-        self.items = (self._line,)
-
-    def set_colors(self, colors: Colors) -> None:
-        self._line.setPen(pg.mkPen(faded(colors.accent, colors.surface, 0.35)))
-
-    def draw(self, run: AllSeries, view: View) -> Drawn:
-        line = view.scaled(run.get(self.metric, _NOTHING).outline(view))
-        self._line.setData(*line, connect="finite")
-        return [line]
+    def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
+        line = view.scaled(run[self.metric].outline(view))
+        return [Curve(*line, faded(colors.accent, colors.surface, 0.35), is_jagged=True, is_faint=True)]
 
 
 class Evaluations(Layer):
@@ -107,31 +70,23 @@ class Evaluations(Layer):
     def __init__(self, metric: str, spread: str | None) -> None:
         super().__init__(metric, "Evaluation")
         self._spread = spread
-        self._edges = pg.PlotCurveItem(), pg.PlotCurveItem()
-        self._band = pg.FillBetweenItem(*self._edges)
-        self._line = pg.PlotCurveItem()
-        self._dots = pg.ScatterPlotItem(size=7 if spread else 4, pen=None)
-        self.items = self._band, self._line, self._dots
 
-    def set_colors(self, colors: Colors) -> None:
-        self._band.setBrush(translucent(colors.evaluation, 0.16))
-        self._line.setPen(pg.mkPen(colors.evaluation, width=1))
-        self._dots.setBrush(colors.evaluation)
-
-    def draw(self, run: AllSeries, view: View) -> Drawn:
-        series, part = self._visible(run, view)
-        x, means = series.x(view)[part], series.values[part]
+    def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
+        series, color = run[self.metric], QColor(colors.evaluation)
+        part = series.visible(view)
+        x, means, spreads = series.x(view)[part], series.values[part], self._spreads(run)[part]
         line = envelope(x, view.y(means), view.pixels)
-        self._line.setData(*line, connect="finite", antialias=len(x) < view.pixels)
-        marked = np.isfinite(line[1]) if len(x) <= _MOST_MARKERS else isolated(line[1])
-        self._dots.setData(line[0][marked], line[1][marked])
-        spreads = self._spreads(run)[part]
-        low, high = view.y(means - spreads), view.y(means + spreads)
-        low = np.where(np.isnan(low), view.y(means), low)  # below zero on a log scale
-        known = np.flatnonzero(np.isfinite(low + high))[:: len(x) // view.pixels + 1]
-        for edge, y in zip(self._edges, (low, high), strict=True):
-            edge.setData(x[known], y[known])
-        return [line, (x, low), (x, high)]
+        shapes: list[Shape] = [Curve(*line, color, 1, is_jagged=len(x) > view.pixels)]
+        shapes += [Dots(*line, color, 7 if self._spread else 4)] if len(x) <= _MOST_MARKERS else []
+        if self._spread:
+            low, high, some = (
+                view.y(means - spreads),
+                view.y(means + spreads),
+                slice(None, None, len(x) // view.pixels + 1),
+            )
+            low = np.where(np.isnan(low), view.y(means), low)  # below zero on a log scale
+            shapes.append(Band(x[some], low[some], high[some], translucent(colors.evaluation, 0.16)))
+        return shapes
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
         spread = self._spreads(run)[index]
@@ -139,24 +94,17 @@ class Evaluations(Layer):
 
     def _spreads(self, run: AllSeries) -> Floats:
         """As long as the means, though a crash may have cut one of the two short."""
-        spreads = np.full(len(run.get(self.metric, _NOTHING)), np.nan)
-        known = run.get(self._spread or "", _NOTHING).values[: len(spreads)]
-        spreads[: len(known)] = known
+        spreads = np.full(len(run[self.metric]), np.nan)
+        if self._spread and self._spread in run:
+            known = run[self._spread].values[: len(spreads)]
+            spreads[: len(known)] = known
         return spreads
 
 
 class PersonEpisodes(Layer):
     def __init__(self, metric: str, size: int) -> None:
         super().__init__(metric, "With you driving")
-        self._dots = pg.ScatterPlotItem(size=size, symbol="d")
-        self.items = (self._dots,)
+        self._size = size
 
-    def set_colors(self, colors: Colors) -> None:
-        self._dots.setBrush(colors.person)
-        self._dots.setPen(colors.surface)
-
-    def draw(self, run: AllSeries, view: View) -> Drawn:
-        series, part = self._visible(run, view)
-        x, y = series.x(view)[part], view.y(series.values[part])
-        self._dots.setData(x[np.isfinite(y)], y[np.isfinite(y)])
-        return [(x, y)]
+    def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
+        return [Dots(*view.scaled(run[self.metric].outline(view)), QColor(colors.person), self._size, DIAMOND)]

@@ -10,7 +10,7 @@ _WIDEST_SAFE_RANGE = 1e7
 
 def visible_part(x: Floats, low: float, high: float) -> slice:
     """With one point beyond each edge, so that the line leaves the view and does not stop short."""
-    return slice(max(int(np.searchsorted(x, low)) - 1, 0), min(int(np.searchsorted(x, high, "right")) + 1, len(x)))
+    return slice(max(int(x.searchsorted(low)) - 1, 0), min(int(x.searchsorted(high, "right")) + 1, len(x)))
 
 
 def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:

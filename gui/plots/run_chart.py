@@ -1,8 +1,8 @@
 """A chart of one run: the layers of its topic, and on the reward's, its marks and checkpoints."""
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QColor
 
 from ...core.display import format_duration, format_value
 from ...core.runs import marks
@@ -11,8 +11,9 @@ from ..run_model import RunModel
 from ..theme import Colors
 from .chart import Chart
 from .glossary import REWARD, Topic
-from .layers import Drawn, Evaluations, Extreme, Layer, Line, PersonEpisodes
+from .layers import Evaluations, Extreme, Layer, Line, PersonEpisodes
 from .series import Floats
+from .shapes import PIN, Curve, Dots, Shape
 from .view import View
 
 _SNAP_PIXELS = 8
@@ -24,36 +25,15 @@ class RunChart(Chart[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
 
     def __init__(self, topic: Topic, colors: Colors, *, boldness: float = 1) -> None:
-        super().__init__(topic)
+        super().__init__(topic, colors)
         self._large = topic is REWARD
         self._layers = _layers_of(topic, boldness, large=self._large)
-        dashed = {
-            marks.TAKEOVER: Qt.PenStyle.SolidLine,
-            marks.CHECKPOINT: Qt.PenStyle.DashLine,
-            marks.CHANGE: Qt.PenStyle.SolidLine,
-            marks.RESUME: Qt.PenStyle.DotLine,
-        }
-        self._marks = {kind: (pg.PlotCurveItem(), style) for kind, style in dashed.items()}
-        self._pins = pg.ScatterPlotItem(symbol="t1", size=_PIN_PIXELS, pen=None)
-        self._pins.setVisible(boldness == 1)
-        for item in (
-            *(line for line, _ in self._marks.values() if self._large),
-            *(item for each in self._layers for item in each.items),
-            *([self._pins] if self._large else []),
-        ):
-            self.canvas.box.addItem(item, ignoreBounds=True)
+        self._has_pins = boldness == 1
         self.canvas.clicked.connect(self._click)
         self.set_colors(colors)
 
     def set_colors(self, colors: Colors) -> None:
         super().set_colors(colors)
-        for layer in self._layers:
-            layer.set_colors(colors)
-        for (line, style), color in zip(
-            self._marks.values(), (colors.person, colors.checkpoint, colors.muted, colors.muted), strict=True
-        ):
-            line.setPen(pg.mkPen(color, style=style))
-        self._pins.setBrush(colors.checkpoint)
         if self._large:
             keys = (
                 (colors.accent, "━", "training"),
@@ -69,26 +49,38 @@ class RunChart(Chart[RunModel]):
         sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
         return id(run.series), sizes, self._large and (len(run.marks), id(run.checkpoints), run.status.state)
 
-    def _plot(self, run: RunModel, view: View) -> Drawn:
-        return [each for layer in self._layers for each in layer.draw(run.series, view)]
+    def _plot(self, run: RunModel, view: View) -> list[Shape]:
+        layers = (layer for layer in self._layers if layer.metric in run.series)
+        return [shape for layer in layers for shape in layer.shapes(run.series, view, self._colors)]
 
     def _why_no_points(self, run: RunModel) -> str:
         return "No episode ended" if run.status.state.is_over else "Waiting for the first episode to end"
 
-    def _annotate(self, run: RunModel, view: View) -> None:
-        if self._large:
-            self._draw_marks(run, view)
-        else:
+    def _annotate(self, run: RunModel, view: View) -> list[Shape]:
+        if not self._large:
             newest = run.series.get(self.topic.metric)
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
-
-    def _draw_marks(self, run: RunModel, view: View) -> None:
-        for kind, (line, _) in self._marks.items():
-            chosen = [mark for mark in run.marks if mark.kind == kind]
-            x = [_mark_x(mark, run, view) for mark in chosen]
-            line.setData(np.repeat(x, 2), np.tile(self.canvas.box.viewRange()[1], len(x)), connect="pairs")
-        pins, floor = self._checkpoints_x(run, view), self.canvas.box.viewRange()[1][0]
-        self._pins.setData(pins, np.full(len(pins), floor + self.canvas.box.viewPixelSize()[1] * _PIN_PIXELS / 2))
+            return []
+        colors, y_range, style = self._colors, np.array(self.canvas.box.viewRange()[1]), Qt.PenStyle
+        looks = {
+            marks.TAKEOVER: (colors.person, style.SolidLine),
+            marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
+            marks.CHANGE: (colors.muted, style.SolidLine),
+            marks.RESUME: (colors.muted, style.DotLine),
+        }
+        shapes: list[Shape] = [
+            Curve(
+                np.full(2, _mark_x(mark, run, view), float),
+                y_range,
+                QColor(looks[mark.kind][0]),
+                1,
+                looks[mark.kind][1],
+            )
+            for mark in run.marks
+            if mark.kind in looks
+        ]
+        pins = self._checkpoints_x(run, view) if self._has_pins else np.empty(0)
+        return [*shapes, Dots(pins, np.full(len(pins), y_range[0]), QColor(colors.checkpoint), _PIN_PIXELS, PIN)]
 
     def _checkpoints_x(self, run: RunModel, view: View) -> Floats:
         steps, clock = (
@@ -100,7 +92,7 @@ class RunChart(Chart[RunModel]):
     def _checkpoint_at(self, point: QPointF | None) -> CheckpointInfo | None:
         """Its pin on the x axis, or anywhere on the curve above it."""
         run, view = self._subject, self.view
-        if not (self._large and point and run and view and self._pins.isVisible()):
+        if not (self._large and point and run and view and self._has_pins):
             return None
         distances = abs(self._checkpoints_x(run, view) - point.x()) / self.canvas.box.viewPixelSize()[0]
         return run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None

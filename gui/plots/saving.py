@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QPoint, QRect, QRectF
 from PySide6.QtGui import QImage, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
@@ -27,13 +26,7 @@ def chart_file(chart: Chart[Any], *, as_svg: bool) -> bytes:
     else:
         image = QImage(chart.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(_PNG_SCALE)
-        curves = [each for each in chart.canvas.scene().items() if isinstance(each, pg.PlotCurveItem)]
-        pens = [each.opts["pen"] for each in curves]
-        for curve, pen in zip(curves, pens, strict=True):  # their width is in pixels, whatever the scale
-            curve.setPen(pen and pg.mkPen(pen.color(), width=pen.widthF() * _PNG_SCALE, style=pen.style()))
         _paint(chart, image)
-        for curve, pen in zip(curves, pens, strict=True):
-            curve.setPen(pen)
         image.save(file, "PNG")  # type: ignore[call-overload]
     return bytes(file.data().data())
 
@@ -43,12 +36,9 @@ def _paint(chart: Chart[Any], device: QPaintDevice) -> None:
     canvas = chart.canvas
     with QPainter(device) as painter:
         painter.fillRect(chart.rect(), canvas.backgroundBrush())
-        items = [each for each in canvas.scene().items() if hasattr(each, "setExportMode")]
-        for item in items:  # or markers would be pasted in as small pictures
-            item.setExportMode(True, {"antialias": True})
+        canvas.painting.is_exported = True
         canvas.scene().render(painter, QRectF(canvas.geometry()), canvas.sceneRect())
-        for item in items:
-            item.setExportMode(False)
+        canvas.painting.is_exported = False
         for words in chart.heading:
             _paint_words(painter, words)
 

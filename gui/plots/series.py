@@ -13,6 +13,7 @@ from .view import View
 XY = tuple[Floats, Floats]
 
 _MEAN_SAMPLES = 1000
+_SAMPLES_IN_A_SMOOTH_WINDOW = 4
 _MOST_POINTS_FOR_A_CLOSE_MEAN = 20_000
 
 
@@ -22,7 +23,7 @@ class Series:
         self._columns, self._blocks = Growing(3), Blocks()
         self.steps, self.seconds, self.values = self._columns.filled
         """`seconds` count from the run's start. They never fall, even if the clock was set back."""
-        self._mean: tuple[tuple[float, int], np.ndarray, Floats] | None = None
+        self._mean: tuple[float, np.ndarray, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -35,7 +36,8 @@ class Series:
         seconds[:1] = np.fmax(seconds[:1], latest)
         if not (seconds[1:] >= seconds[:-1]).all():
             np.fmax.accumulate(seconds, out=seconds)
-        self._blocks.catch_up(self.values)
+        if len(points) > _MEAN_SAMPLES:  # as a run is read, off the window's thread
+            self._blocks.catch_up(self.values)
 
     def x(self, view: View) -> Floats:
         return self.seconds if view.by_time else self.steps
@@ -45,6 +47,7 @@ class Series:
 
     def outline(self, view: View) -> XY:
         """Every spike in view, in no more points than the screen can show. Values are not scaled yet."""
+        self._blocks.catch_up(self.values)
         return block_envelope(self.x(view), self.values, self._blocks, self.visible(view), view.pixels)
 
     def running_mean(self, view: View) -> XY:
@@ -55,14 +58,21 @@ class Series:
         shown = visible_part(indices, part.start, part.stop - 1) if len(indices) < len(self) else part
         count = shown.stop - shown.start
         if count < min(samples // 4, part.stop - part.start):
-            lead_in = np.searchsorted(self.steps, self.steps[part.start] - view.smoothing)
-            if part.stop - lead_in <= _MOST_POINTS_FOR_A_CLOSE_MEAN:
+            lead_in = int(self.steps.searchsorted(self.steps[part.start] - view.smoothing))
+            is_coarse = (part.start - lead_in) * len(indices) < _SAMPLES_IN_A_SMOOTH_WINDOW * len(self)
+            if (is_coarse or part.stop > indices[-1] + 1) and part.stop - lead_in <= _MOST_POINTS_FOR_A_CLOSE_MEAN:
                 indices, means = trailing_mean(self.steps, self.values, part, view.smoothing, samples)
                 return x[indices], means
-        return x[indices[shown]], means[shown]
+        indices, means = indices[shown], means[shown]
+        if count > 2 * samples and not np.isnan(means.sum()):
+            some = np.append(np.arange(0, count - 1, count // samples), count - 1)
+            indices, means = indices[some], means[some]
+        return x[indices], means
 
     def _whole_mean(self, window: float) -> tuple[np.ndarray, Floats]:
-        if not self._mean or self._mean[0] != (window, len(self)):
+        """New points wait until they make up a sample, which is less than a pixel."""
+        if not self._mean or self._mean[0] != window or len(self) > self._mean[1][-1] + 1 + len(self) // _MEAN_SAMPLES:
+            self._blocks.catch_up(self.values)
             number = self._blocks.coarsest_for(len(self), _MEAN_SAMPLES // 2)
             level = self._blocks.level(number) if number else summaries(self.values)
             starts = np.arange(0, len(level[TOTAL]), -(-len(level[TOTAL]) // _MEAN_SAMPLES))
@@ -72,7 +82,7 @@ class Series:
                 means = window_means(self.steps[ends], sums, counts, window)
             if ends[0]:  # the line starts where the points do
                 ends, means = np.append(0, ends), np.append(self.values[0], means)
-            self._mean = (window, len(self)), ends, means
+            self._mean = window, ends, means
         return self._mean[1:]
 
 

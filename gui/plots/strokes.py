@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QPainter, QPainterPath, QPen, QTransform
+from PySide6.QtGui import QColor
 
 from ...core.runs.seeds import Statistic, summarise
 from ..theme import Colors, faded, translucent
 from .bundles import Bundle
 from .glossary import Topic
-from .layers import Drawn
-from .reduction import isolated
 from .series import XY, Floats, Series
+from .shapes import HAIRLINE, Band, Curve, Shape
 from .view import View
 
 _BAND_POINTS = 200
 _MOST_WITH_RAW_POINTS = 3
+_MOST_IN_EVERY_PIXEL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +30,19 @@ class Stroke:
     """Behind it: a run's own points, or a group's runs."""
     is_dense: bool = False
 
-    @property
-    def extent(self) -> Drawn:
-        return [self.line, *self.faint, *((self.line[0], edge) for edge in self.band or ())]
+    def shapes(self, colors: Colors, width: float) -> list[Shape]:
+        color, style = self.bundle.look.color(colors), self.bundle.look.style
+        faint = faded(color, colors.surface, 0.25) if self.faint else QColor()
+        return [
+            *(Curve(*line, faint, is_jagged=not self.band, is_faint=True) for line in self.faint),
+            *([Band(self.line[0], *self.band, translucent(color, 0.2))] if self.band else []),
+            Curve(*self.line, QColor(color), HAIRLINE if self.is_dense else width, style, self.is_dense),
+        ]
 
 
 def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: Statistic) -> list[Stroke]:
     strokes = []
+    view = view if len(bundles) <= _MOST_IN_EVERY_PIXEL else replace(view, pixels=view.pixels // 2 + 1)
     for bundle in bundles:
         if not (found := bundle.series(topic)):
             continue
@@ -76,40 +80,3 @@ def _of_a_group(
     middle, low, high = summarise(np.array([np.interp(x, *line) for line in lines]), statistic)
     band = view.y(low), view.y(high)
     return Stroke(bundle, metric, (x, view.y(middle)), len(series), band, tuple(map(view.scaled, lines)))
-
-
-def paint_strokes(
-    painter: QPainter, strokes: Sequence[Stroke], to_device: QTransform, colors: Colors, thin: float, bold: float
-) -> None:
-    """`painter` is in the device's own units, in which the two widths are given."""
-
-    def placed(x: Floats, y: Floats) -> XY:
-        return x * to_device.m11() + to_device.dx(), np.clip(y * to_device.m22() + to_device.dy(), -1e4, 1e4)
-
-    for stroke in strokes:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, stroke.band is not None)
-        painter.setPen(QPen(faded(stroke.bundle.look.color(colors), colors.surface, 0.25), thin))
-        for line in stroke.faint:
-            painter.drawPath(_path(*placed(*line)))
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    for stroke in strokes:
-        if stroke.band:
-            (x, low), (_, high) = (placed(stroke.line[0], edge) for edge in stroke.band)
-            known = np.isfinite(low + high)
-            outline = _path(np.append(x[known], x[known][::-1]), np.append(low[known], high[known][::-1]))
-            painter.fillPath(outline, translucent(stroke.bundle.look.color(colors), 0.2))
-    for stroke in strokes:
-        x, y = placed(*stroke.line)
-        pen = stroke.bundle.look.pen(colors, thin if stroke.is_dense else bold)
-        if stroke.is_dense:
-            pen.setStyle(Qt.PenStyle.SolidLine)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, not stroke.is_dense)
-        painter.strokePath(_path(x, y), pen)
-        painter.setPen(QPen(pen.color(), 2.5 * max(bold, 2 * thin), c=Qt.PenCapStyle.RoundCap))
-        for index in np.flatnonzero(isolated(y)):
-            painter.drawPoint(QPointF(x[index], y[index]))
-
-
-def _path(x: Floats, y: Floats) -> QPainterPath:
-    path: QPainterPath = pg.arrayToQPath(x, y, connect="finite")
-    return path

@@ -23,6 +23,7 @@ class View:
 
     def y(self, values: Floats) -> Floats:
         """Whatever cannot be drawn becomes NaN, which leaves a gap."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scaled = np.log10(values) if self.log else values
-            return np.where(np.abs(scaled) < _LARGEST_DRAWABLE, scaled, np.nan)
+        if self.log:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values = np.log10(values)
+        return np.where(np.abs(values) < _LARGEST_DRAWABLE, values, np.nan)

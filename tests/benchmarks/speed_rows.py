@@ -127,6 +127,10 @@ def keys(folder, turn):
         with reins_on_a_desktop("train", *work, "--window", "--host", host, "--out", folder / host) as desktop:
             desktop.wait_for(lambda: status.exists() and load_status(status).steps)  # noqa: B023
             desktop.do("key", "t")
+            if host == "thread":  # the first takeover shows the keys
+                desktop.focus("Keys")
+                desktop.do("key", "Return")
+                desktop.focus("Reins")
             desktop.wait_for(lambda: load_status(status).person_steps)  # noqa: B023
             times.write_text("")
             with held_key(desktop.environment["DISPLAY"], "Right") as hold:

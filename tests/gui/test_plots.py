@@ -76,7 +76,8 @@ def board(person):
 
 def drawn(chart):
     """The bold line of the reward chart."""
-    return chart._layers[1].items[1].getData()
+    (line,) = (each for each in chart.canvas.painting.shapes if getattr(each, "width", 0) > 2)
+    return line.x, line.y
 
 
 def test_gaps_smoothing_log_scale_and_time(person, board):
