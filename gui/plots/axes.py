@@ -68,6 +68,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         super().__init__(side, maxTickLength=0)
         self._pixels_per_tick = 18 if side == "left" else 52
         self._scale = "linear"
+        self.enableAutoSIPrefix(False)
         self.setStyle(tickTextOffset=5, tickAlpha=255)
 
     def set_scale(self, scale: str) -> None:

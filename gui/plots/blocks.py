@@ -29,7 +29,7 @@ class Growing:
 class Blocks:
     def __init__(self) -> None:
         self._levels: list[Growing] = []
-        self._known = 0
+        self.known = 0
 
     def level(self, number: int) -> Floats:
         """Level 1 has blocks of `FAN` points, and each next one of `FAN` blocks."""
@@ -40,8 +40,8 @@ class Blocks:
         return sum(points >= blocks * FAN ** (number + 1) for number in range(len(self._levels)))
 
     def catch_up(self, values: Floats) -> None:
-        first, count, number = self._known, len(values), 0
-        while count >= 16 * FAN and self._known != len(values):
+        first, count, number = self.known, len(values), 0
+        while count >= 16 * FAN and self.known != len(values):
             if number == len(self._levels):
                 self._levels.append(Growing(4))
                 first = 0
@@ -51,7 +51,7 @@ class Blocks:
                 part = slice(start * FAN, (start + _AT_ONCE) * FAN)
                 _merge(self.level(number)[:, part] if number else summaries(values[part]), level[:, start:])
             number += 1
-        self._known = len(values)
+        self.known = len(values)
 
 
 def summaries(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:

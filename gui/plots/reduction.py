@@ -17,8 +17,9 @@ def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
     """The lowest and highest value in each column of pixels, so that every spike and every NaN still shows."""
     if len(x) <= 2 * columns:
         return x, y
-    y = summaries(y)[LOW]
-    return _columns(x, y, y, np.isnan(y), x[-1], columns)
+    has_gap = ~np.isfinite(y)
+    y = np.where(has_gap, np.nan, y) if has_gap.any() else y
+    return _columns(x, y, y, has_gap, x[-1], columns)
 
 
 def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int) -> tuple[Floats, Floats]:
@@ -33,16 +34,15 @@ def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: i
         first = chosen * size
         end = np.minimum(first + size, len(x))
         is_wide = x[end - 1] - x[first] > width
-        narrow, first, end = (
-            (each[~is_wide] for each in (chosen, first, end)) if is_wide.any() else (chosen, first, end)
-        )
-        level = blocks.level(number).take(narrow, axis=1) if number else summaries(y[narrow])
-        pieces.append((first, level[LOW], level[HIGH], level[COUNT] < end - first))
+        level = blocks.level(number).take(chosen, axis=1) if number else summaries(y[chosen])
+        piece = first, level[LOW], level[HIGH], level[COUNT] < end - first
+        if not is_wide.any():
+            pieces.append(piece)
+            break
+        pieces.append((first[~is_wide], piece[1][~is_wide], piece[2][~is_wide], piece[3][~is_wide]))
         chosen = (chosen[is_wide, None] * FAN + np.arange(FAN)).ravel()
         chosen = chosen[(chosen * size // FAN < part.stop) & ((chosen + 1) * size // FAN > part.start)]
-        if not len(chosen):
-            break
-    first, low, high, has_gap = map(np.concatenate, zip(*pieces, strict=True))
+    first, low, high, has_gap = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]
     order = first.argsort(kind="stable") if pieces[1:] else slice(None)
     return _columns(x[first[order]], low[order], high[order], has_gap[order], x[part.stop - 1], columns)
 
@@ -51,20 +51,20 @@ def _columns(
     x: Floats, low: Floats, high: Floats, has_gap: NDArray[np.bool_], last_x: float, columns: int
 ) -> tuple[Floats, Floats]:
     """The first and the last point may lie far outside the view, so the columns are laid between the others."""
-    edges = np.searchsorted(x, x[1] + np.arange(columns + 1) * ((x[-2] - x[1]) / columns))
-    edges = (
-        np.concatenate([[0], edges, [len(x) - 1]])
-        if x[-1] - x[0] > 1.01 * (x[-2] - x[1])
-        else np.append(0, edges[1:-1])
-    )
-    starts = edges[np.append(True, edges[1:] > edges[:-1]) & (edges < len(x))]
-    ends = np.append(x[starts[1:] - 1], last_x)
-    xs = np.column_stack([x[starts], ends, ends])
-    ys = np.column_stack([np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts), np.full(len(starts), np.nan)])
+    first, span = float(x[1]), float(x[-2] - x[1])
+    edges = x.searchsorted(np.arange(-1, columns + 2) * (span / columns) + first)
+    edges[0], edges[-2:] = 0, (len(x) - 1, len(x))
+    if x[-1] - x[0] <= 1.01 * span:
+        edges[1], edges[-2] = 0, len(x)
+    starts = edges[:-1][edges[:-1] < edges[1:]]
+    line = np.empty((2, len(starts), 3))
+    line[0, :, 0], line[0, :-1, 1], line[0, -1, 1] = x[starts], x[starts[1:] - 1], last_x
+    line[1, :, 0], line[1, :, 1] = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
     if not has_gap.any():
-        return xs[:, :2].ravel(), ys[:, :2].ravel()
+        return line[0, :, :2].ravel(), line[1, :, :2].ravel()
+    line[0, :, 2], line[1, :, 2] = line[0, :, 1], np.nan
     keep = np.column_stack([np.ones((len(starts), 2), bool), np.logical_or.reduceat(has_gap, starts)])
-    return xs[keep], ys[keep]
+    return line[0][keep], line[1][keep]
 
 
 def trailing_mean(

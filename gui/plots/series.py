@@ -47,8 +47,10 @@ class Series:
 
     def outline(self, view: View) -> XY:
         """Every spike in view, in no more points than the screen can show. Values are not scaled yet."""
-        self._blocks.catch_up(self.values)
-        return block_envelope(self.x(view), self.values, self._blocks, self.visible(view), view.pixels)
+        part = self.visible(view)
+        if part.stop >= self._blocks.known:
+            self._blocks.catch_up(self.values)
+        return block_envelope(self.x(view)[: self._blocks.known], self.values, self._blocks, part, view.pixels)
 
     def running_mean(self, view: View) -> XY:
         """Of the whole series, worked out once; but close up, of the very points in view."""

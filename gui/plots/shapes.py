@@ -6,7 +6,7 @@ pyqtgraph's own items take a quarter of a millisecond each to be fed and as long
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from pyqtgraph.functions import arrayToQPath, create_qpolygonf, ndarray_from_qpolygonf
@@ -38,7 +38,7 @@ class Sheet:
         if len(x):
             points, move = ndarray_from_qpolygonf(polygon), self.to_device
             points[:, 0] = x * move.m11() + move.dx()
-            np.minimum(np.maximum(y * move.m22() + move.dy(), -_FURTHEST), _FURTHEST, out=points[:, 1])
+            points[:, 1] = (y * move.m22() + move.dy()).clip(-_FURTHEST, _FURTHEST)
         return polygon
 
 
@@ -65,13 +65,14 @@ class Curve:
         painter.setPen(pen)
         painter.setRenderHint(_SMOOTH, not (self.is_jagged and sheet.is_screen))
         path = arrayToQPath(*ndarray_from_qpolygonf(polygon).T, connect="finite") if has_gaps else None
-        for offset in _offsets(pixels if is_quick else 1, sheet.hairline):
-            painter.translate(offset)
-            if path is None:
-                painter.drawPolyline(polygon)
-            else:
-                painter.strokePath(path, pen)
-            painter.translate(-offset)
+        draw = partial(painter.drawPolyline, polygon) if path is None else partial(painter.strokePath, path, pen)
+        if is_quick and pixels > 1:
+            for offset in _offsets(pixels, sheet.hairline):
+                painter.translate(offset)
+                draw()
+                painter.translate(-offset)
+        else:
+            draw()
         if has_gaps or len(self.x) == 1:
             alone = isolated(self.y)
             Dots(self.x[alone], self.y[alone], self.color, 2.4 * max(width, 2 * sheet.hairline)).paint(sheet)
@@ -122,7 +123,7 @@ Shape = Curve | Band | Dots
 
 @cache
 def _offsets(pixels: float, hairline: float) -> tuple[QPointF, ...]:
-    count, radius = 1 if pixels <= 1 else round(pixels + 1.4), (pixels - 1) / 2 * hairline
+    count, radius = round(pixels + 1.4), (pixels - 1) / 2 * hairline
     angles = (2 * math.pi * (each + 0.5) / count for each in range(count))
     return tuple(QPointF(math.sin(angle), math.cos(angle)) * radius for angle in angles)
 

@@ -16,7 +16,8 @@ from .view import View
 
 _BAND_POINTS = 200
 _MOST_WITH_RAW_POINTS = 3
-_MOST_IN_EVERY_PIXEL = 10
+_CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN = 16, 4
+"""A column keeps its lowest and highest value. In a crowd of curves, it can be a few pixels wide."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Stroke:
 
 def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: Statistic) -> list[Stroke]:
     strokes = []
-    view = view if len(bundles) <= _MOST_IN_EVERY_PIXEL else replace(view, pixels=view.pixels // 2 + 1)
+    view = replace(view, pixels=view.pixels // min(1 + len(bundles) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1)
     for bundle in bundles:
         if not (found := bundle.series(topic)):
             continue
