@@ -1,12 +1,12 @@
 """Chooses what the view shows of a run: its newest policy at play in another process, or its training environment."""
 
-from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+from PySide6.QtCore import QObject, QSettings, QSize, QTimer, Signal
 
 from ..core.config.changes import LIVE_KEYS
 from ..core.config.spec import RunConfig, Settings
 from ..core.envs.pictures import Frame, Text
 from ..core.envs.registry import is_light
-from ..core.playback.cues import Cast, Part, Scene, Take
+from ..core.playback.cues import Cast, Part, Room, Scene, Take
 from ..core.runs.status import Pace
 from ..core.training.commands import Pause, Resume
 from ..core.training.link import PolicyCopy
@@ -39,6 +39,7 @@ class LiveView(QObject):
         self._player: PlayerThread | None = None
         self._player_settings: Settings = {}
         self._cast: Cast | None = None
+        self._room = QSize()
         self._has_failed = self._is_playing = self._has_policy = False
         self._encore = QTimer(self, singleShot=True, interval=_ENCORE_MS)
         self._encore.timeout.connect(self._dismiss)
@@ -100,6 +101,7 @@ class LiveView(QObject):
             self._player.scene_shown.connect(self._show)
             self._player.failed.connect(self._give_up)
             self._player.start()
+            self._room = QSize()
         self._cast = Cast((Part.NEWEST,), run.config.eval.seed)
         self._has_policy = False
         if live.policy:
@@ -133,6 +135,9 @@ class LiveView(QObject):
         if self._run and self._is_playing and scene.cast == self._cast:
             is_first = self._run.take is None
             self._run.set_take(take := scene.takes[0])
+            if self._player and self._run.room.isValid() and self._run.room != self._room:
+                self._room = self._run.room
+                self._player.send(Room(self._room.width(), self._room.height()))
             if is_first:
                 self.refresh()
             if take.is_over:

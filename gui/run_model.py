@@ -4,7 +4,7 @@ import statistics
 from collections import deque
 from collections.abc import Mapping
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSize, Signal
 
 from ..core.config.spec import RunConfig
 from ..core.envs.keymap import KeyMap
@@ -46,6 +46,8 @@ class RunModel(QObject):
         self.picture: Picture | None = None
         self.take: Take | None = None
         """The newest policy at play, while the view shows that and not the training environment."""
+        self.room = QSize()
+        """The largest view that has shown the last take, in pixels."""
         self.catch_up(record, curves)
 
     def catch_up(self, record: RunRecord, curves: Curves) -> None:
@@ -93,7 +95,7 @@ class RunModel(QObject):
 
     def set_take(self, take: Take | None) -> None:
         if take is not self.take:
-            self.take = take
+            self.take, self.room = take, QSize()
             self.picture_changed.emit()
 
     @property

@@ -52,3 +52,11 @@ class Scene:
     seed: int
     takes: tuple[Take, ...]
     waits_for_a_key: bool = False
+
+
+@dataclass(frozen=True)
+class Room:
+    """The pixels that a window has for a picture."""
+
+    width: int
+    height: int

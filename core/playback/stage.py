@@ -14,6 +14,7 @@ import numpy as np
 
 from ..config.spec import RunConfig
 from ..envs.keymap import Action, KeyMap
+from ..envs.pictures import Frame
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.status import Pace
 from ..training.commands import HoldKeys, Pause, Resume
@@ -21,7 +22,7 @@ from ..training.hands import Hands
 from ..training.keyboard import Keyboard
 from ..training.link import PolicyCopy
 from ..training.pacing import Pacer
-from .cues import Cast, Film, Part, Performer, Scene
+from .cues import Cast, Film, Part, Performer, Room, Scene
 from .seats import PersonsSeat, Seat
 
 News = Scene | KeyMap | Film
@@ -50,6 +51,7 @@ class _Stage:
         self._keyboard = Keyboard()
         self._newest: PolicyCopy | None = None
         self._paused = False
+        self._room: Room | None = None
         self._film: Film | None = None
         self._to_film: tuple[int, list[Action]] = 0, []
         """A seed, and the person's actions from it."""
@@ -160,7 +162,11 @@ class _Stage:
         self._dice[place] = random.getstate(), np.random.get_state()
 
     def _scene(self, seed: int, *, waits_for_a_key: bool = False) -> Scene:
-        return Scene(self._cast, seed, tuple(seat.take() for _, seat in self._seats), waits_for_a_key)
+        takes = [seat.take() for _, seat in self._seats]
+        for index, take in enumerate(takes):
+            if self._room and isinstance(take.picture, Frame):
+                takes[index] = replace(take, picture=take.picture.shrunk_for(self._room.width, self._room.height))
+        return Scene(self._cast, seed, tuple(takes), waits_for_a_key)
 
     def _update_policies(self) -> None:
         for performer, seat in self._seats:
@@ -183,6 +189,8 @@ class _Stage:
             case PolicyCopy():
                 self._newest = order
                 self._update_policies()
+            case Room():
+                self._room = order
             case Film():
                 self._film = order
             case KeyMap():

@@ -5,7 +5,21 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import nn
 from torch.distributions import Distribution
+
+_MODELESS = {
+    nn.Sequential,
+    nn.ModuleDict,
+    nn.Linear,
+    nn.Conv2d,
+    nn.Flatten,
+    nn.ReLU,
+    nn.Tanh,
+    nn.Hardtanh,
+    nn.ELU,
+    nn.GELU,
+}
 
 
 class BatchedAdam:
@@ -36,3 +50,21 @@ def unchecked_distributions() -> Iterator[None]:
         yield
     finally:
         Distribution.set_default_validate_args(before)
+
+
+@contextmanager
+def without_mode_switches(policy: Any) -> Iterator[None]:
+    """SB3 walks through every layer twice a step to switch dropout and batch norm, also where there are none."""
+    kinds = {type(each) for each in policy.modules()}
+    if not all(each in _MODELESS or each.__module__.startswith("stable_baselines3.") for each in kinds):
+        yield
+        return
+    policy.set_training_mode = _stay  # a saved model has only the policy's weights
+    try:
+        yield
+    finally:
+        del policy.set_training_mode
+
+
+def _stay(_mode: bool) -> None:
+    pass

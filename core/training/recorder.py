@@ -29,6 +29,9 @@ class Recorder(KVWriter):
         self._is_guest = bool(config.script)
         has_tensorboard = importlib.util.find_spec("tensorboard") is not None
         self._tensorboard = TensorBoardOutputFormat(str(folder)) if has_tensorboard else None
+        if self._tensorboard:
+            # SB3 would wait for the writing thread after every dump. That thread keeps nothing back.
+            self._tensorboard.writer.flush = lambda: None  # type: ignore[method-assign]
         # Algorithms that update every few steps would flood the store.
         spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
         self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing

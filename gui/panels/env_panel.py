@@ -31,6 +31,7 @@ class EnvPanel(Card):
         take = run.take
         self.display.show_picture(take.picture if take else run.picture)
         if take:
+            run.room = run.room.expandedTo(self.display.size() * self.devicePixelRatioF())
             self.opinion.show_opinion(take.opinion, run.keymap, run.config.algorithm)
             self.episode.show_episode(take.length, take.score)
             self.hint.setText(_hint(run, ours=True, driving=False))

@@ -90,3 +90,9 @@ def test_what_cannot_be_filmed_says_why(tmp_path):
         FilmWriter(tmp_path / "film.avi", 20)
     with pytest.raises(BadInput, match="draws no picture"):
         FilmWriter(tmp_path / "film.gif", 20).add([Traces(*[np.zeros((1, 1))] * 3)])
+
+
+def test_a_frame_shrinks_by_averaging_and_only_where_there_is_little_room():
+    frame = Frame(np.arange(5 * 4 * 3, dtype=np.uint8).reshape(5, 4, 3))
+    assert frame.shrunk_for(4, 4) is frame
+    assert frame.shrunk_for(2, 9).pixels[:, :, 0].tolist() == [[7, 13], [31, 37]]
