@@ -6,13 +6,15 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .core.cli.arguments import build_parser
+from .core.cli.arguments import FILES_TO_START_FROM, build_parser
 from .core.errors import BadInput, CommandFailed
 from .gui.preflight import why_no_window
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if arguments.no_terminal or (sys.stderr is None and arguments.command in (None, "open")):
+        return _run_without_a_terminal(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -28,6 +30,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
 
+def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
+    from .core.desktop.error_log import do_without_a_terminal, log_error
+
+    do_without_a_terminal()
+    try:
+        return _run(arguments)
+    except Exception as error:
+        from .gui.last_resort import show_failure
+
+        is_explained = isinstance(error, BadInput | CommandFailed)
+        show_failure(f"{error if is_explained else repr(error)}\n\nThis is kept in {log_error(error)}")
+        return 2 if isinstance(error, BadInput) else 1
+
+
 def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
         case "export" if arguments.episodes:
@@ -38,6 +54,11 @@ def _run(arguments: argparse.Namespace) -> int:
             from .core.cli.export import export_runs
 
             return export_runs(arguments.runs, arguments.csv)
+        case "shortcut":
+            from .core.desktop.shortcut import change_shortcuts
+
+            print(change_shortcuts(remove=arguments.remove))
+            return 0
         case "ctl":
             from .core.cli.control import control_run
 
@@ -67,17 +88,19 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _open_window(arguments: argparse.Namespace) -> int:
-    from .core.cli.batch import request_from
     from .core.cli.jobs import job_from
     from .core.runs.library import find_path
     from .core.runs.listing import add_to_the_list
 
     paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
     for path in paths:
-        add_to_the_list(path)
+        if path.suffix.lower() not in FILES_TO_START_FROM or path.is_dir():
+            add_to_the_list(path)
     if problem := why_no_window():
         raise CommandFailed(problem)
     if arguments.command == "batch":
+        from .core.cli.batch import request_from
+
         paths = [each.folder.path for each in request_from(arguments).start_in_the_background().members]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 

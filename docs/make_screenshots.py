@@ -4,6 +4,7 @@ Usage: .venv/bin/python docs/make_screenshots.py
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
 from desktop import reins_on_a_desktop, status_of
 from PIL import ImageGrab
+from terminal import REINS
 
 IMAGES = Path(__file__).parent / "images"
 TESTS = Path(__file__).parent.parent / "tests"
@@ -47,6 +49,12 @@ with tempfile.TemporaryDirectory() as home:
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
         shoot("window")
         screen.do("key", "ctrl+period", "sleep", 4)
+
+    rates = "--preset", "cartpole", "--steps", "25k", "--grid", "learning_rate=3e-3,1e-3,3e-4,1e-4", "--out", f"{home}/rates"
+    subprocess.run([*REINS, "batch", *rates], check=True)
+    with reins_on_a_desktop("open", f"{home}/rates") as screen:
+        screen.do("mousemove", 640, 10, "sleep", 5)
+        shoot("compare")
 
     env = f"{TESTS / 'cases' / 'troubled.py'}:OffsetActions"
     with reins_on_a_desktop("train", "--env", env, "--steps", "40960", "--window") as screen:

@@ -75,6 +75,7 @@ MENUS: dict[str, tuple[Spec | None, ...]] = {
         Spec("reveal_run", "Show run folder", "Ctrl+R", "Show this run's files.", rule=rules.needs_chosen),
         SEPARATOR,
         Spec("notifications", "Notifications…", "F9", "Choose how you are told that a run has ended or stalled."),
+        Spec("shortcut", "Desktop shortcut…", "Shift+F9", "Put Reins in the application menu and on the desktop."),
         Spec("quit", "Quit", "Ctrl+Q", "Close Reins."),
     ),
     "&List": (
@@ -224,6 +225,10 @@ MENUS: dict[str, tuple[Spec | None, ...]] = {
         ),
         Spec("smoother", "More smoothing", "Ctrl+Up", "Lengthen the running mean.", rule=rules.needs_charts),
         Spec("rougher", "Less smoothing", "Ctrl+Down", "Shorten the running mean.", rule=rules.needs_charts),
+        Spec("zoom_in", "Zoom in", "Ctrl+=", "Show half as many steps.", rule=rules.needs_charts),
+        Spec("zoom_out", "Zoom out", "Ctrl+-", "Show twice as many steps.", rule=rules.needs_charts),
+        Spec("pan_left", "Earlier", "Alt+Left", "Move the charts to earlier steps.", rule=rules.needs_charts),
+        Spec("pan_right", "Later", "Alt+Right", "Move the charts to later steps.", rule=rules.needs_charts),
         Spec(
             "reset_zoom",
             "Reset zoom",

@@ -1,7 +1,6 @@
 """Starts Qt, shows the window, and ends cleanly however it is asked to."""
 
 import sys
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
@@ -10,6 +9,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from ..core.desktop.error_log import log_error
 from ..core.hosts.signals import on_stop_signals
 from ..core.runs.liveness import read_status
 from ..core.runs.status import State
@@ -17,12 +17,14 @@ from ..core.training.job import Job
 from ..resources import RESOURCES
 from .garbage import GarbageCollector
 from .main_window import MainWindow
+from .one_window import Doorbell
 
 _SMALLEST_FONT_POINTS = 10
 
 
 def set_up(application: QApplication) -> None:
     application.setApplicationName("Reins")
+    application.setDesktopFileName("reins")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons" / "reins.svg")))
     application.setStyle("Fusion")
     font = application.font()
@@ -32,22 +34,27 @@ def set_up(application: QApplication) -> None:
 
 
 def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
-    application = QApplication(["reins"])
+    """A command that trains keeps a window of its own, since its exit status is the run's."""
+    application, doorbell = QApplication(["reins"]), Doorbell()
+    if doorbell.hand_over_or_listen(None if job else paths):
+        return 0
     set_up(application)
     window = MainWindow()
 
     def show_error(_kind: type[BaseException], error: BaseException, _traceback: TracebackType | None) -> None:
-        traceback.print_exception(error, file=sys.__stderr__)
         if window.findChild(QMessageBox) is None:  # an error while painting would otherwise open one each frame
             window.show_error("Reins ran into an error of its own", error)
+        else:
+            log_error(error)
 
     sys.excepthook = show_error
+    doorbell.rung.connect(window.come_forward)
     window.show_whole()
     if job:
         window.workspace.train(lambda: job, host)
-    if paths:
-        window.workspace.open_paths(paths)
+    window.opening.open_all(paths)
     with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
         application.exec()
+    doorbell.close()
     window.workspace.shut_down()
     return int(job is not None and read_status(job.folder.status).state is State.FAILED)

@@ -1,18 +1,21 @@
 """The main window: it lays the panels out and connects them to the workspace."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 from .. import __version__
 from ..core.config.presets import Preset
-from ..core.errors import BadInput
+from ..core.desktop.error_log import log_error
+from ..core.desktop.shortcut import change_shortcuts
+from ..core.errors import BadInput, CommandFailed
+from ..core.home import home
 from ..core.hosts.preparation import prepare_run
-from ..core.runs.library import home
 from ..core.runs.status import Pace
 from . import teaching_commands as teach
 from .action_rules import Situation, not_while_starting
@@ -35,6 +38,7 @@ from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
 from .workspace import Workspace
 
+_GEOMETRY = "window/geometry"
 _NOTICE_MS = 12_000
 _PREFERRED_SIZE = QSize(1440, 860)
 _ROOM_FOR_A_TITLE_BAR = 40
@@ -43,12 +47,12 @@ _ROOM_FOR_A_TITLE_BAR = 40
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
-        preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
+        preferences = self._preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(preferences, self)
         self.workspace = Workspace(preferences, self)
         self.quitting = Quitting(self, self.workspace)
         self.playback = Playback(self, self.workspace, self.theme)
-        self.opening = Opening(self, self.workspace, self.playback)
+        self.opening = Opening(self, self.workspace, self.playback, preferences)
         self.view = LiveView(self.workspace, preferences)
         self.guide = Guide(self.workspace, self.view)
         self.presenting = Presenting(self, self.workspace, self.theme, preferences, self.view, self.guide)
@@ -71,6 +75,9 @@ class MainWindow(QMainWindow):
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
+        recent = QMenu("Open recent", self)
+        recent.aboutToShow.connect(partial(self.opening.list_recent, recent))
+        self.controls.menus["&File"].insertMenu(self.controls["save_chart"], recent)
         self.run_list.view.addActions([self.controls[name] for name in ROW_ACTIONS])
         self._tick_buttons = [self.controls.button(name) for name in ("overlay", "untick")]
         self._tick_buttons[0].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -96,21 +103,30 @@ class MainWindow(QMainWindow):
             signal.connect(self._refresh)
 
     def show_whole(self) -> None:
-        """On a small screen, the title bar would push the status bar out of sight."""
-        if self.height() + _ROOM_FOR_A_TITLE_BAR > self.screen().availableSize().height():
+        """As it was left. On a small screen, the title bar would push the status bar out of sight."""
+        place = self._preferences.value(_GEOMETRY)
+        is_restored = isinstance(place, QByteArray) and self.restoreGeometry(place)
+        if not is_restored and self.height() + _ROOM_FOR_A_TITLE_BAR > self.screen().availableSize().height():
             self.showMaximized()
         else:
             self.show()
 
+    def come_forward(self, paths: Sequence[Path]) -> None:
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.raise_()
+        self.activateWindow()
+        self.opening.open_all(paths)
+
     def show_error(self, attempt: str, error: BaseException) -> None:
-        details = "" if isinstance(error, BadInput) else "".join(traceback.format_exception(error))
+        text, details = f"{attempt}.\n\n{getattr(error, 'problem', error)}", ""
+        if not isinstance(error, BadInput | CommandFailed):
+            text, details = f"{text}\n\nThis is kept in {log_error(error)}", "".join(traceback.format_exception(error))
         self.notice.clear()
-        message_box(
-            self.presenting.front_window, attempt, f"{attempt}.\n\n{getattr(error, 'problem', error)}", details
-        ).open()
+        message_box(self.presenting.front_window, attempt, text, details).open()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.quitting.may_close():
+            self._preferences.setValue(_GEOMETRY, self.saveGeometry())
             self.presenting.close()
             self.workspace.shut_down()
         else:
@@ -185,8 +201,13 @@ class MainWindow(QMainWindow):
             "smoother": lambda: self.pages.board.change_smoothing(1),
             "rougher": lambda: self.pages.board.change_smoothing(-1),
             "reset_zoom": lambda: self.pages.board.reset_zoom(),
+            "zoom_in": lambda: self.pages.board.move_view(0.5, 0),
+            "zoom_out": lambda: self.pages.board.move_view(2, 0),
+            "pan_left": lambda: self.pages.board.move_view(1, -0.25),
+            "pan_right": lambda: self.pages.board.move_view(1, 0.25),
             "filter": lambda: self.pages.board.filter.setFocus(),
             "theme": self.theme.toggle,
+            "shortcut": self._offer_shortcuts,
             "about": self._show_about,
         }
 
@@ -250,6 +271,22 @@ class MainWindow(QMainWindow):
     def _ask_for_folder(self) -> None:
         pick_folder(self, "Open runs or logs", self.opening.open)
 
+    def _offer_shortcuts(self) -> None:
+        def change(*, remove: bool) -> None:
+            failed = partial(self.show_error, "The shortcuts cannot be changed")
+            self.workspace.background.run(
+                "shortcut", partial(change_shortcuts, remove=remove), self._show_notice, failed
+            )
+
+        box, role = (
+            message_box(self, "Shortcuts", "Put Reins in the application menu and on the desktop?"),
+            QMessageBox.ButtonRole,
+        )
+        box.addButton("Add", role.AcceptRole).clicked.connect(lambda: change(remove=False))
+        box.addButton("Remove", role.DestructiveRole).clicked.connect(lambda: change(remove=True))
+        box.addButton("Cancel", role.RejectRole)
+        box.open()
+
     def _show_about(self) -> None:
         text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."
-        message_box(self, "About Reins", f"{text}\n\nRuns are kept in {home()}").open()
+        message_box(self, "About Reins", f"{text}\n\nRuns, preferences and reins.log are kept in {home()}").open()

@@ -1,11 +1,15 @@
 """Starts runs from dialogs, and from the files that a person picks or drops."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
 
+from ..core.cli.arguments import FILES_TO_START_FROM
 from ..core.hosts.preparation import prepare_run, prepare_script
 from ..core.hosts.survey import Survey, remember_python, survey
 from ..core.training.job import Job
@@ -17,9 +21,12 @@ from .playback_commands import Playback
 from .widgets import message_box
 from .workspace import Workspace
 
+_RECENT, _MOST_RECENT = "recent", 10
+
 
 class Opening:
-    def __init__(self, window: QWidget, workspace: Workspace, playback: Playback) -> None:
+    def __init__(self, window: QWidget, workspace: Workspace, playback: Playback, preferences: QSettings) -> None:
+        self._preferences = preferences
         self._window, self._workspace, self._playback = window, workspace, playback
 
     def ask_for_file(self) -> None:
@@ -27,13 +34,30 @@ class Opening:
 
     def open_all(self, paths: Sequence[Path]) -> None:
         """Several folders or logs are compared."""
-        if paths[1:] and not any(path.suffix.lower() in (".yml", ".yaml", ".zip", ".py") for path in paths):
+        if paths[1:] and not any(path.suffix.lower() in FILES_TO_START_FROM for path in paths):
             self._workspace.open_paths([path.resolve() for path in paths])
-        else:
+        elif paths:
             self.open(paths[0])
+
+    def list_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for path in self._recent():
+            menu.addAction(path.replace("&", "&&"), partial(self.open, Path(path)))
+        if menu.isEmpty():
+            menu.addAction("Nothing yet").setEnabled(False)
+
+    def _recent(self) -> list[str]:
+        with suppress(ValueError, TypeError):
+            return [each for each in json.loads(str(self._preferences.value(_RECENT))) if isinstance(each, str)]
+        return []
+
+    def _remember(self, path: Path) -> None:
+        recent = list(dict.fromkeys([str(path.absolute()), *self._recent()]))
+        self._preferences.setValue(_RECENT, json.dumps(recent[:_MOST_RECENT]))
 
     def open(self, path: Path) -> None:
         """A Python file, a file of settings, a model, or else runs and logs."""
+        self._remember(path)
         if path.suffix.lower() in (".yml", ".yaml"):
             self.new_run().load_settings(path)
         elif path.suffix.lower() == ".zip":
@@ -49,6 +73,9 @@ class Opening:
 
         def start() -> None:
             settings, host, found, base = dialog.settings(), dialog.host_field.host, dialog.source.survey, dialog.base
+
+            if found:
+                self._remember(found.file)
 
             def prepare() -> Job:
                 if found:

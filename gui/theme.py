@@ -140,13 +140,13 @@ class Theme(QObject):
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.setPalette(palette)
-        template = Template((RESOURCES / "style.qss").read_text())
+        template = Template((RESOURCES / "style.qss").read_text(encoding="utf-8"))
         application.setStyleSheet(template.substitute(asdict(colors), icons=(RESOURCES / "icons").as_posix()))
 
 
 @cache
 def _icon(name: str, colors: Colors) -> QIcon:
-    drawing, icon = (RESOURCES / "icons" / f"{name}.svg").read_text(), QIcon()
+    drawing, icon = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8"), QIcon()
     for mode, color in ((QIcon.Mode.Normal, colors.text), (QIcon.Mode.Disabled, colors.disabled)):
         renderer = QSvgRenderer(drawing.replace("currentColor", color).encode())
         for size in _ICON_PIXELS:

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QSettings, QSize, Qt
-from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent
+from PySide6.QtGui import QFontDatabase, QKeySequence, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -114,6 +114,9 @@ def splitter(
 def search_box(purpose: str) -> QLineEdit:
     box = QLineEdit(placeholderText=purpose, clearButtonEnabled=True)
     box.setAccessibleName(purpose)
+    leave = QShortcut(QKeySequence("Esc"), box, context=Qt.ShortcutContext.WidgetShortcut)
+    leave.activated.connect(box.clear)
+    leave.activated.connect(box.clearFocus)  # so that P and T are keys again
     box.setAcceptDrops(False)  # a dropped file is for the window
     return box
 

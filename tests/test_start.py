@@ -18,18 +18,18 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
 """
 
 
-def make_wheel(folder, name, files):
-    info = f"{name}-1.dist-info"
-    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
+def make_wheel(folder, name, files, version="1"):
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         for path, text in files.items():
             wheel.writestr(path, text)
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr(f"{info}/RECORD", "")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="kills a process group")
-def test_set_up_recovers_and_then_stays_out_of_the_way(tmp_path):
+def test_set_up_recovers_and_then_stays_out_of_the_way(tmp_path, monkeypatch):
     checkout = tmp_path / "my checkout é"
     checkout.mkdir()
     shutil.copy(TESTS.parent / "start", checkout)
@@ -53,6 +53,17 @@ def test_set_up_recovers_and_then_stays_out_of_the_way(tmp_path):
     assert "3/3" in recovered.stderr
     again = start()
     assert (again.returncode, again.stdout, again.stderr) == (7, recovered.stdout, "")
+
+    (tmp_path / "cpu").mkdir()
+    make_wheel(tmp_path, "torch", {"torch.py": "cuda"})
+    make_wheel(tmp_path / "cpu", "torch", {"torch.py": "cpu"}, "1+cpu")
+    (tmp_path / "cpu" / "index.html").write_text('<a href="torch-1%2Bcpu-py3-none-any.whl">torch</a>')
+    for page, build in (("unreachable.html", "cuda"), ("index.html", "cpu")) if sys.platform == "linux" else ():
+        monkeypatch.setenv("REINS_CPU_TORCH", (tmp_path / "cpu" / page).as_uri())
+        (checkout / "requirements.txt").write_text(f"--no-index\n--find-links {tmp_path}\ntorch==1\n# {build}")
+        assert start().returncode == 7
+        assert next((checkout / ".venv").glob("lib/*/site-packages/torch.py")).read_text() == build
+        shutil.rmtree(next((checkout / ".venv").glob("lib/*/site-packages/torch-*")))
 
     (checkout / "requirements.txt").write_text("--no-index\nunobtainable==1\n")
     failed = start()

@@ -7,10 +7,10 @@ from contextlib import suppress
 from filelock import FileLock
 
 from ..errors import BadInput
+from ..home import home
 from ..hosts.detached import start_detached
 from ..hosts.preparation import prepare_queued
 from ..hosts.queueing import cancel, fail_to_start, is_queued, take_from_the_queue
-from ..runs.library import home
 from ..runs.listing import RunLister, listed
 from ..training.job import Job
 from .capacity import has_room, is_under_way

@@ -14,13 +14,14 @@ from ..config.spec import HYPERPARAM, RunConfig, Settings, parse_config
 from ..config.values import to_text
 from ..doctor.review import buffer_bytes
 from ..errors import BadInput, BadSetting
+from ..home import home
 from ..hosts.examination import CannotMake, examine
 from ..hosts.locating import located, runs_own_code
 from ..hosts.preparation import title_of, with_episodes_found
 from ..hosts.queueing import enqueue
 from ..runs.atomic import write_atomically
 from ..runs.folder import RunFolder
-from ..runs.library import create_run, folder_name, home, remember
+from ..runs.library import create_run, folder_name, remember
 from ..runs.liveness import read_status
 from ..runs.status import FORMAT, State
 

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from ..errors import BadInput
 from ..hosts.preparation import prepare_queued
 from ..hosts.process_host import ProcessHost
 from ..hosts.queueing import fail_to_start, take_from_the_queue
+from ..programs import output_of
 from ..runs.folder import RunFolder
 from ..runs.status import State, load_status
 from ..training.commands import Stop
@@ -93,8 +93,5 @@ class _Stint:
         return not (is_back or is_forced_out or facts.get("JobState", "RUNNING") == "RUNNING")
 
     def _facts(self) -> dict[str, str]:
-        with suppress(OSError, subprocess.SubprocessError):
-            command = ["scontrol", "show", "job", self.job]
-            told = subprocess.run(command, capture_output=True, text=True, check=True, timeout=_SECONDS_TO_ANSWER)
-            return dict(re.findall(r"\b(JobState|Reason|Restarts|PreemptTime)=(\S+)", told.stdout))
-        return {}
+        told = output_of(["scontrol", "show", "job", self.job], _SECONDS_TO_ANSWER) or ""
+        return dict(re.findall(r"\b(JobState|Reason|Restarts|PreemptTime)=(\S+)", told))

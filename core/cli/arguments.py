@@ -5,6 +5,9 @@ from pathlib import Path
 
 from ... import __version__
 
+FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
+"""What `open` takes besides runs and logs."""
+
 _RUN = "a run's folder or name"
 _ENV = "a Gymnasium id, file.py, file.py:Name or module:Name"
 _PYTHON = "the project's own Python, venv or conda environment"
@@ -19,6 +22,9 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"Reins {__version__}")
+    parser.add_argument(
+        "--no-terminal", action="store_true", help="as a shortcut starts it: errors go to a dialog and a log"
+    )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -85,7 +91,12 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--episodes", type=Path, metavar="FILE.npz", help="write the episodes that you drove instead")
 
     show = command("open", "open runs, or other tools' logs, in the window")
-    show.add_argument("runs", nargs="+", metavar="PATH", help=_PATH)
+    show.add_argument(
+        "runs", nargs="*", metavar="PATH", help=f"{_PATH}; or a script, an environment, settings or a model"
+    )
+
+    shortcut = command("shortcut", "put Reins in the application menu and on the desktop")
+    shortcut.add_argument("--remove", action="store_true", help="take it away again")
     return parser
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config.spec import RunConfig
+from ..envs.adapters import in_space
 from ..envs.assembly import assemble
 from ..envs.description import EnvDescription, describe
 from ..envs.keepalive import keepalive_method
@@ -136,4 +137,4 @@ class _Player:
         sizes = [len(mask)] if isinstance(space, spaces.Discrete) else getattr(space, "nvec", [2] * (len(mask) // 2))
         allowed = (np.flatnonzero(part) for part in np.split(mask, np.cumsum(sizes)[:-1]))
         choices = [space.np_random.choice(each) if len(each) else 0 for each in allowed]
-        return np.asarray(choices, space.dtype).reshape(space.shape or ())[()]
+        return in_space(choices, space)

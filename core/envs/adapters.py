@@ -167,3 +167,8 @@ def _to_nested(space: Space, action: Any) -> Any:
 
 def _unchanged(value: Any) -> Any:
     return value
+
+
+def in_space(action: Any, space: spaces.Space[Any]) -> Any:
+    # `[()]` makes a Discrete action the NumPy scalar that SB3 would pass.
+    return np.asarray(action, space.dtype).reshape(space.shape or ())[()]

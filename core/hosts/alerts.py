@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 import threading
 from collections.abc import Callable
@@ -13,14 +12,15 @@ import yaml
 
 from ..config.files import read_document
 from ..config.values import flag
+from ..desktop.notifying import notify_desktop
 from ..display import format_value
 from ..errors import BadInput, did_you_mean
+from ..home import home
+from ..programs import run_program, split_words
 from ..runs.atomic import write_atomically
 from ..runs.folder import RunFolder
 from ..runs.labels import read_labels
-from ..runs.library import home
 from ..runs.status import STALLED, State, Status
-from .desktop import notify_desktop
 
 _SECONDS_FOR_A_COMMAND = 30
 _LONGEST_MESSAGE = 1000
@@ -63,7 +63,7 @@ def write_alert_settings(settings: AlertSettings) -> None:
 
 def command_words(command: str) -> list[str]:
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        words = split_words(command)
     except ValueError as problem:
         raise BadInput(f"the command cannot be read: {str(problem).lower()}") from None
     return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are no paths)
@@ -76,21 +76,15 @@ def announce(alert: Alert, settings: AlertSettings) -> bool:
         return is_shown
     variables = {f"REINS_{key.upper()}": str(value).replace("\0", "") for key, value in asdict(alert).items()}
     try:
-        result = subprocess.run(
-            words,
-            input=json.dumps(asdict(alert)).encode(),
-            env=os.environ | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=_SECONDS_FOR_A_COMMAND,
-            check=False,
+        result = run_program(
+            words, _SECONDS_FOR_A_COMMAND, text=json.dumps(asdict(alert)), variables=os.environ | variables
         )
     except OSError as error:
         raise BadInput(f"{words[0]} cannot be run: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise BadInput(f"{words[0]} was ended after {_SECONDS_FOR_A_COMMAND} s") from None
     if result.returncode:
-        said = result.stdout.decode(errors="replace").strip()[-_LONGEST_MESSAGE:]
+        said = (result.stdout + result.stderr).strip()[-_LONGEST_MESSAGE:]
         raise BadInput(f"{words[0]} ended with status {result.returncode}{said and ': '}{said}")
     return is_shown
 

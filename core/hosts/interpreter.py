@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadSetting
+from ..programs import run_program
 
 _OLDEST_PYTHON, _OLDEST_SB3 = (3, 10), (2, 2)
 _PLACES = ("bin/python", "Scripts/python.exe", "python.exe")
@@ -107,21 +108,14 @@ def require_usable(python: Path) -> None:
 
 def _ask(python: Path, command: list[str], variables: dict[str, str]) -> Any:
     try:
-        result = subprocess.run(
-            command,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS_TO_ANSWER,
-            check=False,
-        )
+        result = run_program(command, _SECONDS_TO_ANSWER, variables=variables)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BadSetting(
             "python", f"{python} cannot be run: {getattr(error, 'strerror', 'it does not answer')}"
         ) from None
     with suppress(ValueError):
-        return json.loads(result.stdout.decode(errors="replace").rpartition(_MARK)[2])
-    said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        return json.loads(result.stdout.rpartition(_MARK)[2])
+    said = result.stderr.strip().rpartition("\n")[2][:200]
     raise BadSetting("python", f"{python} does not work as a Python{said and ': '}{said}")
 
 

@@ -26,7 +26,7 @@ def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subp
     pipes, theirs = Pipes(our_reading, our_writing), [their_reading, their_writing]
     try:
         numbers, options = _passing(theirs)
-        command = [python or sys.executable, str(_LAUNCHER), module, *map(str, numbers)]
+        command = [python or _own_python(variables), str(_LAUNCHER), module, *map(str, numbers)]
         streams = {"stdin": subprocess.DEVNULL} | streams
         return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
     except OSError as error:
@@ -34,6 +34,14 @@ def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subp
     finally:
         for descriptor in theirs:
             os.close(descriptor)
+
+
+def _own_python(variables: dict[str, str]) -> str:
+    """On Windows a venv's Python only starts the real one, whose id Reins would then not know."""
+    if sys.platform == "win32" and sys.prefix != sys.base_prefix:
+        variables["__PYVENV_LAUNCHER__"] = sys.executable  # as multiprocessing does
+        return str(getattr(sys, "_base_executable", sys.executable))
+    return sys.executable
 
 
 def _passing(descriptors: list[int]) -> tuple[list[int], dict[str, Any]]:

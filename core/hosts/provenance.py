@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -17,8 +16,11 @@ from ... import __version__
 from ..config.spec import RunConfig
 from ..envs.names import file_of
 from ..errors import BadInput
+from ..programs import output_of
 from ..training.job import Job
 from .interpreter import installation_of
+
+_SECONDS_FOR_GIT = 5
 
 
 def provenance_line(job: Job) -> str:
@@ -56,12 +58,10 @@ def _source_folder(config: RunConfig) -> Path | None:
 
 
 def _commit(folder: Path | None) -> dict[str, Any] | None:
-    def git(*words: str) -> str:
-        command = ["git", "--no-optional-locks", "-C", str(folder), *words]
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=5).stdout.strip()
+    def git(*words: str) -> str | None:
+        return output_of(["git", "--no-optional-locks", "-C", str(folder), *words], _SECONDS_FOR_GIT)
 
-    with suppress(OSError, subprocess.SubprocessError):
-        if folder:
-            modified = bool(git("status", "--porcelain", "--untracked-files=no"))
-            return {"folder": str(folder), "commit": git("rev-parse", "HEAD"), "modified": modified}
-    return None
+    if not (folder and (commit := git("rev-parse", "HEAD"))):
+        return None
+    changes = git("status", "--porcelain", "--untracked-files=no")
+    return None if changes is None else {"folder": str(folder), "commit": commit.strip(), "modified": bool(changes)}

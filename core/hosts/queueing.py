@@ -2,18 +2,19 @@
 
 import os
 import socket
-import subprocess
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..errors import BadInput
+from ..programs import output_of
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.status import Finding, Phase, State, load_status, write_status
 from .alerts import Alerter
 from .claim import SUPERVISOR, claimed
+
+_SECONDS_FOR_SLURM = 10
 
 
 def enqueue(folder: RunFolder) -> None:
@@ -37,10 +38,8 @@ def cancel(folder: RunFolder) -> bool:
     if not _change_if_queued(folder, state=State.STOPPED, phase=Phase.ENDED):
         return False
     if job := load_status(folder.status).job:
-        with suppress(OSError, subprocess.SubprocessError):  # from elsewhere, it ends by itself when its turn comes
-            subprocess.run(
-                ["scancel", "--name=reins", "--state=PENDING", "--", job], capture_output=True, timeout=10, check=False
-            )
+        # From a machine without Slurm, the job ends by itself when its turn comes.
+        output_of(["scancel", "--name=reins", "--state=PENDING", "--", job], _SECONDS_FOR_SLURM)
     return True
 
 

@@ -57,6 +57,7 @@ class Supervisor:
         self._speedometer = Speedometer()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._notes, self._gate = CaseNotes(), LogGate()
+        self._is_a_later_call = bool(job.continues_at)
         self._meter = UsageMeter(link, job.folder.path)
         self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
         self._viewers: dict[str, commands.Watch] = {}
@@ -179,7 +180,8 @@ class Supervisor:
             for answer in bulletin.answers:
                 self._inbox.answer(answer)
             bulletin.status = self._status
-            self._alerter.observe(self._status)
+            if not (self._is_a_later_call and outcome is State.FINISHED):  # a notebook may call learn() in a loop
+                self._alerter.observe(self._status)
             if self._has_just_begun:
                 self._has_just_begun = False
                 self._tell_afresh(bulletin)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..envs.browsing import Contents, browse
 from ..envs.project import package_root, project_root
+from ..home import home
 from ..runs.atomic import write_atomically
-from ..runs.library import home
 from .interpreter import pythons_near
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-import subprocess
 import threading
 import time
 from collections.abc import Collection
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from ..programs import output_of
 from ..runs import metrics
 from ..runs.status import Phase
 from ..training.link import Link, Scalars
@@ -92,7 +92,7 @@ def gpu_usage(pids: Collection[int]) -> dict[str, float]:
     """The memory of these processes, and the load of the cards that they are on. NVIDIA tells no process's own load."""
     if not shutil.which("nvidia-smi"):
         return {}
-    with suppress(OSError, ValueError, subprocess.SubprocessError):
+    with suppress(ValueError):
         ours = [(card, size) for pid, card, size in _ask("compute-apps=pid,gpu_uuid,used_memory") if int(pid) in pids]
         loads = dict(_ask("gpu=uuid,utilization.gpu")) if ours else {}
         values = {
@@ -105,7 +105,7 @@ def gpu_usage(pids: Collection[int]) -> dict[str, float]:
 
 def _ask(query: str) -> list[list[str]]:
     command = ["nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits"]
-    told = subprocess.run(command, capture_output=True, text=True, check=True, timeout=_SECONDS).stdout
+    told = output_of(command, _SECONDS) or ""
     return [line.split(", ") for line in told.splitlines() if line]
 
 

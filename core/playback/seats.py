@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..config.spec import RunConfig
+from ..envs.adapters import in_space
 from ..envs.assembly import assemble
 from ..envs.keymap import Action
 from ..envs.pictures import Frame, Picture, Text
@@ -60,7 +61,7 @@ class PersonsSeat(Seat):
 
     def step(self, persons_action: Action | None) -> None:
         space = self.tap.action_space
-        action = np.asarray(persons_action, space.dtype).reshape(space.shape or ())[()]
+        action = in_space(persons_action, space)
         observation, reward, terminated, truncated, _ = self.tap.drive(action)
         self._count(observation, action, reward)
         self.is_over = bool(terminated or truncated)

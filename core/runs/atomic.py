@@ -3,11 +3,14 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
-_REPLACE_ATTEMPTS = 20
+Result = TypeVar("Result")
+
+_ATTEMPTS = 20 if os.name == "nt" else 1
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -84,12 +87,14 @@ def _retired(target: Path) -> Path:
 
 
 def _replace(source: Path, target: Path) -> None:
-    # Windows refuses while a reader has the target open, which is never for long.
-    for _ in range(_REPLACE_ATTEMPTS - 1):
+    patiently(lambda: source.replace(target))
+
+
+def patiently(attempt: Callable[[], Result]) -> Result:
+    """Windows refuses to replace a file that is being read, and the other way round. That is never for long."""
+    for _ in range(_ATTEMPTS - 1):
         try:
-            source.replace(target)
+            return attempt()
         except PermissionError:
             time.sleep(0.01)
-        else:
-            return
-    source.replace(target)
+    return attempt()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ..envs.keymap import Binding, KeyMap
 from ..errors import BadInput
+from ..home import home
 from ..text import decode
 from .atomic import write_atomically
-from .library import home
 
 _FORMAT = 1
 RESERVED_KEYS = {

@@ -9,12 +9,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from ..config.budget import Budget
 from ..config.files import config_text
 from ..config.spec import RunConfig
 from ..errors import BadInput, did_you_mean
+from ..home import home
 from .atomic import write_atomically
 from .folder import RunFolder
 from .labels import read_labels
@@ -22,11 +21,6 @@ from .status import Status, write_status
 
 ELSEWHERE, LOGS = "elsewhere", "logs"
 """The home folder's shelves of pointers: to runs, and to where other tools' logs are."""
-
-
-def home() -> Path:
-    chosen = os.environ.get("REINS_HOME")
-    return Path(chosen).expanduser().resolve() if chosen else user_data_path("reins", appauthor=False)
 
 
 def create_run(config: RunConfig, title: str, out: Path | None = None) -> RunFolder:

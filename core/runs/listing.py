@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import BadInput
+from ..home import home
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
-from .library import LOGS, digest_of, home, known_folders, point_to, pointed_to, remember
+from .library import LOGS, digest_of, known_folders, point_to, pointed_to, remember
 from .liveness import read_status
 from .logs.reading import LogReader, LogRun, Stamp, stamp_of
 from .logs.search import Found, log_names, search

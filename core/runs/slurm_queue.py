@@ -1,9 +1,9 @@
 """Which jobs Slurm still has. Its controller serves a whole cluster, so it is asked seldom."""
 
-import subprocess
 import threading
 import time
-from contextlib import suppress
+
+from ..programs import output_of
 
 _SECONDS_BETWEEN_LOOKS = 20.0
 _SECONDS_TO_ANSWER = 10
@@ -20,11 +20,9 @@ class _Queue:
         """`since` is a time at which it did. None where Slurm cannot be asked."""
         with self._lock:
             if time.time() - self._asked > _SECONDS_BETWEEN_LOOKS:
-                self._asked, self._jobs = time.time(), None
-                with suppress(OSError, subprocess.SubprocessError):
-                    command = ["squeue", "--noheader", "--all", "--array", "--format=%i"]
-                    listing = subprocess.run(command, capture_output=True, check=True, timeout=_SECONDS_TO_ANSWER)
-                    self._jobs = set(listing.stdout.decode(errors="replace").split())
+                self._asked = time.time()
+                listing = output_of(["squeue", "--noheader", "--all", "--array", "--format=%i"], _SECONDS_TO_ANSWER)
+                self._jobs = None if listing is None else set(listing.split())
             return None if self._jobs is None else job in self._jobs or self._asked < since + _SECONDS_TO_APPEAR
 
 

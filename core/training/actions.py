@@ -6,13 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
+from ..envs.adapters import in_space
 from ..envs.keymap import Action
 from ..errors import BadInput
-
-
-def in_space(action: Action, space: spaces.Space[Any]) -> Any:
-    # `[()]` makes a Discrete action the NumPy scalar that SB3 would pass.
-    return np.asarray(action, space.dtype).reshape(space.shape or ())[()]
 
 
 def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..display import counted, format_value
+from ..doctor.explaining import sentence_of
 from ..envs.keymap import KeyMap
 from ..errors import CommandFailed
 from ..runs import marks
@@ -52,6 +53,7 @@ class Helm:
         self._agents_choice: Any = None
         self._result = math.nan, 0
         self._unscored: list[Path] = []
+        self._has_complained = False
         """Stretches of the episode under way."""
         observer.on_episode = self._episode_ended
         if self._keymap:
@@ -109,7 +111,10 @@ class Helm:
         masks = first_mask(subject.model.env) if subject.config.algorithm.uses_masks else None
         try:
             choice, self._link.progress.opinion = mind.consider(observation, masks)
-        except Exception:  # a policy of the user's own may be built in any way, and must still be drivable
+        except Exception as error:  # a policy of the user's own may be built in any way, and must still be drivable
+            if not self._has_complained:
+                self._has_complained = True
+                self._link.notify(f"What the policy would do cannot be shown: {sentence_of(error)}")
             choice, self._link.progress.opinion = None, ()
         return choice
 

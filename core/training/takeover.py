@@ -10,8 +10,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage
 
+from ..envs.adapters import in_space
 from ..envs.keymap import Action
-from .actions import in_space
 from .taps import Taps
 from .transitions import Observation, Transition, add_to_replay_buffer
 from .vec_layers import stacks_of, vec_layers

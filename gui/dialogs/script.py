@@ -1,13 +1,12 @@
 """Asks how to run a training script."""
 
-import os
-import shlex
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
 
 from ...core.config.spec import SETTINGS, Settings
 from ...core.hosts.survey import Survey
+from ...core.programs import split_words
 from ..widgets import STRETCH, column, label
 from .project_fields import ProjectFields
 from .setting_field import Field, SettingField, field_problems, form
@@ -50,7 +49,7 @@ class ScriptDialog(QDialog):
 
     def arguments(self) -> list[str]:
         text = self.arguments_line.text()
-        return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+        return split_words(text)
 
     def _validate(self) -> None:
         problems, unreadable = field_problems(self.fields), None

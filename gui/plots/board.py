@@ -156,6 +156,13 @@ class ChartBoard(QWidget, Generic[Subject]):
         self.large_topic = topic
         self._rearrange()
 
+    def move_view(self, scale: float, shift: float) -> None:
+        """`shift` is a share of the view's width."""
+        low, high = self.view().x_range
+        middle, half = (low + high) / 2 + shift * (high - low), min(max((high - low) * scale / 2, 1e-3), 1e16)
+        self._zoom = middle - half, middle + half
+        self.redraw()
+
     def reset_zoom(self) -> None:
         self._zoom = None
         for chart in self.charts.values():

@@ -2,12 +2,12 @@
 
 import html
 import os
-import subprocess
 import sys
 from contextlib import suppress
 
+from .scripting import applescript, powershell
+
 _SECONDS = 5
-_APPLESCRIPT = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
 _POWERSHELL = (
     "Add-Type -AssemblyName System.Windows.Forms, System.Drawing;"
     "$tray = New-Object System.Windows.Forms.NotifyIcon -Property "
@@ -18,20 +18,13 @@ _POWERSHELL = (
 
 def notify_desktop(title: str, text: str) -> bool:
     """False where there is no desktop to ask."""
-    with suppress(OSError, KeyError, ValueError, RuntimeError, subprocess.SubprocessError):
-        if sys.platform == "darwin":
-            script = [word for line in _APPLESCRIPT for word in ("-e", line)]
-            subprocess.run(["/usr/bin/osascript", *script, "--", title, text], check=True, timeout=_SECONDS)
-            return True
-        if sys.platform == "win32":
-            subprocess.run(
-                ["powershell", "-NoProfile", "-Command", _POWERSHELL],
-                env=os.environ | {"REINS_TITLE": title, "REINS_TEXT": text},
-                creationflags=subprocess.CREATE_NO_WINDOW,
-                check=True,
-                timeout=3 * _SECONDS,
-            )
-            return True
+    if sys.platform == "darwin":
+        return applescript(
+            "display notification (item 2 of words) with title (item 1 of words)", [title, text], _SECONDS
+        )
+    if sys.platform == "win32":
+        return powershell(_POWERSHELL, {"REINS_TITLE": title, "REINS_TEXT": text}, 3 * _SECONDS)
+    with suppress(OSError, KeyError, ValueError, RuntimeError):
         return "DBUS_SESSION_BUS_ADDRESS" in os.environ and _notify_over_dbus(title, text)
     return False
 

@@ -1,0 +1,1 @@
+"""Reins as a desktop sees it: its shortcuts, its notifications, and life without a terminal."""

@@ -1,0 +1,138 @@
+"""Reins in the application menu and on the desktop."""
+
+import os
+import plistlib
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from platformdirs import user_data_path, user_desktop_path
+
+from ... import __version__
+from ...resources import RESOURCES
+from ..errors import CommandFailed
+from ..programs import output_of
+from .scripting import powershell
+
+_ICONS = RESOURCES / "icons"
+_ARGUMENTS = ("-P", "-m", "sb3_reins", "--no-terminal", "open")
+_SUMMARY = "Train Stable-Baselines3 agents, and stay in control"
+_SECONDS = 30
+_MAKE_LINK = (
+    "$link = (New-Object -ComObject WScript.Shell).CreateShortcut($env:REINS_LINK);"
+    "$link.TargetPath = $env:REINS_PYTHON; $link.Arguments = $env:REINS_ARGUMENTS;"
+    "$link.IconLocation = $env:REINS_ICON; $link.WorkingDirectory = $env:USERPROFILE; $link.Save()"
+)
+
+
+def add_shortcuts(system: str = sys.platform) -> list[Path]:
+    """They start this very Python. A desktop without a folder gets none."""
+    in_menu, on_desktop = _places(system)
+    places = [in_menu, on_desktop] if on_desktop.parent.is_dir() and on_desktop.parent != Path.home() else [in_menu]
+    try:
+        in_menu.parent.mkdir(parents=True, exist_ok=True)
+        for place in places:
+            if system == "win32":
+                _write_link(place)
+            elif system != "darwin":
+                _write_entry(place)
+            elif place == in_menu:
+                _write_bundle(place)
+            elif not place.exists():
+                place.symlink_to(in_menu)
+    except OSError as error:
+        raise CommandFailed(f"cannot write {error.filename}: {error.strerror}") from None
+    return places
+
+
+def remove_shortcuts(system: str = sys.platform) -> list[Path]:
+    places = [place for place in _places(system) if place.is_symlink() or _is_ours(place)]
+    try:
+        for place in places:
+            if place.is_dir() and not place.is_symlink():
+                shutil.rmtree(place)
+            else:
+                place.unlink()
+    except OSError as error:
+        raise CommandFailed(f"cannot remove {error.filename}: {error.strerror}") from None
+    return places
+
+
+def change_shortcuts(*, remove: bool) -> str:
+    """Returns what was done, in words."""
+    places = " and ".join(map(str, remove_shortcuts() if remove else add_shortcuts()))
+    return f"{'Removed' if remove else 'Made'} {places}" if places else "There is no shortcut to remove"
+
+
+def _places(system: str) -> tuple[Path, Path]:
+    if system == "win32":
+        menu = user_data_path(roaming=True) / "Microsoft/Windows/Start Menu/Programs/Reins.lnk"
+    else:
+        menu = (
+            Path.home() / "Applications/Reins.app"
+            if system == "darwin"
+            else user_data_path() / "applications/reins.desktop"
+        )
+    return menu, user_desktop_path() / menu.name
+
+
+def _is_ours(place: Path) -> bool:
+    return (place / "Contents/MacOS/reins").is_file() if place.is_dir() else place.is_file()
+
+
+def _command() -> list[str]:
+    """A desktop does not read the shell's profile, where another home may have been chosen."""
+    home = os.environ.get("REINS_HOME")
+    variables = ["/usr/bin/env", f"REINS_HOME={Path(home).expanduser().resolve()}"] if home else []
+    return [*variables, sys.executable, *_ARGUMENTS]
+
+
+def _write_entry(path: Path) -> None:
+    quoted = ('"' + re.sub(r'(["`$\\])', r"\\\1", word).replace("%", "%%") + '"' for word in _command())
+    fields = {
+        "Type": "Application",
+        "Name": "Reins",
+        "Comment": _SUMMARY,
+        "Exec": " ".join([*quoted, "%F"]),
+        "Icon": str(_ICONS / "reins.svg"),
+        "Terminal": "false",
+        "Categories": "Science;ArtificialIntelligence;",
+        "StartupWMClass": "Reins",
+    }
+    lines = (f"{key}={value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in fields.items())
+    path.write_bytes("\n".join(["[Desktop Entry]", *lines, ""]).encode(errors="surrogateescape"))
+    path.chmod(0o755)
+    output_of(["gio", "set", str(path), "metadata::trusted", "true"], _SECONDS)  # or GNOME asks first
+
+
+def _write_bundle(path: Path) -> None:
+    program, icon = path / "Contents/MacOS/reins", path / "Contents/Resources/reins.icns"
+    for file in (program, icon):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    program.write_bytes(os.fsencode(f"#!/bin/sh\nexec {shlex.join(_command())}\n"))
+    program.chmod(0o755)
+    shutil.copyfile(_ICONS / icon.name, icon)
+    description = {
+        "CFBundleName": "Reins",
+        "CFBundleIdentifier": "sb3-reins.Reins",
+        "CFBundleExecutable": program.name,
+        "CFBundleIconFile": icon.name,
+        "CFBundlePackageType": "APPL",
+        "CFBundleShortVersionString": __version__,
+        "NSHighResolutionCapable": True,
+    }
+    (path / "Contents/Info.plist").write_bytes(plistlib.dumps(description))
+
+
+def _write_link(path: Path) -> None:
+    without_console = Path(sys.executable).with_name("pythonw.exe")
+    variables = {
+        "REINS_LINK": str(path),
+        "REINS_PYTHON": str(without_console) if without_console.exists() else sys.executable,
+        "REINS_ARGUMENTS": " ".join(_ARGUMENTS),
+        "REINS_ICON": str(_ICONS / "reins.ico"),
+    }
+    if not powershell(_MAKE_LINK, variables, _SECONDS):
+        raise CommandFailed(f"PowerShell could not make {path}")

@@ -1,0 +1,123 @@
+import pytest
+from logs import stored_run
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QAbstractSlider,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QHeaderView,
+    QLabel,
+    QLineEdit,
+    QMenu,
+    QPlainTextEdit,
+    QScrollBar,
+    QTabBar,
+    QToolBar,
+    QWidget,
+)
+
+from sb3_reins.gui.widgets import ElidedLabel
+
+CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSlider, QComboBox, QLineEdit, QPlainTextEdit)
+PARTS_OF_OTHERS = (QComboBox, QLineEdit, QTabBar)
+
+
+def faults_of(window):
+    """Controls without a name or out of the keyboard's reach, and text that does not fit."""
+    QApplication.processEvents()
+    if window.width() > 1280 or window.height() > 720:
+        yield window.windowTitle(), "larger than the screen"
+    for widget in window.findChildren(QWidget):
+        if not widget.isVisible() or widget.window() is not window or isinstance(widget.parent(), PARTS_OF_OTHERS):
+            continue
+        text = widget.text() if isinstance(widget, QAbstractButton | QLabel) else ""
+        name = widget.accessibleName() or text
+        if isinstance(widget, CONTROLS) and not isinstance(widget, QScrollBar | QHeaderView):
+            has_a_shortcut = isinstance(widget.parent(), QToolBar) and widget.defaultAction()
+            if not name:
+                yield widget, "no name"
+            if not (widget.focusPolicy() & Qt.FocusPolicy.TabFocus or has_a_shortcut):
+                yield name, "out of reach"
+        if text and not isinstance(widget, ElidedLabel):
+            wraps = isinstance(widget, QLabel) and widget.wordWrap()
+            if (
+                widget.heightForWidth(widget.width()) > widget.height()
+                if wraps
+                else widget.sizeHint().width() > widget.width()
+            ):
+                yield text, "clipped"
+
+
+def test_every_page_and_dialog_is_named_reachable_and_whole(person):
+    window, faults = person.window, []
+
+    def look_at_dialogs(*shortcuts):
+        for shortcut in shortcuts:
+            person.press(shortcut)
+            person.wait_for(lambda: any(each.isVisible() for each in window.findChildren(QDialog)))
+            dialog = person.dialog(QDialog)
+            for bar in dialog.findChildren(QTabBar) or [None]:
+                for index in range(bar.count() if bar else 1):
+                    bar and bar.setCurrentIndex(index)
+                    faults.extend((shortcut, *each) for each in faults_of(dialog))
+            dialog.reject()
+            person.come_back()
+
+    faults += faults_of(window)
+    look_at_dialogs("Ctrl+N", "Ctrl+Shift+B", "F9", "Ctrl+Shift+H")
+    person.train(n_steps=64, **{"eval.every": 64, "eval.episodes": 1})
+    person.wait_for(lambda: person.run.checkpoints and person.run.keymap and "train/loss" in person.run.series)
+    person.press("P")
+    for index in range(person.page.details.tabs.count()):
+        person.page.details.tabs.setCurrentIndex(index)
+        faults += faults_of(window)
+    look_at_dialogs("Ctrl+,", "Ctrl+K", "Shift+F2", "Ctrl+B", "Ctrl+Shift+T", "Ctrl+Shift+P")
+    stored_run("other", {"episode/reward": ([1, 2], [1, 2])})
+    person.wait_for(lambda: len(person.listed) == 2)
+    person.press("Ctrl+Shift+A")
+    person.wait_for(lambda: not window.workspace.comparison.is_loading)
+    faults += faults_of(window)
+    look_at_dialogs("F7")
+    assert not dict.fromkeys(faults)
+
+
+def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
+    folder, first = stored_run("a & b", {"episode/reward": ([1, 2], [1, 2])}), launch()
+    first.window.opening.open(folder.path)
+    first.wait_for(lambda: first.run)
+    first.press("Ctrl+D")
+    first.window.resize(790, 700)
+    size, colors = first.window.size(), first.window.theme.colors
+    first.window.close()
+    second = launch()
+    second.window.show_whole()
+    assert (second.window.height(), second.window.theme.colors) == (size.height(), colors)
+    second.window.opening.list_recent(menu := QMenu())
+    menu.actions()[0].trigger()
+    second.wait_for(lambda: second.run and second.run.folder == folder)
+
+
+@pytest.mark.parametrize("junk", ["", "-1 x", "[1, {", "7", '{"pinned": 1}', "@ByteArray(x)", ["a", "b"]])
+def test_damaged_preferences_fall_back_to_defaults(launch, home, junk):
+    keys = "theme recent window/geometry charts/arrangement compare/grouping compare/statistic runs/order runs/split"
+    stored = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
+    for key in (*keys.split(), "run/side", "RunBoard/split", "presenter/display"):
+        stored.setValue(key, junk)
+    stored.sync()
+    folder, person = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
+    person.window.show_whole()
+    person.window.opening.open(folder.path)
+    person.wait_for(lambda: person.run)
+    assert ([each.title for each in person.page.board.small_topics], person.window.run_list.order.currentText()) == (
+        ["Loss"],
+        "Newest",
+    )
+
+
+def test_an_error_of_reins_own_is_shown_and_logged(person, home):
+    person.window.workspace.do("It cannot be done", lambda: 1 / 0)
+    assert str(home / "reins.log") in person.question().text()
+    assert "ZeroDivisionError" in (home / "reins.log").read_text()

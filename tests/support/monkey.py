@@ -1,0 +1,180 @@
+"""A seeded monkey at the window: it presses whatever can be pressed, and then checks that no harm was done."""
+
+import random
+import sys
+import time
+import traceback
+import zipfile
+from collections import Counter
+
+from PySide6.QtCore import QObject, QPoint, QPointF, Qt, QUrl, Slot
+from PySide6.QtGui import QDesktopServices, QKeySequence, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QGraphicsView,
+    QLineEdit,
+    QMenu,
+    QTabBar,
+    QWidget,
+)
+from spinning import spin
+
+from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.hosts.inbox import stop_runs
+from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.core.runs.listing import list_runs
+from sb3_reins.core.runs.record import read_run
+from sb3_reins.gui.action_table import SPECS
+
+WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
+KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)
+LEAVING = ("Quit anyway", "Stop, save and quit", "Continue in the background")
+STARTING = ("new", "batch", "afresh", "reuse", "branch", "resume", "by_hand", "watch", "compare", "test")
+MOST_ALIVE = 2
+
+
+class NoBrowser(QObject):
+    @Slot(QUrl)
+    def ignore(self, url):
+        pass
+
+
+class Monkey:
+    """Its files go into `folder`. The caller has pointed HOME there too, for shortcuts and the trash."""
+
+    def __init__(self, window, seed, host, folder):
+        self.window, self.dice, self.host, self.folder = window, random.Random(seed), host, folder
+        self.done, self.errors, self.longest_wait = Counter(), [], 0.0
+        self.browser = NoBrowser()
+
+    def play(self, seconds):
+        hook, sys.excepthook = (
+            sys.excepthook,
+            lambda *error: self.errors.append("".join(traceback.format_exception(*error))),
+        )
+        self.window.workspace.failed.connect(self.note_failure)
+        QDesktopServices.setUrlHandler("file", self.browser, "ignore")
+        end = time.monotonic() + seconds
+        try:
+            while time.monotonic() < end:
+                start = time.monotonic()
+                self.act()
+                self.longest_wait = max(
+                    self.longest_wait, time.monotonic() - start, spin(self.dice.expovariate(15) + 0.01).max()
+                )
+            self.tidy_up()
+        finally:
+            sys.excepthook = hook
+            QDesktopServices.unsetUrlHandler("file")
+
+    def note_failure(self, _attempt, error):
+        if type(error).__module__ != "sb3_reins.core.errors" and not hasattr(error, "problem"):
+            self.errors.append("".join(traceback.format_exception(error)))
+
+    def act(self):
+        dice, workspace = self.dice, self.window.workspace
+        alive = [run for run in workspace.library.runs.values() if not run.status.state.is_over]
+        others = [each for each in QApplication.topLevelWidgets() if each.isVisible() and each is not self.window]
+        top = QApplication.activePopupWidget() or QApplication.activeModalWidget()
+        if isinstance(top, QMenu):
+            actions = [each for each in top.actions() if each.isEnabled() and not each.isSeparator()]
+            top.close()
+            if actions:
+                dice.choice(actions).trigger()
+        elif isinstance(top, QFileDialog):
+            top.findChild(QLineEdit, "fileNameEdit").setText(str(self.folder / f"saved{dice.randrange(10**9)}"))
+            top.accept() if top.acceptMode() is QFileDialog.AcceptMode.AcceptSave else top.reject()
+        elif top:
+            is_crowded = len(alive) >= MOST_ALIVE and top.windowTitle().startswith("New")
+            top.close() if is_crowded or dice.random() < 0.15 else self.poke(top)
+        elif others and dice.random() < 0.25:
+            other = dice.choice(others)
+            other.close() if dice.random() < 0.2 else self.poke(other)
+        elif len(alive) > MOST_ALIVE:
+            workspace.do("Stopping", lambda: stop_runs([run.folder for run in alive[MOST_ALIVE - 1 :]]))
+        elif not (alive or workspace.preparing) and dice.random() < 0.1:
+            settings = find_preset(dice.choice(["cartpole", "mountaincar", "frozenlake", "pendulum"])).settings
+            workspace.train(lambda: prepare_run(settings | {"eval.episodes": 1}), self.host)
+        elif alive and not workspace.live and dice.random() < 0.2:
+            workspace.open_listed(dice.choice(alive))
+        elif dice.random() < 0.55:
+            self.press_a_shortcut(is_crowded=len(alive) >= MOST_ALIVE or len(others) > 1)
+        else:
+            self.poke(self.window)
+
+    def press_a_shortcut(self, is_crowded):
+        """Those that it has had little effect from come up more often."""
+        names = [
+            name
+            for name in SPECS
+            if (name != "quit" or self.window.workspace.local) and not (is_crowded and name in STARTING)
+        ]
+        (name,) = self.dice.choices(names, [1 / (1 + self.done[each]) for each in names])
+        self.done[name] += self.window.controls[name].isEnabled()
+        self.window.activateWindow()
+        self.window.setFocus()
+        QApplication.processEvents()
+        QTest.keySequence(self.window, QKeySequence(SPECS[name].key))
+
+    def poke(self, window):
+        kinds = (QAbstractButton, QAbstractItemView, QComboBox, QGraphicsView, QLineEdit, QTabBar)
+        widgets = [each for each in window.findChildren(QWidget) if isinstance(each, kinds) and each.window() is window]
+        widgets = [
+            each for each in widgets if each.isVisible() and each.isEnabled() and not each.visibleRegion().isEmpty()
+        ]
+        widgets = [each for each in widgets if not (isinstance(each, QAbstractButton) and each.text() in LEAVING)]
+        dice = self.dice
+        if not widgets or dice.random() < 0.2:
+            QTest.keyClick(window.focusWidget() or window, dice.choice(KEYS))
+            return
+        widget = dice.choice(widgets)
+        self.done["poked " + type(widget).__name__] += 1
+        surface = widget.viewport() if hasattr(widget, "viewport") else widget
+        place = QPoint(dice.randrange(max(surface.width(), 1)), dice.randrange(max(surface.height(), 1)))
+        if isinstance(widget, QLineEdit):
+            widget.setText(dice.choice(WORDS))
+        elif isinstance(widget, QComboBox):
+            widget.setCurrentIndex(dice.randrange(max(min(widget.count(), 4), 1)))
+        elif isinstance(widget, QAbstractButton):
+            if menu := getattr(widget, "menu", lambda: None)():
+                menu.popup(widget.mapToGlobal(place))
+            else:
+                widget.click()
+        elif dice.random() < 0.3:
+            turn = QPoint(0, dice.choice([-960, 960])), Qt.MouseButton.NoButton, Qt.KeyboardModifier.ControlModifier
+            QApplication.sendEvent(
+                surface, QWheelEvent(QPointF(place), QPointF(), QPoint(), *turn, Qt.ScrollPhase.NoScrollPhase, False)
+            )
+        else:
+            QTest.mouseMove(surface, place)
+            QTest.mouseClick(surface, Qt.MouseButton.LeftButton, pos=place)
+
+    def tidy_up(self):
+        workspace = self.window.workspace
+        for _ in range(200):
+            for each in QApplication.topLevelWidgets():
+                if each.isVisible() and each is not self.window:
+                    each.reject() if isinstance(each, QDialog) else each.close()
+            alive = [run.folder for run in list_runs() if not run.status.state.is_over]
+            if not (alive or workspace.preparing or workspace.local):
+                return
+            stop_runs(alive)
+            spin(0.3)
+        raise AssertionError("the runs do not end")
+
+    def check_the_runs(self):
+        for run in list_runs():
+            record = read_run(run.folder)
+            assert not [each for each in record.status.findings if each.code in ("crashed", "exception")], record.status
+            assert all((points["step"][1:] >= points["step"][:-1]).all() for points in record.metrics.values()), (
+                run.name
+            )
+            for checkpoint in record.checkpoints:
+                with zipfile.ZipFile(checkpoint.path / "model.zip") as model:
+                    assert model.testzip() is None
