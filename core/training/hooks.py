@@ -6,7 +6,7 @@ The model's class is swapped for a thin subclass: patched instance attributes wo
 import copy
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import torch
@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from .economies import BatchedAdam
+from .economies import BatchedAdam, unchecked_distributions
 
 
 class Interrupt(BaseException):
@@ -127,7 +127,9 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
         def train(self, *args: Any, **kwargs: Any) -> None:
             try:
                 hooks.before_update()
-                with batched_adam:
+                # The next rollout raises what the checks would have. After a script's last update there is none.
+                is_last = self.num_timesteps >= self._total_timesteps
+                with batched_adam, nullcontext() if is_last else unchecked_distributions():
                     super().train(*args, **kwargs)
                 hooks.after_update()
             except Interrupt:

@@ -31,6 +31,7 @@ from .subject import Subject
 from .taps import Taps
 from .vec_envs import build_training_env
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _SECONDS_TO_CLOSE_IN_A_THREAD = 14.0
 
 
@@ -40,6 +41,7 @@ def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> Stat
         engine = _set_up(job, link, witnesses, cleanup)
         if can_be_killed:
             gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
         outcome = _learn(engine)
     except (Exception, SystemExit) as error:
