@@ -50,7 +50,16 @@ with tempfile.TemporaryDirectory() as home:
         shoot("window")
         screen.do("key", "ctrl+period", "sleep", 4)
 
-    rates = "--preset", "cartpole", "--steps", "25k", "--grid", "learning_rate=3e-3,1e-3,3e-4,1e-4", "--out", f"{home}/rates"
+    rates = (
+        "--preset",
+        "cartpole",
+        "--steps",
+        "25k",
+        "--grid",
+        "learning_rate=3e-3,1e-3,3e-4,1e-4",
+        "--out",
+        f"{home}/rates",
+    )
     subprocess.run([*REINS, "batch", *rates], check=True)
     with reins_on_a_desktop("open", f"{home}/rates") as screen:
         screen.do("mousemove", 640, 10, "sleep", 5)

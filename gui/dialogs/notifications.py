@@ -32,7 +32,7 @@ class NotificationsDialog(QDialog):
         heading = label("When a run finishes, fails or stalls, with this window open or not:", "strong")
         parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom
         self.setLayout(column(*parts, margin=16))
-        self.resize(self.fontMetrics().averageCharWidth() * 90, 0)
+        self.resize(self.fontMetrics().averageCharWidth() * 90, self.fontMetrics().height() * 14)
         self.command.textChanged.connect(self._check)
         self.try_button.clicked.connect(self._try)
         self.finished.connect(lambda: background.forget("alert"))

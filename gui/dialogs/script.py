@@ -1,6 +1,5 @@
 """Asks how to run a training script."""
 
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
 

@@ -1,6 +1,6 @@
 import pytest
 from logs import stored_run
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -28,6 +28,8 @@ PARTS_OF_OTHERS = (QComboBox, QLineEdit, QTabBar)
 def faults_of(window):
     """Controls without a name or out of the keyboard's reach, and text that does not fit."""
     QApplication.processEvents()
+    for _ in range(4):  # a label that has just changed asks each layout above it for room in turn
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     if window.width() > 1280 or window.height() > 720:
         yield window.windowTitle(), "larger than the screen"
     for widget in window.findChildren(QWidget):
