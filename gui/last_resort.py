@@ -25,7 +25,7 @@ def show_failure(text: str) -> None:
 
         ctypes.windll.user32.MessageBoxW(None, text, _TITLE, 0x10)
     elif sys.platform == "darwin":
-        applescript("display alert (item 1 of words) message (item 2 of words)", [_TITLE, text], _SECONDS)
+        applescript("display alert (item 1 of argv) message (item 2 of argv)", [_TITLE, text], _SECONDS)
     else:
         boxes = (
             ["zenity", "--error", "--no-markup", f"--title={_TITLE}", f"--text={text}"],

@@ -1,9 +1,12 @@
 """A second launch hands what it was asked to open to the window that is there already."""
 
+import ctypes
 import json
 import os
 import secrets
 import socket
+import sys
+import time
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -39,8 +42,8 @@ class Doorbell(QObject):
             lock = QLockFile(f"{address}.lock")
             lock.tryLock(_PATIENCE_MS)
             try:
-                if (first := _reach(address)) and (paths is None or _ring(first, paths)):
-                    return paths is not None
+                if first := _reach(address):
+                    return paths is not None and _ring(first, paths)
                 if self._server.listen(f"reins-{secrets.token_hex(8)}"):
                     write_atomically(address, self._server.serverName().encode())
             finally:
@@ -55,10 +58,11 @@ class Doorbell(QObject):
 
         def read() -> None:
             if caller.canReadLine():
-                paths = list(map(Path, json.loads(bytes(caller.readLine().data()))))
-                caller.write(b"\n")
-                caller.flush()
-                self.rung.emit(paths)
+                until, paths = json.loads(bytes(caller.readLine().data()))
+                if time.time() < until:  # or else the caller has opened a window of its own
+                    caller.write(b"\n")
+                    caller.flush()
+                    self.rung.emit(list(map(Path, paths)))
 
         caller.readyRead.connect(read)
         caller.disconnected.connect(caller.deleteLater)
@@ -73,6 +77,8 @@ def _reach(address: Path) -> QLocalSocket | None:
 
 def _ring(connection: QLocalSocket, paths: Sequence[Path]) -> bool:
     """False if that window does not answer."""
-    connection.write(json.dumps(list(map(str, paths))).encode() + b"\n")
+    if sys.platform == "win32":
+        ctypes.windll.user32.AllowSetForegroundWindow(-1)  # or it could only flash its button
+    connection.write(json.dumps([time.time() + _PATIENCE_MS / 1000, list(map(str, paths))]).encode() + b"\n")
     connection.flush()
     return connection.waitForReadyRead(_PATIENCE_MS)

@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
 
+from ..core.batches.plan import Plan
 from ..core.cli.arguments import FILES_TO_START_FROM
 from ..core.hosts.preparation import prepare_run, prepare_script
 from ..core.hosts.survey import Survey, remember_python, survey
@@ -95,12 +96,16 @@ class Opening:
     def new_batch(self) -> BatchDialog:
         dialog, workspace = BatchDialog(self._workspace.background, self._window), self._workspace
 
+        def show(plan: Plan) -> None:
+            self._remember(plan.folder)
+            workspace.open_paths([each.folder.path for each in plan.members])
+
         def start() -> None:
             workspace.noticed.emit("Checking the settings, and queueing the runs…")
             workspace.background.run(
                 f"batch {id(dialog)}",
                 dialog.request().start_in_the_background,
-                lambda plan: workspace.open_paths([each.folder.path for each in plan.members]),
+                show,
                 partial(workspace.failed.emit, "The batch cannot start"),
             )
 

@@ -67,6 +67,7 @@ class Pages(QStackedWidget):
         for each in (findings, page.banner):
             each.remedy_wanted.connect(partial(apply_remedy, self.window(), self._workspace))
         page.banner.report_wanted.connect(controls["report"].trigger)
+        page.banner.again_wanted.connect(controls["afresh"].trigger)
         page.env.display.keys_changed.connect(self._workspace.hold_keys)
         page.board.checkpoint_clicked.connect(self.checkpoint_clicked)
         page.show_guide(self._guide.text)

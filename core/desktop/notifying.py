@@ -19,9 +19,7 @@ _POWERSHELL = (
 def notify_desktop(title: str, text: str) -> bool:
     """False where there is no desktop to ask."""
     if sys.platform == "darwin":
-        return applescript(
-            "display notification (item 2 of words) with title (item 1 of words)", [title, text], _SECONDS
-        )
+        return applescript("display notification (item 2 of argv) with title (item 1 of argv)", [title, text], _SECONDS)
     if sys.platform == "win32":
         return powershell(_POWERSHELL, {"REINS_TITLE": title, "REINS_TEXT": text}, 3 * _SECONDS)
     with suppress(OSError, KeyError, ValueError, RuntimeError):

@@ -8,8 +8,8 @@ from ..programs import output_of
 
 
 def applescript(line: str, words: Sequence[str], seconds: float) -> bool:
-    """The line finds them in `words`."""
-    command = ["/usr/bin/osascript", "-e", "on run words", "-e", line, "-e", "end run", "--", *words]
+    """The line finds them in `argv`."""
+    command = ["/usr/bin/osascript", "-e", "on run argv", "-e", line, "-e", "end run", "--", *words]
     return output_of(command, seconds) is not None
 
 

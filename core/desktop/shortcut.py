@@ -96,6 +96,7 @@ def _write_entry(path: Path) -> None:
         "Name": "Reins",
         "Comment": _SUMMARY,
         "Exec": " ".join([*quoted, "%F"]),
+        "Path": str(Path.home()),
         "Icon": str(_ICONS / "reins.svg"),
         "Terminal": "false",
         "Categories": "Science;ArtificialIntelligence;",
@@ -111,7 +112,7 @@ def _write_bundle(path: Path) -> None:
     program, icon = path / "Contents/MacOS/reins", path / "Contents/Resources/reins.icns"
     for file in (program, icon):
         file.parent.mkdir(parents=True, exist_ok=True)
-    program.write_bytes(os.fsencode(f"#!/bin/sh\nexec {shlex.join(_command())}\n"))
+    program.write_bytes(os.fsencode(f"#!/bin/sh\ncd\nexec {shlex.join(_command())}\n"))
     program.chmod(0o755)
     shutil.copyfile(_ICONS / icon.name, icon)
     description = {

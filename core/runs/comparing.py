@@ -145,8 +145,11 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
 
 def _settled(entrants: Sequence[Entrant]) -> list[Entrant]:
     """What is `auto` is settled as a run starts. One that has not started takes the values of a seed that has."""
-    waiting = {index for index, each in enumerate(entrants) if not each.run.status.steps and each.settings}
-    others = [each for index, each in enumerate(entrants) if index not in waiting] if waiting else []
+
+    def is_waiting(entrant: Entrant) -> bool:
+        return any(entrant.settings.get(key) == "auto" for key in _SETTLED_AT_THE_START)
+
+    others = [each for each in entrants if not is_waiting(each)] if any(map(is_waiting, entrants)) else []
     siblings = {_essence(each.settings, _SETTLED_AT_THE_START): each.settings for each in others}
 
     def settle(entrant: Entrant) -> Entrant:
@@ -154,7 +157,7 @@ def _settled(entrants: Sequence[Entrant]) -> list[Entrant]:
         keys = (key for key in _SETTLED_AT_THE_START if entrant.settings.get(key) == "auto" and key in theirs)
         return replace(entrant, settings=entrant.settings | {key: theirs[key] for key in keys})
 
-    return [settle(each) if index in waiting else each for index, each in enumerate(entrants)]
+    return [settle(each) if is_waiting(each) else each for each in entrants]
 
 
 def _essence(settings: Settings, also_without: tuple[str, ...] = ()) -> object:

@@ -58,6 +58,7 @@ def _button(title: str, act: Callable[[], object]) -> QPushButton:
 class FindingsBanner(QFrame):
     remedy_wanted = Signal(Finding)
     report_wanted = Signal()
+    again_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,7 +72,14 @@ class FindingsBanner(QFrame):
         self.detail.setMaximumHeight(line * _MOST_DETAIL_LINES + 12)
         self.remedy = _button("", self._ask_for_remedy)
         self.remedy.setProperty("role", "primary")
-        buttons = self.remedy, _button("Copy report", self.report_wanted.emit), _button("Dismiss", self._dismiss)
+        self.again = _button("Run again", self.again_wanted.emit)
+        self.again.setToolTip("A new run with these settings, and with your code as it is now")
+        buttons = (
+            self.remedy,
+            self.again,
+            _button("Copy report", self.report_wanted.emit),
+            _button("Dismiss", self._dismiss),
+        )
         heading = row(column(self.message, self.advice, spacing=1), *buttons, spacing=8)
         heading.setStretch(0, 1)
         self.setLayout(column(heading, self.detail, margin=10, spacing=4))
@@ -100,6 +108,7 @@ class FindingsBanner(QFrame):
         self.message.setText((f"The run failed {when}. " if has_failed else "") + _sentence(finding))
         self.advice.setText(_advice(finding) + more)
         self.advice.setVisible(bool(self.advice.text()))
+        self.again.setVisible(has_failed and not run.config.script)
         self.remedy.setText(shown[2])
         self.remedy.setVisible(bool(shown[2]))
         self.detail.setVisible(

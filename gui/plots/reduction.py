@@ -23,28 +23,36 @@ def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
 
 
 def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int) -> tuple[Floats, Floats]:
-    """The same from `blocks`. A block stands for its points unless they lie more than a column apart."""
-    top = blocks.coarsest_for(part.stop - part.start, columns)
-    if not top:
+    """The same from `blocks`."""
+    if not blocks.coarsest_for(part.stop - part.start, columns):
         return envelope(x[part], y[part], columns)
-    width = (x[part.stop - 2] - x[part.start + 1]) / columns
+    first, sizes, level = narrow_blocks(x, y, blocks, part, columns)
+    return _columns(x[first], level[LOW], level[HIGH], level[COUNT] < sizes, x[part.stop - 1], columns)
+
+
+def narrow_blocks(
+    x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Blocks that cover `part`, none wider than a column: the first index of each, its size, and its summaries."""
+    top, width = blocks.coarsest_for(part.stop - part.start, columns), (x[part.stop - 2] - x[part.start + 1]) / columns
     chosen, pieces = np.arange(part.start // FAN**top, (part.stop - 1) // FAN**top + 1), []
     for number in range(top, -1, -1):
         size = FAN**number
         first = chosen * size
         end = np.minimum(first + size, len(x))
         is_wide = x[end - 1] - x[first] > width
-        level = blocks.level(number).take(chosen, axis=1) if number else summaries(y[chosen])
-        piece = first, level[LOW], level[HIGH], level[COUNT] < end - first
+        level = blocks.level(number).take(chosen, axis=1) if number else np.array(summaries(y[chosen]))
         if not is_wide.any():
-            pieces.append(piece)
+            pieces.append((first, end - first, level))
             break
-        pieces.append((first[~is_wide], piece[1][~is_wide], piece[2][~is_wide], piece[3][~is_wide]))
+        pieces.append((first[~is_wide], (end - first)[~is_wide], level[:, ~is_wide]))
         chosen = (chosen[is_wide, None] * FAN + np.arange(FAN)).ravel()
         chosen = chosen[(chosen * size // FAN < part.stop) & ((chosen + 1) * size // FAN > part.start)]
-    first, low, high, has_gap = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]
-    order = first.argsort(kind="stable") if pieces[1:] else slice(None)
-    return _columns(x[first[order]], low[order], high[order], has_gap[order], x[part.stop - 1], columns)
+    if len(pieces) == 1:
+        return pieces[0]
+    first, sizes, level = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
+    order = first.argsort(kind="stable")
+    return first[order], sizes[order], level[:, order]
 
 
 def _columns(

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...core.runs.metrics import Points
-from .blocks import COUNT, FAN, TOTAL, Blocks, Growing, summaries
+from .blocks import TOTAL, Blocks, Growing, summaries
 from .blocks import Floats as Floats
-from .reduction import block_envelope, trailing_mean, visible_part, window_means
+from .reduction import block_envelope, narrow_blocks, trailing_mean, visible_part, window_means
 from .view import View
 
 XY = tuple[Floats, Floats]
@@ -61,7 +61,7 @@ class Series:
         count = shown.stop - shown.start
         if count < min(samples // 4, part.stop - part.start):
             lead_in = int(self.steps.searchsorted(self.steps[part.start] - view.smoothing))
-            is_coarse = (part.start - lead_in) * len(indices) < _SAMPLES_IN_A_SMOOTH_WINDOW * len(self)
+            is_coarse = view.smoothing * _MEAN_SAMPLES < _SAMPLES_IN_A_SMOOTH_WINDOW * (self.steps[-1] - self.steps[0])
             if (is_coarse or part.stop > indices[-1] + 1) and part.stop - lead_in <= _MOST_POINTS_FOR_A_CLOSE_MEAN:
                 indices, means = trailing_mean(self.steps, self.values, part, view.smoothing, samples)
                 return x[indices], means
@@ -72,14 +72,19 @@ class Series:
         return x[indices], means
 
     def _whole_mean(self, window: float) -> tuple[np.ndarray, Floats]:
-        """New points wait until they make up a sample, which is less than a pixel."""
-        if not self._mean or self._mean[0] != window or len(self) > self._mean[1][-1] + 1 + len(self) // _MEAN_SAMPLES:
-            self._blocks.catch_up(self.values)
-            number = self._blocks.coarsest_for(len(self), _MEAN_SAMPLES // 2)
-            level = self._blocks.level(number) if number else summaries(self.values)
-            starts = np.arange(0, len(level[TOTAL]), -(-len(level[TOTAL]) // _MEAN_SAMPLES))
-            ends = np.append(starts[1:] * FAN**number, len(self)) - 1
-            sums, counts = (np.add.reduceat(level[row], starts) for row in (TOTAL, COUNT))
+        """At up to a thousand steps, evenly spread. New points wait until they reach further than one of those."""
+        steps, is_short = self.steps, len(self) <= _MEAN_SAMPLES
+        width = 0 if is_short else (steps[-1] - steps[0]) / _MEAN_SAMPLES
+        last = self._mean[1][-1] if self._mean and self._mean[0] == window else None
+        if self._mean is None or last is None or (last + 1 < len(self) and steps[-1] - steps[last] >= width):
+            if is_short:
+                ends, (sums, counts) = np.arange(len(self)), summaries(self.values)[TOTAL:]
+            else:
+                self._blocks.catch_up(self.values)
+                first, _, level = narrow_blocks(steps, self.values, self._blocks, slice(0, len(self)), _MEAN_SAMPLES)
+                starts = np.flatnonzero(np.diff(steps[first] // (width or 1), prepend=-np.inf))
+                ends = np.append(first[starts[1:]], len(self)) - 1
+                sums, counts = np.add.reduceat(level[TOTAL:], starts, axis=1)
             with np.errstate(over="ignore", invalid="ignore"):
                 means = window_means(self.steps[ends], sums, counts, window)
             if ends[0]:  # the line starts where the points do

@@ -140,6 +140,7 @@ def y_extent(shapes: Iterable[Shape], x_range: tuple[float, float]) -> tuple[flo
         return None
     x, y = (np.concatenate(parts) for parts in zip(*lines, strict=True))
     finite = np.isfinite(y)
-    in_view = finite & (x >= x_range[0]) & (x <= x_range[1])
+    margin = (x_range[1] - x_range[0]) / 100  # a column at the edge may start just outside
+    in_view = finite & (x >= x_range[0] - margin) & (x <= x_range[1] + margin)
     chosen = y[in_view if in_view.sum() > 1 else finite]
     return (float(chosen.min()), float(chosen.max())) if len(chosen) else None

@@ -151,3 +151,14 @@ def test_a_long_curve_keeps_every_spike_in_its_place_at_any_zoom_as_it_grows(see
             assert np.isnan(near).any() if np.isnan(y[index]) else np.nanmin(near) <= y[index] <= np.nanmax(near)
         at, mean = (each[len(each) // 2] for each in series.running_mean(view))
         assert mean == pytest.approx(np.nanmean(y[(x > at - view.smoothing) & (x <= at)]), abs=0.03)
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_the_running_mean_follows_an_agent_whose_episodes_grow_long(is_live):
+    lengths = np.repeat([10.0, 5000.0], [20_000, 20])
+    series, points = Series(0), points_of(lengths.cumsum(), 0, lengths)
+    view = View((0, 300_000), False, 6000, pixels=800)
+    for part in np.split(points, range(20_000, 20_020) if is_live else []):
+        series.append(part)
+        x, y = series.running_mean(view)
+    assert (x[-1], y[-1], np.interp(230_000, x, y), np.interp(190_000, x, y)) == (300_000, 5000, 5000, 10)

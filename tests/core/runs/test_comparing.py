@@ -68,7 +68,7 @@ def test_a_table_of_scores_keeps_names_and_notes_as_text():
 
 
 def test_a_seed_that_waits_is_grouped_with_those_that_have_started():
-    started = entrant("a", seed=0, threads=1, policy="MlpPolicy")
+    started = entrant("a", steps=0, seed=0, threads=1, policy="MlpPolicy")
     (group,) = grouped([started, entrant("b", steps=0, seed=1)], Grouping.SEEDS)
     assert differing(group.members) == ["seed"]
 
