@@ -31,7 +31,9 @@ with tempfile.TemporaryDirectory() as home:
             screen.do("key", "ctrl+g", "sleep", 1)
             screen.click_preset(card)
             screen.do("mousemove", 100, 600)
-            screen.wait_for(lambda: (runs / name / "status.json").exists() and status_of(runs / name)["steps"] >= steps)
+            screen.wait_for(
+                lambda: (runs / name / "status.json").exists() and status_of(runs / name)["steps"] >= steps, 600
+            )
 
         train(0, "CartPole-v1_PPO_1", 100_000)
         screen.do("sleep", 13, "key", "ctrl+g", "sleep", 1)

@@ -141,6 +141,7 @@ class Theme(QObject):
         assert isinstance(application, QApplication)
         application.setPalette(palette)
         template = Template((RESOURCES / "style.qss").read_text(encoding="utf-8"))
+        application.setStyleSheet("")  # or Qt restyles each widget once for every ancestor
         application.setStyleSheet(template.substitute(asdict(colors), icons=(RESOURCES / "icons").as_posix()))
 
 

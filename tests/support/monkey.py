@@ -2,6 +2,7 @@
 
 import random
 import sys
+import threading
 import time
 import traceback
 import zipfile
@@ -51,6 +52,7 @@ class Monkey:
     def __init__(self, window, seed, host, folder):
         self.window, self.dice, self.host, self.folder = window, random.Random(seed), host, folder
         self.done, self.errors, self.longest_wait = Counter(), [], 0.0
+        self.beat = time.monotonic()
         self.browser = NoBrowser()
 
     def play(self, seconds):
@@ -62,16 +64,25 @@ class Monkey:
         QDesktopServices.setUrlHandler("file", self.browser, "ignore")
         end = time.monotonic() + seconds
         try:
-            while time.monotonic() < end:
-                start = time.monotonic()
+            threading.Thread(target=self.watch_for_hangs, args=(end,), daemon=True).start()
+            while (beat := time.monotonic()) < end:
+                self.beat = beat
                 self.act()
                 self.longest_wait = max(
-                    self.longest_wait, time.monotonic() - start, spin(self.dice.expovariate(15) + 0.01).max()
+                    self.longest_wait, time.monotonic() - beat, spin(self.dice.expovariate(15) + 0.01).max()
                 )
             self.tidy_up()
         finally:
             sys.excepthook = hook
             QDesktopServices.unsetUrlHandler("file")
+
+    def watch_for_hangs(self, end):
+        told = None
+        while time.monotonic() < end:
+            if time.monotonic() - self.beat > 2 and told != self.beat:
+                told, frame = self.beat, sys._current_frames()[threading.main_thread().ident]
+                print("Two seconds in:", *traceback.format_stack(frame)[-4:], file=sys.__stdout__, flush=True)
+            time.sleep(0.25)
 
     def note_failure(self, _attempt, error):
         if type(error).__module__ != "sb3_reins.core.errors" and not hasattr(error, "problem"):
