@@ -125,4 +125,7 @@ class Actions:
         toolbar.addWidget(spacer)
         toolbar.addAction(self["present"])
         toolbar.addWidget(theme_button)
+        if overflow := toolbar.findChild(QToolButton, "qt_toolbar_ext_button"):
+            overflow.setAccessibleName("More controls")
+            overflow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return toolbar

@@ -27,6 +27,7 @@ from PySide6.QtWidgets import (
 
 GAP = 10
 STRETCH = None
+_WIDEST_DIALOG = 1200
 
 Part = QWidget | QBoxLayout | None
 
@@ -143,6 +144,13 @@ def footer(dialog: QDialog, verb: str, remark: QLabel) -> tuple[QBoxLayout, QPus
     return layout, go
 
 
+def set_size(dialog: QDialog, characters: int, height: int) -> None:
+    """A wide font makes it no wider than the smallest screen, and wrapped text makes it as tall as that needs."""
+    width = min(dialog.fontMetrics().averageCharWidth() * characters, _WIDEST_DIALOG)
+    layout = dialog.layout()
+    dialog.resize(width, max(height, layout.totalMinimumHeightForWidth(width) if layout else 0))
+
+
 def confirm(window: QWidget, verb: str, text: str, act: Callable[[], object]) -> None:
     box = message_box(window, verb, text)
     box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: act())
@@ -188,5 +196,5 @@ def text_dialog(parent: QWidget, title: str, text: str) -> QDialog:
     buttons.clicked.connect(dialog.close)
     dialog.setLayout(column(view, buttons, margin=16))
     lines = min(max(text.count("\n") + 4, 12), 30)
-    dialog.resize(dialog.fontMetrics().averageCharWidth() * 130, view.fontMetrics().lineSpacing() * lines + 90)
+    set_size(dialog, 130, view.fontMetrics().lineSpacing() * lines + 90)
     return dialog

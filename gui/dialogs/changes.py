@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 from ...core.config.spec import HYPERPARAM, RunConfig, Settings
 from ...core.config.values import Setting
 from ...core.errors import BadSetting
-from ..widgets import column, footer, label, scrolling, set_role
+from ..widgets import column, footer, label, scrolling, set_role, set_size
 from .setting_field import HostField, SettingField, field_problems, form
 
 
@@ -47,7 +47,7 @@ class ChangesDialog(QDialog):
         )
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 125, min(110 + 38 * grid.rowCount(), 620))
+        set_size(self, 125, min(110 + 38 * grid.rowCount(), 620))
         for field in self.fields.values():
             field.edited.connect(self._validate)
         next(iter(self.fields.values())).line.setFocus()

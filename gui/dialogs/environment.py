@@ -11,7 +11,7 @@ from ...core.config.spec import HYPERPARAM, Settings, parse_config
 from ...core.errors import BadSetting
 from ...core.runs.foreign import CODE_WARNING, ForeignModel
 from ..background import Background
-from ..widgets import column, footer, label
+from ..widgets import column, footer, label, set_size
 from .picking import pick_file
 from .setting_field import Field, SettingField, field_problems, form
 from .source import Source
@@ -44,7 +44,7 @@ class EnvironmentDialog(QDialog):
         layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, bottom, margin=16, spacing=3)
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 130, 600 if model else 440)
+        set_size(self, 130, 600 if model else 440)
         self.finished.connect(self.source.stop)
         for signal in (self.source.changed, *(each.edited for each in self._own.values())):
             signal.connect(self._validate)

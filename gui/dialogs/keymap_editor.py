@@ -10,7 +10,7 @@ from ...core.config.values import number
 from ...core.envs.keymap import Action, Binding, KeyMap
 from ...core.errors import BadInput
 from ...core.runs.keymap_store import check_keymap
-from ..widgets import STRETCH, column, footer, label, scrolling
+from ..widgets import STRETCH, column, footer, label, scrolling, set_size
 from .setting_field import ComboBox, Field, form
 
 _MOST_ROWS = 200
@@ -71,7 +71,7 @@ class KeyMapEditor(QDialog):
         layout = column(top, column(advice, margin=4), scrolling(self._table()), bottom, margin=16, spacing=6)
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 105, min(290 + 36 * len(self.rows), 620))
+        set_size(self, 105, min(290 + 36 * len(self.rows), 620))
         self.accepted.connect(lambda: self.edited.emit(self.keymap()))
         self.timing.currentIndexChanged.connect(self._validate)
         for line in self.findChildren(QLineEdit):

@@ -11,7 +11,7 @@ from ...core.display import counted
 from ...core.runs.labels import Labels, parse_tags
 from ...core.runs.listing import ListedRun
 from ..theme import LIGHT, swatch
-from ..widgets import column, footer, label
+from ..widgets import column, footer, label, set_size
 from .setting_field import ComboBox, Field, form
 
 _COLOR_NAMES = ("Blue", "Orange", "Green", "Pink", "Vermilion", "Sky", "Indigo", "Olive", "Wine", "Grey")
@@ -47,9 +47,7 @@ class LabelsDialog(QDialog):
         Field(grid, "Colour", self.color, "Of its curve, among other runs.").add_button("Any colour", self._pick)
         bottom, self.save_button = footer(self, "Save", label())
         self.setLayout(column(page, bottom, margin=16))
-        self.resize(
-            self.fontMetrics().averageCharWidth() * 82, self.fontMetrics().height() * (19 if self._is_one else 9)
-        )
+        set_size(self, 82, self.fontMetrics().height() * (19 if self._is_one else 9))
         self.name.selectAll()
 
     def labels_of(self, run: ListedRun) -> Labels:

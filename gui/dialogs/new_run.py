@@ -27,7 +27,7 @@ from ...core.errors import BadInput, BadSetting
 from ...core.hosts.examination import examine, measure_memory
 from ...core.hosts.locating import located, runs_own_code
 from ..background import Background
-from ..widgets import column, footer, label, message_box, scrolling, set_role
+from ..widgets import column, footer, label, message_box, scrolling, set_role, set_size
 from .picking import dropped_path, pick_file
 from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
 from .source import ARGUMENT, Source
@@ -91,7 +91,7 @@ class NewRunDialog(QDialog):
         layout = column(main, self.tabs, bottom, margin=16)
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        self.resize(self.fontMetrics().averageCharWidth() * 130, 640)
+        set_size(self, 130, 640)
 
         self.finished.connect(self._stop_probing)
         self.finished.connect(self.source.stop)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidge
 from ...core.errors import BadInput
 from ...core.hosts.alerts import Alert, AlertSettings, announce, command_words
 from ..background import Background
-from ..widgets import column, footer, label, row, set_role
+from ..widgets import column, footer, label, row, set_role, set_size
 
 _TRIAL = Alert("finished", "A test", "", 0, "This is how Reins will tell you.")
 _HELP = (
@@ -32,7 +32,7 @@ class NotificationsDialog(QDialog):
         heading = label("When a run finishes, fails or stalls, with this window open or not:", "strong")
         parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom
         self.setLayout(column(*parts, margin=16))
-        self.resize(self.fontMetrics().averageCharWidth() * 90, self.fontMetrics().height() * 14)
+        set_size(self, 90, self.fontMetrics().height() * 14)
         self.command.textChanged.connect(self._check)
         self.try_button.clicked.connect(self._try)
         self.finished.connect(lambda: background.forget("alert"))

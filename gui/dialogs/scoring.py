@@ -11,7 +11,7 @@ from ...core.config.values import Setting
 from ...core.display import format_value
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
-from ..widgets import STRETCH, column, label, set_role
+from ..widgets import STRETCH, column, label, set_role, set_size
 from .setting_field import ComboBox, Field, SettingField, field_problems, form
 
 _EPISODES = Setting(
@@ -47,7 +47,7 @@ class ScoringDialog(QDialog):
         self.test_button = buttons.addButton("Test", QDialogButtonBox.ButtonRole.ActionRole)
         self.test_button.setDefault(True)
         self.setLayout(column(page, column(self.score, self.detail, margin=4, spacing=2), STRETCH, buttons, margin=16))
-        self.resize(self.fontMetrics().averageCharWidth() * 100, 280)
+        set_size(self, 100, 280)
         buttons.rejected.connect(self.reject)
         self.test_button.clicked.connect(self._test)
         self.episodes.edited.connect(self._validate)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
 from ...core.config.spec import SETTINGS, Settings
 from ...core.hosts.survey import Survey
 from ...core.programs import split_words
-from ..widgets import STRETCH, column, label
+from ..widgets import STRETCH, column, label, set_size
 from .project_fields import ProjectFields
 from .setting_field import Field, SettingField, field_problems, form
 
@@ -34,7 +34,7 @@ class ScriptDialog(QDialog):
         introduction = label(f"{why}It runs unchanged, and you can watch and steer each learn().", "muted", wrap=True)
         heading = column(label(found.file.name, "figure"), introduction, margin=4, spacing=2)
         self.setLayout(column(heading, page, STRETCH, buttons, margin=16))
-        self.resize(self.fontMetrics().averageCharWidth() * 125, 360)
+        set_size(self, 125, 360)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         for signal in (self.arguments_line.textChanged, *(field.edited for field in self.fields.values())):

@@ -85,7 +85,7 @@ def test_every_page_and_dialog_is_named_reachable_and_whole(person):
     person.wait_for(lambda: not window.workspace.comparison.is_loading)
     faults += faults_of(window)
     look_at_dialogs("F7")
-    assert not dict.fromkeys(faults)
+    assert not faults, "\n".join(dict.fromkeys(map(str, faults)))
 
 
 def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
