@@ -32,18 +32,21 @@ class RunChart(Chart[RunModel]):
         self.canvas.clicked.connect(self._click)
         self.set_colors(colors)
 
-    def set_colors(self, colors: Colors) -> None:
-        super().set_colors(colors)
-        if self._large:
-            keys = (
-                (colors.accent, "━", "training"),
-                (colors.evaluation, "●", "evaluation"),
-                (colors.person, "◆", "you"),
-                (colors.checkpoint, "▲", "checkpoint"),
-                (colors.muted, "│", "change"),
-            )
-            self._summary.setTextFormat(Qt.TextFormat.RichText)
-            self._summary.setText("&nbsp; ".join(f'<font color="{c}">{sign}</font> {name}' for c, sign, name in keys))
+    def _show_legend(self) -> None:
+        """As many of its keys as there is room for."""
+        colors, (title, legend), metrics = self._colors, self.heading, self._summary.fontMetrics()
+        keys = [
+            (colors.accent, "━", "training"),
+            (colors.evaluation, "●", "evaluation"),
+            (colors.person, "◆", "you"),
+            (colors.checkpoint, "▲", "checkpoint"),
+            (colors.muted, "│", "change"),
+        ]
+        room = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
+        while keys and metrics.horizontalAdvance("  ".join(f"{sign} {name}" for _, sign, name in keys)) > room:
+            keys.pop()
+        legend.setTextFormat(Qt.TextFormat.RichText)
+        legend.setText("&nbsp; ".join(f'<font color="{color}">{sign}</font> {name}' for color, sign, name in keys))
 
     def _content(self, run: RunModel) -> object:
         sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
@@ -61,6 +64,7 @@ class RunChart(Chart[RunModel]):
             newest = run.series.get(self.topic.metric)
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
             return []
+        self._show_legend()
         colors, y_range, style = self._colors, np.array(self.canvas.box.viewRange()[1]), Qt.PenStyle
         looks = {
             marks.TAKEOVER: (colors.person, style.SolidLine),

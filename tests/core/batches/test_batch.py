@@ -71,7 +71,7 @@ def test_a_batch_is_stopped_finished_by_the_same_command_and_goes_past_a_failure
         wait_for(lambda: (good / "status.json").exists() and status_of(good).steps)
         assert [each.status.state for each in list_runs()] == ["queued", "queued", "running", "failed"]
         assert main(["ctl", list_runs()[0].name, "pause"]) == 1
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
         assert process.wait() == 1
     assert [each.status.state for each in list_runs()] == ["stopped", "stopped", "stopped", "failed"]
 
