@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import torch
+from stable_baselines3 import SAC, TD3
 from torch import nn
 from torch.distributions import Distribution
 
-_MODELESS = {
+from .shortcuts import QuickAdam, quick_clip, rehearsal_agrees
+
+_PLAIN_LAYERS = {
     nn.Sequential,
     nn.ModuleDict,
     nn.Linear,
@@ -22,23 +24,53 @@ _MODELESS = {
 }
 
 
-class BatchedAdam:
-    """While entered, Adam calls the same kernels from C++."""
+class QuickUpdate:
+    """While entered, torch's optimiser and clipping take the shortcuts. Nothing outside an update meets them."""
 
     def __init__(self, model: Any) -> None:
-        optimizers = (getattr(each, "optimizer", None) for each in model.policy.modules())
-        self._adams = [each for each in optimizers if type(each) is torch.optim.Adam]
-        self._groups: list[dict[str, Any]] = []
+        optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
+        optimizers.append(getattr(model, "ent_coef_optimizer", None))
+        self._quick = [QuickAdam(each) for each in optimizers if each and QuickAdam.suits(each) and rehearsal_agrees()]
+        self._entered: list[QuickAdam] = []
+        self._clip = nn.utils.clip_grad_norm_
 
     def __enter__(self) -> None:
-        groups = (group for each in self._adams for group in each.param_groups if group.get("foreach", 0) is None)
-        self._groups = [group for group in groups if not (group.get("fused") or group.get("differentiable"))]
-        for group in self._groups:
-            group["foreach"] = True
+        # A scheduler of torch's puts a `step` of its own there.
+        self._entered = [each for each in self._quick if vars(each.adam).keys().isdisjoint(("step", "zero_grad"))]
+        for each in self._entered:
+            each.adam.step, each.adam.zero_grad = each.step, each.zero_grad
+        self._clip = nn.utils.clip_grad_norm_
+        if self._entered and self._clip is nn.utils.clip_grad.clip_grad_norm_:
+            nn.utils.clip_grad_norm_ = quick_clip
 
     def __exit__(self, *_: object) -> None:
-        for group in self._groups:
-            group["foreach"] = None
+        nn.utils.clip_grad_norm_ = self._clip
+        for each in self._entered:
+            del each.adam.step, each.adam.zero_grad
+
+
+@contextmanager
+def without_wasted_gradients(model: Any) -> Iterator[None]:
+    """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
+    if not (isinstance(model, SAC | TD3) and _has_plain_layers(model.policy)):
+        yield
+        return
+    weights = [each for each in model.critic.optimizer.param_groups[0]["params"] if each.requires_grad]
+
+    def freeze(*_: object) -> None:
+        if model._n_updates % getattr(model, "policy_delay", 1) == 0:  # the actor's turn is next
+            for each in weights:
+                each.requires_grad = False
+
+    def thaw(*_: object) -> None:
+        for each in weights:
+            each.requires_grad = True
+
+    with model.critic.optimizer.register_step_post_hook(freeze), model.actor.optimizer.register_step_post_hook(thaw):
+        try:
+            yield
+        finally:
+            thaw()
 
 
 @contextmanager
@@ -55,8 +87,7 @@ def unchecked_distributions() -> Iterator[None]:
 @contextmanager
 def without_mode_switches(policy: Any) -> Iterator[None]:
     """SB3 walks through every layer twice a step to switch dropout and batch norm, also where there are none."""
-    kinds = {type(each) for each in policy.modules()}
-    if not all(each in _MODELESS or each.__module__.startswith("stable_baselines3.") for each in kinds):
+    if not _has_plain_layers(policy):
         yield
         return
     policy.set_training_mode = _stay  # a saved model has only the policy's weights
@@ -64,6 +95,11 @@ def without_mode_switches(policy: Any) -> Iterator[None]:
         yield
     finally:
         del policy.set_training_mode
+
+
+def _has_plain_layers(policy: Any) -> bool:
+    kinds = {type(each) for each in policy.modules()}
+    return all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds)
 
 
 def _stay(_mode: bool) -> None:

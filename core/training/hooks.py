@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from .economies import BatchedAdam, unchecked_distributions
+from .economies import QuickUpdate, unchecked_distributions
 
 
 class Interrupt(BaseException):
@@ -83,7 +83,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
     stock: Any = type(model)
     ended = RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
     listening: list[_Eavesdropper] = []
-    batched_adam = BatchedAdam(model)
+    quick_update = QuickUpdate(model)
 
     class Instrumented(stock):  # type: ignore[misc]
         action_noise: Any
@@ -129,7 +129,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
                 hooks.before_update()
                 # The next rollout raises what the checks would have. After a script's last update there is none.
                 is_last = self.num_timesteps >= self._total_timesteps
-                with batched_adam, nullcontext() if is_last else unchecked_distributions():
+                with quick_update, nullcontext() if is_last else unchecked_distributions():
                     super().train(*args, **kwargs)
                 hooks.after_update()
             except Interrupt:

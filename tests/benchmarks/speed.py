@@ -1,6 +1,6 @@
 """Every speed target beside its baseline, taking turns in one run. Prints a table of medians and ranges.
 
-Usage: .venv/bin/python tests/benchmarks/speed.py [--rounds N] [--minutes N] [ROW...]
+Usage: .venv/bin/python tests/benchmarks/speed.py [--rounds N] [--minutes N] [--whole] [ROW...]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "support"))
@@ -28,7 +29,9 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--minutes", type=float, default=30, help="of the memory row, which has one round")
+    parser.add_argument("--whole", action="store_true", help="train in one go each, not in turns of a second")
     arguments = parser.parse_args()
+    rows = ROWS | {name: partial(ROWS[name], whole=arguments.whole) for name in ("training", "off_policy")}
     print("| what | median (range) |\n|---|---|")
     with virtual_display() as display:
         os.environ.update(display)
@@ -38,7 +41,7 @@ def main():
             for turn in range(1 if name == "memory" else arguments.rounds):
                 with tempfile.TemporaryDirectory() as folder:
                     os.environ["REINS_HOME"] = f"{folder}/home"
-                    for what, value in ROWS[name](Path(folder), arguments.minutes if name == "memory" else turn):
+                    for what, value in rows[name](Path(folder), arguments.minutes if name == "memory" else turn):
                         results[what].append(value)
             for what, values in results.items():
                 print(f"| {what} | {spread(values)} |", flush=True)

@@ -6,31 +6,26 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from desktop import held_key, reins_on_a_desktop
+from desktop import held_key, reins_on_a_desktop, status_of, virtual_display
 from terminal import REINS
+from turns import Contestant, race
 
 from sb3_reins.core.runs.status import load_status
 
 HERE = Path(__file__).parent
 SCRIPT = HERE.parent / "cases" / "plain_script.py"
-THE_SCRIPTS_WORK = ["--env", "CartPole-v1", "--set", "n_envs=4", "--set", "device=cpu", "--steps", "100000"]
+HOSTS = ["thread host", "process host"]
 OFF_POLICY = {"DQN": ("CartPole-v1", 50_000), "SAC": ("Pendulum-v1", 4000)}
 
 
 def in_turns(turn, contestants):
     """Backwards in every other round, so that a machine that slows down favours nobody."""
     return {name: contestants[name]() for name in list(contestants)[:: -1 if turn % 2 else 1]}
-
-
-def timed(command, threads=1):
-    """Seconds, and the last line of output."""
-    start, variables = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": str(threads)}
-    result = subprocess.run(list(map(str, command)), env=variables, capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, result.stdout.strip().rpartition("\n")[2]
 
 
 def digest_of(run):
@@ -40,56 +35,50 @@ def digest_of(run):
     return hashlib.sha256(b"".join(each.numpy().tobytes() for each in weights)).hexdigest()
 
 
-def in_a_terminal(run, work):
-    return timed([*REINS, "train", "--out", run, *work])[0], digest_of(run)
+def has_ended(run):
+    return (run / "status.json").exists() and status_of(run)["state"] in ("finished", "failed")
 
 
-def in_the_window(run, work, host):
-    """From the launch until the model is saved."""
-    start = time.perf_counter()
-    with subprocess.Popen([*REINS, "train", "--window", "--host", host, "--out", run, *work]) as window:
-        while not ((run / "status.json").exists() and load_status(run / "status.json").state.is_over):
-            time.sleep(0.1)
-        seconds = time.perf_counter() - start
-        window.terminate()
-    return seconds, digest_of(run)
+def against_a_script(folder, turn, title, script, steps, work, ways, *, whole=False):
+    """From the launch until the model is saved. Each window has a display of its own, so that none covers another."""
+
+    def on_threads(count):
+        return os.environ | {"OMP_NUM_THREADS": str(count)}
+
+    def reins(way, displays):
+        run = folder / f"{title} {way}"
+        if way == "`reins run`":
+            return Contestant([*REINS, "run", script, run, steps], on_threads(1)), None
+        command = [*REINS, "train", "--out", run, "--steps", steps, "--set", "device=cpu", *work]
+        if way == "`reins train`":
+            return Contestant(command, os.environ), run
+        window, display = ["--window", "--host", way.split()[0]], displays.enter_context(virtual_display())
+        return Contestant(
+            command + window, os.environ | display | {"REINS_HOME": f"{run} home"}, partial(has_ended, run)
+        ), run
+
+    plain = {n: Contestant([sys.executable, script, folder / f"plain{n}", steps], on_threads(n)) for n in (1, 2)}
+    with ExitStack() as displays:
+        ours = {way: reins(way, displays) for way in ways}
+        race([*plain.values(), *(each for each, _ in ours.values())][:: -1 if turn % 2 else 1], whole=whole)
+    for count, each in plain.items():
+        yield f"{title}: the script on {count} of torch's threads, s", each.seconds
+    for way, (each, run) in ours.items():
+        assert (digest_of(run) if run else each.output.strip()) == plain[1].output.strip(), f"{way} has other weights"
+        yield f"{title}: {way}, times as fast", min(script.seconds for script in plain.values()) / each.seconds
 
 
-def against(results, baselines, title):
-    best = min(results[name][0] for name in baselines)
-    for name, (seconds, digest) in results.items():
-        if name in baselines:
-            yield f"{title}: {name}, s", seconds
-        else:
-            assert digest == results[baselines[0]][1], f"{name} has other weights"
-            yield f"{title}: {name}, times as fast", best / seconds
+def training(folder, turn, *, whole=False):
+    work, ways = ["--env", "CartPole-v1", "--set", "n_envs=4"], ["`reins run`", "`reins train`", *HOSTS]
+    yield from against_a_script(folder, turn, "PPO", SCRIPT, 100_000, work, ways, whole=whole)
 
 
-def training(folder, turn):
-    scripts = {
-        f"the script on {n} of torch's threads": partial(timed, [sys.executable, SCRIPT, folder / f"plain{n}"], n)
-        for n in (1, 2)
-    }
-    ours = {
-        "`reins run`": partial(timed, [*REINS, "run", SCRIPT, folder / "script"]),
-        "`reins train`": partial(in_a_terminal, folder / "terminal", THE_SCRIPTS_WORK),
-        **{
-            f"window, {host} host": partial(in_the_window, folder / host, THE_SCRIPTS_WORK, host)
-            for host in ("thread", "process")
-        },
-    }
-    yield from against(in_turns(turn, dict(reversed(scripts.items())) | ours), list(scripts), "PPO")
-
-
-def off_policy(folder, turn):
+def off_policy(folder, turn, *, whole=False):
     for algo, (env, steps) in OFF_POLICY.items():
         text = SCRIPT.read_text().replace("PPO", algo).replace("CartPole-v1", env).replace(", 4, seed", ", 1, seed")
-        (folder / "script.py").write_text(text.replace("10_000 // 4", "10_000"))
-        plain = [sys.executable, folder / "script.py", folder / "plain", steps]
-        scripts = {f"the script on {n} of torch's threads": partial(timed, plain, n) for n in (1, 2)}
-        work = ["--env", env, "--algo", algo, "--steps", str(steps), "--set", "device=cpu"]
-        ours = {"window, thread host": partial(in_the_window, folder / algo, work, "thread")}
-        yield from against(in_turns(turn, dict(reversed(scripts.items())) | ours), list(scripts), algo)
+        (script := folder / "script.py").write_text(text.replace("10_000 // 4", "10_000"))
+        work = ["--env", env, "--algo", algo]
+        yield from against_a_script(folder, turn, algo, script, steps, work, HOSTS[:1], whole=whole)
 
 
 def probe(name, *arguments):
@@ -179,7 +168,7 @@ def events(folder, turn):
 def launch(_folder, turn):
     def seconds(name):
         start = time.time()
-        return timed([sys.executable, "-P", HERE / "speed_launch.py", name])[1].split(), start
+        return subprocess.check_output([sys.executable, "-P", HERE / "speed_launch.py", name]).split(), start
 
     for each in range(3):
         results = in_turns(turn + each, {name: partial(seconds, name) for name in ("bare", "reins")})

@@ -1,0 +1,121 @@
+"""Adam's step and the clipping of gradients, by torch's own kernels but without the Python around them.
+
+For a small network on the CPU that Python takes three times as long as the arithmetic. Anything unusual is left to
+torch, and so is everything if this version of torch gives other bits in a rehearsal.
+"""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+from torch.optim import Adam
+
+_OPTIMIZERS = importlib.import_module("torch.optim.optimizer")
+_VARIANTS = "amsgrad", "capturable", "differentiable", "fused", "maximize", "weight_decay"
+_CLEARLY_WITHIN = 0.99
+
+
+class QuickAdam:
+    """Stands in for the `step` and `zero_grad` of an Adam, whose state stays where torch keeps it."""
+
+    def __init__(self, adam: Adam) -> None:
+        self.adam: Any = adam
+        self._weights: list[Tensor] = list(adam.param_groups[0]["params"])
+        sizes = [each.numel() for each in self._weights]
+        self._scratch = torch.empty(sum(sizes), dtype=torch.float32, device="cpu")
+        parts = zip(self._scratch.split(sizes), self._weights, strict=True)  # type: ignore[no-untyped-call]
+        self._denominators = [part.view(weight.shape) for part, weight in parts]
+        self._one, self._decay = self._scratch.new_ones(()), self._scratch.new_ones(())
+
+    @staticmethod
+    def suits(optimizer: Any) -> bool:
+        return type(optimizer) is Adam and all(
+            each.device.type == "cpu" and each.dtype is torch.float32 and each.is_contiguous()
+            for each in optimizer.param_groups[0]["params"]
+        )
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        if not set_to_none:
+            Adam.zero_grad(self.adam, set_to_none)
+            return
+        for group in self.adam.param_groups:
+            for weight in group["params"]:
+                weight.grad = None
+
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        adam = self.adam
+        if closure or _OPTIMIZERS._global_optimizer_pre_hooks or _OPTIMIZERS._global_optimizer_post_hooks:
+            return Adam.step(adam, closure)
+        for hook in adam._optimizer_step_pre_hooks.values():
+            hook(adam, (adam,), {})
+        if not self._take_step():
+            Adam.step.__wrapped__(adam)  # type: ignore[attr-defined]  # without the hooks
+        for hook in adam._optimizer_step_post_hooks.values():
+            hook(adam, (adam,), {})
+        return None
+
+    def _take_step(self) -> bool:
+        group, *other_groups = self.adam.param_groups
+        weights, rate, (beta1, beta2) = self._weights, group["lr"], group["betas"]
+        if other_groups or any(map(group.get, _VARIANTS)) or isinstance(rate + beta1 + beta2, Tensor):
+            return False
+        gradients: list[Any] = [each.grad for each in weights]
+        states = [self.adam.state.get(each) for each in group["params"]]
+        if len(states) != len(weights) or not all(states) or any(each is None for each in gradients):
+            return False
+        counts, means, squares = ([each[key] for each in states] for key in ("step", "exp_avg", "exp_avg_sq"))
+        count, *other_counts = {each.item() + 1 for each in counts}
+        if other_counts or count > 2**24:  # where torch's count stops
+            return False
+        with torch.no_grad():
+            torch._foreach_add_(counts, [self._one] * len(counts))
+            torch._foreach_lerp_(means, gradients, 1 - beta1)
+            torch._foreach_mul_(squares, [self._decay.fill_(beta2)] * len(squares))
+            torch._foreach_addcmul_(squares, gradients, gradients, 1 - beta2)
+            torch._foreach_copy_(self._denominators, squares)
+            torch._foreach_sqrt_(self._denominators)
+            # Only these two round the same wherever a number lies in its tensor, so only they are done all at once.
+            self._scratch.div_((1 - beta2**count) ** 0.5).add_(group["eps"])
+            torch._foreach_addcdiv_(weights, means, self._denominators, -rate / (1 - beta1**count))
+        return True
+
+
+def quick_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> Tensor:
+    """Stands in for `clip_grad_norm_`."""
+    if options or named or isinstance(parameters, Tensor):
+        return clip_grad_norm_(parameters, max_norm, *options, **named)
+    weights = list(parameters)
+    gradients = [gradient for each in weights if (gradient := each.grad) is not None]
+    if {(each.is_cpu, each.dtype) for each in gradients} != {(True, torch.float32)}:
+        return clip_grad_norm_(weights, max_norm)
+    with torch.no_grad():
+        norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        if not norm.item() + 1e-6 < max_norm * _CLEARLY_WITHIN:
+            factor = torch.clamp(float(max_norm) / (norm + 1e-6), max=1.0)
+            torch._foreach_mul_(gradients, [factor] * len(gradients))
+    return norm
+
+
+@cache
+def rehearsal_agrees() -> bool:
+    try:
+        return all(map(torch.equal, _rehearse(quickly=False), _rehearse(quickly=True)))
+    except (AttributeError, KeyError, RuntimeError, TypeError):  # these parts of torch are private
+        return False
+
+
+def _rehearse(*, quickly: bool) -> list[Tensor]:
+    dice = torch.Generator().manual_seed(0)
+    weights = [torch.zeros(shape, dtype=torch.float32, device="cpu") for shape in ((37, 9), (37,), (1,))]
+    adam = Adam(weights, 0.01)
+    stepper, clip = (QuickAdam(adam), quick_clip) if quickly else (adam, clip_grad_norm_)
+    for limit in (0.5, 3, 100, 10, 1):
+        for each in weights:
+            each.grad = torch.empty_like(each).normal_(generator=dice)
+        clip(weights, limit)
+        stepper.step()
+    return weights
