@@ -16,6 +16,7 @@ from .symptoms import ENDLESS_AFTER, endless_episode, no_signal, non_finite
 _FROZEN_STEPS = 1000
 _SPARSE_STEPS = 50_000
 _LONGER_THAN_ANY = 10
+_FEW_NUMBERS = 100
 
 
 class Sample(NamedTuple):
@@ -34,8 +35,8 @@ class Vitals:
         self._emit = emit
         self._has_time_limit = has_time_limit
         self._standing: dict[str, Finding] = {}
-        self.lengths = np.zeros(n_envs, int)
-        self.returns = np.zeros(n_envs)
+        self.lengths = [0] * n_envs
+        self.returns = [0.0] * n_envs
         self.longest_episode = 0
         self.largest_reward = 0.0
         self.non_finite: Finding | None = None
@@ -52,15 +53,17 @@ class Vitals:
     def observe(self, sample: Sample) -> None:
         """`end_episode` follows for each environment that is done."""
         self._steps += 1
-        self.lengths += 1
-        self.returns += sample.rewards
-        rewards = sample.rewards.tolist()
-        self.largest_reward = max(self.largest_reward, *map(abs, rewards))
+        rewards = sample.rewards.tolist()  # for so few numbers, NumPy is the slower
+        for index, reward in enumerate(rewards):
+            self.lengths[index] += 1
+            self.returns[index] += reward
+            if abs(reward) > self.largest_reward:
+                self.largest_reward = abs(reward)
         if not self.non_finite:
             self._check_numbers(sample, rewards)
         self._check_signal(sample, rewards)
         if self._steps % 500 == 0 and not self._has_time_limit:
-            length = int(self.lengths.max())
+            length = max(self.lengths)
             if length >= max(ENDLESS_AFTER, _LONGER_THAN_ANY * self.longest_episode):
                 self._raise(endless_episode(sample.step, length))
 
@@ -68,11 +71,12 @@ class Vitals:
         if not self.longest_episode or "endless-episode" in self._standing:
             self._standing.pop("endless-episode", None)
             self._emit(replace(endless_episode(0, 0), cleared=True))  # the probe's too
-        self.longest_episode = max(self.longest_episode, int(self.lengths[index]))
+        self.longest_episode = max(self.longest_episode, self.lengths[index])
         self.lengths[index] = self.returns[index] = 0
 
     def _check_numbers(self, sample: Sample, rewards: list[float]) -> None:
-        if _is_finite(sample.observations) and math.isfinite(sum(rewards)) and not any(sample.dones.tolist()):
+        last = [info["terminal_observation"] for info in sample.infos if "terminal_observation" in info]
+        if math.isfinite(sum(rewards)) and all(map(_is_finite, (sample.observations, *last))):
             return
         for index, info in enumerate(sample.infos):
             seen = [info["terminal_observation"]] if "terminal_observation" in info else []
@@ -89,7 +93,10 @@ class Vitals:
 
     def _check_signal(self, sample: Sample, rewards: list[float]) -> None:
         first = row_of(sample.observations, 0)
-        outcome = rewards[0], *(part.tobytes() for part in (first.values() if isinstance(first, dict) else [first]))
+        outcome = (
+            rewards[0],
+            [part.tobytes() for part in first.values()] if isinstance(first, dict) else first.tobytes(),
+        )
         if outcome != self._outcome:
             if self._frozen_steps >= _FROZEN_STEPS:
                 self._clear("no-signal")
@@ -132,4 +139,8 @@ def row_of(batch: Any, index: int) -> Any:
 def _is_finite(batch: Any) -> bool:
     if isinstance(batch, dict):
         return all(map(_is_finite, batch.values()))
-    return batch.dtype.kind != "f" or bool(np.count_nonzero(np.isfinite(batch)) == batch.size)
+    if not isinstance(batch, np.ndarray):
+        return False  # it wants a closer look
+    if batch.dtype.kind != "f":
+        return True
+    return math.isfinite(sum(batch.ravel().tolist())) if batch.size <= _FEW_NUMBERS else bool(np.isfinite(batch).all())

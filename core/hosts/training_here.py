@@ -14,8 +14,10 @@ def train_here(
 ) -> State:
     """Never raises: what goes wrong is reported through the link."""
     try:
+        from ..training.shortcuts import rehearsal_agrees
         from ..training.trainer import train
 
+        rehearsal_agrees()  # the first optimiser loads as much of torch again
         on_loaded()
         enter_project(job.config)
         return train(job, link, witnesses, can_be_killed=can_be_killed)

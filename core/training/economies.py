@@ -1,11 +1,11 @@
 """Ways to train faster that leave every bit of the weights as it is."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from stable_baselines3 import SAC, TD3
-from torch import nn
+from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from .shortcuts import QuickAdam, quick_clip, rehearsal_agrees
@@ -50,11 +50,62 @@ class QuickUpdate:
 
 
 @contextmanager
-def without_wasted_gradients(model: Any) -> Iterator[None]:
-    """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
-    if not (isinstance(model, SAC | TD3) and _has_plain_layers(model.policy)):
+def unchecked_distributions() -> Iterator[None]:
+    """Torch checks each distribution's arguments, mostly for NaN. The observer and `Tap` look for that far cheaper."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
         yield
-        return
+    finally:
+        Distribution.set_default_validate_args(before)
+
+
+@contextmanager
+def streamlined(model: Any) -> Iterator[None]:
+    """For a model that no code of the user's can reach. One with layers of other kinds is left as it is."""
+    kinds = {type(each) for each in model.policy.modules()}
+    with ExitStack() as undoing:
+        if all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds):
+            for module, name, method in _quicker_methods(model.policy):
+                vars(module)[name] = method  # a saved model has only the policy's weights
+                undoing.callback(vars(module).pop, name)
+            if isinstance(model, SAC | TD3):
+                undoing.enter_context(_without_wasted_gradients(model))
+        yield
+
+
+def _quicker_methods(policy: nn.Module) -> list[tuple[nn.Module, str, Callable[..., Any]]]:
+    """At every step SB3 walks through the layers: twice to switch dropout and batch norm, and once for the device."""
+    weights = list(policy.parameters())
+    return [
+        (policy, "set_training_mode", lambda _mode: None),
+        (policy, "parameters", lambda: iter(weights)),
+        *((each, "forward", _chained(each)) for each in policy.modules() if type(each) is nn.Sequential),
+    ]
+
+
+def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
+    """Torch looks for hooks around each layer, and finds its weights by name."""
+
+    def direct(layer: nn.Module) -> Callable[[Tensor], Tensor]:
+        if type(layer) is not nn.Linear:
+            return layer.forward
+        weight, bias = layer.weight, layer.bias
+        return lambda value: nn.functional.linear(value, weight, bias)
+
+    steps = [direct(layer) for layer in layers]
+
+    def forward(value: Tensor) -> Tensor:
+        for step in steps:
+            value = step(value)
+        return value
+
+    return forward
+
+
+@contextmanager
+def _without_wasted_gradients(model: Any) -> Iterator[None]:
+    """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
     weights = [each for each in model.critic.optimizer.param_groups[0]["params"] if each.requires_grad]
 
     def freeze(*_: object) -> None:
@@ -71,36 +122,3 @@ def without_wasted_gradients(model: Any) -> Iterator[None]:
             yield
         finally:
             thaw()
-
-
-@contextmanager
-def unchecked_distributions() -> Iterator[None]:
-    """Torch checks each distribution's arguments, mostly for NaN. The observer and `Tap` look for that far cheaper."""
-    before = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        Distribution.set_default_validate_args(before)
-
-
-@contextmanager
-def without_mode_switches(policy: Any) -> Iterator[None]:
-    """SB3 walks through every layer twice a step to switch dropout and batch norm, also where there are none."""
-    if not _has_plain_layers(policy):
-        yield
-        return
-    policy.set_training_mode = _stay  # a saved model has only the policy's weights
-    try:
-        yield
-    finally:
-        del policy.set_training_mode
-
-
-def _has_plain_layers(policy: Any) -> bool:
-    kinds = {type(each) for each in policy.modules()}
-    return all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds)
-
-
-def _stay(_mode: bool) -> None:
-    pass

@@ -405,7 +405,9 @@ class Engine:
         self.controls.wait(_IDLE_WAIT)
 
     def _count_step(self) -> None:
-        self._publish_steps()
+        self._progress.steps = self.subject.steps
+        if self._helm.driver or self._progress.steps >= self.subject.config.steps:  # nothing else moves the end
+            self._publish_steps()
         self.controls.count_step()
         self.camera.scene_changed()
 

@@ -85,7 +85,7 @@ class Milestones:
         subject, observer, cap = self._trainer.subject, self._trainer.observer, self.evaluator.cap
         self._require_finite()
         self.evaluating, self.evaluation_due, self.evaluator.model = True, False, subject.model
-        is_endless = observer.vitals.seems_endless and observer.vitals.lengths.max() >= _CAP_WHERE_NO_EPISODE_ENDS
+        is_endless = observer.vitals.seems_endless and max(observer.vitals.lengths) >= _CAP_WHERE_NO_EPISODE_ENDS
         longest = subject.config.eval.max_steps
         cap.steps = min(longest, _CAP_WHERE_NO_EPISODE_ENDS) if is_endless else longest
         try:

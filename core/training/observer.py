@@ -72,7 +72,7 @@ class Observer:
         self.episode_touched = True
         self.gauges.note_contact()
         self.vitals.lengths[0] += 1
-        self.vitals.returns[0] += transition.reward
+        self.vitals.returns[0] += float(transition.reward)
         if transition.terminated or transition.truncated:
             self._end_episode(0, dict(transition.info))
         self._publish()
@@ -152,7 +152,7 @@ class Observer:
 
     def _publish(self) -> None:
         progress = self._link.progress
-        progress.episode_length, progress.episode_return = int(self.vitals.lengths[0]), float(self.vitals.returns[0])
+        progress.episode_length, progress.episode_return = self.vitals.lengths[0], self.vitals.returns[0]
 
     def _look_again(self) -> None:
         """Some of an environment's habits show only once it has played an episode."""

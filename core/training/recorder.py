@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat
+from stable_baselines3.common.logger import KVWriter, Logger
 
 from ..config.spec import RunConfig
 from ..runs import metrics
@@ -27,11 +27,11 @@ class Recorder(KVWriter):
     def __init__(self, link: Link, folder: Path, config: RunConfig, first_step: int) -> None:
         self._link = link
         self._is_guest = bool(config.script)
-        has_tensorboard = importlib.util.find_spec("tensorboard") is not None
-        self._tensorboard = TensorBoardOutputFormat(str(folder)) if has_tensorboard else None
-        if self._tensorboard:
-            # SB3 would wait for the writing thread after every dump. That thread keeps nothing back.
-            self._tensorboard.writer.flush = lambda: None  # type: ignore[method-assign]
+        self._events = None
+        if importlib.util.find_spec("tensorboard"):
+            from .events import EventWriter
+
+            self._events = EventWriter(folder, first_step)
         # Algorithms that update every few steps would flood the store.
         spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
         self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing
@@ -42,12 +42,6 @@ class Recorder(KVWriter):
         """What the run's count of steps is ahead of the model's."""
         self.dumped_score: float | None = None
         """The last evaluation mean that someone else has logged."""
-        if first_step and self._tensorboard:
-            from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-
-            # TensorBoard then hides the earlier points beyond this step.
-            restart = Event(session_log=SessionLog(status=SessionLog.START))
-            self._tensorboard.writer.file_writer.add_event(restart, first_step + 1)  # type: ignore[attr-defined]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """In a copy of the model, its place is taken by something that SB3's logger passes over."""
@@ -77,12 +71,13 @@ class Recorder(KVWriter):
         self.record(step, _scalars(values) if self._is_guest else values, key_excluded)
 
     def record(self, step: int, values: dict[str, Any], excluded: Exclusions | None = None) -> None:
-        self._link.emit(Scalars(step, time.time(), _scalars(values)))
-        if self._tensorboard:
+        scalars = _scalars(values)
+        self._link.emit(Scalars(step, time.time(), scalars))
+        if self._events:
             try:
-                self._tensorboard.write(values, {key: (excluded or {}).get(key, ()) for key in values}, step)
+                self._events.write(step, values, scalars, excluded or {})
             except OSError as error:
-                self._tensorboard = None  # its writing thread has died
+                self._events = None  # its writing thread has died
                 self._link.notify(
                     f"No more TensorBoard events are written until the run is stopped and resumed: {error}"
                 )
@@ -94,9 +89,9 @@ class Recorder(KVWriter):
         try:
             self._report_update()
         finally:
-            if self._tensorboard:
+            if self._events:
                 with suppress(OSError):
-                    self._tensorboard.close()
+                    self._events.close()
 
     def _report_update(self) -> None:
         if self._unreported:

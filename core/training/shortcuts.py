@@ -63,9 +63,11 @@ class QuickAdam:
         weights, rate, (beta1, beta2) = self._weights, group["lr"], group["betas"]
         if other_groups or any(map(group.get, _VARIANTS)) or isinstance(rate + beta1 + beta2, Tensor):
             return False
+        if [*map(id, group["params"])] != [*map(id, weights)]:
+            return False
         gradients: list[Any] = [each.grad for each in weights]
-        states = [self.adam.state.get(each) for each in group["params"]]
-        if len(states) != len(weights) or not all(states) or any(each is None for each in gradients):
+        states = [self.adam.state.get(each) for each in weights]
+        if not all(states) or any(each is None for each in gradients):
             return False
         counts, means, squares = ([each[key] for each in states] for key in ("step", "exp_avg", "exp_avg_sq"))
         count, *other_counts = {each.item() + 1 for each in counts}

@@ -3,7 +3,7 @@
 import gc
 import os
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from ..runs.metrics import count_segments
 from ..runs.status import Phase, State
 from .builder import build_callbacks, build_model, wrap_vec_env
 from .compat import dump_logs
-from .economies import unchecked_distributions, without_mode_switches, without_wasted_gradients
+from .economies import streamlined, unchecked_distributions
 from .engine import Engine
 from .hooks import Interrupt
 from .job import Job
@@ -95,13 +95,13 @@ def _learn(engine: Engine) -> State:
     """Trains until the budget is spent or Stop, and saves `final/`."""
     model, config = engine.subject.model, engine.subject.config
     model.set_logger(Logger(None, [engine.recorder]))
+    callbacks = build_callbacks(config)
     with (
         engine.following(open_ended=True),
         unchecked_distributions(),
-        without_mode_switches(model.policy),
-        without_wasted_gradients(model),
+        nullcontext() if callbacks else streamlined(model),
     ):
-        model.learn(config.steps - model.num_timesteps, build_callbacks(config) or None, reset_num_timesteps=False)
+        model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
             _play_until_the_simulator_is_free(engine)
     engine.observer.read_gauges()
