@@ -170,7 +170,7 @@ def launch(_folder, turn):
         start = time.time()
         return subprocess.check_output([sys.executable, "-P", HERE / "speed_launch.py", name]).split(), start
 
-    for each in range(3):
+    for each in range(5):
         results = in_turns(turn + each, {name: partial(seconds, name) for name in ("bare", "reins")})
         bare, ours = (float(results[name][0][0]) - results[name][1] for name in ("bare", "reins"))
         yield "launch: an empty plot, s", bare

@@ -58,6 +58,7 @@ def add_a_group(adam):
 
 
 def swap_a_weight(adam):
+    del adam.state[first_weight(adam)]
     adam.param_groups[0]["params"][0] = other = torch.ones(3)
     other.grad = torch.ones(3)
 
