@@ -115,7 +115,7 @@ class MainWindow(QMainWindow):
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        self.opening.open_all(paths)
+        self.opening.open_in_turn(paths)
 
     def show_error(self, attempt: str, error: BaseException) -> None:
         text, details = f"{attempt}.\n\n{getattr(error, 'problem', error)}", ""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSettings
-from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
+from PySide6.QtCore import QSettings, QTimer
+from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox, QWidget
 
 from ..core.batches.plan import Plan
 from ..core.cli.arguments import FILES_TO_START_FROM
@@ -39,6 +39,15 @@ class Opening:
             self._workspace.open_paths([path.resolve() for path in paths])
         elif paths:
             self.open(paths[0])
+
+    def open_in_turn(self, paths: Sequence[Path]) -> None:
+        """For a second launch, which can come while the person is filling in a dialog."""
+        dialog = QApplication.activeModalWidget()
+        if not (paths and isinstance(dialog, QDialog)):
+            self.open_all(paths)
+        elif self._recent()[:1] != [str(paths[0].absolute())]:  # or else that dialog is the answer already
+            self._workspace.noticed.emit(f"{paths[0].name} opens when this dialog is closed")
+            dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_in_turn(paths)))
 
     def list_recent(self, menu: QMenu) -> None:
         menu.clear()

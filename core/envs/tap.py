@@ -33,7 +33,7 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         self._artist = Artist(env, config.watch.draw)
         self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
         self._checking, self._shape = checking, env.observation_space.shape
-        self._checks_actions = checking and not config.script and isinstance(env.action_space, gym.spaces.Box)
+        self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
         name = config.simulator.keepalive
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
         self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()

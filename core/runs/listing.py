@@ -84,10 +84,6 @@ def add_to_the_list(root: Path) -> Found:
     return found
 
 
-def list_runs() -> list[ListedRun]:
-    return RunLister().list()
-
-
 class RunLister:
     """Reins' own runs, newest first. One that is over is read again only when its folder has changed."""
 

@@ -1,10 +1,9 @@
-"""Follows a model's own `learn()`, and does what the person asks at the points where that is safe."""
+"""Follows a model's own `learn()`: what is due at each of the points where it is safe to step in."""
 
 import itertools
 import math
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,9 @@ from ..runs import marks
 from ..runs.folder import RunFolder
 from ..runs.status import Finding, Pace, Phase
 from .actions import checked_action
+from .attendant import Attendant
 from .camera import Camera
 from .controls import Controls
-from .disk import disk_finding, is_full_disk
 from .helm import Helm
 from .hooks import Abandon, Interrupt, instrumented
 from .link import Link
@@ -38,14 +37,12 @@ from .subject import Subject
 from .teacher import Teacher
 from .tuning import retune, run_down_finding
 
-_IDLE_WAIT = 0.1
 _PATIENCE_WITH_A_CALLBACK = 10
-_SECONDS_TO_REACH_A_SAFE_POINT = 1.0
 _LONGER_THAN_ANY_EPISODE = 3
 
 
 class Engine:
-    """It is `hooks.Hooks`, `milestones.Trainer` and `controls.Judge`. One engine serves every `learn()` of a run.
+    """It is `hooks.Hooks`, and ties the other parts together. One engine serves every `learn()` of a run.
 
     `counters` are those of the checkpoint that the model was restored from.
     """
@@ -54,26 +51,23 @@ class Engine:
         self.subject, self._folder, self._link = subject, folder, link
         self._progress = link.progress
         self.controls = Controls(link, self)
+        self.attendant = Attendant(self, link)
         self.camera = Camera(link)
         self.recorder = Recorder(link, folder.path, subject.config, subject.steps)
         self._policy_sender = PolicySender(link)
         self._meet_environments(counters)
-        self.milestones = Milestones(self, folder, link, self.recorder)
+        self.milestones = Milestones(
+            self, folder, link, self.recorder, self.attendant.attend, self.attendant.write_patiently
+        )
         self.stopped = False
         self.env_problem: str | None = None
         """Why the environments' state is not worth saving, once that is so."""
         self.bookmark: dict[str, Any] = {}
         """Saved with each checkpoint, for a script to find its place again."""
         self.on_failure: Callable[[BaseException], None] = lambda _: None
-        self._unstored: dict[str, Any] | None = None
-        self._between_rollouts = True
-        self._mid_step = False
-        """The environments have stepped, or are stepping, and the model has not caught up."""
-        self._evaluating_while_paused = False
         self._update_step = 0
         self._predictions: Sequence[int] = ()
         """By a callback since the last step of training: the length of each of its episodes."""
-        self._frozen, self._parked = False, threading.Event()
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
@@ -85,7 +79,7 @@ class Engine:
         is_same = subject.model is self.subject.model and subject.model.env is self.observer.env
         self.subject, self.env_problem = subject, None
         if is_same:
-            self.observer.subject = self._helm.teacher.subject = subject
+            self.observer.subject = self.helm.teacher.subject = subject
             self.camera.taps = subject.taps
         else:
             self._meet_environments({})
@@ -97,7 +91,7 @@ class Engine:
         self.recorder.offset = subject.offset
         lender = subject.taps.local[0] if subject.config.simulator.single_instance else None
         if lender:
-            lender.between_episodes = self._between_episodes
+            lender.between_episodes = self.attendant.between_episodes
         try:
             with instrumented(subject.model, self, open_ended=open_ended):
                 yield
@@ -119,9 +113,9 @@ class Engine:
     def after_learning(self) -> None:
         """A script's `learn()` has come to its own end, without a last look at what is due."""
         if not self.stopped:
-            self._between_rollouts = self.subject.is_spent
+            self.attendant.between_rollouts = self.subject.is_spent
             self.milestones.reach_boundary(last=False)
-            self._attend()
+            self.attendant.attend()
 
     def report(self, error: BaseException) -> Finding:
         """Tells of an error that has ended `learn()`, and then keeps what can be kept."""
@@ -142,15 +136,15 @@ class Engine:
     def before_rollout(self) -> None:
         if self.stopped:
             raise Interrupt
-        self._between_rollouts = True
+        self.attendant.between_rollouts = True
         self._progress.phase = self._collecting_phase()
-        self._helm.teacher.teach(self._attend, self._weights_changing)
+        self.helm.teacher.teach(self.attendant.attend, self._weights_changing)
         self.share_policy()
         self.milestones.reach_boundary(last=self.subject.is_spent)
-        self._attend()
+        self.attendant.attend()
         if self.subject.is_spent:
             raise Interrupt
-        self._between_rollouts = False
+        self.attendant.between_rollouts = False
 
     def before_action(self) -> None:
         subject, vitals = self.subject, self.observer.vitals
@@ -159,32 +153,32 @@ class Engine:
             if vitals.seems_endless or overrun > _LONGER_THAN_ANY_EPISODE * (vitals.longest_episode or math.inf):
                 self.milestones.reach_boundary(last=True)
                 raise Interrupt  # the budget ends the run, since the episode will not
-        self._attend(paced=True)
+        self.attendant.attend(paced=True)
         self._progress.phase = self._collecting_phase()
 
     def after_step(self, step: dict[str, Any]) -> None:
         was_finite = self.observer.vitals.non_finite is None
         self._predictions, self._progress.phase = (), self._collecting_phase()
         self._count_step()
-        self._helm.pacer.count_step(self.controls.pace)
+        self.helm.pacer.count_step(self.controls.pace)
         sample = self.observer.agent_stepped(step)
-        self._helm.teacher.agent_stepped(float(sample.rewards[0]))
+        self.helm.teacher.agent_stepped(float(sample.rewards[0]))
         if was_finite and self.observer.vitals.non_finite:
-            with self._stepping():
+            with self.attendant.stepping():
                 self.milestones.rescue()  # before the weights are spoilt too
         if self.camera.tracing:
             self.camera.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
         if self.controls.watching and self.camera.is_due(full_speed=self.controls.pace is Pace.MAX):
-            self._helm.note_opinion(row_of(step["new_obs"], 0))
+            self.helm.note_opinion(row_of(step["new_obs"], 0))
             self.camera.shoot()
         if (score := self.recorder.dumped_score) is not None:
             self.recorder.dumped_score = None
-            with self._stepping():
+            with self.attendant.stepping():
                 self.milestones.note_score(self.subject.steps, float(score))
         if self.subject.config.algorithm.on_policy:
-            self._unstored = step
-            self._attend(paced=True)
-            self._unstored = None
+            self.attendant.unstored = step
+            self.attendant.attend(paced=True)
+            self.attendant.unstored = None
 
     def before_update(self) -> None:
         if self.subject.steps < self._refill_until:
@@ -193,8 +187,8 @@ class Engine:
         self._update_step = self.subject.steps
 
     def before_minibatch(self) -> None:
-        self._attend()
-        self._helm.teacher.count_minibatch()
+        self.attendant.attend()
+        self.helm.teacher.count_minibatch()
         self._weights_changing()
 
     def after_update(self) -> None:
@@ -218,55 +212,37 @@ class Engine:
             if length > _PATIENCE_WITH_A_CALLBACK * longest:
                 self._link.emit(eval_capped(subject.steps, 1, length - 1))
                 raise Abandon
-        with self._stepping():
-            self._attend()
+        with self.attendant.stepping():
+            self.attendant.attend()
 
     def failed(self, error: BaseException) -> None:
         self.on_failure(error)
 
-    def during_evaluation(self) -> None:
-        self._attend()
-
-    def wait_for_simulator(self) -> None:
-        with self._stepping():
-            self._attend()
-
     def moment(self) -> Moment:
-        driver = self._helm.driver
+        driver = self.helm.driver
         problem = "a person was driving it" if driver and driver.takeover.steps else None
-        problem = "it was saved in the middle of a step" if self._mid_step else problem
+        problem = "it was saved in the middle of a step" if self.attendant.mid_step else problem
         counters = {
             "person_steps": self._progress.person_steps,
             "agreed_steps": self._progress.agreed_steps,
-            "teaching": self._helm.teacher.state(),
+            "teaching": self.helm.teacher.state(),
             "episode_touched": self.observer.episode_touched,
             "refill_until": self._refill_until,
             **self.bookmark,
         }
         random_state = self.milestones.evaluator.training_random_state or capture_random_state()
-        return Moment(self._between_rollouts, self.env_problem or problem, self._unstored, random_state, counters)
+        return Moment(
+            self.attendant.between_rollouts,
+            self.env_problem or problem,
+            self.attendant.unstored,
+            random_state,
+            counters,
+        )
 
-    def write_patiently(self, write: Callable[[], None]) -> None:
-        """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved."""
-        controls, phase = self.controls, self._progress.phase
-        while True:
-            try:
-                write()
-                return
-            except OSError as error:
-                nothing_to_lose = not self.subject.steps and not is_full_disk(error)
-                if nothing_to_lose or controls.stop_deadline:
-                    raise
-                self._link.emit(disk_finding(self.subject.steps, error), urgent=True)
-            controls.pause()
-            self._progress.phase = Phase.PAUSED
-            while controls.paused and not controls.stop_deadline:
-                controls.wait(_IDLE_WAIT)
-            self._progress.phase = phase
-            if controls.stop_deadline:
-                with suppress(OSError):  # `final/` is what matters now
-                    write()
-                return
+    def stop_here(self) -> None:
+        self.stopped = True
+        self.env_problem = self.env_problem or self.moment().env_problem
+        raise Interrupt
 
     def change(self, settings: Settings) -> None:
         before, after = self.subject.config, changed_live(self.subject.config, settings)
@@ -281,14 +257,14 @@ class Engine:
         return checked_action(action, self.subject.model.env, masked=self.subject.config.algorithm.uses_masks)
 
     def check_takeover(self) -> None:
-        self._helm.check_takeover()
+        self.helm.check_takeover()
 
     def check_evaluation(self) -> None:
         if problem := why_no_evaluation(self.subject.config):
             raise CommandFailed(problem)
 
     def reconsider(self) -> None:
-        self._helm.teacher.demonstrations_changed()
+        self.helm.teacher.demonstrations_changed()
 
     def _weights_changing(self) -> None:
         self.milestones.weights_changing()
@@ -300,7 +276,7 @@ class Engine:
         self.camera.point_at(self.subject.taps)
         self._progress.device, self._progress.threads = str(self.subject.model.device), torch.get_num_threads()
         teacher = Teacher(self.subject, self._folder, self._link, self.recorder, counters.get("teaching", {}))
-        self._helm = Helm(
+        self.helm = Helm(
             self.observer,
             teacher,
             self._link,
@@ -308,105 +284,18 @@ class Engine:
             self.camera,
             self._folder,
             self._count_step,
-            self.write_patiently,
+            self.attendant.write_patiently,
         )
 
-    def _attend(self, *, paced: bool = False) -> None:
-        """Serves the person's wishes, and returns when the agent may go on."""
-        controls, helm, phase = self.controls, self._helm, self._progress.phase
-        try:
-            while True:
-                if self._frozen:
-                    self._parked.set()
-                    threading.Event().wait()
-                controls.read()
-                if helm.driver and (controls.stop_deadline or not (controls.takeover and helm.has_steps_left)):
-                    helm.hand_back()
-                    if controls.stop_deadline:
-                        controls.pause()  # no more steps, after the person's last
-                elif controls.checkpoint_deadline and self._is_time(controls.checkpoint_deadline):
-                    self.milestones.save_by_hand()
-                    controls.checkpoint_deadline = None
-                elif controls.stop_deadline and self._is_time(controls.stop_deadline):
-                    self.stopped = True
-                    self.env_problem = self.env_problem or self.moment().env_problem
-                    raise Interrupt
-                elif controls.takeover and not (helm.driver or self._mid_step):
-                    helm.take_over(self._unstored)
-                elif controls.evaluation_wanted and self._can_start_an_evaluation():
-                    self._evaluate_now()
-                elif controls.holding and (helm.driver or not self._evaluating_while_paused):
-                    self._hold()
-                elif helm.driver:
-                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, helm.driver.countdown
-                    helm.driver.advance()
-                elif paced and not controls.paused and (wait := helm.pacer.wait_time(controls.pace)) > 0:
-                    self._progress.phase = phase
-                    controls.wait(wait)
-                else:
-                    break
-        finally:
-            self._progress.phase = phase
-            if helm.driver:
-                helm.hand_back()
-        controls.answer()
-
-    def _is_time(self, deadline: float) -> bool:
-        earliest = min(deadline, self.controls.stop_deadline or deadline)
-        return self._between_rollouts or self.milestones.evaluating or self.controls.cannot_wait(earliest)
-
-    def _can_start_an_evaluation(self) -> bool:
-        is_waiting = self.milestones.evaluation_due and not self.controls.paused
-        return not (self._helm.driver or self.milestones.evaluating or self._mid_step or is_waiting)
-
-    def _evaluate_now(self) -> None:
-        if self.subject.config.simulator.single_instance:
-            self.milestones.evaluation_due = True
-            self._link.notify("The evaluation starts when the episode under way has ended")
-            self.controls.evaluation_wanted = not self.controls.paused  # paused, the answer would never come
-            return
-        self._evaluating_while_paused = self.controls.paused
-        try:
-            self.milestones.evaluate(announce=True)
-        finally:
-            self._evaluating_while_paused = False
-        self.controls.evaluation_wanted = False
-
-    def _between_episodes(self) -> None:
-        if self.milestones.evaluation_due and not (self._helm.driver or self.milestones.evaluating):
-            with self._stepping():
-                self.milestones.evaluate_in_borrowed_env(announce=self.controls.evaluation_wanted)
-            self.controls.evaluation_wanted = False
-
-    @contextmanager
-    def _stepping(self) -> Iterator[None]:
-        before, self._mid_step = self._mid_step, True
-        try:
-            yield
-        finally:
-            self._mid_step = before
-
     def _rescue_from_outside(self) -> bool:
-        """The training thread never goes on: it parks at its next safe point, if it reaches one."""
-        self._frozen = True
-        if not self._parked.wait(_SECONDS_TO_REACH_A_SAFE_POINT) and self._progress.phase is Phase.SAVING:
+        if not self.attendant.freeze() and self._progress.phase is Phase.SAVING:
             return False
         self.env_problem = "it was ended by force"
         return self.milestones.rescue()
 
-    def _hold(self) -> None:
-        if self._helm.driver:
-            self._helm.driver.hold()
-            self._progress.countdown = 0
-        if self.controls.watching:
-            self.camera.shoot()
-        self.share_policy()
-        self._progress.phase = Phase.PAUSED
-        self.controls.wait(_IDLE_WAIT)
-
     def _count_step(self) -> None:
         self._progress.steps = self.subject.steps
-        if self._helm.driver or self._progress.steps >= self.subject.config.steps:  # nothing else moves the end
+        if self.helm.driver or self._progress.steps >= self.subject.config.steps:  # nothing else moves the end
             self._publish_steps()
         self.controls.count_step()
         self.camera.scene_changed()

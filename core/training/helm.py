@@ -53,8 +53,8 @@ class Helm:
         self._agents_choice: Any = None
         self._result = math.nan, 0
         self._unscored: list[Path] = []
-        self._has_complained = False
         """Stretches of the episode under way."""
+        self._has_complained = False
         observer.on_episode = self._episode_ended
         if self._keymap:
             link.emit(self._keymap)

@@ -33,18 +33,24 @@ class Trainer(Protocol):
 
     def moment(self) -> Moment: ...
 
-    def during_evaluation(self) -> None: ...
-
-    def write_patiently(self, write: Callable[[], None]) -> None: ...
-
 
 def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
     return interval > 0 and step // interval > earlier // interval
 
 
 class Milestones:
-    def __init__(self, trainer: Trainer, folder: RunFolder, link: Link, recorder: Recorder) -> None:
-        self._trainer = trainer
+    """`attend` is called between the steps of an evaluation, and `write` does what may meet a full disk."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        folder: RunFolder,
+        link: Link,
+        recorder: Recorder,
+        attend: Callable[[], None],
+        write: Callable[[Callable[[], None]], None],
+    ) -> None:
+        self._trainer, self._attend, self._write_patiently = trainer, attend, write
         self._folder = folder
         self._link = link
         self._recorder = recorder
@@ -90,11 +96,11 @@ class Milestones:
         cap.steps = min(longest, _CAP_WHERE_NO_EPISODE_ENDS) if is_endless else longest
         try:
             with self._link.progress.in_phase(Phase.EVALUATING):
-                result = self.evaluator.evaluate(subject.steps, self._trainer.during_evaluation)
+                result = self.evaluator.evaluate(subject.steps, self._attend)
         finally:
             self.evaluating = False
         self._recorder.record(result.step, result.scalars())
-        self._trainer.write_patiently(partial(self.evaluator.save, self._folder.evaluations))
+        self._write_patiently(partial(self.evaluator.save, self._folder.evaluations))
         self._link.emit(replace(eval_capped(result.step, cap.episodes_cut, cap.steps), cleared=not cap.episodes_cut))
         self.note_score(result.step, result.mean)
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
@@ -145,7 +151,7 @@ class Milestones:
         subject = self._trainer.subject
         try:
             self._require_finite()
-            self._trainer.write_patiently(partial(self._write, kind, subject.steps if step is None else step))
+            self._write_patiently(partial(self._write, kind, subject.steps if step is None else step))
         except Exception as error:
             if not subject.config.script:
                 raise

@@ -128,7 +128,8 @@ def _play_until_the_simulator_is_free(engine: Engine) -> None:
             masks = {"action_masks": model.env.env_method("action_masks")} if config.algorithm.uses_masks else {}
             action, state = model.predict(observation, state, deterministic=True, **masks)
             observation = model.env.step(action)[0]
-            engine.wait_for_simulator()
+            with engine.attendant.stepping():
+                engine.attendant.attend()
             if not engine.milestones.evaluation_due:
                 break
     if normalizer:

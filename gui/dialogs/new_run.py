@@ -1,12 +1,11 @@
 """The New run dialog: any environment, checked as you type."""
 
-import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QDialog, QGridLayout, QTabWidget, QWidget
 
@@ -19,30 +18,20 @@ from ...core.config.presets import presets
 from ...core.config.spec import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
 from ...core.config.values import Setting, to_text
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
-from ...core.doctor.review import Memory, review
-from ...core.envs.description import EnvDescription
-from ...core.envs.names import absolute_name, is_id
-from ...core.envs.registry import package_of, registered_ids, unknown_id
+from ...core.doctor.review import review
+from ...core.envs.names import absolute_name
+from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
-from ...core.hosts.examination import examine, measure_memory
-from ...core.hosts.locating import located, runs_own_code
 from ..background import Background
 from ..widgets import column, footer, label, message_box, scrolling, set_role, set_size
 from .picking import dropped_path, pick_file
+from .probing import SHAPING, Probe
 from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
 from .source import ARGUMENT, Source
 
-_PROBE = "probe"
-_PROBE_DELAY_MS, _DELAY_FOR_OWN_CODE_MS = 150, 700
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 _ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
 _ABOUT_THE_ENVIRONMENT = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper", "frame_stack"))
-_SHAPING = (
-    *("env", "python", "workdir", "import_root", "repair.", "simulator.", "watch.probe"),
-    *(HYPERPARAM + key for key in ("env_", "policy")),
-)
-"""The starts of the keys on which the environment's description depends."""
-_UNSEEN = "It is not made before the run, so its spaces are not known yet."
 
 
 class NewRunDialog(QDialog):
@@ -52,12 +41,7 @@ class NewRunDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAcceptDrops(True)
         self._background = background
-        self._probed: Settings | None = None
-        self._env: EnvDescription | BadSetting | str | None = None
-        """Text says why it is not known, and None that it is being looked at."""
-        self._memory: Memory | None = None
-        self._outdated = threading.Event()
-        self._probe_timer = QTimer(self, singleShot=True)
+        self.probe = Probe(background, self)
         self._own_fields: dict[str, SettingField] = {}
         self._zoo: tuple[dict[Any, Any], Path] | None = None
         self.base: Path | None = None
@@ -93,9 +77,9 @@ class NewRunDialog(QDialog):
         self.setLayout(layout)
         set_size(self, 130, 640)
 
-        self.finished.connect(self._stop_probing)
+        self.finished.connect(self.probe.forget)
         self.finished.connect(self.source.stop)
-        self._probe_timer.timeout.connect(self._probe)
+        self.probe.finished.connect(self._take_probe)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
         self.source.changed.connect(self._validate)
@@ -137,7 +121,7 @@ class NewRunDialog(QDialog):
         self._validate()
 
     def _fill_all(self, settings: Settings) -> None:
-        self._env = self._probed = None
+        self.probe.forget()
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
         self._offer(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
         self._fill(settings)
@@ -216,75 +200,36 @@ class NewRunDialog(QDialog):
         config = None
         try:
             config = parse_config(settings)
-            shaping = {key: value for key, value in settings.items() if key.startswith(_SHAPING)}
-            if self.source.is_reading or any(key.startswith(_SHAPING) for key in problems):
+            shaping = {key: value for key, value in settings.items() if key.startswith(SHAPING)}
+            if self.source.is_reading or any(key.startswith(SHAPING) for key in problems):
                 shaping = {}
-            if shaping != self._probed:
-                self._look_soon(shaping, config)
-            if isinstance(self._env, EnvDescription):
-                fit_config(config, self._env)
+            self.probe.follow(shaping, config, self.base)
+            if description := self.probe.description:
+                fit_config(config, description)
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
-        if isinstance(self._env, BadSetting):
-            problems.setdefault(self._env.key, self._env)
+        if isinstance(failure := self.probe.result, BadSetting):
+            problems.setdefault(failure.key, failure)
         self._show_verdict(problems, config)
 
     def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
-        env = self._env if isinstance(self._env, EnvDescription) else None
+        env, result = self.probe.description, self.probe.result
         waiting = "" if problems else "Checking…"
-        self.env_field.help = env.summary if env else self._env if isinstance(self._env, str) else waiting
+        self.env_field.help = env.summary if env else result if isinstance(result, str) else waiting
         self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
         if arguments := problems.get(HYPERPARAM + "env_kwargs"):
             problems.setdefault("env", arguments)  # its own field may be out of sight
         for key, field in {"env": self.env_field, "algo": self.algo_field, **self.fields}.items():
             field.show_problem(problems[key].problem if key in problems else None)
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
-        findings = review(config, env, self._memory) if config and not problems else []
+        findings = review(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != "info"]
         self.verdict.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
         is_barred = bool(problems) or any(each.severity == "error" for each in findings)
         set_role(self.verdict, "error" if is_barred else "strong")
-        self.start_button.setEnabled(not is_barred and self._env is not None)
+        self.start_button.setEnabled(not is_barred and result is not None)
 
-    def _look_soon(self, shaping: Settings, config: RunConfig) -> None:
-        self._stop_probing()
-        self._probed, self._env = shaping, None
-        is_own = runs_own_code(config)
-        if shaping and is_own and (config.simulator.single_instance or not config.watch.probe):
-            self._env = _UNSEEN
-        elif (
-            shaping
-            and is_id(config.env)
-            and not (config.python or package_of(config.env) or config.env in registered_ids())
-        ):
-            self._env = unknown_id(config.env)
-        elif shaping:
-            self._probe_timer.start(_DELAY_FOR_OWN_CODE_MS if is_own else _PROBE_DELAY_MS)
-
-    def _probe(self) -> None:
-        with suppress(BadSetting):  # a field says so already
-            config, base, outdated = parse_config(self.settings()), self.base, self._outdated
-
-            def look() -> tuple[EnvDescription | None, Memory]:
-                return examine(
-                    located(config, base), playing=False, cancelled=outdated.is_set
-                ).description, measure_memory()
-
-            self._background.run(_PROBE, look, self._take_probe, self._take_failure)
-
-    def _take_probe(self, result: tuple[EnvDescription | None, Memory]) -> None:
-        description, self._memory = result
-        self._env = description or "It takes long to make, so its spaces are not known yet."
-        if description:
+    def _take_probe(self) -> None:
+        if description := self.probe.description:
             self._offer(fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData())
         self._validate()
-
-    def _take_failure(self, error: BaseException) -> None:
-        self._env = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
-        self._validate()
-
-    def _stop_probing(self) -> None:
-        self._probe_timer.stop()
-        self._background.forget(_PROBE)
-        self._outdated.set()
-        self._outdated = threading.Event()

@@ -1,12 +1,12 @@
 """Asks how to run a training script."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from ...core.config.spec import SETTINGS, Settings
 from ...core.hosts.survey import Survey
 from ...core.programs import split_words
-from ..widgets import STRETCH, column, label, set_size
+from ..widgets import STRETCH, column, footer, label, set_size
 from .project_fields import ProjectFields
 from .setting_field import Field, SettingField, field_problems, form
 
@@ -25,9 +25,7 @@ class ScriptDialog(QDialog):
         project = ProjectFields(grid, ("python", "workdir"))
         project.show_project(found)
         self.fields = project.fields | {key: SettingField(grid, key, SETTINGS[key]) for key in _SETTINGS}
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.run_button = buttons.addButton("Run script", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.run_button.setDefault(True)
+        buttons, self.run_button = footer(self, "Run script", label())
         line = found.contents.trains_on_import
         why = f"It starts training when it is imported (line {line}), so it is run as a script. " if line else ""
         why = why if found.contents.trains else "No environment is written in it, so it is taken for a script. "
@@ -35,8 +33,6 @@ class ScriptDialog(QDialog):
         heading = column(label(found.file.name, "figure"), introduction, margin=4, spacing=2)
         self.setLayout(column(heading, page, STRETCH, buttons, margin=16))
         set_size(self, 125, 360)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
         for signal in (self.arguments_line.textChanged, *(field.edited for field in self.fields.values())):
             signal.connect(self._validate)
         self.arguments_line.setFocus()
@@ -47,8 +43,7 @@ class ScriptDialog(QDialog):
         }
 
     def arguments(self) -> list[str]:
-        text = self.arguments_line.text()
-        return split_words(text)
+        return split_words(self.arguments_line.text())
 
     def _validate(self) -> None:
         problems, unreadable = field_problems(self.fields), None

@@ -9,8 +9,7 @@ from ...core.runs.checkpoints import CheckpointInfo
 from ..run_model import RunModel
 from ..theme import Colors
 from .board import ChartBoard
-from .chart import Chart
-from .glossary import REWARD, Topic, topics_for
+from .glossary import Topic, topics_for
 from .run_chart import RunChart
 
 _SHORTEST_SPAN = 1000
@@ -19,10 +18,6 @@ _SHORTEST_SPAN = 1000
 class RunBoard(ChartBoard[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
     _connection: QMetaObject.Connection | None = None
-
-    @property
-    def reward_chart(self) -> Chart[RunModel]:
-        return self.chart(REWARD)
 
     def show_run(self, run: RunModel) -> None:
         if self._connection:

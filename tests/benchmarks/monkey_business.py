@@ -15,11 +15,11 @@ sys.path.append(str(Path(__file__).parent.parent / "support"))
 
 from desktop import virtual_display
 from leaks import running_processes
+from listed import list_runs
 from monkey import Monkey
 from PySide6.QtWidgets import QApplication
 from spinning import open_window
 
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.gui.action_table import SPECS
 
 LONGEST_WAIT = 5

@@ -55,7 +55,7 @@ def delays(host):
     window, waits, painted = open_window(), [], [None]
     spin(1)
     idle, loading = spin(3), train(window, SCRIPTS_WORK, host)
-    run, chart = window.workspace.shown, window.pages.run_page.board.reward_chart
+    run, chart = window.workspace.shown, window.pages.run_page.board.chart(REWARD)
 
     def note_new_points():
         if drawn := chart._drawn and chart._drawn[-1][1][0]:
@@ -136,7 +136,7 @@ def long_curve():
     folder, window = stored_run("long", with_small_charts(uneven_curve(10**7))), open_window()
     opening, curves = opened(window, [folder]), window.workspace.shown.series
     rate = frames_a_second(
-        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.board.reward_chart.canvas.x_moved.emit
+        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.board.chart(REWARD).canvas.x_moved.emit
     )
     return {"10 million points: frames a second": rate, "10 million points: first plot, ms": opening}
 

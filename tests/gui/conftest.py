@@ -1,11 +1,11 @@
 import gc
 
 import pytest
+from listed import list_runs
 from PySide6.QtCore import QEvent, QThread
 from windows import Person
 
 from sb3_reins.core.hosts.inbox import send_command
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.training.commands import ForceStop
 from sb3_reins.gui.application import set_up
 from sb3_reins.gui.main_window import MainWindow

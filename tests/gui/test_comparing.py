@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from listed import list_runs
 from logs import MEAN, stored_run, write_sb3_logs
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
@@ -11,7 +12,6 @@ from PySide6.QtWidgets import QMenu
 from terminal import status_of
 
 from sb3_reins.core.runs.library import find_run
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog

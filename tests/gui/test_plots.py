@@ -10,6 +10,7 @@ from sb3_reins.core.runs.library import create_run
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, points_of
 from sb3_reins.core.runs.status import State, Status, write_status
 from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
+from sb3_reins.gui.plots.glossary import REWARD
 from sb3_reins.gui.plots.reduction import envelope, trailing_mean
 from sb3_reins.gui.plots.series import Series
 from sb3_reins.gui.plots.view import View
@@ -81,7 +82,7 @@ def drawn(chart):
 
 
 def test_gaps_smoothing_log_scale_and_time(person, board):
-    chart = board.reward_chart
+    chart = board.chart(REWARD)
     assert np.isnan(drawn(chart)[1]).nonzero()[0].tolist() == [3]
     board.smoothing.setValue(board.smoothing.maximum())  # 200 steps
     assert drawn(chart)[1][:3].tolist() == [10, 15, 25]
@@ -99,7 +100,7 @@ def pixel(chart, x, y):
 
 
 def test_the_read_out_gives_the_point_under_the_mouse(board):
-    chart = board.reward_chart
+    chart = board.chart(REWARD)
     QTest.mouseMove(chart.canvas.viewport(), pixel(chart, 310, 100))
     assert (chart.readout.isVisible(), chart.readout.text()) == (True, "Step 300 · 3 s\nEpisode: 30")
     QTest.mouseMove(chart.canvas.viewport(), pixel(chart, 700, 500))
@@ -107,7 +108,7 @@ def test_the_read_out_gives_the_point_under_the_mouse(board):
 
 
 def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
-    chart, viewport = board.reward_chart, board.reward_chart.canvas.viewport()
+    chart, viewport = board.chart(REWARD), board.chart(REWARD).canvas.viewport()
 
     def x_range():
         def ranges():

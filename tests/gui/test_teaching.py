@@ -14,6 +14,7 @@ from stable_baselines3 import DQN
 
 from sb3_reins.gui.dialogs.environment import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
+from sb3_reins.gui.plots.glossary import REWARD
 from sb3_reins.gui.theatre import Theatre
 
 
@@ -103,7 +104,7 @@ def test_a_checkpoint_is_clicked_compared_and_filmed_and_charts_are_saved(person
         person.press("Ctrl+Shift+S")
         save_as(person, tmp_path / name)
         person.come_back()
-    chart = person.page.board.reward_chart
+    chart = person.page.board.chart(REWARD)
     with Image.open(tmp_path / "chart.png") as image:
         assert image.width == 3 * chart.width()
     drawing = ElementTree.parse(tmp_path / "chart.svg").getroot()

@@ -8,6 +8,7 @@ import traceback
 import zipfile
 from collections import Counter
 
+from listed import list_runs
 from PySide6.QtCore import QObject, QPoint, QPointF, Qt, QUrl, Slot
 from PySide6.QtGui import QDesktopServices, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
@@ -29,7 +30,6 @@ from spinning import spin
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.hosts.inbox import stop_runs
 from sb3_reins.core.hosts.preparation import prepare_run
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.runs.record import read_run
 from sb3_reins.gui.action_table import SPECS
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 import pytest
+from listed import list_runs
 from logs import stored_run
 from terminal import started, status_of, wait_for
 
@@ -14,7 +15,6 @@ from sb3_reins.core.batches.request import Request
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.config.files import read_settings
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.runs.status import State, load_status, write_status
 
 SMALL = "env: CartPole-v1\nsteps: 128\nhyperparams: {n_steps: 64, n_epochs: 1}\neval: {every: 0}\n"

@@ -6,6 +6,7 @@ import json
 import pytest
 import stable_baselines3
 import torch
+from listed import list_runs
 from scripted import ScriptedRun
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -24,7 +25,6 @@ from sb3_reins.core.playback.adoption import adopt
 from sb3_reins.core.runs.checkpoints import read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.foreign import look_at_model
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.training.builder import build_eval_env
 from sb3_reins.core.training.testing import model_to_play
 

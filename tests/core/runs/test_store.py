@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from listed import list_runs
 
 from sb3_reins.core.config.spec import parse_config
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs import atomic
 from sb3_reins.core.runs.export import every_point, write_rows
 from sb3_reins.core.runs.library import create_run, find_run
-from sb3_reins.core.runs.listing import list_runs, listed
+from sb3_reins.core.runs.listing import listed
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, read_metrics
 from sb3_reins.core.runs.record import read_run

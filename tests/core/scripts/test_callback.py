@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 import torch
+from listed import list_runs
 from scripted import TROUBLED
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.callbacks import ConvertCallback
@@ -17,7 +18,6 @@ from sb3_reins import ReinsCallback
 from sb3_reins.__main__ import main
 from sb3_reins.core.envs.loading import make_env
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.runs.listing import list_runs
 from sb3_reins.core.runs.metrics import read_metrics
 
 
