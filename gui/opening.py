@@ -41,11 +41,11 @@ class Opening:
             self.open(paths[0])
 
     def open_in_turn(self, paths: Sequence[Path]) -> None:
-        """For a second launch, which can come while the person is filling in a dialog."""
+        """For a second launch, which can come while the person is filling in a dialog, even one for that file."""
         dialog = QApplication.activeModalWidget()
         if not (paths and isinstance(dialog, QDialog)):
             self.open_all(paths)
-        elif self._recent()[:1] != [str(paths[0].absolute())]:  # or else that dialog is the answer already
+        elif not (isinstance(dialog, NewRunDialog | ScriptDialog) and self._recent()[:1] == [str(paths[0].absolute())]):
             self._workspace.noticed.emit(f"{paths[0].name} opens when this dialog is closed")
             dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_in_turn(paths)))
 

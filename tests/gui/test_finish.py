@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 from scripted import QUIET
 
 from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.gui.dialogs.new_run import NewRunDialog
 from sb3_reins.gui.widgets import ElidedLabel
 
 CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSlider, QComboBox, QLineEdit, QPlainTextEdit)
@@ -138,3 +139,18 @@ def test_a_mended_environment_is_run_again_with_one_click(person, tmp_path):
     (tmp_path / "mine.py").write_text(text.format("1.0"))
     person.click(person.page.banner.again)
     person.wait_for(lambda: person.run.status.state == "finished")
+
+
+def test_a_second_launch_waits_for_the_dialog_that_is_open(person, tmp_path):
+    def dialogs():
+        return [each for each in person.window.findChildren(NewRunDialog) if each.isVisible()]
+
+    for name, env in (("a.yml", "CartPole-v1"), ("a.yml", "CartPole-v1"), ("b.yml", "Acrobot-v1")):
+        (tmp_path / name).write_text(f"env: {env}")
+        person.window.come_forward([tmp_path / name])
+    assert person.window.notice.text() == "b.yml opens when this dialog is closed"
+    for env in ("CartPole-v1", "Acrobot-v1"):
+        person.wait_for(lambda: [each.source.name for each in dialogs()] == [env])  # noqa: B023
+        dialogs()[0].reject()
+    QApplication.processEvents()
+    assert not dialogs()

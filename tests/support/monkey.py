@@ -112,6 +112,8 @@ class Monkey:
         elif not (alive or workspace.preparing) and dice.random() < 0.1:
             settings = find_preset(dice.choice(["cartpole", "mountaincar", "frozenlake", "pendulum"])).settings
             workspace.train(lambda: prepare_run(settings | {"eval.episodes": 1}), self.host)
+        elif workspace.live and workspace.live.driving and not workspace.live.paused and dice.random() < 0.93:
+            QTest.keyClick(QApplication.focusWidget() or self.window, dice.choice(KEYS[:4]))  # through the countdown
         elif alive and not workspace.live and dice.random() < 0.2:
             workspace.open_listed(dice.choice(alive))
         elif dice.random() < 0.55:
