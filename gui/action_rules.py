@@ -29,6 +29,7 @@ class Situation:
     compared: int
     checked: Mapping[str, bool]
     """The state of each switch."""
+    presenting: bool
 
 
 Rule = Callable[[Situation], str | None]
@@ -41,6 +42,10 @@ def not_while_starting(now: Situation) -> str | None:
 
 def needs_shown_run(now: Situation) -> str | None:
     return None if now.shown else "No run is open."
+
+
+def needs_something_to_present(now: Situation) -> str | None:
+    return None if now.presenting else needs_shown_run(now)
 
 
 def needs_checkpoint(now: Situation) -> str | None:

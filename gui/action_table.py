@@ -208,7 +208,7 @@ MENUS: dict[str, tuple[Spec | None, ...]] = {
             "F11",
             "Show this run on a whole screen, or leave that.",
             "screen",
-            rules.needs_shown_run,
+            rules.needs_something_to_present,
         ),
         Spec("afresh", "Start afresh", "F5", "End this run, and start a new one like it.", rule=rules.needs_settings),
         Spec(
@@ -249,4 +249,5 @@ SPECS = {spec.name: spec for specs in MENUS.values() for spec in specs if spec}
 ROW_ACTIONS = ("label", "points", "reveal_run", "stop_chosen", "trash")
 TEACHING_ACTIONS = ("discard", "export_episodes", "reuse")
 ACTIONS_ON_STAGE = ("takeover", "pause", "present", "afresh", "pad", "theme", "max", "real", "slow")
+CHECKPOINT_BUTTONS = ("watch", "resume", "branch", "test")
 CHECKPOINT_ACTIONS = tuple(spec.name for spec in MENUS["&Checkpoints"] if spec)

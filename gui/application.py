@@ -3,13 +3,11 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import TracebackType
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication
 
-from ..core.desktop.error_log import log_error
 from ..core.hosts.signals import on_stop_signals
 from ..core.runs.liveness import read_status
 from ..core.runs.status import State
@@ -41,13 +39,7 @@ def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) ->
     set_up(application)
     window = MainWindow()
 
-    def show_error(_kind: type[BaseException], error: BaseException, _traceback: TracebackType | None) -> None:
-        if window.findChild(QMessageBox) is None:  # an error while painting would otherwise open one each frame
-            window.show_error("Reins ran into an error of its own", error)
-        else:
-            log_error(error)
-
-    sys.excepthook = show_error
+    sys.excepthook = lambda _kind, error, _traceback: window.erred.emit(error)
     doorbell.rung.connect(window.come_forward)
     window.show_whole()
     if job:

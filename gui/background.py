@@ -11,25 +11,32 @@ Result = TypeVar("Result")
 
 
 class Background(QObject):
-    """Of the requests on one topic, only the newest is answered."""
-
     _finished = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._pool = ThreadPoolExecutor(max_workers=8, thread_name_prefix="reins-background")
-        self._newest: dict[str, Future[Any]] = {}
+        self._newest: dict[object, Future[Any]] = {}
         self._closing = threading.Event()
         self.is_closing = self._closing.is_set
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def run(
+    def do(
         self,
-        topic: str,
         work: Callable[[], Result],
         on_result: Callable[[Result], object],
         on_error: Callable[[BaseException], object],
     ) -> None:
+        self.run(object(), work, on_result, on_error)
+
+    def run(
+        self,
+        topic: object,
+        work: Callable[[], Result],
+        on_result: Callable[[Result], object],
+        on_error: Callable[[BaseException], object],
+    ) -> None:
+        """Of the requests on one topic, only the newest is answered."""
         if self.is_closing():  # a signal that was on its way
             return
         self.forget(topic)
@@ -39,7 +46,7 @@ class Background(QObject):
     def is_busy(self, topic: str) -> bool:
         return topic in self._newest
 
-    def forget(self, topic: str) -> None:
+    def forget(self, topic: object) -> None:
         if outdated := self._newest.pop(topic, None):
             outdated.cancel()
 
@@ -48,7 +55,7 @@ class Background(QObject):
         self._newest.clear()
         self._pool.shutdown(cancel_futures=True)
 
-    def _deliver(self, answer: tuple[str, Future[Any], Callable[[Any], object], Callable[[Any], object]]) -> None:
+    def _deliver(self, answer: tuple[object, Future[Any], Callable[[Any], object], Callable[[Any], object]]) -> None:
         topic, future, on_result, on_error = answer
         if self._newest.get(topic) is not future:
             return

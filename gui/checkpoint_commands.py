@@ -63,7 +63,7 @@ class CheckpointCommands:
     def name(self) -> None:
         def give(name: str) -> None:
             edit = partial(name_checkpoint, self._run.folder, self._checkpoint, name)
-            self._workspace.edit_checkpoints("The checkpoint cannot be named", edit)
+            self._workspace.edit_checkpoints(self._run, "The checkpoint cannot be named", edit)
 
         dialog = QInputDialog(self._window)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -81,7 +81,9 @@ class CheckpointCommands:
         box = message_box(self._window, "Delete checkpoint", f"Delete {what}? This cannot be undone.")
         edit = partial(remove_folder, self._checkpoint.path)
         delete = box.addButton("Delete", QMessageBox.ButtonRole.DestructiveRole)
-        delete.clicked.connect(lambda: self._workspace.edit_checkpoints("The checkpoint cannot be deleted", edit))
+        delete.clicked.connect(
+            lambda: self._workspace.edit_checkpoints(self._run, "The checkpoint cannot be deleted", edit)
+        )
         box.setDefaultButton(box.addButton("Keep", QMessageBox.ButtonRole.RejectRole))
         box.open()
 

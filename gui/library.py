@@ -59,7 +59,7 @@ class Library(QObject):
                 self._take(part, runs)
             take([run for run in self.runs.values() if not result[0].isdisjoint((run.path, *run.log_files))])
 
-        self._background.run("adding", work, done, fail)
+        self._background.do(work, done, fail)
 
     def note_status(self, folder: RunFolder, status: Status) -> None:
         if run := self.runs.get(folder.path):

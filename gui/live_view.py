@@ -44,6 +44,7 @@ class LiveView(QObject):
         self._encore = QTimer(self, singleShot=True, interval=_ENCORE_MS)
         self._encore.timeout.connect(self._dismiss)
         workspace.changed.connect(self.refresh)
+        workspace.policy_copied.connect(self._pass_on)
 
     def set_seen(self, is_seen: bool) -> None:
         self._is_seen = is_seen
@@ -56,10 +57,9 @@ class LiveView(QObject):
 
     def refresh(self) -> None:
         workspace = self._workspace
-        run, live = workspace.shown, workspace.live
-        live = live if live and live.is_near else None
+        run, live = workspace.shown, workspace.near
         if run is not self._run or (live and live is not self._live):
-            self._turn_to(run, live)
+            self._turn_to(run)
         self._live = live
         if workspace.local and workspace.local is not live:
             workspace.local.set_watched(False)
@@ -76,7 +76,7 @@ class LiveView(QObject):
         elif self._cast and not self._encore.isActive():
             self._encore.start()
 
-    def _turn_to(self, run: RunModel | None, live: LiveRun | None) -> None:
+    def _turn_to(self, run: RunModel | None) -> None:
         if self._run:
             self._run.picture_changed.disconnect(self._notice_picture)
             self._run.set_take(None)
@@ -85,8 +85,6 @@ class LiveView(QObject):
         self._encore.stop()
         if run:
             run.picture_changed.connect(self._notice_picture)
-        if live:
-            live.policy_copied.connect(self._pass_on)
 
     def _start(self, run: RunModel, live: LiveRun) -> None:
         """A stage takes seconds to start, so one for the same settings is used again."""

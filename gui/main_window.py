@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
@@ -19,7 +19,7 @@ from ..core.hosts.preparation import prepare_run
 from ..core.runs.status import Pace
 from . import teaching_commands as teach
 from .action_rules import Situation, not_while_starting
-from .action_table import ACTIONS_ON_STAGE, CHECKPOINT_ACTIONS, ROW_ACTIONS
+from .action_table import ACTIONS_ON_STAGE, ROW_ACTIONS
 from .actions import Actions
 from .checkpoint_commands import CheckpointCommands, change_settings
 from .dialogs.picking import dropped_paths, pick_folder
@@ -45,6 +45,9 @@ _ROOM_FOR_A_TITLE_BAR = 40
 
 
 class MainWindow(QMainWindow):
+    erred = Signal(object)
+    """An exception that nothing has caught, on any thread."""
+
     def __init__(self) -> None:
         super().__init__()
         preferences = self._preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
@@ -97,6 +100,7 @@ class MainWindow(QMainWindow):
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.located.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
+        self.erred.connect(self._show_own_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)
         for signal in (self.workspace.changed, self.workspace.library.listed, self.theme.changed):
@@ -151,6 +155,9 @@ class MainWindow(QMainWindow):
         def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
             return lambda: method(self.workspace.live) if self.workspace.live else None
 
+        def on_checkpoint(method: Callable[[CheckpointCommands], None]) -> Callable[[], None]:
+            return partial(self._act_on_checkpoint, method)
+
         return {
             "new": self.opening.new_run,
             "batch": self.opening.new_batch,
@@ -177,7 +184,13 @@ class MainWindow(QMainWindow):
             "where": steer(LiveRun.ask_where),
             "report": partial(copy_report, self.workspace),
             "settings": steer(partial(change_settings, self)),
-            **{name: partial(self._act_on_checkpoint, name) for name in CHECKPOINT_ACTIONS},
+            "resume": on_checkpoint(CheckpointCommands.resume),
+            "branch": on_checkpoint(CheckpointCommands.branch),
+            "test": on_checkpoint(CheckpointCommands.test),
+            "name": on_checkpoint(CheckpointCommands.name),
+            "show_python": on_checkpoint(CheckpointCommands.show_python),
+            "reveal": on_checkpoint(CheckpointCommands.reveal),
+            "delete": on_checkpoint(CheckpointCommands.delete),
             "checkpoint": steer(LiveRun.save_checkpoint),
             "evaluate": steer(LiveRun.evaluate),
             "watch": lambda: self.playback.watch(self.pages.checkpoint),
@@ -211,10 +224,10 @@ class MainWindow(QMainWindow):
             "about": self._show_about,
         }
 
-    def _act_on_checkpoint(self, action: str) -> None:
+    def _act_on_checkpoint(self, method: Callable[[CheckpointCommands], None]) -> None:
         run, checkpoint = self.workspace.shown, self.pages.checkpoint
         if run and checkpoint:
-            getattr(CheckpointCommands(self, self.workspace, run, checkpoint), action)()
+            method(CheckpointCommands(self, self.workspace, run, checkpoint))
 
     def _refresh(self) -> None:
         workspace, shown = self.workspace, self.workspace.shown
@@ -249,9 +262,16 @@ class MainWindow(QMainWindow):
             len(comparison.ticked),
             len(comparison.paths),
             checked,
+            self.presenting.is_on_stage,
         )
         self.controls.update(now)
         return now
+
+    def _show_own_error(self, error: BaseException) -> None:
+        if self.presenting.front_window.findChild(QMessageBox) is None:  # or one in painting would open a box a frame
+            self.show_error("Reins ran into an error of its own", error)
+        else:
+            log_error(error)
 
     def _show_notice(self, text: str) -> None:
         self.notice.setText(text)
@@ -274,9 +294,7 @@ class MainWindow(QMainWindow):
     def _offer_shortcuts(self) -> None:
         def change(*, remove: bool) -> None:
             failed = partial(self.show_error, "The shortcuts cannot be changed")
-            self.workspace.background.run(
-                "shortcut", partial(change_shortcuts, remove=remove), self._show_notice, failed
-            )
+            self.workspace.background.do(partial(change_shortcuts, remove=remove), self._show_notice, failed)
 
         box, role = (
             message_box(self, "Shortcuts", "Put Reins in the application menu and on the desktop?"),

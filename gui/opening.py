@@ -111,8 +111,7 @@ class Opening:
 
         def start() -> None:
             workspace.noticed.emit("Checking the settings, and queueing the runs…")
-            workspace.background.run(
-                f"batch {id(dialog)}",
+            workspace.background.do(
                 dialog.request().start_in_the_background,
                 show,
                 partial(workspace.failed.emit, "The batch cannot start"),

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QStackedWidget
 from ..core.runs.atomic import write_atomically
 from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
-from .action_table import CHECKPOINT_ACTIONS, TEACHING_ACTIONS
+from .action_table import CHECKPOINT_ACTIONS, CHECKPOINT_BUTTONS, TEACHING_ACTIONS
 from .actions import Actions
 from .dialogs.picking import pick_target
 from .doctor_commands import apply_remedy
@@ -53,15 +53,16 @@ class Pages(QStackedWidget):
         teaching, checkpoints, findings = page.details.teaching, page.details.checkpoints, page.details.findings
         for tools, names in (
             (teaching.tools, TEACHING_ACTIONS),
-            (checkpoints.tools, CHECKPOINT_ACTIONS[:4]),
+            (checkpoints.tools, CHECKPOINT_BUTTONS),
             (findings.tools, ("where", "report")),
         ):
             for name in names:
                 tools.addWidget(controls.button(name))
             tools.addStretch()
-        checkpoints.tools.addWidget(controls.menu_button("More", CHECKPOINT_ACTIONS[4:]))
-        for panel, names in ((teaching, TEACHING_ACTIONS), (checkpoints, CHECKPOINT_ACTIONS)):
-            panel.table.addActions([controls[name] for name in names])
+        others = tuple(name for name in CHECKPOINT_ACTIONS if name not in CHECKPOINT_BUTTONS)
+        checkpoints.tools.addWidget(controls.menu_button("More", others))
+        for panel, offered in ((teaching, TEACHING_ACTIONS), (checkpoints, CHECKPOINT_ACTIONS)):
+            panel.table.addActions([controls[name] for name in offered])
             panel.choice_changed.connect(self.choice_changed)
         teaching.switch.clicked.connect(controls["learn"].trigger)
         for each in (findings, page.banner):
@@ -108,7 +109,7 @@ class Pages(QStackedWidget):
             page = self.run_page
             if shown is not page.run:
                 page.show_run(shown)
-            page.set_control(ours=bool(live and live.is_near), driving=bool(live and live.driving))
+            page.set_control(ours=bool(self._workspace.near), driving=bool(live and live.driving))
             page.details.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
             page.details.teaching.switch.setToolTip(self._controls["learn"].toolTip())
             if has_keys and not self._had_keys:

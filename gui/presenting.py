@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QSettings
+from PySide6.QtCore import QObject, QSettings, Qt
 from PySide6.QtGui import QAction, QGuiApplication, QScreen
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -45,6 +45,10 @@ class Presenting(QObject):
         return next(own, self._window)
 
     @property
+    def is_on_stage(self) -> bool:
+        return bool(self.presenter and self.presenter.isVisible())
+
+    @property
     def has_a_window(self) -> bool:
         return any(each and each.isVisible() for each in (self.presenter, self.pad))
 
@@ -56,9 +60,10 @@ class Presenting(QObject):
             self.presenter.addActions(list(self.actions))
             self.presenter.env.display.keys_changed.connect(self._workspace.hold_keys)
             self.presenter.closed.connect(self._window.activateWindow)
+            self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden
             self.presenter.show_guide(self._guide.text)
             self._guide.said.connect(self.presenter.show_guide)
-        if self.presenter.isVisible():
+        if self.is_on_stage:
             self.presenter.close()
         else:
             self.presenter.present_on(self._display())
@@ -103,7 +108,7 @@ class Presenting(QObject):
                 for_a_visitor = {"teach.enabled": True} if run.config.teach.guided else {}
                 workspace.train(partial(prepare_run, run.config.to_settings() | for_a_visitor))
         if self.presenter:
-            self.presenter.show_run(run, live)
+            self.presenter.show_run(run, workspace.near)
         self._show_pad()
         self._view.set_seen(self.has_a_window or not self._window.isMinimized())
 
@@ -125,5 +130,5 @@ class Presenting(QObject):
 
     def _show_pad(self) -> None:
         if self.pad and self.pad.isVisible():
-            live = self._workspace.live
+            live = self._workspace.near
             self.pad.show_state(live.model if live else None, driving=bool(live and live.driving))

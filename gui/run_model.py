@@ -35,7 +35,6 @@ class RunModel(QObject):
     config_changed = Signal()
     checkpoints_changed = Signal()
     picture_changed = Signal()
-    keymap_changed = Signal()
     demonstrations_changed = Signal()
     logged = Signal(str)
 
@@ -87,7 +86,6 @@ class RunModel(QObject):
 
     def set_keymap(self, keymap: KeyMap) -> None:
         self.keymap = keymap
-        self.keymap_changed.emit()
 
     def set_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         self.demonstrations = demonstrations

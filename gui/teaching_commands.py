@@ -20,7 +20,7 @@ from .workspace import Workspace
 def edit_keys(parent: QWidget, workspace: Workspace, keymap: KeyMap, verb: str, take: Callable[[KeyMap], None]) -> None:
     def keep(edited: KeyMap) -> None:
         failed = partial(workspace.failed.emit, "The keys cannot be saved for next time")
-        workspace.background.run("saving keys", partial(save_keymap, edited), lambda _: None, failed)
+        workspace.background.do(partial(save_keymap, edited), lambda _: None, failed)
         take(edited)
 
     editor = KeyMapEditor(parent, keymap, verb)
@@ -63,8 +63,7 @@ def export_demonstrations(parent: QWidget, workspace: Workspace) -> None:
         return
 
     def write(path: Path) -> None:
-        workspace.background.run(
-            f"export {path}",
+        workspace.background.do(
             partial(export_episodes, run.folder, path),
             lambda count: workspace.noticed.emit(f"{counted(count, 'episode')} written to {path}"),
             partial(workspace.failed.emit, "The episodes cannot be exported"),

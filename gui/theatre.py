@@ -15,14 +15,13 @@ from ..core.playback.cues import Cast, Film, Part, Performer, Scene, Take
 from ..core.runs.checkpoints import BEST, FINAL, CheckpointInfo
 from ..core.training.commands import HoldKeys, Pause, Resume
 from .dialogs.picking import pick_target
-from .dialogs.setting_field import ComboBox
 from .panels.key_legend import KeyLegend
 from .panels.opinion import OpinionBars
 from .panels.screen import Screen
 from .player_thread import PlayerThread
 from .teaching_commands import edit_keys
 from .theme import Theme
-from .widgets import Card, ElidedLabel, column, label, message_box, row
+from .widgets import Card, ComboBox, ElidedLabel, column, label, message_box, row
 from .workspace import Workspace
 
 _FIRST_SEED = 1_000_000

@@ -107,20 +107,26 @@ class Theme(QObject):
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
         self._preferences = preferences
-        system_is_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        self.colors = {"light": LIGHT, "dark": DARK}.get(
-            str(preferences.value("theme")), DARK if system_is_dark else LIGHT
-        )
+        self.colors = self._wanted()
         self._apply()
+        QApplication.styleHints().colorSchemeChanged.connect(self._refresh)
 
     def toggle(self) -> None:
-        self.colors = LIGHT if self.colors is DARK else DARK
-        self._preferences.setValue("theme", "dark" if self.colors is DARK else "light")
-        self._apply()
-        self.changed.emit()
+        self._preferences.setValue("theme", "light" if self.colors is DARK else "dark")
+        self._refresh()
 
     def icon(self, name: str) -> QIcon:
         return _icon(name, self.colors)
+
+    def _wanted(self) -> Colors:
+        of_the_system = DARK if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+        return {"light": LIGHT, "dark": DARK}.get(str(self._preferences.value("theme")), of_the_system)
+
+    def _refresh(self) -> None:
+        if self.colors is not self._wanted():
+            self.colors = self._wanted()
+            self._apply()
+            self.changed.emit()
 
     def _apply(self) -> None:
         colors, role = self.colors, QPalette.ColorRole

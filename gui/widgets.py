@@ -3,11 +3,12 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import QSettings, QSize, Qt
-from PySide6.QtGui import QFontDatabase, QKeySequence, QPainter, QPaintEvent, QShortcut
+from PySide6.QtCore import QEvent, QSettings, QSize, Qt
+from PySide6.QtGui import QFontDatabase, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFrame,
@@ -69,6 +70,36 @@ class Card(QFrame):
         self.setProperty("role", "card")
 
 
+class ComboBox(QComboBox):
+    def __init__(self, *, editable: bool = False) -> None:
+        super().__init__(editable=editable, insertPolicy=QComboBox.InsertPolicy.NoInsert, maxVisibleItems=16)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAcceptDrops(False)  # a dropped file is for the dialog
+        if line := self.lineEdit():
+            line.setAcceptDrops(False)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling through a form must not change it
+
+
+class SearchBox(QLineEdit):
+    """Esc empties and leaves it, so that P and T are keys again."""
+
+    def __init__(self, purpose: str) -> None:
+        super().__init__(placeholderText=purpose, clearButtonEnabled=True)
+        self.setAccessibleName(purpose)
+        self.setAcceptDrops(False)  # a dropped file is for the window
+
+    def event(self, event: QEvent) -> bool:
+        if not (isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape):
+            return super().event(event)
+        if event.type() == QEvent.Type.KeyPress:
+            self.clear()
+            self.clearFocus()
+        event.accept()  # also ahead of the window's own Esc
+        return True
+
+
 def row(*parts: Part, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
     return _fill(QHBoxLayout(), parts, margin, spacing)
 
@@ -110,16 +141,6 @@ def splitter(
     result.setSizes([100 * each for each in (map(int, stored) if is_sound else shares.values())])
     result.splitterMoved.connect(lambda: preferences.setValue(key, " ".join(map(str, result.sizes()))))
     return result
-
-
-def search_box(purpose: str) -> QLineEdit:
-    box = QLineEdit(placeholderText=purpose, clearButtonEnabled=True)
-    box.setAccessibleName(purpose)
-    leave = QShortcut(QKeySequence("Esc"), box, context=Qt.ShortcutContext.WidgetShortcut)
-    leave.activated.connect(box.clear)
-    leave.activated.connect(box.clearFocus)  # so that P and T are keys again
-    box.setAcceptDrops(False)  # a dropped file is for the window
-    return box
 
 
 def table(name: str, headings: list[str]) -> QTreeWidget:
@@ -169,7 +190,7 @@ def code_view(name: str) -> QPlainTextEdit:
 
 def tooltip(*paragraphs: str) -> str:
     """Rich text wraps; escaping keeps it text."""
-    return "".join(f"<p>{html.escape(paragraph)}</p>" for paragraph in paragraphs if paragraph)
+    return "".join(f"<p>{html.escape(paragraph)}</p>" for paragraph in paragraphs if paragraph).replace("\n", "<br>")
 
 
 def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QMessageBox:

@@ -21,6 +21,7 @@ from ..core.runs.logs.search import natural_order
 from ..core.runs.record import RunRecord, read_run
 from ..core.runs.status import Status
 from ..core.training.job import Job
+from ..core.training.link import PolicyCopy
 from .background import Background
 from .comparison import Comparison
 from .library import Library
@@ -42,6 +43,7 @@ class Workspace(QObject):
     loading = Signal()
     """A run is being read or prepared."""
     progressed = Signal(RunFolder, Status)
+    policy_copied = Signal(PolicyCopy)
     noticed = Signal(str)
     located = Signal(str)
     failed = Signal(str, object)
@@ -69,6 +71,11 @@ class Workspace(QObject):
     def live(self) -> LiveRun | None:
         """The run that is shown, if this window can steer it."""
         return next((each for each in (self.local, self._remote) if each and each.model is self.shown), None)
+
+    @property
+    def near(self) -> LiveRun | None:
+        """The run that is shown, if keys and pictures reach it too."""
+        return self.live if self.live and self.live.is_near else None
 
     def train(self, prepare: Callable[[], Job], host: str | None = None) -> None:
         """`prepare` runs in the background. Without a `host`, the thread is taken where it is free and suits."""
@@ -139,22 +146,18 @@ class Workspace(QObject):
             self.noticed.emit(notice)
             self.library.refresh()
 
-        self.background.run(f"{attempt} {id(work)}", work, done, partial(self.failed.emit, attempt))
+        self.background.do(work, done, partial(self.failed.emit, attempt))
 
     def hold_keys(self, keys: tuple[str, ...]) -> None:
         if self.live:
             self.live.hold_keys(keys)
 
-    def edit_checkpoints(self, attempt: str, edit: Callable[[], None]) -> None:
-        """Of the run that is shown."""
-        run = self.shown
-        assert run is not None
-
+    def edit_checkpoints(self, run: RunModel, attempt: str, edit: Callable[[], None]) -> None:
         def work() -> Any:
             edit()
             return list_checkpoints(run.folder)
 
-        self.background.run(f"{attempt} {id(edit)}", work, run.set_checkpoints, partial(self._fail, attempt))
+        self.background.do(work, run.set_checkpoints, partial(self._fail, attempt))
 
     def find_keys(self, stock: KeyMap, take: Callable[[KeyMap], None]) -> None:
         """`take` gets the person's own map for that environment, or else `stock`."""
@@ -163,7 +166,7 @@ class Workspace(QObject):
             self._notice_error(error)
             take(stock)
 
-        self.background.run(f"keys {id(take)}", partial(own_keymap, stock), take, fall_back)
+        self.background.do(partial(own_keymap, stock), take, fall_back)
 
     def shut_down(self) -> None:
         """A run in this window's thread is stopped and saved; those in other processes go on."""
@@ -205,6 +208,7 @@ class Workspace(QObject):
         live.changed.connect(self.changed)
         live.keymap_found.connect(live.model.set_keymap)  # until the disk has said whether the person has their own
         live.keymap_found.connect(lambda stock: self.find_keys(stock, live.model.set_keymap))
+        live.policy_copied.connect(self.policy_copied)
         live.noticed.connect(self.noticed)
         live.located.connect(self.located)
         live.progressed.connect(self.progressed)

@@ -6,6 +6,7 @@ import time
 from contextlib import chdir, suppress
 
 from ..display import format_value
+from ..doctor.explaining import was_killed
 from ..hosts.bulletin import Bulletin
 from ..hosts.preparation import OVERWRITE_WARNING, THREAD
 from ..hosts.process_host import ProcessHost
@@ -51,7 +52,7 @@ def train_in_terminal(job: Job, host: str | None) -> int:
             status = process.run(listener, supervisors.append)
     with suppress(OSError):  # the terminal may have been closed
         print(_last_word(job, status), file=sys.stderr if status.state is State.FAILED else ours, flush=True)
-    if config.script and process.exit_code >= 0:
+    if config.script and not was_killed(process.exit_code):
         return process.exit_code
     is_bad_input = any(
         each.code in ("bad-input", "unsupported-space") for each in status.findings if each.severity == "error"

@@ -1,7 +1,7 @@
 """Settings that name code: one class or function, or RL Zoo's list of classes with their arguments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .literals import read_literal
@@ -15,6 +15,19 @@ _NAMED = re.compile(r"(.+\.py:|[A-Za-z_][\w.]*[.:])[A-Za-z_]\w*")
 
 def is_named(value: Any) -> bool:
     return isinstance(value, str) and bool(_NAMED.fullmatch(value.strip())) and not value.strip().endswith(".py")
+
+
+def names_a_network(hyperparams: Mapping[str, Any]) -> bool:
+    """Whether the policy, or a part of it, is the user's own code."""
+    return any(map(is_named, texts_in([hyperparams["policy"], hyperparams["policy_kwargs"]])))
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def named(value: Any) -> str:

@@ -73,6 +73,11 @@ def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
     return replace(finding, advice=advice, fix={"watch.draw": NO_DRAWING})
 
 
+def was_killed(exit_code: int) -> bool:
+    """By a signal, or by what stands for one on Windows."""
+    return not 0 <= exit_code < 0xC0000000
+
+
 def crash_finding(title: str, code: int | None, dump: Path, step: int, last_output: str = "") -> Finding:
     """`code` is the process's exit code, if that is known, and `dump` is where faulthandler wrote."""
     text = ""
@@ -81,6 +86,8 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
     how = "ended without a word" if code is None else f"exited with status {code}"
     if code and -code in set(signal.Signals):
         how = f"was ended by {signal.Signals(-code).name}"
+    elif code and was_killed(code):
+        how = f"crashed with status {code:#x}"
     stacks = stacks_in_dump(text, title, None)
     place = f" at {culprit(stacks).place}" if culprit(stacks).lines else "."
     cause = "Something killed it, often the system when memory runs out. " if "SIGKILL" in how else ""

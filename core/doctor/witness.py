@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from ..runs.atomic import write_atomically
 from ..runs.status import Finding
 from .explaining import background_finding
 from .stacks import stacks_here
@@ -83,9 +84,7 @@ def testify(folder: Path, finding: Finding) -> None:
 
 
 def leave(path: Path, content: object) -> None:
-    aside = path.with_name(f"{path.name}.part")
-    aside.write_bytes(pickle.dumps(content))
-    aside.replace(path)
+    write_atomically(path, pickle.dumps(content), lasting=False)
 
 
 def read(path: Path) -> Any:

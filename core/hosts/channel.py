@@ -5,6 +5,7 @@ It is a Unix socket or a named pipe, never a network port. Its key lies in the o
 
 import json
 import secrets
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,7 @@ from .inbox import is_ours
 _ADDRESS_FILE = "channel.json"
 _LONGEST_BACKLOG = 3000
 _FEW = 20
-_SECONDS_TO_FINISH = 2.0
+_SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
 
 
 class Followed(Protocol):
@@ -34,12 +35,17 @@ class Followed(Protocol):
 
 
 def connect(folder: RunFolder) -> Any | None:
-    """A connection that takes orders and gives bulletins, or None if this user has no supervisor there."""
+    """A connection that takes orders and gives bulletins, or None if no supervisor of this user's answers."""
     path = folder.control / _ADDRESS_FILE
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
         if is_ours(path) and isinstance(stored["address"], str):
-            return connection.Client(stored["address"], authkey=bytes.fromhex(stored["key"]))
+            key, pipe = bytes.fromhex(stored["key"]), connection.Client(stored["address"])
+            if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
+                connection.answer_challenge(pipe, key)
+                connection.deliver_challenge(pipe, key)
+                return pipe
+            pipe.close()
     return None
 
 
@@ -48,7 +54,7 @@ class ChannelServer:
         self._path = folder.control / _ADDRESS_FILE
         self._supervisor = supervisor
         self._key = secrets.token_bytes(32)
-        self._listener = connection.Listener(authkey=self._key)
+        self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
         self._guests: list[_Guest] = []
         self._closing = False
         write_atomically(self._path, json.dumps({"address": self._listener.address, "key": self._key.hex()}).encode())

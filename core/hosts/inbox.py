@@ -17,6 +17,7 @@ from typing import get_args
 
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
+from ..runs.atomic import write_atomically
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.record import read_run
@@ -144,6 +145,4 @@ def _decode(kind: type[Command], fields: dict[str, object]) -> Command:
 
 
 def _drop(path: Path, content: dict[str, object]) -> None:
-    aside = path.with_name(path.name + ".part")
-    aside.write_text(json.dumps(content))
-    aside.replace(path)
+    write_atomically(path, json.dumps(content).encode(), lasting=False)

@@ -62,6 +62,16 @@ def pythons_near(project: Path | None) -> list[Path]:
     return list(dict.fromkeys(each for each in found if os.path.isfile(each)))  # noqa: PTH113 (never raises)
 
 
+def base_of_venv(python: Path) -> Path | None:
+    """The program of that name which the venv was made from."""
+    with suppress(OSError, ValueError):
+        for line in (python.parent.parent / "pyvenv.cfg").read_text(encoding="utf-8").splitlines():
+            key, _, value = map(str.strip, line.partition("="))
+            if key == "home" and (base := Path(value, python.name)).is_file():
+                return base
+    return None
+
+
 def variables_of(python: Path) -> dict[str, str]:
     """As activating its environment would set them."""
     prefix = python.parent.parent if python.parent.name in ("bin", "Scripts") else python.parent

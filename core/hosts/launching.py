@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config.spec import RunConfig
 from ..errors import BadSetting
-from .interpreter import variables_of
+from .interpreter import base_of_venv, variables_of
 from .pipes import Pipes
 
 _LAUNCHER = Path(__file__).parent / "bridge" / "reins_launch.py"
@@ -25,9 +25,9 @@ def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subp
     (their_reading, our_writing), (our_reading, their_writing) = os.pipe(), os.pipe()
     pipes, theirs = Pipes(our_reading, our_writing), [their_reading, their_writing]
     try:
-        numbers, options = _passing(theirs)
-        command = [python or _own_python(variables), str(_LAUNCHER), module, *map(str, numbers)]
         streams = {"stdin": subprocess.DEVNULL} | streams
+        numbers, options = _passing(theirs, shares_console=streams["stdin"] is None)
+        command = [_real_python(Path(python or sys.executable), variables), str(_LAUNCHER), module, *map(str, numbers)]
         return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
     except OSError as error:
         raise BadSetting("python", f"{python or sys.executable} cannot be run: {error.strerror}") from None
@@ -36,15 +36,15 @@ def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subp
             os.close(descriptor)
 
 
-def _own_python(variables: dict[str, str]) -> str:
+def _real_python(python: Path, variables: dict[str, str]) -> str:
     """On Windows a venv's Python only starts the real one, whose id Reins would then not know."""
-    if sys.platform == "win32" and sys.prefix != sys.base_prefix:
-        variables["__PYVENV_LAUNCHER__"] = sys.executable  # as multiprocessing does
-        return str(getattr(sys, "_base_executable", sys.executable))
-    return sys.executable
+    if sys.platform == "win32" and (real := base_of_venv(python)):
+        variables["__PYVENV_LAUNCHER__"] = str(python)  # as multiprocessing does
+        return str(real)
+    return str(python)
 
 
-def _passing(descriptors: list[int]) -> tuple[list[int], dict[str, Any]]:
+def _passing(descriptors: list[int], *, shares_console: bool) -> tuple[list[int], dict[str, Any]]:
     if sys.platform == "win32":
         import msvcrt
 
@@ -53,6 +53,7 @@ def _passing(descriptors: list[int]) -> tuple[list[int], dict[str, Any]]:
             os.set_handle_inheritable(handle, True)
         return handles, {
             "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles}),
-            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW,
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP
+            | (0 if shares_console else subprocess.CREATE_NO_WINDOW),
         }
     return descriptors, {"pass_fds": descriptors, "start_new_session": True}

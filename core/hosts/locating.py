@@ -1,12 +1,11 @@
 """Settles where a run's code and files are, so that its settings work from any folder."""
 
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config.named import is_named
+from ..config.named import names_a_network, texts_in
 from ..config.spec import RunConfig
 from ..envs.arguments import AS_TABLE
 from ..envs.names import absolute_name, file_of, split_name
@@ -20,8 +19,7 @@ def runs_own_code(config: RunConfig) -> bool:
     """Anything that is not known to be quick and safe."""
     names = [config.env, config.eval.env or config.env]
     values = config.hyperparams["env_wrapper"], config.hyperparams["vec_env_wrapper"], config.hyperparams["callback"]
-    networks = _texts([config.hyperparams["policy"], config.hyperparams["policy_kwargs"]])
-    has_code = any(values) or any(map(file_of, _texts(config.to_document()))) or any(map(is_named, networks))
+    has_code = any(values) or any(map(file_of, texts_in(config.to_document()))) or names_a_network(config.hyperparams)
     return bool(config.python or config.script or has_code or not all(map(is_light, names)))
 
 
@@ -84,11 +82,3 @@ def _with_files_found(config: RunConfig, bases: list[Path]) -> RunConfig:
 def _found_env(name: str | None, bases: list[Path]) -> str | None:
     file = name and file_of(name)
     return name and absolute_name(name, next((base for base in bases if file and (base / file).is_file()), bases[0]))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str):
-        yield value

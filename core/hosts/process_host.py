@@ -1,9 +1,11 @@
 """The engine in a child process, which can crash or be killed while this one lives to say so."""
 
+import os
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import IO, TextIO
@@ -11,7 +13,7 @@ from typing import IO, TextIO
 import psutil
 
 from ..doctor import witness
-from ..doctor.explaining import crash_finding
+from ..doctor.explaining import crash_finding, was_killed
 from ..errors import BadInput
 from ..runs.status import State, Status
 from ..training.job import Job
@@ -68,11 +70,11 @@ class ProcessHost:
                 reader.start()
             supervisor.start(process.pid, relay)
             on_started(supervisor)
-            self.exit_code = process.wait()
+            self.exit_code = _wait_for(process)
         except BaseException:
             kill()
             raise
-        if not job.config.script or self.exit_code < 0:  # what a script leaves running is its own affair
+        if not job.config.script or was_killed(self.exit_code):  # what a script leaves running is its own affair
             kill()
         for reader in readers:
             reader.join(_SECONDS_FOR_LAST_WORDS)
@@ -85,3 +87,10 @@ class ProcessHost:
         for text in read_text(stream, terminal if self._passes_through else None):
             self._last_output = (self._last_output + text)[-_LAST_OUTPUT:]
             self._link.emit(Output(text))
+
+
+def _wait_for(process: "subprocess.Popen[bytes]") -> int:
+    """On Windows, Ctrl-C does not interrupt a wait."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(0.2 if os.name == "nt" else None)

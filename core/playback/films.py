@@ -9,6 +9,7 @@ import numpy as np
 
 from ..envs.pictures import Frame, Picture, Text
 from ..errors import BadInput, install_advice
+from ..runs.atomic import rename
 
 _NEEDS = {".gif": {"PIL": "pillow"}, ".mp4": {"PIL": "pillow", "av": "av"}}
 _GAP = 8
@@ -58,7 +59,7 @@ class FilmWriter:
             self._gif[0].save(
                 self._aside, "GIF", save_all=True, append_images=self._gif[1:], duration=durations, loop=0
             )
-        self._aside.replace(self._path)
+        rename(self._aside, self._path)
 
     def abandon(self) -> None:
         if self._video:

@@ -10,17 +10,18 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-_ATTEMPTS = 20 if os.name == "nt" else 1
+_ATTEMPTS = 200 if os.name == "nt" else 1
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """The data reaches the disk before the name does, so that a power cut cannot leave an empty file."""
+def write_atomically(path: Path, data: bytes, *, lasting: bool = True) -> None:
+    """`lasting` data reaches the disk before the name does, so that a power cut cannot leave an empty file."""
     aside = path.with_name(f".{path.name}.new")
     with aside.open("wb") as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    _replace(aside, path)
+        if lasting:
+            file.flush()
+            os.fsync(file.fileno())
+    rename(aside, path)
 
 
 @contextmanager
@@ -32,15 +33,16 @@ def staged(target: Path) -> Iterator[Path]:
         staging.mkdir(parents=True)
         yield staging
         for file in staging.iterdir():
-            with file.open("r+b") as handle:
-                os.fsync(handle.fileno())
+            if file.stat().st_nlink == 1:  # a link's data is there already, and may be write-protected
+                with file.open("r+b") as handle:
+                    os.fsync(handle.fileno())
     except BaseException:
         shutil.rmtree(staging, ignore_errors=True)
         raise
     if target.exists():
         shutil.rmtree(retired, ignore_errors=True)
-        _replace(target, retired)
-    _replace(staging, target)
+        rename(target, retired)
+    rename(staging, target)
     _sync_folder(target.parent)  # before anything older is deleted
     shutil.rmtree(retired, ignore_errors=True)
 
@@ -49,7 +51,7 @@ def remove_folder(target: Path) -> None:
     """Renames it first, so that no half-deleted folder keeps its name."""
     doomed = target.with_name(f".{target.name}.gone")
     shutil.rmtree(doomed, ignore_errors=True)
-    _replace(target, doomed)
+    rename(target, doomed)
     shutil.rmtree(doomed, ignore_errors=True)
 
 
@@ -58,7 +60,7 @@ def repair(parent: Path) -> None:
     for retired in parent.glob(".*.old"):
         target = retired.with_name(retired.stem[1:])
         if not target.exists():
-            _replace(_staging(target) if _staging(target).is_dir() else retired, target)
+            rename(_staging(target) if _staging(target).is_dir() else retired, target)
 
 
 def sweep(parent: Path) -> None:
@@ -86,7 +88,7 @@ def _retired(target: Path) -> Path:
     return target.with_name(f".{target.name}.old")
 
 
-def _replace(source: Path, target: Path) -> None:
+def rename(source: Path, target: Path) -> None:
     patiently(lambda: source.replace(target))
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+from .atomic import rename
 from .checkpoints import BEST, CheckpointInfo, copy_checkpoint, list_checkpoints
 from .demonstrations import kept_demonstrations
 from .folder import RunFolder
@@ -31,4 +32,4 @@ def set_aside_later_checkpoints(folder: RunFolder, step: int) -> None:
         if each.step > step and each.kind != BEST:
             shelf = folder.superseded / str(count_segments(folder.metrics) - 1)
             shelf.mkdir(parents=True, exist_ok=True)
-            each.path.rename(shelf / each.path.name)
+            rename(each.path, shelf / each.path.name)

@@ -14,7 +14,7 @@ import numpy as np
 from .. import limits
 from ..errors import BadInput
 from .arrays import read_arrays
-from .atomic import write_atomically
+from .atomic import rename, write_atomically
 from .folder import RunFolder
 
 Arrays = dict[str, Any]
@@ -92,7 +92,7 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
     target = folder.takeovers / _DISCARDED if discarded else folder.takeovers
     try:
         target.mkdir(exist_ok=True)
-        demonstration.path.replace(target / demonstration.path.name)
+        rename(demonstration.path, target / demonstration.path.name)
     except OSError as error:
         raise BadInput(f"cannot move {demonstration.path}: {error.strerror}") from None
 

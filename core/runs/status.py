@@ -63,6 +63,10 @@ class Finding:
     fix: dict[str, Any] = field(default_factory=dict)
     """Settings that follow the advice."""
 
+    @property
+    def needs_attention(self) -> bool:
+        return not self.cleared and self.severity != "info"
+
 
 @dataclass(frozen=True)
 class Status:

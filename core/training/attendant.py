@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from ..runs.status import Phase
 from .camera import Camera
+from .commands import SaveCheckpoint
 from .controls import Controls
 from .disk import disk_finding, is_full_disk
 from .helm import Helm
@@ -57,7 +58,8 @@ class Attendant:
                     if controls.stop_deadline:
                         controls.pause()  # no more steps, after the person's last
                 elif controls.checkpoint_deadline and self._is_time(controls.checkpoint_deadline):
-                    crew.milestones.save_by_hand()
+                    if not crew.milestones.save_by_hand():
+                        controls.refuse(SaveCheckpoint, "The checkpoint could not be saved")
                     controls.checkpoint_deadline = None
                 elif controls.stop_deadline and self._is_time(controls.stop_deadline):
                     crew.stop_here()
@@ -97,13 +99,16 @@ class Attendant:
                 milestones.evaluate_in_borrowed_env(announce=self._controls.evaluation_wanted)
             self._controls.evaluation_wanted = False
 
-    def write_patiently(self, write: Callable[[], None]) -> None:
-        """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved."""
+    def write_patiently(self, write: Callable[[], None]) -> bool:
+        """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved.
+
+        False if the run was stopped with nothing written.
+        """
         controls, phase, steps = self._controls, self._progress.phase, self._crew.subject.steps
         while True:
             try:
                 write()
-                return
+                return True
             except OSError as error:
                 nothing_to_lose = not steps and not is_full_disk(error)
                 if nothing_to_lose or controls.stop_deadline:
@@ -117,7 +122,8 @@ class Attendant:
             if controls.stop_deadline:
                 with suppress(OSError):  # `final/` is what matters now
                     write()
-                return
+                    return True
+                return False
 
     def freeze(self) -> bool:
         """From another thread. The trainer parks for good at its next safe point; True if it has reached one."""

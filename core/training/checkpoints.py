@@ -1,6 +1,8 @@
 """Saves a run as one atomic unit, and keeps the disk that its checkpoints use bounded."""
 
 import hashlib
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,11 +46,16 @@ def save_checkpoint(
         differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, taps, moment)
         description = stored.describe(kind, step, score, differences, weights, config)
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
-    others = [each for each in stored.list_checkpoints(folder) if each.path != target]
-    for each in others if with_buffer else ():
-        (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
-    periodic = [each for each in stored.list_checkpoints(folder) if each.kind == PERIODIC and not each.name]
-    for each in periodic[: -config.checkpoint.keep]:
+    with suppress(OSError):  # Windows refuses while a file is being read. The next save tries again.
+        _prune(folder, config.checkpoint.keep, target if with_buffer else None)
+
+
+def _prune(folder: RunFolder, keep: int, with_the_buffer: Path | None) -> None:
+    checkpoints = stored.list_checkpoints(folder)
+    for each in checkpoints:
+        if with_the_buffer and each.path != with_the_buffer:
+            (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
+    for each in [each for each in checkpoints if each.kind == PERIODIC and not each.name][:-keep]:
         atomic.remove_folder(each.path)
 
 

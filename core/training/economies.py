@@ -8,45 +8,10 @@ from stable_baselines3 import SAC, TD3
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from .shortcuts import QuickAdam, quick_clip, rehearsal_agrees
+from ..config.policy_kwargs import CLASSES
 
-_PLAIN_LAYERS = {
-    nn.Sequential,
-    nn.ModuleDict,
-    nn.Linear,
-    nn.Conv2d,
-    nn.Flatten,
-    nn.ReLU,
-    nn.Tanh,
-    nn.Hardtanh,
-    nn.ELU,
-    nn.GELU,
-}
-
-
-class QuickUpdate:
-    """While entered, torch's optimiser and clipping take the shortcuts. Nothing outside an update meets them."""
-
-    def __init__(self, model: Any) -> None:
-        optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
-        optimizers.append(getattr(model, "ent_coef_optimizer", None))
-        self._quick = [QuickAdam(each) for each in optimizers if each and QuickAdam.suits(each) and rehearsal_agrees()]
-        self._entered: list[QuickAdam] = []
-        self._clip = nn.utils.clip_grad_norm_
-
-    def __enter__(self) -> None:
-        # A scheduler of torch's puts a `step` of its own there.
-        self._entered = [each for each in self._quick if vars(each.adam).keys().isdisjoint(("step", "zero_grad"))]
-        for each in self._entered:
-            each.adam.step, each.adam.zero_grad = each.step, each.zero_grad
-        self._clip = nn.utils.clip_grad_norm_
-        if self._entered and self._clip is nn.utils.clip_grad.clip_grad_norm_:
-            nn.utils.clip_grad_norm_ = quick_clip
-
-    def __exit__(self, *_: object) -> None:
-        nn.utils.clip_grad_norm_ = self._clip
-        for each in self._entered:
-            del each.adam.step, each.adam.zero_grad
+_PLAIN_LAYERS = {nn.Sequential, nn.ModuleDict, nn.Linear, nn.Conv2d, nn.Flatten, nn.Hardtanh}
+_PLAIN_LAYERS |= {getattr(nn, name) for name in CLASSES["activation_fn"]}
 
 
 @contextmanager
@@ -69,7 +34,7 @@ def streamlined(model: Any) -> Iterator[None]:
             for module, name, method in _quicker_methods(model.policy):
                 vars(module)[name] = method  # a saved model has only the policy's weights
                 undoing.callback(vars(module).pop, name)
-            if isinstance(model, SAC | TD3):
+            if isinstance(model, SAC | TD3) and hasattr(model.actor.optimizer, "register_step_post_hook"):  # torch 2
                 undoing.enter_context(_without_wasted_gradients(model))
         yield
 
@@ -106,7 +71,8 @@ def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
 @contextmanager
 def _without_wasted_gradients(model: Any) -> Iterator[None]:
     """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
-    weights = [each for each in model.critic.optimizer.param_groups[0]["params"] if each.requires_grad]
+    actors = set(model.actor.parameters())  # with a shared features extractor, which only that loss trains
+    weights = [each for each in model.critic.parameters() if each.requires_grad and each not in actors]
 
     def freeze(*_: object) -> None:
         if model._n_updates % getattr(model, "policy_delay", 1) == 0:  # the actor's turn is next

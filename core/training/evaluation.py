@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from ..config.spec import RunConfig
@@ -20,7 +19,7 @@ from ..errors import BadSetting
 from ..runs import metrics
 from ..runs.atomic import write_atomically
 from .mind import in_inference_mode
-from .randomness import RandomState, random_state_kept
+from .randomness import RandomState, random_state_kept, seed_what_is_captured
 
 
 @dataclass
@@ -105,7 +104,7 @@ class Evaluator:
                 result.successes.append(bool(step["info"]["is_success"]))
             between_steps()
 
-        set_random_seed(self._config.seed)  # for environments that draw from the global generators
+        seed_what_is_captured(self._config.seed)  # for environments that draw from the global generators
         env = self._env = self._env or self._make_env(self.cap)
         if (theirs := self.model.get_vec_normalize_env()) and (ours := unwrap_vec_normalize(env)):
             vars(ours).update(copy.deepcopy({key: vars(theirs)[key] for key in ("obs_rms",) if key in vars(theirs)}))

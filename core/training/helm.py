@@ -41,7 +41,7 @@ class Helm:
         camera: Camera,
         folder: RunFolder,
         after_step: Callable[[], None],
-        write: Callable[[Callable[[], None]], None],
+        write: Callable[[Callable[[], None]], bool],
     ) -> None:
         self._observer, self._link, self._controls, self._camera = observer, link, controls, camera
         self.teacher, self._folder, self._after_step, self._write = teacher, folder, after_step, write

@@ -15,7 +15,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from .economies import QuickUpdate, unchecked_distributions
+from .economies import unchecked_distributions
+from .shortcuts import QuickUpdate
 
 
 class Interrupt(BaseException):

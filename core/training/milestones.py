@@ -48,7 +48,7 @@ class Milestones:
         link: Link,
         recorder: Recorder,
         attend: Callable[[], None],
-        write: Callable[[Callable[[], None]], None],
+        write: Callable[[Callable[[], None]], bool],
     ) -> None:
         self._trainer, self._attend, self._write_patiently = trainer, attend, write
         self._folder = folder
@@ -125,10 +125,12 @@ class Milestones:
             self._save(BEST, step)
             self._best_score = mean
 
-    def save_by_hand(self) -> None:
-        self._save(MANUAL)
+    def save_by_hand(self) -> bool:
+        if not self._save(MANUAL):
+            return False
         self._link.mark(marks.CHECKPOINT)
         self._link.notify(f"Checkpoint saved at step {self._trainer.subject.steps:,}")
+        return True
 
     def save_final(self) -> None:
         self._save(FINAL)
@@ -147,17 +149,18 @@ class Milestones:
         if finding := self._trainer.observer.spoilt():
             raise Diagnosed(finding)
 
-    def _save(self, kind: str, step: int | None = None) -> None:
+    def _save(self, kind: str, step: int | None = None) -> bool:
         subject = self._trainer.subject
         try:
             self._require_finite()
-            self._write_patiently(partial(self._write, kind, subject.steps if step is None else step))
+            return self._write_patiently(partial(self._write, kind, subject.steps if step is None else step))
         except Exception as error:
             if not subject.config.script:
                 raise
             # A script trains as it would without Reins, saved or not.
             message = f"No checkpoint can be saved, and the script goes on without: {sentence_of(error)}"
             self._link.emit(Finding("cannot-save", "warning", subject.steps, message, traceback_of(error)))
+            return False
 
     def _write(self, kind: str, step: int) -> None:
         subject, moment = self._trainer.subject, self._trainer.moment()

@@ -26,6 +26,15 @@ def restore_random_state(state: RandomState) -> None:
         torch.cuda.set_rng_state(state["cuda"])
 
 
+def seed_what_is_captured(seed: int) -> None:
+    """`torch.manual_seed` would also seed every other GPU, and Apple's, which nothing puts back."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.cuda.manual_seed(seed)
+
+
 @contextmanager
 def random_state_kept() -> Iterator[RandomState]:
     state = capture_random_state()

@@ -1,6 +1,5 @@
 """Passes on what SB3 logs, each value at the step that it belongs to."""
 
-import importlib.util
 import io
 import numbers
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common import logger as sb3_logger
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from ..config.spec import RunConfig
@@ -28,7 +28,7 @@ class Recorder(KVWriter):
         self._link = link
         self._is_guest = bool(config.script)
         self._events = None
-        if importlib.util.find_spec("tensorboard"):
+        if vars(sb3_logger)["SummaryWriter"]:  # None where TensorBoard is missing or broken
             from .events import EventWriter
 
             self._events = EventWriter(folder, first_step)

@@ -10,13 +10,41 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn.utils import clip_grad_norm_
+from torch import Tensor, nn
+from torch.nn.utils.clip_grad import clip_grad_norm_
 from torch.optim import Adam
 
 _OPTIMIZERS = importlib.import_module("torch.optim.optimizer")
-_VARIANTS = "amsgrad", "capturable", "differentiable", "fused", "maximize", "weight_decay"
+_VARIANTS = "amsgrad", "capturable", "differentiable", "foreach", "fused", "maximize", "weight_decay"
 _CLEARLY_WITHIN = 0.99
+
+
+class QuickUpdate:
+    """While entered, the model's optimisers and torch's clipping take the shortcuts.
+
+    A pause, an evaluation or a save can fall between two minibatches, and so within it.
+    """
+
+    def __init__(self, model: Any) -> None:
+        optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
+        optimizers.append(getattr(model, "ent_coef_optimizer", None))
+        adams = [each for each in dict.fromkeys(optimizers) if type(each) is Adam and rehearsal_agrees()]
+        self._quick = [*map(QuickAdam, adams)]
+        self._entered: list[QuickAdam] = []
+        self._clip = nn.utils.clip_grad_norm_
+
+    def __enter__(self) -> None:
+        self._entered = [each for each in self._quick if each.suits()]
+        for each in self._entered:
+            each.adam.step, each.adam.zero_grad = each.step, each.zero_grad
+        self._clip = nn.utils.clip_grad_norm_
+        if self._entered and self._clip is clip_grad_norm_:
+            nn.utils.clip_grad_norm_ = quick_clip
+
+    def __exit__(self, *_: object) -> None:
+        nn.utils.clip_grad_norm_ = self._clip
+        for each in self._entered:
+            del each.adam.step, each.adam.zero_grad
 
 
 class QuickAdam:
@@ -31,11 +59,10 @@ class QuickAdam:
         self._denominators = [part.view(weight.shape) for part, weight in parts]
         self._one, self._decay = self._scratch.new_ones(()), self._scratch.new_ones(())
 
-    @staticmethod
-    def suits(optimizer: Any) -> bool:
-        return type(optimizer) is Adam and all(
-            each.device.type == "cpu" and each.dtype is torch.float32 and each.is_contiguous()
-            for each in optimizer.param_groups[0]["params"]
+    def suits(self) -> bool:
+        """A scheduler of torch's puts a `step` of its own there, and a callback may move the model."""
+        return vars(self.adam).keys().isdisjoint(("step", "zero_grad")) and all(
+            each.is_cpu and each.dtype is torch.float32 and each.is_contiguous() for each in self._weights
         )
 
     def zero_grad(self, set_to_none: bool = True) -> None:

@@ -12,6 +12,7 @@ from stable_baselines3.common.logger import Logger
 
 from ..config.changes import LIVE_KEYS
 from ..config.fit import fit_config
+from ..config.named import names_a_network
 from ..display import counted
 from ..doctor.explaining import Diagnosed, explain
 from ..doctor.review import review
@@ -99,7 +100,7 @@ def _learn(engine: Engine) -> State:
     with (
         engine.following(open_ended=True),
         unchecked_distributions(),
-        nullcontext() if callbacks else streamlined(model),
+        nullcontext() if callbacks or names_a_network(config.hyperparams) else streamlined(model),
     ):
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:

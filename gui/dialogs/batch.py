@@ -10,9 +10,9 @@ from ...core.config.values import Setting, count, or_auto
 from ...core.display import counted
 from ...core.errors import BadInput, BadSetting
 from ..background import Background
-from ..widgets import scrolling
+from ..widgets import ComboBox, scrolling
 from .new_run import NewRunDialog
-from .setting_field import ComboBox, Field, SettingField, field_problems, form
+from .setting_field import Field, SettingField, field_problems, form, show_problems
 
 _SEEDS = Setting("seeds", "0-4", read_seeds, "Numbers and ranges. Five or more give a band to trust.")
 _PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
@@ -83,7 +83,6 @@ class BatchDialog(NewRunDialog):
             own["grid"] = BadSetting("grid", str(problem))
         for key, field in self.batch_fields.items():
             field.set_visible(key in shown)
-        for key, each in {"grid": self._grid_field, **shown}.items():
-            each.show_problem(own[key].problem if key in own else None)
+        show_problems({"grid": self._grid_field, **shown}, own)
         self.start_button.setText(f"Start {counted(runs, 'run')}" if runs else "Start")
         super()._show_verdict(problems | own, config)

@@ -10,7 +10,7 @@ from ...core.config.spec import HYPERPARAM, RunConfig, Settings
 from ...core.config.values import Setting
 from ...core.errors import BadSetting
 from ..widgets import column, footer, label, scrolling, set_role, set_size
-from .setting_field import HostField, SettingField, field_problems, form
+from .setting_field import HostField, SettingField, field_problems, form, show_problems
 
 
 class ChangesDialog(QDialog):
@@ -66,8 +66,7 @@ class ChangesDialog(QDialog):
             remark = self._check(self.settings())
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
-        for key, field in self.fields.items():
-            field.show_problem(problems[key].problem if key in problems else None)
+        show_problems(self.fields, problems)
         names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
         self.verdict.setText(f"To go on, correct: {names}" if problems else remark)
         set_role(self.verdict, "error" if problems else "strong")

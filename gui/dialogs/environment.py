@@ -13,7 +13,7 @@ from ...core.runs.foreign import CODE_WARNING, ForeignModel
 from ..background import Background
 from ..widgets import column, footer, label, set_size
 from .picking import pick_file
-from .setting_field import Field, SettingField, field_problems, form
+from .setting_field import Field, SettingField, field_problems, form, show_problems
 from .source import Source
 
 
@@ -72,6 +72,6 @@ class EnvironmentDialog(QDialog):
             parse_config(self.settings() | {"algo": self._algo})
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
-        for key, field in {"env": self.source.env_field, **fields}.items():
-            field.show_problem(problems[key].problem if key in problems else None)
+        show_problems({"env": self.source.env_field, **fields}, problems)
+        self.verdict.setText("\n".join(str(each) for key, each in problems.items() if key not in ("env", *fields)))
         self.go_button.setEnabled(not problems and not self.source.is_reading)

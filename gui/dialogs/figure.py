@@ -10,8 +10,7 @@ from ..plots.bundles import Overlay
 from ..plots.figure import Figure
 from ..plots.overlay import OverlayBoard
 from ..plots.strokes import strokes_of
-from ..widgets import STRETCH, column, footer, label, row
-from .setting_field import ComboBox
+from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {
     "One column, 3.4 in": ((3.4, 2.3), 8),

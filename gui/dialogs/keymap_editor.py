@@ -10,8 +10,8 @@ from ...core.config.values import number
 from ...core.envs.keymap import Action, Binding, KeyMap
 from ...core.errors import BadInput
 from ...core.runs.keymap_store import check_keymap
-from ..widgets import STRETCH, column, footer, label, scrolling, set_size
-from .setting_field import ComboBox, Field, form
+from ..widgets import STRETCH, ComboBox, column, footer, label, scrolling, set_size
+from .setting_field import Field, form
 
 _MOST_ROWS = 200
 _NOT_KEYS = (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)

@@ -11,8 +11,8 @@ from ...core.display import counted
 from ...core.runs.labels import Labels, parse_tags
 from ...core.runs.listing import ListedRun
 from ..theme import LIGHT, swatch
-from ..widgets import column, footer, label, set_size
-from .setting_field import ComboBox, Field, form
+from ..widgets import ComboBox, column, footer, label, set_size
+from .setting_field import Field, form
 
 _COLOR_NAMES = ("Blue", "Orange", "Green", "Pink", "Vermilion", "Sky", "Indigo", "Olive", "Wine", "Grey")
 

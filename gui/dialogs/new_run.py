@@ -23,15 +23,17 @@ from ...core.envs.names import absolute_name
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ..background import Background
-from ..widgets import column, footer, label, message_box, scrolling, set_role, set_size
+from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
 from .picking import dropped_path, pick_file
 from .probing import SHAPING, Probe
-from .setting_field import ComboBox, Field, HostField, SettingField, field_problems, form
+from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems
 from .source import ARGUMENT, Source
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 _ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
 _ABOUT_THE_ENVIRONMENT = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper", "frame_stack"))
+
+_READING = "settings file"
 
 
 class NewRunDialog(QDialog):
@@ -79,6 +81,7 @@ class NewRunDialog(QDialog):
 
         self.finished.connect(self.probe.forget)
         self.finished.connect(self.source.stop)
+        self.finished.connect(lambda: background.forget(_READING))
         self.probe.finished.connect(self._take_probe)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
@@ -97,9 +100,7 @@ class NewRunDialog(QDialog):
         return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed}
 
     def load_settings(self, path: Path) -> None:
-        self._background.run(
-            "settings file", partial(read_document, path), partial(self._take_file, path), self._complain
-        )
+        self._background.run(_READING, partial(read_document, path), partial(self._take_file, path), self._complain)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if (path := dropped_path(event)) and path.suffix.lower() in (".py", ".yml", ".yaml"):
@@ -219,8 +220,7 @@ class NewRunDialog(QDialog):
         self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
         if arguments := problems.get(HYPERPARAM + "env_kwargs"):
             problems.setdefault("env", arguments)  # its own field may be out of sight
-        for key, field in {"env": self.env_field, "algo": self.algo_field, **self.fields}.items():
-            field.show_problem(problems[key].problem if key in problems else None)
+        show_problems({"env": self.env_field, "algo": self.algo_field, **self.fields}, problems)
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
         findings = review(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != "info"]

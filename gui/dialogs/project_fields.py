@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QGridLayout
 
 from ...core.config.spec import SETTINGS
 from ...core.hosts.survey import Survey
+from ..widgets import ComboBox
 from .picking import pick_file, pick_folder
-from .setting_field import ComboBox, SettingField
+from .setting_field import SettingField
 
 _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Import root"}
 

@@ -11,8 +11,8 @@ from ...core.config.values import Setting
 from ...core.display import format_value
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
-from ..widgets import STRETCH, column, label, set_role, set_size
-from .setting_field import ComboBox, Field, SettingField, field_problems, form
+from ..widgets import STRETCH, ComboBox, column, label, set_role, set_size
+from .setting_field import Field, SettingField, field_problems, form
 
 _EPISODES = Setting(
     "episodes", 20, SETTINGS["eval.episodes"].parse, "On seeds used neither for training nor for evaluation."

@@ -8,7 +8,7 @@ from ...core.hosts.survey import Survey
 from ...core.programs import split_words
 from ..widgets import STRETCH, column, footer, label, set_size
 from .project_fields import ProjectFields
-from .setting_field import Field, SettingField, field_problems, form
+from .setting_field import Field, SettingField, field_problems, form, show_problems
 
 _SETTINGS = ("checkpoint.every", "simulator.keepalive")
 
@@ -52,6 +52,5 @@ class ScriptDialog(QDialog):
         except ValueError as error:
             unreadable = str(error)
         self._arguments_field.show_problem(unreadable)
-        for key, field in self.fields.items():
-            field.show_problem(problems[key].problem if key in problems else None)
+        show_problems(self.fields, problems)
         self.run_button.setEnabled(not (problems or unreadable))

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.config.spec import parse_setting
 from ...core.config.values import Setting, to_text
 from ...core.errors import BadSetting
 from ...core.hosts.preparation import PROCESS, THREAD
-from ..widgets import STRETCH, column, label, row, set_role
+from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
 _EDITOR_CHARACTERS = 32
 _BUTTON_WIDTH = 30
@@ -27,18 +26,6 @@ def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
     grid.setColumnStretch(2, 1)
     page.setLayout(column(content, STRETCH, spacing=0))
     return page, grid
-
-
-class ComboBox(QComboBox):
-    def __init__(self, *, editable: bool = False) -> None:
-        super().__init__(editable=editable, insertPolicy=QComboBox.InsertPolicy.NoInsert, maxVisibleItems=16)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAcceptDrops(False)  # a dropped file is for the dialog
-        if line := self.lineEdit():
-            line.setAcceptDrops(False)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()  # scrolling through a form must not change it
 
 
 class Field(QObject):
@@ -132,3 +119,8 @@ def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
         except BadSetting as problem:
             problems[key] = problem
     return problems
+
+
+def show_problems(fields: Mapping[str, Field], problems: Mapping[str, BadSetting]) -> None:
+    for key, field in fields.items():
+        field.show_problem(problems[key].problem if key in problems else None)

@@ -15,10 +15,10 @@ from ...core.envs.registry import registered_ids
 from ...core.errors import BadSetting
 from ...core.hosts.survey import Survey, survey
 from ..background import Background
-from ..widgets import STRETCH, column, row, scrolling
+from ..widgets import STRETCH, ComboBox, column, row, scrolling
 from .picking import PYTHON_FILES, pick_file
 from .project_fields import ProjectFields
-from .setting_field import ComboBox, Field, SettingField, form
+from .setting_field import Field, SettingField, form
 
 ARGUMENT = HYPERPARAM + "env_kwargs."
 

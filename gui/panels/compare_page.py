@@ -12,11 +12,10 @@ from ...core.runs.comparing import MEASURES, Entrant, Grouping
 from ...core.runs.logs.search import natural_order
 from ...core.runs.seeds import Statistic
 from ..comparison import Comparison
-from ..dialogs.setting_field import ComboBox
 from ..plots.arrangement import Arrangement
 from ..plots.overlay import OverlayBoard
 from ..theme import Theme, swatch
-from ..widgets import GAP, Card, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
+from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
 
 Rows = Sequence[tuple[Sequence[str], "Rows"]]
 """The cells of each, and the rows inside it."""
@@ -144,7 +143,7 @@ class ComparePage(QWidget):
         comparison, notes = self._comparison, []
         damage = [*comparison.problems]
         for run in (each.run for each in entrants):
-            findings = [each.message for each in run.status.findings if not each.cleared and each.severity != "info"]
+            findings = [each.message for each in run.status.findings if each.needs_attention]
             damage += findings if run.log_files else []
             if lines := list(filter(None, (run.labels.note, *findings, *map(str, run.log_files)))):
                 notes.append("\n".join([run.name, *lines]))

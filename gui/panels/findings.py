@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
 from ...core.doctor.report import fix_in_words
 from ...core.hosts.fixing import way_to_apply
 from ...core.runs.status import STALLED, Finding, State
 from ..run_model import RunModel
-from ..widgets import STRETCH, code_view, column, label, row, set_role, text_dialog
+from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
 
 _FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 6
 _LONGEST_MESSAGE = 400
@@ -91,7 +91,7 @@ class FindingsBanner(QFrame):
         open_ones = [
             each
             for each in gravest_first(run.status.findings)
-            if not (each.cleared or each.severity == "info" or _identity(each) in self._dismissed)
+            if each.needs_attention and _identity(each) not in self._dismissed
         ]
         self.setVisible(bool(open_ones))
         if not open_ones:
@@ -149,9 +149,7 @@ class FindingsList(QWidget):
         super().__init__()
         self.setAccessibleName("Findings")
         self._shown: list[tuple[Finding, str]] | None = None
-        self._area = QScrollArea(widgetResizable=True)
-        self._area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._area = scrolling(QWidget())
         self._area.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.tools = row(spacing=0)
         self.setLayout(column(self._area, self.tools, spacing=0))
@@ -168,7 +166,7 @@ class FindingsList(QWidget):
             earlier.deleteLater()  # one of its buttons may be what led here
         self._area.setWidget(content)
         self._area.verticalScrollBar().setValue(position)
-        self.counted.emit(sum(not finding.cleared and finding.severity != "info" for finding, _ in shown))
+        self.counted.emit(sum(finding.needs_attention for finding, _ in shown))
 
     def _entry(self, finding: Finding, remedy: str) -> QBoxLayout:
         state = "cleared" if finding.cleared else finding.severity

@@ -7,9 +7,8 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QListView
 
 from ...core.runs.listing import ListedRun
-from ..dialogs.setting_field import ComboBox
 from ..theme import Theme
-from ..widgets import ElidedLabel, column, label, row, search_box
+from ..widgets import ComboBox, ElidedLabel, SearchBox, column, label, row
 from ..workspace import Workspace
 from .run_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
 
@@ -66,7 +65,7 @@ class RunList(QFrame):
         self.view.setAccessibleName("Runs")
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.search, self.order = search_box("Search runs"), ComboBox()
+        self.search, self.order = SearchBox("Search runs"), ComboBox()
         self.order.addItems(list(ORDERS))
         self.order.setCurrentText(str(preferences.value(_ORDER)))
         self.order.setAccessibleName("Order of the runs")

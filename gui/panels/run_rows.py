@@ -183,7 +183,7 @@ def _looks(run: ListedRun) -> object:
 
 
 def _open_findings(run: ListedRun) -> list[Finding]:
-    return [each for each in run.status.findings if not each.cleared and each.severity != "info"]
+    return [each for each in run.status.findings if each.needs_attention]
 
 
 def _usage(run: ListedRun) -> str:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMenu, QPushButton, QSlider, QWidget
 
 from ...core.display import counted
 from ..theme import Colors, Theme
-from ..widgets import STRETCH, ElidedLabel, column, label, row, scrolling, search_box, splitter
+from ..widgets import STRETCH, ElidedLabel, SearchBox, column, label, row, scrolling, splitter
 from .arrangement import Arrangement
 from .axes import round_step, short_number
 from .cells import Cells
@@ -57,7 +57,7 @@ class ChartBoard(QWidget, Generic[Subject]):
         self.smoothing.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.smoothing.setAccessibleName("Smoothing")
         self._smoothing_text = ElidedLabel(role="muted")
-        self.filter = search_box("Filter charts")
+        self.filter = SearchBox("Filter charts")
         self.filter.setFixedWidth(self.fontMetrics().horizontalAdvance("Filter charts") + 50)
         self.tools = row(label("Smoothing", "muted"), self.smoothing, self._smoothing_text, self.filter, spacing=6)
         self.tools.setStretch(2, 1)

@@ -1,6 +1,9 @@
+import threading
+
 import pytest
 from logs import stored_run
 from PySide6.QtCore import QEvent, QSettings, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -154,3 +157,31 @@ def test_a_second_launch_waits_for_the_dialog_that_is_open(person, tmp_path):
         dialogs()[0].reject()
     QApplication.processEvents()
     assert not dialogs()
+
+
+def test_an_error_on_another_thread_is_shown_by_the_windows_own(person):
+    (thread := threading.Thread(target=person.window.erred.emit, args=[KeyError("lost")])).start()
+    thread.join()
+    assert "lost" in person.question().text()
+    assert person.question().thread() is person.window.thread()
+
+
+def test_the_presenter_can_be_left_when_no_run_is_open(person):
+    person.train(n_steps=64)
+    window = person.window
+    window.controls["present"].trigger()
+    window.controls["presets"].trigger()
+    assert window.presenting.is_on_stage
+    window.controls["present"].trigger()
+    assert not window.presenting.is_on_stage
+    person.wait_for(lambda: not window.controls["present"].isEnabled())
+
+
+def test_escape_leaves_a_search_box_even_while_driving(person):
+    person.train(n_steps=64)
+    person.press("T")
+    person.wait_for(lambda: person.window.workspace.live.driving)
+    (box := person.window.pages.board.filter).setFocus()
+    QTest.keyClicks(box, "loss")
+    person.key("Escape", down=True)
+    assert (box.text(), box.hasFocus()) == ("", False)

@@ -1,5 +1,6 @@
 """Checkpoints, live settings, and runs that outlive the window."""
 
+import psutil
 import pytest
 import torch
 from PySide6.QtWidgets import QApplication, QDialog, QInputDialog, QPushButton
@@ -155,3 +156,12 @@ def test_the_window_notices_a_run_that_was_killed(person, tmp_path):
         open_run(person, RunFolder(tmp_path / "run"))
     person.wait_for(lambda: person.figure("phase") == "Failed")
     assert person.window.controls["resume"].isEnabled()
+
+
+def test_a_suspended_run_opens_all_the_same(person, tmp_path, monkeypatch):
+    monkeypatch.setattr("sb3_reins.core.hosts.channel._SECONDS_TO_ANSWER", 0.2)
+    with training(tmp_path / "run", "--env", "CartPole-v1", "--set", "watch.probe=false") as process:
+        psutil.Process(process.pid).suspend()  # as Ctrl-Z does
+        open_run(person, RunFolder(tmp_path / "run"))
+        assert person.window.workspace.live
+        assert not person.window.workspace.near

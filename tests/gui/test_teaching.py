@@ -113,6 +113,11 @@ def test_a_checkpoint_is_clicked_compared_and_filmed_and_charts_are_saved(person
 
     pin = chart.canvas.mapFromScene(chart.canvas.box.mapViewToScene(QPointF(64, chart.canvas.box.viewRange()[1][0])))
     QTest.mouseClick(chart.canvas.viewport(), Qt.MouseButton.LeftButton, pos=pin - QPoint(0, 5))
+    QTest.mouseDClick(chart.canvas.viewport(), Qt.MouseButton.LeftButton, pos=pin - QPoint(0, 5))
+    QTest.qWait(600)
+    assert not person.window.findChildren(Theatre), "a double click only resets the zoom"
+    QTest.mouseClick(chart.canvas.viewport(), Qt.MouseButton.LeftButton, pos=pin - QPoint(0, 5))
+    person.wait_for(lambda: person.window.findChildren(Theatre))
     theatre = person.dialog(Theatre)
     assert theatre.cards[0].title.text() == "Step 64"
     theatre.boxes[1].setCurrentText("Step 0")

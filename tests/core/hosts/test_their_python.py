@@ -14,7 +14,7 @@ from terminal import status_of, training, wait_for
 from user_scripts import reins, write_script
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.hosts.interpreter import installation_of, locate_python, variables_of
+from sb3_reins.core.hosts.interpreter import base_of_venv, installation_of, locate_python, variables_of
 
 
 @pytest.fixture
@@ -108,3 +108,11 @@ def test_the_environments_variables_are_set(bare):
     variables = variables_of(locate_python(str(bare)))
     assert (variables["SIMULATOR_HOME"], variables["VIRTUAL_ENV"]) == ("/opt/my sim", str(bare))
     assert variables["PATH"].startswith(str(bare / "bin"))
+
+
+def test_the_python_behind_a_venv_is_found(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "python.exe").touch()
+    assert base_of_venv(tmp_path / "Scripts" / "python.exe") is None
+    (tmp_path / "pyvenv.cfg").write_text(f"home = {tmp_path / 'base'}\nversion = 3.11.7\n")
+    assert base_of_venv(tmp_path / "Scripts" / "python.exe") == tmp_path / "base" / "python.exe"

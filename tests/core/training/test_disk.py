@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from sb3_reins.core.runs.status import Phase, load_status
-from sb3_reins.core.training.commands import Resume, Stop
+from sb3_reins.core.training.commands import Resume, SaveCheckpoint, Stop
 
 DISK_BYTES = 4 * 2**20
 SETTINGS = {"env": "CartPole-v1", "steps": 320, "n_steps": 32, "batch_size": 32, "checkpoint__every": 64}
@@ -83,6 +83,28 @@ def test_stop_still_saves_what_it_can():
         yield Stop()
 
     assert PPO.load(run(script, expect="stopped", **SETTINGS).folder.final / "model.zip").num_timesteps == 64
+
+
+def test_a_checkpoint_that_was_given_up_is_not_called_saved():
+    def script(training):
+        yield from training.until_step(40)
+        training.folder.checkpoints.rename(training.folder.path / "moved")
+        training.folder.checkpoints.write_text("in the way")
+        yield SaveCheckpoint()
+        yield from training.until_phase(Phase.PAUSED)
+        yield Stop()
+
+    training = run(script, expect="stopped", **SETTINGS | {"checkpoint__every": 0})
+    said = str(training.bulletins)
+    assert "The checkpoint could not be saved" in said
+    assert "Checkpoint saved" not in said
+
+
+def test_a_tensorboard_that_cannot_be_imported_is_done_without(monkeypatch):
+    monkeypatch.setattr("stable_baselines3.common.logger.SummaryWriter", None)  # as SB3 leaves it then
+    training = run(**SETTINGS)
+    assert training.steps_of("train/loss")
+    assert not list(training.folder.path.rglob("events.*"))
 
 
 def test_a_model_that_cannot_be_saved_fails_at_step_0(monkeypatch):

@@ -5,11 +5,15 @@ from contextlib import nullcontext
 
 import pytest
 import torch
-from stable_baselines3 import PPO, SAC
+from scripted import run
+from stable_baselines3 import DDPG, PPO, SAC, TD3
+from stable_baselines3.common.envs import FakeImageEnv
 from torch.optim import Adam
 
-from sb3_reins.core.training import economies, shortcuts
-from sb3_reins.core.training.economies import QuickUpdate, streamlined
+from sb3_reins.core.config.policy_kwargs import CLASSES
+from sb3_reins.core.training import shortcuts
+from sb3_reins.core.training.economies import streamlined
+from sb3_reins.core.training.shortcuts import QuickUpdate
 
 
 def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
@@ -94,7 +98,7 @@ def test_a_scripts_meddling_with_its_optimiser_has_its_usual_effect(meddling):
 def test_a_torch_that_rounds_otherwise_is_left_to_itself(monkeypatch):
     lerp = torch._foreach_lerp_
     monkeypatch.setattr(torch, "_foreach_lerp_", lambda a, b, weight: lerp(a, b, weight * (1 + 1e-6)))
-    monkeypatch.setattr(economies, "rehearsal_agrees", shortcuts.rehearsal_agrees.__wrapped__)
+    monkeypatch.setattr(shortcuts, "rehearsal_agrees", shortcuts.rehearsal_agrees.__wrapped__)
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
     with QuickUpdate(model):
         assert "step" not in vars(model.policy.optimizer)
@@ -130,12 +134,51 @@ def test_nothing_is_left_behind_by_an_update_that_fails():
     assert torch.nn.utils.clip_grad_norm_ is not shortcuts.quick_clip
 
 
-@pytest.mark.parametrize("policy_kwargs", [{"share_features_extractor": True}, {"activation_fn": torch.nn.RReLU}])
-def test_unusual_networks_end_with_the_same_weights(policy_kwargs):
+def assert_streamlining_changes_nothing(algorithm, policy, env, **policy_kwargs):
     def weights(way):
         arguments = {"learning_starts": 8, "batch_size": 8, "policy_kwargs": policy_kwargs | {"net_arch": [8]}}
-        model = SAC("MlpPolicy", "Pendulum-v1", seed=0, device="cpu", buffer_size=100, **arguments)
+        model = algorithm(policy, env, seed=0, device="cpu", buffer_size=100, **arguments)
+        model.env.envs[0].observation_space.seed(0)
         with way(model):
-            return model.learn(20).policy.state_dict()
+            return model.learn(14).policy.state_dict()
 
     torch.testing.assert_close(weights(streamlined), weights(nullcontext), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["RReLU", *CLASSES["activation_fn"]])
+def test_every_activation_ends_with_the_same_weights(name):
+    assert_streamlining_changes_nothing(SAC, "MlpPolicy", "Pendulum-v1", activation_fn=getattr(torch.nn, name))
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.parametrize("algorithm", [SAC, TD3, DDPG])
+def test_a_features_extractor_learns_as_it_would(algorithm, is_shared):
+    env = FakeImageEnv(screen_height=36, screen_width=36, discrete=False)
+    assert_streamlining_changes_nothing(algorithm, "CnnPolicy", env, share_features_extractor=is_shared)
+
+
+def test_hooks_in_a_network_of_the_users_are_called(tmp_path):
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\n"
+        "def extractor(space):\n"
+        "    layers = nn.Sequential(nn.utils.spectral_norm(nn.Linear(4, 8)))\n"
+        "    layers.features_dim = 8\n"
+        "    return layers\n"
+    )
+    network = {"features_extractor_class": f"{tmp_path}/net.py:extractor"}
+    training = run(env="CartPole-v1", steps=64, n_steps=32, batch_size=32, policy_kwargs=network)
+    plain = PPO(
+        "MlpPolicy", "CartPole-v1", n_steps=32, batch_size=32, seed=0, policy_kwargs=training.model.policy_kwargs
+    )
+    torch.testing.assert_close(training.weights, plain.learn(64).policy.state_dict(), rtol=0, atol=0)
+
+
+def test_an_optimiser_may_be_known_to_two_modules_and_its_weights_may_change_type():
+    policy = (model := PPO("MlpPolicy", "CartPole-v1", device="cpu")).policy
+    policy.value_net.optimizer = policy.optimizer
+    update = QuickUpdate(model)
+    with update:
+        assert "step" in vars(policy.optimizer)
+    policy.double()
+    with update:
+        assert "step" not in vars(policy.optimizer)
