@@ -36,7 +36,7 @@ class KeyPad(QWidget):
         self.legend.setVisible(keymap is not None)
         self.display.listen_for(keymap.keys if keymap and driving else frozenset())
         if not run:
-            words = "No run is training"
+            words = "No run is training here"
         elif not self.display.hasFocus():
             words = "Click here for the keys"
         elif run.status.state is State.PAUSED:

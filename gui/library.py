@@ -31,6 +31,7 @@ class Library(QObject):
         self.runs: dict[Path, ListedRun] = {}
         self._parts: dict[str, list[ListedRun]] = {_RUNS: [], _LOGS: []}
         self._logs = LogLister()
+        self._newest_request = object()
         self._listers = {_RUNS: (RunLister().list, threading.Lock()), _LOGS: (self._logs.list, threading.Lock())}
         self.timer = QTimer(self, interval=_LIST_MS)
         self.timer.timeout.connect(self._refresh_if_idle)
@@ -44,7 +45,8 @@ class Library(QObject):
     def add(
         self, paths: Sequence[Path], take: Callable[[list[ListedRun]], None], fail: Callable[[BaseException], None]
     ) -> None:
-        """`take` gets the runs at or below `paths`."""
+        """`take` gets the runs at or below `paths`, unless others have been asked for since."""
+        request = self._newest_request = object()
 
         def work() -> tuple[set[Path], dict[str, list[ListedRun]]]:
             found = list(map(add_to_the_list, paths))
@@ -57,7 +59,8 @@ class Library(QObject):
             for part, runs in result[1].items():
                 self._background.forget(part)
                 self._take(part, runs)
-            take([run for run in self.runs.values() if not result[0].isdisjoint((run.path, *run.log_files))])
+            if request is self._newest_request:
+                take([run for run in self.runs.values() if not result[0].isdisjoint((run.path, *run.log_files))])
 
         self._background.do(work, done, fail)
 

@@ -45,7 +45,7 @@ class Opening:
         dialog = QApplication.activeModalWidget()
         if not (paths and isinstance(dialog, QDialog)):
             self.open_all(paths)
-        elif not (isinstance(dialog, NewRunDialog | ScriptDialog) and self._recent()[:1] == [str(paths[0].absolute())]):
+        elif dialog.windowFilePath() != str(paths[0].resolve()):
             self._workspace.noticed.emit(f"{paths[0].name} opens when this dialog is closed")
             dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_in_turn(paths)))
 
@@ -69,7 +69,9 @@ class Opening:
         """A Python file, a file of settings, a model, or else runs and logs."""
         self._remember(path)
         if path.suffix.lower() in (".yml", ".yaml"):
-            self.new_run().load_settings(path)
+            dialog = self.new_run()
+            dialog.setWindowFilePath(str(path.resolve()))
+            dialog.load_settings(path)
         elif path.suffix.lower() == ".zip":
             self._playback.open_model(path)
         elif path.suffix.lower() == ".py":
@@ -98,6 +100,7 @@ class Opening:
         dialog.source.script_wanted.connect(self.run_script)
         dialog.source.script_wanted.connect(dialog.reject)
         if env:
+            dialog.setWindowFilePath(str(env.resolve()))
             dialog.source.env_box.setCurrentText(str(env))
         dialog.open()
         return dialog
@@ -123,6 +126,7 @@ class Opening:
 
     def run_script(self, found: Survey) -> None:
         dialog = ScriptDialog(self._window, found)
+        dialog.setWindowFilePath(str(found.file.resolve()))
 
         def start() -> None:
             settings, arguments = dialog.settings(), dialog.arguments()

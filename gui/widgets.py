@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QSettings, QSize, Qt
-from PySide6.QtGui import QFontDatabase, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QFont, QFontDatabase, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -48,19 +48,31 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 
 
 class ElidedLabel(QLabel):
-    """Takes the width that it is given, so that changing text never moves its neighbours."""
+    """Takes the width that it is given, so that changing text never moves its neighbours.
 
-    def __init__(self, text: str = "", role: str = "") -> None:
+    Before any text is left out, the letters shrink as far as `smallest`, a share of their size.
+    """
+
+    def __init__(self, text: str = "", role: str = "", *, smallest: float = 1) -> None:
         super().__init__(text, textFormat=Qt.TextFormat.PlainText)
+        self._smallest = smallest
         self.setProperty("role", role)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())
 
+    def fitted(self) -> tuple[QFont, str]:
+        """What is painted."""
+        font, smallest = self.font(), self.font().pointSizeF() * self._smallest
+        while font.pointSizeF() > smallest and QFontMetrics(font).horizontalAdvance(self.text()) >= self.width():
+            font.setPointSizeF(font.pointSizeF() - 0.25)
+        return font, QFontMetrics(font).elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        font, text = self.fitted()
         with QPainter(self) as painter:
+            painter.setFont(font)
             painter.drawText(self.rect(), self.alignment(), text)
 
 

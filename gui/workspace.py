@@ -206,8 +206,7 @@ class Workspace(QObject):
     def _follow(self, model: RunModel, worker: Worker) -> LiveRun:
         live = LiveRun(model, worker, self)
         live.changed.connect(self.changed)
-        live.keymap_found.connect(live.model.set_keymap)  # until the disk has said whether the person has their own
-        live.keymap_found.connect(lambda stock: self.find_keys(stock, live.model.set_keymap))
+        live.keymap_found.connect(partial(self._give_keys, model))
         live.policy_copied.connect(self.policy_copied)
         live.noticed.connect(self.noticed)
         live.located.connect(self.located)
@@ -215,6 +214,14 @@ class Workspace(QObject):
         live.ended.connect(self._ended)
         worker.start()
         return live
+
+    def _give_keys(self, model: RunModel, stock: KeyMap) -> None:
+        def take(own: KeyMap) -> None:
+            if model.keymap is stock:  # or the person has chosen keys while the disk was being read
+                model.set_keymap(own)
+
+        model.set_keymap(stock)
+        self.find_keys(stock, take)
 
     def _ended(self, live: LiveRun) -> None:
         live.deleteLater()

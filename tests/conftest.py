@@ -11,6 +11,7 @@ from sb3_reins.gui.preflight import why_no_window
 os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support")
 # Torch's threads wait by spinning, which starves tests that run side by side.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes would compile Reins anew
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # or every test would notify the desktop
 if problem := why_no_window():

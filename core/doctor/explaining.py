@@ -75,7 +75,7 @@ def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
 
 def was_killed(exit_code: int) -> bool:
     """By a signal, or by what stands for one on Windows."""
-    return not 0 <= exit_code < 0xC0000000
+    return exit_code < 0 or 0xC0000000 <= exit_code < 0xD0000000
 
 
 def crash_finding(title: str, code: int | None, dump: Path, step: int, last_output: str = "") -> Finding:

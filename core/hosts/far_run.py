@@ -1,6 +1,7 @@
 """A run that no local channel reaches. Its folder gives the same bulletins, and takes the same commands."""
 
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from .bulletin import Bulletin, Listener
 from .inbox import send_command
 
 _POLL_SECONDS, _SECONDS_BETWEEN_READS = 0.05, 0.5
+_SILENCE_MEANS_SUSPENDED = 3.0
 _MOST_COMMANDS_AT_ONCE = 4
 _LONGEST_LOG_PIECE = 200_000
 
@@ -42,8 +44,8 @@ class FarRun:
             self._orders.put(order)
 
     def follow(self, listener: Listener) -> None:
-        """Also returns when the run has left its queue, since a channel may reach it then."""
-        first, due = read_status(self._folder.status), 0.0
+        """Also returns when the run has left its queue or has woken, since a channel may reach it then."""
+        was_waiting, due = _is_waiting(read_status(self._folder.status)), 0.0
         with ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-far") as pool:
             try:
                 while not self._cancelled():
@@ -51,7 +53,7 @@ class FarRun:
                         pool.submit(self._deliver, self._orders.get())
                     if time.monotonic() >= due or not self._answers.empty():
                         listener(bulletin := self._read())
-                        if bulletin.status.state.is_over or _is_waiting(first) > _is_waiting(bulletin.status):
+                        if bulletin.status.state.is_over or was_waiting > _is_waiting(bulletin.status):
                             return
                         due = time.monotonic() + _SECONDS_BETWEEN_READS
                     time.sleep(_POLL_SECONDS)
@@ -103,4 +105,5 @@ class FarRun:
 
 
 def _is_waiting(status: Status) -> bool:
-    return status.state is State.QUEUED or not status.supervisor_pid
+    is_suspended = status.host == socket.gethostname() and time.time() - status.heartbeat > _SILENCE_MEANS_SUSPENDED
+    return status.state is State.QUEUED or not status.supervisor_pid or is_suspended

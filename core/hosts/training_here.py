@@ -14,10 +14,9 @@ def train_here(
 ) -> State:
     """Never raises: what goes wrong is reported through the link."""
     try:
-        from ..training.shortcuts import rehearsal_agrees
-        from ..training.trainer import train
+        from ..training.trainer import load_the_rest_of_torch, train
 
-        rehearsal_agrees()  # the first optimiser loads as much of torch again
+        load_the_rest_of_torch()
         on_loaded()
         enter_project(job.config)
         return train(job, link, witnesses, can_be_killed=can_be_killed)

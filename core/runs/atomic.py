@@ -33,7 +33,7 @@ def staged(target: Path) -> Iterator[Path]:
         staging.mkdir(parents=True)
         yield staging
         for file in staging.iterdir():
-            if file.stat().st_nlink == 1:  # a link's data is there already, and may be write-protected
+            if file.stat().st_nlink <= 1:  # a link's data is there already, and may be write-protected
                 with file.open("r+b") as handle:
                     os.fsync(handle.fileno())
     except BaseException:

@@ -46,17 +46,19 @@ def save_checkpoint(
         differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, taps, moment)
         description = stored.describe(kind, step, score, differences, weights, config)
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
-    with suppress(OSError):  # Windows refuses while a file is being read. The next save tries again.
-        _prune(folder, config.checkpoint.keep, target if with_buffer else None)
+    _prune(folder, config.checkpoint.keep, target if with_buffer else None)
 
 
 def _prune(folder: RunFolder, keep: int, with_the_buffer: Path | None) -> None:
+    """Windows refuses while a file is being read. The next save tries again."""
     checkpoints = stored.list_checkpoints(folder)
     for each in checkpoints:
         if with_the_buffer and each.path != with_the_buffer:
-            (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
+            with suppress(OSError):
+                (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
     for each in [each for each in checkpoints if each.kind == PERIODIC and not each.name][:-keep]:
-        atomic.remove_folder(each.path)
+        with suppress(OSError):
+            atomic.remove_folder(each.path)
 
 
 def weights_digest(model: Any) -> str:

@@ -31,18 +31,19 @@ class QuickUpdate:
         adams = [each for each in dict.fromkeys(optimizers) if type(each) is Adam and rehearsal_agrees()]
         self._quick = [*map(QuickAdam, adams)]
         self._entered: list[QuickAdam] = []
-        self._clip = nn.utils.clip_grad_norm_
+        self._clips = False
 
     def __enter__(self) -> None:
         self._entered = [each for each in self._quick if each.suits()]
         for each in self._entered:
             each.adam.step, each.adam.zero_grad = each.step, each.zero_grad
-        self._clip = nn.utils.clip_grad_norm_
-        if self._entered and self._clip is clip_grad_norm_:
+        self._clips = bool(self._entered) and nn.utils.clip_grad_norm_ is clip_grad_norm_
+        if self._clips:
             nn.utils.clip_grad_norm_ = quick_clip
 
     def __exit__(self, *_: object) -> None:
-        nn.utils.clip_grad_norm_ = self._clip
+        if self._clips:
+            nn.utils.clip_grad_norm_ = clip_grad_norm_
         for each in self._entered:
             del each.adam.step, each.adam.zero_grad
 

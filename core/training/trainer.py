@@ -36,6 +36,11 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _SECONDS_TO_CLOSE_IN_A_THREAD = 14.0
 
 
+def load_the_rest_of_torch() -> None:
+    """The first optimiser imports as much again. It takes no step, which would start CUDA before the user's code."""
+    torch.optim.Adam([torch.zeros(1)])
+
+
 def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> State:
     cleanup, engine, outcome = ExitStack(), None, State.FAILED
     try:

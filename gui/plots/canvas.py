@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QFontMetrics, QGuiApplication, QMouseEvent, QPainter, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, Signal
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QWheelEvent
 
 from ..theme import Colors
 from .axes import Axis
@@ -56,7 +56,6 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     y_moved = Signal()
     reset_wanted = Signal()
     clicked = Signal(QPoint)
-    """Once it has proved not to be half of a double click."""
     hovered = Signal(object)
     """The position in pixels, or None when the mouse leaves."""
 
@@ -65,8 +64,6 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self.is_small = False
         self._pressed_at: QPoint | None = None
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
-        self._clicked_at, self._single_click = QPoint(), QTimer(self, singleShot=True)
-        self._single_click.timeout.connect(lambda: self.clicked.emit(self._clicked_at))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
         self.hideButtons()
         self.painting = _Painting()
@@ -116,15 +113,13 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         super().mouseReleaseEvent(event)
         start, self._pressed_at = self._pressed_at, None
         if start and (event.position().toPoint() - start).manhattanLength() < _DRAG_PIXELS:
-            self._clicked_at = start
-            self._single_click.start(QGuiApplication.styleHints().mouseDoubleClickInterval())
+            self.clicked.emit(start)
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)
         self.hovered.emit(None)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._single_click.stop()
         self.reset_wanted.emit()
 
     def _report_move(self, axis: int) -> None:

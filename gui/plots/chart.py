@@ -34,7 +34,7 @@ class Chart(Card, Generic[Subject]):
         self._cursor.hide()
         self.canvas.box.addItem(self._cursor, ignoreBounds=True)
 
-        title = ElidedLabel(topic.title, "strong")
+        title = ElidedLabel(topic.title, "strong", smallest=0.75)
         title.setToolTip(
             tooltip(", ".join(topic.metrics), topic.meaning, topic.healthy and f"Healthy: {topic.healthy}")
         )

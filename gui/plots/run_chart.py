@@ -1,8 +1,8 @@
 """A chart of one run: the layers of its topic, and on the reward's, its marks and checkpoints."""
 
 import numpy as np
-from PySide6.QtCore import QPoint, QPointF, Qt, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QPoint, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QGuiApplication
 
 from ...core.display import format_duration, format_value
 from ...core.runs import marks
@@ -23,13 +23,18 @@ _MARK_VERBS = {marks.CHANGE: "Changed", marks.RESUME: "Resumed", marks.CHECKPOIN
 
 class RunChart(Chart[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
+    """Once the click has proved not to be half of a double click."""
 
     def __init__(self, topic: Topic, colors: Colors, *, boldness: float = 1) -> None:
         super().__init__(topic, colors)
         self._large = topic is REWARD
         self._layers = _layers_of(topic, boldness, large=self._large)
         self._has_pins = boldness == 1
+        self._clicked: CheckpointInfo | None = None
+        self._single_click = QTimer(self, singleShot=True)
+        self._single_click.timeout.connect(self._confirm_click)
         self.canvas.clicked.connect(self._click)
+        self.canvas.reset_wanted.connect(self._single_click.stop)
         self.set_colors(colors)
 
     def _show_legend(self) -> None:
@@ -102,8 +107,12 @@ class RunChart(Chart[RunModel]):
         return run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None
 
     def _click(self, position: QPoint) -> None:
-        if checkpoint := self._checkpoint_at(self._point_at(position)):
-            self.checkpoint_clicked.emit(checkpoint)
+        self._clicked = self._checkpoint_at(self._point_at(position))
+        self._single_click.start(QGuiApplication.styleHints().mouseDoubleClickInterval())
+
+    def _confirm_click(self) -> None:
+        if self._subject and self._clicked in self._subject.checkpoints:
+            self.checkpoint_clicked.emit(self._clicked)
 
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
         run, view, checkpoint = self._subject, self.view, self._checkpoint_at(point)

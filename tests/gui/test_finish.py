@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
 from scripted import QUIET
 
 from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.gui import library
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
 from sb3_reins.gui.widgets import ElidedLabel
 
@@ -185,3 +186,41 @@ def test_escape_leaves_a_search_box_even_while_driving(person):
     QTest.keyClicks(box, "loss")
     person.key("Escape", down=True)
     assert (box.text(), box.hasFocus()) == ("", False)
+
+
+def test_a_recent_file_is_not_mistaken_for_the_one_in_the_dialog(person, tmp_path):
+    (settings := tmp_path / "a.yml").write_text("env: Acrobot-v1")
+    person.window.come_forward([settings])
+    person.dialog(NewRunDialog).reject()
+    person.window.controls["new"].trigger()
+    person.window.come_forward([settings])
+    assert person.window.notice.text() == "a.yml opens when this dialog is closed"
+    person.dialog(NewRunDialog).reject()
+    person.wait_for(lambda: "Acrobot-v1" in [each.source.name for each in person.window.findChildren(NewRunDialog)])
+    person.dialog(NewRunDialog).reject()
+
+
+def test_a_slow_opening_does_not_take_the_view_from_a_later_one(person, tmp_path, monkeypatch):
+    for name in ("slow", "quick"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "progress.csv").write_text("time/total_timesteps,loss\n1,2\n2,3\n")
+    workspace, disk, add = person.window.workspace, threading.Event(), library.add_to_the_list
+    monkeypatch.setattr(library, "add_to_the_list", lambda path: (path.name == "quick" or disk.wait(60)) and add(path))
+    workspace.open_paths([tmp_path / "slow"])
+    workspace.open_paths([tmp_path / "quick"])
+    person.wait_for(lambda: workspace.comparison.paths)
+    shown = list(workspace.comparison.paths)
+    disk.set()
+    person.wait_for(lambda: len(person.listed) == 2 and not workspace.background._newest)
+    assert list(workspace.comparison.paths) == shown
+
+
+def test_the_small_charts_show_their_whole_titles(person):
+    person.train(n_steps=64, steps=192)
+    person.wait_for_end()
+    board = person.page.board
+    person.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_topics])
+    person.qtbot.wait(600)
+    titles = [each.heading[0] for each in board.charts.values() if each.isVisible()]
+    assert len(titles) > 4
+    assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]

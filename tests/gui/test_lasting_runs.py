@@ -158,10 +158,11 @@ def test_the_window_notices_a_run_that_was_killed(person, tmp_path):
     assert person.window.controls["resume"].isEnabled()
 
 
-def test_a_suspended_run_opens_all_the_same(person, tmp_path, monkeypatch):
-    monkeypatch.setattr("sb3_reins.core.hosts.channel._SECONDS_TO_ANSWER", 0.2)
+def test_a_suspended_run_opens_all_the_same_and_is_reached_when_it_wakes(person, tmp_path):
     with training(tmp_path / "run", "--env", "CartPole-v1", "--set", "watch.probe=false") as process:
         psutil.Process(process.pid).suspend()  # as Ctrl-Z does
         open_run(person, RunFolder(tmp_path / "run"))
         assert person.window.workspace.live
         assert not person.window.workspace.near
+        psutil.Process(process.pid).resume()
+        person.wait_for(lambda: person.window.workspace.near)

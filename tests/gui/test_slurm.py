@@ -26,6 +26,7 @@ class Gate(CartPoleEnv):
 """
 
 
+@pytest.mark.long
 @pytest.mark.timeout(420)
 def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(person, tmp_path, capsys):
     (tmp_path / "gate.py").write_text(GATE)

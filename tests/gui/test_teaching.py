@@ -1,6 +1,7 @@
 """Teaching, playback and presenting, as a person meets them."""
 
 import re
+import threading
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,6 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit
 from scripted import run
 from stable_baselines3 import DQN
 
+from sb3_reins.gui import workspace
 from sb3_reins.gui.dialogs.environment import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
 from sb3_reins.gui.plots.glossary import REWARD
@@ -68,9 +70,13 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
     assert pad.windowFlags() & Qt.WindowType.WindowStaysOnTopHint
     person.window.showMinimized()
     focus(person, pad)
-    while sum(each.is_whole for each in person.run.demonstrations) < 2:
+
+    def drive_on():
         QTest.keyClick(pad.windowHandle(), Qt.Key.Key_W)
         person.qtbot.wait(40)
+        return sum(each.is_whole for each in person.run.demonstrations) >= 2
+
+    person.wait_for(drive_on)
     QTest.keyClick(pad.windowHandle(), Qt.Key.Key_T)
     person.wait_for(lambda: not person.run.status.person_driving)
     person.window.showNormal()
@@ -95,6 +101,20 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(pers
     person.wait_for(lambda: person.run is not before and person.run.keymap and person.run.demonstrations)
     person.wait_for(lambda: not person.run.keymap.is_derived)
     assert person.run.keymap.name_of(2) == "<b>Obey"
+
+
+def test_a_slow_disk_does_not_undo_keys_that_were_chosen_meanwhile(person, monkeypatch):
+    disk = threading.Event()
+    monkeypatch.setattr(workspace, "own_keymap", lambda stock: disk.wait(60) and stock)
+    person.train(env="toy_envs:Obedience", n_steps=64, n_epochs=1)
+    person.wait_for(lambda: person.run.keymap)
+    person.press("T")
+    editor = person.dialog(KeyMapEditor)
+    QTest.keyClick(editor.rows[2][2], "w")
+    person.confirm(editor.save_button)
+    disk.set()
+    person.wait_for(lambda: not person.window.workspace.background._newest)
+    assert "W" in person.run.keymap.keys
 
 
 def test_a_checkpoint_is_clicked_compared_and_filmed_and_charts_are_saved(person, tmp_path):

@@ -159,6 +159,7 @@ def test_a_run_records_what_it_ran_on(tmp_path):
 
 
 @POSIX
+@pytest.mark.long
 @pytest.mark.timeout(400)
 def test_a_short_soak(tmp_path):
     kills = list(survive(tmp_path, "dqn", kills=5, seed=3))

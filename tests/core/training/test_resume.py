@@ -147,6 +147,17 @@ def test_a_corrected_environment_is_not_overwritten_by_its_old_state(tmp_path):
     assert "its code has changed" in resume(stopped).findings["inexact-resume"].message
 
 
+def test_a_buffer_that_cannot_be_deleted_does_not_keep_the_others():
+    def script(training):
+        yield from training.until_step(70)
+        (stuck := training.checkpoints[-1].path / "replay_buffer.pkl").unlink()
+        stuck.mkdir()  # which not even root can unlink
+
+    training = run(script, **case("dqn", checkpoint__every=64, checkpoint__keep=10))
+    buffers = [each.parent for each in training.folder.path.rglob("replay_buffer.pkl") if each.is_file()]
+    assert buffers == [training.folder.final]
+
+
 def test_only_the_newest_buffer_is_kept_and_only_its_filled_part():
     training = run(**case("dqn", buffer_size=1_000_000, checkpoint__every=64, eval__every=64, eval__episodes=1))
     (buffer,) = training.folder.path.rglob("replay_buffer.pkl")
