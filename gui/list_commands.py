@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QFile, QUrl
+from PySide6.QtCore import QDir, QFile, QStandardPaths, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _FIGURES = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
 _TABLES = {"csv": "Table"}
+_MOST_NAMES = 5
 
 
 class ListCommands:
@@ -81,7 +82,8 @@ class ListCommands:
     def trash(self) -> None:
         runs = self._list.chosen
         logs = sum(bool(run.log_files) for run in runs)
-        own = runs[0].name if len(runs) == 1 else counted(len(runs) - logs, "run")
+        names = [run.name for run in runs if not run.log_files]  # the search may be hiding them
+        own = ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
         words = [f"Move {own} to the trash, with every checkpoint?"] if logs < len(runs) else []
         words += [f"Take {counted(logs, 'log')} off the list? The files stay as they are."] if logs else []
 
@@ -153,7 +155,10 @@ def can_be_stopped(run: ListedRun) -> bool:
 def _remove(run: ListedRun) -> None:
     if run.log_files:
         run.relabel(replace(run.labels, is_unlisted=True))
-    elif not read_status(run.folder.status).state.is_over:
+        return
+    if not read_status(run.folder.status).state.is_over:
         raise BadInput(f"{run.name} is training. Stop it first")
-    elif not (folder := QFile(run.path)).moveToTrash():
+    # The trash of a new account lies in a folder that Qt does not make.
+    QDir().mkpath(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation))
+    if not (folder := QFile(run.path)).moveToTrash():
         raise BadInput(f"{run.path} is left as it is, because its disk has no trash to take it: {folder.errorString()}")

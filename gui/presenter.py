@@ -62,7 +62,7 @@ class Presenter(QWidget):
         middle = row(self.env, side)
         middle.setStretch(0, 70)
         middle.setStretch(1, 30)
-        footer = label("T takes over  ·  F5 starts afresh  ·  F11 leaves", "muted")
+        footer = self._footer = label(role="muted")
         footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
         layout = column(self.title, self.guide, middle, footer, margin=16)
         layout.setStretch(2, 1)
@@ -91,6 +91,7 @@ class Presenter(QWidget):
                     getattr(each.picture_changed, change)(self._show_picture)
                     getattr(each.status_changed, change)(self._show_state)
         self._run, self._live = run, live
+        self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  F11 leaves")
         self._show_picture()
         self._redraw()
 

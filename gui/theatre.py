@@ -29,7 +29,7 @@ _FIRST_SEED = 1_000_000
 
 def title_of(performer: Performer | None) -> str:
     if not isinstance(performer, CheckpointInfo):
-        return {Part.PERSON: "You", Part.UNTRAINED: "Untrained"}.get(performer or Part.NEWEST, "Nobody")
+        return {Part.PERSON: "You", Part.UNTRAINED: "Untrained"}.get(performer or Part.NEWEST, "No second player")
     name = performer.name or (performer.kind if performer.kind in (BEST, FINAL) else "")
     return f"Step {performer.step:,}{name and ', '}{name}"
 

@@ -22,7 +22,7 @@ class Labels:
 
 
 def parse_tags(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (" ".join(each.split()) for each in text.split(",")))))
+    return tuple(dict.fromkeys(filter(None, (" ".join(each.strip().lstrip("#").split()) for each in text.split(",")))))
 
 
 def read_labels(path: Path) -> Labels:

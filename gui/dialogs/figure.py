@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlain
 from ..plots.bundles import Overlay
 from ..plots.figure import Figure
 from ..plots.overlay import OverlayBoard
-from ..plots.strokes import strokes_of
+from ..plots.strokes import gets_smoothed, strokes_of
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {
@@ -89,8 +89,10 @@ class FigureDialog(QDialog):
         picture = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
         picture.setDevicePixelRatio(ratio)
         self.preview.setPixmap(picture)
-        is_smoothed = self._topics[self.chart_box.currentIndex()].noisy and figure.view.smoothing
-        words = [f"Each run is averaged over the preceding {figure.view.smoothing:,.0f} steps."] if is_smoothed else []
+        topic = self._topics[self.chart_box.currentIndex()]
+        smoothed = [gets_smoothed(topic, each.metric, figure.view) for each in figure.strokes]
+        which = "Each run" if all(smoothed) else "Each training reward"
+        words = [f"{which} is averaged over the preceding {figure.view.smoothing:,.0f} steps."] if any(smoothed) else []
         if any(each.band for each in figure.strokes):
             words.append(f"Lines are the {self._overlay.statistic.value} of n runs, in a 95 % bootstrap band.")
         self.caption.setText(" ".join(words))

@@ -120,12 +120,13 @@ class ComparePage(QWidget):
         self.tabs.setTabText(0, "Settings" if len(entrants) == 1 else "Settings that differ")
         self.settings.setColumnCount(len(headings))
         self.settings.setHeaderLabels(headings)
-        if _fill(self.settings.invisibleRootItem(), rows):
+        has_changed = _fill(self.settings.invisibleRootItem(), rows)
+        self._add_swatches(self.settings, shown=len(entrants) > 1)
+        if has_changed:
             for index in range(len(headings)):
                 self.settings.resizeColumnToContents(index)
                 widest = self.fontMetrics().averageCharWidth() * 24
                 self.settings.setColumnWidth(index, min(self.settings.columnWidth(index) + 12, widest))
-        self._add_swatches(self.settings, shown=len(entrants) > 1)
 
     def _add_swatches(self, tree: QTreeWidget, *, shown: bool = True) -> None:
         bundles = self._comparison.overlay.bundles

@@ -62,7 +62,7 @@ class EpisodeLine(QWidget):
         """`of_training` says that the view shows the training environment."""
         self.setVisible(bool(status.steps) and status.episode_return is not None)
         if of_training:
-            title = "Last episode" if status.state.is_over else "Episode"
+            title = "Unfinished episode" if status.state.is_over else "Episode"
             self.show_episode(status.episode_length, status.episode_return, title)
         self.bars.show_spread(status.action_spread)
         for part in (self._caption, self.bars):

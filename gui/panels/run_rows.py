@@ -34,7 +34,9 @@ _URGENCY = (State.RUNNING, State.PAUSED, State.STARTING, State.QUEUED, State.FAI
 ORDERS: dict[str, Callable[[ListedRun], Any]] = {
     "Newest": lambda run: -run.status.started,
     "Name": lambda run: natural_order(run.name),
-    "Best score": lambda run: math.inf if run.status.best_eval is None else -run.status.best_eval,
+    "Best score": lambda run: [
+        math.inf if each is None else -each for each in (run.status.best_eval, run.status.recent_reward)
+    ],
     "State": lambda run: (_URGENCY.index(run.status.state), -run.status.started),
     "Steps": lambda run: -run.status.steps,
 }

@@ -47,7 +47,8 @@ class Chart(Card, Generic[Subject]):
         self.log_button.setCheckable(True)
         self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", topic)
         self.readout = label(role="readout")
-        self._empty_note = label(role="muted")
+        self._empty_note = label(role="muted", wrap=True)
+        self._empty_note.setAlignment(Qt.AlignmentFlag.AlignCenter)
         for overlay in (self.readout, self._empty_note):
             overlay.setParent(self)
             overlay.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
@@ -99,8 +100,8 @@ class Chart(Card, Generic[Subject]):
         if extent is None:
             unfit = "No values above 0" if view.log else "No finite values"
             self._empty_note.setText(unfit if any(len(each.x) for each in shapes) else self._why_no_points(subject))
-            self._empty_note.adjustSize()
-            self._empty_note.move(self.rect().center() - self._empty_note.rect().center() + QPoint(16, 0))
+            beside_the_axis = self.canvas.geometry().adjusted(int(self.canvas.y_axis.width()), 0, 0, 0)
+            self._empty_note.setGeometry(beside_the_axis)
             self._empty_note.raise_()
         self.canvas.show_shapes([*shapes, *self._annotate(subject, view)])
 

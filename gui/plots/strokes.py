@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PySide6.QtGui import QColor
 
+from ...core.runs.metrics import MEAN_REWARD
 from ...core.runs.seeds import Statistic, summarise
 from ..theme import Colors, faded, translucent
 from .bundles import Bundle
@@ -41,6 +42,11 @@ class Stroke:
         ]
 
 
+def gets_smoothed(topic: Topic, metric: str, view: View) -> bool:
+    """Evaluations that stand in for the reward do not."""
+    return topic.noisy and metric in (topic.metric, MEAN_REWARD) and view.smoothing > 0
+
+
 def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: Statistic) -> list[Stroke]:
     strokes = []
     view = replace(view, pixels=view.pixels // min(1 + len(bundles) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1)
@@ -48,7 +54,7 @@ def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: S
         if not (found := bundle.series(topic)):
             continue
         metric, series = found[0][0], [each for _, each in found]
-        is_smoothed = topic.noisy and metric == topic.metric and view.smoothing > 0
+        is_smoothed = gets_smoothed(topic, metric, view)
         if len(series) > 1:
             strokes.append(_of_a_group(bundle, metric, series, view, statistic, is_smoothed=is_smoothed))
         elif is_smoothed:

@@ -11,10 +11,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu
 from terminal import status_of
 
+from sb3_reins.core.runs.labels import parse_tags
 from sb3_reins.core.runs.library import find_run
 from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog
+from sb3_reins.gui.panels.run_rows import ORDERS
 
 STEPS = np.arange(100, 1001, 100)
 
@@ -113,7 +115,6 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
 
 def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    (tmp_path / "data").mkdir()
     first, *_ = seeds(0.9, [1, 2, 3])
     person = launch()
     person.wait_for(lambda: person.listed == ["g0.9_3", "g0.9_2", "g0.9_1"])
@@ -186,3 +187,22 @@ def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
     assert person.window.close()
     assert "queued" in [status_of(each.path).state for each in list_runs()]
     person.wait_for(lambda: [each.status.state for each in list_runs()] == ["finished"] * 2)
+
+
+def test_logs_are_smoothed_sorted_and_named_whole(person, tmp_path):
+    for name, high in (("exp_1", 2), ("exp_2", 4)):
+        lines = (f"{step},{step % 2 * high}\n" for step in range(1, 1001))
+        (tmp_path / "logs" / name).mkdir(parents=True)
+        (tmp_path / "logs" / name / "progress.csv").write_text(
+            f"time/total_timesteps,{MEAN}\n{''.join(lines)}1001,{high}\n"
+        )
+    workspace, page = person.window.workspace, person.window.pages.compare_page
+    workspace.open_paths([tmp_path / "logs"])
+    person.wait_for(lambda: workspace.comparison.paths and not workspace.comparison.is_loading)
+    assert [each.line[1][100:] for each in strokes(person)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]
+    assert page.settings.columnWidth(0) >= page.settings.sizeHintForColumn(0)
+    assert sorted(workspace.comparison.runs, key=ORDERS["Best score"])[0].name.endswith("exp_2")
+
+
+def test_a_tag_may_be_typed_as_it_is_shown():
+    assert parse_tags("#paper, paper, # first try,c#") == ("paper", "first try", "c#")
