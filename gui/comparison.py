@@ -18,7 +18,7 @@ from ..core.runs.metrics import EPISODE_REWARD
 from ..core.runs.seeds import Statistic
 from .background import Background
 from .library import Library
-from .plots.bundles import Bundle, Look, Overlay
+from .plots.bundles import Bundle, Look, Overlay, looks_for
 from .plots.series import Curves
 
 _POLL_MS = 500
@@ -125,9 +125,10 @@ class Comparison(QObject):
         followed = self._followed
         entrants = [Entrant(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs]
         self.groups, bundles = grouped(entrants, self.grouping), []
-        for number, group in enumerate(self.groups):
+        labelled = ((each.run.labels.color for each in group.members) for group in self.groups)
+        looks = looks_for([next(filter(None, colors), "") for colors in labelled])
+        for look, group in zip(looks, self.groups, strict=True):
             runs = [each.run for each in group.members]
-            look = Look(number, next((run.labels.color for run in runs if run.labels.color), ""))
             bundles.append(Bundle(group.name, look, tuple(followed[run.path].curves for run in runs)))
             if self.paths == self.ticked:
                 self.looks |= {run.path: look for run in runs}

@@ -1,5 +1,7 @@
 """What an overlay shows: which runs are drawn as one, and in what colour."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +31,13 @@ class Look:
     def style(self) -> Qt.PenStyle:
         """Once the palette is used up."""
         return _DASHES[0 if self.own_color else self.number // len(LIGHT.curves) % len(_DASHES)]
+
+
+def looks_for(own_colors: Sequence[str]) -> list[Look]:
+    """A curve whose colour the person gave to another takes a place in the palette that is free."""
+    count, taken = len(own_colors), {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
+    free = (each for each in itertools.count() if each not in taken and (each >= count or own_colors[each]))
+    return [Look(next(free) if each in taken and not own else each, own) for each, own in enumerate(own_colors)]
 
 
 @dataclass(frozen=True, eq=False)

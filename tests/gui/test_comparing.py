@@ -1,4 +1,5 @@
 import csv
+import itertools
 import re
 
 import numpy as np
@@ -17,6 +18,8 @@ from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog
 from sb3_reins.gui.panels.run_rows import ORDERS
+from sb3_reins.gui.plots.bundles import looks_for
+from sb3_reins.gui.theme import LIGHT
 
 STEPS = np.arange(100, 1001, 100)
 
@@ -206,3 +209,10 @@ def test_logs_are_smoothed_sorted_and_named_whole(person, tmp_path):
 
 def test_a_tag_may_be_typed_as_it_is_shown():
     assert parse_tags("#paper, paper, # first try,c#") == ("paper", "first try", "c#")
+
+
+@pytest.mark.parametrize("count", [2, 5, 20])
+def test_no_other_curve_looks_like_one_that_was_recoloured(count):
+    for place, color in itertools.product(range(count), LIGHT.curves):
+        looks = looks_for([color if each == place else "" for each in range(count)])
+        assert len({(each.color(LIGHT), each.style) for each in looks}) == count
