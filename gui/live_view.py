@@ -16,7 +16,7 @@ from .run_model import RunModel
 from .workspace import Workspace
 
 PREFERENCE = "view/training_environment"
-_ENCORE_MS = 300_000
+_ENCORE_MS = 300_000  # how long the last policy plays on after its run, when there is no audience
 
 
 def can_play_beside(config: RunConfig) -> bool:
@@ -33,7 +33,7 @@ class LiveView(QObject):
         super().__init__(workspace)
         self._workspace, self._preferences = workspace, preferences
         self.prefers_training = str(preferences.value(PREFERENCE)).lower() == "true"
-        self._is_seen = True
+        self._is_seen, self._is_on_stage = True, False
         self._run: RunModel | None = None
         self._live: LiveRun | None = None
         self._player: PlayerThread | None = None
@@ -42,12 +42,12 @@ class LiveView(QObject):
         self._room = QSize()
         self._has_failed = self._is_playing = self._has_policy = False
         self._encore = QTimer(self, singleShot=True, interval=_ENCORE_MS)
-        self._encore.timeout.connect(self._dismiss)
+        self._encore.timeout.connect(self._end_encore)
         workspace.changed.connect(self.refresh)
         workspace.policy_copied.connect(self._pass_on)
 
-    def set_seen(self, is_seen: bool) -> None:
-        self._is_seen = is_seen
+    def set_seen(self, is_seen: bool, *, is_on_stage: bool) -> None:
+        self._is_seen, self._is_on_stage = is_seen, is_on_stage
         self.refresh()
 
     def toggle_preference(self) -> None:
@@ -73,7 +73,9 @@ class LiveView(QObject):
             run.set_take(None)
         if live:
             live.set_watched(self._is_seen, pictures=not live.model.take, policy=bool(self._cast))
-        elif self._cast and not self._encore.isActive():
+        if live or self._is_on_stage or not self._cast:
+            self._encore.stop()
+        elif not self._encore.isActive():
             self._encore.start()
 
     def _turn_to(self, run: RunModel | None) -> None:
@@ -82,7 +84,6 @@ class LiveView(QObject):
             self._run.set_take(None)
         self._play(False)
         self._run, self._cast, self._has_failed = run, None, False
-        self._encore.stop()
         if run:
             run.picture_changed.connect(self._notice_picture)
 
@@ -148,6 +149,11 @@ class LiveView(QObject):
         self._dismiss()
         self._has_failed = True
         self.refresh()
+
+    def _end_encore(self) -> None:
+        self._dismiss()
+        self.refresh()
+        self._workspace.changed.emit()
 
     def _dismiss(self) -> None:
         if self._player:

@@ -110,7 +110,7 @@ class Presenting(QObject):
         if self.presenter:
             self.presenter.show_run(run, workspace.near)
         self._show_pad()
-        self._view.set_seen(self.has_a_window or not self._window.isMinimized())
+        self._view.set_seen(self.has_a_window or not self._window.isMinimized(), is_on_stage=self.is_on_stage)
 
     def close(self) -> None:
         for each in filter(None, (self.presenter, self.pad)):

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit
 from scripted import run
 from stable_baselines3 import DQN
 
-from sb3_reins.gui import workspace
+from sb3_reins.gui import live_view, workspace
 from sb3_reins.gui.dialogs.environment import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
 from sb3_reins.gui.plots.glossary import REWARD
@@ -49,6 +49,29 @@ def test_the_view_plays_the_newest_policy_and_gives_way_to_real_time(person):
     assert (person.run.take, panel.display.picture) == (None, person.run.picture)
     person.press("Ctrl+1")
     person.wait_for(lambda: person.run.take)
+
+
+@pytest.fixture
+def short_encore(monkeypatch):
+    monkeypatch.setattr(live_view, "_ENCORE_MS", 50)
+
+
+def test_the_last_policy_plays_on_for_an_audience_and_then_leaves_the_view(short_encore, person):
+    person.train(n_steps=64, n_epochs=1)
+    person.press("Ctrl+U")
+    person.wait_for(lambda: person.run.take)
+    person.press("F11")
+    presenter = person.window.presenting.presenter
+    focus(person, presenter)
+    person.window.workspace.live.stop()
+    person.wait_for_end()
+    person.qtbot.wait(300)
+    take = person.run.take
+    person.wait_for(lambda: person.run.take not in (take, None))
+
+    QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_F11)
+    person.wait_for(lambda: person.run.take is None)
+    assert person.page.env.hint.text() == "The environment, as the run left it"
 
 
 def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(person, tmp_path):
