@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtWidgets import QToolButton
 
 from ..theme import Colors
-from ..widgets import Card, ElidedLabel, column, label, row, tooltip
+from ..widgets import Card, ElidedLabel, column, label, row, set_role, tooltip
 from .axes import round_range
 from .canvas import Canvas
 from .glossary import REWARD, Topic
@@ -46,6 +46,7 @@ class Chart(Card, Generic[Subject]):
         self.log_button = _tiny_button("log", "Logarithmic scale", topic)
         self.log_button.setCheckable(True)
         self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", topic)
+        self.menu_button.setFixedWidth(self.fontMetrics().height())
         self.readout = label(role="readout")
         self._empty_note = label(role="muted", wrap=True)
         self._empty_note.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -69,8 +70,9 @@ class Chart(Card, Generic[Subject]):
         self._drawn = None
 
     def set_small(self, is_small: bool) -> None:
-        """A small chart has room for its log button only while that is on."""
+        """A small chart has no room for a bold title, and room for its log button only while that is on."""
         self.canvas.is_small = is_small
+        set_role(self.heading[0], "" if is_small else "strong")
         self.log_button.setVisible(self.log_button.isChecked() or not is_small)
 
     def let_y_fit(self) -> None:

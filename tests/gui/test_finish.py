@@ -224,3 +224,8 @@ def test_the_small_charts_show_their_whole_titles(person):
     titles = [each.heading[0] for each in board.charts.values() if each.isVisible()]
     assert len(titles) > 4
     assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]
+
+    for chart in map(board.chart, board.small_topics[:6]):
+        chart.heading[1].setText("-0.000888")  # as wide as a value gets
+        chart.layout().activate()
+    assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]
