@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Generic, TypeVar
 
 import pyqtgraph as pg
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
 from ..theme import Colors
@@ -46,7 +46,6 @@ class Chart(Card, Generic[Subject]):
         self.log_button = _tiny_button("log", "Logarithmic scale", topic)
         self.log_button.setCheckable(True)
         self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", topic)
-        self.menu_button.setFixedWidth(self.fontMetrics().height())
         self.readout = label(role="readout")
         self._empty_note = label(role="muted", wrap=True)
         self._empty_note.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -56,7 +55,7 @@ class Chart(Card, Generic[Subject]):
             overlay.hide()
         header = row(title, self._summary, row(self.log_button, self.menu_button, spacing=0), spacing=4)
         header.setStretch(0, 1)
-        header.setContentsMargins(4, 0, 0, 0)
+        header.setContentsMargins(2, 0, 0, 0)
         self.setLayout(column(header, self.canvas, margin=7, spacing=0))
 
         self.canvas.hovered.connect(self._read_out)
@@ -148,8 +147,14 @@ class Chart(Card, Generic[Subject]):
         self.readout.raise_()
 
 
+class _TinyButton(QToolButton):
+    def sizeHint(self) -> QSize:
+        """Without the two spaces that Qt puts around the text."""
+        return super().sizeHint() - QSize(2 * self.fontMetrics().horizontalAdvance(" "), 0)
+
+
 def _tiny_button(text: str, purpose: str, topic: Topic) -> QToolButton:
-    button = QToolButton()
+    button = _TinyButton()
     button.setText(text)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setProperty("role", "tiny")
