@@ -69,9 +69,8 @@ def test_ctl_returns_when_each_command_has_taken_effect(host, folder, ctl, capsy
         for wrong in ("2", "0.5", '"left"', "[0, 1]", "null"):
             assert "is not an action of Discrete(2)" in ctl("act", wrong, exits=2)
         assert not ctl("handback").person_driving
-        driven = [
-            np.load(path)["actions"] for path in sorted((folder / "takeovers").iterdir(), key=lambda p: int(p.stem))
-        ]
+        stretches = (folder / "takeovers").glob("*.npz")  # beside them, one may be being rewritten with its score
+        driven = [np.load(path)["actions"] for path in sorted(stretches, key=lambda path: int(path.stem))]
         assert np.concatenate(driven).tolist() == [1, 0, 1]
 
         assert ctl("pace", "real").pace == "real"

@@ -89,7 +89,7 @@ def at(arrays, *index):
 
 
 def saved_stretches(training):
-    return [dict(np.load(path)) for path in sorted(training.folder.takeovers.iterdir(), key=lambda p: int(p.stem))]
+    return [dict(np.load(path)) for path in sorted(training.folder.takeovers.glob("*.npz"), key=lambda p: int(p.stem))]
 
 
 def driven_states(training):
