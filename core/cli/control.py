@@ -42,7 +42,7 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
         print(report_on(find_run(run)), end="")
         return 0
     if verb != "status" or list(words) not in ([], ["--json"]):
-        command = _command(verb, words)
+        command = parse_command(verb, words)
         if answer := send_command(find_run(run), command, _Impatience(command)):
             print(answer)
         return 0
@@ -71,7 +71,7 @@ class _Impatience:
             print(f"reins: still waiting. {why}\nTo end the run by force, use `kill`.", file=sys.stderr, flush=True)
 
 
-def _command(verb: str, words: Sequence[str]) -> commands.Command:
+def parse_command(verb: str, words: Sequence[str]) -> commands.Command:
     match verb, words:
         case _, [] if verb in _PLAIN:
             return _PLAIN[verb]

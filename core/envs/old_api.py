@@ -24,7 +24,7 @@ class Modern(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Any) -> None:
         self.old_habits = _declared_habits(env)
-        super().__init__(env if isinstance(env, gym.Env) else _Foreign(env))
+        super().__init__(env if isinstance(env, gym.Env) else _DuckTypedEnv(env))
         self.reuses_buffer = False
         self._accepted = accepted_keywords(env.reset, ("seed", "options"))
         self._last: tuple[Any, Any] | None = None
@@ -75,7 +75,7 @@ class Modern(gym.Wrapper[Any, Any, Any, Any]):
         )
 
 
-class _Foreign(gym.Env[Any, Any]):
+class _DuckTypedEnv(gym.Env[Any, Any]):
     """Stands for an environment of the real `gym` package, or of no package."""
 
     def __init__(self, env: Any) -> None:
@@ -101,7 +101,7 @@ class _Foreign(gym.Env[Any, Any]):
 def innermost(env: Env) -> Any:
     """The user's own object."""
     inner = env.unwrapped
-    return getattr(inner.env, "unwrapped", inner.env) if isinstance(inner, _Foreign) else inner
+    return getattr(inner.env, "unwrapped", inner.env) if isinstance(inner, _DuckTypedEnv) else inner
 
 
 def is_env(value: object) -> bool:

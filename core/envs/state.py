@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import io
 import pickle
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,16 @@ import cloudpickle
 import gymnasium as gym
 
 from .layers import Env, layers_of
+from .old_api import innermost
 
 _LARGEST_STATE = 50_000_000
+_SHA256 = re.compile("[0-9a-f]{64}")
 _SPACES = ("action_space", "observation_space")
 _MONITOR_ATTRIBUTES = ("rewards", "needs_reset", "total_steps")
 _NOT_STATE = frozenset({"env", "render_mode", "_cached_spec", "step", "reset", *_SPACES})
+# Stored checkpoints name these modules and classes as they were called when they were saved.
+_MOVED_MODULES: dict[str, str] = {}
+_RENAMED_CLASSES = {"_Foreign": "_DuckTypedEnv"}
 
 
 class NotCapturable(Exception):
@@ -51,7 +57,7 @@ def capture(env: Env) -> bytes:
     try:
         states = [_attributes(layer, layers) for layer in layers]
         spaces = [getattr(env.unwrapped, name) for name in _SPACES]
-        data = _dump((_fingerprint(layers), states, spaces), layers)
+        data = _dump((_layer_names(layers) + _source_hashes(env), states, spaces), layers)
     except NotCapturable:
         raise
     except Exception as error:
@@ -68,12 +74,17 @@ def restore(env: Env, data: bytes) -> None:
         def persistent_load(self, number: int) -> Env:
             return layers[number]
 
+        def find_class(self, module: str, name: str) -> Any:
+            if module.startswith("sb3_reins."):
+                return super().find_class(_MOVED_MODULES.get(module, module), _RENAMED_CLASSES.get(name, name))
+            return super().find_class(module, name)
+
     try:
         fingerprint, states, spaces = Unpickler(io.BytesIO(data)).load()
     except Exception as error:
         raise NotCapturable(f"it cannot be read back ({error})") from None
     # Old attributes would silently undo whatever was corrected in the constructor.
-    if fingerprint != _fingerprint(layers):
+    if not _is_same_code(env, fingerprint):
         raise NotCapturable("its code has changed since")
     for layer, state in zip(layers, states, strict=True):
         vars(layer).update(state)
@@ -101,9 +112,28 @@ def _dump(value: object, layers: list[Env]) -> bytes:
     return file.getvalue()
 
 
-def _fingerprint(layers: list[Env]) -> list[str]:
-    """The layers' names, and a hash of each file that defines the innermost one."""
-    names = [type(layer).__name__ for layer in layers]
-    files = {getattr(inspect.getmodule(kind), "__file__", None) for kind in type(layers[-1]).__mro__}
+def _is_same_code(env: Env, fingerprint: list[str]) -> bool:
+    """Compare an environment with a stored fingerprint: its layers' names, followed by the hashes of its files."""
+    stored_hashes = set(filter(_SHA256.fullmatch, fingerprint))
+    stored_names = [each for each in fingerprint if each not in stored_hashes]
+    names = _layer_names(layers_of(env))
+    if names not in (stored_names, [_RENAMED_CLASSES.get(each, each) for each in stored_names]):
+        return False
+    # For a `_Foreign` layer, Reins' own file was hashed in place of the user's.
+    return "_Foreign" in stored_names or stored_hashes.issuperset(_source_hashes(env))
+
+
+def _layer_names(layers: list[Env]) -> list[str]:
+    return [type(layer).__name__ for layer in layers]
+
+
+def _source_hashes(env: Env) -> list[str]:
+    """Hash each file that defines the user's class or a base of it, other than Reins' own and Python's."""
+    modules = {inspect.getmodule(kind) for kind in type(innermost(env)).__mro__}
+    files = [
+        getattr(module, "__file__", None)
+        for module in modules
+        if module and module.__name__.partition(".")[0] not in ("sb3_reins", "typing", "abc")
+    ]
     paths = (Path(file) for file in files if file)
-    return names + sorted(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file())
+    return sorted(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file())

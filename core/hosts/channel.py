@@ -21,6 +21,8 @@ from .bulletin import Bulletin, Listener
 from .inbox import is_ours
 
 _ADDRESS_FILE = "channel.json"
+PROTOCOL = 2
+"""Raise it when a class that crosses the socket changes. A window with another number follows the run's folder."""
 _LONGEST_BACKLOG = 3000
 _FEW = 20
 _SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
@@ -39,8 +41,8 @@ def connect(folder: RunFolder) -> Any | None:
     path = folder.control / _ADDRESS_FILE
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
-        if is_ours(path) and isinstance(stored["address"], str):
-            key, pipe = bytes.fromhex(stored["key"]), connection.Client(stored["address"])
+        if is_ours(path) and stored["protocol"] == PROTOCOL and isinstance(stored["socket"], str):
+            key, pipe = bytes.fromhex(stored["key"]), connection.Client(stored["socket"])
             if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
                 connection.answer_challenge(pipe, key)
                 connection.deliver_challenge(pipe, key)
@@ -57,7 +59,9 @@ class ChannelServer:
         self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
         self._guests: list[_Guest] = []
         self._closing = False
-        write_atomically(self._path, json.dumps({"address": self._listener.address, "key": self._key.hex()}).encode())
+        # Windows of protocol 1 check no number. They look for "address", so they pass this socket by.
+        stored = {"protocol": PROTOCOL, "socket": self._listener.address, "key": self._key.hex()}
+        write_atomically(self._path, json.dumps(stored).encode())
         self._thread = threading.Thread(target=self._accept, name="reins-channel", daemon=True)
         self._thread.start()
 

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import get_args
 
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
@@ -21,12 +20,11 @@ from ..runs.atomic import write_atomically
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.record import read_run
-from ..runs.status import Pace, State, Status
-from ..training.commands import Command, ForceStop, SetPace, Stop, Tracked, Where
+from ..runs.status import State, Status
+from ..training.commands import Command, ForceStop, Stop, Tracked, Where, from_wire, to_wire
 from ..training.link import Answer
 from .queueing import cancel
 
-_KINDS = {kind.__name__: kind for kind in get_args(Command)}
 _POLL_SECONDS = 0.02
 _MOST_STOPPED_AT_ONCE = 64
 
@@ -52,9 +50,7 @@ class Inbox:
                 file.unlink()
                 self._tickets.add(file.stem)
                 try:
-                    fields = json.loads(text)
-                    kind = _KINDS[fields.pop("command")]
-                    orders.append(Tracked(file.stem, _decode(kind, fields)))
+                    orders.append(Tracked(file.stem, from_wire(json.loads(text))))
                 except (ValueError, KeyError, TypeError, AttributeError):
                     self.answer(Answer(file.stem, "the command cannot be read", bad_input=True))
         return orders
@@ -129,8 +125,7 @@ def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
     try:
         if not is_ours(folder.control):
             raise PermissionError
-        # A run that an older Reins supervises knows Stop without its field.
-        _drop(request, {"command": type(command).__name__, **({} if command == Stop() else asdict(command))})
+        _drop(request, to_wire(command))
     except PermissionError:
         raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:
@@ -138,10 +133,6 @@ def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
     except OSError as error:
         raise CommandFailed(f"cannot write to {folder.control}: {error.strerror}") from None
     return True
-
-
-def _decode(kind: type[Command], fields: dict[str, object]) -> Command:
-    return SetPace(Pace(fields["pace"])) if kind is SetPace else kind(**fields)  # type: ignore[arg-type]
 
 
 def _drop(path: Path, content: dict[str, object]) -> None:

@@ -33,7 +33,8 @@ RESCUE = "rescue"
 BEST = "best"
 FINAL = "final"
 
-ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
+_ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
+"""In a `checkpoint.json` without `between_rollouts`, this sentence among the differences says that it is false."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,8 @@ class CheckpointInfo:
     """How a run resumed from here differs from one that never stopped, its replay buffer aside."""
     weights: str
     """A digest. One step can have several: before its update, during it, and after a resume."""
+    is_between_rollouts: bool
     document: dict[str, Any]
-
-    @property
-    def is_between_rollouts(self) -> bool:
-        return ROLLOUT_DROPPED not in self.differences
 
     @property
     def config(self) -> RunConfig:
@@ -62,7 +60,14 @@ class CheckpointInfo:
 
 
 def describe(
-    kind: str, step: int, score: float | None, differences: list[str], weights: str, config: RunConfig
+    kind: str,
+    step: int,
+    score: float | None,
+    differences: list[str],
+    weights: str,
+    config: RunConfig,
+    *,
+    between_rollouts: bool,
 ) -> bytes:
     description = {
         "format": FORMAT,
@@ -71,6 +76,7 @@ def describe(
         "score": score if score is not None and math.isfinite(score) else None,
         "wall_time": time.time(),
         "differences": differences,
+        "between_rollouts": between_rollouts,
         "weights": weights,
         "config": config.to_document(),
     }
@@ -93,6 +99,7 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
             REPLAY_FILE in sizes,
             tuple(stored["differences"]),
             stored.get("weights", ""),
+            stored.get("between_rollouts", _ROLLOUT_DROPPED not in stored["differences"]),
             stored["config"],
         )
     return None
@@ -153,6 +160,7 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
             list(checkpoint.differences),
             checkpoint.weights,
             checkpoint.config,
+            between_rollouts=checkpoint.is_between_rollouts,
         )
         (staging / DESCRIPTION_FILE).write_bytes(description)
     copied = read_checkpoint(target)

@@ -44,7 +44,9 @@ def save_checkpoint(
         if with_buffer:
             write_replay_buffer(staging / stored.REPLAY_FILE, model.replay_buffer)
         differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, taps, moment)
-        description = stored.describe(kind, step, score, differences, weights, config)
+        description = stored.describe(
+            kind, step, score, differences, weights, config, between_rollouts=moment.between_rollouts
+        )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
     _prune(folder, config.checkpoint.keep, target if with_buffer else None)
 

@@ -1,8 +1,8 @@
 """What a run can be told to do."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
 
 from ..envs.keymap import KeyMap
 from ..runs.status import Pace
@@ -152,3 +152,14 @@ class Tracked:
 
 
 Order = Command | Tracked
+
+
+def to_wire(command: Command) -> dict[str, Any]:
+    """Return what a command file holds."""
+    # A run that an older Reins supervises knows Stop without its field.
+    return {"command": type(command).__name__, **({} if command == Stop() else asdict(command))}
+
+
+def from_wire(stored: dict[str, Any]) -> Command:
+    kind = {each.__name__: each for each in get_args(Command)}[stored.pop("command")]
+    return SetPace(Pace(stored["pace"])) if kind is SetPace else kind(**stored)

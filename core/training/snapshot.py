@@ -10,7 +10,6 @@ import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from ..envs.state import NotCapturable
-from ..runs.checkpoints import ROLLOUT_DROPPED
 from .randomness import RandomState
 from .taps import Taps
 from .vec_layers import memories_of, unknown_layer
@@ -34,7 +33,7 @@ def write_snapshot(path: Path, model: Any, taps: Taps, moment: Moment) -> list[s
     """Returns the ways in which a run resumed from here will differ from one that never stopped."""
     differences = []
     if not moment.between_rollouts:
-        differences.append(ROLLOUT_DROPPED)
+        differences.append("the rollout or update that was under way is dropped")
     problem = moment.env_problem
     if not problem and (wrapper := unknown_layer(model.env) or (not taps.exist and type(model.env.unwrapped).__name__)):
         problem = f"Reins does not know {wrapper}"

@@ -35,6 +35,8 @@ class ChartBoard(QWidget, Generic[Subject]):
 
     save_wanted = Signal(object)
     """With the chart."""
+    split_key: str
+    """Where `window.ini` keeps the splitter's place."""
 
     def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
         super().__init__()
@@ -71,10 +73,15 @@ class ChartBoard(QWidget, Generic[Subject]):
         self._upper.setLayout(top := column())
         self._upper.setMinimumHeight(140)
         self._top = top
-        name = f"{type(self).__name__}/split"
         self.setLayout(
             column(
-                splitter(Qt.Orientation.Vertical, {self._upper: 53, self._lower: 47}, arrangement.preferences, name, 4)
+                splitter(
+                    Qt.Orientation.Vertical,
+                    {self._upper: 53, self._lower: 47},
+                    arrangement.preferences,
+                    self.split_key,
+                    4,
+                )
             )
         )
 

@@ -77,6 +77,8 @@ class OverlayChart(Chart[Overlay]):
 
 
 class OverlayBoard(ChartBoard[Overlay]):
+    split_key = "OverlayBoard/split"
+
     def highlight(self, name: str | None) -> None:
         for chart in self.charts.values():
             assert isinstance(chart, OverlayChart)

@@ -17,6 +17,7 @@ _SHORTEST_SPAN = 1000
 
 class RunBoard(ChartBoard[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
+    split_key = "RunBoard/split"
     _connection: QMetaObject.Connection | None = None
 
     def show_run(self, run: RunModel) -> None:

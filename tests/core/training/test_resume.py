@@ -139,9 +139,23 @@ def test_an_environment_that_cannot_be_captured_starts_a_new_episode(env, reason
     assert_same_weights(resumed, stopped)
 
 
-def test_a_corrected_environment_is_not_overwritten_by_its_old_state(tmp_path):
+DUCK_TYPED = """
+from toy_envs import Faulty
+class Mine:
+    def __init__(self):
+        self.inner = Faulty()
+        self.observation_space, self.action_space = self.inner.observation_space, self.inner.action_space
+    def reset(self, **arguments): return self.inner.reset(**arguments)
+    def step(self, action): return self.inner.step(action)
+"""
+
+
+@pytest.mark.parametrize(
+    "code", ["from toy_envs import Faulty\nclass Mine(Faulty): pass\n", DUCK_TYPED], ids=["env", "duck"]
+)
+def test_a_corrected_environment_is_not_overwritten_by_its_old_state(code, tmp_path):
     source = tmp_path / "mine.py"
-    source.write_text("from toy_envs import Faulty\nclass Mine(Faulty): pass\n")
+    source.write_text(code)
     stopped = run(stop_at(32), expect="stopped", **case("ppo") | {"env": str(source)})
     source.write_text(source.read_text() + "# corrected\n")
     assert "its code has changed" in resume(stopped).findings["inexact-resume"].message
