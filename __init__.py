@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .core.version import __version__
+
 if TYPE_CHECKING:
     from .core.scripts.callback import ReinsCallback
 
-__version__ = "0.1.0"
 __all__ = ["ReinsCallback", "__version__"]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .core.cli.arguments import FILES_TO_START_FROM, build_parser
 from .core.errors import BadInput, CommandFailed
-from .gui.preflight import why_no_window
+from .gui.app.display_check import why_no_window
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +37,7 @@ def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
     try:
         return _run(arguments)
     except Exception as error:
-        from .gui.last_resort import show_failure
+        from .gui.app.startup_error import show_failure
 
         is_explained = isinstance(error, BadInput | CommandFailed)
         show_failure(f"{error if is_explained else repr(error)}\n\nThis is kept in {log_error(error)}")
@@ -89,8 +89,8 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _open_window(arguments: argparse.Namespace) -> int:
     from .core.cli.jobs import job_from
-    from .core.runs.library import find_path
     from .core.runs.listing import add_to_the_list
+    from .core.runs.registry import find_path
 
     paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
     for path in paths:
@@ -104,7 +104,7 @@ def _open_window(arguments: argparse.Namespace) -> int:
         paths = [each.folder.path for each in request_from(arguments).start_in_the_background().members]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
-    from .gui.application import run_application
+    from .gui.app.application import run_application
 
     return run_application(job, arguments.host if job else None, paths)
 

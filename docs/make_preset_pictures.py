@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from sb3_reins.core.config.presets import presets
-from sb3_reins.core.envs.loading import make_env
+from sb3_reins.core.envs.factory import make_env
 
 SIZE = (720, 400)
 

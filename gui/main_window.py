@@ -9,34 +9,35 @@ from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer, Sig
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
-from .. import __version__
 from ..core.config.presets import Preset
 from ..core.desktop.error_log import log_error
 from ..core.desktop.shortcut import change_shortcuts
 from ..core.errors import BadInput, CommandFailed
-from ..core.home import home
-from ..core.hosts.preparation import prepare_run
+from ..core.launch.prepare import prepare_run
 from ..core.runs.status import Pace
-from . import teaching_commands as teach
-from .action_rules import Situation, not_while_starting
-from .action_table import ACTIONS_ON_STAGE, ROW_ACTIONS
-from .actions import Actions
-from .checkpoint_commands import CheckpointCommands, change_settings
-from .dialogs.picking import dropped_paths, pick_folder
-from .doctor_commands import ask_before_forcing, copy_report
-from .guide import Guide
-from .list_commands import ListCommands
-from .live_run import LiveRun
-from .live_view import LiveView
-from .opening import Opening
+from ..core.util.home import home
+from ..core.version import __version__
+from .actions import teaching as teach
+from .actions.checkpoints import CheckpointCommands, change_settings
+from .actions.findings import ask_before_forcing, copy_report
+from .actions.menus import Actions
+from .actions.open import Opening
+from .actions.playback import Playback
+from .actions.quit import Quitting
+from .actions.rules import Situation, not_while_starting
+from .actions.run_list import ListCommands
+from .actions.table import ACTIONS_ON_STAGE, ROW_ACTIONS
+from .dialogs.file_pickers import dropped_paths, pick_folder
+from .dialogs.keymap_editor import edit_keys
+from .models.live_view import LiveView
+from .models.run_controller import LiveRun
+from .models.tutorial import Guide
+from .models.workspace import Workspace
 from .pages import Pages
 from .panels.run_list import RunList
-from .playback_commands import Playback
-from .presenting import Presenting
-from .quitting import Quitting
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
-from .workspace import Workspace
+from .windows.manager import Presenting
 
 _GEOMETRY = "window/geometry"
 _NOTICE_MS = 12_000
@@ -286,7 +287,7 @@ class MainWindow(QMainWindow):
 
     def _edit_keys(self, live: LiveRun) -> None:
         if live.model.keymap:
-            teach.edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
+            edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
 
     def _ask_for_folder(self) -> None:
         pick_folder(self, "Open runs or logs", self.opening.open)

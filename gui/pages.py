@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QSettings, Qt, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
-from ..core.runs.atomic import write_atomically
 from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
-from .action_table import CHECKPOINT_ACTIONS, CHECKPOINT_BUTTONS, TEACHING_ACTIONS
-from .actions import Actions
-from .dialogs.picking import pick_target
-from .doctor_commands import apply_remedy
-from .guide import Guide
+from ..core.util.atomic import write_atomically
+from .actions.findings import apply_remedy
+from .actions.menus import Actions
+from .actions.table import CHECKPOINT_ACTIONS, CHECKPOINT_BUTTONS, TEACHING_ACTIONS
+from .dialogs.file_pickers import pick_target
+from .models.tutorial import Guide
+from .models.workspace import Workspace
 from .panels.gallery import Gallery
-from .plots.arrangement import Arrangement
+from .plots.layout_prefs import Arrangement
 from .theme import Theme
-from .workspace import Workspace
 
 if TYPE_CHECKING:
     from .panels.compare_page import ComparePage
     from .panels.run_page import RunPage
-    from .plots.board import ChartBoard
     from .plots.chart import Chart
+    from .plots.chart_grid import ChartBoard
 
 
 class Pages(QStackedWidget):
@@ -117,7 +117,7 @@ class Pages(QStackedWidget):
         self._had_keys = has_keys
 
     def save_chart(self, chart: "Chart[Any]") -> None:
-        from .plots.saving import chart_file
+        from .plots.export import chart_file
 
         def write(path: Path) -> None:
             work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))

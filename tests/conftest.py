@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from leaks import running_processes, running_threads
 
-from sb3_reins.gui.preflight import why_no_window
+from sb3_reins.gui.app.display_check import why_no_window
 
 # The processes that a run starts find the tests' environments as the tests do.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support")

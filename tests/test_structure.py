@@ -20,9 +20,9 @@ def modules_after(code):
 def test_opening_the_window_and_a_run_does_not_import_torch():
     folder = run(env="CartPole-v1", steps=64, n_steps=64).folder
     code = f"""
-import sb3_reins.__main__, sb3_reins.gui.application
+import sb3_reins.__main__, sb3_reins.gui.app.application
 from PySide6.QtWidgets import QApplication
-from sb3_reins.core.runs.library import find_run
+from sb3_reins.core.runs.registry import find_run
 from sb3_reins.gui.main_window import MainWindow
 application, window = QApplication(), MainWindow()
 window.show()

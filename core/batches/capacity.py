@@ -10,11 +10,11 @@ from pathlib import Path
 import psutil
 
 from ..errors import BadInput
-from ..hosts.examination import measure_memory
-from ..hosts.usage import memory_of
+from ..launch.env_check import measure_memory
 from ..runs.listing import ListedRun
 from ..runs.record import read_config
 from ..runs.status import State
+from ..supervisor.usage import memory_of
 from .plan import Member
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")

@@ -9,21 +9,21 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..config.fit import fit_config
-from ..config.spec import HYPERPARAM, RunConfig, Settings, parse_config
-from ..config.values import to_text
-from ..doctor.review import buffer_bytes
+from ..config.parsers import to_text
+from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
+from ..doctor.config_checks import buffer_bytes
+from ..envs.compatibility import fit_config
 from ..errors import BadInput, BadSetting
-from ..home import home
-from ..hosts.examination import CannotMake, examine
-from ..hosts.locating import located, runs_own_code
-from ..hosts.preparation import title_of, with_episodes_found
-from ..hosts.queueing import enqueue
-from ..runs.atomic import write_atomically
+from ..launch.env_check import CannotMake, examine
+from ..launch.paths import located, runs_own_code
+from ..launch.prepare import title_of, with_episodes_found
 from ..runs.folder import RunFolder
-from ..runs.library import create_run, folder_name, remember
 from ..runs.liveness import read_status
+from ..runs.registry import create_run, folder_name, remember
 from ..runs.status import FORMAT, State
+from ..supervisor.queue_state import enqueue
+from ..util.atomic import write_atomically
+from ..util.home import home
 
 _TRAINER_BYTES, _WORKER_BYTES = 600_000_000, 300_000_000
 _RECORD = "batch.json"

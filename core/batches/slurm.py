@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..config.spec import Settings
+from ..config.run_config import Settings
 from ..errors import BadInput, CommandFailed, install_advice
-from ..hosts.queueing import cancel, hand_to_slurm
+from ..supervisor.queue_state import cancel, hand_to_slurm
 from .plan import Member
 from .slurm_job import train_in_job
 

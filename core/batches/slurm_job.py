@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import BadInput
-from ..hosts.preparation import prepare_queued
-from ..hosts.process_host import ProcessHost
-from ..hosts.queueing import fail_to_start, take_from_the_queue
-from ..programs import output_of
+from ..hosts.process import ProcessHost
+from ..launch.prepare import prepare_queued
+from ..protocol.commands import Stop
+from ..protocol.link import Link, Notice
 from ..runs.folder import RunFolder
 from ..runs.status import State, load_status
-from ..training.commands import Stop
-from ..training.link import Link, Notice
+from ..supervisor.queue_state import fail_to_start, take_from_the_queue
+from ..util.external_programs import output_of
 
 _SECONDS_TO_ANSWER = 60
 _STINTS_WITHOUT_PROGRESS = 5

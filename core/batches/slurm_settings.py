@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..config.spec import SLURM, Settings, parse_setting
-from ..config.values import Setting, count, mapping, or_auto, or_none, to_text
+from ..config.parsers import Setting, count, mapping, or_auto, or_none, to_text
+from ..config.run_config import SLURM, Settings, parse_setting
 from ..errors import BadSetting, did_you_mean
 
 _SHORTEST_MINUTES = 3

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ... import __version__
+from ..version import __version__
 
 FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
 """What `open` takes besides runs and logs."""

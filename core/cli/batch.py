@@ -9,18 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ..batches.grid import read_grid, read_seeds
-from ..batches.local import work_off
+from ..batches.local_queue import work_off
 from ..batches.plan import Plan
-from ..batches.request import LOCAL, Request
-from ..config.spec import parse_setting
-from ..config.values import Setting, count
-from ..display import counted, format_value
+from ..batches.request import LOCAL, Request, read_grid, read_seeds
+from ..config.parsers import Setting, count
+from ..config.run_config import parse_setting
 from ..errors import BadInput
-from ..hosts.inbox import stop_runs
-from ..hosts.signals import on_stop_signals
+from ..process.signals import on_stop_signals
 from ..runs.liveness import read_status
 from ..runs.status import State, Status
+from ..supervisor.file_channel import stop_runs
+from ..util.formatting import counted, format_value
 from .jobs import base_of, train_settings
 
 _POLL_SECONDS = 0.5

@@ -3,15 +3,15 @@
 import json
 from dataclasses import asdict
 
-from ..config.fit import fit_config
-from ..config.spec import Settings, parse_config
-from ..display import counted
-from ..doctor.explaining import explain
+from ..config.run_config import Settings, parse_config
+from ..doctor.config_checks import review
+from ..doctor.exceptions import explain
 from ..doctor.report import finding_text
-from ..doctor.review import review
+from ..envs.compatibility import fit_config
 from ..envs.description import UnsupportedSpace
-from ..hosts.examination import CannotMake, Examination, examine, measure_memory
-from ..hosts.locating import located
+from ..launch.env_check import CannotMake, Examination, examine, measure_memory
+from ..launch.paths import located
+from ..util.formatting import counted
 
 
 def check_env(settings: Settings, *, as_json: bool) -> int:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..config.spec import read_assignment
+from ..config.run_config import read_assignment
 from ..doctor.report import finding_text
 from ..errors import BadInput, did_you_mean
-from ..hosts.inbox import report_on, send_command
-from ..runs.library import find_run
+from ..protocol import commands
 from ..runs.liveness import read_status
+from ..runs.registry import find_run
 from ..runs.status import Pace, Status
-from ..training import commands
+from ..supervisor.file_channel import report_on, send_command
 from .progress import progress_line
 
 _PLAIN: dict[str, commands.Command] = {

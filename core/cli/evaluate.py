@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..analysis.intervals import interval_95
 from ..config.changes import changed_on_resume, why_no_evaluation
-from ..config.spec import SETTINGS, RunConfig, Settings, parse_setting
-from ..display import counted, format_value
-from ..doctor.explaining import Diagnosed
+from ..config.run_config import SETTINGS, RunConfig, Settings, parse_setting
+from ..doctor.exceptions import Diagnosed
 from ..doctor.report import finding_text
 from ..errors import BadInput, CommandFailed
-from ..hosts.errand import Errand
-from ..hosts.locating import located
+from ..launch.paths import located
+from ..process.task import Errand
 from ..runs.checkpoints import BEST, find_checkpoint
-from ..runs.confidence import interval_95
-from ..runs.library import find_run
 from ..runs.liveness import read_status
+from ..runs.registry import find_run
+from ..util.formatting import counted, format_value
 
 _TEST_SEED = 1_000_000
 
@@ -46,7 +46,7 @@ def evaluate_run(
     if config.simulator.single_instance and not is_over:
         raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
     with Errand(
-        config, "training.testing.score_checkpoint", checkpoint, not stochastic, on_output=sys.stderr.write
+        config, "playback.score.score_checkpoint", checkpoint, not stochastic, on_output=sys.stderr.write
     ) as errand:
         try:
             rewards = errand.next()

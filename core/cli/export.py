@@ -4,14 +4,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..display import counted
+from ..analysis.export import every_point, refuse_to_overwrite, save_rows, write_rows
 from ..errors import BadInput
 from ..runs.demonstrations import export_episodes
-from ..runs.export import every_point, refuse_to_overwrite, save_rows, write_rows
-from ..runs.library import find_path, find_run
 from ..runs.listing import ListedRun, listed, listed_logs, search_or_refuse
-from ..runs.logs.reading import LogReader
+from ..runs.logs.reader import LogReader
 from ..runs.metrics import Points, read_metrics
+from ..runs.registry import find_path, find_run
+from ..util.formatting import counted
 
 
 def export_runs(paths: Sequence[str], destination: str) -> int:

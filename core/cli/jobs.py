@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from ..batches.slurm_settings import without_slurm
-from ..config.files import read_settings
 from ..config.presets import find_preset, on_top_of
-from ..config.spec import Settings, read_assignment
-from ..hosts.preparation import prepare_branch, prepare_resume, prepare_run, prepare_script
-from ..runs.library import find_run
-from ..training.job import Job
+from ..config.run_config import Settings, read_assignment
+from ..config.yaml_io import read_settings
+from ..launch.prepare import prepare_branch, prepare_resume, prepare_run, prepare_script
+from ..protocol.job import Job
+from ..runs.registry import find_run
 
 _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 

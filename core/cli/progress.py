@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from typing import TextIO
 
-from ..display import format_duration, format_value
-from ..hosts.bulletin import Bulletin
+from ..protocol.update import Bulletin
 from ..runs.status import Status
+from ..util.formatting import format_duration, format_value
 
 _BAR_WIDTH = 20
 _SECONDS_BETWEEN_LINES = 10.0

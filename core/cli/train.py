@@ -5,18 +5,18 @@ import sys
 import time
 from contextlib import chdir, suppress
 
-from ..display import format_value
-from ..doctor.explaining import was_killed
-from ..hosts.bulletin import Bulletin
-from ..hosts.preparation import OVERWRITE_WARNING, THREAD
-from ..hosts.process_host import ProcessHost
-from ..hosts.signals import on_stop_signals
-from ..hosts.supervisor import Supervisor
-from ..hosts.thread_host import host_in_thread
+from ..doctor.exceptions import was_killed
+from ..hosts.process import ProcessHost
+from ..hosts.thread import host_in_thread
+from ..launch.prepare import OVERWRITE_WARNING, THREAD
+from ..process.signals import on_stop_signals
+from ..protocol.commands import ForceStop, InterruptScript, Stop
+from ..protocol.job import Job
+from ..protocol.link import Link, Notice
+from ..protocol.update import Bulletin
 from ..runs.status import Phase, State, Status
-from ..training.commands import ForceStop, InterruptScript, Stop
-from ..training.job import Job
-from ..training.link import Link, Notice
+from ..supervisor.supervisor import Supervisor
+from ..util.formatting import format_value
 from .progress import ProgressBar
 
 _SECONDS_TO_OBJECT = 5

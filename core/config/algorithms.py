@@ -7,9 +7,9 @@ from typing import Any
 
 from ..errors import install_advice
 from . import hyperparams as groups
-from .named import is_named, named
+from .parsers import Setting, choice
 from .policy_kwargs import PolicyKwargs
-from .values import Setting, choice
+from .references import is_named, named
 
 RUN_HYPERPARAMS = frozenset(
     {"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std", *(each.key for each in groups.WRAPPING)}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..display import counted
-from .spec import RunConfig
+from ..util.formatting import counted
+from .run_config import RunConfig
 
 
 @dataclass(frozen=True)

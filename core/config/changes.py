@@ -5,8 +5,8 @@ from collections.abc import Collection
 import gymnasium as gym
 
 from ..errors import BadSetting
-from .spec import HYPERPARAM, RunConfig, Settings, settings_of
-from .values import LINEAR_PREFIX, Setting, to_text
+from .parsers import LINEAR_PREFIX, Setting, to_text
+from .run_config import HYPERPARAM, RunConfig, Settings, settings_of
 
 _LIVE_HYPERPARAMS = (
     "learning_rate",

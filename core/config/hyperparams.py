@@ -5,9 +5,20 @@ A test holds every default here to SB3's own.
 
 from typing import Any
 
-from .literals import read_literal
-from .named import named_list
-from .values import LINEAR_PREFIX, Setting, choice, count, flag, mapping, number, or_auto, or_none, prefixed
+from .parsers import (
+    LINEAR_PREFIX,
+    Setting,
+    choice,
+    count,
+    flag,
+    mapping,
+    number,
+    or_auto,
+    or_none,
+    prefixed,
+    read_literal,
+)
+from .references import named_list
 
 HER = "HerReplayBuffer"
 HER_KWARGS = ("n_sampled_goal", "goal_selection_strategy", "copy_info_dict")

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from .named import named
-from .values import Parser, choice, count, flag, mapping, number, or_none
+from .parsers import Parser, choice, count, flag, mapping, number, or_none
+from .references import named
 
 _ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
 _OPTIMIZERS = ("Adam", "AdamW", "RMSprop", "SGD")

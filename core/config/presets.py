@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ...resources import RESOURCES
 from ..errors import BadInput, did_you_mean
-from .files import read_document
-from .spec import HYPERPARAM, Settings, flatten
+from .run_config import HYPERPARAM, Settings, flatten
+from .yaml_io import read_document
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..envs.names import short_name
-from ..envs.registry import ATARI
 from ..errors import BadInput, did_you_mean
 from .algorithms import ALGORITHMS
-from .spec import SECTIONS, Settings, flatten
+from .references import short_name
+from .run_config import SECTIONS, Settings, flatten
 
+ATARI = r"ALE/|.*(NoFrameskip|Deterministic)-v"
 _FALLBACKS = ("atari", "default")
 
 

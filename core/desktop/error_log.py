@@ -9,8 +9,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from ... import __version__
-from ..home import home
+from ..util.home import home
+from ..version import __version__
 
 _LARGEST_LOG = 2_000_000
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from platformdirs import user_data_path, user_desktop_path
 
-from ... import __version__
 from ...resources import RESOURCES
 from ..errors import CommandFailed
-from ..programs import output_of
-from .scripting import powershell
+from ..util.external_programs import output_of
+from ..version import __version__
+from .os_scripts import powershell
 
 _ICONS = RESOURCES / "icons"
 _ARGUMENTS = ("-P", "-m", "sb3_reins", "--no-terminal", "open")

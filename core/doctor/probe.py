@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..config.spec import RunConfig
+from ..config.run_config import RunConfig
 from ..envs.adapters import in_space
-from ..envs.assembly import assemble
 from ..envs.description import EnvDescription, describe
+from ..envs.factory import assemble
 from ..envs.keepalive import keepalive_method
-from ..envs.layers import Env, find_attribute
-from ..envs.old_api import same_observation
+from ..envs.legacy_gym.wrapper import same_observation
+from ..envs.wrappers import Env, find_attribute
 from ..runs.status import Finding
-from .explaining import explain
-from .observations import misfit, non_finite_part
-from .symptoms import ENDLESS_AFTER, endless_episode, no_signal, non_finite
+from .exceptions import explain
+from .findings import ENDLESS_AFTER, endless_episode, no_signal, non_finite
+from .observation_checks import misfit, non_finite_part
 
 SECONDS_OF_PLAY = 6.0
 

@@ -5,9 +5,9 @@ import re
 import shlex
 from contextlib import suppress
 
-from ..config.files import config_text
-from ..config.spec import HYPERPARAM
-from ..config.values import to_text
+from ..config.parsers import to_text
+from ..config.run_config import HYPERPARAM
+from ..config.yaml_io import config_text
 from ..runs.record import RunRecord
 from ..runs.status import Finding
 

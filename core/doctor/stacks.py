@@ -50,7 +50,7 @@ class Stack:
     @property
     def is_drawing(self) -> bool:
         """For Reins' view."""
-        return any(file.startswith(_OURS) and Path(file).name == "drawing.py" for file, _, _ in self.lines)
+        return any(file.startswith(_OURS) and Path(file).name == "renderer.py" for file, _, _ in self.lines)
 
     @property
     def place(self) -> str:

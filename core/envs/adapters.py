@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from .layers import Env
+from .wrappers import Env
 
 Space = spaces.Space[Any]
 Convert = Callable[[Any], Any]

@@ -13,13 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..config.spec import RunConfig
+from ..config.references import file_of, split_name
+from ..config.run_config import RunConfig
 from ..errors import BadSetting, did_you_mean
-from ..imports import when_imported
-from .browsing import browse, trains_when_imported
-from .names import file_of, split_name
-from .old_gym import offer_old_gym
-from .project import package_root
+from ..util.import_hooks import when_imported
+from .legacy_gym.patches import offer_old_gym
+from .source_scan import browse, package_root, trains_when_imported
 
 _importing: set[int] = set()
 """The threads that are importing a user's code."""

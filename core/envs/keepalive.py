@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from ..errors import BadSetting, did_you_mean
-from .layers import Env, find_attribute
-from .old_api import innermost
+from .legacy_gym.wrapper import innermost
+from .wrappers import Env, find_attribute
 
 _LONGEST_SILENCE = 0.1
 

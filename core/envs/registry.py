@@ -6,6 +6,7 @@ import re
 
 import gymnasium as gym
 
+from ..config.zoo import ATARI
 from ..errors import BadSetting, did_you_mean, install_advice
 
 # For each family of Gymnasium's environments that needs an extra: the extra, and a module that it installs.
@@ -15,7 +16,6 @@ _EXTRAS = {
     "phys2d": ("jax", "jax"),
     "tabular": ("jax", "jax"),
 }
-ATARI = r"ALE/|.*(NoFrameskip|Deterministic)-v"
 # Ids that another package registers when it is imported: the module, and what to install.
 _PACKAGES = {
     ATARI: ("ale_py", "ale-py"),

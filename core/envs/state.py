@@ -14,8 +14,8 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
-from .layers import Env, layers_of
-from .old_api import innermost
+from .legacy_gym.wrapper import innermost
+from .wrappers import Env, layers_of
 
 _LARGEST_STATE = 50_000_000
 _SHA256 = re.compile("[0-9a-f]{64}")
@@ -23,7 +23,10 @@ _SPACES = ("action_space", "observation_space")
 _MONITOR_ATTRIBUTES = ("rewards", "needs_reset", "total_steps")
 _NOT_STATE = frozenset({"env", "render_mode", "_cached_spec", "step", "reset", *_SPACES})
 # Stored checkpoints name these modules and classes as they were called when they were saved.
-_MOVED_MODULES: dict[str, str] = {}
+_MOVED_MODULES = {
+    "sb3_reins.core.envs.old_api": "sb3_reins.core.envs.legacy_gym.wrapper",
+    "sb3_reins.core.envs.stand_in_gym": "sb3_reins.core.envs.legacy_gym.shim",
+}
 _RENAMED_CLASSES = {"_Foreign": "_DuckTypedEnv"}
 
 

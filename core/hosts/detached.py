@@ -3,20 +3,20 @@
 import subprocess
 
 from ..errors import BadInput
-from ..training.commands import Stop
-from ..training.job import Job
-from ..training.link import Link
-from .launching import launch
-from .pipes import Pipes
-from .process_host import ProcessHost
-from .signals import on_stop_signals
+from ..process.pipes import Pipes
+from ..process.signals import on_stop_signals
+from ..process.spawn import launch
+from ..protocol.commands import Stop
+from ..protocol.job import Job
+from ..protocol.link import Link
+from .process import ProcessHost
 
 _children: list["subprocess.Popen[bytes]"] = []
 
 
 def start_detached(job: Job) -> None:
     """Returns once the run can be followed."""
-    launch_detached("detached", job)
+    launch_detached("hosts.detached", job)
 
 
 def launch_detached(module: str, task: object) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 
-from .atomic import rename
+from ..util.atomic import rename
 from .checkpoints import BEST, CheckpointInfo, copy_checkpoint, list_checkpoints
 from .demonstrations import kept_demonstrations
 from .folder import RunFolder

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..config.spec import RunConfig, flatten, parse_config
-from ..config.values import count
+from ..config.parsers import count
+from ..config.run_config import RunConfig, flatten, parse_config
 from ..errors import BadInput, did_you_mean
-from . import atomic
+from ..util import atomic
 from .folder import RunFolder
 from .status import FORMAT
 

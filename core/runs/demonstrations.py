@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits
 from ..errors import BadInput
-from .arrays import read_arrays
-from .atomic import rename, write_atomically
+from ..util import limits
+from ..util.atomic import rename, write_atomically
 from .folder import RunFolder
+from .npz import read_arrays
 
 Arrays = dict[str, Any]
 """One unbroken stretch of one episode: a row for each step, and `ABOUT_THE_EPISODE`."""

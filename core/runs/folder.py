@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .atomic import repair
+from ..util.atomic import repair
 
 
 @dataclass(frozen=True)

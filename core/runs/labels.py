@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..errors import BadInput
-from .atomic import write_atomically
+from ..util.atomic import write_atomically
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from ..config.run_config import Settings
 from ..errors import BadInput
-from ..home import home
+from ..util.home import home
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
-from .library import LOGS, digest_of, known_folders, point_to, pointed_to, remember
 from .liveness import read_status
-from .logs.reading import LogReader, LogRun, Stamp, stamp_of
-from .logs.search import Found, log_names, search
-from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
+from .logs.reader import Found, LogReader, LogRun, Stamp, log_names, search, stamp_of
+from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
+from .record import read_config
+from .registry import LOGS, digest_of, known_folders, point_to, pointed_to, remember
 from .status import Finding, Phase, State, Status
 
 LOG_NOTE = "log-damage"
@@ -182,3 +183,32 @@ def _status_of(run: LogRun) -> Status:
         best_eval=max(finite(EVAL_REWARD).tolist(), default=None),
         findings=tuple(Finding(LOG_NOTE, severity, 0, note) for note in run.notes),
     )
+
+
+@dataclass(frozen=True)
+class Reading:
+    points: dict[str, Points]
+    replaces_all: bool
+    settings: Settings
+
+
+class Feed:
+    """For one run, on one thread at a time."""
+
+    def __init__(self, run: ListedRun) -> None:
+        self._store, self._logs = MetricReader(run.folder.metrics), LogReader()
+        self._log: LogRun | None = None
+        self._settings: Settings = {}
+        self._stamp: object = None
+
+    def read(self, run: ListedRun) -> Reading:
+        if run.log_files:
+            before, self._log = self._log, next(iter(self._logs.read(run.log_files)), None)
+            is_new = self._log is not before
+            return Reading(
+                self._log.metrics if self._log and is_new else {}, is_new, self._log.settings if self._log else {}
+            )
+        if (stamp := stamp_of(run.folder.config)) != self._stamp:
+            with suppress(BadInput):  # its curves are worth seeing without them
+                self._stamp, self._settings = stamp, read_config(run.folder).to_settings()
+        return Reading(*self._store.read(), self._settings)

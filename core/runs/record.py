@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..config.files import read_settings
-from ..config.spec import RunConfig, parse_config
+from ..config.run_config import RunConfig, parse_config
+from ..config.yaml_io import read_settings
 from .checkpoints import CheckpointInfo, list_checkpoints
 from .demonstrations import Demonstration, list_demonstrations
 from .folder import RunFolder

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput
-from .atomic import patiently, write_atomically
+from ..util.atomic import patiently, write_atomically
 
 FORMAT = 1
 """The version of the run folder's layout."""

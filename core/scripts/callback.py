@@ -12,17 +12,17 @@ from weakref import WeakKeyDictionary
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from ..config.spec import flatten, parse_config
+from ..config.run_config import flatten, parse_config
 from ..errors import BadInput
-from ..hosts.locating import located
-from ..hosts.preparation import NOTEBOOK, script_settings, split_for_a_script
-from ..runs.library import create_run
+from ..launch.paths import located
+from ..launch.prepare import NOTEBOOK, script_settings, split_for_a_script
+from ..protocol.job import Job
 from ..runs.record import read_config
+from ..runs.registry import create_run
 from ..runs.status import load_status
-from ..training.job import Job
-from .follower import can_follow
-from .guest import Guest
+from .callback_run import Guest
 from .runner import is_following
+from .script_run import can_follow
 
 
 @dataclass

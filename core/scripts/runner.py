@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..envs.old_gym import offer_old_gym
-from ..imports import when_imported
+from ..envs.legacy_gym.patches import offer_old_gym
+from ..protocol.job import Job
+from ..protocol.link import Link
 from ..runs.status import Phase, State
-from ..training.job import Job
-from ..training.link import Link
+from ..util.import_hooks import when_imported
 
 if TYPE_CHECKING:
-    from .follower import Follower
+    from .script_run import Follower
 
 _followers: list["Follower"] = []
 
@@ -77,7 +77,7 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.callbacks import BaseCallback
 
-    from .follower import Follower, can_follow
+    from .script_run import Follower, can_follow
 
     follower, process = Follower(job, link, witnesses), os.getpid()
     _followers.append(follower)

@@ -15,18 +15,17 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from ..config.algorithms import RUN_HYPERPARAMS
-from ..config.named import is_named, with_arguments
+from ..config.parsers import LINEAR_PREFIX
 from ..config.policy_kwargs import CLASSES
-from ..config.spec import HYPERPARAM, RunConfig
-from ..config.values import LINEAR_PREFIX
-from ..envs.assembly import assemble, build_named
-from ..envs.capping import Capped, EpisodeCap
+from ..config.references import is_named, with_arguments
+from ..config.run_config import HYPERPARAM, RunConfig
+from ..envs.factory import assemble, build_named
 from ..envs.importing import import_named
-from ..envs.layers import Env
 from ..envs.registry import is_light
-from ..envs.tap import Tap
+from ..envs.wrappers import Capped, Env, EpisodeCap
 from ..errors import BadSetting
 from .compat import known_arguments, linear_schedule
+from .vec_env.wrapper import Tap
 
 _WIDEST_EVALUATION = 10
 

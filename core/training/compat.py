@@ -6,7 +6,7 @@ from typing import Any
 import stable_baselines3
 from stable_baselines3.common import utils
 
-from ..config.spec import HYPERPARAM, RunConfig
+from ..config.run_config import HYPERPARAM, RunConfig
 from ..errors import BadSetting
 
 

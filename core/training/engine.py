@@ -11,31 +11,31 @@ import torch
 
 from ..config.budget import is_episodic
 from ..config.changes import changed_live, describe_changes, why_no_evaluation
-from ..config.spec import Settings
-from ..doctor.explaining import Diagnosed
-from ..doctor.review import exploration_finding
-from ..doctor.symptoms import endless_evaluation
-from ..doctor.vitals import row_of
+from ..config.run_config import Settings
+from ..doctor.config_checks import exploration_finding
+from ..doctor.exceptions import Diagnosed
+from ..doctor.findings import endless_evaluation
+from ..doctor.step_checks import row_of
 from ..errors import CommandFailed
+from ..protocol.link import Link
 from ..runs import marks
 from ..runs.folder import RunFolder
 from ..runs.status import Finding, Pace, Phase
-from .actions import checked_action
-from .attendant import Attendant
-from .camera import Camera
-from .controls import Controls
-from .helm import Helm
+from .checkpoint.save import Moment
+from .command_loop import Attendant
+from .eval_checkpoint_schedule import Milestones, eval_capped
 from .hooks import Abandon, Interrupt, instrumented
-from .link import Link
-from .milestones import Milestones, eval_capped
-from .observer import Observer
-from .policy_copies import PolicySender
-from .randomness import capture_random_state
-from .recorder import Recorder
-from .snapshot import Moment
-from .subject import Subject
-from .teacher import Teacher
-from .tuning import retune, run_down_finding
+from .imitation.learner import Teacher
+from .live_settings import retune, run_down_finding
+from .monitoring.frame_capture import Camera
+from .monitoring.logger import Recorder
+from .monitoring.policy_sync import PolicySender
+from .monitoring.step_monitor import Observer
+from .requests import Controls
+from .rng import capture_random_state
+from .state import Subject
+from .takeover.actions import checked_action
+from .takeover.controller import Helm
 
 _PATIENCE_WITH_A_CALLBACK = 10
 _LONGER_THAN_ANY_EPISODE = 3

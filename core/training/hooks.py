@@ -15,8 +15,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from .economies import unchecked_distributions
-from .shortcuts import QuickUpdate
+from .speedups.adam import QuickUpdate
+from .speedups.modules import unchecked_distributions
 
 
 class Interrupt(BaseException):

@@ -2,15 +2,14 @@
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ...core.batches.grid import grid_points, read_grid, read_seeds
-from ...core.batches.request import LOCAL, SLURM, Request
+from ...core.batches.request import LOCAL, SLURM, Request, grid_points, read_grid, read_seeds
 from ...core.batches.slurm_settings import SLURM_SETTINGS
-from ...core.config.spec import RunConfig, Settings, parse_config
-from ...core.config.values import Setting, count, or_auto
-from ...core.display import counted
+from ...core.config.parsers import Setting, count, or_auto
+from ...core.config.run_config import RunConfig, Settings, parse_config
 from ...core.errors import BadInput, BadSetting
-from ..background import Background
+from ...core.util.formatting import counted
 from ..widgets import ComboBox, scrolling
+from ..workers.background import Background
 from .new_run import NewRunDialog
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from ...core.config.spec import HYPERPARAM, RunConfig, Settings
-from ...core.config.values import Setting
+from ...core.config.parsers import Setting
+from ...core.config.run_config import HYPERPARAM, RunConfig, Settings
 from ...core.errors import BadSetting
 from ..widgets import column, footer, label, scrolling, set_role, set_size
 from .setting_field import HostField, SettingField, field_problems, form, show_problems

@@ -7,14 +7,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from ...core.config.algorithms import ALGORITHMS
-from ...core.config.spec import HYPERPARAM, Settings, parse_config
+from ...core.config.run_config import HYPERPARAM, Settings, parse_config
 from ...core.errors import BadSetting
-from ...core.runs.foreign import CODE_WARNING, ForeignModel
-from ..background import Background
+from ...core.model_import.importer import CODE_WARNING, ForeignModel
 from ..widgets import column, footer, label, set_size
-from .picking import pick_file
+from ..workers.background import Background
+from .env_fields import Source
+from .file_pickers import pick_file
 from .setting_field import Field, SettingField, field_problems, form, show_problems
-from .source import Source
 
 
 class EnvironmentDialog(QDialog):

@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
-from ..plots.bundles import Overlay
+from ..curves.groups import Overlay
 from ..plots.figure import Figure
+from ..plots.group_curves import gets_smoothed, strokes_of
 from ..plots.overlay import OverlayBoard
-from ..plots.strokes import gets_smoothed, strokes_of
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {

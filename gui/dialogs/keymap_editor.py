@@ -1,15 +1,18 @@
 """Edits a key map: its timing, and each action's name, key and resting value."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QWidget
 
-from ...core.config.values import number
-from ...core.envs.keymap import Action, Binding, KeyMap
+from ...core.config.parsers import number
+from ...core.envs.keymaps.keymap import Action, Binding, KeyMap
+from ...core.envs.keymaps.store import check_keymap, save_keymap
 from ...core.errors import BadInput
-from ...core.runs.keymap_store import check_keymap
+from ..models.workspace import Workspace
 from ..widgets import STRETCH, ComboBox, column, footer, label, scrolling, set_size
 from .setting_field import Field, form
 
@@ -163,3 +166,14 @@ def _number_line(value: float) -> QLineEdit:
 
 def _number(line: QLineEdit) -> float:
     return float(number()(line.text()))
+
+
+def edit_keys(parent: QWidget, workspace: Workspace, keymap: KeyMap, verb: str, take: Callable[[KeyMap], None]) -> None:
+    def keep(edited: KeyMap) -> None:
+        failed = partial(workspace.failed.emit, "The keys cannot be saved for next time")
+        workspace.background.do(partial(save_keymap, edited), lambda _: None, failed)
+        take(edited)
+
+    editor = KeyMapEditor(parent, keymap, verb)
+    editor.edited.connect(keep)
+    editor.open()

@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog, QDialog, QLineEdit, QPlainTextEdit, QWidget
 
-from ...core.display import counted
 from ...core.runs.labels import Labels, parse_tags
 from ...core.runs.listing import ListedRun
+from ...core.util.formatting import counted
 from ..theme import LIGHT, swatch
 from ..widgets import ComboBox, column, footer, label, set_size
 from .setting_field import Field, form

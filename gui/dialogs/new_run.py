@@ -12,22 +12,22 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QTabWidget, QWidget
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
 from ...core.config.budget import describe_budget
-from ...core.config.files import read_document
-from ...core.config.fit import fit_config, fitting_algorithms
+from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
-from ...core.config.spec import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
-from ...core.config.values import Setting, to_text
+from ...core.config.references import absolute_name
+from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
+from ...core.config.yaml_io import read_document
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
-from ...core.doctor.review import review
-from ...core.envs.names import absolute_name
+from ...core.doctor.config_checks import review
+from ...core.envs.compatibility import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
-from ..background import Background
 from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
-from .picking import dropped_path, pick_file
-from .probing import SHAPING, Probe
+from ..workers.background import Background
+from .env_check import SHAPING, Probe
+from .env_fields import ARGUMENT, Source
+from .file_pickers import dropped_path, pick_file
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems
-from .source import ARGUMENT, Source
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 _ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")

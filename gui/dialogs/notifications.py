@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import BadInput
-from ...core.hosts.alerts import Alert, AlertSettings, announce, command_words
-from ..background import Background
+from ...core.supervisor.notifications import Alert, AlertSettings, announce, command_words
 from ..widgets import column, footer, label, row, set_role, set_size
+from ..workers.background import Background
 
 _TRIAL = Alert("finished", "A test", "", 0, "This is how Reins will tell you.")
 _HELP = (

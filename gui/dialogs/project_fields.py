@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QGridLayout
 
-from ...core.config.spec import SETTINGS
-from ...core.hosts.survey import Survey
+from ...core.config.run_config import SETTINGS
+from ...core.launch.file_info import Survey
 from ..widgets import ComboBox
-from .picking import pick_file, pick_folder
+from .file_pickers import pick_file, pick_folder
 from .setting_field import SettingField
 
 _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Import root"}

@@ -3,9 +3,9 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
-from ...core.config.spec import SETTINGS, Settings
-from ...core.hosts.survey import Survey
-from ...core.programs import split_words
+from ...core.config.run_config import SETTINGS, Settings
+from ...core.launch.file_info import Survey
+from ...core.util.external_programs import split_words
 from ..widgets import STRETCH, column, footer, label, set_size
 from .project_fields import ProjectFields
 from .setting_field import Field, SettingField, field_problems, form, show_problems

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
-from ...core.config.spec import parse_setting
-from ...core.config.values import Setting, to_text
+from ...core.config.parsers import Setting, to_text
+from ...core.config.run_config import parse_setting
 from ...core.errors import BadSetting
-from ...core.hosts.preparation import PROCESS, THREAD
+from ...core.launch.prepare import PROCESS, THREAD
 from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
 _EDITOR_CHARACTERS = 32

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
-from ...core.display import format_size, format_value
 from ...core.runs.checkpoints import MANUAL, CheckpointInfo, newest_checkpoint
+from ...core.util.formatting import format_size, format_value
 from ..widgets import column, row, table, tooltip
 
 

@@ -6,13 +6,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
-from ...core.display import counted, format_value
-from ...core.runs import comparing
-from ...core.runs.comparing import MEASURES, Entrant, Grouping
-from ...core.runs.logs.search import natural_order
-from ...core.runs.seeds import Statistic
-from ..comparison import Comparison
-from ..plots.arrangement import Arrangement
+from ...core.analysis import groups as comparing
+from ...core.analysis.groups import MEASURES, Entrant, Grouping
+from ...core.analysis.intervals import Statistic
+from ...core.runs.logs.reader import natural_order
+from ...core.util.formatting import counted, format_value
+from ..models.comparison import Comparison
+from ..plots.layout_prefs import Arrangement
 from ..plots.overlay import OverlayBoard
 from ..theme import Theme, swatch
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QTabWidget
 
-from ...core.config.files import config_text
-from ...core.config.spec import RunConfig
-from ..run_model import LOG_LINES, RunModel
+from ...core.config.run_config import RunConfig
+from ...core.config.yaml_io import config_text
+from ..models.run_model import LOG_LINES, RunModel
 from ..widgets import Card, code_view, column
 from .checkpoint_list import CheckpointList
 from .findings import FindingsList

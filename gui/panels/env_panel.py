@@ -1,14 +1,14 @@
 """The live environment, who is driving it, and with which keys."""
 
-from ...core.envs.pictures import Traces
+from ...core.envs.frames import Traces
 from ...core.runs.status import Pace, Phase, State
-from ..run_model import RunModel
+from ..models.run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
+from .env_view import Screen
 from .episode import EpisodeLine
 from .key_legend import KeyLegend
-from .opinion import OpinionBars
-from .screen import Screen
+from .policy_output import OpinionBars
 
 _STEPS_BEFORE_FIGURES = 100
 

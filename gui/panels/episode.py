@@ -4,8 +4,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from ...core.display import counted, format_value
 from ...core.runs.status import Status
+from ...core.util.formatting import counted, format_value
 from ..theme import Theme
 from ..widgets import ElidedLabel, label, row, tooltip
 

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
 from ...core.doctor.report import fix_in_words
-from ...core.hosts.fixing import way_to_apply
+from ...core.launch.fixes import way_to_apply
 from ...core.runs.status import STALLED, Finding, State
-from ..run_model import RunModel
+from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
 
 _FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 6

@@ -5,8 +5,8 @@ from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from ...core.config.presets import Preset, presets
-from ...core.display import format_duration
 from ...core.envs.registry import missing_extra
+from ...core.util.formatting import format_duration
 from ..widgets import STRETCH, ElidedLabel, column, label, row, tooltip
 
 _COLUMNS = 3

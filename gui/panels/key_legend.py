@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QWidget
 
-from ...core.envs.keymap import Binding, KeyMap
+from ...core.envs.keymaps.keymap import Binding, KeyMap
 from ..widgets import ElidedLabel, label, set_role
 
 _SIGNS = {"Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}

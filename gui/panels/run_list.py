@@ -7,9 +7,9 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QListView
 
 from ...core.runs.listing import ListedRun
+from ..models.workspace import Workspace
 from ..theme import Theme
 from ..widgets import ComboBox, ElidedLabel, SearchBox, column, label, row
-from ..workspace import Workspace
 from .run_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
 
 _ORDER = "runs/order"

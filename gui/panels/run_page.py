@@ -4,15 +4,15 @@ from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
 from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
-from ..plots.arrangement import Arrangement
-from ..plots.run_board import RunBoard
-from ..run_model import RunModel
+from ..models.run_model import RunModel
+from ..plots.layout_prefs import Arrangement
+from ..plots.run_grid import RunBoard
 from ..theme import Theme
 from ..widgets import GAP, column, label, splitter
 from .details import Details
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
-from .headline import Headline
+from .summary import Headline
 
 _HEADLINE_MS = 200
 _SHARE_WHILE_DRIVING = 0.55

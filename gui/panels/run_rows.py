@@ -18,12 +18,12 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QFont, QPainter, QPen
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from ...core.display import counted, format_size, format_value
 from ...core.runs import metrics
 from ...core.runs.listing import ListedRun
-from ...core.runs.logs.search import natural_order
+from ...core.runs.logs.reader import natural_order
 from ...core.runs.status import Finding, State
-from ..comparison import Comparison
+from ...core.util.formatting import counted, format_size, format_value
+from ..models.comparison import Comparison
 from ..theme import Theme
 from ..widgets import tooltip
 

@@ -4,9 +4,9 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidgetItem, QWidget
 
-from ...core.display import format_value
 from ...core.runs.demonstrations import Demonstration
-from ..run_model import RunModel
+from ...core.util.formatting import format_value
+from ..models.run_model import RunModel
 from ..widgets import ElidedLabel, column, label, row, table, tooltip
 
 

@@ -8,13 +8,13 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
+from ..curves.metric_info import REWARD, Topic
+from ..curves.series import View
 from ..theme import Colors
 from ..widgets import Card, ElidedLabel, column, label, row, set_role, tooltip
 from .axes import round_range
 from .canvas import Canvas
-from .glossary import REWARD, Topic
 from .shapes import Shape, back_to_front, y_extent
-from .view import View
 
 Subject = TypeVar("Subject")
 

@@ -7,11 +7,11 @@ from PySide6.QtCore import QBuffer, QLineF, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPageSize, QPainter, QPdfWriter, QPen, QTransform
 from PySide6.QtSvg import QSvgGenerator
 
+from ..curves.series import View
 from ..theme import LIGHT
 from .axes import round_range, tick_labels, tick_values
+from .group_curves import Stroke
 from .shapes import Sheet, back_to_front, y_extent
-from .strokes import Stroke
-from .view import View
 
 _UNITS_PER_POINT = 10
 """Qt rounds a font to whole units, so the figure is laid out in tenths of a point."""

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 from PySide6.QtGui import QColor
 
-from ...core.display import format_value
+from ...core.util.formatting import format_value
+from ..curves.downsampling import envelope, trailing_mean
+from ..curves.series import Floats, Series, View
 from ..theme import Colors, faded, translucent
-from .reduction import envelope, trailing_mean
-from .series import Floats, Series
 from .shapes import DIAMOND, HAIRLINE, Band, Curve, Dots, Shape
-from .view import View
 
 AllSeries = Mapping[str, Series]
 

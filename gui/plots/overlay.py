@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from ...core.display import format_duration, format_value
+from ...core.util.formatting import format_duration, format_value
+from ..curves.groups import Overlay
+from ..curves.metric_info import Topic, single_topics
+from ..curves.series import View
 from ..theme import Colors, translucent
-from .board import ChartBoard
-from .bundles import Overlay
 from .chart import Chart
-from .glossary import Topic, single_topics
+from .chart_grid import ChartBoard
+from .group_curves import Stroke, strokes_of
 from .shapes import HAIRLINE, Band, Shape
-from .strokes import Stroke, strokes_of
-from .view import View
 
 _MOST_BOLD = 8
 _LONGEST_NAME = 48

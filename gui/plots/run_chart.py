@@ -4,17 +4,16 @@ import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QGuiApplication
 
-from ...core.display import format_duration, format_value
 from ...core.runs import marks
 from ...core.runs.checkpoints import CheckpointInfo
-from ..run_model import RunModel
+from ...core.util.formatting import format_duration, format_value
+from ..curves.metric_info import REWARD, Topic
+from ..curves.series import Floats, View
+from ..models.run_model import RunModel
 from ..theme import Colors
 from .chart import Chart
-from .glossary import REWARD, Topic
 from .layers import Evaluations, Extreme, Layer, Line, PersonEpisodes
-from .series import Floats
 from .shapes import PIN, Curve, Dots, Shape
-from .view import View
 
 _SNAP_PIXELS = 8
 _PIN_PIXELS = 11

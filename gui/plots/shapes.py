@@ -13,8 +13,7 @@ from pyqtgraph.functions import arrayToQPath, create_qpolygonf, ndarray_from_qpo
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 
-from .blocks import Floats
-from .reduction import isolated
+from ..curves.downsampling import Floats, isolated
 
 HAIRLINE = 0.0
 _FURTHEST = 1e4

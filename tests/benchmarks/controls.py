@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QApplication
 from spinning import open_window, spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.hosts.preparation import THREAD, prepare_run
+from sb3_reins.core.launch.prepare import THREAD, prepare_run
 from sb3_reins.core.runs.status import Phase
 
 CARTPOLE = find_preset("cartpole").settings | {"steps": "1e7"}

@@ -16,8 +16,8 @@ sys.path.append(str(Path(__file__).parent.parent / "support"))
 from desktop import reins_on_a_desktop, status_of
 
 from sb3_reins.core.config.presets import find_preset, presets
-from sb3_reins.core.display import format_value
 from sb3_reins.core.runs.metrics import EVAL_REWARD, read_metrics
+from sb3_reins.core.util.formatting import format_value
 
 
 def measure(preset, seed, run):

@@ -18,11 +18,11 @@ from PySide6.QtWidgets import QApplication
 from spinning import open_window, spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.core.launch.prepare import prepare_run
 from sb3_reins.core.runs.listing import RunLister
-from sb3_reins.core.runs.logs.reading import LogReader
+from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, points_of
-from sb3_reins.gui.plots.glossary import REWARD
+from sb3_reins.gui.curves.metric_info import REWARD
 
 SCRIPTS_WORK = {"env": "CartPole-v1", "hyperparams.n_envs": 4, "steps": "1e6"}
 FRAMES = 240
@@ -164,7 +164,7 @@ def write_events(path, count):
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
 
-    from sb3_reins.core.runs.logs.records import checksums
+    from sb3_reins.core.runs.logs.tfevents import checksums
 
     def framed(data):
         length = np.frombuffer(len(data[0]).to_bytes(8, "little") * len(data), np.uint8).reshape(len(data), -1)

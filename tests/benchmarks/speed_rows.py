@@ -145,7 +145,7 @@ def plots(_folder, turn):
 def events(folder, turn):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    from sb3_reins.core.runs.logs.reading import LogReader
+    from sb3_reins.core.runs.logs.reader import LogReader
 
     def theirs():
         reader = EventAccumulator(str(folder), {"scalars": 0}).Reload()

@@ -18,11 +18,11 @@ from players import car_driver, key_masher
 from scripted import run
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.display import format_value
-from sb3_reins.core.envs.capping import EpisodeCap
+from sb3_reins.core.envs.wrappers import EpisodeCap
 from sb3_reins.core.runs.demonstrations import list_demonstrations
 from sb3_reins.core.training.builder import build_eval_env
 from sb3_reins.core.training.evaluation import Evaluator
+from sb3_reins.core.util.formatting import format_value
 
 TEST = {"eval.episodes": 20, "eval.seed": 1_000_000}
 CAR = {"env": "MountainCar-v0", "steps": 10_000, "normalize": {"norm_reward": False}}

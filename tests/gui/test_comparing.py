@@ -13,12 +13,12 @@ from PySide6.QtWidgets import QMenu
 from terminal import status_of
 
 from sb3_reins.core.runs.labels import parse_tags
-from sb3_reins.core.runs.library import find_run
+from sb3_reins.core.runs.registry import find_run
+from sb3_reins.gui.curves.groups import looks_for
 from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog
 from sb3_reins.gui.panels.run_rows import ORDERS
-from sb3_reins.gui.plots.bundles import looks_for
 from sb3_reins.gui.theme import LIGHT
 
 STEPS = np.arange(100, 1001, 100)

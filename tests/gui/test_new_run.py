@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtTest import QTest
 
 from sb3_reins.core.config.presets import presets
-from sb3_reins.core.config.spec import parse_config
+from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
 
 

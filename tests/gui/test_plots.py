@@ -5,15 +5,14 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from sb3_reins.core.config.spec import parse_config
-from sb3_reins.core.runs.library import create_run
+from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, points_of
+from sb3_reins.core.runs.registry import create_run
 from sb3_reins.core.runs.status import State, Status, write_status
+from sb3_reins.gui.curves.downsampling import envelope, trailing_mean
+from sb3_reins.gui.curves.metric_info import REWARD
+from sb3_reins.gui.curves.series import Series, View
 from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
-from sb3_reins.gui.plots.glossary import REWARD
-from sb3_reins.gui.plots.reduction import envelope, trailing_mean
-from sb3_reins.gui.plots.series import Series
-from sb3_reins.gui.plots.view import View
 
 
 @pytest.mark.parametrize("seed", range(5))

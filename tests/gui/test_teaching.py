@@ -13,11 +13,11 @@ from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit
 from scripted import run
 from stable_baselines3 import DQN
 
-from sb3_reins.gui import live_view, workspace
+from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.dialogs.environment import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
-from sb3_reins.gui.plots.glossary import REWARD
-from sb3_reins.gui.theatre import Theatre
+from sb3_reins.gui.models import live_view, workspace
+from sb3_reins.gui.windows.playback_window import Theatre
 
 
 def save_as(person, path):

@@ -12,13 +12,13 @@ from scripted import TROUBLED, run
 from stable_baselines3 import PPO
 from toy_envs import Faulty
 
-from sb3_reins.core.envs.pictures import Frame, Traces
+from sb3_reins.core.envs.frames import Frame, Traces
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import read_metrics
 from sb3_reins.core.runs.status import Pace, Phase, State
-from sb3_reins.gui.plots.glossary import TOPICS
+from sb3_reins.gui.curves.metric_info import TOPICS
 from sb3_reins.gui.theme import DARK, LIGHT
-from sb3_reins.gui.worker import TrainingWorker
+from sb3_reins.gui.workers.run_worker import TrainingWorker
 
 BOTH_HOSTS = pytest.mark.parametrize("host", ["thread", "process"])
 

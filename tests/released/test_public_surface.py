@@ -13,12 +13,12 @@ from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.cli.arguments import build_parser
 from sb3_reins.core.cli.control import parse_command
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.config.spec import parse_config
-from sb3_reins.core.hosts.inbox import Inbox
+from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.protocol import commands
+from sb3_reins.core.protocol.link import Answer
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.status import Finding, Pace, Phase, State, Status
-from sb3_reins.core.training import commands
-from sb3_reins.core.training.link import Answer
+from sb3_reins.core.supervisor.file_channel import Inbox
 
 SURFACES = sorted(Path(__file__).parent.glob("*/surface.json"))
 POSITIONAL = {"run": "a.py", "check": "Env-v0", "resume": "a", "ctl": "a pause", "eval": "a", "export": "a"}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sb3_reins.core.config.spec import flatten, parse_config
-from sb3_reins.core.runs.library import create_run
+from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.runs.listing import search_or_refuse
-from sb3_reins.core.runs.logs.reading import LogReader
+from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import MetricWriter, points_of
+from sb3_reins.core.runs.registry import create_run
 from sb3_reins.core.runs.status import Phase, State, load_status, write_status
 
 MEAN = "rollout/ep_rew_mean"

@@ -2,8 +2,7 @@
 
 import random
 
-from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.training.commands import (
+from sb3_reins.core.protocol.commands import (
     Evaluate,
     HandBack,
     Pause,
@@ -13,6 +12,7 @@ from sb3_reins.core.training.commands import (
     TakeOver,
     Watch,
 )
+from sb3_reins.core.runs.status import Phase
 
 
 def meddle(visits):

@@ -28,10 +28,10 @@ from PySide6.QtWidgets import (
 from spinning import spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.hosts.inbox import stop_runs
-from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.core.launch.prepare import prepare_run
 from sb3_reins.core.runs.record import read_run
-from sb3_reins.gui.action_table import SPECS
+from sb3_reins.core.supervisor.file_channel import stop_runs
+from sb3_reins.gui.actions.table import SPECS
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
 KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)

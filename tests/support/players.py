@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from sb3_reins.core.training.commands import Act, HandBack, TakeOver
+from sb3_reins.core.protocol.commands import Act, HandBack, TakeOver
 
 DELAY, SLIPS = 3, 0.1
 

@@ -9,16 +9,16 @@ from pathlib import Path
 from queue import Empty
 from unittest.mock import patch
 
-from sb3_reins.core.config.spec import flatten, parse_config
-from sb3_reins.core.hosts.examination import examine
-from sb3_reins.core.hosts.locating import located
-from sb3_reins.core.hosts.preparation import prepare_branch, prepare_resume, prepare_run
-from sb3_reins.core.hosts.thread_host import host_in_thread
+from sb3_reins.core.config.run_config import flatten, parse_config
+from sb3_reins.core.hosts.thread import host_in_thread
+from sb3_reins.core.launch.env_check import examine
+from sb3_reins.core.launch.paths import located
+from sb3_reins.core.launch.prepare import prepare_branch, prepare_resume, prepare_run
+from sb3_reins.core.protocol.commands import Stop
+from sb3_reins.core.protocol.link import Link
 from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.metrics import read_metrics
-from sb3_reins.core.training import trainer
-from sb3_reins.core.training.commands import Stop
-from sb3_reins.core.training.link import Link
+from sb3_reins.core.training import train
 
 TESTS = Path(__file__).parent.parent
 CASES = TESTS / "cases"
@@ -50,13 +50,13 @@ class ScriptedRun:
         self.progress, self.bulletins, self.model = self.link.progress, [], None
         self.script_ended = script is None
         self.link.commands = ScriptedCommands(self._follow(script) if script else iter(()))
-        build_model = trainer.build_model
+        build_model = train.build_model
 
         def keep_model(*arguments):
             self.model = build_model(*arguments)
             return self.model
 
-        with patch.object(trainer, "build_model", keep_model):
+        with patch.object(train, "build_model", keep_model):
             self.status = host_in_thread(
                 prepared, self.link, self.bulletins.append, partial(setattr, self, "supervisor")
             )

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from sb3_reins.gui.application import set_up
+from sb3_reins.gui.app.application import set_up
 from sb3_reins.gui.main_window import MainWindow
 
 TICK = 0.005

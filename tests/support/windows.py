@@ -6,8 +6,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from scripted import QUIET
 
-from sb3_reins.core.config.spec import flatten
-from sb3_reins.core.hosts.preparation import prepare_run
+from sb3_reins.core.config.run_config import flatten
+from sb3_reins.core.launch.prepare import prepare_run
 
 PATIENCE_MS = 90_000
 

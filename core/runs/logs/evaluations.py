@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ... import limits
 from ...errors import BadInput
+from ...util import limits
 from .. import metrics
-from ..arrays import read_arrays
-from .part import Part
+from ..npz import read_arrays
+from .log_file import Part
 
 _SUMMARIES = (
     (metrics.EVAL_REWARD, "results", np.mean),

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...errors import BadInput
 from ..metrics import EPISODE_LENGTH, EPISODE_REWARD, points_of
-from .cells import Table, read_text
-from .part import Part
+from .log_file import Part
+from .table import Table, read_text
 
 _OWN_COLUMNS = ("r", "l", "t")
 _COMMENT = re.compile(r'^"?#[{ ].*\n?', re.MULTILINE)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ... import limits
-from ...display import counted
 from ...errors import BadInput
+from ...util import limits
+from ...util.formatting import counted
 from ..metrics import points_of
-from .cells import Column, Table, read_text
-from .part import Part
+from .log_file import Part
+from .table import Column, Table, read_text
 
 _STEPS = ("time/total_timesteps", "time/total timesteps", "total_timesteps", "total timesteps", "misc/total_timesteps")
 _SECONDS = ("time/time_elapsed", "time_elapsed")

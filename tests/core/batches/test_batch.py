@@ -10,11 +10,10 @@ from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity
-from sb3_reins.core.batches.grid import read_grid, read_seeds
-from sb3_reins.core.batches.request import Request
+from sb3_reins.core.batches.request import Request, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
-from sb3_reins.core.config.files import read_settings
 from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.config.yaml_io import read_settings
 from sb3_reins.core.runs.status import State, load_status, write_status
 
 SMALL = "env: CartPole-v1\nsteps: 128\nhyperparams: {n_steps: 64, n_epochs: 1}\neval: {every: 0}\n"

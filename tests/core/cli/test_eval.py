@@ -9,7 +9,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.runs.confidence import student_t
+from sb3_reins.core.analysis.intervals import student_t
 
 
 @pytest.fixture

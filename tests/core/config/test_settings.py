@@ -9,11 +9,11 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from sb3_reins.core.config.algorithms import ALGORITHMS, RUN_HYPERPARAMS
 from sb3_reins.core.config.budget import Budget, describe_budget
-from sb3_reins.core.config.fit import fit_config, fitting_algorithms
+from sb3_reins.core.config.parsers import count, to_text
 from sb3_reins.core.config.presets import find_preset, presets
-from sb3_reins.core.config.spec import parse_config, read_assignment, settings_of
-from sb3_reins.core.config.values import count, to_text
+from sb3_reins.core.config.run_config import parse_config, read_assignment, settings_of
 from sb3_reins.core.envs.adapters import is_image
+from sb3_reins.core.envs.compatibility import fit_config, fitting_algorithms
 from sb3_reins.core.errors import BadInput
 
 

@@ -2,8 +2,8 @@ import pytest
 from scripted import TESTS, run
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.config.files import read_document, read_settings
-from sb3_reins.core.config.spec import parse_config
+from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.config.yaml_io import read_document, read_settings
 from sb3_reins.core.errors import BadInput
 
 PUBLIC = TESTS.parent.parent / "shared" / "logs" / "zoo_hyperparams"

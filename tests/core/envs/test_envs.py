@@ -9,13 +9,13 @@ from gymnasium import spaces
 from scripted import TROUBLED, describe_env
 
 from sb3_reins.core.config.presets import presets
-from sb3_reins.core.config.spec import parse_config
-from sb3_reins.core.envs.keymap import Binding, KeyMap
-from sb3_reins.core.envs.keymap_lookup import derive_keymap, keymap_for
-from sb3_reins.core.envs.loading import make_env
+from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.envs.factory import make_env
+from sb3_reins.core.envs.keymaps.defaults import derive_keymap, keymap_for
+from sb3_reins.core.envs.keymaps.keymap import Binding, KeyMap
 from sb3_reins.core.envs.registry import missing_extra, registered_ids
-from sb3_reins.core.envs.tap import Tap
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.training.vec_env.wrapper import Tap
 from sb3_reins.resources import RESOURCES
 
 SHIPPED = {name for entry in json.loads((RESOURCES / "keymaps.json").read_text()) for name in entry["envs"]}

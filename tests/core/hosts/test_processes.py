@@ -17,8 +17,8 @@ from terminal import TOYS, is_gone, status_of, training, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.hosts.claim import SUPERVISOR, claimed
 from sb3_reins.core.runs.folder import RunFolder
+from sb3_reins.core.runs.lock import SUPERVISOR, claimed
 
 HANGING = ["--env", f"{TOYS}:Spawner", "--steps", "2048", "--set", "watch.probe=false"]
 ENDLESS = [

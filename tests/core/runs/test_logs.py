@@ -17,10 +17,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from sb3_reins.__main__ import main
-from sb3_reins.core import limits
 from sb3_reins.core.runs.labels import Labels
 from sb3_reins.core.runs.listing import LogLister, add_to_the_list
-from sb3_reins.core.runs.logs.reading import LogReader
+from sb3_reins.core.runs.logs.reader import LogReader
+from sb3_reins.core.util import limits
 
 PUBLIC = TESTS.parent.parent / "shared" / "logs"
 needs_public_logs = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public logs are not here")

@@ -16,7 +16,7 @@ from user_scripts import write_script
 
 from sb3_reins import ReinsCallback
 from sb3_reins.__main__ import main
-from sb3_reins.core.envs.loading import make_env
+from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs.metrics import read_metrics
 

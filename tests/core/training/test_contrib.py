@@ -13,7 +13,7 @@ from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from toy_envs import Masked, Reach
 
-from sb3_reins.core.training.commands import Act, HandBack, HoldKeys, TakeOver, Tracked
+from sb3_reins.core.protocol.commands import Act, HandBack, HoldKeys, TakeOver, Tracked
 
 ON = {"n_steps": 16, "batch_size": 16}
 OFF = {"learning_starts": 64, "batch_size": 8, "buffer_size": 500, "policy_kwargs": {"net_arch": [8]}}

@@ -4,10 +4,10 @@ import torch
 from scripted import resume, run
 from stable_baselines3 import SAC
 
+from sb3_reins.core.protocol.commands import Change, Pause, Resume, Stop, Tracked
 from sb3_reins.core.runs.marks import read_marks
 from sb3_reins.core.runs.record import read_config
 from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.training.commands import Change, Pause, Resume, Stop, Tracked
 
 PPO = {"env": "CartPole-v1", "steps": 192, "n_steps": 16, "batch_size": 16, "n_epochs": 2}
 OFF = {"steps": 192, "learning_starts": 16, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}}

@@ -12,11 +12,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toy_envs import Faulty
 
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.protocol.commands import Change, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Watch
 from sb3_reins.core.runs.checkpoints import find_checkpoint, name_checkpoint
+from sb3_reins.core.runs.loading_snippet import loading_snippet
 from sb3_reins.core.runs.marks import read_marks
-from sb3_reins.core.runs.snippet import loading_snippet
 from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.training.commands import Change, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Watch
 
 ON = {"n_steps": 16, "batch_size": 16, "n_epochs": 2, "learning_rate": "lin_1e-3"}
 NETWORK = {"policy_kwargs": {"net_arch": [8]}}

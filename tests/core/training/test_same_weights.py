@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 from toy_envs import GlobalDice
 
-from sb3_reins.core.envs.pictures import Frame
+from sb3_reins.core.envs.frames import Frame
 
 STEPS = 320
 ON_POLICY = {"n_steps": 32, "batch_size": 16, "n_epochs": 2}

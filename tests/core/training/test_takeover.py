@@ -9,10 +9,8 @@ from scripted import TROUBLED, run
 from stable_baselines3.common.buffers import RolloutBuffer
 from toy_envs import Ledger
 
-from sb3_reins.core.envs.keymap_lookup import keymap_for
-from sb3_reins.core.runs.marks import read_marks
-from sb3_reins.core.runs.status import Pace, Phase
-from sb3_reins.core.training.commands import (
+from sb3_reins.core.envs.keymaps.defaults import keymap_for
+from sb3_reins.core.protocol.commands import (
     Evaluate,
     HandBack,
     HoldKeys,
@@ -25,6 +23,8 @@ from sb3_reins.core.training.commands import (
     TakeOver,
     Watch,
 )
+from sb3_reins.core.runs.marks import read_marks
+from sb3_reins.core.runs.status import Pace, Phase
 
 LEDGER = "toy_envs:Ledger"
 SMALL_PPO = {"n_steps": 16, "batch_size": 16, "n_epochs": 2}

@@ -1,0 +1,1 @@
+"""Statistics over several runs, and their export."""

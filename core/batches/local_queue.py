@@ -1,0 +1,76 @@
+"""Starts a batch's runs on this machine as there is room. Each gets a process that outlives this one."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from filelock import FileLock
+
+from ..errors import BadInput
+from ..hosts.detached import start_detached
+from ..launch.prepare import prepare_queued
+from ..process.pipes import Pipes
+from ..process.signals import on_stop_signals
+from ..protocol.job import Job
+from ..runs.listing import RunLister, listed
+from ..supervisor.queue_state import cancel, fail_to_start, is_queued, take_from_the_queue
+from ..util.home import home
+from .capacity import has_room, is_under_way
+from .plan import Member
+
+_POLL_SECONDS = 0.5
+
+
+def work_off(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
+    """Returns when the last has started. `parallel` is how many train at once, whatever else the machine does."""
+    lister, started = RunLister(), list[Member]()
+
+    def is_its_turn(member: Member) -> bool:
+        started[:] = [each for each in started if _is_under_way(each)]
+        if member.config.simulator.single_instance and started:
+            return False
+        return len(started) < parallel if parallel else has_room(member, lister.list(), started)
+
+    for member in waiting:
+        job: Job | None = None
+        try:
+            while is_queued(member.folder) and not stop.is_set():
+                if not is_its_turn(member):
+                    stop.wait(_POLL_SECONDS)
+                    continue
+                job = job or prepare_queued(member.folder)
+                with _admission():
+                    if is_its_turn(member) and not stop.is_set() and take_from_the_queue(member.folder):
+                        start_detached(job)
+                        started.append(member)
+                        break
+        except BadInput as problem:
+            with suppress(BadInput):
+                fail_to_start(member.folder, str(problem))
+        if stop.is_set():
+            cancel(member.folder)
+
+
+def _is_under_way(member: Member) -> bool:
+    with suppress(BadInput):
+        return is_under_way(listed(member.folder))
+    return False
+
+
+def _admission() -> FileLock:
+    """Two batches must not both take the last free core."""
+    home().mkdir(parents=True, exist_ok=True)
+    return FileLock(home() / ".queue.lock")
+
+
+def main() -> None:
+    pipes, stop = Pipes.inherited(), threading.Event()
+    request, plan = pipes.receive()
+    try:
+        waiting = request.enqueue(plan)
+    except BadInput as error:
+        pipes.send(str(error))
+        return
+    pipes.send("")
+    with on_stop_signals(stop.set):
+        work_off(waiting, request.parallel, stop)

@@ -1,0 +1,130 @@
+"""Configuration files: YAML, as people and their editors really save it."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import BadInput
+from ..util import limits
+from ..util.text_files import decode
+from .run_config import RunConfig, Settings, flatten
+from .zoo import is_zoo_file, zoo_settings
+
+_ORDERED_DICT = "tag:yaml.org,2002:python/object/apply:collections.OrderedDict"
+_TEXT = "tag:yaml.org,2002:str"
+_FLOAT = "tag:yaml.org,2002:float"
+_BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
+_TOO_DEEP = f"the settings are nested more than {limits.CONFIG_DEPTH} deep, which is the limit"
+_TOO_MANY = f"with its aliases written out, the file has more than {limits.CONFIG_VALUES:,} values, which is the limit"
+
+
+class _Loader(yaml.SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._extents: dict[int, tuple[int, int]] = {}
+        """For each finished node: its values and its levels, with aliases written out."""
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        self._depth += 1
+        self._require(self._depth <= limits.CONFIG_DEPTH, _TOO_DEEP)
+        is_alias = self.check_event(yaml.AliasEvent)
+        node = super().compose_node(parent, index)
+        self._require(not is_alias or id(node) in self._extents, "an alias refers to itself")
+        if not is_alias:
+            pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
+            inner = [self._extents[id(each)] for pair in pairs if not isinstance(pair, str) for each in pair]
+            self._extents[id(node)] = 1 + sum(each[0] for each in inner), 1 + max((e[1] for e in inner), default=0)
+        values, levels = self._extents[id(node)]
+        self._require(levels <= limits.CONFIG_DEPTH, _TOO_DEEP)
+        self._require(values <= limits.CONFIG_VALUES, _TOO_MANY)
+        self._depth -= 1
+        return node
+
+    def _require(self, holds: bool, problem: str) -> None:
+        if not holds:
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+def _ordered_dict(loader: _Loader, node: yaml.SequenceNode) -> dict[Any, Any]:
+    return dict(*loader.construct_sequence(node, deep=True))
+
+
+def _python_value(loader: _Loader, kind: str, node: yaml.Node) -> Any:
+    """RL Zoo dumps whatever Python it was given. Its name stands for it, and nothing is imported."""
+    if kind == "tuple" and isinstance(node, yaml.SequenceNode):
+        return loader.construct_sequence(node, deep=True)
+    if kind.startswith("name:"):
+        return kind.removeprefix("name:")
+    raise yaml.MarkedYAMLError(problem=f"the Python object {kind} is not read", problem_mark=node.start_mark)
+
+
+_Loader.add_constructor(_ORDERED_DICT, _ordered_dict)
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_value)
+
+# PyYAML alone reads 4:00:00 as the number 14,400.
+_Loader.yaml_implicit_resolvers = {
+    first: [(_TEXT, re.compile(r"^\d+(:\d\d)+$")), *each] for first, each in _Loader.yaml_implicit_resolvers.items()
+}
+# It also reads `1e-5` as text.
+for _side in (_Loader, _Dumper):
+    _side.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))
+
+
+def read_document(path: Path) -> dict[Any, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limits.CONFIG_BYTES:
+        raise BadInput(f"{path} is too large to be a configuration file: the limit is {limits.CONFIG_BYTES:,} bytes")
+    try:
+        documents = [each for each in yaml.load_all(_tidy(decode(data)), _Loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = (
+            ". The file mixes tabs and spaces: indent with spaces alone" if b"\n\t" in data and b"\n " in data else ""
+        )
+        raise BadInput(f"{path}{line}: {error.problem}{hint}") from None
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError):
+        raise BadInput(f"{path} is not a YAML text file") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadInput(f"{path} should hold one set of settings, with lines such as `env: CartPole-v1`")
+    return documents[0]
+
+
+def read_settings(path: Path, env: str | None = None, algo: str | None = None) -> Settings:
+    """Reads a configuration file, the one in a run folder, or the entry for `env` in an RL Zoo file."""
+    document = read_document(path / "config.yml" if path.is_dir() else path)
+    return zoo_settings(document, path, env, algo) if is_zoo_file(document) else flatten(document)
+
+
+def config_text(config: RunConfig) -> str:
+    return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _tidy(text: str) -> str:
+    """YAML forbids tabs and no-break spaces around keys and values, where editors and web pages leave them."""
+    lines = []
+    for line in text.rstrip("\x1a\x00").splitlines():
+        content = line.lstrip()
+        indent = line[: len(line) - len(content)].expandtabs(4)
+        lines.append(" " * len(indent) + re.sub(r"^([\w.-]+)\s*:\s+", r"\1: ", content.rstrip()))
+    return "\n".join(lines)

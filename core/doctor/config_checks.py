@@ -1,0 +1,131 @@
+"""What the settings and the spaces foretell, before a single step."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..config.budget import Budget, describe_budget
+from ..config.run_config import HYPERPARAM, RunConfig
+from ..envs.description import EnvDescription
+from ..runs.status import Finding
+from ..util.formatting import counted, format_size
+
+_SHARE_OF_MEMORY = 0.5
+_FEWEST_UNCLIPPED = 0.25
+_WIDEST_IN_DEVIATIONS = 20
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes."""
+
+    available: int
+    limit: int
+    """With swap. The system refuses any single array that is larger."""
+
+
+def review(config: RunConfig, env: EnvDescription | None, memory: Memory | None) -> list[Finding]:
+    findings = [*_budget(config), exploration_finding(config)]
+    if env:
+        findings += [*repairs(env), *_action_range(config, env)]
+    if env and memory:
+        findings += _memory(config, env, memory)
+    return [finding for finding in findings if not finding.cleared]
+
+
+def repairs(env: EnvDescription) -> Iterator[Finding]:
+    """What Reins does to the environment so that SB3 can train on it."""
+    if env.old_habits:
+        message = f"The environment has the old Gym API, and Reins translates it: {'; '.join(env.old_habits)}."
+        advice = "Nothing is needed here. Plain SB3 needs Gymnasium's reset(seed, options) and five-value step()."
+        yield Finding("old-api", "info", 0, message, advice=advice)
+    if env.adaptations:
+        message = f"SB3 cannot take the spaces as they are, so Reins adapts them: {'; '.join(env.adaptations)}."
+        advice = "Nothing is needed here. Outside Reins, the saved model needs the same change."
+        yield Finding("unsupported-space", "info", 0, message, advice=advice)
+    if env.reuses_buffer:
+        message = "reset() overwrites the observation that step() returned last. Reins copies every observation."
+        advice = "Return a copy: plain SB3 would store the wrong last observation for each episode."
+        yield Finding("reused-buffer", "warning", 0, message, advice=advice)
+
+
+def _budget(config: RunConfig) -> Iterator[Finding]:
+    budget = Budget.of(config)
+    if budget.planned != budget.asked and not config.script:
+        advice = f"Nothing is needed. For an exact budget, choose a multiple of {budget.rollout:,}."
+        yield Finding("budget-rounded", "info", 0, f"{describe_budget(config)}.", advice=advice)
+    starts = config.hyperparams.get("learning_starts", -1)
+    if isinstance(starts, int) and budget.planned <= starts:
+        message = f"The budget ends after {counted(budget.planned, 'step')}, and learning starts only after {starts:,}."
+        fix = {HYPERPARAM + "learning_starts": budget.planned // 10}
+        advice = "The agent would never be updated. Raise steps, or lower learning_starts."
+        # A script may call `learn()` again.
+        yield Finding("no-updates", "info" if config.script else "warning", 0, message, advice=advice, fix=fix)
+
+
+def exploration_finding(config: RunConfig) -> Finding:
+    """Cleared where it does not hold, since action noise can be added during a run."""
+    values = config.hyperparams
+    holds = config.algo in ("td3", "ddpg") and not (values["noise_type"] and values["noise_std"])
+    message = f"{config.algorithm.title} has no action noise, so it stops exploring once learning starts."
+    fix = {HYPERPARAM + "noise_type": "normal", HYPERPARAM + "noise_std": 0.1}
+    return Finding("no-exploration", "warning", 0, message, cleared=not holds, advice="Add action noise.", fix=fix)
+
+
+def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
+    """Off-policy algorithms scale their actions. On-policy ones draw them around 0, and clip."""
+    shape = config.hyperparams["policy_kwargs"]
+    shape = shape if isinstance(shape, dict) else {}
+    if not config.algorithm.on_policy or shape.get("squash_output"):
+        return
+    deviation = math.exp(max(min(shape.get("log_std_init", 0), 20), 0))
+    chance = statistics.NormalDist(0, deviation).cdf
+    for index, (low, high) in enumerate(env.action_bounds):
+        unclipped = chance(high) - chance(low)
+        if low < high and unclipped < _FEWEST_UNCLIPPED:
+            bound = "a bound" if low < 0 < high else f"{min(low, high, key=abs):g}"
+            effect = f"{1 - unclipped:.0%} of a fresh policy's actions are clipped to {bound}"
+        elif high - low > _WIDEST_IN_DEVIATIONS * deviation:
+            effect = "a fresh policy tries only a sliver of that"
+        else:
+            continue
+        message = (
+            f"Action {index} runs from {low:g} to {high:g}, but {config.algorithm.title} draws around 0: {effect}."
+        )
+        advice = "Rescale the actions to [-1, 1]."
+        yield Finding("action-range", "warning", 0, message, advice=advice, fix={"repair.rescale_actions": True})
+        return
+
+
+def buffer_bytes(config: RunConfig, env: EnvDescription) -> int:
+    """Once it is as full as the budget will make it."""
+    rows, per_step = _buffer(config, env)
+    return (rows if config.algorithm.on_policy else min(rows, config.steps)) * per_step
+
+
+def _buffer(config: RunConfig, env: EnvDescription) -> tuple[int, int]:
+    """Its rows, and the bytes of each. A replay buffer also holds each next observation; an update copies a rollout."""
+    values = config.hyperparams
+    per_step = sum(env.observation_bytes) * (values["frame_stack"] or 1)
+    rows = values["n_steps"] * config.n_envs if config.algorithm.on_policy else values["buffer_size"]
+    return rows, per_step * (1 if values.get("optimize_memory_usage") else 2)
+
+
+def _memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[Finding]:
+    values, on_policy = config.hyperparams, config.algorithm.on_policy
+    (rows, per_step), needed = _buffer(config, env), buffer_bytes(config, env)
+    is_refused = rows * max(env.observation_bytes) * (values["frame_stack"] or 1) > memory.limit
+    if not is_refused and needed <= memory.available:
+        return
+    fitting = max(int(memory.available * _SHARE_OF_MEMORY) // per_step // (config.n_envs if on_policy else 1), 2)
+    fitting -= fitting % 10 ** (len(str(fitting)) - 1)
+    key, what = ("n_steps", "rollout buffer") if on_policy else ("buffer_size", "replay buffer")
+    message = (
+        f"The {what} needs {format_size(rows * per_step if is_refused else needed)}, and "
+        f"{format_size(memory.available)} of memory is free. {key}={fitting} would fit."
+    )
+    evidence = f"{rows:,} steps of {format_size(per_step)} each"
+    advice = f"Lower {key}, or make the observations smaller."
+    severity = "error" if is_refused else "warning"
+    yield Finding("memory", severity, 0, message, evidence, advice=advice, fix={HYPERPARAM + key: fitting})

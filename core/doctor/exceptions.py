@@ -1,0 +1,104 @@
+"""Findings for what has ended a run, or a part of it: exceptions and crashes."""
+
+import signal
+import threading
+import traceback
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..config.references import NO_DRAWING
+from ..envs.description import UnsupportedSpace
+from ..envs.importing import missing_import
+from ..errors import BadInput
+from ..runs.status import Finding
+from .observation_checks import misfit_in_traceback
+from .stacks import Stack, culprit, stack_of, stacks_in_dump, stacks_text
+
+SIMULATOR_ADVICE = (
+    "If this is a simulator that takes one client, set simulator.single_instance=true. "
+    "If its link drops when it is left waiting, set simulator.keepalive to a method that keeps it up."
+)
+
+
+class Diagnosed(Exception):
+    """Trouble whose finding is known already."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return self.finding.message
+
+
+def explain(error: BaseException, step: int) -> Finding:
+    if isinstance(error, Diagnosed):
+        return replace(error.finding, step=step, detail=error.finding.detail or traceback_of(error))
+    if isinstance(error, UnsupportedSpace):
+        return Finding("unsupported-space", "error", step, error.problem)
+    if isinstance(error, BadInput):
+        return Finding("bad-input", "error", step, str(error))
+    if misfit := misfit_in_traceback(error):
+        return replace(misfit, severity="error", step=step, detail=traceback_of(error))
+    stack = stack_of(error)
+    advice = f"Look at {stack.place}" if stack.own_line else ""
+    if isinstance(error, ModuleNotFoundError):
+        advice = missing_import(error)
+    elif isinstance(error, ConnectionError | TimeoutError) and stack.own_line:
+        advice = SIMULATOR_ADVICE
+    return Finding("exception", "error", step, sentence_of(error), traceback_of(error), advice=advice)
+
+
+def sentence_of(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"SystemExit: sys.exit({error.code!r}) was called"
+    return f"{type(error).__name__}: {error}"
+
+
+def traceback_of(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))
+
+
+def background_finding(error: BaseException, thread: threading.Thread | None) -> Finding:
+    message = f"The thread {thread.name if thread else ''} has died of {sentence_of(error)}"
+    advice = f"Whatever waits for that thread will wait for ever. Look at {stack_of(error).place}"
+    return Finding("background-exception", "warning", 0, message, traceback_of(error), advice=advice)
+
+
+def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
+    if not stack.is_drawing:
+        return finding
+    advice = "Reins made that call, for its view; training does not need it."
+    return replace(finding, advice=advice, fix={"watch.draw": NO_DRAWING})
+
+
+def was_killed(exit_code: int) -> bool:
+    """By a signal, or by what stands for one on Windows."""
+    return exit_code < 0 or 0xC0000000 <= exit_code < 0xD0000000
+
+
+def crash_finding(title: str, code: int | None, dump: Path, step: int, last_output: str = "") -> Finding:
+    """`code` is the process's exit code, if that is known, and `dump` is where faulthandler wrote."""
+    text = ""
+    with suppress(OSError):
+        text = dump.read_text(errors="replace")
+    how = "ended without a word" if code is None else f"exited with status {code}"
+    if code and -code in set(signal.Signals):
+        how = f"was ended by {signal.Signals(-code).name}"
+    elif code and was_killed(code):
+        how = f"crashed with status {code:#x}"
+    stacks = stacks_in_dump(text, title, None)
+    place = f" at {culprit(stacks).place}" if culprit(stacks).lines else "."
+    cause = "Something killed it, often the system when memory runs out. " if "SIGKILL" in how else ""
+    cause = "Native code failed: a simulator, a driver or a C extension. " if stacks else cause
+    evidence = (text.partition("\n")[0], stacks_text(stacks), last_output and f"Its last output:\n{last_output}")
+    finding = Finding(
+        "crashed",
+        "error",
+        step,
+        f"{title}'s process {how}{place}",
+        "\n".join(filter(None, evidence)),
+        advice=f"{cause}The run can be resumed from its last checkpoint.",
+    )
+    return blaming_the_view(finding, culprit(stacks))

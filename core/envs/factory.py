@@ -1,0 +1,160 @@
+"""Makes an environment from its name: a Gymnasium id, `file.py`, `file.py:Name` or `module:Name`."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from ..config.references import file_of, is_id, is_named, split_name, with_arguments
+from ..config.run_config import HYPERPARAM, RunConfig
+from ..errors import BadSetting, did_you_mean
+from .adapters import adapted
+from .importing import import_named, import_source
+from .kwargs import resolve_arguments
+from .legacy_gym.wrapper import ENV_PARTS, Modern, is_env
+from .registry import gymnasium_family, require_registered
+from .source_scan import browse
+from .wrappers import Env
+
+_ARGUMENTS = "hyperparams.env_kwargs"
+
+
+def draw_off_screen() -> None:
+    """Frames are drawn on the training thread, and SDL must leave the process's signals alone."""
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
+    draw_off_screen()
+    if is_id(name):
+        return _make_registered(name, env_kwargs)
+    source, attribute = split_name(name)
+    known = set(gym.registry)
+    module = import_source(source)
+    attribute = attribute or _the_only_one(source, module, sorted(set(gym.registry) - known))
+    if not hasattr(module, attribute):
+        if attribute in gym.registry:
+            return _make_registered(attribute, env_kwargs)
+        if _is_in_real_gym(attribute):
+            return _make_from_real_gym(attribute, env_kwargs)
+        raise BadSetting("env", f"{source} has no {attribute}.{did_you_mean(attribute, _names(source, module))}")
+    target = getattr(module, attribute)
+    _check_arguments(attribute, target, env_kwargs)
+    env = target(**resolve_arguments(target, env_kwargs))
+    if inspect.isfunction(env):  # SB3's examples have factories that return a factory
+        env = env()
+    if not is_env(env):
+        lacks = [name for name in ENV_PARTS if not hasattr(env, name)]
+        why = f"it has no {' and no '.join(lacks)}" if lacks else "it holds several"
+        raise BadSetting("env", f"{attribute} gave a {type(env).__name__}, which is not one environment: {why}")
+    return Modern(env)
+
+
+def _is_in_real_gym(name: str) -> bool:
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return name in getattr(registry, "env_specs", registry)
+
+
+def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
+    """Without its `make`, whose wrappers take only the API of their own version."""
+    spec = sys.modules["gym"].spec(name)
+    target = spec.entry_point if callable(spec.entry_point) else import_named("env", spec.entry_point)
+    registered = getattr(spec, "kwargs", None) or getattr(spec, "_kwargs", {})
+    env = Modern(target(**registered | resolve_arguments(target, env_kwargs)))
+    return gym.wrappers.TimeLimit(env, spec.max_episode_steps) if spec.max_episode_steps else env
+
+
+def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
+    require_registered(name)
+    if gymnasium_family(name):
+        return gym.make(name, **resolve_arguments(None, env_kwargs))
+    entry_point = gym.registry[name].entry_point
+    target = gym.envs.registration.load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    return Modern(gym.make(name, **resolve_arguments(target, env_kwargs)))
+
+
+def _names(source: str, module: ModuleType) -> list[str]:
+    written = [each.name for each in browse(file).candidates] if (file := file_of(source)) else []
+    classes = (key for key, value in vars(module).items() if _is_env_class(value, module))
+    return list(dict.fromkeys([*written, *classes]))
+
+
+def _the_only_one(source: str, module: ModuleType, registered: list[str]) -> str:
+    contents, names = browse(Path(source)), _names(source, module) or registered
+    if contents.obvious or len(names) == 1:
+        return contents.obvious.name if contents.obvious else names[0]
+    if names:
+        example = f"Name one, as in {Path(source).name}:{names[0]}. It has: {', '.join(names)}"
+        raise BadSetting("env", f"{source} defines {len(names)} environments. {example}")
+    script = f" It is a training script: to watch it, use: reins run {source}" if contents.trains else ""
+    raise BadSetting("env", f"{source} defines no environment.{script}")
+
+
+def _is_env_class(value: object, module: ModuleType) -> bool:
+    is_own = isinstance(value, type) and value.__module__ == module.__name__
+    return is_own and issubclass(value, gym.Env) and not issubclass(value, gym.Wrapper)  # type: ignore[arg-type]
+
+
+def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    parameters: Mapping[str, inspect.Parameter] | None = None
+    with suppress(TypeError, ValueError):
+        parameters = inspect.signature(target).parameters
+    if parameters is None:
+        return
+    named = {key: each for key, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+    if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
+        for key in given.keys() - named.keys():
+            raise BadSetting(_ARGUMENTS, f"{name} takes no argument {key}.{did_you_mean(key, named)}")
+    if missing := [key for key, each in named.items() if each.default is each.empty and key not in given]:
+        example = f"as in --set env_kwargs.{missing[0]}=VALUE"
+        raise BadSetting(_ARGUMENTS, f"{name} needs a value for {' and '.join(missing)}, {example}")
+
+
+def assemble(config: RunConfig, *, evaluation: bool = False, monitor: Callable[[Env], Env] = lambda env: env) -> Env:
+    """As in RL Zoo, `monitor` lies beneath the wrappers and sees true scores; but it lies above any time limit."""
+    name, arguments = config.eval_source if evaluation else (config.env, config.env_kwargs)
+    env = make_env(name, arguments)
+    if config.repair.time_limit:
+        env = gym.wrappers.TimeLimit(env, config.repair.time_limit)
+    wrappers = list(with_arguments(config.hyperparams["env_wrapper"]))
+    beneath = max((place + 1 for place, (name, _) in enumerate(wrappers) if "TimeLimit" in name), default=0)
+    env = _wrapped(monitor(_wrapped(env, wrappers[:beneath])), wrappers[beneath:])
+    if config.repair.rescale_actions:
+        space = env.action_space
+        if not (isinstance(space, spaces.Box) and space.is_bounded()):
+            raise BadSetting("repair.rescale_actions", "needs continuous actions with finite bounds")
+        ones = np.ones(space.shape, space.dtype)
+        env = gym.wrappers.RescaleAction(env, -ones, ones)
+    return adapted(env, _stock_policy(config))
+
+
+def build_named(key: str, name: str, arguments: dict[str, Any], *first: Any) -> Any:
+    """An instance of a class that the hyperparameter `key` names."""
+    # RL Zoo's files still name some of Gymnasium's wrappers by modules that have gone.
+    moved = name.startswith("gymnasium.wrappers.") and getattr(gym.wrappers, name.rpartition(".")[2], None)
+    kind = moved or import_named(HYPERPARAM + key, name)
+    return kind(*first, **resolve_arguments(kind, arguments))
+
+
+def _wrapped(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env:
+    for name, arguments in wrappers:
+        env = build_named("env_wrapper", name, arguments, env)
+    return env
+
+
+def _stock_policy(config: RunConfig) -> str | None:
+    policy, shape = config.hyperparams["policy"], config.hyperparams["policy_kwargs"] or {}
+    is_own = is_named(policy) or "features_extractor_class" in shape or shape.get("normalize_images") is False
+    return None if is_own else policy

@@ -1,0 +1,121 @@
+"""Finds the shipped key map of an environment, or derives one from its action space."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ....resources import RESOURCES
+from ..legacy_gym.wrapper import innermost
+from ..registry import gymnasium_family
+from ..wrappers import Env
+from .keymap import Binding, KeyMap
+
+_RAMP_SECONDS = 0.2
+# P and T are missing throughout: they pause and take over.
+_ARROWS = ("Left", "Right", "Up", "Down")
+_SINGLES = (*"1234567890", *"QWERYUIOASDFGHJKLZXCVBNM")
+_PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLXVN24680", strict=True))
+
+
+def keymap_for(env: Env) -> KeyMap:
+    space, shipped, spec = env.action_space, _shipped(env), env.unwrapped.spec
+    is_continuous = isinstance(space, spaces.Box)
+    rate = env.metadata.get("render_fps") or env.metadata.get("video.frames_per_second") or KeyMap.steps_per_second
+    return replace(
+        shipped or derive_keymap(space, turn_based=_is_turn_based(env)),
+        steps_per_second=float(rate),
+        ramp=_RAMP_SECONDS * is_continuous,
+        env=spec.id if spec else type(innermost(env)).__name__,
+        bounds=_bounds(space),
+        is_continuous=is_continuous,
+        is_derived=not shipped,
+    )
+
+
+def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
+    if isinstance(space, spaces.Box):
+        # By their shortest text: a float32's 0.1 is not Python's.
+        ends = zip(space.low.ravel(), space.high.ravel(), strict=True)
+        return tuple((float(str(low)), float(str(high))) for low, high in ends)
+    if isinstance(space, spaces.MultiBinary):
+        return ((0, 1),) * math.prod(space.shape)
+    return tuple((0, size - 1) for size in np.ravel(space.nvec if space.shape else space.n).tolist())
+
+
+def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyMap:
+    if isinstance(space, spaces.Discrete):
+        first, size = int(space.start), int(space.n)
+        keys = _chords(_ARROWS if size <= len(_ARROWS) else _SINGLES)
+        actions = zip(keys, range(first, first + size), strict=False)
+        bindings = tuple(Binding(chord, f"Action {action}", action) for chord, action in actions)
+        return KeyMap(bindings, (first,), f"Action {first}", turn_based)
+    if isinstance(space, spaces.Box):
+        return _derive_continuous(space)
+    if isinstance(space, spaces.MultiBinary):
+        size = math.prod(space.shape)
+        return _derive_choices([range(2)] * size, "Part {component} to 1")
+    if isinstance(space, spaces.MultiDiscrete):
+        starts, sizes = np.ravel(getattr(space, "start", space.nvec * 0)).tolist(), np.ravel(space.nvec).tolist()
+        options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
+        return _derive_choices(options, "Part {component} to {value}")
+    raise TypeError(f"no keys can drive a {type(space).__name__} space")
+
+
+def _derive_choices(options: list[range], label: str) -> KeyMap:
+    """Each component rests at its first value and has a key for every other."""
+    targets = [(component, value) for component, values in enumerate(options) for value in values[1:]]
+    keys = _chords(_ARROWS if len(targets) <= len(_ARROWS) else _SINGLES)
+    bindings = tuple(
+        Binding(chord, label.format(component=component, value=value), value, component)
+        for chord, (component, value) in zip(keys, targets, strict=False)
+    )
+    return KeyMap(bindings, (tuple(values[0] for values in options),), "At rest", turn_based=False)
+
+
+def _derive_continuous(space: spaces.Box) -> KeyMap:
+    """Each component rests at 0, or else in the middle, and has a key for either end."""
+    bounds = _bounds(space)
+    rest = tuple(0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.7g}") for low, high in bounds)
+    pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _PAIRS]
+    bindings = tuple(
+        Binding(chord, f"Part {component} to {end:.3g}", end, component)
+        for component, (pair, ends) in enumerate(zip(pairs, bounds, strict=False))
+        for chord, end in zip(pair, ends, strict=True)
+        if end != rest[component]
+    )
+    return KeyMap(bindings, (rest,), "At rest", turn_based=False)
+
+
+def _chords(keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Single keys while they last, then pairs."""
+    return itertools.chain(itertools.combinations(keys, 1), itertools.combinations(keys, 2))
+
+
+def _is_turn_based(env: Env) -> bool:
+    return isinstance(env.observation_space, spaces.Discrete) or "ansi" in env.metadata.get("render_modes", ())
+
+
+def _is_stock(env: Env) -> bool:
+    """A wrapper may have given the actions another meaning."""
+    return bool(env.action_space == env.unwrapped.action_space)
+
+
+def _shipped(env: Env) -> KeyMap | None:
+    if env.spec is None or not gymnasium_family(env.spec.id):
+        return None
+    for entry in json.loads((RESOURCES / "keymaps.json").read_text(encoding="utf-8")):
+        # LunarLander has either kind of action, depending on its arguments.
+        if env.spec.name in entry["envs"] and entry["space"] == type(env.action_space).__name__ and _is_stock(env):
+            return KeyMap(
+                tuple(Binding(**(binding | {"keys": tuple(binding["keys"])})) for binding in entry["bindings"]),
+                tuple(action if isinstance(action, int) else tuple(action) for action in entry["idle"]),
+                entry["idle_label"],
+                entry.get("turn_based", False),
+            )
+    return None

@@ -1,0 +1,1 @@
+"""Support for environments that were written for the old `gym` package."""

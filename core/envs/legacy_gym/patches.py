@@ -1,0 +1,56 @@
+"""Lets code that was written for the `gym` package run without it, and SB3 accept its environments."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from ...util.import_hooks import when_imported
+from .wrapper import Modern, looks_old
+
+_LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
+_SB3_DOORS = {
+    "base_class": "_patch_env",
+    "env_util": "_patch_env",
+    "vec_env.dummy_vec_env": "_patch_env",
+    "vec_env.subproc_vec_env": "_patch_env",
+    "env_checker": "check_env",
+}
+
+
+@cache
+def offer_old_gym() -> None:
+    """Last on the import path, so that a real `gym` wins. Subprocess workers inherit the path."""
+    sys.path.append(str(Path(__file__).parent / "fallback"))
+    initialise = gym.Wrapper.__init__
+
+    def initialise_on_a_modern_env(self: Any, env: Any) -> None:
+        # A user's own wrapper may be there to translate.
+        initialise(self, modernised(env) if type(self).__module__.startswith(_LIBRARIES) else env)
+
+    gym.Wrapper.__init__ = initialise_on_a_modern_env  # type: ignore[method-assign]
+    when_imported("stable_baselines3", _open_sb3s_doors)
+
+
+def modernised(env: Any) -> Any:
+    if not looks_old(env) or (not isinstance(env, gym.Env) and importlib.util.find_spec("shimmy")):
+        return env  # with shimmy, SB3 translates the real package's environments itself
+    return Modern(env)
+
+
+def _open_sb3s_doors() -> None:
+    for name, function in _SB3_DOORS.items():
+        module = importlib.import_module(f"stable_baselines3.common.{name}")
+        setattr(module, function, _modernising(getattr(module, function)))
+
+
+def _modernising(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(env: Any, *args: Any, **kwargs: Any) -> Any:
+        return function(modernised(env), *args, **kwargs)
+
+    return call

@@ -1,0 +1,186 @@
+"""The parts of the `gym` package that environments and scripts use, made of Gymnasium."""
+
+import linecache
+import re
+import sys
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from .patches import modernised, offer_old_gym
+from .wrapper import accepted_keywords
+
+_NEW_STYLE = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
+
+
+class Env(gymnasium.Env[Any, Any]):
+    reward_range = (-np.inf, np.inf)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        self.np_random = _np_random(seed)[0]
+        return [seed]
+
+
+class Wrapper(Env):
+    """Passes on whatever it is given, so it suits both of the old package's APIs."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        for name in ("observation_space", "action_space", "metadata"):
+            setattr(self, name, getattr(env, name))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    @property
+    def unwrapped(self) -> Any:
+        return self.env.unwrapped
+
+    def reset(self, **arguments: Any) -> Any:
+        return _reset(self.env, arguments)
+
+    def step(self, action: Any) -> Any:
+        return self.env.step(action)
+
+    def seed(self, seed: int | None = None) -> Any:
+        return self.env.seed(seed)
+
+    def render(self, *args: Any, **kwargs: Any) -> Any:
+        return self.env.render(*args, **kwargs)
+
+    def close(self) -> None:
+        self.env.close()
+
+
+class ObservationWrapper(Wrapper):
+    def reset(self, **arguments: Any) -> Any:
+        result = super().reset(**arguments)
+        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        return (self.observation(result[0]), result[1]) if has_info else self.observation(result)
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(action)
+        return self.observation(observation), *rest
+
+
+class RewardWrapper(Wrapper):
+    def step(self, action: Any) -> Any:
+        observation, reward, *rest = self.env.step(action)
+        return observation, self.reward(reward), *rest
+
+
+class ActionWrapper(Wrapper):
+    def step(self, action: Any) -> Any:
+        return self.env.step(self.action(action))
+
+
+class _OldFace(Wrapper):
+    """A Gymnasium environment, for code that expects four values from `step`."""
+
+    _seed: int | None = None
+
+    def seed(self, seed: int | None = None) -> Any:
+        self._seed = seed
+        return [seed]
+
+    def reset(self) -> Any:  # type: ignore[override]
+        seed, self._seed = self._seed, None
+        return self.env.reset(seed=seed)[0]
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return (
+            observation,
+            reward,
+            terminated or truncated,
+            info | {"TimeLimit.truncated": truncated and not terminated},
+        )
+
+    def render(self, mode: str = "human", **_: Any) -> Any:
+        inner = self.unwrapped
+        if accepted_keywords(inner.render, ("mode",)):
+            return inner.render(mode=mode)
+        inner.render_mode = mode
+        try:
+            return inner.render()
+        finally:
+            inner.render_mode = None
+
+
+class _Generator(np.random.Generator):
+    """With the names that `RandomState` had."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Generator, (self.bit_generator,)
+
+    def randint(self, low: Any, high: Any = None, size: Any = None) -> Any:
+        return self.integers(low, high, size)
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(shape or None)
+
+    def randn(self, *shape: int) -> Any:
+        return self.standard_normal(shape or None)
+
+
+def install() -> None:
+    offer_old_gym()
+    classes = {kind.__name__: kind for kind in (Env, Wrapper, ObservationWrapper, RewardWrapper, ActionWrapper)}
+    for kind in classes.values():
+        kind.__module__ = "gym"
+    registration = {"make": partial(_made, gymnasium.make), "register": _register, "spec": gymnasium.spec}
+    _module("gym", __version__="0.21.0", GoalEnv=Env, Space=gymnasium.Space, **classes, **registration)
+    _module("gym.core", GoalEnv=Env, ObsType=Any, ActType=Any, **classes)
+    _module("gym.envs", registry=gymnasium.registry, **registration)
+    _module("gym.envs.registration", registry=gymnasium.registry, **registration)
+    _module("gym.utils", EzPickle=gymnasium.utils.EzPickle, colorize=gymnasium.utils.colorize)
+    _module("gym.utils.seeding", np_random=_np_random)
+    _module("gym.wrappers", __getattr__=_wrapper)
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("gymnasium.spaces", "gymnasium.error", "gymnasium.logger")):
+            sys.modules[name.replace("gymnasium", "gym", 1)] = module
+    for name in ("spaces", "error", "logger"):
+        setattr(sys.modules["gym"], name, getattr(gymnasium, name))
+
+
+def _module(name: str, **contents: Any) -> None:
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(contents, __path__=[])
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
+
+
+def _reset(env: Any, arguments: dict[str, Any]) -> Any:
+    if "seed" in arguments and not accepted_keywords(env.reset, ("seed",)):
+        env.seed(arguments.pop("seed"))
+    return env.reset(**arguments)
+
+
+def _np_random(seed: int | None = None) -> tuple[np.random.Generator, int | None]:
+    return _Generator(np.random.PCG64(seed)), seed
+
+
+def _register(id: str, **arguments: Any) -> None:
+    arguments.pop("tags", None)
+    arguments.setdefault("max_episode_steps", arguments.pop("timestep_limit", None))
+    gymnasium.register(id, **arguments)
+
+
+def _wrapper(name: str) -> Any:
+    if name.startswith("_"):  # `inspect` asks every module for its `__file__`
+        raise AttributeError(name)
+    wrap = getattr(gymnasium.wrappers, name)
+    return partial(_made, lambda env, *args, **kwargs: wrap(modernised(env), *args, **kwargs))
+
+
+def _made(make: Any, *args: Any, **kwargs: Any) -> Any:
+    """The last versions of `gym` had the new API already, so the caller's own text decides which it gets."""
+    caller = "".join(linecache.getlines(sys._getframe(1).f_code.co_filename))
+    env = make(*args, **kwargs)
+    return env if _NEW_STYLE.search(caller) else _OldFace(env)

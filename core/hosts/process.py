@@ -1,0 +1,95 @@
+"""The engine in a child process, which can crash or be killed while this one lives to say so."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import IO, TextIO
+
+import psutil
+
+from ..doctor import stack_reporter
+from ..doctor.exceptions import crash_finding, was_killed
+from ..errors import BadInput
+from ..process.output import read_text
+from ..process.remote_link import Relay
+from ..process.spawn import end_tree, launch
+from ..protocol.job import Job
+from ..protocol.link import Link, Output
+from ..protocol.update import Listener
+from ..runs.lock import SUPERVISOR, TRAINER, claimed
+from ..runs.status import State, Status
+from ..supervisor.supervisor import Supervisor
+from .thread import Started
+
+_SECONDS_FOR_LAST_WORDS = 2.0
+_LAST_OUTPUT = 2000
+
+
+class ProcessHost:
+    """With `in_terminal`, a script has the terminal's input, and its output reaches the terminal as it is."""
+
+    def __init__(self, job: Job, link: Link, *, in_terminal: bool = False) -> None:
+        self._job, self._link = job, link
+        self._passes_through = in_terminal and bool(job.config.script)
+        self._last_output = ""
+        self.exit_code = 0
+
+    def run(self, listener: Listener, on_started: Started, amend: Callable[[State], State] = State) -> Status:
+        """`amend` may give the run another last state than the trainer's."""
+        with claimed(self._job.folder, SUPERVISOR):
+            with claimed(self._job.folder, TRAINER):  # waits for an orphaned trainer to leave
+                supervisor = Supervisor(self._job, self._link, listener)
+            outcome = State.FAILED
+            try:
+                outcome = self._train(supervisor, on_started)
+            except BadInput as error:
+                self._link.report(error)
+            finally:
+                status = supervisor.finish(amend(outcome))
+        return status
+
+    def _train(self, supervisor: Supervisor, on_started: Started) -> State:
+        job, link = self._job, self._link
+        streams = {"stdin": None, "stderr": subprocess.PIPE} if self._passes_through else {"stderr": subprocess.STDOUT}
+        process, pipes = launch("hosts.trainer_main", job.config, stdout=subprocess.PIPE, **streams)
+        kill = partial(end_tree, psutil.Process(process.pid))
+        try:
+            pipes.send((job, replace(link.progress), supervisor.witnesses))
+            relay = Relay(pipes, link, kill)
+            outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
+            readers = [
+                threading.Thread(target=self._take_output, args=each, daemon=True) for each in outputs if each[0]
+            ]
+            for reader in readers:
+                reader.start()
+            supervisor.start(process.pid, relay)
+            on_started(supervisor)
+            self.exit_code = _wait_for(process)
+        except BaseException:
+            kill()
+            raise
+        if not job.config.script or was_killed(self.exit_code):  # what a script leaves running is its own affair
+            kill()
+        for reader in readers:
+            reader.join(_SECONDS_FOR_LAST_WORDS)
+        dump = supervisor.witnesses / f"{process.pid}{stack_reporter.CRASH}"
+        return relay.outcome(
+            lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
+        )
+
+    def _take_output(self, stream: IO[bytes], terminal: TextIO) -> None:
+        for text in read_text(stream, terminal if self._passes_through else None):
+            self._last_output = (self._last_output + text)[-_LAST_OUTPUT:]
+            self._link.emit(Output(text))
+
+
+def _wait_for(process: "subprocess.Popen[bytes]") -> int:
+    """On Windows, Ctrl-C does not interrupt a wait."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(0.2 if os.name == "nt" else None)

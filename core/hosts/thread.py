@@ -1,0 +1,44 @@
+"""The engine on the calling thread."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from ..doctor import stack_reporter
+from ..process.output import output_diverted
+from ..protocol.job import Job
+from ..protocol.link import Link
+from ..protocol.update import Listener
+from ..runs.lock import SUPERVISOR, TRAINER, claimed
+from ..runs.status import State, Status
+from ..supervisor.supervisor import Supervisor
+from .load_and_train import train_here
+
+Started = Callable[[Supervisor], object]
+
+
+def host_in_thread(
+    job: Job, link: Link, listener: Listener, on_started: Started, on_loaded: Callable[[], None] = lambda: None
+) -> Status:
+    """`on_loaded` is called once torch is imported."""
+    with claimed(job.folder, SUPERVISOR), claimed(job.folder, TRAINER):
+        supervisor = Supervisor(job, link, listener)
+        supervisor.start(os.getpid())
+        outcome = State.FAILED
+        try:
+            on_started(supervisor)
+            with (
+                output_diverted(link),
+                closing(stack_reporter.Witness(supervisor.witnesses, stack_reporter.TRAINER, native=False)),
+            ):
+                _mention_the_working_folder(job, link)
+                outcome = train_here(job, link, supervisor.witnesses, can_be_killed=False, on_loaded=on_loaded)
+        finally:
+            status = supervisor.finish(outcome)
+    return status
+
+
+def _mention_the_working_folder(job: Job, link: Link) -> None:
+    if job.config.workdir not in ("auto", str(Path.cwd())):
+        link.notify(f"A thread has no working folder of its own: relative paths start in {Path.cwd()}")

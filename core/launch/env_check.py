@@ -1,0 +1,126 @@
+"""Looks at an environment before a run: in this process if it is one of Gymnasium's own, and else in another."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import psutil
+
+from ..config.run_config import RunConfig
+from ..doctor.config_checks import Memory
+from ..doctor.exceptions import Diagnosed, sentence_of
+from ..doctor.findings import IN_A_TRIAL
+from ..doctor.probe import SECONDS_OF_PLAY, Call
+from ..doctor.stacks import culprit, stacks_text
+from ..envs.description import EnvDescription, describe
+from ..envs.factory import assemble
+from ..errors import BadInput, BadSetting
+from ..process.task import Errand
+from ..runs.status import STALLED, Finding
+from ..util.formatting import format_duration
+from .paths import runs_own_code
+
+_SECONDS_TO_MAKE = 30.0
+_SECONDS_FOR_A_LAST_CALL = 4.0
+_MAY_NOT_RECUR = (
+    "exception",
+    "crashed",
+    "background-exception",
+    "close-hung",
+    "non-finite",
+    "bad-observation",
+    "bad-input",
+    "endless-episode",
+)
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+@dataclass
+class Examination:
+    description: EnvDescription | None = None
+    """None if the environment was not made, or not in time."""
+    findings: list[Finding] = field(default_factory=list)
+    slowest_call: float = 0.0
+
+
+def examine(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] = lambda: False) -> Examination:
+    """Raises if the environment cannot be made at all."""
+    if not (playing or runs_own_code(config)):
+        return Examination(_describe_here(config))
+    found = Examination()
+    with Errand(config, "doctor.probe.probe", playing) as errand:
+        started = time.monotonic()
+        deadline = started + _SECONDS_TO_MAKE
+        try:
+            while (report := errand.next(deadline, cancelled)) is not None:
+                if isinstance(report, EnvDescription):
+                    if not found.description:
+                        deadline = time.monotonic() + _SECONDS_FOR_A_LAST_CALL + SECONDS_OF_PLAY * playing
+                    found.description = report
+                elif isinstance(report, Call):
+                    deadline += 2 * (report.seconds - found.slowest_call)
+                    found.slowest_call = report.seconds
+                else:
+                    found.findings.append(report)
+        except TimeoutError:
+            found.findings.append(_out_of_time(errand, config, time.monotonic() - started))
+        except Diagnosed as trouble:
+            if not found.description:
+                raise CannotMake(config.env, trouble.finding) from None
+            found.findings.append(trouble.finding)
+        found.findings += errand.inquiry.findings()
+    return found
+
+
+class CannotMake(BadSetting):
+    def __init__(self, name: str, finding: Finding) -> None:
+        reason = finding.message.partition(" was raised from the environment creator")[0].rstrip(".")
+        super().__init__("env", f"could not make {name}: {reason}. {finding.advice}".strip())
+        self.finding = finding
+
+
+def measure_memory() -> Memory:
+    memory, swap = psutil.virtual_memory(), 0
+    with suppress(RuntimeError, OSError):
+        swap = psutil.swap_memory().total
+    available = memory.available
+    with suppress(OSError, ValueError):  # a container, or a cluster's job, may have less than the machine
+        available = min(available, int((_CGROUP / "memory.max").read_text()))
+    return Memory(available, memory.total + swap)
+
+
+def _describe_here(config: RunConfig) -> EnvDescription:
+    try:
+        with closing(assemble(config)) as env:
+            return describe(env)
+    except BadInput:
+        raise
+    except Exception as error:
+        raise CannotMake(config.env, Finding("exception", "error", 0, sentence_of(error))) from error
+
+
+def _out_of_time(errand: Errand, config: RunConfig, seconds: float) -> Finding:
+    stacks = errand.inquiry.stacks()
+    stack = culprit(stacks)
+    functions = [function for _, _, function in stack.lines]
+    if "learn" in functions:
+        problem = f"{config.env} starts training when it is loaded, at {stack.place}. Watch that with `reins run`"
+        raise BadSetting("env", problem)
+    code = "close-hung" if "close" in functions else STALLED
+    message = f"A trial of the environment was given up after {format_duration(seconds)}, at {stack.place}"
+    advice = "If that call is only slow, nothing is needed; watch.probe=false skips the trial."
+    return Finding(code, "warning", 0, message, stacks_text(stacks), advice=advice)
+
+
+def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
+    """What random actions have met, an agent may never meet, so nothing here keeps a run from starting.
+
+    A trial that ran out of time says nothing: the run's own watchdog tells slow from stuck.
+    """
+    return tuple(
+        replace(each, severity="warning", message=IN_A_TRIAL + each.message) if each.code in _MAY_NOT_RECUR else each
+        for each in findings
+        if each.code != STALLED
+    )

@@ -1,0 +1,45 @@
+"""All that a dialog shows of a user's file before anything is run, and the Python chosen for each project."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..envs.source_scan import Contents, browse, package_root, project_root
+from ..process.interpreter import pythons_near
+from ..util.atomic import write_atomically
+from ..util.home import home
+
+
+@dataclass(frozen=True)
+class Survey:
+    file: Path
+    contents: Contents
+    root: Path
+    import_root: Path
+    pythons: list[Path]
+    remembered_python: str
+
+    @property
+    def is_script(self) -> bool:
+        return bool(self.contents.trains_on_import or (self.contents.trains and not self.contents.candidates))
+
+
+def survey(file: Path) -> Survey:
+    file = file.expanduser().resolve()
+    contents, root = browse(file), project_root(file)
+    return Survey(
+        file, contents, root, package_root(file) or root, pythons_near(root), _remembered().get(str(root), "")
+    )
+
+
+def remember_python(root: Path, python: str) -> None:
+    with suppress(OSError):  # the run does not depend on it
+        home().mkdir(parents=True, exist_ok=True)
+        write_atomically(home() / "pythons.json", json.dumps(_remembered() | {str(root): python}, indent=1).encode())
+
+
+def _remembered() -> dict[str, str]:
+    with suppress(OSError, ValueError, AttributeError):
+        return {root: str(python) for root, python in json.loads((home() / "pythons.json").read_bytes()).items()}
+    return {}

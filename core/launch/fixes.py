@@ -1,0 +1,43 @@
+"""Applies a finding's fix: at once if it can, and else by going on, or starting again, with other settings."""
+
+from contextlib import suppress
+from enum import Enum
+
+from ..config.changes import BUILT_IN_KEYS, live_settings
+from ..config.run_config import RunConfig, Settings
+from ..errors import CommandFailed
+from ..protocol.commands import ForceStop, Stop
+from ..protocol.job import Job
+from ..runs.folder import RunFolder
+from ..runs.liveness import read_status
+from ..runs.record import read_config
+from ..runs.status import Status
+from ..supervisor.file_channel import send_command
+from .prepare import prepare_resume, prepare_run
+
+
+class Way(Enum):
+    CHANGE = "Apply"
+    RESUME = "Resume with this"
+    RESTART = "Start again with this"
+
+
+def way_to_apply(fix: Settings, config: RunConfig, status: Status) -> Way | None:
+    if not status.state.is_over and fix.keys() <= live_settings(config).keys():
+        return Way.CHANGE
+    if config.script:
+        return Way.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
+    can_go_on = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
+    return Way.RESUME if can_go_on else Way.RESTART
+
+
+def prepare_fix(folder: RunFolder, fix: Settings) -> Job:
+    """Ends the run first, if it is alive. Starting again leaves it as it is, and makes a new one."""
+    status = read_status(folder.status)
+    is_stuck = status.has_own_process and status.stall
+    with suppress(CommandFailed):
+        send_command(folder, ForceStop() if is_stuck else Stop())
+    config = read_config(folder)
+    if way_to_apply(fix, config, read_status(folder.status)) is Way.RESUME:
+        return prepare_resume(folder, None, fix)
+    return prepare_run(config.to_settings() | fix)

@@ -1,0 +1,1 @@
+"""Importing an SB3 `model.zip` from elsewhere as a run."""

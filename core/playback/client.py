@@ -1,0 +1,70 @@
+"""The window's end of a stage, which plays in a process of its own."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+from ..config.run_config import RunConfig
+from ..envs.keymaps.keymap import KeyMap
+from ..errors import BadInput
+from ..launch.paths import located
+from ..process.task import Errand
+from .messages import Film, Scene
+from .video import FilmWriter
+
+News = Scene | KeyMap | Path | BadInput
+"""A path is that of a finished film, and `BadInput` says why one could not be made."""
+
+
+class Player:
+    def __init__(self, config: RunConfig) -> None:
+        self._config = config
+        self._orders: SimpleQueue[object] = SimpleQueue()
+        self._writer: FilmWriter | None = None
+        self._is_filming = False
+
+    def send(self, order: object) -> None:
+        """From any thread. It never waits."""
+        self._orders.put(order)
+
+    def run(self, tell: Callable[[News], object], cancelled: Callable[[], bool]) -> None:
+        """Raises what ends the stage."""
+        with Errand(located(self._config), "playback.server.play", SimpleQueue) as errand:
+            sender = threading.Thread(target=self._pass_orders, args=(errand,), name="reins-player", daemon=True)
+            sender.start()
+            try:
+                while (news := errand.next(cancelled=cancelled)) is not None:
+                    if told := self._film(news) if self._is_filming or isinstance(news, Film) else news:
+                        tell(told)
+            finally:
+                self._orders.put(None)
+                self._abandon_film()
+
+    def _pass_orders(self, errand: Errand) -> None:
+        while (order := self._orders.get()) is not None:
+            errand.send(order)
+
+    def _film(self, news: Scene | Film) -> Path | BadInput | None:
+        try:
+            if isinstance(news, Film):
+                self._is_filming = not news.is_over
+            if isinstance(news, Film) and self._is_filming:
+                self._writer = FilmWriter(news.path, news.frames_per_second)
+            elif self._writer and isinstance(news, Scene):
+                self._writer.add([take.picture for take in news.takes])
+            elif self._writer and isinstance(news, Film):
+                self._writer.finish()
+                self._writer = None
+                return news.path
+        except (BadInput, OSError) as error:
+            self._abandon_film()
+            return BadInput(getattr(error, "strerror", None) or str(error))
+        return None
+
+    def _abandon_film(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            with suppress(OSError):
+                writer.abandon()

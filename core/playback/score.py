@@ -1,0 +1,42 @@
+"""Scores a checkpoint on episodes that it has never met."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import torch
+from stable_baselines3.common.vec_env import VecEnv
+
+from ..config.run_config import HYPERPARAM, RunConfig
+from ..envs.wrappers import EpisodeCap
+from ..runs.checkpoints import MODEL_FILE, CheckpointInfo
+from ..training.builder import algorithm_class, build_eval_env, build_model
+from ..training.checkpoint.restore import load_weights, reading
+from ..training.evaluation import Evaluator
+
+
+def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministic: bool) -> Iterator[list[float]]:
+    """Gives the reward of each of `config.eval`'s episodes."""
+    config = config.changed({"device": "auto"})
+    torch.set_num_threads(int(config.threads))
+    env = build_eval_env(config, EpisodeCap(config.eval.max_steps))
+    with closing(env):
+        evaluator = Evaluator(model_to_play(config, env, checkpoint), lambda _cap: env, config)
+        yield evaluator.evaluate(checkpoint.step, lambda: None, deterministic=deterministic).rewards
+
+
+def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | None) -> Any:
+    """Without a checkpoint, it is the model that the run started with."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they are about training, with this many environments
+        if config.script and checkpoint:  # its settings do not describe all that a script can build
+            with reading(checkpoint):
+                model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env)
+        else:
+            no_buffer = {} if config.algorithm.on_policy else {HYPERPARAM + "buffer_size": 1}
+            model = build_model(config.changed(no_buffer), env)
+    if checkpoint:
+        saved = load_weights(model, checkpoint)
+        vars(model).update({key: saved[key] for key in ("exploration_rate",) if key in saved})
+    return model

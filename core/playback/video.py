@@ -1,0 +1,108 @@
+"""Writes pictures as an MP4 or a GIF."""
+
+import importlib.util
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..envs.frames import Frame, Picture, Text
+from ..errors import BadInput, install_advice
+from ..util.atomic import rename
+
+_NEEDS = {".gif": {"PIL": "pillow"}, ".mp4": {"PIL": "pillow", "av": "av"}}
+_GAP = 8
+_SHORTEST_SIDE = 240
+_FASTEST_GIF = 25
+_MOST_GIF_PIXELS = 1_000_000_000
+
+
+def check_film(path: Path) -> None:
+    if path.suffix.lower() not in _NEEDS:
+        raise BadInput(f"{path.name} should end in .mp4 or .gif")
+    for module, requirement in _NEEDS[path.suffix.lower()].items():
+        if not importlib.util.find_spec(module):
+            raise BadInput(f"A {path.suffix} file needs {requirement}. {install_advice(requirement)}")
+
+
+class FilmWriter:
+    """The file gets its name only once it is whole."""
+
+    def __init__(self, path: Path, frames_per_second: float) -> None:
+        check_film(path)
+        self._path, self._aside = path, path.with_name(f".{path.name}.new")
+        self._rate, self._count = frames_per_second, 0
+        self._size: tuple[int, int] | None = None
+        self._gif: list[Any] = []
+        self._skipping = max(round(frames_per_second / _FASTEST_GIF), 1)
+        self._video: Any = None
+
+    def add(self, pictures: Sequence[Picture]) -> None:
+        """Side by side."""
+        image = self._compose(pictures)
+        if self._path.suffix.lower() == ".mp4":
+            self._encode(image)
+        elif self._count % self._skipping == 0:
+            if len(self._gif) * image.width * image.height > _MOST_GIF_PIXELS:
+                raise BadInput("This episode is too long for a GIF. Save it as MP4")
+            self._gif.append(image.quantize(method=2))
+        self._count += 1
+
+    def finish(self) -> None:
+        if self._video:
+            self._video.mux(self._video.streams[0].encode())
+            self._video.close()
+        else:
+            each = round(1000 * self._skipping / self._rate)
+            durations = [each] * (len(self._gif) - 1) + [1000]
+            self._gif[0].save(
+                self._aside, "GIF", save_all=True, append_images=self._gif[1:], duration=durations, loop=0
+            )
+        rename(self._aside, self._path)
+
+    def abandon(self) -> None:
+        if self._video:
+            self._video.close()
+        self._aside.unlink(missing_ok=True)
+
+    def _compose(self, pictures: Sequence[Picture]) -> Any:
+        from PIL import Image
+
+        parts = [_as_image(each) for each in pictures]
+        if not self._size:  # H.264 needs even sides
+            width, height = sum(each.width + _GAP for each in parts) - _GAP, max(each.height for each in parts)
+            self._size = width + width % 2, height + height % 2
+        image, left = Image.new("RGB", self._size, "gray"), 0
+        for part in parts:
+            image.paste(part, (left, 0))
+            left += part.width + _GAP
+        return image
+
+    def _encode(self, image: Any) -> None:
+        import av
+
+        if not self._video:
+            self._video = av.open(str(self._aside), "w", "mp4")
+            stream = self._video.add_stream("h264", max(round(self._rate), 1))
+            stream.width, stream.height, stream.pix_fmt = image.width, image.height, "yuv420p"
+        frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
+        self._video.mux(self._video.streams[0].encode(frame))
+
+
+def _as_image(picture: Picture) -> Any:
+    from PIL import Image, ImageDraw, ImageFont
+
+    if isinstance(picture, Frame):
+        image = Image.fromarray(picture.pixels)
+    elif isinstance(picture, Text):
+        lines = picture.text.splitlines()
+        image = Image.new("RGB", (12 * max(map(len, lines)) + 24, 20 * len(lines) + 24), "white")
+        pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
+        for row, line in enumerate(lines):  # one by one, since this font's letters differ in width
+            for column, letter in enumerate(line):
+                pen.text((18 + 12 * column, 22 + 20 * row), letter, "black", font, "mm")
+    else:
+        raise BadInput("This environment draws no picture. Name a function that does in watch.draw")
+    zoom = max(_SHORTEST_SIDE // min(image.size), 1)
+    return image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)

@@ -1,0 +1,133 @@
+"""A project's own Python: finding it, its variables, and whether Reins can train in it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadSetting
+from ..util.external_programs import run_program
+
+_OLDEST_PYTHON, _OLDEST_SB3 = (3, 10), (2, 2)
+_PLACES = ("bin/python", "Scripts/python.exe", "python.exe")
+_VENV_NAMES = (".venv", "venv", "env", ".env", ".conda")
+_SECONDS_TO_ANSWER = 60
+_MARK = "reins:"
+
+# Any Python can run these, however old.
+_TELL_VARIABLES = f"import json, os; print('{_MARK}' + json.dumps(dict(os.environ)))"
+_TELL_INSTALLATION = f"""
+import json, os, sys
+told = dict(python='%d.%d.%d' % sys.version_info[:3], sb3='', packages=dict())
+if sys.version_info >= (3, 8):
+    import importlib.metadata, importlib.util
+    sys.path[:] = [folder for folder in sys.path if folder]
+    told['packages'] = dict((each.metadata['Name'], each.version) for each in importlib.metadata.distributions())
+    told['packages'].pop(None, None)
+    spec = importlib.util.find_spec('stable_baselines3')
+    if spec and spec.origin:
+        told['sb3'] = open(os.path.join(os.path.dirname(spec.origin), 'version.txt')).read().strip()
+print('{_MARK}' + json.dumps(told))
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    python: str
+    sb3: str
+    packages: dict[str, str]
+
+
+def locate_python(given: str) -> Path:
+    """A program or an environment's folder. Links are not followed: a venv's Python is a link out of the venv."""
+    path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100
+    candidates = [path / place for place in _PLACES] if path.is_dir() else [path]
+    on_path = shutil.which(given) if Path(given).name == given else None
+    if found := next((each for each in candidates if each.is_file()), on_path):
+        return Path(found)
+    raise BadSetting("python", f"there is no Python at {path}")
+
+
+def pythons_near(project: Path | None) -> list[Path]:
+    """The project's own environments, and then conda's."""
+    folders = [project / name for name in _VENV_NAMES] if project else []
+    with suppress(OSError, ValueError):
+        folders += map(Path, (Path.home() / ".conda" / "environments.txt").read_text(encoding="utf-8").splitlines())
+    found = (folder / place for folder in folders for place in _PLACES)
+    return list(dict.fromkeys(each for each in found if os.path.isfile(each)))  # noqa: PTH113 (never raises)
+
+
+def base_of_venv(python: Path) -> Path | None:
+    """The program of that name which the venv was made from."""
+    with suppress(OSError, ValueError):
+        for line in (python.parent.parent / "pyvenv.cfg").read_text(encoding="utf-8").splitlines():
+            key, _, value = map(str.strip, line.partition("="))
+            if key == "home" and (base := Path(value, python.name)).is_file():
+                return base
+    return None
+
+
+def variables_of(python: Path) -> dict[str, str]:
+    """As activating its environment would set them."""
+    prefix = python.parent.parent if python.parent.name in ("bin", "Scripts") else python.parent
+    variables = {key: value for key, value in os.environ.items() if key not in ("PYTHONHOME", "VIRTUAL_ENV")}
+    folders, scripts = [python.parent], []
+    if (prefix / "conda-meta").is_dir():
+        variables |= {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
+        with suppress(OSError, ValueError, KeyError):
+            variables |= json.loads((prefix / "conda-meta" / "state").read_bytes())["env_vars"]
+        folders += [prefix / "Library" / "bin", prefix / "Scripts"] if os.name == "nt" else []
+        scripts = sorted((prefix / "etc" / "conda" / "activate.d").glob("*.sh"))
+    elif (prefix / "pyvenv.cfg").is_file():
+        variables["VIRTUAL_ENV"] = str(prefix)
+        scripts = list(python.parent.glob("activate"))
+    variables["PATH"] = os.pathsep.join([*map(str, folders), variables.get("PATH", "")])
+    if scripts and os.name == "posix" and (bash := shutil.which("bash")):
+        activate = 'for script in "${@:3}"; do source "$script"; done; exec "$1" -c "$2"'
+        return dict(
+            _ask(python, [bash, "-c", activate, "bash", str(python), _TELL_VARIABLES, *map(str, scripts)], variables)
+        )
+    return variables
+
+
+def installation_of(python: Path) -> Installation:
+    return Installation(**_ask(python, [str(python), "-c", _TELL_INSTALLATION], variables_of(python)))
+
+
+def require_usable(python: Path) -> None:
+    found = installation_of(python)
+    if _numbers(found.python) < _OLDEST_PYTHON:
+        lack = f"is Python {found.python}"
+    elif not found.sb3:
+        raise BadSetting("python", f"{python} has no stable_baselines3. Install it there, or choose another Python")
+    elif _numbers(found.sb3) < _OLDEST_SB3:
+        lack = f"has Stable-Baselines3 {found.sb3}"
+    else:
+        return
+    raise BadSetting(
+        "python",
+        f"{python} {lack}, and Reins trains with Python 3.10 and SB3 2.2 or newer. "
+        "Train there as you do now, and look at the results with `reins open`",
+    )
+
+
+def _ask(python: Path, command: list[str], variables: dict[str, str]) -> Any:
+    try:
+        result = run_program(command, _SECONDS_TO_ANSWER, variables=variables)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BadSetting(
+            "python", f"{python} cannot be run: {getattr(error, 'strerror', 'it does not answer')}"
+        ) from None
+    with suppress(ValueError):
+        return json.loads(result.stdout.rpartition(_MARK)[2])
+    said = result.stderr.strip().rpartition("\n")[2][:200]
+    raise BadSetting("python", f"{python} does not work as a Python{said and ': '}{said}")
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))

@@ -1,0 +1,60 @@
+"""Sends what the trainer and the environment print to the run's log."""
+
+import codecs
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any, TextIO
+
+from ..protocol.link import Link, Output
+
+
+class _Diverted(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self, link: Link, original: TextIO | None) -> None:
+        self.link: Link | None = link
+        self.original = original
+
+    def write(self, text: str) -> int:
+        if self.link:
+            self.link.emit(Output(text))
+        elif self.original:  # a logging handler may hold on to this stream after the run
+            self.original.write(text)
+        return len(text)
+
+    def fileno(self) -> int:
+        return self.original.fileno() if self.original else super().fileno()
+
+    @property
+    def buffer(self) -> Any:
+        return getattr(self.original, "buffer", None)
+
+
+@contextmanager
+def output_diverted(link: Link) -> Iterator[None]:
+    streams = {name: _Diverted(link, getattr(sys, name)) for name in ("stdout", "stderr")}
+    for name, stream in streams.items():
+        setattr(sys, name, stream)
+    try:
+        yield
+    finally:
+        for name, stream in streams.items():
+            stream.link = None
+            if getattr(sys, name) is stream:
+                setattr(sys, name, stream.original)
+
+
+def read_text(stream: IO[bytes] | None, echo: TextIO | None = None) -> Iterator[str]:
+    """A child's output as it comes. `echo` gets the very bytes."""
+    assert stream is not None
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    with suppress(OSError), stream:
+        while data := os.read(stream.fileno(), 65536):
+            if echo:
+                with suppress(OSError, ValueError):  # a closed terminal must not end the run
+                    echo.buffer.write(data)
+                    echo.buffer.flush()
+            yield decoder.decode(data)

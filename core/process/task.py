@@ -1,0 +1,90 @@
+"""A short job that runs a user's code, and so runs in the user's Python, in a process that can be killed."""
+
+import math
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import psutil
+
+from ..config.run_config import RunConfig
+from ..doctor import stack_reporter
+from ..doctor.exceptions import Diagnosed, crash_finding
+from ..doctor.stack_collector import Inquiry
+from .output import read_text
+from .spawn import end_tree, launch
+
+_LAST_OUTPUT = 2000
+_POLL_SECONDS = 0.1
+
+
+class Errand:
+    """`function` is the dotted name, below `core`, of a generator that takes `config` and `arguments`.
+
+    The class `SimpleQueue`, as an argument, stands for a queue of whatever `send` is given.
+    """
+
+    def __init__(
+        self, config: RunConfig, function: str, *arguments: Any, on_output: Callable[[str], object] = lambda _: None
+    ) -> None:
+        self._process, self._pipes = launch(
+            "process.task_main", config, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        self._watched = psutil.Process(self._process.pid)
+        self.inquiry = Inquiry()
+        self._results: SimpleQueue[Any] = SimpleQueue()
+        self._last_output = ""
+        self._pipes.send((config, self.inquiry.folder, function, arguments))
+        self._threads = [
+            threading.Thread(target=work, args=given, name="reins-errand", daemon=True)
+            for work, given in ((self._take_results, ()), (self._take_output, (on_output,)))
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> "Errand":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        end_tree(self._watched)
+        self._process.wait()
+        self._pipes.hang_up()
+        for thread in self._threads:
+            thread.join(1)
+        self.inquiry.close()
+
+    def send(self, order: object) -> None:
+        self._pipes.send(order)
+
+    def next(self, deadline: float = math.inf, cancelled: Callable[[], bool] = lambda: False) -> Any:
+        """The next result; None after the last, or once cancelled. Raises what the job raised, or `TimeoutError`."""
+        result: Any = StopIteration()
+        while not cancelled():
+            with suppress(Empty):
+                result = self._results.get(timeout=_POLL_SECONDS)
+                break
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        if isinstance(result, StopIteration):
+            return None
+        if result is None:
+            dump = self.inquiry.folder / f"{self._process.pid}{stack_reporter.CRASH}"
+            self._threads[1].join(1)
+            raise Diagnosed(crash_finding("The environment", self._process.wait(), dump, 0, self._last_output))
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _take_results(self) -> None:
+        while (result := self._pipes.receive()) is not None:
+            self._results.put(result)
+        self._results.put(None)
+
+    def _take_output(self, on_output: Callable[[str], object]) -> None:
+        for text in read_text(self._process.stdout):
+            self._last_output = (self._last_output + text)[-_LAST_OUTPUT:]
+            on_output(text)

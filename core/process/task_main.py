@@ -1,0 +1,42 @@
+"""The process of an errand."""
+
+import gc
+import importlib
+import os
+import threading
+from queue import SimpleQueue
+from typing import NoReturn
+
+from ..doctor.exceptions import Diagnosed, explain
+from ..doctor.stack_reporter import TRAINER, Witness
+from ..envs.importing import enter_project
+from ..errors import BadInput
+from .pipes import Pipes
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Python's 700 slows the import of torch."""
+
+
+def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    pipes = Pipes.inherited()
+    config, witnesses, function, arguments = pipes.receive()
+    orders: SimpleQueue[object] = SimpleQueue()
+    arguments = [orders if each is SimpleQueue else each for each in arguments]
+    threading.Thread(target=_take_orders, args=(pipes, orders), daemon=True).start()
+    Witness(witnesses, TRAINER, native=True)
+    enter_project(config)
+    module, _, name = function.rpartition(".")
+    try:
+        for result in getattr(importlib.import_module(f"..{module}", __package__), name)(config, *arguments):
+            pipes.send(result)
+        pipes.send(StopIteration())
+    except (Exception, SystemExit) as error:
+        pipes.send(error if isinstance(error, BadInput) else Diagnosed(explain(error, 0)))
+    os._exit(0)  # an environment's stray threads must not keep the process alive
+
+
+def _take_orders(pipes: Pipes, orders: "SimpleQueue[object]") -> None:
+    while (order := pipes.receive()) is not None:
+        orders.put(order)
+    os._exit(1)  # the parent has gone

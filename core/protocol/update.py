@@ -1,0 +1,40 @@
+"""What a supervisor tells those who follow its run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..config.run_config import RunConfig
+from ..envs.frames import Picture
+from ..envs.keymaps.keymap import KeyMap
+from ..runs.checkpoints import CheckpointInfo
+from ..runs.demonstrations import Demonstration
+from ..runs.marks import Mark
+from ..runs.metrics import Points
+from ..runs.record import RunRecord
+from ..runs.status import Status
+from .link import Answer, PolicyCopy
+
+
+@dataclass
+class Bulletin:
+    """The present status, and what has happened since the last bulletin."""
+
+    status: Status
+    record: RunRecord | None = None
+    """Everything so far; in the first bulletin that a window gets, and as a resume begins."""
+    points: dict[str, Points] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    log: str = ""
+    told: str = ""
+    """The part of `log` that tells of findings."""
+    notice: str = ""
+    config: RunConfig | None = None
+    checkpoints: list[CheckpointInfo] | None = None
+    demonstrations: list[Demonstration] | None = None
+    policy: PolicyCopy | None = None
+    keymap: KeyMap | None = None
+    picture: Picture | None = None
+
+
+Listener = Callable[[Bulletin], None]

@@ -1,0 +1,256 @@
+"""The framing of an event file: a length, its checksum, the data, and that one's checksum."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from ...errors import BadInput
+from ...util import limits
+from ...util.formatting import counted
+from ..metrics import POINT, Points, points_of
+from .log_file import Part
+
+HEADER, FOOTER = 12, 4
+Bytes = NDArray[np.uint8]
+
+_CASTAGNOLI = 0x82F63B78
+_MASK = np.uint32(0xA282EAD8)
+
+# A field's key is its number times 8, plus how it is encoded.
+_WALL_TIME, _STEP, _SUMMARY, _SESSION_LOG = 0x09, 0x10, 0x2A, 0x3A
+_VALUE, _TAG, _SIMPLE_VALUE, _TENSOR = 0x0A, 0x0A, 0x15, 0x42
+_STATUS = _DTYPE = 0x08
+_START = 1
+_TENSOR_NUMBERS = (0x22, 0x2A, 0x32)
+_FORMATS = {1: "<f", 2: "<d"}
+_AFTER_THE_TIME = 9
+_LONGEST_STEP = 8
+_LONGEST_PLAIN = 127
+
+_CHUNK = 4_000_000
+_LONGEST_CHECKED_AT_ONCE = 256
+"""Longer ones are mostly pictures, and are checked only if they turn out to hold a number."""
+
+
+def split(data: bytes) -> tuple[list[int], int | None]:
+    """Where each whole record starts, and where the last ends. Then the next one's length; None if that is damaged."""
+    edges, position, size = [0], 0, len(data)
+    lengths: dict[bytes, int] = {}
+    while True:
+        length = lengths.get(header := data[position : position + HEADER])
+        if length is None:
+            if len(header) < HEADER:
+                return edges, 0
+            if (length := _length_in(header)) is None:
+                return edges, None
+            lengths[header] = length
+        position += length
+        if position > size:
+            return edges, length
+        edges.append(position)
+
+
+def checksums(rows: Bytes) -> NDArray[np.uint32]:
+    """A masked CRC-32C of each. A column at a time, for all rows at once."""
+    crc, table = np.full(len(rows), 0xFFFFFFFF, np.uint32), _table()
+    for column in np.ascontiguousarray(rows.T):
+        crc = table.take(crc.astype(np.uint8) ^ column) ^ (crc >> 8)
+    crc = ~crc
+    return ((crc >> 15) | (crc << 17)) + _MASK
+
+
+def are_sound(rows: Bytes) -> NDArray[np.bool_]:
+    """Each row is some data and then its checksum."""
+    return np.asarray(checksums(rows[:, :-FOOTER]) == rows[:, -FOOTER:].copy().view("<u4")[:, 0])
+
+
+@lru_cache(maxsize=4096)
+def _length_in(header: bytes) -> int | None:
+    is_sound = are_sound(np.frombuffer(header, np.uint8)[None])[0]
+    return HEADER + int.from_bytes(header[:-FOOTER], "little") + FOOTER if is_sound else None
+
+
+@cache
+def _table() -> NDArray[np.uint32]:
+    table = np.arange(256, dtype=np.uint32)
+    for _ in range(8):
+        table = (table >> 1) ^ (table & 1) * np.uint32(_CASTAGNOLI)
+    return table
+
+
+@dataclass
+class Event:
+    wall_time: float
+    step: int
+    scalars: list[tuple[str, float]]
+    restarts: bool
+
+
+def read_event(data: bytes) -> Event:
+    """Any event, slowly. Raises `ValueError`."""
+    try:
+        event = dict(_fields(data))
+        values = (dict(_fields(value)) for key, value in _fields(event.get(_SUMMARY, b"")) if key == _VALUE)
+        numbers = ((value.get(_TAG, b"").decode(errors="replace"), _number_in(value)) for value in values)
+        step = event.get(_STEP, 0) % 2**64
+        return Event(
+            struct.unpack("<d", event.get(_WALL_TIME, bytes(8)))[0],
+            step - 2**64 if step >= 2**63 else step,
+            [(tag, number) for tag, number in numbers if number is not None],
+            dict(_fields(event.get(_SESSION_LOG, b""))).get(_STATUS) == _START,
+        )
+    except (IndexError, struct.error) as error:
+        raise ValueError(error) from None
+
+
+def read_plain_scalars(rows: Bytes) -> Iterator[tuple[str, NDArray[np.intp], Points]]:
+    """Of events of one length, those with a time, a step and one number: each tag, its rows, and its points."""
+    width = rows.shape[1]
+    if not _AFTER_THE_TIME + 2 * _LONGEST_STEP <= width <= _LONGEST_PLAIN:
+        return
+    step_bytes = rows[:, _AFTER_THE_TIME + 1 : _AFTER_THE_TIME + 1 + _LONGEST_STEP]
+    step_sizes = (step_bytes < 0x80).argmax(axis=1) + 1
+    for size in np.flatnonzero(np.bincount(step_sizes)).tolist():
+        summary = _AFTER_THE_TIME + 1 + size
+        tag, rest = summary + 6, width - summary
+        if rest <= 11:
+            continue
+        places = [0, _AFTER_THE_TIME, *range(summary, tag), width - 5]
+        layout = [_WALL_TIME, _STEP, _SUMMARY, rest - 2, _VALUE, rest - 4, _TAG, rest - 11, _SIMPLE_VALUE]
+        chosen = np.flatnonzero((step_sizes == size) & (rows[:, places] == np.array(layout, np.uint8)).all(axis=1))
+        plain = rows[chosen]
+        steps = sum((step_bytes[chosen, each] & 0x7F).astype(np.int64) << 7 * each for each in range(size))
+        points = points_of(steps, plain[:, 1:9].copy().view("<f8")[:, 0], plain[:, -4:].copy().view("<f4")[:, 0])
+        tags = plain[:, tag:-5]
+        for same in _alike(tags):
+            yield tags[same[0]].tobytes().decode(errors="replace"), chosen[same], points[same]
+
+
+def _alike(rows: Bytes) -> list[NDArray[np.intp]]:
+    """The indices of each set of equal rows."""
+    words = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 8))).view(np.uint64)
+    order = np.lexsort(words.T)
+    changes = np.flatnonzero(np.diff(words[order], axis=0).any(axis=1)) + 1
+    return np.split(order, changes) if len(rows) else []
+
+
+def _number_in(value: dict[int, Any]) -> float | None:
+    """TensorFlow 2 writes a scalar as a tensor of one number."""
+    tensor = dict(_fields(value.get(_TENSOR, b"")))
+    form = "<f" if _SIMPLE_VALUE in value else _FORMATS.get(tensor.get(_DTYPE, 0))
+    data = value.get(_SIMPLE_VALUE) or next((tensor[key] for key in _TENSOR_NUMBERS if key in tensor), b"")
+    return struct.unpack(form, data)[0] if form and len(data) == struct.calcsize(form) else None
+
+
+def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
+    position = 0
+    while position < len(data):
+        key, position = _varint(data, position)
+        if key & 7 == 0:
+            number, position = _varint(data, position)
+            yield key, number
+            continue
+        size, position = _varint(data, position) if key & 7 == 2 else (8 if key & 7 == 1 else 4, position)
+        yield key, data[position : position + size]
+        position += size
+
+
+def _varint(data: bytes, position: int) -> tuple[int, int]:
+    number = 0
+    for shift in range(0, 70, 7):
+        number |= (data[position] & 0x7F) << shift
+        position += 1
+        if data[position - 1] < 0x80:
+            return number, position
+    raise ValueError("a number does not end")
+
+
+class EventFile:
+    """Each `read` goes on where the last one ended."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._start_afresh(b"")
+
+    def _start_afresh(self, beginning: bytes) -> None:
+        self._beginning, self._offset, self._damaged = beginning, 0, 0
+        self._pieces: dict[str, list[Points]] = {}
+        self._started: float | None = None
+        self._restarts = False
+
+    def read(self) -> Part:
+        with self._path.open("rb") as file:
+            beginning, size = file.read(64), file.seek(0, os.SEEK_END)
+            if size < self._offset or beginning != self._beginning:
+                self._start_afresh(beginning)
+            wanted: int | None = 0
+            while wanted is not None and self._offset + max(wanted, HEADER) <= size:
+                file.seek(self._offset)
+                edges, wanted = split(data := file.read(max(_CHUNK, wanted)))
+                self._take(data, edges)
+                self._offset += edges[-1]
+                limits.require_within(limits.EVENT_BYTES, wanted or 0, f"a record of {self._path} has {{}} bytes")
+                limits.require_within(limits.METRICS, len(self._pieces), f"{self._path} has at least {{}} metrics")
+                if len(edges) == 1 and not wanted:
+                    break  # also where the file has just shrunk
+        if wanted is None and not self._offset:
+            raise BadInput(f"{self._path} is not a TensorBoard event file, or is damaged from its start")
+        self._pieces = {tag: [np.concatenate(each)] if len(each) > 1 else each for tag, each in self._pieces.items()}
+        metrics = {tag: each[0] for tag, each in self._pieces.items()}
+        part = Part(self._path, metrics, started=self._started, restarts=self._restarts)
+        if self._damaged:
+            part.note(f"left out {counted(self._damaged, 'damaged record')}.")
+        if self._offset < size:
+            how = "damaged" if wanted is None else "cut off, or still being written,"
+            part.note(f"it is {how} after byte {self._offset:,}. What comes before has been read.")
+        return part
+
+    def _take(self, data: bytes, edges: list[int]) -> None:
+        starts, lengths = np.array(edges[:-1], int), np.diff(edges)
+        found: dict[str, list[tuple[np.ndarray, Points]]] = {}
+        singles: dict[str, list[tuple[int, tuple[int, float, float]]]] = {}
+        for length in np.unique(lengths).tolist():
+            places = starts[lengths == length]
+            rows = sliding_window_view(np.frombuffer(data, np.uint8), length - HEADER)[places + HEADER]
+            if length <= _LONGEST_CHECKED_AT_ONCE:
+                sound = are_sound(rows)
+                self._damaged += int((~sound).sum())
+                places, rows = places[sound], rows[sound]
+            is_unread = np.ones(len(rows), bool)
+            for tag, chosen, points in read_plain_scalars(rows[:, :-FOOTER]):
+                found.setdefault(tag, []).append((places[chosen], points))
+                is_unread[chosen] = False
+            self._take_one_by_one(places[is_unread], rows[is_unread], singles)
+        for tag, each in singles.items():
+            found.setdefault(tag, []).append((np.array([e[0] for e in each]), np.array([e[1] for e in each], POINT)))
+        for tag, pieces in found.items():
+            places, points = (np.concatenate(column) for column in zip(*pieces, strict=True))
+            self._pieces.setdefault(tag, []).append(points[places.argsort(kind="stable")])
+
+    def _take_one_by_one(
+        self, places: np.ndarray, rows: Bytes, singles: dict[str, list[tuple[int, tuple[int, float, float]]]]
+    ) -> None:
+        events = {}
+        for index, row in enumerate(rows):
+            try:
+                events[index] = read_event(row[:-FOOTER].tobytes())
+            except ValueError:
+                self._damaged += 1
+        if rows.shape[1] + HEADER > _LONGEST_CHECKED_AT_ONCE:
+            wanted = [index for index, event in events.items() if event.scalars]
+            sound = np.array(wanted, int)[are_sound(rows[wanted])].tolist() if wanted else []
+            self._damaged += len(wanted) - len(sound)
+            events = {index: events[index] for index in sound}
+        for index, event in events.items():
+            self._restarts |= event.restarts
+            self._started = min(self._started or event.wall_time, event.wall_time or np.inf)
+            for tag, value in event.scalars:
+                singles.setdefault(tag, []).append((places[index], (event.step, event.wall_time, value)))

@@ -1,0 +1,84 @@
+"""A run inside someone else's process, from the start of one `learn()` to its end."""
+
+import atexit
+import os
+import shlex
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+from ..doctor import stack_reporter
+from ..errors import BadInput
+from ..process.remote_link import Mirror
+from ..process.spawn import launch
+from ..protocol.commands import Resume
+from ..protocol.job import Job
+from ..protocol.link import Link
+from ..runs.lock import TRAINER, claimed
+from .script_run import Follower
+
+_LOOK_SECONDS = 0.2
+_SECONDS_TO_FINISH = 30
+
+
+class Guest:
+    """`frame` is that of `learn()`: once it has gone, so has the call, however it ended."""
+
+    def __init__(self, job: Job, model: Any, total: int, frame: FrameType) -> None:
+        self._cleanup, self._link = ExitStack(), Link()
+        self._over, self._ending = threading.Event(), threading.RLock()
+        self.was_stopped = False
+        with ExitStack() as cleanup:
+            cleanup.enter_context(claimed(job.folder, TRAINER))
+            companion, pipes = launch("hosts.supervisor_main", None, stdout=subprocess.DEVNULL)
+            cleanup.callback(companion.wait, _SECONDS_TO_FINISH)
+            cleanup.callback(pipes.hang_up)
+            pipes.send((replace(job, command=shlex.join([sys.executable, *sys.argv])), os.getpid()))
+            if not isinstance(welcome := pipes.receive(), tuple):
+                raise welcome or BadInput("Reins' supervisor could not be started")
+            self._link.progress, witnesses = welcome
+            cleanup.callback(Mirror(pipes, self._link, lambda: self._link.send(Resume())).close)
+            cleanup.enter_context(closing(stack_reporter.Witness(witnesses, stack_reporter.TRAINER, native=True)))
+            self._follower = Follower(job, self._link, witnesses)
+            self._cleanup = cleanup.pop_all()
+        try:
+            self._follower.learn_starts(model, total)
+        except BaseException as error:
+            self.end(error)
+            raise
+        assert self._follower.engine is not None
+        self._follower.engine.on_failure = self.end
+        self._lookout = threading.Thread(
+            target=self._look_out, args=(frame, threading.get_ident()), name="reins-lookout", daemon=True
+        )
+        self._lookout.start()
+        atexit.register(self._interrupted)
+
+    def end(self, error: BaseException | None = None) -> None:
+        with self._ending:
+            if self._over.is_set():
+                return
+            self._over.set()
+            atexit.unregister(self._interrupted)
+            with self._cleanup:
+                try:
+                    if not error:
+                        self._follower.learn_ended(must_save=True)
+                finally:
+                    self.was_stopped = self._follower.is_stopped
+                    self._follower.finish(error)
+
+    def _interrupted(self) -> None:
+        self.end(KeyboardInterrupt())
+
+    def _look_out(self, frame: FrameType, thread: int) -> None:
+        """For an error that has passed none of the hooks on its way out."""
+        while not self._over.wait(_LOOK_SECONDS):
+            top = sys._current_frames().get(thread)
+            if top is None or all(each is not frame for each, _ in traceback.walk_stack(top)):
+                self._interrupted()

@@ -1,0 +1,94 @@
+"""The settings of a model that a script has built, as far as settings can tell them."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
+
+from ..config.algorithms import ALGORITHMS, Algorithm
+from ..config.hyperparams import NORMALIZE_KEYS
+from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
+from ..training.vec_env.access import Taps
+from ..training.vec_env.layers import stacks_of, vec_layers
+
+_NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
+
+
+def config_of(model: Any, taps: Taps, reins: RunConfig, steps: int) -> RunConfig:
+    """`reins` has the settings that are Reins' own."""
+    algorithm = _algorithm_of(model)
+    settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
+    settings |= {
+        "env": taps.call("title") if taps.exist else type(model.env.unwrapped).__name__,
+        "algo": algorithm.name,
+        "steps": max(steps, 1),
+        "seed": (model.seed or 0) % 2**31,
+        "device": "cuda" if model.device.type == "cuda" else "cpu",
+        "threads": torch.get_num_threads(),
+        "vec_env": "subproc" if isinstance(model.env.unwrapped, SubprocVecEnv) else "dummy",
+    }
+    for key, value in _hyperparams(model, algorithm).items():
+        settings[HYPERPARAM + key] = SCRIPTED
+        with suppress(ValueError):
+            if _is_plain(value):
+                settings[HYPERPARAM + key] = algorithm.hyperparams[key].parse(value)
+    return parse_config(settings)
+
+
+def _algorithm_of(model: Any) -> Algorithm:
+    """That of the nearest class that Reins knows."""
+    by_title = {each.title: each for each in ALGORITHMS.values()}
+    known = next((by_title[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in by_title), None)
+    return known or ALGORITHMS["dqn" if isinstance(model, OffPolicyAlgorithm) else "a2c"]
+
+
+def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
+    values = {key: vars(model)[key] for key in algorithm.hyperparams if key in vars(model)}
+    stacks = [
+        next(iter(stacks_of(each).values())).n_stack
+        for each in vec_layers(model.env)
+        if isinstance(each, VecFrameStack)
+    ]
+    normalizer = model.get_vec_normalize_env()
+    aliases = {kind: name for name, kind in model.policy_aliases.items()}
+    values |= {
+        "policy": aliases.get(model.policy_class),
+        "policy_kwargs": {key: each for key, each in model.policy_kwargs.items() if each is not None} or None,
+        "normalize": {key: getattr(normalizer, key) for key in NORMALIZE_KEYS} if normalizer else False,
+        "frame_stack": stacks[0] if stacks else None,
+        "stats_window_size": model._stats_window_size,
+    }
+    for key in ("learning_rate", "clip_range", "clip_range_vf"):
+        values |= {key: _schedule(values[key])} if callable(values.get(key)) else {}
+    if isinstance(model, OffPolicyAlgorithm):
+        frequency: Any = model.train_freq
+        noise: Any = getattr(model.action_noise, "base_noise", model.action_noise)
+        buffer = type(model.replay_buffer).__name__
+        values |= {
+            "train_freq": frequency.frequency if frequency.unit.value == "step" else [frequency.frequency, "episode"],
+            "replay_buffer_class": None if type(model.replay_buffer).__module__.endswith("common.buffers") else buffer,
+            "noise_type": noise and _NOISES.get(type(noise), noise),
+        }
+        values |= {"noise_std": float(max(np.ravel(noise._sigma)))} if type(noise) in _NOISES else {}
+    return {key: value for key, value in values.items() if key in algorithm.hyperparams}
+
+
+def _schedule(function: Any) -> Any:
+    """SB3 makes a function of every number. A user's own function is never called: it may keep count."""
+    inner = getattr(function, "value_schedule", function)
+    is_sb3s = (getattr(inner, "__module__", None) or "").startswith("stable_baselines3")
+    if is_sb3s and hasattr(inner, "val"):
+        return inner.val
+    if is_sb3s and "constant_fn" in getattr(inner, "__qualname__", ""):
+        return inner(1.0)
+    return function
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float)

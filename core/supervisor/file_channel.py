@@ -1,0 +1,139 @@
+"""Commands from other processes, as files in a folder that only the run's owner can enter.
+
+Files work wherever the run folder can be reached, a network file system included, and open no port.
+"""
+
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from ..doctor.report import bug_report
+from ..errors import BadInput, CommandFailed
+from ..protocol.commands import Command, ForceStop, Stop, Tracked, Where, from_wire, to_wire
+from ..protocol.link import Answer
+from ..runs.folder import RunFolder
+from ..runs.liveness import read_status
+from ..runs.record import read_run
+from ..runs.status import State, Status
+from ..util.atomic import write_atomically
+from .queue_state import cancel
+
+_POLL_SECONDS = 0.02
+_MOST_STOPPED_AT_ONCE = 64
+
+
+def is_ours(path: Path) -> bool:
+    return not hasattr(os, "getuid") or path.stat().st_uid == os.getuid()
+
+
+class Inbox:
+    """The supervisor's end."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._path = folder.control
+        self._tickets: set[str] = set()
+        shutil.rmtree(self._path, ignore_errors=True)  # commands for an earlier trainer
+        self._path.mkdir(mode=0o700)
+
+    def collect(self) -> list[Tracked]:
+        orders = []
+        for file in sorted(self._path.glob("*.command")):
+            with suppress(OSError):
+                text = file.read_bytes() if is_ours(file) else b""
+                file.unlink()
+                self._tickets.add(file.stem)
+                try:
+                    orders.append(Tracked(file.stem, from_wire(json.loads(text))))
+                except (ValueError, KeyError, TypeError, AttributeError):
+                    self.answer(Answer(file.stem, "the command cannot be read", bad_input=True))
+        return orders
+
+    def expects(self, answer: Answer) -> bool:
+        return answer.ticket in self._tickets
+
+    def answer(self, answer: Answer) -> None:
+        if self.expects(answer):
+            self._tickets.remove(answer.ticket)
+            with suppress(OSError):
+                _drop(self._path / f"{answer.ticket}.answer", asdict(answer))
+
+
+def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[Status], None] = lambda _: None) -> str:
+    """Returns when the command has taken effect, with the answer's text."""
+    if (state := read_status(folder.status).state).is_over:
+        raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
+    ticket = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+    request, reply = folder.control / f"{ticket}.command", folder.control / f"{ticket}.answer"
+    sent = False
+    try:
+        while True:
+            status = read_status(folder.status)
+            if status.state is State.QUEUED:
+                if not (isinstance(command, Stop | ForceStop) and is_ours(folder.status)):
+                    raise CommandFailed(
+                        f"{folder.name} is waiting in a queue. Until it starts, its owner can only stop it"
+                    )
+                if cancel(folder):
+                    return ""
+            elif not sent and status.supervisor_pid:
+                sent = _try_to_send(folder, request, command)
+            if sent and reply.exists():
+                answer = Answer(**json.loads(reply.read_bytes()))
+                if answer.refusal:
+                    raise (BadInput if answer.bad_input else CommandFailed)(answer.refusal)
+                return answer.text
+            if status.state.is_over:
+                if isinstance(command, Stop | ForceStop) and status.state is not State.FAILED:
+                    return ""
+                raise CommandFailed(f"the run {status.state.value} before the command could take effect")
+            while_waiting(status)
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for leftover in (request, reply):
+            with suppress(OSError):
+                leftover.unlink()
+
+
+def stop_runs(folders: Sequence[RunFolder]) -> None:
+    """Those that wait go first, or they would start in the place of those that end."""
+
+    def stop(folder: RunFolder) -> None:
+        with suppress(CommandFailed, BadInput):  # it has ended by itself
+            send_command(folder, Stop())
+
+    under_way = [folder for folder in reversed(folders) if not cancel(folder)]
+    with ThreadPoolExecutor(_MOST_STOPPED_AT_ONCE) as pool:
+        pool.map(stop, under_way)
+
+
+def report_on(folder: RunFolder) -> str:
+    """A bug report, with the stack if the run is alive."""
+    stack = ""
+    with suppress(CommandFailed):
+        stack = send_command(folder, Where())
+    return bug_report(read_run(folder), stack)
+
+
+def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
+    try:
+        if not is_ours(folder.control):
+            raise PermissionError
+        _drop(request, to_wire(command))
+    except PermissionError:
+        raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
+    except FileNotFoundError:
+        return False  # the supervisor is still moving in
+    except OSError as error:
+        raise CommandFailed(f"cannot write to {folder.control}: {error.strerror}") from None
+    return True
+
+
+def _drop(path: Path, content: dict[str, object]) -> None:
+    write_atomically(path, json.dumps(content).encode(), lasting=False)

@@ -1,0 +1,109 @@
+"""A run that no local channel reaches. Its folder gives the same bulletins, and takes the same commands."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+from ..errors import BadInput, CommandFailed
+from ..protocol.commands import Order, Tracked
+from ..protocol.link import Answer
+from ..protocol.update import Bulletin, Listener
+from ..runs.checkpoints import list_checkpoints
+from ..runs.folder import RunFolder
+from ..runs.liveness import read_status
+from ..runs.logs.reader import stamp_of
+from ..runs.marks import read_marks
+from ..runs.metrics import MetricReader
+from ..runs.record import read_config, read_run
+from ..runs.status import State, Status
+from .file_channel import send_command
+
+_POLL_SECONDS, _SECONDS_BETWEEN_READS = 0.05, 0.5
+_SILENCE_MEANS_SUSPENDED = 3.0
+_MOST_COMMANDS_AT_ONCE = 4
+_LONGEST_LOG_PIECE = 200_000
+
+
+class FarRun:
+    def __init__(self, folder: RunFolder, cancelled: Callable[[], bool]) -> None:
+        self._folder, self._cancelled = folder, cancelled
+        self._metrics = MetricReader(folder.metrics)
+        self._orders: SimpleQueue[Tracked] = SimpleQueue()
+        self._answers: SimpleQueue[Answer] = SimpleQueue()
+        self._over = threading.Event()
+        self._stamps: dict[str, object] = {}
+        self._marks = self._log_size = 0
+
+    def send(self, order: Order) -> None:
+        """Keys and wishes for pictures are dropped."""
+        if isinstance(order, Tracked):
+            self._orders.put(order)
+
+    def follow(self, listener: Listener) -> None:
+        """Also returns when the run has left its queue or has woken, since a channel may reach it then."""
+        was_waiting, due = _is_waiting(read_status(self._folder.status)), 0.0
+        with ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-far") as pool:
+            try:
+                while not self._cancelled():
+                    while not self._orders.empty():
+                        pool.submit(self._deliver, self._orders.get())
+                    if time.monotonic() >= due or not self._answers.empty():
+                        listener(bulletin := self._read())
+                        if bulletin.status.state.is_over or was_waiting > _is_waiting(bulletin.status):
+                            return
+                        due = time.monotonic() + _SECONDS_BETWEEN_READS
+                    time.sleep(_POLL_SECONDS)
+            finally:
+                self._over.set()
+
+    def _deliver(self, order: Tracked) -> None:
+        patience = time.monotonic() + 1  # for a command that was given just before the person looked elsewhere
+
+        def give_up_if_over(_: Status) -> None:
+            if self._over.is_set() and time.monotonic() > patience:
+                raise CommandFailed
+
+        try:
+            self._answers.put(Answer(order.ticket, text=send_command(self._folder, order.command, give_up_if_over)))
+        except (BadInput, CommandFailed) as refusal:
+            self._answers.put(Answer(order.ticket, str(refusal)))
+
+    def _read(self) -> Bulletin:
+        folder, answers = self._folder, [self._answers.get() for _ in range(self._answers.qsize())]
+        bulletin = Bulletin(read_status(folder.status), answers=answers)
+        points, afresh = self._metrics.read()
+        if afresh:
+            bulletin.record = read_run(folder, points)
+            self._marks, self._log_size = len(bulletin.record.marks), (stamp_of(folder.log) or (0, 0))[1]
+            return bulletin
+        bulletin.points, bulletin.log = points, self._new_log()
+        if self._has_changed("marks", stamp_of(folder.marks)):
+            bulletin.marks = read_marks(folder.marks)[self._marks :]
+            self._marks += len(bulletin.marks)
+        if self._has_changed("config", stamp_of(folder.config)):
+            bulletin.config = read_config(folder)
+        if self._has_changed("checkpoints", list(map(stamp_of, (folder.checkpoints, folder.best, folder.final)))):
+            bulletin.checkpoints = list_checkpoints(folder)
+        return bulletin
+
+    def _has_changed(self, what: str, stamp: object) -> bool:
+        before, self._stamps[what] = self._stamps.get(what), stamp
+        return before != stamp
+
+    def _new_log(self) -> str:
+        if not self._folder.log.exists():
+            return ""
+        with self._folder.log.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(min(max(self._log_size, size - _LONGEST_LOG_PIECE), size))
+            text, self._log_size = file.read(), file.tell()
+        return text.decode(errors="replace")
+
+
+def _is_waiting(status: Status) -> bool:
+    is_suspended = status.host == socket.gethostname() and time.time() - status.heartbeat > _SILENCE_MEANS_SUSPENDED
+    return status.state is State.QUEUED or not status.supervisor_pid or is_suspended

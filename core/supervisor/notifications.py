@@ -1,0 +1,122 @@
+"""Tells a person who is not looking that a run has finished, failed or stalled."""
+
+import json
+import os
+import subprocess
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import yaml
+
+from ..config.parsers import flag
+from ..config.yaml_io import read_document
+from ..desktop.notify import notify_desktop
+from ..errors import BadInput, did_you_mean
+from ..runs.folder import RunFolder
+from ..runs.labels import read_labels
+from ..runs.status import STALLED, State, Status
+from ..util.atomic import write_atomically
+from ..util.external_programs import run_program, split_words
+from ..util.formatting import format_value
+from ..util.home import home
+
+_SECONDS_FOR_A_COMMAND = 30
+_LONGEST_MESSAGE = 1000
+
+
+@dataclass(frozen=True)
+class AlertSettings:
+    desktop: bool = True
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Alert:
+    event: str
+    name: str
+    folder: str
+    steps: int
+    message: str
+
+
+def settings_file() -> Path:
+    return home() / "notify.yml"
+
+
+def read_alert_settings() -> AlertSettings:
+    stored = read_document(settings_file()) if settings_file().exists() else {}
+    known = asdict(AlertSettings())
+    for key in stored.keys() - known.keys():
+        raise BadInput(f"{settings_file()}: {key} is no setting.{did_you_mean(str(key), known)}")
+    try:
+        return AlertSettings(flag(stored.get("desktop", True)), str(stored.get("command") or ""))
+    except ValueError as problem:
+        raise BadInput(f"{settings_file()}: desktop: {problem}") from None
+
+
+def write_alert_settings(settings: AlertSettings) -> None:
+    home().mkdir(parents=True, exist_ok=True)
+    write_atomically(settings_file(), yaml.safe_dump(asdict(settings), allow_unicode=True).encode())
+
+
+def command_words(command: str) -> list[str]:
+    try:
+        words = split_words(command)
+    except ValueError as problem:
+        raise BadInput(f"the command cannot be read: {str(problem).lower()}") from None
+    return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are no paths)
+
+
+def announce(alert: Alert, settings: AlertSettings) -> bool:
+    """Returns whether a desktop has shown it. The command gets it on its input and in variables, never in its words."""
+    is_shown = settings.desktop and notify_desktop(f"{alert.name} has {alert.event}", alert.message)
+    if not (words := command_words(settings.command)):
+        return is_shown
+    variables = {f"REINS_{key.upper()}": str(value).replace("\0", "") for key, value in asdict(alert).items()}
+    try:
+        result = run_program(
+            words, _SECONDS_FOR_A_COMMAND, text=json.dumps(asdict(alert)), variables=os.environ | variables
+        )
+    except OSError as error:
+        raise BadInput(f"{words[0]} cannot be run: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise BadInput(f"{words[0]} was ended after {_SECONDS_FOR_A_COMMAND} s") from None
+    if result.returncode:
+        said = (result.stdout + result.stderr).strip()[-_LONGEST_MESSAGE:]
+        raise BadInput(f"{words[0]} ended with status {result.returncode}{said and ': '}{said}")
+    return is_shown
+
+
+class Alerter:
+    """`complain` gets a line for the run's log, on another thread."""
+
+    def __init__(self, folder: RunFolder, complain: Callable[[str], None]) -> None:
+        self._folder, self._complain = folder, complain
+        self._last_event = ""
+        self._threads: list[threading.Thread] = []
+
+    def observe(self, status: Status) -> None:
+        has_ended = status.state in (State.FINISHED, State.FAILED)
+        event = status.state.value if has_ended else STALLED if status.stall else ""
+        if event and event != self._last_event:
+            thread = threading.Thread(target=self._announce, args=(event, status), name="reins-alert", daemon=True)
+            self._threads = [*(each for each in self._threads if each.is_alive()), thread]
+            thread.start()
+        self._last_event = event
+
+    def wait(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
+    def _announce(self, event: str, status: Status) -> None:
+        causes = (each.message for each in status.findings if each.severity == "error" and not each.cleared)
+        best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
+        cause = status.stall.message if status.stall else next(causes, "") if status.state is State.FAILED else best
+        message = f"At step {status.steps:,}. {cause.strip()}".strip()[:_LONGEST_MESSAGE]
+        name = read_labels(self._folder.labels).name or self._folder.name
+        try:
+            announce(Alert(event, name, str(self._folder.path), status.steps, message), read_alert_settings())
+        except BadInput as problem:
+            self._complain(f"The notification failed: {problem}\n")

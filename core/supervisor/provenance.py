@@ -1,0 +1,67 @@
+"""What a stretch of training ran on, for whoever wants to repeat it."""
+
+import json
+import os
+import platform
+import sys
+import time
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ..config.references import file_of
+from ..config.run_config import RunConfig
+from ..errors import BadInput
+from ..process.interpreter import installation_of
+from ..protocol.job import Job
+from ..util.external_programs import output_of
+from ..version import __version__
+
+_SECONDS_FOR_GIT = 5
+
+
+def provenance_line(job: Job) -> str:
+    config = job.config
+    version, packages = platform.python_version(), {each.name: each.version for each in metadata.distributions()}
+    if config.python:
+        version, packages = "", {}
+        with suppress(BadInput):
+            theirs = installation_of(Path(config.python))
+            version, packages = theirs.python, theirs.packages
+    record = {
+        "wall_time": time.time(),
+        "first_step": job.first_step,
+        "parent": job.parent or None,
+        "command": job.command,
+        "working_folder": str(Path.cwd()) if config.workdir == "auto" else config.workdir,
+        "machine": {
+            "host": platform.node(),
+            "system": platform.platform(),
+            "cpus": os.cpu_count(),
+            "memory": psutil.virtual_memory().total,
+        },
+        "python": {"version": version, "executable": config.python or sys.executable},
+        "reins": __version__,
+        "packages": dict(sorted(each for each in packages.items() if each[0])),
+        "code": _commit(_source_folder(config)),
+    }
+    return json.dumps(record) + "\n"
+
+
+def _source_folder(config: RunConfig) -> Path | None:
+    if file := file_of(config.script or config.env):
+        return file.parent
+    return None if config.workdir == "auto" else Path(config.workdir)
+
+
+def _commit(folder: Path | None) -> dict[str, Any] | None:
+    def git(*words: str) -> str | None:
+        return output_of(["git", "--no-optional-locks", "-C", str(folder), *words], _SECONDS_FOR_GIT)
+
+    if not (folder and (commit := git("rev-parse", "HEAD"))):
+        return None
+    changes = git("status", "--porcelain", "--untracked-files=no")
+    return None if changes is None else {"folder": str(folder), "commit": commit.strip(), "modified": bool(changes)}

@@ -1,0 +1,148 @@
+"""The supervisor's files. What cannot be written stays in memory for the next try."""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ..config.changes import describe_changes
+from ..config.run_config import RunConfig
+from ..config.yaml_io import config_text
+from ..protocol.job import Job
+from ..protocol.update import Bulletin
+from ..runs import marks
+from ..runs.marks import Mark
+from ..runs.metrics import MetricWriter
+from ..runs.status import Status, write_status
+from ..util import atomic
+from .provenance import provenance_line
+
+_RESERVE_BYTES = 256 * 1024
+_LARGEST_LOG = 20_000_000
+
+_BURST = 100_000
+_CHARACTERS_A_SECOND = 500
+_LAST_WORDS = 2000
+_SECONDS_BETWEEN_GLIMPSES = 4.0
+
+
+class Journal:
+    """The caller holds the folder's locks. A resume changes nothing but the log and the status until it begins."""
+
+    def __init__(self, job: Job) -> None:
+        folder = self._folder = job.folder
+        self._reserve = folder.path / ".reserve"
+        self._unwritten: dict[Path, list[str]] = {folder.log: [], folder.marks: [], folder.provenance: []}
+        self._config: RunConfig | None = None
+        self._metrics: MetricWriter | None = None
+        self._job = job
+        atomic.sweep(folder.path)
+        atomic.sweep(folder.checkpoints)
+        for path in self._unwritten:
+            if path.exists() and path.stat().st_size and not _ends_a_line(path):
+                self._unwritten[path].append("\n")  # a crash cut its last line short
+        if not job.checkpoint:
+            self.begin()
+
+    def begin(self) -> None:
+        """Starts a segment."""
+        job = self._job
+        if job.checkpoint:
+            changes = "" if job.config.script else describe_changes(job.checkpoint.config, job.config, job.keys_given)
+            self._unwritten[job.folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
+        self._metrics, self._config = MetricWriter(job.folder.metrics, job.first_step), job.config
+
+    def note_provenance(self) -> None:
+        """Apart from the rest, because listing the installed packages takes a moment."""
+        self._unwritten[self._folder.provenance].append(provenance_line(self._job))
+
+    def keep(self, bulletin: Bulletin) -> None:
+        if self._metrics:
+            self._metrics.add(bulletin.points)
+        self._unwritten[self._folder.marks] += [mark.line() for mark in bulletin.marks]
+        if bulletin.log:
+            self._unwritten[self._folder.log].append(bulletin.log)
+        self._config = bulletin.config or self._config
+
+    def write(self, status: Status) -> None:
+        """The status comes last, so that it never promises more than is there; but it is tried in any case."""
+        try:
+            self.write_the_rest()
+        finally:
+            write_status(self._folder.status, status)
+
+    def keep_a_reserve(self) -> None:
+        """Space to give back on a full disk, so that the status and commands still get through."""
+        with suppress(OSError):
+            if not self._reserve.exists() and shutil.disk_usage(self._folder.path).free > 4 * _RESERVE_BYTES:
+                self._reserve.write_bytes(b"\xff" * _RESERVE_BYTES)
+
+    def give_up_the_reserve(self) -> None:
+        with suppress(OSError):
+            self._reserve.unlink()
+
+    def write_the_rest(self) -> None:
+        if self._metrics:
+            self._metrics.flush()
+        if self._config:
+            atomic.write_atomically(self._folder.config, config_text(self._config).encode())
+            self._config = None
+        for path, texts in self._unwritten.items():
+            if texts:
+                _append(path, "".join(texts))
+                texts.clear()
+                if path == self._folder.log and path.stat().st_size > _LARGEST_LOG:
+                    _cut_out_the_middle(path)
+
+
+def _append(path: Path, text: str) -> None:
+    """All of it or none, so that the next try repeats nothing."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except OSError:
+        with suppress(OSError), path.open("r+b") as damaged:
+            damaged.truncate(size)
+        raise
+
+
+def _cut_out_the_middle(log: Path) -> None:
+    text, kept = log.read_bytes(), _LARGEST_LOG // 10
+    atomic.write_atomically(log, text[:kept] + b"\n[older output left out]\n" + text[-kept:])
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-1, 2)
+        return file.read() == b"\n"
+
+
+class LogGate:
+    """Beyond a first burst, it lets the newest lines through now and then, and says how many it left out."""
+
+    def __init__(self) -> None:
+        self._allowance, self._checked = float(_BURST), time.monotonic()
+        self._held, self._lines_left_out, self._held_since = "", 0, 0.0
+
+    def admit(self, text: str) -> str:
+        now = time.monotonic()
+        self._allowance = min(self._allowance + (now - self._checked) * _CHARACTERS_A_SECOND, _BURST)
+        self._checked = now
+        if not self._held and len(text) <= self._allowance:
+            self._allowance -= len(text)
+            return text
+        if not self._held:
+            self._held_since = now
+        held = self._held + text
+        start = (held.find("\n", -_LAST_WORDS, -1) + 1 or len(held) - _LAST_WORDS) if len(held) > _LAST_WORDS else 0
+        self._lines_left_out += held.count("\n", 0, start) or bool(start)
+        self._held = held[start:]
+        return self.release() if now - self._held_since >= _SECONDS_BETWEEN_GLIMPSES else ""
+
+    def release(self) -> str:
+        """What was printed last matters most when something has gone wrong."""
+        gap = f"[{self._lines_left_out:,} lines left out]\n" if self._lines_left_out else ""
+        text, self._held, self._lines_left_out = gap + self._held, "", 0
+        self._allowance = max(self._allowance - len(text), 0)
+        return text

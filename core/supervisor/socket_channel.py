@@ -1,0 +1,149 @@
+"""The fast way to a supervisor on the same machine, for a window's keys and pictures.
+
+It is a Unix socket or a named pipe, never a network port. Its key lies in the owner-only control folder.
+"""
+
+import json
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing import AuthenticationError, connection
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from ..protocol.commands import HandBack, Order, TakeOver, Tracked, Watch
+from ..protocol.update import Bulletin, Listener
+from ..runs.folder import RunFolder
+from ..util.atomic import write_atomically
+from .file_channel import is_ours
+
+_ADDRESS_FILE = "channel.json"
+PROTOCOL = 2
+"""Raise it when a class that crosses the socket changes. A window with another number follows the run's folder."""
+_LONGEST_BACKLOG = 3000
+_FEW = 20
+_SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
+
+
+class Followed(Protocol):
+    def send(self, order: Order) -> None: ...
+
+    def follow(self, listener: Listener) -> None: ...
+
+    def unfollow(self, listener: Listener) -> None: ...
+
+
+def connect(folder: RunFolder) -> Any | None:
+    """A connection that takes orders and gives bulletins, or None if no supervisor of this user's answers."""
+    path = folder.control / _ADDRESS_FILE
+    with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
+        stored = json.loads(path.read_bytes())
+        if is_ours(path) and stored["protocol"] == PROTOCOL and isinstance(stored["socket"], str):
+            key, pipe = bytes.fromhex(stored["key"]), connection.Client(stored["socket"])
+            if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
+                connection.answer_challenge(pipe, key)
+                connection.deliver_challenge(pipe, key)
+                return pipe
+            pipe.close()
+    return None
+
+
+class ChannelServer:
+    def __init__(self, folder: RunFolder, supervisor: Followed) -> None:
+        self._path = folder.control / _ADDRESS_FILE
+        self._supervisor = supervisor
+        self._key = secrets.token_bytes(32)
+        self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
+        self._guests: list[_Guest] = []
+        self._closing = False
+        # Windows of protocol 1 check no number. They look for "address", so they pass this socket by.
+        stored = {"protocol": PROTOCOL, "socket": self._listener.address, "key": self._key.hex()}
+        write_atomically(self._path, json.dumps(stored).encode())
+        self._thread = threading.Thread(target=self._accept, name="reins-channel", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing = True
+        with suppress(OSError, EOFError):
+            self._path.unlink(missing_ok=True)
+            connection.Client(self._listener.address).close()  # nothing else wakes `accept`
+        self._thread.join(_SECONDS_TO_FINISH)
+        for guest in self._guests:
+            guest.see_off()
+        with suppress(OSError):
+            self._listener.close()
+
+    def _accept(self) -> None:
+        while not self._closing:
+            with suppress(OSError, EOFError, AuthenticationError):
+                guest = _Guest(self._listener.accept(), self._supervisor, self._update_watching)
+                self._guests = [*(each for each in self._guests if not each.gone), guest]
+                guest.welcome()
+
+    def _update_watching(self) -> None:
+        self._supervisor.send(Watch.of_all([guest.wish for guest in self._guests], viewer="channel"))
+
+
+class _Guest:
+    """One window. It has threads of its own, so that a frozen window never holds the supervisor up."""
+
+    def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
+        self._pipe, self._supervisor, self._on_watching = pipe, supervisor, on_watching
+        self._outbox: SimpleQueue[Bulletin | None] = SimpleQueue()
+        self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
+        self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
+        self.wish = Watch(False)
+        self.gone = False
+
+    def welcome(self) -> None:
+        self._supervisor.follow(self._post)
+        self._writer.start()
+        self._reader.start()
+
+    def see_off(self) -> None:
+        self._outbox.put(None)
+        self._reader.join(_SECONDS_TO_FINISH)
+
+    def _post(self, bulletin: Bulletin) -> None:
+        backlog = self._outbox.qsize()
+        if backlog > _LONGEST_BACKLOG:
+            self._supervisor.unfollow(self._post)  # it will connect again when it wakes
+            self._outbox.put(None)
+        else:
+            self._outbox.put(
+                replace(bulletin, picture=None, policy=bulletin.policy if backlog < _FEW else None)
+                if backlog > 1
+                else bulletin
+            )
+
+    def _write(self) -> None:
+        with suppress(OSError):
+            while bulletin := self._outbox.get():
+                self._pipe.send(bulletin)
+            self._pipe.send(None)
+
+    def _read(self) -> None:
+        has_keys = False
+        with suppress(OSError, EOFError):
+            while True:
+                order = self._pipe.recv()
+                command = order.command if isinstance(order, Tracked) else order
+                if isinstance(command, TakeOver | HandBack):
+                    has_keys = isinstance(command, TakeOver)
+                if isinstance(command, Watch):
+                    self.wish = command
+                    self._on_watching()
+                else:
+                    self._supervisor.send(order)
+        # The window has closed or died, perhaps with a key down.
+        self.gone, self.wish = True, Watch(False)
+        self._supervisor.unfollow(self._post)
+        self._on_watching()
+        if has_keys:
+            self._supervisor.send(HandBack())
+        self._outbox.put(None)
+        self._writer.join()
+        self._pipe.close()

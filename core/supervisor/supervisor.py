@@ -1,0 +1,303 @@
+"""Stands beside the engine: passes commands in, gathers its events, and keeps the run's status.
+
+It has a thread of its own and no use for torch, so the heartbeat goes on whatever the engine is doing.
+"""
+
+import math
+import os
+import socket
+import statistics
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..config.run_config import RunConfig
+from ..doctor.findings import DISK, disk_finding
+from ..doctor.stack_collector import Inquiry
+from ..envs.keymaps.keymap import KeyMap
+from ..errors import BadInput
+from ..process.remote_link import Relay
+from ..protocol import commands
+from ..protocol.job import Job
+from ..protocol.link import Answer, Begun, Demonstrated, Link, Notice, Output, PolicyCopy, Progress, Saved, Scalars
+from ..protocol.update import Bulletin, Listener
+from ..runs.checkpoints import list_checkpoints, read_checkpoint
+from ..runs.demonstrations import list_demonstrations
+from ..runs.marks import Mark
+from ..runs.metrics import EPISODE_REWARD, POINT
+from ..runs.record import read_run
+from ..runs.status import STALLED, Finding, Phase, State, Status, guest_warning, load_status
+from .active_findings import CaseNotes
+from .file_channel import Inbox
+from .notifications import Alerter
+from .run_writer import Journal, LogGate
+from .socket_channel import ChannelServer
+from .usage import Speedometer, UsageMeter
+from .watchdog import Watchdog
+
+RECENT_EPISODES = 20
+
+_BULLETIN_SECONDS = 0.1
+_DISK_SECONDS = 0.25
+
+
+class Supervisor:
+    """`send`, `follow` and `unfollow` may be called from any thread; listeners are called on the supervisor's."""
+
+    def __init__(self, job: Job, link: Link, listener: Listener) -> None:
+        self._folder, self._link = job.folder, link
+        self._listeners: list[Listener] = []
+        self._newcomers: deque[Listener] = deque([listener])
+        self._speedometer = Speedometer()
+        self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._notes, self._gate = CaseNotes(), LogGate()
+        self._is_a_later_call = bool(job.continues_at)
+        self._meter = UsageMeter(link, job.folder.path)
+        self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
+        self._viewers: dict[str, commands.Watch] = {}
+        self._policy: PolicyCopy | None = None
+        self._keymap: KeyMap | None = None
+        self._last_write = self._last_beat = time.monotonic()
+        self._outcome: State | None = None
+        self._has_just_begun = False
+        self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
+        self._relay: Relay | None = None
+        self._earlier_steps: int | None = None
+        earlier, best = load_status(job.folder.status), read_checkpoint(job.folder.best)
+        link.progress.steps, link.progress.total_steps = job.first_step, max(earlier.total_steps, job.config.steps)
+        if job.checkpoint:
+            self._earlier_steps = earlier.steps  # they stand again if the resume never begins
+        link.events.extend(job.findings)
+        self._status = Status(
+            steps=job.first_step,
+            total_steps=link.progress.total_steps,
+            pid=os.getpid(),
+            supervisor_pid=os.getpid(),
+            host=socket.gethostname(),
+            started=earlier.started,
+            heartbeat=time.time(),
+            seconds_trained=earlier.seconds_trained,
+            best_eval=best.score if best else None,
+            is_guest=job.is_guest,
+            job=job.slurm_job,
+        )
+        try:
+            self._journal = Journal(job)
+            self._inbox = Inbox(job.folder)
+            self.inquiry = Inquiry()
+            self.witnesses = self.inquiry.folder
+            self._watchdog = Watchdog(link, self.inquiry, job.config.watch.stall_after, job.slowest_call)
+            self._channel = ChannelServer(job.folder, self)
+        except OSError as error:
+            raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
+
+    def start(self, trainer_pid: int, relay: Relay | None = None) -> None:
+        """Without a `relay`, the trainer is a thread of this process."""
+        self._relay = relay
+        if relay and not self._status.is_guest:
+            self._watchdog.give_up = relay.give_up
+        self._status = replace(self._status, pid=trainer_pid)
+        self._journal.keep_a_reserve()
+        self._write()
+        self._thread.start()
+        self._watchdog.start()
+        self._meter.start(trainer_pid)
+
+    def finish(self, outcome: State) -> Status:
+        if not self._thread.ident:
+            self.start(os.getpid())
+        self._watchdog.stop()
+        self._meter.stop()
+        self.inquiry.close()
+        if stall := self._notes.standing(STALLED) if outcome is State.FINISHED else None:
+            self._link.emit(replace(stall, cleared=True))
+        self._outcome = outcome
+        self._link.urgent.set()
+        self._thread.join()
+        self._channel.close()
+        self._alerter.wait()
+        if self._gather(is_last=True).log:
+            with suppress(OSError):
+                self._journal.write_the_rest()
+        self._journal.give_up_the_reserve()
+        return self._status
+
+    def send(self, order: commands.Order) -> None:
+        ticket, command = (order.ticket, order.command) if isinstance(order, commands.Tracked) else ("", order)
+        match command:
+            case commands.ForceStop(confirmed=False) if self._status.is_guest:
+                self._link.emit(Answer(ticket, guest_warning(self._status) + " To do that, add --yes"), urgent=True)
+            case commands.ForceStop() if self._relay:
+                self._relay.force_stop()
+            case commands.Where():
+                self._watchdog.ask_where(ticket)
+            case commands.ForceStop():
+                refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
+                self._link.emit(Answer(ticket, refusal), urgent=True)
+            case commands.Watch():
+                self._viewers = self._viewers | {command.viewer: command}
+                self._link.send(commands.Watch.of_all(self._viewers.values()))
+            case commands.Resume() if disk := self._notes.standing(DISK):
+                self._link.emit(replace(disk, cleared=True))
+                self._journal.keep_a_reserve()
+                self._link.send(order)
+            case _:
+                self._link.send(order)
+
+    def follow(self, listener: Listener) -> None:
+        self._newcomers.append(listener)
+        self._link.urgent.set()
+
+    def unfollow(self, listener: Listener) -> None:
+        self._listeners = [each for each in self._listeners if each != listener]
+
+    def _watch(self) -> None:
+        self._welcome_newcomers()
+        self._journal.note_provenance()
+        while True:
+            self._link.urgent.clear()
+            outcome = self._outcome
+            for order in self._inbox.collect():
+                self.send(order)
+            bulletin = self._gather(is_last=outcome is not None)
+            changed_state = self._refresh_status(replace(self._link.progress), outcome)
+            answers_a_file = any(map(self._inbox.expects, bulletin.answers))
+            newcomers = len(self._newcomers)
+            if (
+                changed_state
+                or answers_a_file
+                or newcomers
+                or self._has_just_begun
+                or time.monotonic() - self._last_write >= _DISK_SECONDS
+            ):
+                self._write()
+            for answer in bulletin.answers:
+                self._inbox.answer(answer)
+            bulletin.status = self._status
+            if not (self._is_a_later_call and outcome is State.FINISHED):  # a notebook may call learn() in a loop
+                self._alerter.observe(self._status)
+            if self._has_just_begun:
+                self._has_just_begun = False
+                self._tell_afresh(bulletin)
+            for listener in self._listeners:
+                listener(bulletin)
+            if newcomers:
+                self._welcome_newcomers()
+            if outcome:
+                return
+            self._link.urgent.wait(_BULLETIN_SECONDS)
+
+    def _tell_afresh(self, bulletin: Bulletin) -> None:
+        """A resume has hidden what lay beyond its checkpoint."""
+        with suppress(BadInput, OSError):
+            bulletin.record, bulletin.points, bulletin.marks = read_run(self._folder), {}, []
+
+    def _welcome_newcomers(self) -> None:
+        """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
+        record = None
+        with suppress(BadInput, OSError):
+            record = read_run(self._folder)
+        while self._newcomers:
+            listener = self._newcomers.popleft()
+            listener(Bulletin(self._status, record, keymap=self._keymap, policy=self._policy))
+            self._listeners = [*self._listeners, listener]
+
+    def _gather(self, *, is_last: bool) -> Bulletin:
+        bulletin, events = Bulletin(self._status), self._link.events
+        rows: dict[str, list[tuple[int, float, float]]] = {}
+        log = []
+        for _ in range(len(events)):
+            match event := events.popleft():
+                case Scalars():
+                    for name, value in event.values.items():
+                        rows.setdefault(name, []).append((event.step, event.wall_time, value))
+                case Output():
+                    log.append(event.text if event.is_ours else self._gate.admit(event.text))
+                case Begun() if self._earlier_steps is not None:
+                    self._earlier_steps, self._has_just_begun = None, True
+                    self._journal.begin()
+                case Notice():
+                    bulletin.notice = event.text
+                    log.append(event.text + "\n")
+                case Finding():
+                    if text := self._notes.note(event):
+                        log += [self._gate.release(), text]
+                        bulletin.told += text
+                    if event.code == DISK and not event.cleared:
+                        self._journal.give_up_the_reserve()
+                case Mark():
+                    bulletin.marks.append(event)
+                case Answer():
+                    bulletin.answers.append(event)
+                case Saved():
+                    bulletin.checkpoints = list_checkpoints(self._folder)
+                    scores = (each.score for each in bulletin.checkpoints if each.path == self._folder.best)
+                    self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
+                case Demonstrated() if bulletin.demonstrations is None:
+                    bulletin.demonstrations = list_demonstrations(self._folder)
+                case PolicyCopy():
+                    bulletin.policy = self._policy = event
+                case RunConfig():
+                    bulletin.config, self._watchdog.stall_after = event, event.watch.stall_after
+                case KeyMap():
+                    bulletin.keymap = self._keymap = event
+        bulletin.points = {name: np.array(new, POINT) for name, new in rows.items()}
+        bulletin.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
+        bulletin.picture = self._link.pictures.pop() if self._link.pictures else None
+        self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
+        self._journal.keep(bulletin)
+        return bulletin
+
+    def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
+        before, now = self._status, time.monotonic()
+        starting = progress.phase is Phase.STARTING
+        state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
+        regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
+        is_moving = not self._notes.standing(STALLED)
+        self._status = replace(
+            before,
+            state=state,
+            phase=Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED if outcome else progress.phase,
+            steps=progress.steps if self._earlier_steps is None or not outcome else self._earlier_steps,
+            total_steps=progress.total_steps,
+            heartbeat=time.time(),
+            seconds_trained=before.seconds_trained + now - self._last_beat,
+            pace=progress.pace,
+            person_driving=progress.person_driving and not outcome,
+            countdown=progress.countdown,
+            person_steps=progress.person_steps,
+            agreed_steps=progress.agreed_steps,
+            help=progress.help,
+            opinion=progress.opinion,
+            steps_per_second=self._speedometer.sample(
+                now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
+            ),
+            recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
+            episode_length=progress.episode_length,
+            episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
+            action_spread=progress.action_spread,
+            place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
+            device=progress.device,
+            threads=progress.threads,
+            usage=self._meter.newest,
+            findings=self._notes.findings,
+        )
+        self._last_beat = now
+        return state is not before.state
+
+    def _write(self) -> None:
+        self._last_write = time.monotonic()
+        try:
+            self._journal.write(self._status)
+        except OSError as error:
+            self._journal.give_up_the_reserve()
+            if self._outcome:
+                with suppress(OSError):
+                    self._journal.write(self._status)
+            elif not self._link.progress.paused:
+                self._link.emit(disk_finding(self._status.steps, error))
+                self._link.send(commands.Pause())

@@ -1,0 +1,153 @@
+"""What a run takes of its machine, which it also keeps from going to sleep."""
+
+import math
+import os
+import shutil
+import threading
+import time
+from collections import deque
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from ..protocol.link import Link, Scalars
+from ..runs import metrics
+from ..runs.status import Phase
+from ..util.external_programs import output_of
+
+_FIRST_SECONDS, _SECONDS = 2.0, 10.0
+SECONDS_BEFORE_STAYING_AWAKE = 10.0
+"""Asking the desktop takes a moment, which a very short run is spared."""
+_MEGABYTE = 1e6
+_MEBIBYTE = 2**20
+
+_WINDOW_SECONDS = 20.0
+_SHORTEST_MEASUREMENT = 0.5
+
+
+class UsageMeter:
+    def __init__(self, link: Link, folder: Path) -> None:
+        self._link, self._folder = link, folder
+        self._over = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._cpu_seconds: dict[int, float] = {}
+        self._measured = 0.0
+        self.newest: dict[str, float] = {}
+
+    def start(self, trainer_pid: int) -> None:
+        self._thread = threading.Thread(target=self._follow, args=(trainer_pid,), name="reins-usage", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._over.set()
+        if self._thread:
+            self._thread.join(_FIRST_SECONDS)
+
+    def _follow(self, pid: int) -> None:
+        progress, wait, is_awake = self._link.progress, _FIRST_SECONDS, False
+        awake_from = time.monotonic() + SECONDS_BEFORE_STAYING_AWAKE
+        with ExitStack() as held, suppress(psutil.Error):
+            trainer = psutil.Process(pid)
+            self._cpu_percent([trainer])
+            while not self._over.wait(wait):
+                # A window's children are other runs.
+                values = self._measure([trainer, *([] if pid == os.getpid() else trainer.children(recursive=True))])
+                if progress.phase is not Phase.STARTING:
+                    self.newest, wait = values, min(2 * wait, _SECONDS)
+                    self._link.emit(Scalars(progress.steps, time.time(), values))
+                if progress.paused:
+                    held.close()
+                    is_awake = False
+                elif not is_awake and time.monotonic() >= awake_from:
+                    import wakepy
+
+                    held.enter_context(wakepy.keep.running(on_fail="pass"))
+                    is_awake = True
+
+    def _measure(self, processes: list[psutil.Process]) -> dict[str, float]:
+        return {
+            metrics.CPU: self._cpu_percent(processes),
+            metrics.MEMORY: memory_of(processes) / _MEGABYTE,
+            metrics.DISK_USED: _size_of(self._folder) / _MEGABYTE,
+            **gpu_usage({each.pid for each in processes}),
+        }
+
+    def _cpu_percent(self, processes: list[psutil.Process]) -> float:
+        before, then = self._cpu_seconds, self._measured
+        self._cpu_seconds, self._measured = {}, time.monotonic()
+        for process in processes:
+            with suppress(psutil.Error):
+                self._cpu_seconds[process.pid] = sum(process.cpu_times()[:2])
+        spent = sum(seconds - before.get(pid, 0) for pid, seconds in self._cpu_seconds.items())
+        return 100 * spent / (self._measured - then)
+
+
+def memory_of(processes: Collection[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
+
+
+def gpu_usage(pids: Collection[int]) -> dict[str, float]:
+    """The memory of these processes, and the load of the cards that they are on. NVIDIA tells no process's own load."""
+    if not shutil.which("nvidia-smi"):
+        return {}
+    with suppress(ValueError):
+        ours = [(card, size) for pid, card, size in _ask("compute-apps=pid,gpu_uuid,used_memory") if int(pid) in pids]
+        loads = dict(_ask("gpu=uuid,utilization.gpu")) if ours else {}
+        values = {
+            metrics.GPU_LOAD: max(_number(loads.get(card, "")) for card, _ in ours),
+            metrics.GPU_MEMORY: sum(_number(size) for _, size in ours) * _MEBIBYTE / _MEGABYTE,
+        }
+        return {name: value for name, value in values.items() if math.isfinite(value)}
+    return {}
+
+
+def _ask(query: str) -> list[list[str]]:
+    command = ["nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits"]
+    told = output_of(command, _SECONDS) or ""
+    return [line.split(", ") for line in told.splitlines() if line]
+
+
+def _number(text: str) -> float:
+    return float(text) if text.isdecimal() else math.nan  # some cards answer [N/A]
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).stat().st_size
+    return total
+
+
+class Speedometer:
+    def __init__(self) -> None:
+        self._regime: object = None
+        self._last_sample: float | None = None
+        self._clock = 0.0
+        """Seconds spent running; it stands still during a pause."""
+        self._advances: deque[tuple[float, int]] = deque()
+
+    def sample(self, now: float, steps: int, *, running: bool, regime: object) -> float | None:
+        """A new `regime`, such as another pace, starts the measurement afresh."""
+        if running and self._last_sample is not None:
+            self._clock += now - self._last_sample
+        self._last_sample = now
+        advances = self._advances
+        if regime != self._regime:
+            self._regime = regime
+            advances.clear()
+        if running and (not advances or steps != advances[-1][1]):
+            advances.append((self._clock, steps))
+            # Trimmed only as steps come, so that an update longer than the window does not read as zero.
+            while len(advances) > 2 and self._clock - advances[1][0] > _WINDOW_SECONDS:
+                advances.popleft()
+        if not advances or self._clock - advances[0][0] < _SHORTEST_MEASUREMENT:
+            return None
+        return (steps - advances[0][1]) / (self._clock - advances[0][0])

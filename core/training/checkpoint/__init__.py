@@ -1,0 +1,1 @@
+"""Saving a checkpoint, and restoring a model from one."""

@@ -1,0 +1,169 @@
+"""Puts a checkpoint into a freshly built model. Building first lets a branch change almost any setting."""
+
+import pickle
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from stable_baselines3.common.save_util import load_from_zip_file, recursive_setattr
+from stable_baselines3.common.utils import set_random_seed
+
+from ...config.changes import LIVE_KEYS, describe_changes
+from ...config.run_config import HYPERPARAM, RunConfig
+from ...errors import BadInput
+from ...protocol.job import Job
+from ...protocol.link import Link
+from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
+from ...runs.status import Finding
+from ..live_settings import SCHEDULES, set_schedule
+from ..rng import restore_random_state
+from ..takeover.transitions import cut_sequences
+from ..vec_env.access import Taps
+from ..vec_env.layers import restore_memories
+from .save import env_not_kept
+
+COUNTERS = (
+    "num_timesteps",
+    "_n_updates",
+    "_episode_num",
+    "_n_calls",
+    "_current_progress_remaining",
+    "exploration_rate",
+    "ep_info_buffer",
+    "ep_success_buffer",
+)
+_ENV_KEYS = {"env", "env_kwargs", "n_envs", "env_wrapper", "vec_env_wrapper", "repair.time_limit"}
+_BUFFER_KEYS = _ENV_KEYS | {"buffer_size", "n_steps", "optimize_memory_usage", "replay_buffer_kwargs"}
+_REFILL_BATCHES = 10
+
+
+@dataclass(frozen=True)
+class Restored:
+    counters: dict[str, Any]
+    differences: list[str]
+    """From a run that never stopped, changed settings aside."""
+
+
+def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
+    """Live settings start as they were saved, and are then changed just as they would be during a run."""
+    return wanted.changed({key: value for key, value in saved.to_settings().items() if key in LIVE_KEYS})
+
+
+@contextmanager
+def reading(checkpoint: CheckpointInfo) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+        raise BadInput(f"the checkpoint {checkpoint.path} is damaged: {error}") from None
+
+
+def read_snapshot(checkpoint: CheckpointInfo) -> dict[str, Any]:
+    with reading(checkpoint):
+        return dict(pickle.loads((checkpoint.path / SNAPSHOT_FILE).read_bytes()))
+
+
+def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
+    """With the optimisers and statistics. Returns the saved model's other attributes."""
+    with reading(checkpoint):
+        saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
+    assert saved is not None
+    for name in ("observation_space", "action_space"):
+        if saved[name] != getattr(model, name):
+            raise BadInput(f"the checkpoint's {name} is {saved[name]}, but the environment's is {getattr(model, name)}")
+    put_weights(model, parameters, variables)
+    if normalizer := model.get_vec_normalize_env():
+        statistics = vars(pickle.loads((checkpoint.path / STATISTICS_FILE).read_bytes()))
+        vars(normalizer).update(
+            {key: statistics[key] for key in ("obs_rms", "ret_rms", "old_obs") if key in statistics}
+        )
+    return saved
+
+
+def put_weights(model: Any, parameters: Any, variables: Any) -> None:
+    model.set_parameters(parameters)
+    for name, value in (variables or {}).items():
+        if value is not None:
+            recursive_setattr(model, f"{name}.data", value.data)
+
+
+def restore(model: Any, taps: Taps, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
+    """`model` was built from `config`, which came from `config_to_build`."""
+    changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
+    snapshot = read_snapshot(checkpoint)
+    saved = load_weights(model, checkpoint)
+    vars(model).update({key: saved[key] for key in COUNTERS if key in saved})
+    for key in set(SCHEDULES).intersection(saved) - changed:
+        set_schedule(model, key, saved[key])
+    differences, counters = list(checkpoint.differences), dict(snapshot["counters"])
+
+    continues = snapshot["env_states"] is not None
+    if continues and (problem := _restore_envs(model, taps, snapshot, saved, changed)):
+        differences.append(env_not_kept(problem))
+        continues = False
+    if not continues:
+        # Seeds that neither the start of the run, nor an evaluation, nor a test uses.
+        model.env.seed(2**31 + zlib.crc32(f"{config.seed} {model.num_timesteps}".encode()) // 4)
+        counters["episode_touched"] = 0
+        model._last_obs = None
+
+    if not config.algorithm.on_policy and model.num_timesteps:
+        if (checkpoint.path / REPLAY_FILE).exists() and not changed & _BUFFER_KEYS:
+            _restore_buffer(model, checkpoint, continues=continues)
+        else:
+            wanted = max(model.learning_starts, _REFILL_BATCHES * model.batch_size)
+            refill = min(wanted, model.buffer_size, max(model.num_timesteps, model.learning_starts))
+            counters["refill_until"] = model.num_timesteps + refill
+            differences.append(
+                f"there is no replay buffer to go on with, so {refill:,} steps refill one before any update"
+            )
+    if changed & {"threads", "device"}:
+        differences.append("another device or number of threads rounds differently")
+
+    if "seed" in changed:
+        set_random_seed(config.seed, using_cuda=model.device.type == "cuda")
+    else:
+        vars(model.action_space).update(vars(snapshot["action_space"]))
+        restore_random_state(snapshot["random_state"])
+    return Restored(counters, differences)
+
+
+def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None:
+    assert job.checkpoint is not None
+    is_changed = describe_changes(job.checkpoint.config, job.config, job.keys_given)
+    how = "" if restored.differences else "with changed settings " if is_changed else "exactly "
+    link.notify(f"Resuming {what} {how}from step {job.first_step:,}")
+    if restored.differences:
+        message = f"This resume is not exact: {'; '.join(restored.differences)}."
+        link.emit(Finding("inexact-resume", "info", job.first_step, message))
+
+
+def _restore_envs(
+    model: Any, taps: Taps, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
+) -> str | None:
+    """Returns the reason if that cannot be done."""
+    if reasons := changed & (_ENV_KEYS | {"seed"}):
+        return f"{' and '.join(sorted(reasons))} changed"
+    for index, state in enumerate(snapshot["env_states"]):
+        if problem := taps.call("restore", state, index=index):
+            return str(problem)
+    restore_memories(model.env, snapshot["memories"])
+    model._last_obs, model._last_episode_starts = snapshot["last_obs"], snapshot["episode_starts"]
+    model._last_original_obs, model.action_noise = saved["_last_original_obs"], saved.get("action_noise")
+    if normalizer := model.get_vec_normalize_env():
+        normalizer.returns = snapshot["returns"]
+    if snapshot["lstm_states"] is not None:
+        states = (tuple(part.to(model.device) for part in network) for network in snapshot["lstm_states"])
+        model._last_lstm_states = type(model._last_lstm_states)(*states)
+    return None
+
+
+def _restore_buffer(model: Any, checkpoint: CheckpointInfo, *, continues: bool) -> None:
+    with reading(checkpoint):
+        model.load_replay_buffer(checkpoint.path / REPLAY_FILE, truncate_last_traj=False)
+    if hasattr(model.replay_buffer, "gamma"):
+        model.replay_buffer.gamma = model.gamma
+    if not continues:
+        cut_sequences(model.replay_buffer)

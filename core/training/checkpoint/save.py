@@ -1,0 +1,165 @@
+"""What a resume needs beyond SB3's own `model.zip` and statistics."""
+
+import copy
+import hashlib
+import pickle
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.buffers import ReplayBuffer
+
+from ...config.run_config import RunConfig
+from ...envs.state import NotCapturable
+from ...runs import checkpoints as stored
+from ...runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC
+from ...runs.folder import RunFolder
+from ...util import atomic
+from ..rng import RandomState
+from ..vec_env.access import Taps
+from ..vec_env.layers import memories_of, unknown_layer
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where the engine stands as a checkpoint is taken."""
+
+    between_rollouts: bool
+    env_problem: str | None
+    """Why the environments do not match what the model last saw, if they do not."""
+    unstored: dict[str, Any] | None
+    """SB3's local variables, if an on-policy step has been taken but not yet stored."""
+    random_state: RandomState
+    counters: dict[str, Any]
+    """The engine's own."""
+
+
+def write_snapshot(path: Path, model: Any, taps: Taps, moment: Moment) -> list[str]:
+    """Returns the ways in which a run resumed from here will differ from one that never stopped."""
+    differences = []
+    if not moment.between_rollouts:
+        differences.append("the rollout or update that was under way is dropped")
+    problem = moment.env_problem
+    if not problem and (wrapper := unknown_layer(model.env) or (not taps.exist and type(model.env.unwrapped).__name__)):
+        problem = f"Reins does not know {wrapper}"
+    env_states = [] if problem else taps.call_each("capture")
+    problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
+    if problem:
+        differences.append(env_not_kept(problem))
+    normalizer, unstored = model.get_vec_normalize_env(), moment.unstored
+    snapshot = {
+        "random_state": moment.random_state,
+        "counters": moment.counters,
+        "env_states": None if problem else env_states,
+        "action_space": model.action_space,
+        "memories": None if problem else memories_of(model.env),
+        "returns": normalizer.returns if normalizer else None,
+        "last_obs": unstored["new_obs"] if unstored else model._last_obs,
+        "episode_starts": unstored["dones"] if unstored else model._last_episode_starts,
+        "lstm_states": unstored.get("lstm_states") if unstored else getattr(model, "_last_lstm_states", None),
+    }
+    if snapshot["lstm_states"] is not None:
+        snapshot["lstm_states"] = [[part.cpu() for part in network] for network in snapshot["lstm_states"]]
+    with path.open("wb") as file:
+        pickle.dump(snapshot, file)
+    return differences
+
+
+def env_not_kept(reason: str) -> str:
+    return f"episodes start afresh, since the environment's state is not kept: {reason}"
+
+
+def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
+    """Only the filled rows reach the disk. SB3's `load_replay_buffer` gets a buffer of full size back."""
+    rows = buffer.buffer_size if buffer.full else buffer.pos + 1  # a memory-saving buffer writes one row ahead
+
+    def trimmed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: trimmed(part) for key, part in value.items()}
+        is_table = isinstance(value, np.ndarray) and value.ndim > 1 and len(value) == buffer.buffer_size
+        return _Trimmed(value, rows) if is_table else value
+
+    stand_in = copy.copy(buffer)
+    vars(stand_in).update(trimmed(vars(stand_in)))
+    with path.open("wb") as file:
+        pickle.dump(stand_in, file, protocol=5)
+
+
+class _Trimmed:
+    """Unpickles as an array of zeros with the first rows filled in, using NumPy alone."""
+
+    def __init__(self, array: Any, rows: int) -> None:
+        self._array, self._rows = array, slice(rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        filled = iter([(self._rows, self._array[self._rows])])
+        return np.zeros, (self._array.shape, self._array.dtype), None, None, filled
+
+
+def save_checkpoint(
+    model: Any,
+    taps: Taps,
+    folder: RunFolder,
+    config: RunConfig,
+    moment: Moment,
+    kind: str,
+    step: int,
+    score: float | None,
+) -> None:
+    weights = weights_digest(model)
+    twin = None if kind in (BEST, FINAL) else stored.find_twin(folder, step, weights)
+    # One saved in mid-rollout is no substitute for one from which a resume is exact.
+    if twin and (twin.is_between_rollouts or not moment.between_rollouts):
+        if kind == MANUAL:
+            (twin.path / stored.KEPT_FILE).touch()
+        return
+    target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.free_place(folder, step)
+    with_buffer = kind != BEST and getattr(model, "replay_buffer", None) is not None
+    with atomic.staged(target) as staging:
+        with (staging / stored.MODEL_FILE).open("wb") as file:
+            model.save(file)
+        if statistics := model.get_vec_normalize_env():
+            statistics.save(str(staging / stored.STATISTICS_FILE))
+        if with_buffer:
+            write_replay_buffer(staging / stored.REPLAY_FILE, model.replay_buffer)
+        differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, taps, moment)
+        description = stored.describe(
+            kind, step, score, differences, weights, config, between_rollouts=moment.between_rollouts
+        )
+        (staging / stored.DESCRIPTION_FILE).write_bytes(description)
+    _prune(folder, config.checkpoint.keep, target if with_buffer else None)
+
+
+def _prune(folder: RunFolder, keep: int, with_the_buffer: Path | None) -> None:
+    """Windows refuses while a file is being read. The next save tries again."""
+    checkpoints = stored.list_checkpoints(folder)
+    for each in checkpoints:
+        if with_the_buffer and each.path != with_the_buffer:
+            with suppress(OSError):
+                (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
+    for each in [each for each in checkpoints if each.kind == PERIODIC and not each.name][:-keep]:
+        with suppress(OSError):
+            atomic.remove_folder(each.path)
+
+
+def weights_digest(model: Any) -> str:
+    digest = hashlib.sha256()
+    for weights in model.policy.parameters():
+        digest.update(weights.detach().float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def what_is_not_finite(model: Any) -> str | None:
+    for name, weights in model.policy.named_parameters():
+        if not torch.isfinite(weights).all():
+            return f"the weights ({name})"
+    normalizer = model.get_vec_normalize_env()
+    observed = vars(normalizer).get("obs_rms", {}) if normalizer else {}
+    statistics = [
+        *(observed.values() if isinstance(observed, dict) else [observed]),
+        *([normalizer.ret_rms] if normalizer else []),
+    ]
+    return None if all(np.isfinite(each.var).all() for each in statistics) else "the normalisation statistics"

@@ -1,0 +1,85 @@
+"""Changes the settings of a model that is training, so that they take effect now and are saved with it."""
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from stable_baselines3.common.noise import VectorizedActionNoise
+
+from ..config.parsers import LINEAR_PREFIX
+from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
+from ..runs.status import Finding
+from .builder import action_noise
+from .compat import float_schedule, linear_schedule
+from .state import Subject
+
+SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+
+_EXPLORATION = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
+
+
+def retune(model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str], offset: int) -> RunConfig:
+    """Returns `after`, with what had to change along with it. The run took `offset` steps before this model's first."""
+    changed = {key.removeprefix(HYPERPARAM) for key in after.differences(before)}
+    changed |= {key for key in SCHEDULES if HYPERPARAM + key in keys_given}
+    if "steps" in changed and "exploration_fraction" in after.hyperparams.keys() - changed:
+        # Exploration falls by the same step as it would have.
+        fraction = before.hyperparams["exploration_fraction"] * before.steps / after.steps
+        after = after.changed({HYPERPARAM + "exploration_fraction": fraction})
+    values, step, budget = after.hyperparams, model.num_timesteps, after.steps - offset
+    for key in set(SCHEDULES).intersection(values):
+        is_linear = str(values[key]).startswith(LINEAR_PREFIX)
+        if key in changed:
+            first = float(values[key].removeprefix(LINEAR_PREFIX)) if is_linear else None
+            set_schedule(model, key, values[key] if first is None else _falling(first, step, budget))
+        elif "steps" in changed and is_linear:
+            set_schedule(model, key, _falling(getattr(model, key)(1 - step / (before.steps - offset)), step, budget))
+    if "exploration_fraction" in values and changed.intersection((*_EXPLORATION, "steps")):
+        for key in _EXPLORATION:
+            setattr(model, key, values[key])
+        model.exploration_schedule = linear_schedule(*(values[key] for key in _EXPLORATION))
+        model.exploration_rate = model.exploration_schedule(1 - step / budget)
+    if "ent_coef" in changed:
+        _set_entropy_weight(model, values["ent_coef"])
+    if changed.intersection(("noise_type", "noise_std")):
+        noise = action_noise(after, model.env)
+        model.action_noise = VectorizedActionNoise(noise, model.n_envs) if noise and model.n_envs > 1 else noise
+    model._total_timesteps = budget
+    return after
+
+
+def set_schedule(model: Any, key: str, value: Any) -> None:
+    if key == "learning_rate":
+        # The first is what a saved model is loaded with; the second is what this one reads.
+        model.learning_rate, model.lr_schedule = value, float_schedule(value)
+    else:
+        setattr(model, key, None if value is None else float_schedule(value))
+
+
+def _falling(value: float, step: int, budget: int) -> Any:
+    """From `value` at `step` to 0 at the budget, in SB3's own class so that it loads without Reins."""
+    if step >= budget:  # the run ends now, and may be extended from the value that it had
+        return linear_schedule(value, value, 1.0)
+    return linear_schedule(value * budget / (budget - step), 0.0, 1.0)
+
+
+def _set_entropy_weight(model: Any, weight: float) -> None:
+    model.ent_coef = weight
+    if hasattr(model, "ent_coef_optimizer"):
+        # SAC and its kin: a fixed weight beside the remains of a learned one would make the model unloadable.
+        model.ent_coef_tensor = torch.tensor(weight, device=model.device)
+        model.ent_coef_optimizer = model.log_ent_coef = None
+
+
+def run_down_finding(subject: Subject) -> Finding:
+    """Cleared unless a schedule has reached 0 with steps still to come."""
+    model, step = subject.model, subject.steps
+    remaining = 1 - model.num_timesteps / (subject.config.steps - subject.offset)
+    schedules = {"learning_rate": model.lr_schedule, "clip_range": getattr(model, "clip_range", None)}
+    spent = [key for key, each in schedules.items() if each and not subject.is_spent and each(remaining) <= 0]
+    message = (
+        f"{' and '.join(spent)} {'have' if spent[1:] else 'has'} run down to 0, so the agent cannot learn properly."
+    )
+    fix = {HYPERPARAM + key: value for key in spent if (value := subject.config.hyperparams[key]) != SCRIPTED}
+    advice = "Give a new value. A lin_ schedule starts again when it is given."
+    return Finding("learning-rate-zero", "warning", step, message, cleared=not spent, advice=advice, fix=fix)

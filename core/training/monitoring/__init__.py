@@ -1,0 +1,1 @@
+"""The metrics, frames and policy copies that training sends out."""

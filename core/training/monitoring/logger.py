@@ -1,0 +1,104 @@
+"""Passes on what SB3 logs, each value at the step that it belongs to."""
+
+import io
+import numbers
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common import logger as sb3_logger
+from stable_baselines3.common.logger import KVWriter, Logger
+
+from ...config.run_config import RunConfig
+from ...protocol.link import Link, Scalars
+from ...runs import metrics
+
+Exclusions = dict[str, tuple[str, ...]]
+
+_FEWEST_UPDATE_REPORTS = 500
+_CLOSEST_UPDATE_REPORTS = 200
+
+
+class Recorder(KVWriter):
+    """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
+
+    def __init__(self, link: Link, folder: Path, config: RunConfig, first_step: int) -> None:
+        self._link = link
+        self._is_guest = bool(config.script)
+        self._events = None
+        if vars(sb3_logger)["SummaryWriter"]:  # None where TensorBoard is missing or broken
+            from .tensorboard_writer import EventWriter
+
+            self._events = EventWriter(folder, first_step)
+        # Algorithms that update every few steps would flood the store.
+        spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
+        self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing
+        self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
+        self._update_values: dict[str, Any] = {}
+        self._last_report = self.last_dump = first_step
+        self.offset = 0
+        """What the run's count of steps is ahead of the model's."""
+        self.dumped_score: float | None = None
+        """The last evaluation mean that someone else has logged."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In a copy of the model, its place is taken by something that SB3's logger passes over."""
+        return io.StringIO, ()
+
+    def episode(self, step: int, episode: dict[str, Any], *, touched: bool) -> None:
+        """`episode` is what Monitor puts in `info`. `touched` says that a person drove some of it."""
+        names = (metrics.EPISODE_REWARD, metrics.EPISODE_LENGTH)
+        reward, length = (metrics.TAKEOVER_REWARD, metrics.TAKEOVER_LENGTH) if touched else names
+        self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"])}))
+
+    def update_done(self, step: int, logger: Logger) -> dict[str, Any]:
+        """Returns what the update has logged."""
+        self._update_values = {key: value for key, value in logger.name_to_value.items() if key.startswith("train/")}
+        self._unreported = step, self._update_values, dict(logger.name_to_excluded)
+        if step - self._last_report >= self._update_spacing:
+            self._report_update()
+        return self._update_values
+
+    def write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int = 0) -> None:
+        self._report_update()
+        step = self.last_dump = step + self.offset
+        self.dumped_score = key_values.get(metrics.EVAL_REWARD, self.dumped_score)
+        # The logger still holds the very objects that the update put there.
+        values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
+        # A figure or a video has been through the user's own writers, which may have closed it.
+        self.record(step, _scalars(values) if self._is_guest else values, key_excluded)
+
+    def record(self, step: int, values: dict[str, Any], excluded: Exclusions | None = None) -> None:
+        scalars = _scalars(values)
+        self._link.emit(Scalars(step, time.time(), scalars))
+        if self._events:
+            try:
+                self._events.write(step, values, scalars, excluded or {})
+            except OSError as error:
+                self._events = None  # its writing thread has died
+                self._link.notify(
+                    f"No more TensorBoard events are written until the run is stopped and resumed: {error}"
+                )
+
+    def close(self) -> None:
+        """A script may close its logger, and learn again. `finish` is the real end."""
+
+    def finish(self) -> None:
+        try:
+            self._report_update()
+        finally:
+            if self._events:
+                with suppress(OSError):
+                    self._events.close()
+
+    def _report_update(self) -> None:
+        if self._unreported:
+            (step, values, excluded), self._unreported = self._unreported, None
+            self._last_report = step
+            self.record(step, values, excluded)
+
+
+def _scalars(values: dict[str, Any]) -> dict[str, float]:
+    return {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}

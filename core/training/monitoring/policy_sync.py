@@ -1,0 +1,40 @@
+"""The newest policy, on its way from the trainer to a process that plays it."""
+
+import math
+import pickle
+import time
+from typing import Any
+
+from ...protocol.link import Link, PolicyCopy
+
+_SHORTEST_INTERVAL = 0.5
+_BYTES_A_SECOND = 4_000_000
+
+
+class PolicySender:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._next_time = 0.0
+        self._is_outdated = True
+
+    def policy_changed(self) -> None:
+        self._is_outdated = True
+
+    def send(self, model: Any, step: int, *, now: bool = False) -> None:
+        """If the last copy is outdated, and another is due."""
+        if not self._is_outdated or time.monotonic() < (-math.inf if now else self._next_time):
+            return
+        weights = {key: value.cpu().numpy() for key, value in model.policy.state_dict().items()}
+        statistics = vars(model.get_vec_normalize_env() or self).get("obs_rms")
+        data = pickle.dumps((weights, statistics))
+        self._link.emit(PolicyCopy(step, data))
+        self._next_time = time.monotonic() + max(_SHORTEST_INTERVAL, len(data) / _BYTES_A_SECOND)
+        self._is_outdated = False
+
+
+def take_copy(model: Any, copy: PolicyCopy) -> None:
+    weights, statistics = pickle.loads(copy.data)
+    own = model.policy.state_dict()
+    model.policy.load_state_dict({key: own[key].new_tensor(value) for key, value in weights.items()})
+    if statistics and (normalizer := model.get_vec_normalize_env()):
+        normalizer.obs_rms = statistics

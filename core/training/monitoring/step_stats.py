@@ -1,0 +1,100 @@
+"""What a stretch of steps comes to: the numbers in `info`, the spread of actions, and the longest gap."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ...doctor.step_checks import Sample
+from ...envs.adapters import Space
+from ...runs import metrics
+
+Spread = tuple[tuple[float, ...], ...]
+
+_NOT_THE_USERS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
+_MOST_KEYS = 40
+_MOST_COMPONENTS = 4
+_MOST_BINS = 24
+_BOX_BINS = 11
+_STRETCHES = 500
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 50, 2000
+
+
+class Gauges:
+    def __init__(self, action_space: Space, budget: int) -> None:
+        self._space = action_space
+        self._spacing = min(max(budget // _STRETCHES, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+        self._actions: list[Any] = []
+        self._values: dict[str, list[float]] = {}
+        self._is_flag: dict[str, bool] = {}
+        self._last_step_time: float | None = None
+        self._longest_gap = 0.0
+
+    def observe(self, sample: Sample) -> bool:
+        """Returns whether a stretch is complete."""
+        now = time.monotonic()
+        self._longest_gap = max(self._longest_gap, now - (self._last_step_time or now))
+        self._last_step_time = now
+        self._actions.append(np.array(sample.actions))
+        for info in sample.infos:
+            self._collect(info, "")
+        return sample.step // self._spacing > (sample.step - len(sample.infos)) // self._spacing
+
+    def note_contact(self) -> None:
+        """The environment has been stepped by someone else."""
+        self._last_step_time = time.monotonic()
+
+    def read(self) -> tuple[dict[str, float], Spread, Any]:
+        """Ends the stretch. Gives its metrics, the actions' histograms, and the actions, a row each."""
+        if not self._actions:
+            return {}, (), np.empty((0, 0))
+        actions = np.concatenate(self._actions)
+        actions = actions.reshape(len(actions), -1)
+        histograms = self._histograms(actions)
+        scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _evenness(histograms)}
+        for key, values in self._values.items():
+            name, numbers = metrics.INFO + key, np.array(values)
+            with np.errstate(all="ignore"):
+                scalars[name] = float(numbers.mean())
+            if not self._is_flag[key]:
+                scalars[name + metrics.LOWEST], scalars[name + metrics.HIGHEST] = (
+                    float(numbers.min()),
+                    float(numbers.max()),
+                )
+        self._actions, self._values, self._longest_gap = [], {}, 0.0
+        shown = histograms[:_MOST_COMPONENTS]
+        return scalars, tuple(tuple(round(share, 3) for share in each.tolist()) for each in shown), actions
+
+    def _collect(self, info: dict[Any, Any], prefix: str) -> None:
+        for key, value in info.items():
+            if key in _NOT_THE_USERS:
+                continue
+            if isinstance(value, np.ndarray) and value.size == 1:
+                value = value.item()
+            if isinstance(value, dict) and not prefix:
+                self._collect(value, f"{key}/")
+            elif isinstance(value, int | float | np.integer | np.floating | np.bool_):
+                name = f"{prefix}{key}"
+                if name in self._is_flag or len(self._is_flag) < _MOST_KEYS:
+                    self._is_flag.setdefault(name, isinstance(value, bool | np.bool_))
+                    self._values.setdefault(name, []).append(float(value))
+
+    def _histograms(self, actions: Any) -> list[Any]:
+        space = self._space
+        if isinstance(space, spaces.Box):
+            widths = np.maximum(space.high.astype(float) - space.low, 1e-12).ravel()
+            shares, sizes = (actions - space.low.ravel()) / widths, [_BOX_BINS] * len(widths)
+        else:
+            choices = np.ravel(getattr(space, "nvec", space.n if isinstance(space, spaces.Discrete) else 2))
+            choices = np.broadcast_to(choices, actions.shape[1:])
+            shares, sizes = (actions + 0.5) / choices, np.minimum(choices, _MOST_BINS).tolist()
+        bins = np.clip(np.nan_to_num(shares) * sizes, 0, np.array(sizes) - 1).astype(int)
+        return [np.bincount(column, minlength=size) / len(column) for column, size in zip(bins.T, sizes, strict=True)]
+
+
+def _evenness(histograms: list[Any]) -> float:
+    """1 if all bins are used alike, and 0 if only one is."""
+    entropies = (-(each[each > 0] @ np.log(each[each > 0])) / math.log(max(len(each), 2)) for each in histograms)
+    return abs(float(sum(entropies))) / len(histograms)

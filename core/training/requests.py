@@ -1,0 +1,189 @@
+"""Turns the stream of commands into what the person wants right now, and answers those that ask for it."""
+
+import math
+import time
+from collections import deque
+from contextlib import suppress
+from queue import Empty
+from typing import Any, Protocol
+
+from ..config.run_config import Settings
+from ..envs.keymaps.keyboard import Keyboard
+from ..errors import BadInput, CommandFailed
+from ..protocol import commands
+from ..protocol.link import Answer, Link
+from ..runs.status import Pace
+
+_PATIENCE_FOR_BOUNDARY = 2.0
+
+
+class Judge(Protocol):
+    """Each of these may refuse by raising."""
+
+    def change(self, settings: Settings) -> None: ...
+
+    def check_action(self, action: Any) -> Any: ...
+
+    def check_takeover(self) -> None: ...
+
+    def check_evaluation(self) -> None: ...
+
+    def reconsider(self) -> None: ...
+
+
+class Controls:
+    def __init__(self, link: Link, judge: Judge) -> None:
+        self._link = link
+        self._judge = judge
+        self.paused = False
+        self.single_steps = 0
+        self.watching = self.wants_policy = False
+        self.evaluation_wanted = False
+        # Until these times, it is worth waiting for the end of a rollout, from where a resume is exact.
+        self.checkpoint_deadline: float | None = None
+        self.stop_deadline: float | None = None
+        self.takeover: commands.TakeOver | None = None
+        self._next_takeover: commands.TakeOver | None = None
+        self.keyboard = Keyboard()
+        self.actions: deque[Any] = deque()
+        self._agent_pace = Pace.MAX
+        self._person_pace = Pace.REAL
+        self._unanswered: list[commands.Tracked] = []
+        self._last_look = self._look_before = time.monotonic()
+
+    @property
+    def pace(self) -> Pace:
+        return self._person_pace if self.takeover else self._agent_pace
+
+    @property
+    def holding(self) -> bool:
+        return self.paused and not (self.single_steps or self.actions)
+
+    def cannot_wait(self, deadline: float) -> bool:
+        """Whether the next safe point would come too late, or would take steps that the person has not asked for."""
+        if self.paused or self.takeover or self.pace is not Pace.MAX:
+            return True
+        return self._last_look + (self._last_look - self._look_before) >= deadline
+
+    def count_step(self) -> None:
+        if self.single_steps:
+            self.single_steps -= 1
+
+    def read(self) -> None:
+        self._link.progress.beats += 1
+        self._look_before, self._last_look = self._last_look, time.monotonic()
+        while not (self.actions and self.takeover) and not self._link.commands.empty():
+            self._take(self._link.commands.get())
+
+    def wait(self, seconds: float) -> None:
+        """Sleeps, but no longer than until the next command."""
+        self.answer()
+        self._link.progress.beats += 1
+        with suppress(Empty):
+            self._take(self._link.commands.get(timeout=max(seconds, 0)))
+
+    def answer(self) -> None:
+        """Called when the engine has done all that it can for now."""
+        for order in [each for each in self._unanswered if self._has_taken_effect(each.command)]:
+            self._unanswered.remove(order)
+            self._link.emit(Answer(order.ticket), urgent=True)
+
+    def refuse(self, kind: type[commands.Command], reason: str) -> None:
+        """Turns down commands that were accepted, and then proved impossible."""
+        for order in [each for each in self._unanswered if isinstance(each.command, kind)]:
+            self._unanswered.remove(order)
+            self._link.emit(Answer(order.ticket, reason))
+        self._link.notify(reason)
+
+    def pause(self) -> None:
+        self._take(commands.Pause())
+
+    def episode_begins(self) -> None:
+        if takeover := self._next_takeover:
+            self._next_takeover = None
+            self._begin(takeover)
+            self._publish()
+
+    def end_takeover(self) -> None:
+        self._take(commands.HandBack())
+
+    def _has_taken_effect(self, command: commands.Command) -> bool:
+        match command:
+            case commands.SaveCheckpoint():
+                return self.checkpoint_deadline is None
+            case commands.Evaluate():
+                return not self.evaluation_wanted
+            case commands.SingleStep():
+                return not self.single_steps
+            case commands.Act():
+                return not self.actions
+        return not isinstance(command, commands.Stop)  # that is answered by the end of the run
+
+    def _take(self, order: commands.Order) -> None:
+        try:
+            self._apply(order.command if isinstance(order, commands.Tracked) else order)
+        except (BadInput, CommandFailed) as refusal:
+            ticket = order.ticket if isinstance(order, commands.Tracked) else ""
+            self._link.emit(Answer(ticket, str(refusal), isinstance(refusal, BadInput)), urgent=True)
+            return
+        if isinstance(order, commands.Tracked):
+            self._unanswered.append(order)
+        self._publish()
+
+    def _publish(self) -> None:
+        progress = self._link.progress
+        progress.pace, progress.paused = self.pace, self.paused
+        progress.person_driving = bool(self.takeover or self._next_takeover)
+
+    def _begin(self, takeover: commands.TakeOver) -> None:
+        self.takeover = takeover
+        if self._agent_pace is not Pace.MAX:
+            self._person_pace = self._agent_pace
+
+    def _apply(self, command: commands.Command) -> None:
+        # The command was sent at some time since the look before this one.
+        deadline = self._look_before + _PATIENCE_FOR_BOUNDARY
+        match command:
+            case commands.HoldKeys(keys):
+                self.keyboard.hold(keys)
+            case commands.Pause() | commands.Resume():
+                self.paused, self.single_steps = isinstance(command, commands.Pause), 0
+            case commands.SingleStep():
+                _require(self.paused, "A single step needs a paused run")
+                self.single_steps += 1
+            case commands.SetPace(pace) if self.takeover:
+                self._person_pace = Pace.SLOW if pace is Pace.SLOW else Pace.REAL
+            case commands.SetPace(pace):
+                self._agent_pace = pace
+            case commands.SaveCheckpoint():
+                self.checkpoint_deadline = self.checkpoint_deadline or deadline
+            case commands.Evaluate():
+                _require(not self.takeover, "No evaluation runs during a takeover. Hand back first")
+                self._judge.check_evaluation()
+                self.evaluation_wanted = True
+            case commands.Change(settings):
+                self._judge.change(settings)
+            case commands.Stop(patience):
+                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
+            case commands.Watch(watching, _, wants_policy):
+                self.watching, self.wants_policy = watching, wants_policy
+            case commands.Reconsider():
+                self._judge.reconsider()
+            case commands.TakeOver() if not self.takeover:
+                self._judge.check_takeover()
+                self.paused, self.single_steps = False, 0
+                if command.episodes:
+                    self._next_takeover = command
+                else:
+                    self._begin(command)
+            case commands.HandBack():
+                self.takeover = self._next_takeover = None
+                self.actions.clear()
+            case commands.Act(action):
+                _require(bool(self.takeover), "An action needs a takeover. Take over first")
+                self.actions.append(self._judge.check_action(action))
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise CommandFailed(problem)

@@ -1,0 +1,90 @@
+"""Ways to train faster that leave every bit of the weights as it is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from stable_baselines3 import SAC, TD3
+from torch import Tensor, nn
+from torch.distributions import Distribution
+
+from ...config.policy_kwargs import CLASSES
+
+_PLAIN_LAYERS = {nn.Sequential, nn.ModuleDict, nn.Linear, nn.Conv2d, nn.Flatten, nn.Hardtanh}
+_PLAIN_LAYERS |= {getattr(nn, name) for name in CLASSES["activation_fn"]}
+
+
+@contextmanager
+def unchecked_distributions() -> Iterator[None]:
+    """Torch checks each distribution's arguments, mostly for NaN. The observer and `Tap` look for that far cheaper."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
+
+
+@contextmanager
+def streamlined(model: Any) -> Iterator[None]:
+    """For a model that no code of the user's can reach. One with layers of other kinds is left as it is."""
+    kinds = {type(each) for each in model.policy.modules()}
+    with ExitStack() as undoing:
+        if all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds):
+            for module, name, method in _quicker_methods(model.policy):
+                vars(module)[name] = method  # a saved model has only the policy's weights
+                undoing.callback(vars(module).pop, name)
+            if isinstance(model, SAC | TD3) and hasattr(model.actor.optimizer, "register_step_post_hook"):  # torch 2
+                undoing.enter_context(_without_wasted_gradients(model))
+        yield
+
+
+def _quicker_methods(policy: nn.Module) -> list[tuple[nn.Module, str, Callable[..., Any]]]:
+    """At every step SB3 walks through the layers: twice to switch dropout and batch norm, and once for the device."""
+    weights = list(policy.parameters())
+    return [
+        (policy, "set_training_mode", lambda _mode: None),
+        (policy, "parameters", lambda: iter(weights)),
+        *((each, "forward", _chained(each)) for each in policy.modules() if type(each) is nn.Sequential),
+    ]
+
+
+def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
+    """Torch looks for hooks around each layer, and finds its weights by name."""
+
+    def direct(layer: nn.Module) -> Callable[[Tensor], Tensor]:
+        if type(layer) is not nn.Linear:
+            return layer.forward
+        weight, bias = layer.weight, layer.bias
+        return lambda value: nn.functional.linear(value, weight, bias)
+
+    steps = [direct(layer) for layer in layers]
+
+    def forward(value: Tensor) -> Tensor:
+        for step in steps:
+            value = step(value)
+        return value
+
+    return forward
+
+
+@contextmanager
+def _without_wasted_gradients(model: Any) -> Iterator[None]:
+    """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
+    actors = set(model.actor.parameters())  # with a shared features extractor, which only that loss trains
+    weights = [each for each in model.critic.parameters() if each.requires_grad and each not in actors]
+
+    def freeze(*_: object) -> None:
+        if model._n_updates % getattr(model, "policy_delay", 1) == 0:  # the actor's turn is next
+            for each in weights:
+                each.requires_grad = False
+
+    def thaw(*_: object) -> None:
+        for each in weights:
+            each.requires_grad = True
+
+    with model.critic.optimizer.register_step_post_hook(freeze), model.actor.optimizer.register_step_post_hook(thaw):
+        try:
+            yield
+        finally:
+            thaw()

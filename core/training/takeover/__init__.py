@@ -1,0 +1,1 @@
+"""The takeover, in which the user drives the first environment in place of the agent."""

@@ -1,0 +1,41 @@
+"""A person's action, checked against the action space and the environment's mask."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from ...envs.adapters import in_space
+from ...envs.keymaps.keymap import Action
+from ...errors import BadInput
+
+
+def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:
+    """`value` is whatever JSON someone sent."""
+    space = env.action_space
+    try:
+        numbers = np.asarray(value)
+        action = in_space(value, space)
+        is_exact = isinstance(space, spaces.Box) or np.array_equal(np.ravel(action), numbers.ravel())
+        fits = numbers.dtype.kind in "biuf" and is_exact and space.contains(np.asarray(action))
+    except (ValueError, TypeError, OverflowError):
+        fits = False
+    if not fits:
+        raise BadInput(f"{value!r} is not an action of {space}")
+    result = int(action) if isinstance(space, spaces.Discrete) else tuple(np.ravel(action).tolist())
+    if masked and not mask_allows(env, result):
+        raise BadInput(f"the environment's mask does not allow {value!r} now")
+    return result
+
+
+def first_mask(env: VecEnv) -> Any:
+    return np.ravel(env.env_method("action_masks", indices=[0])[0])
+
+
+def mask_allows(env: VecEnv, action: Action) -> bool:
+    """The first environment's mask lists each choice of each component in turn."""
+    mask, space = first_mask(env), env.action_space
+    choices = np.ravel(action).astype(int)
+    sizes = np.ravel(space.nvec) if isinstance(space, spaces.MultiDiscrete) else np.full(len(choices), 2)
+    return bool(mask[np.cumsum(sizes) - sizes + choices].all())

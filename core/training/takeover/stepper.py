@@ -1,0 +1,150 @@
+"""A person driving the first training environment, while the trainer is held between two steps."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage
+
+from ...envs.adapters import in_space
+from ...envs.keymaps.keymap import Action
+from ..vec_env.access import Taps
+from ..vec_env.layers import stacks_of, vec_layers
+from .transitions import Observation, Transition, add_to_replay_buffer
+
+
+class Takeover:
+    """Steps below the VecEnv, so that the other environments wait and the statistics stand still.
+
+    `unstored` holds SB3's local variables if an on-policy step has been taken but not yet stored.
+    `offset` is what the run's count of steps is ahead of the model's.
+    """
+
+    def __init__(
+        self,
+        model: BaseAlgorithm,
+        taps: Taps,
+        unstored: dict[str, Any] | None,
+        keep: Callable[[list[Transition]], None],
+        offset: int,
+    ) -> None:
+        assert model.env is not None
+        self._model, self._env, self._taps = model, model.env, taps
+        self._layers = vec_layers(model.env)
+        self._normalizer = model.get_vec_normalize_env()
+        self._unstored, self._keep, self._offset = unstored, keep, offset
+        self._stretch: list[Transition] = []
+        self._seen: Observation = unstored["new_obs"] if unstored else model._last_obs
+        self._last_seen_by_agent = self.for_agent = _first(self._seen)
+        self.observation = _first(self._normalizer.old_obs if self._normalizer else self._seen)
+        self.steps = 0
+
+    def step(self, action: Action) -> Transition:
+        executed = in_space(action, self._env.action_space)
+        observation, reward, terminated, truncated, info = self._taps.call("drive", copy.copy(executed))
+        self.steps += 1
+        self._model.num_timesteps += 1
+        before, info, reward = self.observation, dict(info), float(np.ravel(reward)[0])
+        self._pass_up(observation, is_first=False)
+        for monitor in (each for each in self._layers if isinstance(each, VecMonitor)):
+            monitor.episode_returns[0] += reward
+            monitor.episode_lengths[0] += 1
+            if terminated or truncated:
+                info["episode"] = {"r": monitor.episode_returns[0], "l": monitor.episode_lengths[0]}
+                monitor.episode_returns[0] = monitor.episode_lengths[0] = 0
+        step = self._offset + self._model.num_timesteps
+        self._stretch.append(
+            Transition(step, before, executed, reward, self.observation, bool(terminated), bool(truncated), info)
+        )
+        return self._stretch[-1]
+
+    def next_episode(self) -> None:
+        try:
+            self._pass_up(self._taps.call("reset")[0], is_first=True)
+        finally:
+            self._store_stretch()
+        if self._normalizer:
+            self._normalizer.returns[0] = 0
+
+    def hand_back(self) -> None:
+        """Lets the agent go on from wherever the person left the environment."""
+        if not self.steps:
+            return
+        self._store_stretch()
+        model: Any = self._model
+        if not isinstance(model, OffPolicyAlgorithm):
+            self._cut_rollout()
+        if self._normalizer:
+            _set_first(self._normalizer.old_obs, self.observation)
+            _set_first(model._last_original_obs, self.observation)
+        _set_first(self._seen, self.for_agent)
+
+    def _cut_rollout(self) -> None:
+        """To the rollout buffer, the gap is a time limit: the value of the agent's last state stands for the rest."""
+        if self._unstored is None:
+            assert self._model._last_episode_starts is not None
+            self._model._last_episode_starts[0] = True
+        elif not self._unstored["dones"][0]:
+            self._unstored["dones"][0] = True
+            info = self._unstored["infos"][0]
+            info["TimeLimit.truncated"] = True
+            info["terminal_observation"] = self._last_seen_by_agent
+            info.pop("is_success", None)  # SB3 would count it for an episode that has not ended
+
+    def _store_stretch(self) -> None:
+        stretch, self._stretch = self._stretch, []
+        if stretch:
+            if isinstance(self._model, OffPolicyAlgorithm):
+                add_to_replay_buffer(self._model, stretch)
+            self._keep(stretch)
+
+    def _pass_up(self, observation: Observation, *, is_first: bool) -> None:
+        """Does to an observation what the VecEnv and its wrappers would have done."""
+        space, stored = self._env.unwrapped.observation_space, None
+        if isinstance(space, spaces.Dict):
+            batch: Observation = {key: _batch(observation[key], part) for key, part in space.items()}
+        else:
+            batch = _batch(observation, space)
+        for layer in self._layers:
+            if isinstance(layer, VecTransposeImage):
+                batch = layer.transpose_observations(batch)
+            elif isinstance(layer, VecNormalize):
+                stored, batch = batch, layer.normalize_obs(batch)
+            elif isinstance(layer, VecFrameStack):
+                stacked = {
+                    key: _push(stack, batch if key is None else batch[key], is_first=is_first)
+                    for key, stack in stacks_of(layer).items()
+                }
+                batch = stacked.get(None, stacked)
+        self.observation, self.for_agent = _first(batch if stored is None else stored), _first(batch)
+
+
+def _push(stack: Any, batch: Observation, *, is_first: bool) -> Observation:
+    frames = stack.stacked_obs = stack.stacked_obs.copy()  # SB3 may still hold the old array as an observation
+    axis = stack.stack_dimension
+    older = np.zeros_like(frames[:1]) if is_first else frames[:1]
+    frames[:1] = np.concatenate([np.delete(older, np.s_[: batch.shape[axis]], axis), batch], axis)
+    return frames[:1]
+
+
+def _batch(observation: Observation, space: spaces.Space[Any]) -> Observation:
+    return np.asarray(observation, space.dtype).reshape(1, *(space.shape or ()))
+
+
+def _first(batch: Observation) -> Observation:
+    """A copy of the first environment's part."""
+    if isinstance(batch, dict):
+        return {key: np.array(part[0]) for key, part in batch.items()}
+    return np.array(batch[0])
+
+
+def _set_first(batch: Observation, observation: Observation) -> None:
+    if isinstance(batch, dict):
+        for key, part in batch.items():
+            part[0] = observation[key]
+    else:
+        batch[0] = observation

@@ -1,0 +1,111 @@
+"""A person's steps: in the replay buffer, and in the run folder."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+from ...doctor.step_checks import row_of
+from ...runs.demonstrations import Arrays
+
+Observation = Any
+"""An array, or a dict of arrays."""
+
+
+@dataclass(frozen=True)
+class Transition:
+    """Observations are as a replay buffer holds them: not normalised, and with images channels first."""
+
+    step: int
+    observation: Observation
+    action: Any
+    reward: float
+    next_observation: Observation
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+
+
+def stack(observations: Sequence[Observation]) -> Observation:
+    if isinstance(observations[0], dict):
+        return {key: np.stack([each[key] for each in observations]) for key in observations[0]}
+    return np.stack(observations)
+
+
+def to_arrays(transitions: Sequence[Transition]) -> Arrays:
+    arrays: Arrays = {
+        "steps": [each.step for each in transitions],
+        "actions": [each.action for each in transitions],
+        "rewards": [each.reward for each in transitions],
+        "terminated": [each.terminated for each in transitions],
+        "truncated": [each.truncated for each in transitions],
+    }
+    for name, stacked in (
+        ("observations", stack([each.observation for each in transitions])),
+        ("next_observations", stack([each.next_observation for each in transitions])),
+    ):
+        arrays |= (
+            {f"{name}.{key}": part for key, part in stacked.items()} if isinstance(stacked, dict) else {name: stacked}
+        )
+    return arrays
+
+
+def observations_in(arrays: Arrays, name: str = "observations") -> Observation:
+    parts = {key.partition(".")[2]: each for key, each in arrays.items() if key.partition(".")[0] == name}
+    return parts.get("", parts)
+
+
+def from_arrays(arrays: Arrays) -> list[Transition]:
+    before, after = observations_in(arrays), observations_in(arrays, "next_observations")
+    rows = zip(arrays["actions"], arrays["rewards"], arrays["terminated"], arrays["truncated"], strict=True)
+    return [
+        Transition(0, row_of(before, index), action, reward, row_of(after, index), terminated, truncated, {})
+        for index, (action, reward, terminated, truncated) in enumerate(rows)
+    ]
+
+
+def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transition]) -> None:
+    """A buffer's row has a column for each environment, so the stretch is cut into as many runs, side by side.
+
+    Where it does not divide evenly, the last runs overlap, and fewer than `n_envs` steps are stored twice.
+    """
+    buffer = model.replay_buffer
+    assert buffer is not None
+    rows = -(-len(transitions) // buffer.n_envs)
+    starts = [min(column * rows, len(transitions) - rows) for column in range(buffer.n_envs)]
+    if buffer.n_envs > 1:
+        cut_sequences(buffer)
+    for offset in range(rows):
+        row = [transitions[start + offset] for start in starts]
+        actions = np.array([each.action for each in row])
+        buffer.add(
+            stack([each.observation for each in row]),
+            stack([each.next_observation for each in row]),
+            model.policy.scale_action(actions) if isinstance(model.action_space, spaces.Box) else actions,
+            np.array([each.reward for each in row]),
+            np.array([each.terminated or each.truncated for each in row]),
+            [each.info | {"TimeLimit.truncated": each.truncated and not each.terminated} for each in row],
+        )
+    if buffer.n_envs > 1:
+        cut_sequences(buffer)
+
+
+def cut_sequences(buffer: ReplayBuffer) -> None:
+    """Tells the buffers that read down a column that the next row does not follow from the last one."""
+    if not buffer.size():
+        return
+    last = buffer.pos - 1
+    if isinstance(buffer, HerReplayBuffer):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The last trajectory")
+            buffer.truncate_last_trajectory()
+    elif getattr(buffer, "n_steps", 1) > 1:
+        buffer.timeouts[last] = np.logical_or(buffer.timeouts[last], np.logical_not(buffer.dones[last]))
+    elif buffer.optimize_memory_usage:
+        buffer.dones[last] = True  # its next observation is about to be overwritten, and must not be used

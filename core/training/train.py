@@ -1,0 +1,159 @@
+"""Trains one job from start to end, on a model that Reins builds."""
+
+import gc
+import os
+import threading
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from stable_baselines3.common.logger import Logger
+
+from ..config.changes import LIVE_KEYS
+from ..config.references import names_a_network
+from ..doctor.config_checks import review
+from ..doctor.exceptions import Diagnosed, explain
+from ..envs.compatibility import fit_config
+from ..errors import BadSetting
+from ..protocol.job import Job
+from ..protocol.link import Begun, Link
+from ..runs.branching import set_aside_later_checkpoints
+from ..runs.metrics import count_segments
+from ..runs.status import Phase, State
+from ..util.formatting import counted
+from .builder import build_callbacks, build_model, wrap_vec_env
+from .checkpoint.restore import announce_resume, config_to_build, restore
+from .compat import dump_logs
+from .engine import Engine
+from .hooks import Interrupt
+from .speedups.modules import streamlined, unchecked_distributions
+from .state import Subject
+from .vec_env.access import Taps
+from .vec_env.builder import build_training_env
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_SECONDS_TO_CLOSE_IN_A_THREAD = 14.0
+
+
+def load_the_rest_of_torch() -> None:
+    """The first optimiser imports as much again. It takes no step, which would start CUDA before the user's code."""
+    torch.optim.Adam([torch.zeros(1)])
+
+
+def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> State:
+    cleanup, engine, outcome = ExitStack(), None, State.FAILED
+    try:
+        engine = _set_up(job, link, witnesses, cleanup)
+        if can_be_killed:
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.enable()
+        outcome = _learn(engine)
+    except (Exception, SystemExit) as error:
+        # Told before any clean-up, which may itself hang.
+        (engine or link).report(error)
+    link.progress.outcome, link.progress.phase = outcome, Phase.CLOSING
+    if engine:
+        engine.recorder.finish()
+    _close(cleanup, link, can_be_killed=can_be_killed)
+    return outcome
+
+
+def _set_up(job: Job, link: Link, witnesses: Path, cleanup: ExitStack) -> Engine:
+    checkpoint, folder = job.checkpoint, job.folder
+    config = config_to_build(checkpoint.config, job.config) if checkpoint else job.config
+    segment = count_segments(folder.metrics)
+    link.progress.beats += 1
+    env = build_training_env(config, f"{folder.path}{os.sep}{f'resume{segment}.' if checkpoint else ''}", witnesses)
+    cleanup.callback(env.close)
+    link.progress.beats += 1
+    taps = Taps(env, config, witnesses)
+    if isinstance(description := taps.call("describe"), BadSetting):
+        raise description
+    config = fit_config(config, description)
+    for finding in review(job.config, description, job.memory):
+        if finding.severity == "error":
+            raise Diagnosed(finding)
+        link.emit(finding)
+    torch.set_num_threads(int(config.threads))
+    model = build_model(config, wrap_vec_env(env, config))
+    restored = restore(model, taps, config, checkpoint) if checkpoint else None
+    if checkpoint:
+        set_aside_later_checkpoints(folder, job.first_step)
+    link.emit(Begun())
+    engine = Engine(Subject(model, taps, config, description), folder, link, restored.counters if restored else {})
+    cleanup.callback(engine.close)
+
+    what = f"{config.algorithm.title} on {config.env} ({model.device}, {counted(int(config.threads), 'torch thread')})"
+    if restored:
+        engine.adopt(
+            {key: value for key, value in job.config.to_settings().items() if key in LIVE_KEYS}, job.keys_given
+        )
+        announce_resume(job, link, what, restored)
+    else:
+        link.emit(config)
+        link.notify(f"Training {what}, for {counted(engine.subject.total_steps, 'step')}")
+    return engine
+
+
+def _learn(engine: Engine) -> State:
+    """Trains until the budget is spent or Stop, and saves `final/`."""
+    model, config = engine.subject.model, engine.subject.config
+    model.set_logger(Logger(None, [engine.recorder]))
+    callbacks = build_callbacks(config)
+    with (
+        engine.following(open_ended=True),
+        unchecked_distributions(),
+        nullcontext() if callbacks or names_a_network(config.hyperparams) else streamlined(model),
+    ):
+        model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
+        if not engine.stopped:
+            _play_until_the_simulator_is_free(engine)
+    engine.observer.read_gauges()
+    if engine.recorder.last_dump < model.num_timesteps:
+        dump_logs(model)
+    engine.milestones.save_final()
+    if engine.controls.watching:
+        engine.camera.shoot()
+    engine.share_policy(now=True)
+    engine.controls.answer()
+    return State.STOPPED if engine.stopped else State.FINISHED
+
+
+def _play_until_the_simulator_is_free(engine: Engine) -> None:
+    """The last evaluation, too, waits for the episode to end. Nothing of these steps is kept."""
+    model, config = engine.subject.model, engine.subject.config
+    if not engine.milestones.evaluation_due:
+        return
+    normalizer, observation, state = model.get_vec_normalize_env(), model._last_obs, None
+    if normalizer:
+        normalizer.training = False
+    with suppress(Interrupt):
+        for _ in range(config.eval.max_steps):
+            masks = {"action_masks": model.env.env_method("action_masks")} if config.algorithm.uses_masks else {}
+            action, state = model.predict(observation, state, deterministic=True, **masks)
+            observation = model.env.step(action)[0]
+            with engine.attendant.stepping():
+                engine.attendant.attend()
+            if not engine.milestones.evaluation_due:
+                break
+    if normalizer:
+        normalizer.training = True
+
+
+def _close(cleanup: ExitStack, link: Link, *, can_be_killed: bool) -> None:
+    def close() -> None:
+        try:
+            cleanup.close()
+        except (Exception, SystemExit) as error:
+            finding = explain(error, link.progress.steps)
+            link.emit(replace(finding, severity="warning", message=f"Closing the environment raised {finding.message}"))
+
+    if can_be_killed:
+        close()
+        return
+    # Nothing can end a thread, so a `close()` that hangs is left behind.
+    closer = threading.Thread(target=close, name="closing", daemon=True)
+    closer.start()
+    closer.join(_SECONDS_TO_CLOSE_IN_A_THREAD)

@@ -1,0 +1,150 @@
+"""The training environments, in the trainer's process or each in its own."""
+
+import io
+import multiprocessing.connection
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
+
+from ...config.run_config import RunConfig
+from ...doctor import stack_reporter
+from ...doctor.exceptions import Diagnosed, crash_finding, explain
+from ...envs.factory import assemble
+from ...envs.wrappers import Env
+from ...runs.status import Finding
+from .wrapper import Tap
+
+_SECONDS_TO_CLOSE = 5
+_CONFESSION = ".confession"
+
+
+def build_training_env(config: RunConfig, monitor_prefix: str, witnesses: Path) -> VecEnv:
+    """As SB3's `make_vec_env`, with a `Tap` on each environment."""
+    factories = [partial(_make, config, rank, monitor_prefix) for rank in range(config.n_envs)]
+    env = Workers(factories, witnesses) if config.vec_env == "subproc" else DummyVecEnv(list(factories))
+    env.seed(config.seed)
+    return env
+
+
+def worker_title(rank: int) -> str:
+    return f"Environment {rank}"
+
+
+def _make(config: RunConfig, rank: int, monitor_prefix: str) -> Tap:
+    def monitored(env: Env) -> Env:
+        env.action_space.seed(config.seed + rank)
+        monitor: Monitor[Any, Any] = Monitor(
+            env, f"{monitor_prefix}{rank}", **config.hyperparams["monitor_kwargs"] or {}
+        )
+        if writer := monitor.results_writer:
+            writer.file_handler.close()
+            writer.file_handler = _PatientFile(Path(writer.file_handler.name))
+            writer.logger = type(writer.logger)(writer.file_handler, writer.logger.fieldnames)
+        return monitor
+
+    return Tap(assemble(config, monitor=monitored), config)
+
+
+class _PatientFile(io.StringIO):
+    """Keeps rows that a full disk refuses for later. An error inside `step` would cost the run its episode."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path, self._size = path, path.stat().st_size
+
+    def flush(self) -> None:
+        data = self.getvalue().encode()
+        with suppress(OSError):
+            with self._path.open("r+b") as file:
+                file.seek(self._size)
+                file.write(data)
+            self._size += len(data)
+            self.seek(0)
+            self.truncate()
+
+
+class _Confessing(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, factory: Callable[[], Tap], witnesses: Path, rank: int) -> None:
+        stack_reporter.Witness(witnesses, worker_title(rank), native=True)
+        self._call = partial(confessing, witnesses, rank)
+        self._tap = self._call(factory)
+        super().__init__(self._tap)
+
+    def step(self, action: Any) -> Any:
+        return self._call(self._tap.step, action)
+
+    def reset(self, **options: Any) -> Any:
+        return self._call(self._tap.reset, **options)
+
+    def reins_call(self, *arguments: Any) -> Any:
+        return self._call(self._tap.reins_call, *arguments)
+
+
+def confessing(witnesses: Path, rank: int, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Leaves a note if the call raises. SB3's workers only close their pipe."""
+    try:
+        return function(*args, **kwargs)
+    except BaseException as error:
+        finding = explain(error, 0)
+        detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
+        stack_reporter.leave(witnesses / f"{os.getpid()}{_CONFESSION}", replace(finding, detail=detail))
+        raise
+
+
+class Workers(SubprocVecEnv):
+    def __init__(self, factories: list[partial[Tap]], witnesses: Path) -> None:
+        self._witnesses = witnesses
+        self._failure: Diagnosed | None = None
+        with self._explained():
+            super().__init__([partial(_Confessing, each, witnesses, rank) for rank, each in enumerate(factories)])
+
+    def step_async(self, actions: Any) -> None:
+        with self._explained():
+            super().step_async(actions)
+
+    def step_wait(self) -> Any:
+        with self._explained():
+            return super().step_wait()
+
+    def reset(self) -> Any:
+        with self._explained():
+            return super().reset()
+
+    def env_method(self, *args: Any, **kwargs: Any) -> list[Any]:
+        with self._explained():
+            return super().env_method(*args, **kwargs)
+
+    def close(self) -> None:
+        if not self._failure:  # SB3 would wait for a reply that has been read already
+            super().close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        if self._failure:
+            raise self._failure
+        try:
+            yield
+        except (EOFError, ConnectionError):
+            self._failure = Diagnosed(why_a_worker_died(self, self._witnesses))
+            for process in self.processes:
+                process.kill()
+            raise self._failure from None
+
+
+def why_a_worker_died(env: SubprocVecEnv, witnesses: Path) -> Finding:
+    ended = multiprocessing.connection.wait([each.sentinel for each in env.processes], _SECONDS_TO_CLOSE)
+    rank, process = next(
+        ((rank, each) for rank, each in enumerate(env.processes) if each.sentinel in ended), (0, env.processes[0])
+    )
+    process.join(1)
+    stem = witnesses / str(process.pid)
+    confession: Finding | None = stack_reporter.read(stem.with_suffix(_CONFESSION))
+    return confession or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)

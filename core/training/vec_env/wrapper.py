@@ -1,0 +1,132 @@
+"""The one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from ...config.run_config import RunConfig
+from ...doctor.exceptions import Diagnosed, sentence_of, traceback_of
+from ...doctor.observation_checks import misfit
+from ...envs import state
+from ...envs.description import EnvDescription, describe
+from ...envs.frames import Frame, Text
+from ...envs.keepalive import Keepalive, keepalive_method
+from ...envs.keymaps.defaults import keymap_for
+from ...envs.keymaps.keymap import KeyMap
+from ...envs.legacy_gym.wrapper import innermost
+from ...envs.renderer import Artist
+from ...envs.wrappers import Env
+from ...errors import BadSetting
+from ...runs.status import Finding
+
+StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+class Tap(gym.Wrapper[Any, Any, Any, Any]):
+    """The engine reaches its methods through `reins_call`. They return their trouble: raising would end a worker."""
+
+    def __init__(self, env: Env, config: RunConfig, *, checking: bool = True) -> None:
+        super().__init__(env)
+        self._artist = Artist(env, config.watch.draw)
+        self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
+        self._checking, self._shape = checking, env.observation_space.shape
+        self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
+        name = config.simulator.keepalive
+        self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
+        self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()
+        self._misfit: Finding | None = None
+        self.between_episodes: Callable[[], None] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.env, name)  # a script may reach through to its own environment
+
+    def step(self, action: Any) -> StepResult:
+        if self._checks_actions and not np.isfinite(action).all():  # it may be on its way to a real motor
+            raise ValueError(f"the policy chose the action {action}, which has nan or inf in it")
+        with self._turn:
+            result = self.env.step(action)
+        if self._keepalive:
+            self._keepalive.note_step()
+        self._check(result[0])
+        return result
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        if self.between_episodes:
+            self.between_episodes()
+        with self._turn:
+            result = self.env.reset(**arguments)
+        self._check(result[0])
+        return result
+
+    def close(self) -> None:
+        self.let_go()
+        self.env.close()
+
+    def reins_call(self, method: str, *arguments: Any) -> Any:
+        return getattr(self, method)(*arguments)
+
+    def let_go(self) -> None:
+        if self._keepalive:
+            self._keepalive.stop()
+
+    def describe(self) -> EnvDescription | BadSetting:
+        try:
+            return describe(self.env)
+        except BadSetting as problem:
+            return problem
+
+    def title(self) -> str:
+        spec = self.unwrapped.spec
+        return spec.id if spec else type(innermost(self)).__name__
+
+    def misfit(self) -> Finding | None:
+        """The first observation that SB3 could store although it did not fit."""
+        return self._misfit
+
+    def keymap(self) -> KeyMap:
+        return keymap_for(self.env)
+
+    def on_show(self) -> AbstractContextManager[None]:
+        return self._artist.expecting_frames()
+
+    def drive(self, action: Any) -> StepResult:
+        """A person's step."""
+        with self.on_show():
+            return self.step(action)
+
+    def capture(self) -> bytes | state.NotCapturable:
+        if self._is_simulator:
+            return state.NotCapturable("a simulator keeps its state in another program")
+        try:
+            return state.capture(self.env)
+        except state.NotCapturable as problem:
+            return problem
+
+    def restore(self, data: bytes) -> state.NotCapturable | None:
+        try:
+            state.restore(self.env, data)
+        except state.NotCapturable as problem:
+            return problem
+        return None
+
+    def picture(self) -> Frame | Text | Finding | None:
+        try:
+            with self._turn:
+                return self._artist.picture()
+        except (Exception, SystemExit) as error:
+            message = f"The environment could not be drawn, and training goes on without that: {sentence_of(error)}"
+            advice = "Mend render(), or name a function that draws it in watch.draw."
+            return Finding("render", "warning", 0, message, traceback_of(error), advice=advice)
+
+    def _check(self, observation: Any) -> None:
+        if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):
+            return
+        finding = misfit(observation, self.observation_space)
+        if finding and finding.severity == "error":
+            raise Diagnosed(finding)
+        self._misfit = self._misfit or finding

@@ -1,0 +1,49 @@
+"""What the window does about a finding: the fix, force stop, and the report."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QApplication, QWidget
+
+from ...core.launch.fixes import Way, prepare_fix, way_to_apply
+from ...core.launch.prepare import OVERWRITE_WARNING
+from ...core.runs.status import STALLED, Finding, guest_warning
+from ...core.supervisor.file_channel import report_on
+from ..models.run_controller import LiveRun
+from ..models.workspace import Workspace
+from ..widgets import confirm
+
+
+def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> None:
+    run, live = workspace.shown, workspace.live
+    if run is None:
+        return
+    if finding.code == STALLED and not finding.fix:
+        if live:
+            ask_before_forcing(window, live)
+    elif live and way_to_apply(finding.fix, run.config, run.status) is Way.CHANGE:
+        live.change(finding.fix)
+    else:
+        go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix))
+        if run.config.script:
+            confirm(window, "Resume", OVERWRITE_WARNING, go_on)
+        else:
+            go_on()
+
+
+def ask_before_forcing(window: QWidget, live: LiveRun) -> None:
+    status = live.model.status
+    text = "End the run's processes now? The model is saved first, if it can be reached."
+    confirm(window, "Force stop", f"{guest_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop)
+
+
+def copy_report(workspace: Workspace) -> None:
+    def copy(report: str) -> None:
+        QApplication.clipboard().setText(report)
+        workspace.noticed.emit(
+            "The report is on the clipboard. It has paths and output of yours: read it before sharing"
+        )
+
+    if workspace.shown:
+        workspace.noticed.emit("Writing the report…")
+        failed = partial(workspace.failed.emit, "The report cannot be written")
+        workspace.background.run("report", partial(report_on, workspace.shown.folder), copy, failed)

@@ -1,0 +1,86 @@
+"""Opens theatres, and models from elsewhere."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from ...core.config.changes import why_no_evaluation
+from ...core.config.run_config import RunConfig, parse_config
+from ...core.envs.registry import registered_ids
+from ...core.model_import.importer import ForeignModel, adopt_model, look_at_model
+from ...core.playback.messages import Part, Performer
+from ...core.runs.checkpoints import CheckpointInfo
+from ...core.runs.folder import RunFolder
+from ..dialogs.environment import EnvironmentDialog
+from ..dialogs.file_pickers import pick_file
+from ..models.run_model import RunModel
+from ..models.workspace import Workspace
+from ..theme import Theme
+from ..windows.playback_window import Theatre
+
+
+def why_no_playback(run: RunModel) -> str | None:
+    if run.config.simulator.single_instance and not run.status.state.is_over:
+        return "The run is using the simulator's one instance."
+    return why_no_evaluation(run.config)
+
+
+class Playback:
+    def __init__(self, window: QWidget, workspace: Workspace, theme: Theme) -> None:
+        self._window, self._workspace, self._theme = window, workspace, theme
+
+    def watch(self, checkpoint: CheckpointInfo | None, *, beside_the_first: bool = False) -> None:
+        if not (checkpoint and (run := self._workspace.shown)):
+            return
+        if problem := why_no_playback(run):
+            self._workspace.noticed.emit(problem)
+            return
+        # The checkpoint of step 0 is soon pruned, but the settings and the seed make that policy again.
+        can_rebuild = not run.config.script and all(each.step for each in run.checkpoints)
+        offered: list[Performer] = [*([Part.UNTRAINED] if can_rebuild else []), *run.checkpoints, Part.PERSON]
+        self._open(run.config, offered, (offered[0], checkpoint) if beside_the_first else (checkpoint,))
+
+    def play_by_hand(self) -> None:
+        shown = self._workspace.shown
+        env = shown.config.env if shown and not shown.config.script else "MountainCar-v0"
+        dialog = EnvironmentDialog(self._window, self._workspace.background, env)
+        dialog.accepted.connect(lambda: self._open(parse_config(dialog.settings()), [Part.PERSON], (Part.PERSON,)))
+        dialog.open()
+
+    def ask_for_model(self) -> None:
+        pick_file(self._window, "Open model", "SB3 models (*.zip)", self.open_model)
+
+    def open_model(self, path: Path) -> None:
+        self._workspace.background.run("model", partial(look_at_model, path.absolute()), self._ask, self._complain)
+
+    def _ask(self, model: ForeignModel) -> None:
+        named = (each for each in registered_ids() if re.search(rf"(?<![A-Za-z]){re.escape(each)}", str(model.path)))
+        dialog = EnvironmentDialog(self._window, self._workspace.background, next(named, ""), model)
+
+        def adopt() -> None:
+            workspace = self._workspace
+            work = partial(adopt_model, model, dialog.statistics, dialog.settings(), workspace.background.is_closing)
+            workspace.noticed.emit(f"Loading {model.path.name}…")
+            workspace.background.run(f"adopt {model.path}", work, opened, refused)
+
+        def opened(folder: RunFolder) -> None:
+            dialog.deleteLater()
+            self._workspace.open(folder)
+
+        def refused(error: BaseException) -> None:
+            dialog.verdict.setText(str(getattr(error, "problem", error)))
+            dialog.open()
+
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # it comes back as it was, if it has to
+        dialog.rejected.connect(dialog.deleteLater)
+        dialog.accepted.connect(adopt)
+        dialog.open()
+
+    def _complain(self, error: BaseException) -> None:
+        self._workspace.failed.emit("The model cannot be opened", error)
+
+    def _open(self, config: RunConfig, offered: list[Performer], chosen: tuple[Performer, ...]) -> None:
+        Theatre(self._window, self._workspace, self._theme, config, offered, chosen).show()

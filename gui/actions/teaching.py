@@ -1,0 +1,65 @@
+"""What the window does with the person's keys and episodes."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from ...core.envs.keymaps.keymap import KeyMap
+from ...core.launch.prepare import prepare_run
+from ...core.runs.demonstrations import Demonstration, export_episodes, list_demonstrations, set_discarded
+from ...core.util.formatting import counted
+from ..dialogs.file_pickers import pick_target
+from ..dialogs.keymap_editor import edit_keys
+from ..models.run_controller import LiveRun
+from ..models.workspace import Workspace
+
+
+def toggle_takeover(parent: QWidget, workspace: Workspace, live: LiveRun) -> None:
+    """The first takeover of an unknown environment starts with its keys."""
+
+    def drive(keymap: KeyMap) -> None:
+        live.model.set_keymap(keymap)
+        if workspace.live is live and not live.driving:
+            live.toggle_takeover()
+
+    if (keymap := live.model.keymap) and keymap.is_derived and not live.driving:
+        edit_keys(parent, workspace, keymap, "Drive", drive)
+    else:
+        live.toggle_takeover()
+
+
+def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) -> None:
+    if not (demonstration and (run := workspace.shown)):
+        return
+
+    def work() -> list[Demonstration]:
+        set_discarded(run.folder, demonstration, discarded=not demonstration.is_discarded)
+        return list_demonstrations(run.folder)
+
+    def done(demonstrations: list[Demonstration]) -> None:
+        run.set_demonstrations(demonstrations)
+        if workspace.live:
+            workspace.live.reconsider()
+
+    workspace.background.run(str(demonstration.path), work, done, partial(workspace.failed.emit, "That did not work"))
+
+
+def export_demonstrations(parent: QWidget, workspace: Workspace) -> None:
+    if not (run := workspace.shown):
+        return
+
+    def write(path: Path) -> None:
+        workspace.background.do(
+            partial(export_episodes, run.folder, path),
+            lambda count: workspace.noticed.emit(f"{counted(count, 'episode')} written to {path}"),
+            partial(workspace.failed.emit, "The episodes cannot be exported"),
+        )
+
+    pick_target(parent, "Export your episodes", f"{run.folder.name}_episodes", {"npz": "NumPy arrays"}, write)
+
+
+def start_from_demonstrations(workspace: Workspace) -> None:
+    if run := workspace.shown:
+        taught = {"teach.episodes": str(run.folder.path), "teach.enabled": True, "teach.guided": False}
+        workspace.train(partial(prepare_run, run.config.to_settings() | taught))

@@ -1,0 +1,1 @@
+"""The data behind the charts. There are no widgets here."""

@@ -1,0 +1,168 @@
+"""The New run dialog's environment: an id or a file, what that file offers, and its constructor's arguments."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QCompleter, QGridLayout, QPushButton, QWidget
+
+from ...core.config.parsers import Setting, read_literal_or_text
+from ...core.config.references import file_of, split_name
+from ...core.config.run_config import HYPERPARAM
+from ...core.envs.registry import registered_ids
+from ...core.envs.source_scan import Candidate, Parameter, trains_when_imported
+from ...core.errors import BadSetting
+from ...core.launch.file_info import Survey, survey
+from ..widgets import STRETCH, ComboBox, column, row, scrolling
+from ..workers.background import Background
+from .file_pickers import PYTHON_FILES, pick_file
+from .project_fields import ProjectFields
+from .setting_field import Field, SettingField, form
+
+ARGUMENT = HYPERPARAM + "env_kwargs."
+
+_SURVEY = "environment file"
+
+
+class Source(QObject):
+    """Its first fields go into `grid`, and the rest onto `page`."""
+
+    changed = Signal()
+    file_read = Signal()
+    script_wanted = Signal(Survey)
+
+    def __init__(self, grid: QGridLayout, background: Background) -> None:
+        super().__init__(grid.parentWidget())
+        self._background = background
+        self._file: Path | None = None
+        self.survey: Survey | None = None
+        self.problem: BadSetting | None = None
+        self.arguments: dict[str, SettingField] = {}
+        self.env_box, self.candidate_box = ComboBox(editable=True), ComboBox()
+        self.env_box.addItems(registered_ids())
+        self.env_box.setCurrentText("CartPole-v1")
+        completer = self.env_box.completer()
+        assert completer is not None
+        completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        self.env_field = Field(grid, "Environment", self.env_box)
+        self.env_field.add_button(
+            "Choose a Python file", partial(pick_file, self.env_box, "Environment", PYTHON_FILES, self.choose)
+        )
+        self._candidate_field = Field(grid, "In this file", self.candidate_box)
+        self._candidate_field.set_visible(False)
+
+        project, project_grid = form()
+        self.project = ProjectFields(project_grid)
+        self.script_button = QPushButton("Run it as a script…", autoDefault=False)
+        self.script_button.hide()
+        self._arguments_page, content = QWidget(), QWidget()
+        self._layout = column(row(self.script_button, STRETCH), self._arguments_page, project, spacing=3)
+        self._layout.setStretch(2, 1)
+        content.setLayout(self._layout)
+        self.page = scrolling(content)
+
+        self.env_box.currentTextChanged.connect(self._read_name)
+        self.candidate_box.currentIndexChanged.connect(self._ask_for_arguments)
+        self.script_button.clicked.connect(lambda: self.script_wanted.emit(self.survey))
+        for field in self.project.fields.values():
+            field.edited.connect(self.changed)
+
+    @property
+    def name(self) -> str:
+        typed = self.env_box.currentText().strip()
+        candidate = self.candidate_box.currentData()
+        return f"{self.survey.file}:{candidate.name}" if self.survey and candidate else typed
+
+    @property
+    def is_reading(self) -> bool:
+        return self._background.is_busy(_SURVEY)
+
+    @property
+    def fields(self) -> dict[str, SettingField]:
+        return self.project.fields | self.arguments
+
+    def missing_arguments(self) -> dict[str, BadSetting]:
+        required = (key for key, field in self.arguments.items() if field.setting.default is None and not field.text)
+        return {
+            key: BadSetting(key, "This argument needs a value: a number, text, a CSV file or file.py:name")
+            for key in required
+        }
+
+    def choose(self, file: Path) -> None:
+        self.env_box.setCurrentText(str(file))
+
+    def stop(self) -> None:
+        self._background.forget(_SURVEY)
+
+    def _read_name(self) -> None:
+        file = file_of(self.env_box.currentText().strip())
+        if file != self._file:
+            self._file = file
+            self.stop()
+            self._take_survey(None)
+            if file:
+                self._background.run(_SURVEY, partial(survey, file), self._take_survey, self._take_survey)
+        elif self.survey:
+            self._offer_candidates()
+        self.changed.emit()
+
+    def _take_survey(self, result: Survey | BaseException | None) -> None:
+        found = self.survey = result if isinstance(result, Survey) else None
+        self.problem = (
+            BadSetting("env", getattr(result, "problem", repr(result))) if isinstance(result, BaseException) else None
+        )
+        if found and (line := found.contents.trains_on_import):
+            self.problem = trains_when_imported(Path(found.file.name), line)
+        self.script_button.setVisible(bool(found and found.is_script))
+        self.project.show_project(found)
+        self._offer_candidates()
+        if found:
+            self.file_read.emit()
+
+    def _offer_candidates(self) -> None:
+        contents, typed = self.survey and self.survey.contents, split_name(self.env_box.currentText().strip())[1]
+        candidates = list(contents.candidates) if contents else []
+        if contents and typed and all(each.name != typed for each in candidates):
+            candidates.append(Candidate(typed, "name"))  # perhaps one that the file imports
+        wanted = typed or (contents and contents.obvious and contents.obvious.name)
+        with QSignalBlocker(self.candidate_box):
+            self.candidate_box.clear()
+            for candidate in candidates:
+                self.candidate_box.addItem(candidate.name, candidate)
+            self.candidate_box.setCurrentIndex(max(self.candidate_box.findText(wanted or ""), 0))
+        self._candidate_field.set_visible(bool(candidates))
+        self._ask_for_arguments()
+
+    def _ask_for_arguments(self) -> None:
+        candidate, typed = self.candidate_box.currentData(), {key: each.text for key, each in self.arguments.items()}
+        page, grid = form()
+        self.arguments = {}
+        if candidate and self.survey:
+            self._candidate_field.note.setText(f"A {candidate.kind} in {self.survey.file.name}")
+            for parameter in candidate.parameters:
+                field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, parameter)
+                field.line.setText(typed.get(ARGUMENT + parameter.name, ""))
+                field.edited.connect(self.changed)
+        self._layout.replaceWidget(self._arguments_page, page)
+        page.setVisible(bool(self.arguments))
+        self._arguments_page.hide()
+        self._arguments_page.deleteLater()
+        self._arguments_page = page
+        self.changed.emit()
+
+
+def _argument_field(grid: QGridLayout, parameter: Parameter) -> SettingField:
+    help = f"An argument of the constructor{parameter.annotation and ': '}{parameter.annotation}"
+    field = SettingField(grid, parameter.name, Setting(parameter.name, parameter.default, read_literal_or_text, help))
+    field.line.setPlaceholderText(parameter.default or "required")
+    kinds = "Tables and Python files (*.csv *.py);;All files (*)"
+
+    def take(path: Path) -> None:
+        field.line.setText(f"{path}:" if path.suffix == ".py" else str(path))
+        field.line.setFocus()
+
+    field.add_button(
+        f"Choose a file for {parameter.name}", partial(pick_file, field.editor, parameter.name, kinds, take)
+    )
+    return field

@@ -1,0 +1,1 @@
+"""The state that the window shows. There are no widgets here."""

@@ -1,0 +1,169 @@
+"""A run that this window can steer: its worker, its model, and the commands that steer it."""
+
+import uuid
+
+from PySide6.QtCore import QObject, Signal
+
+from ...core.config.run_config import Settings
+from ...core.envs.keymaps.keymap import KeyMap
+from ...core.protocol import commands
+from ...core.protocol.link import Answer, PolicyCopy
+from ...core.runs.folder import RunFolder
+from ...core.runs.status import Pace, State, Status
+from ..workers.run_worker import Worker
+from .run_model import RunModel
+
+GUIDED_EPISODES = 3
+_VIEWER = "window"
+PACE_TITLES = {Pace.MAX: "Maximum", Pace.REAL: "Real time", Pace.SLOW: "Slow motion"}
+
+_SHOWN_AT_ONCE = commands.Pause | commands.Resume | commands.SetPace | commands.TakeOver | commands.HandBack
+
+
+class LiveRun(QObject):
+    """`paused`, `driving` and `pace` follow the person at once, and the engine once it has caught up."""
+
+    changed = Signal()
+    noticed = Signal(str)
+    keymap_found = Signal(KeyMap)
+    located = Signal(str)
+    """With the stacks that `ask_where` asked for."""
+    policy_copied = Signal(PolicyCopy)
+    progressed = Signal(RunFolder, Status)
+    ended = Signal(object)
+    """With itself."""
+
+    def __init__(self, model: RunModel, worker: Worker, parent: QObject) -> None:
+        super().__init__(parent)
+        self.model = model
+        self.is_near = worker.has_keys_and_pictures
+        self.paused = False
+        self.driving = False
+        self.stopping = False
+        self.pace = Pace.MAX
+        self.policy: PolicyCopy | None = None
+        self._wish = commands.Watch(False, _VIEWER)
+        self._has_keys = False
+        self._awaited: set[str] = set()
+        self._questions: set[str] = set()
+        self._let_go = False
+        self._worker = worker
+        worker.setParent(self)
+        worker.caught_up.connect(self.model.catch_up)
+        worker.answered.connect(self._take_answer)
+        worker.config_changed.connect(self.model.set_config)
+        worker.config_changed.connect(self.changed)
+        worker.points_added.connect(self.model.add_points)
+        worker.checkpoints_changed.connect(self.model.set_checkpoints)
+        worker.marked.connect(self.model.add_mark)
+        worker.logged.connect(self.model.add_log)
+        worker.keymap_found.connect(self.keymap_found)
+        worker.demonstrations_changed.connect(self.model.set_demonstrations)
+        worker.policy_copied.connect(self._take_policy)
+        worker.noticed.connect(self.noticed)
+        worker.picture_waiting.connect(self._take_picture)
+        worker.status_changed.connect(self._take_status)
+        worker.finished.connect(self._end)
+
+    def let_go(self) -> None:
+        """Of a run in another process, which goes on."""
+        self._let_go = True
+        self._worker.requestInterruption()
+
+    def toggle_pause(self) -> None:
+        self.paused = not self.paused
+        self._send(*((commands.Pause(), "Paused") if self.paused else (commands.Resume(), "Resumed")))
+
+    def single_step(self) -> None:
+        self._send(commands.SingleStep(), "One step")
+
+    def set_pace(self, pace: Pace) -> None:
+        self.pace = pace
+        self._send(commands.SetPace(pace), f"Pace: {PACE_TITLES[pace].lower()}")
+
+    def save_checkpoint(self) -> None:
+        self._send(commands.SaveCheckpoint(), "Saving a checkpoint…")
+
+    def evaluate(self) -> None:
+        self._send(commands.Evaluate(), "Evaluating…")
+
+    def stop(self) -> None:
+        self.stopping = True
+        self._send(commands.Stop(), "Stopping and saving…")
+
+    def force_stop(self) -> None:
+        self.stopping = True
+        self._send(commands.ForceStop(confirmed=True), "Saving what can be reached, and ending the run's processes…")
+
+    def ask_where(self) -> None:
+        self._send(commands.Where(), "Asking where the run is…")
+
+    def change(self, settings: Settings) -> None:
+        self._send(commands.Change(settings), "Changing settings…")
+
+    def toggle_takeover(self) -> None:
+        self.driving = self._has_keys = not self.driving
+        if self.driving:
+            self.paused = False
+            episodes = GUIDED_EPISODES if self.model.config.teach.guided else 0
+            self._send(commands.TakeOver(keymap=self.model.keymap, episodes=episodes), "Taking over…")
+        else:
+            self._send(commands.HandBack(), "Handing back…")
+
+    def hold_keys(self, keys: tuple[str, ...]) -> None:
+        self._send(commands.HoldKeys(keys))
+
+    def reconsider(self) -> None:
+        self._send(commands.Reconsider())
+
+    def set_watched(self, watched: bool, *, pictures: bool = True, policy: bool = False) -> None:
+        if (wish := commands.Watch(watched and pictures, _VIEWER, watched and policy)) != self._wish:
+            self._wish = wish
+            self._send(wish)
+        if self._has_keys and self.driving and not watched:
+            self.toggle_takeover()  # or the idle action would go on being recorded as the person's
+
+    def _send(self, command: commands.Command, answer: str = "") -> None:
+        if not answer:
+            self._worker.send(command)
+            return
+        ticket = uuid.uuid4().hex
+        if isinstance(command, _SHOWN_AT_ONCE):
+            self._awaited.add(ticket)
+        if isinstance(command, commands.Where):
+            self._questions.add(ticket)
+        self._worker.send(commands.Tracked(ticket, command))
+        self.noticed.emit(answer)
+        self.changed.emit()
+
+    def _take_answer(self, answer: Answer) -> None:
+        self._awaited.discard(answer.ticket)
+        if answer.refusal:
+            self.noticed.emit(answer.refusal)
+        if answer.text and answer.ticket in self._questions:
+            self.located.emit(answer.text)
+
+    def _take_policy(self, policy: PolicyCopy) -> None:
+        self.policy = policy
+        self.policy_copied.emit(policy)
+
+    def _take_picture(self) -> None:
+        if picture := self._worker.take_picture():
+            self.model.set_picture(picture)
+
+    def _take_status(self, status: Status) -> None:
+        before = self.paused, self.driving, self.pace, self.model.status.state
+        if not self._awaited:
+            self.paused, self.driving, self.pace = status.state is State.PAUSED, status.person_driving, status.pace
+        self.model.set_status(status)
+        self.progressed.emit(self.model.folder, status)
+        if before != (self.paused, self.driving, self.pace, status.state):
+            self.changed.emit()
+
+    def _end(self) -> None:
+        self._worker.wait()
+        status = self.model.status
+        if status.state.is_over and not self._let_go:
+            outcome = f"{status.state.value.capitalize()} at step {status.steps:,}"
+            self.noticed.emit(f"{outcome}. The run is in {self.model.folder.path}")
+        self.ended.emit(self)

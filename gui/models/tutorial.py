@@ -1,0 +1,78 @@
+"""Leads a visitor through a preset for teaching: the agent fails, they drive, and it succeeds."""
+
+from PySide6.QtCore import QObject, Signal
+
+from ...core.config.presets import Preset, presets
+from ...core.playback.messages import Take
+from .live_view import LiveView
+from .run_controller import GUIDED_EPISODES, LiveRun
+from .workspace import Workspace
+
+_STEPS_ALONE = 4096
+
+
+class Guide(QObject):
+    """It holds training while it waits for the visitor: the budget would run out, or the agent find its own way."""
+
+    said = Signal(str)
+
+    def __init__(self, workspace: Workspace, view: LiveView) -> None:
+        super().__init__(workspace)
+        self._workspace = workspace
+        self._live: LiveRun | None = None
+        self._preset: Preset | None = None
+        self._episodes_before = 0
+        self.stage = self.text = ""
+        workspace.changed.connect(self._advance)
+        workspace.progressed.connect(self._advance)
+        view.episode_played.connect(self._judge)
+
+    def _advance(self) -> None:
+        live, shown = self._workspace.live, self._workspace.shown
+        if live is not self._live and (live or not self._live or shown is not self._live.model):
+            self._live, self.stage = live, ""
+            guided = (each for each in presets() if each.guide and live and live.model.config.teach.guided)
+            self._preset = next(
+                (each for each in guided if live and each.settings["env"] == live.model.config.env), None
+            )
+        if live and self._preset:
+            self._enter(self._stage_of(live, self._preset), live)
+        self._say()
+
+    def _stage_of(self, live: LiveRun, preset: Preset) -> str:
+        run = live.model
+        if live.driving:
+            return "driving"
+        if any((each.score or preset.goal - 1) >= preset.goal and not each.is_discarded for each in run.demonstrations):
+            return "success" if self.stage == "success" else "learning"
+        return "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_ALONE else "alone"
+
+    def _enter(self, stage: str, live: LiveRun) -> None:
+        before, self.stage = self.stage, stage
+        if stage == before:
+            return
+        if stage == "driving":
+            self._episodes_before = len(live.model.demonstrations)
+        elif (stage in ("invitation", "again") and not live.paused) or (stage == "learning" and live.paused):
+            live.toggle_pause()
+
+    def _judge(self, take: Take) -> None:
+        if self.stage == "learning" and self._preset and take.score >= self._preset.goal:
+            self.stage = "success"
+            self._say()
+
+    def _say(self) -> None:
+        text = self._preset.guide[self.stage] if self._preset and self.stage else ""
+        live = self._workspace.live
+        if text and not live:
+            text = "This run has ended. Press F5 to start afresh."
+        elif self.stage == "learning" and live and not live.model.config.teach.enabled:
+            text = "Learn from me is off, so the agent takes nothing from your episodes."
+        elif self.stage == "learning" and live and live.paused:
+            text = "Training is paused. Press P, and the agent learns from you."
+        elif self.stage == "driving" and self._live:
+            number = min(len(self._live.model.demonstrations) - self._episodes_before + 1, GUIDED_EPISODES)
+            text = f"Episode {number} of {GUIDED_EPISODES}. {text}"
+        if text != self.text:
+            self.text = text
+            self.said.emit(text)

@@ -1,0 +1,186 @@
+"""Shows the environment and, while it has the focus, takes the person's keys."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QFontDatabase,
+    QFontMetricsF,
+    QImage,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+    QPen,
+)
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from ...core.envs.frames import Frame, Picture, Text, Traces
+from ...core.util.formatting import format_value
+from ..curves.series import Floats
+from ..theme import Theme, translucent
+
+_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+_REPEAT_GAP_MS = 15
+_SHRUNK_FAR = 0.6
+_LARGEST_TEXT_ZOOM = 2.5
+_SMALLEST_TEXT_POINTS = 5
+
+
+class Screen(QWidget):
+    """Keys arrive through Qt's focus, so typing anywhere else drives nothing."""
+
+    keys_changed = Signal(object)
+    """A `tuple[str, ...]`: the keys that are down, oldest first."""
+    focus_changed = Signal()
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        self.picture: Picture | None = None
+        self.placeholder = ""
+        self.overlay = ""
+        self._wanted_keys: frozenset[str] = frozenset()
+        self._held: tuple[str, ...] = ()
+        # X11 repeats a held key as a release and a press of one time. On a busy machine Qt takes the pair for real.
+        self._releases: dict[str, int] = {}
+        self._release_timer = QTimer(self, singleShot=True, interval=_REPEAT_GAP_MS)
+        self._release_timer.timeout.connect(self._release)
+        self.setAccessibleName("The environment")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(200, 40)
+
+    def show_picture(self, picture: Picture | None) -> None:
+        self.picture = picture
+        self.update()
+
+    def show_words(self, *, placeholder: str, overlay: str) -> None:
+        if (placeholder, overlay) != (self.placeholder, self.overlay):
+            self.placeholder, self.overlay = placeholder, overlay
+            self.update()
+
+    def listen_for(self, keys: frozenset[str]) -> None:
+        if keys != self._wanted_keys:
+            self._wanted_keys = keys
+            self._hold(())
+            self.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = QKeySequence(event.key()).toString()
+        if self._releases.get(key) == event.timestamp():
+            del self._releases[key]
+        self._release()
+        if key not in self._wanted_keys:
+            super().keyPressEvent(event)
+        elif key not in self._held:  # a repeat counts too: the key may have gone down before the focus came
+            self._hold((*self._held, key))
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if not event.isAutoRepeat():
+            self._releases[QKeySequence(event.key()).toString()] = event.timestamp()
+            self._release_timer.start()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.focus_changed.emit()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._hold(())  # their release would go to someone else
+        self.focus_changed.emit()
+
+    def _release(self) -> None:
+        released, self._releases = self._releases, {}
+        self._hold(tuple(key for key in self._held if key not in released))
+
+    def _hold(self, keys: tuple[str, ...]) -> None:
+        if keys != self._held:
+            self._held = keys
+            self.keys_changed.emit(keys)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = QRectF(self.rect())
+        with QPainter(self) as painter:
+            if isinstance(self.picture, Frame):
+                area = self._paint_frame(painter, self.picture)
+            elif isinstance(self.picture, Text):
+                self._paint_text(painter, self.picture.text)
+            elif isinstance(self.picture, Traces):
+                self._paint_traces(painter, self.picture)
+            else:
+                painter.setPen(QColor(self._theme.colors.muted))
+                painter.drawText(area.adjusted(20, 0, -20, 0), _CENTRED, self.placeholder)
+            if self._wanted_keys:
+                painter.setPen(QPen(QColor(self._theme.colors.person), 4, j=Qt.PenJoinStyle.MiterJoin))
+                painter.drawRect(area.adjusted(2, 2, -2, -2))
+            if self.overlay:
+                self._paint_overlay(painter, area)
+
+    def _paint_frame(self, painter: QPainter, frame: Frame) -> QRectF:
+        height, width, _ = frame.pixels.shape
+        image = QImage(frame.pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+        target = self.rect()
+        target.setSize(image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
+        target.moveCenter(self.rect().center())
+        pixels = target.size() * self.devicePixelRatioF()
+        if pixels.width() < _SHRUNK_FAR * width:  # the painter's own smoothing would break thin lines up
+            image = image.scaled(pixels, mode=Qt.TransformationMode.SmoothTransformation)
+        # Enlarged pixel art stays crisp.
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, target.width() < 1.5 * width or width > 300)
+        painter.drawImage(target, image)
+        return QRectF(target)
+
+    def _paint_text(self, painter: QPainter, text: str) -> None:
+        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+        size = QFontMetricsF(font).size(0, text)
+        zoom = min((self.width() - 16) / size.width(), (self.height() - 8) / size.height(), _LARGEST_TEXT_ZOOM)
+        font.setPointSizeF(max(font.pointSizeF() * zoom * 0.95, _SMALLEST_TEXT_POINTS))
+        area = QRectF(QPointF(), QFontMetricsF(font).size(0, text))
+        area.moveTopLeft(
+            QPointF(max((self.width() - area.width()) / 2, 0), max((self.height() - area.height()) / 2, 0))
+        )
+        painter.save()
+        painter.setFont(font)
+        painter.setPen(QColor(self._theme.colors.text))
+        painter.drawText(area, Qt.AlignmentFlag.AlignLeft | Qt.TextFlag.TextDontClip, text)
+        painter.restore()
+
+    def _paint_traces(self, painter: QPainter, traces: Traces) -> None:
+        strips = {"Observation": traces.observations, "Action": traces.actions, "Reward": traces.rewards}
+        line = self.fontMetrics().height()
+        shown = list(strips.items())[: max(self.height() // (2 * line + 8), 1)]
+        height = self.height() / len(shown)
+        for index, (title, values) in enumerate(shown):
+            strip = QRectF(8, index * height + 4, self.width() - 16, height - 8)
+            if len(values):
+                self._paint_curves(painter, strip.adjusted(0, line + 2, 0, 0), values)
+            painter.setPen(QColor(self._theme.colors.text))
+            painter.drawText(strip, Qt.AlignmentFlag.AlignLeft, title)
+            painter.drawText(strip, Qt.AlignmentFlag.AlignRight, "  ".join(map(format_value, values[-1:].ravel()[:3])))
+
+    def _paint_curves(self, painter: QPainter, area: QRectF, values: Floats) -> None:
+        painter.fillRect(area, QColor(self._theme.colors.raised))
+        x = np.linspace(area.left(), area.right(), len(values))
+        for curve, color in zip(values.T, self._theme.colors.series, strict=False):
+            finite = curve[np.isfinite(curve)]
+            if len(finite) > 1:
+                # Each curve has a scale of its own: observations differ by orders of magnitude.
+                share = (curve - finite.min()) / np.ptp(finite) if np.ptp(finite) else curve * 0 + 0.5
+                painter.setPen(QColor(color))
+                from pyqtgraph import arrayToQPath  # not at launch
+
+                painter.drawPath(arrayToQPath(x, area.bottom() - 3 - share * (area.height() - 6), connect="finite"))
+
+    def _paint_overlay(self, painter: QPainter, area: QRectF) -> None:
+        font = self.font()
+        font.setBold(True)
+        font.setPointSizeF(font.pointSizeF() * (4.5 if self.overlay.isdigit() else 1.4))
+        painter.setFont(font)
+        plate = painter.boundingRect(area, _CENTRED, self.overlay).adjusted(-22, -6, 22, 6)
+        plate.moveTop(area.top() + 14)  # the action is usually in the middle or below
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(translucent("#10141a", 0.78))
+        painter.drawRoundedRect(plate, 10, 10)
+        painter.setPen(QColor("white"))
+        painter.drawText(plate, _CENTRED, self.overlay)

@@ -1,0 +1,73 @@
+"""The run's key figures, in large type."""
+
+import time
+
+from PySide6.QtWidgets import QProgressBar
+
+from ...core.runs.status import Phase, State, Status
+from ...core.supervisor.supervisor import RECENT_EPISODES
+from ...core.util.formatting import MISSING, format_duration, format_value
+from ..widgets import Card, ElidedLabel, column, row, tooltip
+
+_ALTERNATING = (Phase.COLLECTING, Phase.UPDATING)
+_SHORTEST_SHOWING = 0.6
+_BAR_STEPS = 1000
+
+
+class Headline(Card):
+    def __init__(self) -> None:
+        super().__init__()
+        self._phase = Phase.STARTING
+        self._phase_since = 0.0
+        self.figures: dict[str, ElidedLabel] = {}
+        self._captions: dict[str, ElidedLabel] = {}
+        tiles = row(spacing=12)
+        for name, caption, share in (
+            ("phase", "Phase", 13),
+            ("steps", "Steps", 12),
+            ("time", "Time left", 9),
+            ("speed", "Steps per second", 10),
+            ("reward", f"Reward, last {RECENT_EPISODES}", 10),
+            ("best", "Best evaluation", 9),
+        ):
+            self._captions[name], self.figures[name] = ElidedLabel(caption, "muted"), ElidedLabel(MISSING, "figure")
+            self.figures[name].setAccessibleDescription(caption)
+            tiles.addLayout(column(self._captions[name], self.figures[name], spacing=0), share)
+        self.figures["reward"].setToolTip(f"The mean of the agent's last {RECENT_EPISODES} training episodes")
+        self._bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False)
+        self._bar.setFixedHeight(4)
+        self._bar.setAccessibleName("Progress")
+        layout = column(tiles, self._bar, spacing=6)
+        layout.setContentsMargins(14, 9, 14, 11)
+        self.setLayout(layout)
+
+    def show_status(self, status: Status) -> None:
+        over = status.state.is_over
+        seconds = status.seconds_trained if over else status.seconds_left
+        self._captions["steps"].setText(f"Steps of {status.total_steps:,}")
+        where = status.phase.value.capitalize() if status.stall else status.place.partition(":")[0]
+        self._captions["phase"].setText(where or "Phase")
+        self.figures["phase"].setToolTip(tooltip(status.place))
+        self._captions["time"].setText("Time taken" if over else "Time left")
+        for name, text in (
+            ("phase", self._phase_text(status)),
+            ("steps", f"{status.steps:,}"),
+            ("time", MISSING if seconds is None else format_duration(seconds)),
+            ("speed", format_value(None if status.state is State.PAUSED else status.steps_per_second)),
+            ("reward", format_value(status.recent_reward)),
+            ("best", format_value(status.best_eval)),
+        ):
+            self.figures[name].setText(text)
+        self._bar.setValue(min(status.steps * _BAR_STEPS // max(status.total_steps, 1), _BAR_STEPS))
+
+    def _phase_text(self, status: Status) -> str:
+        """Collecting and updating can alternate a hundred times a second, which nobody could read."""
+        now = time.monotonic()
+        flickers = status.phase in _ALTERNATING and self._phase in _ALTERNATING
+        if status.phase is not self._phase and (not flickers or now - self._phase_since >= _SHORTEST_SHOWING):
+            self._phase, self._phase_since = status.phase, now
+        if status.state.is_over:
+            return status.state.value.capitalize()
+        if status.stall:
+            return "Stuck"
+        return "You drive" if self._phase is Phase.TAKEOVER else self._phase.value.capitalize()

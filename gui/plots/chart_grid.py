@@ -1,0 +1,315 @@
+"""A grid of equal cells. Unlike a layout, it knows where each is before there is a widget for it."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Collection
+from functools import partial
+from typing import Generic
+
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QMenu, QPushButton, QSlider, QWidget
+
+from ...core.util.formatting import counted
+from ..curves.metric_info import REWARD, Topic
+from ..curves.series import View
+from ..theme import Colors, Theme
+from ..widgets import GAP, STRETCH, ElidedLabel, SearchBox, column, label, row, scrolling, splitter
+from .axes import round_step, short_number
+from .chart import Chart, Subject
+from .layout_prefs import Arrangement
+
+_CHARACTERS = 27
+_LINES = 8
+
+_REDRAW_MS = 125
+_REST_MS = 60
+_TICKS_PER_SMALL_REDRAW = 6
+_SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+_DEFAULT_SMOOTHING = 0.05
+
+
+class Cells(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._count = 0
+        self._widgets: dict[int, QWidget] = {}
+
+    def clear(self, count: int) -> None:
+        for widget in self._widgets.values():
+            widget.hide()
+        self._count, self._widgets = count, {}
+        self._lay_out()
+
+    def place(self, index: int, widget: QWidget) -> bool:
+        """False if it is there already."""
+        if self._widgets.get(index) is widget:
+            return False
+        self._widgets[index] = widget
+        self._move(index, widget)
+        widget.show()
+        return True
+
+    def in_view(self) -> range:
+        seen, columns, pitch = self.visibleRegion().boundingRect(), self._columns(), self._pitch()
+        last = 0 if seen.isEmpty() else min((seen.bottom() // pitch + 1) * columns, self._count)
+        return range(seen.top() // pitch * columns, last)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._lay_out()
+
+    def _columns(self) -> int:
+        return max((self.width() + 2 * GAP) // (self.fontMetrics().averageCharWidth() * _CHARACTERS), 1)
+
+    def _pitch(self) -> int:
+        return self.fontMetrics().height() * _LINES + GAP
+
+    def _lay_out(self) -> None:
+        self.setFixedHeight(max(-(-self._count // self._columns()) * self._pitch() - GAP, 0))
+        for index, widget in self._widgets.items():
+            self._move(index, widget)
+
+    def _move(self, index: int, widget: QWidget) -> None:
+        (line, place), width = divmod(index, self._columns()), (self.width() + GAP) // self._columns()
+        widget.setGeometry(place * width, line * self._pitch(), width - GAP, self._pitch() - GAP)
+
+
+class ChartBoard(QWidget, Generic[Subject]):
+    """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn.
+
+    Making a chart is slow, so each is made when it first scrolls into view, and kept from run to run.
+    """
+
+    save_wanted = Signal(object)
+    """With the chart."""
+    split_key: str
+    """Where `window.ini` keeps the splitter's place."""
+
+    def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
+        super().__init__()
+        self._theme, self._arrangement = theme, arrangement
+        self._subject: Subject | None = None
+        self._metrics: set[str] = set()
+        self._ticks = itertools.count()
+        self.by_time = False
+        self.log_scale = False
+        self._zoom: tuple[float, float] | None = None
+        self.charts: dict[Topic, Chart[Subject]] = {}
+        self.large_topic = REWARD
+        self.small_topics: list[Topic] = []
+
+        self.smoothing = QSlider(Qt.Orientation.Horizontal)
+        self.smoothing.setMaximum(len(_SMOOTHING_SHARES) - 1)
+        self.smoothing.setPageStep(1)
+        self.smoothing.setValue(_SMOOTHING_SHARES.index(_DEFAULT_SMOOTHING))
+        self.smoothing.setFixedWidth(80)
+        self.smoothing.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.smoothing.setAccessibleName("Smoothing")
+        self._smoothing_text = ElidedLabel(role="muted")
+        self.filter = SearchBox("Filter charts")
+        self.filter.setFixedWidth(self.fontMetrics().horizontalAdvance("Filter charts") + 50)
+        self.tools = row(label("Smoothing", "muted"), self.smoothing, self._smoothing_text, self.filter, spacing=6)
+        self.tools.setStretch(2, 1)
+        self.tools.setContentsMargins(4, 0, 0, 0)
+
+        self._sheet, self._upper, self._lower, content = Cells(), QWidget(), QWidget(), QWidget()
+        self.unhide_button, self._no_match = QPushButton(), label("No chart matches.", "muted")
+        content.setLayout(column(self._no_match, self._sheet, row(self.unhide_button, STRETCH), STRETCH))
+        self._scroller = scrolling(content)
+        self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
+        self._upper.setLayout(top := column())
+        self._upper.setMinimumHeight(140)
+        self._top = top
+        self.setLayout(
+            column(
+                splitter(
+                    Qt.Orientation.Vertical,
+                    {self._upper: 53, self._lower: 47},
+                    arrangement.preferences,
+                    self.split_key,
+                    4,
+                )
+            )
+        )
+
+        self._timer = QTimer(self, interval=_REDRAW_MS)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self._catching_up = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._catching_up.timeout.connect(self.redraw)
+        self.smoothing.valueChanged.connect(self.redraw)
+        self.filter.textChanged.connect(self._rearrange)
+        self.unhide_button.clicked.connect(arrangement.show_all)
+        self._scroller.verticalScrollBar().valueChanged.connect(self.redraw)
+        arrangement.changed.connect(self._rearrange)
+        theme.changed.connect(self._recolor)
+
+    @abstractmethod
+    def _new_chart(self, topic: Topic, colors: Colors) -> Chart[Subject]: ...
+
+    @abstractmethod
+    def _metrics_of(self, subject: Subject) -> Collection[str]: ...
+
+    @abstractmethod
+    def _topics(self, metrics: set[str]) -> list[Topic]: ...
+
+    @abstractmethod
+    def _span(self, subject: Subject, *, by_time: bool) -> float: ...
+
+    @property
+    def topics(self) -> list[Topic]:
+        return list(dict.fromkeys([REWARD, *self._topics(self._metrics)]))
+
+    def chart(self, topic: Topic) -> Chart[Subject]:
+        if topic not in self.charts:
+            chart = self.charts[topic] = self._new_chart(topic, self._theme.colors)
+            chart.setParent(self._sheet)
+            chart.log_button.setChecked(self.log_scale)
+            chart.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            chart.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+            chart.customContextMenuRequested.connect(partial(self._offer_menu, chart))
+            chart.menu_button.clicked.connect(
+                lambda: self._offer_menu(chart, chart.menu_button.geometry().bottomLeft())
+            )
+            chart.canvas.x_moved.connect(partial(self._set_zoom, chart))
+            chart.canvas.reset_wanted.connect(self.reset_zoom)
+        return self.charts[topic]
+
+    def show_subject(self, subject: Subject, *, keep_zoom: bool) -> None:
+        """With `keep_zoom` it is the same as before, or much the same, and the next ticks draw it."""
+        is_first, self._subject = self._subject is None, subject
+        if (metrics := set(self._metrics_of(subject))) != self._metrics or is_first:
+            self._metrics = metrics
+            self._arrange()
+        if not keep_zoom:
+            self.reset_zoom()
+
+    def view(self) -> View:
+        assert self._subject is not None
+        steps, share = self._span(self._subject, by_time=False), _SMOOTHING_SHARES[self.smoothing.value()]
+        span = self._span(self._subject, by_time=True) if self.by_time else steps
+        window = round_step(max(share * steps * 0.7, 1)) if share else 0
+        return View(self._zoom or (0, span * 1.015), self.by_time, window)
+
+    def set_by_time(self, by_time: bool) -> None:
+        self.by_time = by_time
+        self.reset_zoom()
+
+    def set_log_scale(self, log_scale: bool) -> None:
+        self.log_scale = log_scale
+        for chart in self.charts.values():
+            chart.log_button.setChecked(log_scale)
+
+    def show_small_charts(self, shown: bool) -> None:
+        self._lower.setVisible(shown)
+
+    def change_smoothing(self, notches: int) -> None:
+        self.smoothing.setValue(self.smoothing.value() + notches)
+
+    def enlarge(self, topic: Topic) -> None:
+        self.large_topic = topic
+        self._rearrange()
+
+    def move_view(self, scale: float, shift: float) -> None:
+        """`shift` is a share of the view's width."""
+        low, high = self.view().x_range
+        middle, half = (low + high) / 2 + shift * (high - low), min(max((high - low) * scale / 2, 1e-3), 1e16)
+        self._zoom = middle - half, middle + half
+        self.redraw()
+
+    def reset_zoom(self) -> None:
+        self._zoom = None
+        for chart in self.charts.values():
+            chart.let_y_fit()
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._draw(slice(None))
+
+    def draw_large(self) -> None:
+        self._draw(slice(0))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        QTimer.singleShot(0, self, self.redraw)
+
+    def _tick(self) -> None:
+        # The small charts take turns, so that no one tick holds the window up.
+        self._draw(slice(next(self._ticks) % _TICKS_PER_SMALL_REDRAW, None, _TICKS_PER_SMALL_REDRAW))
+
+    def _draw(self, turn: slice) -> None:
+        subject = self._subject
+        if subject is None or not self.isVisible() or self.window().isMinimized():
+            return
+        if len(metrics := self._metrics_of(subject)) != len(self._metrics):
+            self._metrics = set(metrics)
+            self._arrange()
+        view = self.view()
+        self._smoothing_text.setText(f"{short_number(view.smoothing)} steps" if view.smoothing else "off")
+        for chart in (self.chart(self.large_topic), *map(self._place, self._sheet.in_view()[turn])):
+            chart.draw(subject, view)
+
+    def _place(self, index: int) -> Chart[Subject]:
+        chart = self.chart(topic := self.small_topics[index])
+        if self._sheet.place(index, chart):
+            chart.set_small(True)
+            chart.heading[0].setText(("★ " if topic.metric in self._arrangement.pinned else "") + topic.title)
+        return chart
+
+    def _rearrange(self) -> None:
+        self._arrange()
+        self.redraw()
+
+    def _arrange(self) -> None:
+        topics = self.topics
+        self.large_topic = self.large_topic if self.large_topic in topics else REWARD
+        others = [topic for topic in topics if topic != self.large_topic]
+        self.small_topics = self._arrangement.arranged(others, self.filter.text())
+        hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_topics)
+        self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
+        self.unhide_button.setVisible(bool(hidden))
+        self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_topics))
+        self._sheet.clear(len(self.small_topics))
+        self._set_large(self.chart(self.large_topic))
+        for index in self._sheet.in_view():
+            if self.small_topics[index] in self.charts:
+                self._place(index)
+
+    def _set_large(self, chart: Chart[Subject]) -> None:
+        if self._top.indexOf(chart) >= 0:
+            return
+        for other in self.charts.values():
+            if self._top.indexOf(other) >= 0:
+                other.setParent(self._sheet)
+        chart.set_small(False)
+        chart.heading[0].setText(chart.topic.title)
+        self._top.addWidget(chart)
+        chart.show()
+        self._top.activate()
+
+    def _offer_menu(self, chart: Chart[Subject], place: QPoint) -> None:
+        menu, topic, arrangement = QMenu(self), chart.topic, self._arrangement
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if topic != self.large_topic:
+            menu.addAction("Enlarge", lambda: self.enlarge(topic))
+            pin = "Unpin" if topic.metric in arrangement.pinned else "Pin to the top"
+            menu.addAction(pin, lambda: arrangement.toggle_pinned(topic.metric))
+            hide = "Show again" if topic.metric in arrangement.hidden else "Hide"
+            menu.addAction(hide, lambda: arrangement.toggle_hidden(topic.metric))
+        elif topic is not REWARD:
+            menu.addAction("Back to the reward", lambda: self.enlarge(REWARD))
+        menu.addAction("Linear scale" if chart.log_button.isChecked() else "Log scale", chart.log_button.toggle)
+        menu.addAction("Save as a picture…", lambda: self.save_wanted.emit(chart))
+        menu.popup(chart.mapToGlobal(place))
+
+    def _set_zoom(self, moved: Chart[Subject], low: float, high: float) -> None:
+        """That chart and the large one follow the mouse. The others take their turns, and catch up when it rests."""
+        self._zoom = low, high
+        self.draw_large()
+        if self._subject:
+            moved.draw(self._subject, self.view())
+        self._catching_up.start()
+
+    def _recolor(self) -> None:
+        for chart in self.charts.values():
+            chart.set_colors(self._theme.colors)
+        self.redraw()

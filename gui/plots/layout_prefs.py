@@ -1,0 +1,51 @@
+"""Which charts are pinned and which are hidden. It holds for every run, and is remembered."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from ..curves.metric_info import Topic
+
+_KEY = "charts/arrangement"
+
+
+class Arrangement(QObject):
+    changed = Signal()
+
+    def __init__(self, preferences: QSettings, parent: QObject) -> None:
+        super().__init__(parent)
+        self.preferences = preferences
+        self.pinned: list[str] = []
+        self.hidden: list[str] = []
+        with suppress(ValueError, TypeError, KeyError):
+            stored = json.loads(str(preferences.value(_KEY)))
+            self.pinned, self.hidden = list(map(str, stored["pinned"])), list(map(str, stored["hidden"]))
+
+    def arranged(self, topics: Sequence[Topic], words: str) -> list[Topic]:
+        """A filter also finds the hidden ones."""
+        if wanted := words.casefold().split():
+            topics = [e for e in topics if all(word in f"{e.title} {e.metric}".casefold() for word in wanted)]
+        else:
+            topics = [each for each in topics if each.metric not in self.hidden]
+        ranks = {metric: rank for rank, metric in enumerate(self.pinned)}
+        return sorted(topics, key=lambda each: ranks.get(each.metric, len(ranks)))
+
+    def toggle_pinned(self, metric: str) -> None:
+        self._keep(_toggled(self.pinned, metric), [each for each in self.hidden if each != metric])
+
+    def toggle_hidden(self, metric: str) -> None:
+        self._keep([each for each in self.pinned if each != metric], _toggled(self.hidden, metric))
+
+    def show_all(self) -> None:
+        self._keep(self.pinned, [])
+
+    def _keep(self, pinned: list[str], hidden: list[str]) -> None:
+        self.pinned, self.hidden = pinned, hidden
+        self.preferences.setValue(_KEY, json.dumps({"pinned": pinned, "hidden": hidden}))
+        self.changed.emit()
+
+
+def _toggled(metrics: list[str], metric: str) -> list[str]:
+    return [each for each in metrics if each != metric] if metric in metrics else [*metrics, metric]

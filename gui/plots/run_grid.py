@@ -1,0 +1,57 @@
+"""All the charts of one run."""
+
+import math
+from collections.abc import Collection
+
+from PySide6.QtCore import QMetaObject, QObject, Signal
+
+from ...core.runs.checkpoints import CheckpointInfo
+from ..curves.metric_info import Topic, topics_for
+from ..models.run_model import RunModel
+from ..theme import Colors
+from .chart_grid import ChartBoard
+from .run_chart import RunChart
+
+_SHORTEST_SPAN = 1000
+
+
+class RunBoard(ChartBoard[RunModel]):
+    checkpoint_clicked = Signal(CheckpointInfo)
+    split_key = "RunBoard/split"
+    _connection: QMetaObject.Connection | None = None
+
+    def show_run(self, run: RunModel) -> None:
+        if self._connection:
+            QObject.disconnect(self._connection)
+        self._connection = run.episodes_added.connect(self.draw_large)  # sooner than the next tick
+        self.show_subject(run, keep_zoom=self._subject is not None and self._subject.folder == run.folder)
+
+    def _new_chart(self, topic: Topic, colors: Colors) -> RunChart:
+        chart = RunChart(topic, colors)
+        chart.checkpoint_clicked.connect(self.checkpoint_clicked)
+        return chart
+
+    def _metrics_of(self, run: RunModel) -> Collection[str]:
+        return run.series
+
+    def _topics(self, metrics: set[str]) -> list[Topic]:
+        return topics_for(metrics)
+
+    def _span(self, run: RunModel, *, by_time: bool) -> float:
+        return _time_span(run) if by_time else step_span(run)
+
+
+def step_span(run: RunModel) -> float:
+    """The budget, so that the axis stands still; but it starts closer in, to show the first steps."""
+    status = run.status
+    if status.state.is_over:
+        return max(1.0, status.steps, run.series.last(by_time=False))
+    span = float(max(status.total_steps, 1))
+    while span / 4 >= _SHORTEST_SPAN and status.steps < span / 8:
+        span /= 4
+    return span
+
+
+def _time_span(run: RunModel) -> float:
+    elapsed = max(run.status.heartbeat - run.series.start_time, 1.0)
+    return elapsed if run.status.state.is_over else 10 * 1.5 ** max(math.ceil(math.log(elapsed / 10, 1.5)), 0)

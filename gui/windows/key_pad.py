@@ -1,0 +1,54 @@
+"""A small window that stays on top and holds the keys, while a person watches a simulator's own window."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QHideEvent, QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+from ...core.runs.status import State
+from ..models.run_model import RunModel
+from ..panels.env_view import Screen
+from ..panels.key_legend import KeyLegend
+from ..theme import Theme
+from ..widgets import column, label, row, set_role
+
+
+class KeyPad(QWidget):
+    """It has no parent, so that it stays when the main window is minimised."""
+
+    hidden = Signal()
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(None, Qt.WindowType.Window | Qt.WindowType.WindowStaysOnTopHint)
+        self.setWindowTitle("Key pad")
+        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self.badge, self.display, self.legend = label("AGENT", "agent"), Screen(theme), KeyLegend()
+        self.setLayout(column(row(self.badge, self.display), self.legend, margin=10, spacing=8))
+        self.resize(self.fontMetrics().averageCharWidth() * 52, 1)
+        self.setFocusProxy(self.display)
+        self.display.keys_changed.connect(self.legend.light)
+
+    def show_state(self, run: RunModel | None, *, driving: bool) -> None:
+        keymap = run.keymap if run else None
+        self.badge.setText("YOU" if driving else "AGENT")
+        set_role(self.badge, "you" if driving else "agent")
+        if keymap:
+            self.legend.show_keymap(keymap)
+        self.legend.setVisible(keymap is not None)
+        self.display.listen_for(keymap.keys if keymap and driving else frozenset())
+        if not run:
+            words = "No run is training here"
+        elif not self.display.hasFocus():
+            words = "Click here for the keys"
+        elif run.status.state is State.PAUSED:
+            words = "Paused. P resumes"
+        elif driving:
+            words = f"Starting in {run.status.countdown}" if run.status.countdown else "T hands back"
+        else:
+            words = "Press T to take over"
+        self.display.show_words(placeholder=words, overlay="")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.display.setFocus()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.hidden.emit()

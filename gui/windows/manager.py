@@ -1,0 +1,134 @@
+"""The windows beside the main one that show its run and take its keys: the presenter and the key pad."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QSettings, Qt
+from PySide6.QtGui import QAction, QGuiApplication, QScreen
+from PySide6.QtWidgets import QMenu, QWidget
+
+from ...core.launch.prepare import prepare_run
+from ...core.runs.folder import RunFolder
+from ..models.live_view import LiveView
+from ..models.tutorial import Guide
+from ..models.workspace import Workspace
+from ..theme import Theme
+from .key_pad import KeyPad
+
+if TYPE_CHECKING:
+    from .presenter import Presenter
+
+_DISPLAY = "presenter/display"
+
+
+class Presenting(QObject):
+    """Each window is made when it is first wanted. `actions` are those that work in it too."""
+
+    def __init__(
+        self, window: QWidget, workspace: Workspace, theme: Theme, preferences: QSettings, view: LiveView, guide: Guide
+    ) -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._theme, self._preferences = window, workspace, theme, preferences
+        self._view, self._guide = view, guide
+        self.actions: Iterable[QAction] = ()
+        self.presenter: Presenter | None = None
+        self.pad: KeyPad | None = None
+        self._repeating: RunFolder | None = None
+        workspace.changed.connect(self.refresh)
+        workspace.progressed.connect(self._show_pad)
+
+    @property
+    def front_window(self) -> QWidget:
+        """Where a dialog must open to be seen."""
+        own = (each for each in (self.presenter, self.pad) if each and each.isVisible() and each.isActiveWindow())
+        return next(own, self._window)
+
+    @property
+    def is_on_stage(self) -> bool:
+        return bool(self.presenter and self.presenter.isVisible())
+
+    @property
+    def has_a_window(self) -> bool:
+        return any(each and each.isVisible() for each in (self.presenter, self.pad))
+
+    def toggle_presenter(self) -> None:
+        if self.presenter is None:
+            from .presenter import Presenter
+
+            self.presenter = Presenter(self._theme)
+            self.presenter.addActions(list(self.actions))
+            self.presenter.env.display.keys_changed.connect(self._workspace.hold_keys)
+            self.presenter.closed.connect(self._window.activateWindow)
+            self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden
+            self.presenter.show_guide(self._guide.text)
+            self._guide.said.connect(self.presenter.show_guide)
+        if self.is_on_stage:
+            self.presenter.close()
+        else:
+            self.presenter.present_on(self._display())
+        self.refresh()
+
+    def toggle_pad(self) -> None:
+        if self.pad is None:
+            self.pad = KeyPad(self._theme)
+            self.pad.addActions(list(self.actions))
+            self.pad.display.keys_changed.connect(self._workspace.hold_keys)
+            self.pad.display.focus_changed.connect(self._show_pad)
+            self.pad.hidden.connect(self._workspace.changed)
+        self.pad.setVisible(not self.pad.isVisible())
+        if self.pad.isVisible():
+            self.pad.activateWindow()
+            self.pad.display.setFocus()
+        self._workspace.changed.emit()
+
+    def list_displays(self, menu: QMenu) -> None:
+        menu.clear()
+        for number, screen in enumerate(QGuiApplication.screens(), start=1):
+            size = screen.size() * screen.devicePixelRatio()
+            action = menu.addAction(f"&{number}  {screen.name().replace('&', '&&')}, {size.width()}×{size.height()}")
+            action.setCheckable(True)
+            action.setChecked(screen is self._display())
+            action.triggered.connect(partial(self._choose_display, screen.name()))
+
+    def start_afresh(self) -> None:
+        """The run that is shown ends, and a new one with its settings starts."""
+        if run := self._workspace.shown:
+            self._repeating = run.folder
+            if self._workspace.live and not self._workspace.live.stopping:
+                self._workspace.live.stop()
+            self.refresh()
+
+    def refresh(self) -> None:
+        workspace = self._workspace
+        run, live = workspace.shown, workspace.live
+        if self._repeating and not live:
+            wanted, self._repeating = self._repeating, None
+            if run and run.folder == wanted:
+                for_a_visitor = {"teach.enabled": True} if run.config.teach.guided else {}
+                workspace.train(partial(prepare_run, run.config.to_settings() | for_a_visitor))
+        if self.presenter:
+            self.presenter.show_run(run, workspace.near)
+        self._show_pad()
+        self._view.set_seen(self.has_a_window or not self._window.isMinimized(), is_on_stage=self.is_on_stage)
+
+    def close(self) -> None:
+        for each in filter(None, (self.presenter, self.pad)):
+            each.blockSignals(True)
+            each.close()
+            each.deleteLater()
+        self.presenter = self.pad = None
+
+    def _choose_display(self, name: str, _is_checked: bool = True) -> None:
+        self._preferences.setValue(_DISPLAY, name)
+        if self.presenter and self.presenter.isVisible():
+            self.presenter.present_on(self._display())
+
+    def _display(self) -> QScreen:
+        chosen = (each for each in QGuiApplication.screens() if each.name() == self._preferences.value(_DISPLAY))
+        return next(chosen, self._window.screen())
+
+    def _show_pad(self) -> None:
+        if self.pad and self.pad.isVisible():
+            live = self._workspace.near
+            self.pad.show_state(live.model if live else None, driving=bool(live and live.driving))

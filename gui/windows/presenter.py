@@ -1,0 +1,140 @@
+"""One run on a whole screen, large enough for the back of a room."""
+
+import math
+import threading
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QResizeEvent, QScreen
+from PySide6.QtWidgets import QWidget
+
+from ...core.config.references import short_name
+from ...core.util.formatting import format_value
+from ..curves.metric_info import REWARD
+from ..curves.series import View
+from ..models.run_controller import LiveRun
+from ..models.run_model import RunModel
+from ..panels.env_panel import EnvPanel
+from ..plots.axes import round_step
+from ..plots.run_chart import RunChart
+from ..plots.run_grid import step_span
+from ..theme import Theme
+from ..widgets import Card, ElidedLabel, column, label, row
+
+_REDRAW_MS = 150
+_FIRST_SPAN = 8000
+_PIXELS_PER_POINT = 52
+_STYLE = """
+QWidget {{ font-size: {base}pt; }}
+QLabel[role="title"], QLabel[role="guide"] {{ font-size: {medium}pt; }}
+QLabel[role="agent"], QLabel[role="you"] {{ font-size: {large}pt; padding: 0 {base}px; }}
+QLabel[role="key"], QLabel[role="held-key"] {{ font-size: {medium}pt; padding: 0 {base}px; }}
+QLabel[role="figure"] {{ font-size: {huge}pt; }}
+"""
+
+
+class Presenter(QWidget):
+    closed = Signal()
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.setObjectName("presenter")
+        self.setWindowTitle("Presenter")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self._run: RunModel | None = None
+        self._live: LiveRun | None = None
+        self._awake = threading.Event()
+        self.env, self.chart = EnvPanel(theme), RunChart(REWARD, theme.colors, boldness=2.8)
+        self.env.episode.shows_actions = False
+        self.chart.log_button.hide()
+        self.chart.menu_button.hide()
+        self.chart.heading[1].hide()
+        self.title, self.guide = ElidedLabel(role="title"), label(role="guide", wrap=True)
+        self.figures = {name: ElidedLabel(role="figure") for name in ("Agent", "You", "Steps")}
+        numbers, tiles = Card(), {}
+        for name, figure in self.figures.items():
+            tiles[name] = column(
+                ElidedLabel(name if name != "Steps" else "Steps of practice", "muted"), figure, spacing=0
+            )
+        numbers.setLayout(column(row(tiles["Agent"], tiles["You"]), tiles["Steps"], margin=16, spacing=4))
+        side = column(numbers, self.chart)
+        side.setStretch(1, 1)
+        middle = row(self.env, side)
+        middle.setStretch(0, 70)
+        middle.setStretch(1, 30)
+        footer = self._footer = label(role="muted")
+        footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout = column(self.title, self.guide, middle, footer, margin=16)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.show_guide("")
+        self._timer = QTimer(self, interval=_REDRAW_MS)
+        self._timer.timeout.connect(self._redraw)
+        theme.changed.connect(lambda: self.chart.set_colors(theme.colors))
+        self.env.display.focus_changed.connect(self._show_state)
+
+    def present_on(self, screen: QScreen) -> None:
+        self.setScreen(screen)
+        self.setGeometry(screen.geometry())
+        self.showFullScreen()
+        self.activateWindow()
+        self.env.display.setFocus()
+        if not self._timer.isActive():
+            self._timer.start()
+            self._awake = threading.Event()
+            threading.Thread(target=_keep_the_screen_on, args=(self._awake,), name="reins-awake", daemon=True).start()
+
+    def show_run(self, run: RunModel | None, live: LiveRun | None) -> None:
+        if run is not self._run:
+            for each, change in ((self._run, "disconnect"), (run, "connect")):
+                if each:
+                    getattr(each.picture_changed, change)(self._show_picture)
+                    getattr(each.status_changed, change)(self._show_state)
+        self._run, self._live = run, live
+        self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  F11 leaves")
+        self._show_picture()
+        self._redraw()
+
+    def show_guide(self, text: str) -> None:
+        self.guide.setText(text)
+        self.guide.setVisible(bool(text))
+        self.title.setVisible(not text)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        base = round(min(self.height(), self.width() * 9 / 16) / _PIXELS_PER_POINT * 96 / self.logicalDpiY())
+        self.setStyleSheet(_STYLE.format(base=base, medium=round(base * 1.4), large=base * 2, huge=round(base * 2.8)))
+        self.chart.canvas.set_text_size(base * 0.85)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._timer.stop()
+        self._awake.set()
+        self.closed.emit()
+
+    def _show_picture(self) -> None:
+        if self._run and self.isVisible():
+            self.env.show_picture(self._run)
+            self._show_state()
+
+    def _show_state(self) -> None:
+        if self._run and self.isVisible():
+            self.env.show_state(self._run, ours=bool(self._live), driving=bool(self._live and self._live.driving))
+
+    def _redraw(self) -> None:
+        if not ((run := self._run) and self.isVisible()):
+            return
+        status = run.status
+        span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
+        self.title.setText(f"{run.config.algorithm.title} learns {short_name(run.config.env)}")
+        self.figures["Agent"].setText(format_value(status.recent_reward))
+        self.figures["You"].setText(format_value(run.persons_score))
+        self.figures["Steps"].setText(f"{status.steps:,}")
+        self.env.episode.show_status(status, of_training=not run.take)
+        self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))
+
+
+def _keep_the_screen_on(until: threading.Event) -> None:
+    """On a thread of its own, since asking the desktop can take a while. A desktop that cannot be asked is let be."""
+    import wakepy
+
+    with wakepy.keep.presenting(on_fail="pass"):
+        until.wait()

@@ -1,0 +1,60 @@
+"""The thread that stands for a stage in the window."""
+
+from collections import deque
+from pathlib import Path
+
+from PySide6.QtCore import QMetaMethod, QObject, QThread, Signal
+
+from ...core.config.run_config import RunConfig
+from ...core.envs.keymaps.keymap import KeyMap
+from ...core.playback.client import News, Player
+from ...core.playback.messages import Scene
+
+
+class PlayerThread(QThread):
+    """Its parent waits for it at the end. Before that, `dismiss` lets it go without waiting."""
+
+    scene_shown = Signal(Scene)
+    keymap_found = Signal(KeyMap)
+    filmed = Signal(object)
+    """A `Path`."""
+    film_failed = Signal(object)
+    failed = Signal(object)
+    """The stage has gone, for this exception."""
+    _scene_waiting = Signal()
+
+    def __init__(self, config: RunConfig, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-player")
+        self._player = Player(config)
+        self.send = self._player.send
+        self._scenes: deque[Scene] = deque(maxlen=1)
+        self._scene_waiting.connect(self._show_newest)
+
+    def dismiss(self) -> None:
+        for signal in (self.scene_shown, self.keymap_found, self.filmed, self.film_failed, self.failed):
+            if self.isSignalConnected(QMetaMethod.fromSignal(signal)):
+                signal.disconnect()
+        self.finished.connect(self.deleteLater)
+        self.requestInterruption()
+        if self.isFinished():
+            self.deleteLater()
+
+    def run(self) -> None:
+        try:
+            self._player.run(self._tell, self.isInterruptionRequested)
+        except Exception as error:
+            self.failed.emit(error)
+
+    def _tell(self, news: News) -> None:
+        if isinstance(news, Scene):
+            self._scenes.append(news)
+            self._scene_waiting.emit()
+        elif isinstance(news, KeyMap):
+            self.keymap_found.emit(news)
+        else:
+            (self.filmed if isinstance(news, Path) else self.film_failed).emit(news)
+
+    def _show_newest(self) -> None:
+        if self._scenes:
+            self.scene_shown.emit(self._scenes.pop())

@@ -1,0 +1,152 @@
+"""The threads that stand for a run in the window. All send the same signals."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from PySide6.QtCore import QObject, QThread, Signal
+
+from ...core.config.run_config import RunConfig
+from ...core.envs.frames import Picture
+from ...core.envs.keymaps.keymap import KeyMap
+from ...core.errors import BadInput
+from ...core.hosts.thread import host_in_thread
+from ...core.protocol.commands import Order
+from ...core.protocol.job import Job
+from ...core.protocol.link import Answer, Link, PolicyCopy
+from ...core.protocol.update import Bulletin
+from ...core.runs.folder import RunFolder
+from ...core.runs.marks import Mark
+from ...core.runs.record import RunRecord
+from ...core.runs.status import Status
+from ...core.supervisor.folder_connection import FarRun
+from ..curves.series import curves_of
+from .garbage_collection import freeze_what_is_loaded
+
+_STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
+_POLL_SECONDS = 0.05
+
+
+class Worker(QThread):
+    """Signals come in bulletins, ten a second unless a picture or an answer is waiting."""
+
+    caught_up = Signal(RunRecord, object)
+    """With its `Curves`."""
+    status_changed = Signal(Status)
+    answered = Signal(Answer)
+    points_added = Signal(object)
+    """A `dict[str, Points]`."""
+    checkpoints_changed = Signal(object)
+    """A `list[CheckpointInfo]`."""
+    demonstrations_changed = Signal(object)
+    """A `list[Demonstration]`."""
+    policy_copied = Signal(PolicyCopy)
+    config_changed = Signal(RunConfig)
+    marked = Signal(Mark)
+    logged = Signal(str)
+    noticed = Signal(str)
+    keymap_found = Signal(KeyMap)
+    picture_waiting = Signal()
+    """`take_picture` has one. A busy window skips to the newest, and never works through a backlog."""
+    refused = Signal(BadInput)
+    """The run could not start."""
+
+    has_keys_and_pictures = True
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._pictures: deque[Picture] = deque(maxlen=1)
+        self._early_orders: list[Order] = []
+        self._deliver: Callable[[Order], None] = self._early_orders.append
+        self._delivery = threading.Lock()
+
+    def send(self, order: Order) -> None:
+        with self._delivery, suppress(OSError):  # the run may just have ended
+            self._deliver(order)
+
+    def take_picture(self) -> Picture | None:
+        return self._pictures.pop() if self._pictures else None
+
+    def _deliver_to(self, deliver: Callable[[Order], None]) -> None:
+        with self._delivery:
+            self._deliver = deliver
+            for order in self._early_orders:
+                deliver(order)
+
+    def _relay(self, bulletin: Bulletin) -> None:
+        if bulletin.record:
+            self.caught_up.emit(bulletin.record, curves_of(bulletin.record))
+        for signal, news in (
+            (self.keymap_found, bulletin.keymap),
+            (self.config_changed, bulletin.config),
+            (self.points_added, bulletin.points),
+            (self.checkpoints_changed, bulletin.checkpoints),
+            *((self.marked, mark) for mark in bulletin.marks),
+            (self.demonstrations_changed, bulletin.demonstrations),
+            (self.policy_copied, bulletin.policy),
+            (self.logged, bulletin.log),
+            (self.noticed, bulletin.notice),
+            *((self.answered, answer) for answer in bulletin.answers),
+        ):
+            if news:
+                signal.emit(news)
+        if bulletin.picture:
+            self._pictures.append(bulletin.picture)
+            self.picture_waiting.emit()
+        self.status_changed.emit(bulletin.status)
+
+
+class TrainingWorker(Worker):
+    """The thread host: runs SB3's `learn()` itself."""
+
+    def __init__(self, job: Job, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-training")
+        self.setStackSize(_STACK_BYTES)
+        self._job = job
+
+    def run(self) -> None:
+        try:
+            host_in_thread(
+                self._job, Link(), self._relay, lambda started: self._deliver_to(started.send), freeze_what_is_loaded
+            )
+        except BadInput as error:
+            self.refused.emit(error)
+
+
+class RelayWorker(Worker):
+    """Follows a run in another process, until that ends or `requestInterruption`."""
+
+    def __init__(self, channel: Any, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-relay")
+        self._channel = channel
+
+    def run(self) -> None:
+        with suppress(OSError, EOFError):
+            self._deliver_to(self._channel.send)
+            while not self.isInterruptionRequested():
+                if self._channel.poll(_POLL_SECONDS):
+                    if (bulletin := self._channel.recv()) is None:
+                        break
+                    self._relay(bulletin)
+        with self._delivery:
+            self._channel.close()
+
+
+class FolderWorker(Worker):
+    """Follows and steers a run through its folder alone: one in a queue, or on another machine."""
+
+    has_keys_and_pictures = False
+
+    def __init__(self, folder: RunFolder, parent: QObject) -> None:
+        super().__init__(parent)
+        self.setObjectName("reins-folder")
+        self._run = FarRun(folder, self.isInterruptionRequested)
+
+    def run(self) -> None:
+        self._deliver_to(self._run.send)
+        with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
+            self._run.follow(self._relay)

@@ -1,0 +1,47 @@
+"""Lets the monkey loose in a real window, and fails on an error, a hang, a damaged run or a process left behind.
+
+Usage: .venv/bin/python tests/benchmarks/monkey_business.py thread|process [MINUTES] [SEED]
+"""
+
+import faulthandler
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "support"))
+
+from desktop import virtual_display
+from leaks import running_processes
+from listed import list_runs
+from monkey import Monkey
+from PySide6.QtWidgets import QApplication
+from spinning import open_window
+
+from sb3_reins.gui.actions.table import SPECS
+
+LONGEST_WAIT = 5
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    host, minutes, seed = [*sys.argv[1:], *["thread", "10", "0"][len(sys.argv) - 1 :]]
+    with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
+        os.environ.update(
+            display, HOME=folder, XDG_DATA_HOME=folder, XDG_CONFIG_HOME=folder, REINS_HOME=f"{folder}/home"
+        )
+        os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)
+        before, monkey = running_processes(), Monkey(open_window(), int(seed), host, Path(folder))
+        monkey.play(60 * float(minutes))
+        monkey.window.close()
+        time.sleep(3)
+        monkey.check_the_runs()
+        leaked = running_processes() - before
+        print(f"{monkey.done.total():,} presses, {len(list_runs())} runs, longest wait {monkey.longest_wait:.2f} s")
+        print("Never able to press:", ", ".join(name for name in SPECS if not monkey.done[name]) or "nothing")
+        for error, count in Counter(monkey.errors).items():
+            print(f"{count} times: {error}")
+        print("Left running:", leaked or "nothing")
+        QApplication.instance().shutdown()
+    sys.exit(bool(monkey.errors or leaked or monkey.longest_wait > LONGEST_WAIT))

@@ -1,0 +1,109 @@
+import pytest
+
+from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.config.yaml_io import config_text, read_settings
+from sb3_reins.core.errors import BadInput
+
+CLEAN = """\
+# Expérience 1
+env: CartPole-v1
+algo: ppo
+steps: 1e5
+vec_env: dummy
+hyperparams:
+  n_envs: 4
+  normalize: true
+  learning_rate: lin_1e-3
+  policy_kwargs: {optimizer_kwargs: {eps: 1e-7}}
+  env_kwargs: {name: "1e5"}
+eval: {every: 10000, episodes: 10, seed: 10000}
+watch: {stall_after: auto}
+simulator: {single_instance: false, keepalive: null}
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "config.yml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return parse_config(read_settings(path))
+
+    return read
+
+
+def test_values(read):
+    config = read(CLEAN)
+    assert (config.steps, config.n_envs, config.hyperparams["learning_rate"]) == (100_000, 4, "lin_0.001")
+    assert config.hyperparams["policy_kwargs"] == {"optimizer_kwargs": {"eps": 1e-7}}
+    assert config.env_kwargs == {"name": "1e5"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n  ", "\n\t"),
+        CLEAN.replace("\n  ", "\n\xa0\xa0"),
+        CLEAN.replace("\n", " \t\n"),
+        CLEAN.replace("steps: 1e5", "steps:\t100,000"),
+        CLEAN.replace("steps: 1e5", "n_timesteps: !!float 1e5"),
+        f"---\n{CLEAN}---\n",
+    ],
+)
+def test_as_people_save_it(read, content):
+    assert read(content) == read(CLEAN)
+
+
+def test_what_is_written_reads_back(read):
+    assert read(config_text(read(CLEAN))) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "should hold one set of settings"),
+        ("- a\n- b", "should hold one set of settings"),
+        ("env: a\nsteps: 1\nsteps: 2", "line 3: steps is set twice"),
+        ("env: a\n  steps: [", "line 2"),
+        ("env: !!python/object/apply:os.getcwd []", "os.getcwd is not read"),
+        (b"PK\x03\x04\x00\x81\x8d", "not a YAML text file"),
+        ("eval:\n\tevery: 1\n  episodes: 2", "indent with spaces alone"),
+        ("env: a\neval: 5", "eval: expected a section"),
+        ("env: a\nhyperparms: {n_envs: 2}", "Did you mean hyperparams"),
+        ("env: a\nwatch: {stall_after: 0}", "must be above 0"),
+        ("steps: 5", "no environment is named"),
+    ],
+)
+def test_bad_files_name_their_cause(read, content, message):
+    with pytest.raises(BadInput, match=message):
+        read(content)
+
+
+LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)
+)
+MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12))
+CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(50))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (LAUGHS, "more than 100,000 values"),
+        (MERGES, "more than 100,000 values"),
+        (CHAIN, "more than 32 deep"),
+        ("env: " + "[" * 50_000, "more than 32 deep"),
+        ("env: &a [*a]", "refers to itself"),
+        ("#" * 1_000_001, "limit is 1,000,000 bytes"),
+    ],
+    ids=range(6),
+)
+def test_a_file_past_a_limit_is_refused(tmp_path, text, cause):
+    (tmp_path / "c.yml").write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        read_settings(tmp_path / "c.yml")

@@ -1,0 +1,20 @@
+import pytest
+
+from sb3_reins.core.supervisor.usage import Speedometer
+
+
+def test_a_pause_does_not_count_and_a_long_update_does():
+    meter, now, steps = Speedometer(), 0, 0
+
+    def run(seconds, rate, running=True, regime="max"):
+        nonlocal now, steps
+        for _ in range(seconds):
+            now, steps = now + 1, steps + rate
+            speed = meter.sample(now, steps, running=running, regime=regime)
+        return speed
+
+    assert run(30, 100) == 100
+    run(500, 0, running=False)
+    assert run(1, 100) == 100
+    assert run(60, 0) == pytest.approx(25, abs=2)
+    assert run(3, 50, regime="real") == 50

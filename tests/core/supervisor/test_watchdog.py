@@ -1,0 +1,47 @@
+"""Slow is told from stuck, wherever the user's code runs."""
+
+import os
+
+import pytest
+from scripted import run
+from terminal import status_of, training, wait_for
+
+from sb3_reins.__main__ import main
+from sb3_reins.core.runs.status import Phase
+from sb3_reins.core.supervisor.watchdog import Patience
+
+WAITING_LINE = "(ctypes.PyDLL(None).sleep if self.holds_gil else time.sleep)(self.seconds)"
+
+
+def test_a_stall_clears_when_the_run_moves_again():
+    waits = {"waits_at": 5, "seconds": 4}
+    trained = run(env="odd_envs:Lively", env_kwargs=waits, steps=64, n_steps=64, watch__stall_after=2)
+    stall = trained.findings["stalled"]
+    assert (stall.cleared, stall.step, WAITING_LINE in stall.message) == (True, 4, True)
+
+
+def test_patience_is_under_fifteen_seconds_and_grows_only_with_a_habit():
+    patience = Patience(slowest_call=0)
+    for gap in (0.25, 0.25, 40):
+        patience.learn(Phase.COLLECTING, gap)
+    assert patience.seconds(Phase.COLLECTING) == 10
+    patience.learn(Phase.COLLECTING, 30)
+    assert (patience.seconds(Phase.COLLECTING), patience.seconds(Phase.EVALUATING)) == (90, 10)
+    assert Patience(slowest_call=8).seconds(Phase.COLLECTING) == 24
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a process that holds the GIL is asked by a signal")
+@pytest.mark.parametrize(("vec_env", "saved"), [("dummy", "could not be reached"), ("subproc", "saved first")])
+def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
+    folder, waits = tmp_path / "run", "dict(waits_at=500, seconds=600, holds_gil=True)"
+    settings = f"vec_env={vec_env}", f"env_kwargs={waits}", "watch.probe=false", "watch.stall_after=4"
+
+    def stall():
+        return next((each for each in status_of(folder).findings if WAITING_LINE in each.message), None)
+
+    with training(folder, "--env=odd_envs:Lively", *(f"--set={each}" for each in settings)):
+        finding = wait_for(stall)
+        assert (finding.code, "holds the GIL" in finding.detail) == ("stalled", True)
+        assert finding.detail.startswith("Environment 0" if vec_env == "subproc" else "The trainer")
+        assert main(["ctl", str(folder), "kill"]) == 0
+    assert saved in status_of(folder).findings[-1].message

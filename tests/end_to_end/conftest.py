@@ -1,0 +1,1 @@
+from gui_fixtures import application, host, launch, person  # noqa: F401

@@ -1,0 +1,60 @@
+"""The fixtures of the tests that open the window."""
+
+import gc
+
+import pytest
+from listed import list_runs
+from PySide6.QtCore import QEvent, QThread
+from windows import Person
+
+from sb3_reins.core.protocol.commands import ForceStop
+from sb3_reins.core.supervisor.file_channel import send_command
+from sb3_reins.gui.app.application import set_up
+from sb3_reins.gui.main_window import MainWindow
+
+
+@pytest.fixture(scope="package", autouse=True)
+def application(qapp):
+    set_up(qapp)
+    yield qapp
+    gc.enable()
+
+
+@pytest.fixture
+def host():
+    """Tests of behaviour override this with both hosts."""
+    return "thread"
+
+
+@pytest.fixture
+def launch(qtbot, qapp, no_leaks, host, home):
+    """Opens the app, as often as it is called, and returns a person in front of it."""
+    windows = []
+    # Playing the newest policy costs a process with torch, so only the tests of that ask for it.
+    home.mkdir(exist_ok=True)
+    (home / "window.ini").write_text("[view]\ntraining_environment=true")
+
+    def launch():
+        windows.append(MainWindow())
+        windows[-1].resize(1280, 720)
+        with qtbot.waitActive(windows[-1]):
+            windows[-1].show()
+        return Person(qtbot, windows[-1], host)
+
+    yield launch
+    for window in windows:
+        window.presenting.close()
+        window.workspace.shut_down()
+        assert not any(thread.isRunning() for thread in window.findChildren(QThread))
+        qapp.processEvents()
+        window.close()
+        window.deleteLater()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    for run in list_runs():
+        if not run.status.state.is_over:
+            send_command(run.folder, ForceStop())
+
+
+@pytest.fixture
+def person(launch):
+    return launch()
