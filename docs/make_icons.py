@@ -17,6 +17,6 @@ drawn = QImage(SIZE, SIZE, QImage.Format.Format_RGBA8888)
 drawn.fill(Qt.GlobalColor.transparent)
 with QPainter(drawn) as painter:
     QSvgRenderer(str(ICONS / "reins.svg")).render(painter)
-picture = Image.frombytes("RGBA", (SIZE, SIZE), bytes(drawn.constBits()))
+frame = Image.frombytes("RGBA", (SIZE, SIZE), bytes(drawn.constBits()))
 for suffix in ("ico", "icns"):
-    picture.save(ICONS / f"reins.{suffix}")
+    frame.save(ICONS / f"reins.{suffix}")

@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory() as home:
     runs = Path(home, "runs")
     with reins_on_a_desktop() as screen:
 
-        def shoot(name: str) -> None:
+        def capture(name: str) -> None:
             ImageGrab.grab(xdisplay=screen.environment["DISPLAY"]).save(IMAGES / f"{name}.png", optimize=True)
 
         def train(card: int, name: str, steps: int) -> None:
@@ -37,19 +37,19 @@ with tempfile.TemporaryDirectory() as home:
 
         train(0, "CartPole-v1_PPO_1", 100_000)
         screen.do("sleep", 13, "key", "ctrl+g", "sleep", 1)
-        shoot("gallery")
+        capture("gallery")
 
         screen.do("key", "ctrl+d")
         train(5, "LunarLander-v3_PPO_1", 200_000)
         screen.do("key", "t", "sleep", 3.1, "keydown", "Up", "sleep", 0.35)
-        shoot("takeover")
+        capture("takeover")
         screen.do("keyup", "Up")
         time.sleep(7)
         screen.do("key", "t")
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 270_000)
         screen.do("key", "ctrl+s")
         screen.wait_for(lambda: status_of(runs / "LunarLander-v3_PPO_1")["steps"] >= 345_000)
-        shoot("window")
+        capture("window")
         screen.do("key", "ctrl+period", "sleep", 4)
 
     rates = (
@@ -65,10 +65,10 @@ with tempfile.TemporaryDirectory() as home:
     subprocess.run([*REINS, "batch", *rates], check=True)
     with reins_on_a_desktop("open", f"{home}/rates") as screen:
         screen.do("mousemove", 640, 10, "sleep", 5)
-        shoot("compare")
+        capture("compare")
 
     env = f"{TESTS / 'cases' / 'troubled.py'}:OffsetActions"
     with reins_on_a_desktop("train", "--env", env, "--steps", "40960", "--window") as screen:
         time.sleep(20)  # until the notice with the file's path has gone
-        shoot("finding")
+        capture("finding")
         screen.do("key", "ctrl+period", "sleep", 4)

@@ -18,26 +18,26 @@ from ..core.runs.status import Pace
 from ..core.util.home import home
 from ..core.version import __version__
 from .actions import teaching as teach
-from .actions.checkpoints import CheckpointCommands, change_settings
+from .actions.checkpoints import CheckpointActions, change_settings
 from .actions.findings import ask_before_forcing, copy_report
 from .actions.menus import Actions
-from .actions.open import Opening
-from .actions.playback import Playback
-from .actions.quit import Quitting
-from .actions.rules import Situation, not_while_starting
-from .actions.run_list import ListCommands
-from .actions.table import ACTIONS_ON_STAGE, ROW_ACTIONS
+from .actions.open import OpenActions
+from .actions.playback import PlaybackActions
+from .actions.quit import QuitHandler
+from .actions.rules import ActionContext, not_while_starting
+from .actions.run_list import RunListActions
+from .actions.table import PRESENTER_ACTIONS, ROW_ACTIONS
 from .dialogs.file_pickers import dropped_paths, pick_folder
 from .dialogs.keymap_editor import edit_keys
 from .models.live_view import LiveView
-from .models.run_controller import LiveRun
-from .models.tutorial import Guide
+from .models.run_controller import RunController
+from .models.tutorial import Tutorial
 from .models.workspace import Workspace
 from .pages import Pages
 from .panels.run_list import RunList
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
-from .windows.manager import Presenting
+from .windows.manager import WindowManager
 
 _GEOMETRY = "window/geometry"
 _NOTICE_MS = 12_000
@@ -54,12 +54,12 @@ class MainWindow(QMainWindow):
         preferences = self._preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(preferences, self)
         self.workspace = Workspace(preferences, self)
-        self.quitting = Quitting(self, self.workspace)
-        self.playback = Playback(self, self.workspace, self.theme)
-        self.opening = Opening(self, self.workspace, self.playback, preferences)
+        self.quitting = QuitHandler(self, self.workspace)
+        self.playback = PlaybackActions(self, self.workspace, self.theme)
+        self.opening = OpenActions(self, self.workspace, self.playback, preferences)
         self.view = LiveView(self.workspace, preferences)
-        self.guide = Guide(self.workspace, self.view)
-        self.presenting = Presenting(self, self.workspace, self.theme, preferences, self.view, self.guide)
+        self.guide = Tutorial(self.workspace, self.view)
+        self.presenting = WindowManager(self, self.workspace, self.theme, preferences, self.view, self.guide)
         self.run_list = RunList(self.workspace, self.theme, preferences)
         self.controls = Actions(self, self.theme, self._handlers())
         self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.guide)
@@ -75,7 +75,7 @@ class MainWindow(QMainWindow):
         self._refresh()
 
     def _place_actions(self) -> None:
-        self.presenting.actions = [self.controls[name] for name in ACTIONS_ON_STAGE]
+        self.presenting.actions = [self.controls[name] for name in PRESENTER_ACTIONS]
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
@@ -151,12 +151,12 @@ class MainWindow(QMainWindow):
             self.presenting.refresh()
 
     def _handlers(self) -> dict[str, Callable[[], object]]:
-        workspace, listed = self.workspace, ListCommands(self, self.workspace, self.run_list)
+        workspace, listed = self.workspace, RunListActions(self, self.workspace, self.run_list)
 
-        def steer(method: Callable[[LiveRun], None]) -> Callable[[], None]:
+        def steer(method: Callable[[RunController], None]) -> Callable[[], None]:
             return lambda: method(self.workspace.live) if self.workspace.live else None
 
-        def on_checkpoint(method: Callable[[CheckpointCommands], None]) -> Callable[[], None]:
+        def on_checkpoint(method: Callable[[CheckpointActions], None]) -> Callable[[], None]:
             return partial(self._act_on_checkpoint, method)
 
         return {
@@ -178,22 +178,22 @@ class MainWindow(QMainWindow):
             "open": self._ask_for_folder,
             "reveal_run": listed.reveal,
             "quit": self.close,
-            "pause": steer(LiveRun.toggle_pause),
-            "step": steer(LiveRun.single_step),
-            "stop": steer(LiveRun.stop),
+            "pause": steer(RunController.toggle_pause),
+            "step": steer(RunController.single_step),
+            "stop": steer(RunController.stop),
             "force_stop": steer(partial(ask_before_forcing, self)),
-            "where": steer(LiveRun.ask_where),
+            "where": steer(RunController.ask_where),
             "report": partial(copy_report, self.workspace),
             "settings": steer(partial(change_settings, self)),
-            "resume": on_checkpoint(CheckpointCommands.resume),
-            "branch": on_checkpoint(CheckpointCommands.branch),
-            "test": on_checkpoint(CheckpointCommands.test),
-            "name": on_checkpoint(CheckpointCommands.name),
-            "show_python": on_checkpoint(CheckpointCommands.show_python),
-            "reveal": on_checkpoint(CheckpointCommands.reveal),
-            "delete": on_checkpoint(CheckpointCommands.delete),
-            "checkpoint": steer(LiveRun.save_checkpoint),
-            "evaluate": steer(LiveRun.evaluate),
+            "resume": on_checkpoint(CheckpointActions.resume),
+            "branch": on_checkpoint(CheckpointActions.branch),
+            "test": on_checkpoint(CheckpointActions.test),
+            "name": on_checkpoint(CheckpointActions.name),
+            "show_python": on_checkpoint(CheckpointActions.show_python),
+            "reveal": on_checkpoint(CheckpointActions.reveal),
+            "delete": on_checkpoint(CheckpointActions.delete),
+            "checkpoint": steer(RunController.save_checkpoint),
+            "evaluate": steer(RunController.evaluate),
             "watch": lambda: self.playback.watch(self.pages.checkpoint),
             "compare": lambda: self.playback.watch(self.pages.checkpoint, beside_the_first=True),
             "open_model": self.playback.ask_for_model,
@@ -209,7 +209,7 @@ class MainWindow(QMainWindow):
             "afresh": self.presenting.start_afresh,
             "training_view": self.view.toggle_preference,
             "save_chart": lambda: self.pages.save_chart(self.pages.board.chart(self.pages.board.large_topic)),
-            **{pace.value: steer(partial(LiveRun.set_pace, pace=pace)) for pace in Pace},
+            **{pace.value: steer(partial(RunController.set_pace, pace=pace)) for pace in Pace},
             "by_time": lambda: self.pages.board.set_by_time(not self.pages.board.by_time),
             "log_scale": lambda: self.pages.board.set_log_scale(not self.pages.board.log_scale),
             "smoother": lambda: self.pages.board.change_smoothing(1),
@@ -225,10 +225,10 @@ class MainWindow(QMainWindow):
             "about": self._show_about,
         }
 
-    def _act_on_checkpoint(self, method: Callable[[CheckpointCommands], None]) -> None:
+    def _act_on_checkpoint(self, method: Callable[[CheckpointActions], None]) -> None:
         run, checkpoint = self.workspace.shown, self.pages.checkpoint
         if run and checkpoint:
-            method(CheckpointCommands(self, self.workspace, run, checkpoint))
+            method(CheckpointActions(self, self.workspace, run, checkpoint))
 
     def _refresh(self) -> None:
         workspace, shown = self.workspace, self.workspace.shown
@@ -241,7 +241,7 @@ class MainWindow(QMainWindow):
         for button in self._tick_buttons:
             button.setVisible(bool(workspace.comparison.ticked))
 
-    def _update_actions(self) -> Situation:
+    def _update_actions(self) -> ActionContext:
         workspace = self.workspace
         pad = self.presenting.pad
         checked = {
@@ -252,7 +252,7 @@ class MainWindow(QMainWindow):
         comparison, listed = workspace.comparison, len(self.run_list.rows.runs)
         if workspace.shown or comparison.paths:
             checked |= {"by_time": self.pages.board.by_time, "log_scale": self.pages.board.log_scale}
-        now = Situation(
+        now = ActionContext(
             workspace.preparing,
             workspace.shown,
             workspace.live,
@@ -263,7 +263,7 @@ class MainWindow(QMainWindow):
             len(comparison.ticked),
             len(comparison.paths),
             checked,
-            self.presenting.is_on_stage,
+            self.presenting.is_presenting,
         )
         self.controls.update(now)
         return now
@@ -285,7 +285,7 @@ class MainWindow(QMainWindow):
     def _train_preset(self, preset: Preset) -> None:
         self.workspace.train(partial(prepare_run, preset.settings))
 
-    def _edit_keys(self, live: LiveRun) -> None:
+    def _edit_keys(self, live: RunController) -> None:
         if live.model.keymap:
             edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
 

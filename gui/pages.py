@@ -17,17 +17,17 @@ from .actions.findings import apply_remedy
 from .actions.menus import Actions
 from .actions.table import CHECKPOINT_ACTIONS, CHECKPOINT_BUTTONS, TEACHING_ACTIONS
 from .dialogs.file_pickers import pick_target
-from .models.tutorial import Guide
+from .models.tutorial import Tutorial
 from .models.workspace import Workspace
 from .panels.gallery import Gallery
-from .plots.layout_prefs import Arrangement
+from .plots.layout_prefs import LayoutPrefs
 from .theme import Theme
 
 if TYPE_CHECKING:
     from .panels.compare_page import ComparePage
     from .panels.run_page import RunPage
     from .plots.chart import Chart
-    from .plots.chart_grid import ChartBoard
+    from .plots.chart_grid import ChartGrid
 
 
 class Pages(QStackedWidget):
@@ -35,11 +35,11 @@ class Pages(QStackedWidget):
     checkpoint_clicked = Signal(CheckpointInfo)
 
     def __init__(
-        self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, guide: Guide
+        self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, guide: Tutorial
     ) -> None:
         super().__init__()
         self._workspace, self._theme, self._controls, self._guide = workspace, theme, controls, guide
-        self._arrangement = Arrangement(preferences, self)
+        self._layout_prefs = LayoutPrefs(preferences, self)
         self._had_keys = False
         self.gallery = Gallery()
         self.addWidget(self.gallery)
@@ -49,7 +49,7 @@ class Pages(QStackedWidget):
     def run_page(self) -> "RunPage":
         from .panels.run_page import RunPage
 
-        page, controls = RunPage(self._theme, self._arrangement), self._controls
+        page, controls = RunPage(self._theme, self._layout_prefs), self._controls
         teaching, checkpoints, findings = page.details.teaching, page.details.checkpoints, page.details.findings
         for tools, names in (
             (teaching.tools, TEACHING_ACTIONS),
@@ -81,14 +81,14 @@ class Pages(QStackedWidget):
     def compare_page(self) -> "ComparePage":
         from .panels.compare_page import ComparePage
 
-        page = ComparePage(self._workspace.comparison, self._theme, self._arrangement)
+        page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
         page.tools.addWidget(self._controls.menu_button("Export", ("figure", "points", "scores")))
         self._equip(page.board)
         self.addWidget(page)
         return page
 
     @property
-    def board(self) -> "ChartBoard[Any]":
+    def board(self) -> "ChartGrid[Any]":
         return self.run_page.board if self._workspace.shown else self.compare_page.board
 
     @property
@@ -125,7 +125,7 @@ class Pages(QStackedWidget):
 
         pick_target(self.window(), "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
-    def _equip(self, board: "ChartBoard[Any]") -> None:
+    def _equip(self, board: "ChartGrid[Any]") -> None:
         fit = self._controls.button("reset_zoom")
         fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         board.tools.addWidget(self._controls.button("by_time"))

@@ -27,8 +27,8 @@ class Colors:
     accent: str
     on_accent: str
     evaluation: str
-    person: str
-    on_person: str
+    user: str
+    on_user: str
     danger: str
     checkpoint: str
     curves: tuple[str, ...]
@@ -36,7 +36,7 @@ class Colors:
 
     @property
     def series(self) -> tuple[str, ...]:
-        return self.accent, self.person, self.evaluation, self.checkpoint, self.danger, self.muted
+        return self.accent, self.user, self.evaluation, self.checkpoint, self.danger, self.muted
 
 
 LIGHT = Colors(
@@ -51,8 +51,8 @@ LIGHT = Colors(
     accent="#0072b2",
     on_accent="#ffffff",
     evaluation="#009e73",
-    person="#e69f00",
-    on_person="#1b1400",
+    user="#e69f00",
+    on_user="#1b1400",
     danger="#bf4a00",
     checkpoint="#cc79a7",
     curves=(
@@ -80,8 +80,8 @@ DARK = Colors(
     accent="#56b4e9",
     on_accent="#07202f",
     evaluation="#2fc79b",
-    person="#f0ad1f",
-    on_person="#1b1400",
+    user="#f0ad1f",
+    on_user="#1b1400",
     danger="#ff8a50",
     checkpoint="#cc79a7",
     curves=(

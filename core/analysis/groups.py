@@ -36,7 +36,7 @@ class Grouping(Enum):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedRun:
     run: ListedRun
     settings: Settings
     """Empty where they are not known."""
@@ -47,7 +47,7 @@ class Entrant:
 @dataclass(frozen=True)
 class Group:
     name: str
-    members: tuple[Entrant, ...]
+    members: tuple[ComparedRun, ...]
 
     def scores(self, measure: str | None) -> list[float]:
         scores = (each.finals.get(measure or "", math.nan) for each in self.members)
@@ -60,10 +60,12 @@ class Group:
         return tuple(values if len(scores) > 1 else scores)
 
 
-def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
-    names = dict(zip((each.run.path for each in entrants), distinct_names([e.run for e in entrants]), strict=True))
-    sets: dict[object, list[Entrant]] = {}
-    for each in _settled(entrants):
+def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Group]:
+    names = dict(
+        zip((each.run.path for each in compared_runs), distinct_names([e.run for e in compared_runs]), strict=True)
+    )
+    sets: dict[object, list[ComparedRun]] = {}
+    for each in _settled(compared_runs):
         sets.setdefault(_likeness(each, grouping) or each.run.path, []).append(each)
     leaders = [members[0] for members in sets.values() if len(members) > 1]
     keys = [key for key in differing(leaders) if key != "seed" and not key.startswith(_WITHOUT_EFFECT)]
@@ -71,7 +73,7 @@ def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
     choices = [key for key in keys if key in ("env", "algo")], [key for key in keys if key != "steps"]
     keys = next((each for each in choices if len({_told(e.settings, each) for e in leaders}) == len(leaders)), keys)
 
-    def name(members: list[Entrant]) -> str:
+    def name(members: list[ComparedRun]) -> str:
         if len(members) == 1:
             return names[members[0].run.path]
         if grouping is Grouping.TAG:
@@ -81,13 +83,13 @@ def grouped(entrants: Sequence[Entrant], grouping: Grouping) -> list[Group]:
     return [Group(name(members), tuple(members)) for members in sets.values()]
 
 
-def differing(entrants: Sequence[Entrant]) -> list[str]:
+def differing(compared_runs: Sequence[ComparedRun]) -> list[str]:
     """The keys of the settings that are not the same in all runs. Last come those that only some of them have."""
     values: dict[str, set[str]] = {}
-    for each in entrants:
+    for each in compared_runs:
         for key, value in each.settings.items():
             values.setdefault(key, set()).add(to_text(value))
-    shared = set(values).intersection(*(each.settings for each in entrants if each.settings))
+    shared = set(values).intersection(*(each.settings for each in compared_runs if each.settings))
     return sorted(
         (key for key, seen in values.items() if len(seen) > 1 or key not in shared),
         key=lambda key: len(values[key]) < 2,
@@ -102,9 +104,9 @@ def shown_value(settings: Settings, key: str) -> str:
     return to_text(settings[key]) if key in settings else MISSING
 
 
-def common_measure(entrants: Sequence[Entrant]) -> str | None:
+def common_measure(compared_runs: Sequence[ComparedRun]) -> str | None:
     """One for all runs, since an evaluation and a training mean cannot be compared: the first that half have."""
-    counts = {measure: sum(measure in each.finals for each in entrants) for measure in MEASURES}
+    counts = {measure: sum(measure in each.finals for each in compared_runs) for measure in MEASURES}
     return next((measure for measure, count in counts.items() if count and 2 * count >= max(counts.values())), None)
 
 
@@ -122,8 +124,8 @@ def cautions(groups: Sequence[Group]) -> list[str]:
 
 def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
     """A row for each run, with its group's result beside it."""
-    entrants = [each for group in groups for each in group.members]
-    measure, keys = common_measure(entrants), differing(entrants)
+    compared_runs = [each for group in groups for each in group.members]
+    measure, keys = common_measure(compared_runs), differing(compared_runs)
     about_the_group = ("group", f"group {statistic.value}", "group 95 % low", "group 95 % high")
     yield (
         "run",
@@ -143,21 +145,21 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
             yield *words, run.status.steps, each.finals.get(measure or "", ""), as_text(group.name), *summary, *settings
 
 
-def _settled(entrants: Sequence[Entrant]) -> list[Entrant]:
+def _settled(compared_runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     """What is `auto` is settled as a run starts. One that has not started takes the values of a seed that has."""
 
-    def is_waiting(entrant: Entrant) -> bool:
-        return any(entrant.settings.get(key) == "auto" for key in _SETTLED_AT_THE_START)
+    def is_waiting(compared_run: ComparedRun) -> bool:
+        return any(compared_run.settings.get(key) == "auto" for key in _SETTLED_AT_THE_START)
 
-    others = [each for each in entrants if not is_waiting(each)] if any(map(is_waiting, entrants)) else []
+    others = [each for each in compared_runs if not is_waiting(each)] if any(map(is_waiting, compared_runs)) else []
     siblings = {_essence(each.settings, _SETTLED_AT_THE_START): each.settings for each in others}
 
-    def settle(entrant: Entrant) -> Entrant:
-        theirs = siblings.get(_essence(entrant.settings, _SETTLED_AT_THE_START), {})
-        keys = (key for key in _SETTLED_AT_THE_START if entrant.settings.get(key) == "auto" and key in theirs)
-        return replace(entrant, settings=entrant.settings | {key: theirs[key] for key in keys})
+    def settle(compared_run: ComparedRun) -> ComparedRun:
+        theirs = siblings.get(_essence(compared_run.settings, _SETTLED_AT_THE_START), {})
+        keys = (key for key in _SETTLED_AT_THE_START if compared_run.settings.get(key) == "auto" and key in theirs)
+        return replace(compared_run, settings=compared_run.settings | {key: theirs[key] for key in keys})
 
-    return [settle(each) if is_waiting(each) else each for each in entrants]
+    return [settle(each) if is_waiting(each) else each for each in compared_runs]
 
 
 def _essence(settings: Settings, also_without: tuple[str, ...] = ()) -> object:
@@ -165,12 +167,12 @@ def _essence(settings: Settings, also_without: tuple[str, ...] = ()) -> object:
     return frozenset((key, to_text(value)) for key, value in counted_settings if not key.startswith(_WITHOUT_EFFECT))
 
 
-def _likeness(entrant: Entrant, grouping: Grouping) -> object:
+def _likeness(compared_run: ComparedRun, grouping: Grouping) -> object:
     if grouping is Grouping.TAG:
-        return entrant.run.labels.tags[:1]
-    if grouping is Grouping.NONE or "seed" not in entrant.settings:
+        return compared_run.run.labels.tags[:1]
+    if grouping is Grouping.NONE or "seed" not in compared_run.settings:
         return None
-    return _essence(entrant.settings)
+    return _essence(compared_run.settings)
 
 
 def _told(settings: Settings, keys: Sequence[str]) -> str:
@@ -178,7 +180,7 @@ def _told(settings: Settings, keys: Sequence[str]) -> str:
     return ", ".join(value if key in ("env", "algo") else f"{shown_key(key)}={value}" for key, value in values.items())
 
 
-def _shared_name(members: Sequence[Entrant]) -> str:
+def _shared_name(members: Sequence[ComparedRun]) -> str:
     letters = zip(*(each.run.name for each in members), strict=False)
     shared = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, letters))
     shared = shared.rstrip("0123456789").removesuffix("seed")

@@ -21,7 +21,7 @@ from .plan import Member
 _POLL_SECONDS = 0.5
 
 
-def work_off(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
+def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
     """Returns when the last has started. `parallel` is how many train at once, whatever else the machine does."""
     lister, started = RunLister(), list[Member]()
 
@@ -73,4 +73,4 @@ def main() -> None:
         return
     pipes.send("")
     with on_stop_signals(stop.set):
-        work_off(waiting, request.parallel, stop)
+        run_queue(waiting, request.parallel, stop)

@@ -14,7 +14,7 @@ from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
 from ..doctor.config_checks import buffer_bytes
 from ..envs.compatibility import fit_config
 from ..errors import BadInput, BadSetting
-from ..launch.env_check import CannotMake, examine
+from ..launch.env_check import CannotMake, check_environment
 from ..launch.paths import located, runs_own_code
 from ..launch.prepare import title_of, with_episodes_found
 from ..runs.folder import RunFolder
@@ -106,7 +106,7 @@ def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
         description = None
         try:
             if not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
-                description = examine(config, playing=False).description
+                description = check_environment(config, playing=False).description
         except CannotMake as failure:
             failures.append(failure)
         buffer = buffer_bytes(config, description) if description else 0

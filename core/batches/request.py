@@ -72,7 +72,7 @@ def _require_few_enough(runs: int) -> None:
 
 
 @dataclass(frozen=True)
-class Request:
+class BatchRequest:
     settings: Settings
     """With Slurm's among them."""
     seeds: list[int]

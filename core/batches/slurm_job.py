@@ -20,29 +20,29 @@ from ..supervisor.queue_state import fail_to_start, take_from_the_queue
 from ..util.external_programs import output_of
 
 _SECONDS_TO_ANSWER = 60
-_STINTS_WITHOUT_PROGRESS = 5
+_ATTEMPTS_WITHOUT_PROGRESS = 5
 
 
 def train_in_job(path: str) -> None:
     """submitit's own handlers would exit at once, and it gives up after three time limits, so these replace them."""
     import submitit
 
-    stint = _Stint(RunFolder(Path(path)), submitit.JobEnvironment().job_id)
+    attempt = _JobAttempt(RunFolder(Path(path)), submitit.JobEnvironment().job_id)
     # Seconds to wait for a rollout's end. SIGTERM leaves 30 s by default, and the warning at least a minute.
     signals = {signal.SIGTERM: 12, signal.SIGUSR2: 30}
     for number in signals:
-        signal.signal(number, lambda number, _: stint.leave(signals[signal.Signals(number)]))
+        signal.signal(number, lambda number, _: attempt.leave(signals[signal.Signals(number)]))
     # Slurm signals every process of a job. Those started from this thread are deaf to it, and live to save.
     with ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, signals)) as pool:
-        training = pool.submit(stint.train)
+        training = pool.submit(attempt.train)
         while not wait([training], 0.2).done:
             pass  # handlers run only on this thread, and only while it is awake
         training.result()
-    if stint.must_requeue:
-        subprocess.run(["scontrol", "requeue", stint.job], check=True, timeout=_SECONDS_TO_ANSWER)
+    if attempt.must_requeue:
+        subprocess.run(["scontrol", "requeue", attempt.job], check=True, timeout=_SECONDS_TO_ANSWER)
 
 
-class _Stint:
+class _JobAttempt:
     def __init__(self, folder: RunFolder, job: str) -> None:
         self._folder, self.job, self._link = folder, job, Link()
         self._restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
@@ -80,7 +80,7 @@ class _Stint:
         facts = self._facts()
         if self._was_cancelled(facts):
             return outcome
-        if self._restarts >= _STINTS_WITHOUT_PROGRESS and self._link.progress.steps <= self._first_step:
+        if self._restarts >= _ATTEMPTS_WITHOUT_PROGRESS and self._link.progress.steps <= self._first_step:
             self._link.emit(Notice("The job ended before the run had taken a step, so it is not queued again"))
             return outcome
         self.must_requeue = int(facts.get("Restarts", 0)) <= self._restarts  # or else Slurm has seen to it

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ..batches.local_queue import work_off
+from ..batches.local_queue import run_queue
 from ..batches.plan import Plan
-from ..batches.request import LOCAL, Request, read_grid, read_seeds
+from ..batches.request import LOCAL, BatchRequest, read_grid, read_seeds
 from ..config.parsers import Setting, count
 from ..config.run_config import parse_setting
 from ..errors import BadInput
@@ -25,20 +25,20 @@ from .jobs import base_of, train_settings
 _POLL_SECONDS = 0.5
 
 
-def request_from(arguments: argparse.Namespace) -> Request:
+def request_from(arguments: argparse.Namespace) -> BatchRequest:
     parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
     seeds, grid = read_seeds(arguments.seeds), read_grid(arguments.grid)
     preset, own = train_settings(arguments)
-    return Request(own, seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments), preset)
+    return BatchRequest(own, seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments), preset)
 
 
-def batch_in_terminal(request: Request) -> int:
+def batch_in_terminal(request: BatchRequest) -> int:
     """A stop signal stops a local batch's runs, as it does a single run. Slurm's go on."""
     plan, stop = request.plan(), threading.Event()
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
         _say(f"Batch folder: {plan.folder}")
-        queue, told = pool.submit(work_off, waiting, request.parallel, stop), dict[Path, State]()
+        queue, told = pool.submit(run_queue, waiting, request.parallel, stop), dict[Path, State]()
         while not stop.is_set():
             if queue.done():
                 queue.result()

@@ -9,7 +9,7 @@ from ..doctor.exceptions import explain
 from ..doctor.report import finding_text
 from ..envs.compatibility import fit_config
 from ..envs.description import UnsupportedSpace
-from ..launch.env_check import CannotMake, Examination, examine, measure_memory
+from ..launch.env_check import CannotMake, EnvCheck, check_environment, measure_memory
 from ..launch.paths import located
 from ..util.formatting import counted
 
@@ -17,11 +17,11 @@ from ..util.formatting import counted
 def check_env(settings: Settings, *, as_json: bool) -> int:
     config = located(parse_config(settings))
     try:
-        found = examine(config, playing=True)
+        found = check_environment(config, playing=True)
     except CannotMake as problem:
-        found = Examination(findings=[problem.finding])
+        found = EnvCheck(findings=[problem.finding])
     except UnsupportedSpace as problem:
-        found = Examination(findings=[explain(problem, 0)])
+        found = EnvCheck(findings=[explain(problem, 0)])
     if found.description:
         config = fit_config(config, found.description)
     findings = [*found.findings, *review(config, found.description, measure_memory())]

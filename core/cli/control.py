@@ -23,7 +23,7 @@ _PLAIN: dict[str, commands.Command] = {
     "evaluate": commands.Evaluate(),
     "stop": commands.Stop(),
     "kill": commands.ForceStop(),
-    "stack": commands.Where(),
+    "stack": commands.DumpStacks(),
     "takeover": commands.TakeOver(by_keys=False),
     "handback": commands.HandBack(),
 }
@@ -43,7 +43,7 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
         return 0
     if verb != "status" or list(words) not in ([], ["--json"]):
         command = parse_command(verb, words)
-        if answer := send_command(find_run(run), command, _Impatience(command)):
+        if answer := send_command(find_run(run), command, _WaitNotice(command)):
             print(answer)
         return 0
     status = read_status(find_run(run).status)
@@ -57,11 +57,11 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
     return 0
 
 
-class _Impatience:
+class _WaitNotice:
     """Says once why a command is not taking effect."""
 
     def __init__(self, command: commands.Command) -> None:
-        self._is_silent = isinstance(command, commands.ForceStop | commands.Where)
+        self._is_silent = isinstance(command, commands.ForceStop | commands.DumpStacks)
 
     def __call__(self, status: Status) -> None:
         outside = status.place and f"The script is outside learn(), at {status.place}"
@@ -80,7 +80,9 @@ def parse_command(verb: str, words: Sequence[str]) -> commands.Command:
         case "pace", [pace] if pace in [each.value for each in Pace]:
             return commands.SetPace(Pace(pace))
         case "set", [_, *_]:
-            return commands.Change({key: value for word in words for key, value in read_assignment(word).items()})
+            return commands.ChangeSettings(
+                {key: value for word in words for key, value in read_assignment(word).items()}
+            )
         case "act", [text]:
             try:
                 return commands.Act(json.loads(text))

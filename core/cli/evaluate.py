@@ -10,11 +10,11 @@ import numpy as np
 from ..analysis.intervals import interval_95
 from ..config.changes import changed_on_resume, why_no_evaluation
 from ..config.run_config import SETTINGS, RunConfig, Settings, parse_setting
-from ..doctor.exceptions import Diagnosed
+from ..doctor.exceptions import FindingError
 from ..doctor.report import finding_text
 from ..errors import BadInput, CommandFailed
 from ..launch.paths import located
-from ..process.task import Errand
+from ..process.task import ChildTask
 from ..runs.checkpoints import BEST, find_checkpoint
 from ..runs.liveness import read_status
 from ..runs.registry import find_run
@@ -45,12 +45,12 @@ def evaluate_run(
         raise BadInput(problem)
     if config.simulator.single_instance and not is_over:
         raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
-    with Errand(
+    with ChildTask(
         config, "playback.score.score_checkpoint", checkpoint, not stochastic, on_output=sys.stderr.write
-    ) as errand:
+    ) as task:
         try:
-            rewards = errand.next()
-        except Diagnosed as trouble:
+            rewards = task.next()
+        except FindingError as trouble:
             raise CommandFailed(finding_text(trouble.finding).rstrip()) from None
     mean, spread, interval = float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards)
     if as_json:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import TextIO
 
-from ..protocol.update import Bulletin
+from ..protocol.update import RunUpdate
 from ..runs.status import Status
 from ..util.formatting import format_duration, format_value
 
@@ -24,22 +24,22 @@ class ProgressBar:
         self._drawn_width = 0
         self._last_line = -math.inf
 
-    def __call__(self, bulletin: Bulletin) -> None:
+    def __call__(self, update: RunUpdate) -> None:
         with suppress(OSError, ValueError):  # a closed terminal must not end the run
-            self._show(bulletin)
+            self._show(update)
 
-    def _show(self, bulletin: Bulletin) -> None:
-        over = bulletin.status.state.is_over
-        if bulletin.log:
+    def _show(self, update: RunUpdate) -> None:
+        over = update.status.state.is_over
+        if update.log:
             self._draw("")
-            self._log.write(bulletin.log)
+            self._log.write(update.log)
             self._log.flush()
         if self._redraws:
-            self._draw(progress_line(bulletin.status)[: shutil.get_terminal_size().columns - 1])
+            self._draw(progress_line(update.status)[: shutil.get_terminal_size().columns - 1])
             self._bar.write("\n" if over else "")
         elif over or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self._bar.write(progress_line(bulletin.status) + "\n")
+            self._bar.write(progress_line(update.status) + "\n")
         self._bar.flush()
 
     def _draw(self, line: str) -> None:

@@ -13,7 +13,7 @@ from ..process.signals import on_stop_signals
 from ..protocol.commands import ForceStop, InterruptScript, Stop
 from ..protocol.job import Job
 from ..protocol.link import Link, Notice
-from ..protocol.update import Bulletin
+from ..protocol.update import RunUpdate
 from ..runs.status import Phase, State, Status
 from ..supervisor.supervisor import Supervisor
 from ..util.formatting import format_value
@@ -60,9 +60,9 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     return 0 if status.state is not State.FAILED else 2 if is_bad_input else 1
 
 
-def _tell_beside_a_script(bulletin: Bulletin) -> None:
+def _tell_beside_a_script(update: RunUpdate) -> None:
     with suppress(OSError, ValueError):
-        for text in filter(None, (bulletin.told, bulletin.notice)):
+        for text in filter(None, (update.told, update.notice)):
             print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
 
 

@@ -24,7 +24,7 @@ class Preset:
     """What a visitor is told at each stage, where the preset is for teaching."""
 
     @property
-    def picture(self) -> Path:
+    def frame(self) -> Path:
         return RESOURCES / "pictures" / f"{self.settings['env'].partition('-')[0].lower()}.png"
 
 

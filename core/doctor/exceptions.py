@@ -12,7 +12,7 @@ from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
 from ..errors import BadInput
 from ..runs.status import Finding
-from .observation_checks import misfit_in_traceback
+from .observation_checks import mismatch_in_traceback
 from .stacks import Stack, culprit, stack_of, stacks_in_dump, stacks_text
 
 SIMULATOR_ADVICE = (
@@ -21,7 +21,7 @@ SIMULATOR_ADVICE = (
 )
 
 
-class Diagnosed(Exception):
+class FindingError(Exception):
     """Trouble whose finding is known already."""
 
     def __init__(self, finding: Finding) -> None:
@@ -33,14 +33,14 @@ class Diagnosed(Exception):
 
 
 def explain(error: BaseException, step: int) -> Finding:
-    if isinstance(error, Diagnosed):
+    if isinstance(error, FindingError):
         return replace(error.finding, step=step, detail=error.finding.detail or traceback_of(error))
     if isinstance(error, UnsupportedSpace):
         return Finding("unsupported-space", "error", step, error.problem)
     if isinstance(error, BadInput):
         return Finding("bad-input", "error", step, str(error))
-    if misfit := misfit_in_traceback(error):
-        return replace(misfit, severity="error", step=step, detail=traceback_of(error))
+    if mismatch := mismatch_in_traceback(error):
+        return replace(mismatch, severity="error", step=step, detail=traceback_of(error))
     stack = stack_of(error)
     advice = f"Look at {stack.place}" if stack.own_line else ""
     if isinstance(error, ModuleNotFoundError):

@@ -13,7 +13,7 @@ from ..runs.status import Finding
 _TOLERANCE = 1e-4
 
 
-def misfit(observation: Any, space: Space, *, bounds: bool = False) -> Finding | None:
+def mismatch(observation: Any, space: Space, *, bounds: bool = False) -> Finding | None:
     """An `error` where SB3 could not store it, and a `warning` where it would, perhaps wrongly."""
     found = sorted(_problems(observation, space, "The observation", bounds), key=lambda each: each[0] != "error")
     if not found:
@@ -22,11 +22,11 @@ def misfit(observation: Any, space: Space, *, bounds: bool = False) -> Finding |
     return Finding("bad-observation", found[0][0], 0, found[0][1], advice=advice)
 
 
-def misfit_in_traceback(error: BaseException) -> Finding | None:
+def mismatch_in_traceback(error: BaseException) -> Finding | None:
     """A script's environments have no wrapper of Reins', but SB3 still holds what it failed to store."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name == "_save_obs" and {"self", "obs"} <= frame.f_locals.keys():
-            return misfit(frame.f_locals["obs"], frame.f_locals["self"].observation_space)
+            return mismatch(frame.f_locals["obs"], frame.f_locals["self"].observation_space)
     return None
 
 

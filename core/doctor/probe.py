@@ -19,7 +19,7 @@ from ..envs.wrappers import Env, find_attribute
 from ..runs.status import Finding
 from .exceptions import explain
 from .findings import ENDLESS_AFTER, endless_episode, no_signal, non_finite
-from .observation_checks import misfit, non_finite_part
+from .observation_checks import mismatch, non_finite_part
 
 SECONDS_OF_PLAY = 6.0
 
@@ -119,7 +119,7 @@ class _Player:
         if (seconds := time.monotonic() - start) > max(self._slowest, 0.5):
             self._slowest = seconds
             yield Call(seconds)
-        finding = misfit(observation, self._env.observation_space, bounds=True)
+        finding = mismatch(observation, self._env.observation_space, bounds=True)
         if not (finding and finding.severity == "error"):
             part = non_finite_part(observation)
             if part or not math.isfinite(reward):

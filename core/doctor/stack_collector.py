@@ -17,7 +17,7 @@ _PATIENCE = 4.5
 _POLL_SECONDS = 0.05
 
 
-class Inquiry:
+class StackCollector:
     def __init__(self) -> None:
         self._directory = tempfile.TemporaryDirectory(prefix="reins-", ignore_cleanup_errors=True)
         self.folder = Path(self._directory.name)

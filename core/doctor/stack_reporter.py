@@ -26,7 +26,7 @@ TRAINER = "The trainer"
 _POLL_SECONDS = 0.25
 
 
-class Witness:
+class StackReporter:
     """Made on the thread that leads. `native` adds what only a process of its own can use: crash and GIL dumps."""
 
     def __init__(self, folder: Path, title: str, *, native: bool) -> None:
@@ -74,11 +74,11 @@ class Witness:
 
     def _on_thread_exception(self, failure: threading.ExceptHookArgs) -> None:
         if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
-            testify(self._folder, background_finding(failure.exc_value, failure.thread))
+            write_stacks(self._folder, background_finding(failure.exc_value, failure.thread))
         self._earlier_hook(failure)
 
 
-def testify(folder: Path, finding: Finding) -> None:
+def write_stacks(folder: Path, finding: Finding) -> None:
     with suppress(OSError):
         leave(folder / f"{time.time_ns()}-{os.getpid()}{FINDING}", finding)
 

@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     infos: list[dict[str, Any]]
 
 
-class Vitals:
+class StepChecks:
     def __init__(self, emit: Callable[[Finding], None], n_envs: int, *, has_time_limit: bool) -> None:
         self._emit = emit
         self._has_time_limit = has_time_limit

@@ -23,7 +23,7 @@ _POOR_EVALUATIONS = 3
 _FEWEST_EPISODES = 20
 
 
-class Trends:
+class TrainingChecks:
     def __init__(self, emit: Callable[[Finding], None]) -> None:
         self._emit = emit
         self._standing: dict[str, Finding] = {}

@@ -21,7 +21,7 @@ SMALLEST_CNN_IMAGE = 36
 _MOST_CHANNELS = 4
 
 
-class Adapted(gym.Wrapper[Any, Any, Any, Any]):
+class SpaceAdapter(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, observations: Adaptation, actions: Adaptation) -> None:
         super().__init__(env)
         self.observation_space, self._observe, observation_notes = observations
@@ -40,7 +40,7 @@ class Adapted(gym.Wrapper[Any, Any, Any, Any]):
 def adapted(env: Env, policy: str | None) -> Env:
     """`policy` is None where the user's own network reads the images."""
     observations, actions = _adapt_observations(env.observation_space, policy), _adapt_actions(env.action_space)
-    return Adapted(env, observations, actions) if observations[2] or actions[2] else env
+    return SpaceAdapter(env, observations, actions) if observations[2] or actions[2] else env
 
 
 def is_image(space: Space) -> bool:

@@ -14,10 +14,10 @@ _THREADS_FOR_IMAGES = 4
 
 def fitting_algorithms(env: EnvDescription) -> list[Algorithm]:
     """Of those that are installed beside the environment."""
-    return [each for each in ALGORITHMS.values() if each.library in env.libraries and not _misfit(each, env)]
+    return [each for each in ALGORITHMS.values() if each.library in env.libraries and not _mismatch(each, env)]
 
 
-def _misfit(algorithm: Algorithm, env: EnvDescription) -> str | None:
+def _mismatch(algorithm: Algorithm, env: EnvDescription) -> str | None:
     if env.action_kind not in algorithm.action_spaces:
         return f"the {env.action_kind} actions"
     if env.observation_kind not in algorithm.policies:
@@ -32,9 +32,11 @@ def fit_config(config: RunConfig, env: EnvDescription) -> RunConfig:
     values = config.hyperparams
     if values["frame_stack"] and not env.can_stack:
         raise BadSetting(HYPERPARAM + "frame_stack", "SB3 stacks only Box observations, or a Dict of them")
-    if misfit := _misfit(config.algorithm, env):
+    if mismatch := _mismatch(config.algorithm, env):
         others = ", ".join(algorithm.title for algorithm in fitting_algorithms(env))
-        raise BadSetting("algo", f"{config.algorithm.title} cannot take {misfit} of {config.env}. These can: {others}")
+        raise BadSetting(
+            "algo", f"{config.algorithm.title} cannot take {mismatch} of {config.env}. These can: {others}"
+        )
     if values.get("replay_buffer_class") and not env.has_goals:
         problem = "needs a goal environment: Dict observations with goals, and a compute_reward method"
         raise BadSetting(HYPERPARAM + "replay_buffer_class", problem)

@@ -19,7 +19,7 @@ from ..errors import BadSetting, did_you_mean
 from .adapters import adapted
 from .importing import import_named, import_source
 from .kwargs import resolve_arguments
-from .legacy_gym.wrapper import ENV_PARTS, Modern, is_env
+from .legacy_gym.wrapper import ENV_PARTS, GymCompatibility, is_env
 from .registry import gymnasium_family, require_registered
 from .source_scan import browse
 from .wrappers import Env
@@ -59,7 +59,7 @@ def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
         lacks = [name for name in ENV_PARTS if not hasattr(env, name)]
         why = f"it has no {' and no '.join(lacks)}" if lacks else "it holds several"
         raise BadSetting("env", f"{attribute} gave a {type(env).__name__}, which is not one environment: {why}")
-    return Modern(env)
+    return GymCompatibility(env)
 
 
 def _is_in_real_gym(name: str) -> bool:
@@ -72,7 +72,7 @@ def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     spec = sys.modules["gym"].spec(name)
     target = spec.entry_point if callable(spec.entry_point) else import_named("env", spec.entry_point)
     registered = getattr(spec, "kwargs", None) or getattr(spec, "_kwargs", {})
-    env = Modern(target(**registered | resolve_arguments(target, env_kwargs)))
+    env = GymCompatibility(target(**registered | resolve_arguments(target, env_kwargs)))
     return gym.wrappers.TimeLimit(env, spec.max_episode_steps) if spec.max_episode_steps else env
 
 
@@ -82,7 +82,7 @@ def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
         return gym.make(name, **resolve_arguments(None, env_kwargs))
     entry_point = gym.registry[name].entry_point
     target = gym.envs.registration.load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-    return Modern(gym.make(name, **resolve_arguments(target, env_kwargs)))
+    return GymCompatibility(gym.make(name, **resolve_arguments(target, env_kwargs)))
 
 
 def _names(source: str, module: ModuleType) -> list[str]:

@@ -12,11 +12,11 @@ _WIDTH = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class ImageFrame:
     pixels: NDArray[np.uint8]
     """Contiguous, height × width × RGB."""
 
-    def shrunk_for(self, width: int, height: int) -> "Frame":
+    def shrunk_for(self, width: int, height: int) -> "ImageFrame":
         """By a whole factor, to about that size. A window that does it instead holds training up meanwhile."""
         rows, columns, _ = self.pixels.shape
         factor = min(int(max(columns / max(width, 1), rows / max(height, 1)) + 0.3), 8, rows, columns)
@@ -25,11 +25,11 @@ class Frame:
         whole = self.pixels[: rows - rows % factor, : columns - columns % factor]
         bands: Any = np.sum([whole[each::factor] for each in range(factor)], axis=0, dtype=np.uint16)
         blocks: Any = np.sum([bands[:, each::factor] for each in range(factor)], axis=0, dtype=np.uint16)
-        return Frame((blocks // factor**2).astype(np.uint8))
+        return ImageFrame((blocks // factor**2).astype(np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
-class Traces:
+class TraceFrame:
     """The latest steps, oldest first: a row for each, and a column for each of its first few numbers."""
 
     observations: NDArray[np.float64]
@@ -38,11 +38,11 @@ class Traces:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFrame:
     text: str
 
 
-Picture = Frame | Text | Traces
+Frame = ImageFrame | TextFrame | TraceFrame
 
 
 class Tracer:
@@ -52,9 +52,9 @@ class Tracer:
     def add(self, observation: Any, action: Any, reward: Any) -> None:
         self._rows.append((_first_numbers(observation), _first_numbers(action), _first_numbers(reward)))
 
-    def picture(self) -> Traces:
+    def frame(self) -> TraceFrame:
         observations, actions, rewards = zip(*self._rows, strict=True) if self._rows else ((), (), ())
-        return Traces(np.array(observations), np.array(actions), np.array(rewards))
+        return TraceFrame(np.array(observations), np.array(actions), np.array(rewards))
 
 
 def _first_numbers(value: Any) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadSetting, install_advice
-from ..util.text_files import decode, read_sheet
+from ..util.text_files import decode, read_csv_text
 from .importing import import_named
 
 AS_TABLE, AS_TEXT = "table:", "text:"
@@ -69,7 +69,7 @@ def read_table(path: Path) -> Any:
     except ImportError:
         raise BadSetting(_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
     try:
-        sheet = read_sheet(decode(path.read_bytes()))
+        sheet = read_csv_text(decode(path.read_bytes()))
         separator, rows = sheet.separator, sheet.first_rows
         commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[1:] for cell in row)
         decimal = "," if commas else "."

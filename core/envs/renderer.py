@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..config.references import NO_DRAWING
-from .frames import Frame, Text
+from .frames import ImageFrame, TextFrame
 from .importing import import_named
 from .legacy_gym.wrapper import innermost
 from .wrappers import Env
@@ -25,7 +25,7 @@ _ANSI_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _LONGEST_TEXT = 20_000
 
 
-class Artist:
+class Renderer:
     """`draw` names a function of the user's, which gets the environment."""
 
     def __init__(self, env: Env, draw: str | None) -> None:
@@ -33,7 +33,7 @@ class Artist:
         self._draw = draw
         self._ways: list[Callable[[], Any]] | None = None
 
-    def picture(self) -> Frame | Text | None:
+    def frame(self) -> ImageFrame | TextFrame | None:
         """None once no way is left. One that fails is never tried again, and raises if no other can take over."""
         if self._ways is None:
             self._ways = list(self._find_ways())
@@ -41,8 +41,8 @@ class Artist:
         while self._ways:
             try:
                 with self._randomness_kept():
-                    if picture := _as_picture(self._ways[0]()):
-                        return picture
+                    if frame := _as_frame(self._ways[0]()):
+                        return frame
             except NotImplementedError:
                 pass
             except (Exception, SystemExit) as error:
@@ -156,12 +156,12 @@ def _source(code: Any) -> str:
     return ""
 
 
-def _as_picture(drawn: Any) -> Frame | Text | None:
+def _as_frame(drawn: Any) -> ImageFrame | TextFrame | None:
     if drawn is None or isinstance(drawn, bool):
         return None
     if isinstance(drawn, str | io.StringIO):
         text = _ANSI_CODE.sub("", drawn if isinstance(drawn, str) else drawn.getvalue())
-        return Text(text.strip("\n")[:_LONGEST_TEXT].expandtabs()) if text.strip() else None
+        return TextFrame(text.strip("\n")[:_LONGEST_TEXT].expandtabs()) if text.strip() else None
     if hasattr(drawn, "get_bitsize"):  # a pygame surface
         drawn = sys.modules["pygame"].surfarray.array3d(drawn).swapaxes(0, 1)
     elif hasattr(drawn, "savefig"):
@@ -175,4 +175,4 @@ def _as_picture(drawn: Any) -> Frame | Text | None:
         raise ValueError(f"render() should give an RGB image, and gave an array of shape {image.shape}")
     if image.dtype.kind in "fb" and image.max() <= 1:
         image = image * 255.0
-    return Frame(np.array(image[..., [0, 0, 0]] if image.shape[2] == 1 else image[..., :3], np.uint8, order="C"))
+    return ImageFrame(np.array(image[..., [0, 0, 0]] if image.shape[2] == 1 else image[..., :3], np.uint8, order="C"))

@@ -27,14 +27,19 @@ _MOVED_MODULES = {
     "sb3_reins.core.envs.old_api": "sb3_reins.core.envs.legacy_gym.wrapper",
     "sb3_reins.core.envs.stand_in_gym": "sb3_reins.core.envs.legacy_gym.shim",
 }
-_RENAMED_CLASSES = {"_Foreign": "_DuckTypedEnv"}
+_RENAMED_CLASSES = {
+    "Modern": "GymCompatibility",
+    "_Foreign": "_DuckTypedEnv",
+    "_OldFace": "_OldApiWrapper",
+    "Adapted": "SpaceAdapter",
+}
 
 
 class NotCapturable(Exception):
     """Its message completes the sentence "The environment's state was not kept, because…"."""
 
 
-class _HoldsDrawing(Exception):
+class _HoldsPygameObject(Exception):
     pass
 
 
@@ -45,7 +50,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def persistent_id(self, value: object) -> int | None:
         if type(value).__module__.startswith("pygame") and type(value).__name__ in ("Surface", "Clock", "Font"):
-            raise _HoldsDrawing
+            raise _HoldsPygameObject
         if isinstance(value, gym.utils.EzPickle) and id(value) not in self._layer_numbers:
             raise NotCapturable("a part of it would be rebuilt from scratch")
         return self._layer_numbers.get(id(value))
@@ -104,7 +109,7 @@ def _attributes(layer: Env, layers: list[Env]) -> dict[str, Any]:
             if name not in _NOT_STATE or (name == "env" and not isinstance(layer, gym.Wrapper)):
                 _dump(value, layers)
                 kept[name] = value
-        except _HoldsDrawing:
+        except _HoldsPygameObject:
             continue
     return kept
 

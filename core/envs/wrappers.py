@@ -32,7 +32,7 @@ class EpisodeCap:
     episodes_cut: int = 0
 
 
-class Capped(gym.Wrapper[Any, Any, Any, Any]):
+class EvalTimeLimit(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, cap: EpisodeCap) -> None:
         super().__init__(env)
         self._cap, self._applies, self._length = cap, time_limit_of(env) is None, 0

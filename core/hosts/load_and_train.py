@@ -9,8 +9,8 @@ from ..protocol.link import Link
 from ..runs.status import State
 
 
-def train_here(
-    job: Job, link: Link, witnesses: Path, *, can_be_killed: bool, on_loaded: Callable[[], None] = lambda: None
+def load_and_train(
+    job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool, on_loaded: Callable[[], None] = lambda: None
 ) -> State:
     """Never raises: what goes wrong is reported through the link."""
     try:
@@ -19,7 +19,7 @@ def train_here(
         load_the_rest_of_torch()
         on_loaded()
         enter_project(job.config)
-        return train(job, link, witnesses, can_be_killed=can_be_killed)
+        return train(job, link, diagnostics_dir, can_be_killed=can_be_killed)
     except Exception as error:
         link.report(error)
         link.progress.outcome = State.FAILED

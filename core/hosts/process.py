@@ -16,12 +16,12 @@ from ..doctor import stack_reporter
 from ..doctor.exceptions import crash_finding, was_killed
 from ..errors import BadInput
 from ..process.output import read_text
-from ..process.remote_link import Relay
+from ..process.remote_link import SupervisorEnd
 from ..process.spawn import end_tree, launch
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
 from ..protocol.update import Listener
-from ..runs.lock import SUPERVISOR, TRAINER, claimed
+from ..runs.lock import SUPERVISOR, TRAINER, run_lock
 from ..runs.status import State, Status
 from ..supervisor.supervisor import Supervisor
 from .thread import Started
@@ -41,8 +41,8 @@ class ProcessHost:
 
     def run(self, listener: Listener, on_started: Started, amend: Callable[[State], State] = State) -> Status:
         """`amend` may give the run another last state than the trainer's."""
-        with claimed(self._job.folder, SUPERVISOR):
-            with claimed(self._job.folder, TRAINER):  # waits for an orphaned trainer to leave
+        with run_lock(self._job.folder, SUPERVISOR):
+            with run_lock(self._job.folder, TRAINER):  # waits for an orphaned trainer to leave
                 supervisor = Supervisor(self._job, self._link, listener)
             outcome = State.FAILED
             try:
@@ -59,8 +59,8 @@ class ProcessHost:
         process, pipes = launch("hosts.trainer_main", job.config, stdout=subprocess.PIPE, **streams)
         kill = partial(end_tree, psutil.Process(process.pid))
         try:
-            pipes.send((job, replace(link.progress), supervisor.witnesses))
-            relay = Relay(pipes, link, kill)
+            pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
+            relay = SupervisorEnd(pipes, link, kill)
             outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
             readers = [
                 threading.Thread(target=self._take_output, args=each, daemon=True) for each in outputs if each[0]
@@ -77,7 +77,7 @@ class ProcessHost:
             kill()
         for reader in readers:
             reader.join(_SECONDS_FOR_LAST_WORDS)
-        dump = supervisor.witnesses / f"{process.pid}{stack_reporter.CRASH}"
+        dump = supervisor.diagnostics_dir / f"{process.pid}{stack_reporter.CRASH}"
         return relay.outcome(
             lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
         )

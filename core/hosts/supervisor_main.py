@@ -8,11 +8,11 @@ from ..doctor import stack_reporter
 from ..doctor.exceptions import crash_finding
 from ..errors import BadInput
 from ..process.pipes import Pipes
-from ..process.remote_link import Relay
+from ..process.remote_link import SupervisorEnd
 from ..process.signals import on_stop_signals
 from ..protocol.commands import Stop
 from ..protocol.link import Link
-from ..runs.lock import SUPERVISOR, claimed
+from ..runs.lock import SUPERVISOR, run_lock
 from ..runs.status import State
 from ..supervisor.supervisor import Supervisor
 
@@ -22,22 +22,22 @@ def main() -> None:
     job, pid = pipes.receive()
     trainer = psutil.Process(pid)
     try:
-        with claimed(job.folder, SUPERVISOR), on_stop_signals(lambda: link.send(Stop())):
+        with run_lock(job.folder, SUPERVISOR), on_stop_signals(lambda: link.send(Stop())):
             supervisor, outcome = Supervisor(job, link, lambda _batch: None), State.FAILED
 
             def kill() -> None:
                 """Its other children may be anything, so only its environments' workers go with it."""
-                for process in (*supervisor.inquiry.processes(), trainer):
+                for process in (*supervisor.stack_collector.processes(), trainer):
                     with suppress(psutil.Error):
                         process.kill()
 
             try:
-                pipes.send((link.progress, supervisor.witnesses))
-                relay = Relay(pipes, link, kill)
+                pipes.send((link.progress, supervisor.diagnostics_dir))
+                relay = SupervisorEnd(pipes, link, kill)
                 supervisor.start(pid, relay)
                 while relay.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
                     relay.receiver.join(0.2)
-                dump = supervisor.witnesses / f"{pid}{stack_reporter.CRASH}"
+                dump = supervisor.diagnostics_dir / f"{pid}{stack_reporter.CRASH}"
                 outcome = relay.outcome(lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps))
             finally:
                 supervisor.finish(outcome)

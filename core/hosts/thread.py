@@ -10,10 +10,10 @@ from ..process.output import output_diverted
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..protocol.update import Listener
-from ..runs.lock import SUPERVISOR, TRAINER, claimed
+from ..runs.lock import SUPERVISOR, TRAINER, run_lock
 from ..runs.status import State, Status
 from ..supervisor.supervisor import Supervisor
-from .load_and_train import train_here
+from .load_and_train import load_and_train
 
 Started = Callable[[Supervisor], object]
 
@@ -22,7 +22,7 @@ def host_in_thread(
     job: Job, link: Link, listener: Listener, on_started: Started, on_loaded: Callable[[], None] = lambda: None
 ) -> Status:
     """`on_loaded` is called once torch is imported."""
-    with claimed(job.folder, SUPERVISOR), claimed(job.folder, TRAINER):
+    with run_lock(job.folder, SUPERVISOR), run_lock(job.folder, TRAINER):
         supervisor = Supervisor(job, link, listener)
         supervisor.start(os.getpid())
         outcome = State.FAILED
@@ -30,10 +30,12 @@ def host_in_thread(
             on_started(supervisor)
             with (
                 output_diverted(link),
-                closing(stack_reporter.Witness(supervisor.witnesses, stack_reporter.TRAINER, native=False)),
+                closing(stack_reporter.StackReporter(supervisor.diagnostics_dir, stack_reporter.TRAINER, native=False)),
             ):
                 _mention_the_working_folder(job, link)
-                outcome = train_here(job, link, supervisor.witnesses, can_be_killed=False, on_loaded=on_loaded)
+                outcome = load_and_train(
+                    job, link, supervisor.diagnostics_dir, can_be_killed=False, on_loaded=on_loaded
+                )
         finally:
             status = supervisor.finish(outcome)
     return status

@@ -9,20 +9,20 @@ import time
 from ..doctor import stack_reporter
 from ..errors import BadInput
 from ..process.pipes import Pipes
-from ..process.remote_link import Mirror
+from ..process.remote_link import TrainerEnd
 from ..process.signals import on_stop_signals
 from ..protocol.commands import Stop
 from ..protocol.link import Link
-from ..runs.lock import TRAINER, claimed
+from ..runs.lock import TRAINER, run_lock
 from ..runs.status import State
-from .load_and_train import train_here
+from .load_and_train import load_and_train
 
 _SECONDS_FOR_AN_ORPHAN = 60
 
 
 def main() -> None:
     pipes, link = Pipes.inherited(), Link()
-    job, link.progress, witnesses = pipes.receive()
+    job, link.progress, diagnostics_dir = pipes.receive()
 
     def leave_soon() -> None:
         """Nobody could stop this process now."""
@@ -30,22 +30,22 @@ def main() -> None:
         time.sleep(_SECONDS_FOR_AN_ORPHAN)
         os._exit(1)
 
-    mirror, exit_code = Mirror(pipes, link, leave_soon), 1
-    stack_reporter.Witness(witnesses, stack_reporter.TRAINER, native=True)
+    trainer_end, exit_code = TrainerEnd(pipes, link, leave_soon), 1
+    stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True)
     try:
-        with claimed(job.folder, TRAINER), on_stop_signals(lambda: link.send(Stop())):
+        with run_lock(job.folder, TRAINER), on_stop_signals(lambda: link.send(Stop())):
             if job.config.script:
                 from ..scripts.runner import run_script
 
                 signal.signal(signal.SIGINT, signal.default_int_handler)
-                exit_code = run_script(job, link, witnesses)
+                exit_code = run_script(job, link, diagnostics_dir)
             else:
                 gc.disable()  # a seventh of torch's import goes on collections. `train` turns them on again
-                train_here(job, link, witnesses, can_be_killed=True)
+                load_and_train(job, link, diagnostics_dir, can_be_killed=True)
     except BadInput as error:
         link.report(error)
         link.progress.outcome = State.FAILED
-    mirror.close()
+    trainer_end.close()
     if job.config.script:
         sys.exit(exit_code)  # its own threads and exit handlers have their turn
     os._exit(0)  # an environment's stray threads must not keep the process alive

@@ -10,14 +10,14 @@ import psutil
 
 from ..config.run_config import RunConfig
 from ..doctor.config_checks import Memory
-from ..doctor.exceptions import Diagnosed, sentence_of
+from ..doctor.exceptions import FindingError, sentence_of
 from ..doctor.findings import IN_A_TRIAL
 from ..doctor.probe import SECONDS_OF_PLAY, Call
 from ..doctor.stacks import culprit, stacks_text
 from ..envs.description import EnvDescription, describe
 from ..envs.factory import assemble
 from ..errors import BadInput, BadSetting
-from ..process.task import Errand
+from ..process.task import ChildTask
 from ..runs.status import STALLED, Finding
 from ..util.formatting import format_duration
 from .paths import runs_own_code
@@ -38,23 +38,23 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 @dataclass
-class Examination:
+class EnvCheck:
     description: EnvDescription | None = None
     """None if the environment was not made, or not in time."""
     findings: list[Finding] = field(default_factory=list)
     slowest_call: float = 0.0
 
 
-def examine(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] = lambda: False) -> Examination:
+def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] = lambda: False) -> EnvCheck:
     """Raises if the environment cannot be made at all."""
     if not (playing or runs_own_code(config)):
-        return Examination(_describe_here(config))
-    found = Examination()
-    with Errand(config, "doctor.probe.probe", playing) as errand:
+        return EnvCheck(_describe_here(config))
+    found = EnvCheck()
+    with ChildTask(config, "doctor.probe.probe", playing) as task:
         started = time.monotonic()
         deadline = started + _SECONDS_TO_MAKE
         try:
-            while (report := errand.next(deadline, cancelled)) is not None:
+            while (report := task.next(deadline, cancelled)) is not None:
                 if isinstance(report, EnvDescription):
                     if not found.description:
                         deadline = time.monotonic() + _SECONDS_FOR_A_LAST_CALL + SECONDS_OF_PLAY * playing
@@ -65,12 +65,12 @@ def examine(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] =
                 else:
                     found.findings.append(report)
         except TimeoutError:
-            found.findings.append(_out_of_time(errand, config, time.monotonic() - started))
-        except Diagnosed as trouble:
+            found.findings.append(_out_of_time(task, config, time.monotonic() - started))
+        except FindingError as trouble:
             if not found.description:
                 raise CannotMake(config.env, trouble.finding) from None
             found.findings.append(trouble.finding)
-        found.findings += errand.inquiry.findings()
+        found.findings += task.stack_collector.findings()
     return found
 
 
@@ -101,8 +101,8 @@ def _describe_here(config: RunConfig) -> EnvDescription:
         raise CannotMake(config.env, Finding("exception", "error", 0, sentence_of(error))) from error
 
 
-def _out_of_time(errand: Errand, config: RunConfig, seconds: float) -> Finding:
-    stacks = errand.inquiry.stacks()
+def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
+    stacks = task.stack_collector.stacks()
     stack = culprit(stacks)
     functions = [function for _, _, function in stack.lines]
     if "learn" in functions:

@@ -12,7 +12,7 @@ from ..util.home import home
 
 
 @dataclass(frozen=True)
-class Survey:
+class FileInfo:
     file: Path
     contents: Contents
     root: Path
@@ -25,10 +25,10 @@ class Survey:
         return bool(self.contents.trains_on_import or (self.contents.trains and not self.contents.candidates))
 
 
-def survey(file: Path) -> Survey:
+def file_info(file: Path) -> FileInfo:
     file = file.expanduser().resolve()
     contents, root = browse(file), project_root(file)
-    return Survey(
+    return FileInfo(
         file, contents, root, package_root(file) or root, pythons_near(root), _remembered().get(str(root), "")
     )
 

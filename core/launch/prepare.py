@@ -22,7 +22,7 @@ from ..runs.lock import already_training
 from ..runs.record import read_config
 from ..runs.registry import create_run, find_run
 from ..runs.status import State, Status, load_status
-from .env_check import Examination, examine, for_a_run, measure_memory
+from .env_check import EnvCheck, check_environment, for_a_run, measure_memory
 from .paths import located, runs_own_code
 
 THREAD = "thread"
@@ -132,7 +132,7 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
     for key, is_set in (("vec_env", config.vec_env == "subproc"), ("python", config.python), ("script", config.script)):
         if host == THREAD and is_set:
             raise BadSetting(key, f"{config.to_settings()[key]} needs the process host")
-    config, found = located(config, base), Examination()
+    config, found = located(config, base), EnvCheck()
     if (advice := config.algorithm.missing_library) and not (config.script or config.python):
         raise BadSetting("algo", advice)
     if config.script:
@@ -140,7 +140,7 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
     elif not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
         if runs_own_code(config) and sys.stderr and sys.stderr.isatty():
             print(f"Trying {short_name(config.env)}…", file=sys.stderr, flush=True)
-        found = examine(config, playing=playing and runs_own_code(config))
+        found = check_environment(config, playing=playing and runs_own_code(config))
     if found.description:
         config = fit_config(config, found.description)
         found.findings += repairs(found.description)

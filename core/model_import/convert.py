@@ -27,18 +27,21 @@ from ..runs.checkpoints import FINAL
 from ..runs.folder import RunFolder
 from ..training.builder import algorithm_class, build_model, wrap_vec_env
 from ..training.checkpoint.restore import COUNTERS, put_weights
-from ..training.checkpoint.save import Moment, save_checkpoint
+from ..training.checkpoint.save import ResumeState, save_checkpoint
 from ..training.live_settings import SCHEDULES
 from ..training.rng import capture_random_state
-from ..training.vec_env.access import Taps
-from ..training.vec_env.wrapper import Tap
+from ..training.vec_env.access import EnvAccess
+from ..training.vec_env.wrapper import ReinsWrapper
 
 
 def adopt(
     config: RunConfig, given: Settings, path: Path, statistics: Path | None, folder: RunFolder
 ) -> Iterator[RunConfig]:
     """`given` are the settings that the person typed, and win over the model's."""
-    with closing(Tap(assemble(config), config)) as tap, warnings.catch_warnings():  # first: it may define classes
+    with (
+        closing(ReinsWrapper(assemble(config), config)) as wrapper,
+        warnings.catch_warnings(),
+    ):  # first: it may define classes
         warnings.simplefilter("ignore")
         saved, parameters, variables = _load(path)
         normalizer = _load_statistics(statistics) if statistics else None
@@ -46,12 +49,12 @@ def adopt(
         settings = _settings_of(saved, config, given) | {HYPERPARAM + "normalize": normalize}
         typed = {key: value for key, value in given.items() if key != HYPERPARAM + "policy_kwargs"}
         config = config.changed(settings | typed)
-        config = fit_config(_stacking(config, saved["observation_space"], normalizer), describe(tap))
-        env = wrap_vec_env(DummyVecEnv([lambda: tap]), config)
+        config = fit_config(_stacking(config, saved["observation_space"], normalizer), describe(wrapper))
+        env = wrap_vec_env(DummyVecEnv([lambda: wrapper]), config)
         model: Any = build_model(config.changed({"device": "cpu"}), env)
         for name in ("observation_space", "action_space"):
             if not _is_alike(saved[name], getattr(model, name)):
-                raise _misfit(name, getattr(model, name), saved[name])
+                raise _mismatch(name, getattr(model, name), saved[name])
         put_weights(model, _with_fitting_optimizers(model, parameters), variables)
         vars(model).update({key: saved[key] for key in COUNTERS if isinstance(saved.get(key), int | float)})
         if normalizer:
@@ -60,8 +63,10 @@ def adopt(
             )
             _fit_statistics(model.get_vec_normalize_env())
         model.replay_buffer = None
-        moment = Moment(True, "the model came from elsewhere", None, capture_random_state(), {})
-        save_checkpoint(model, Taps(env, config, Path()), folder, config, moment, FINAL, model.num_timesteps, None)
+        resume_state = ResumeState(True, "the model came from elsewhere", None, capture_random_state(), {})
+        save_checkpoint(
+            model, EnvAccess(env, config, Path()), folder, config, resume_state, FINAL, model.num_timesteps, None
+        )
     yield config
 
 
@@ -74,7 +79,7 @@ def _stacking(config: RunConfig, saved: Any, normalizer: VecNormalize | None) ->
     return config
 
 
-def _misfit(name: str, own: Any, saved: Any) -> BadSetting:
+def _mismatch(name: str, own: Any, saved: Any) -> BadSetting:
     frames, rest = divmod(math.prod(saved.shape or ()), math.prod(own.shape or ()))
     is_stacked = name == "observation_space" and frames > 1 and not rest
     hint = f"If it stacked frames, set frame_stack to {frames}" if is_stacked else "Check the environment and wrappers"

@@ -12,10 +12,10 @@ from typing import Any
 from ..config.algorithms import ALGORITHMS
 from ..config.run_config import Settings, parse_config
 from ..config.yaml_io import config_text
-from ..doctor.exceptions import Diagnosed
+from ..doctor.exceptions import FindingError
 from ..errors import BadInput
 from ..launch.paths import located
-from ..process.task import Errand
+from ..process.task import ChildTask
 from ..runs.folder import RunFolder
 from ..runs.registry import create_run
 from ..runs.status import Phase, State, load_status, write_status
@@ -72,7 +72,7 @@ def _statistics_near(model: Path) -> Path | None:
     return next((each[0] for each in (same_step, beside, found) if len(each) == 1), None)
 
 
-def adopt_model(
+def import_model(
     model: ForeignModel, statistics: Path | None, settings: Settings, cancelled: Callable[[], bool] = lambda: False
 ) -> RunFolder:
     """`settings` name its environment. The files themselves are left as they are."""
@@ -80,12 +80,12 @@ def adopt_model(
     given = {key: value for key, value in config.to_settings().items() if key in settings}
     folder = create_run(config, model.path.stem)
     try:
-        with Errand(config, "model_import.convert.adopt", given, model.path, statistics, folder) as errand:
-            if not (config := errand.next(cancelled=cancelled)):
+        with ChildTask(config, "model_import.convert.adopt", given, model.path, statistics, folder) as task:
+            if not (config := task.next(cancelled=cancelled)):
                 raise BadInput("Opening the model was cancelled")
     except BaseException as error:
         shutil.rmtree(folder.path, ignore_errors=True)
-        if isinstance(error, Diagnosed):
+        if isinstance(error, FindingError):
             raise BadInput(f"{model.path.name} cannot be loaded: {error}") from None
         raise
     write_atomically(folder.config, config_text(config).encode())

@@ -10,19 +10,19 @@ from ..config.run_config import RunConfig
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
 from ..launch.paths import located
-from ..process.task import Errand
-from .messages import Film, Scene
-from .video import FilmWriter
+from ..process.task import ChildTask
+from .messages import PlaybackUpdate, RecordVideo
+from .video import VideoWriter
 
-News = Scene | KeyMap | Path | BadInput
+News = PlaybackUpdate | KeyMap | Path | BadInput
 """A path is that of a finished film, and `BadInput` says why one could not be made."""
 
 
-class Player:
+class PlaybackClient:
     def __init__(self, config: RunConfig) -> None:
         self._config = config
         self._orders: SimpleQueue[object] = SimpleQueue()
-        self._writer: FilmWriter | None = None
+        self._writer: VideoWriter | None = None
         self._is_filming = False
 
     def send(self, order: object) -> None:
@@ -31,30 +31,30 @@ class Player:
 
     def run(self, tell: Callable[[News], object], cancelled: Callable[[], bool]) -> None:
         """Raises what ends the stage."""
-        with Errand(located(self._config), "playback.server.play", SimpleQueue) as errand:
-            sender = threading.Thread(target=self._pass_orders, args=(errand,), name="reins-player", daemon=True)
+        with ChildTask(located(self._config), "playback.server.play", SimpleQueue) as task:
+            sender = threading.Thread(target=self._pass_orders, args=(task,), name="reins-player", daemon=True)
             sender.start()
             try:
-                while (news := errand.next(cancelled=cancelled)) is not None:
-                    if told := self._film(news) if self._is_filming or isinstance(news, Film) else news:
+                while (news := task.next(cancelled=cancelled)) is not None:
+                    if told := self._film(news) if self._is_filming or isinstance(news, RecordVideo) else news:
                         tell(told)
             finally:
                 self._orders.put(None)
                 self._abandon_film()
 
-    def _pass_orders(self, errand: Errand) -> None:
+    def _pass_orders(self, task: ChildTask) -> None:
         while (order := self._orders.get()) is not None:
-            errand.send(order)
+            task.send(order)
 
-    def _film(self, news: Scene | Film) -> Path | BadInput | None:
+    def _film(self, news: PlaybackUpdate | RecordVideo) -> Path | BadInput | None:
         try:
-            if isinstance(news, Film):
+            if isinstance(news, RecordVideo):
                 self._is_filming = not news.is_over
-            if isinstance(news, Film) and self._is_filming:
-                self._writer = FilmWriter(news.path, news.frames_per_second)
-            elif self._writer and isinstance(news, Scene):
-                self._writer.add([take.picture for take in news.takes])
-            elif self._writer and isinstance(news, Film):
+            if isinstance(news, RecordVideo) and self._is_filming:
+                self._writer = VideoWriter(news.path, news.frames_per_second)
+            elif self._writer and isinstance(news, PlaybackUpdate):
+                self._writer.add([take.frame for take in news.takes])
+            elif self._writer and isinstance(news, RecordVideo):
                 self._writer.finish()
                 self._writer = None
                 return news.path

@@ -4,29 +4,29 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from ..envs.frames import Picture
+from ..envs.frames import Frame
 from ..runs.checkpoints import CheckpointInfo
 
 
-class Part(Enum):
+class PlayerKind(Enum):
     NEWEST = "the newest policy"
     UNTRAINED = "the untrained policy"
-    PERSON = "a person"
+    USER = "a person"
 
 
-Performer = Part | CheckpointInfo
+PlayerSpec = PlayerKind | CheckpointInfo
 
 
 @dataclass(frozen=True)
-class Cast:
+class PlayRequest:
     """Each performer gets an environment of their own, and all start from the same seed."""
 
-    performers: tuple[Performer, ...]
+    player_specs: tuple[PlayerSpec, ...]
     seed: int
 
 
 @dataclass(frozen=True)
-class Film:
+class RecordVideo:
     """Asks for the episode on show again, as fast as it can be drawn. The stage sends it back before and after."""
 
     path: Path
@@ -35,10 +35,10 @@ class Film:
 
 
 @dataclass(frozen=True)
-class Take:
+class PlayerState:
     """One performer at one moment."""
 
-    picture: Picture
+    frame: Frame
     policy_step: int | None
     opinion: tuple[float, ...]
     length: int
@@ -47,15 +47,15 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Scene:
-    cast: Cast
+class PlaybackUpdate:
+    cast: PlayRequest
     seed: int
-    takes: tuple[Take, ...]
+    takes: tuple[PlayerState, ...]
     waits_for_a_key: bool = False
 
 
 @dataclass(frozen=True)
-class Room:
+class ViewSize:
     """The pixels that a window has for a picture."""
 
     width: int

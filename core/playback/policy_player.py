@@ -15,13 +15,13 @@ from ..protocol.link import PolicyCopy
 from ..runs.checkpoints import CheckpointInfo
 from ..training.builder import build_eval_env
 from ..training.monitoring.policy_sync import take_copy
-from ..training.policy_reader import Mind
+from ..training.policy_reader import PolicyReader
 from ..training.takeover.actions import first_mask
-from .players import Seat
+from .players import Player
 from .score import model_to_play
 
 
-class AgentsSeat(Seat):
+class PolicyPlayer(Player):
     """It acts as in an evaluation: deterministically, with frozen statistics."""
 
     def __init__(self, config: RunConfig, checkpoint: CheckpointInfo | None) -> None:
@@ -29,9 +29,9 @@ class AgentsSeat(Seat):
         config = config.changed({"eval.episodes": 1, "device": "cpu"})
         self._env: Any = build_eval_env(config, EpisodeCap(config.eval.max_steps))
         super().__init__(self._env.unwrapped.envs[0])  # type: ignore[attr-defined]
-        config = config if config.script else fit_config(config, describe(self.tap))
+        config = config if config.script else fit_config(config, describe(self.wrapper))
         self._model, self._uses_masks = model_to_play(config, self._env, checkpoint), config.algorithm.uses_masks
-        self._mind = Mind(self._model.policy)
+        self._policy_reader = PolicyReader(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0
 
     def become(self, copy: PolicyCopy) -> None:
@@ -39,22 +39,22 @@ class AgentsSeat(Seat):
         self.policy_step = copy.step
 
     def _reset(self, seed: int) -> None:
-        self.tap.between_episodes = None
+        self.wrapper.between_episodes = None
         self._env.seed(seed)
-        self._mind.forget()
-        self._consider(self._env.reset())
+        self._policy_reader.forget()
+        self._predict(self._env.reset())
         # A VecEnv resets by itself, before anyone has seen how the episode ended.
-        self.tap.between_episodes = lambda: setattr(self, "_last_picture", self._draw())
+        self.wrapper.between_episodes = lambda: setattr(self, "_last_frame", self._draw())
 
-    def step(self, persons_action: Action | None) -> None:
-        with self.tap.on_show():
+    def step(self, users_action: Action | None) -> None:
+        with self.wrapper.on_show():
             observations, rewards, _, infos = self._env.step(np.array([self._action]))
         self._count(row_of(observations, 0), self._action, rewards)
         if episode := infos[0].get("episode"):
             self.is_over, self._score = True, float(episode["r"])
         else:
-            self._consider(observations)
+            self._predict(observations)
 
-    def _consider(self, observations: Any) -> None:
+    def _predict(self, observations: Any) -> None:
         masks = first_mask(self._env) if self._uses_masks else None
-        self._action, self._opinion = self._mind.consider(row_of(observations, 0), masks)
+        self._action, self._opinion = self._policy_reader.predict(row_of(observations, 0), masks)

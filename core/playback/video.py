@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.frames import Frame, Picture, Text
+from ..envs.frames import Frame, ImageFrame, TextFrame
 from ..errors import BadInput, install_advice
 from ..util.atomic import rename
 
@@ -26,7 +26,7 @@ def check_film(path: Path) -> None:
             raise BadInput(f"A {path.suffix} file needs {requirement}. {install_advice(requirement)}")
 
 
-class FilmWriter:
+class VideoWriter:
     """The file gets its name only once it is whole."""
 
     def __init__(self, path: Path, frames_per_second: float) -> None:
@@ -38,9 +38,9 @@ class FilmWriter:
         self._skipping = max(round(frames_per_second / _FASTEST_GIF), 1)
         self._video: Any = None
 
-    def add(self, pictures: Sequence[Picture]) -> None:
+    def add(self, frames: Sequence[Frame]) -> None:
         """Side by side."""
-        image = self._compose(pictures)
+        image = self._compose(frames)
         if self._path.suffix.lower() == ".mp4":
             self._encode(image)
         elif self._count % self._skipping == 0:
@@ -66,10 +66,10 @@ class FilmWriter:
             self._video.close()
         self._aside.unlink(missing_ok=True)
 
-    def _compose(self, pictures: Sequence[Picture]) -> Any:
+    def _compose(self, frames: Sequence[Frame]) -> Any:
         from PIL import Image
 
-        parts = [_as_image(each) for each in pictures]
+        parts = [_as_image(each) for each in frames]
         if not self._size:  # H.264 needs even sides
             width, height = sum(each.width + _GAP for each in parts) - _GAP, max(each.height for each in parts)
             self._size = width + width % 2, height + height % 2
@@ -90,13 +90,13 @@ class FilmWriter:
         self._video.mux(self._video.streams[0].encode(frame))
 
 
-def _as_image(picture: Picture) -> Any:
+def _as_image(frame: Frame) -> Any:
     from PIL import Image, ImageDraw, ImageFont
 
-    if isinstance(picture, Frame):
-        image = Image.fromarray(picture.pixels)
-    elif isinstance(picture, Text):
-        lines = picture.text.splitlines()
+    if isinstance(frame, ImageFrame):
+        image = Image.fromarray(frame.pixels)
+    elif isinstance(frame, TextFrame):
+        lines = frame.text.splitlines()
         image = Image.new("RGB", (12 * max(map(len, lines)) + 24, 20 * len(lines) + 24), "white")
         pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
         for row, line in enumerate(lines):  # one by one, since this font's letters differ in width

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..protocol.commands import InterruptScript, Pause, Rescue
-from ..protocol.link import Answer, Link, Notice, Scalars
+from ..protocol.commands import EmergencySave, InterruptScript, Pause
+from ..protocol.link import Link, Notice, Reply, Scalars
 from ..runs.metrics import EPISODE_REWARD
 from ..runs.status import Finding, Phase, State
 from .pipes import Pipes
@@ -21,7 +21,7 @@ _SECONDS_TO_FINISH_SAVING = 120.0
 _SECONDS_FOR_LAST_WORDS = 2.0
 
 
-class Mirror:
+class TrainerEnd:
     """`on_orphaned` is called if the supervisor goes first."""
 
     def __init__(self, pipes: Pipes, link: Link, on_orphaned: Callable[[], None]) -> None:
@@ -41,8 +41,8 @@ class Mirror:
 
     def _take_orders(self) -> None:
         while (order := self._pipes.receive()) is not None:
-            if isinstance(order, Rescue):
-                self._link.emit(Answer(RESCUED, "" if self._link.rescue() else "out of reach"), urgent=True)
+            if isinstance(order, EmergencySave):
+                self._link.emit(Reply(RESCUED, "" if self._link.rescue() else "out of reach"), urgent=True)
             elif isinstance(order, InterruptScript):
                 interrupt_main_thread()
             else:
@@ -56,19 +56,19 @@ class Mirror:
             link.urgent.clear()
             is_last = self._closing
             events = [link.events.popleft() for _ in range(len(link.events))]
-            picture = link.pictures.pop() if link.pictures else None
-            self._pipes.send((events, picture, replace(link.progress), is_last))
+            frame = link.frames.pop() if link.frames else None
+            self._pipes.send((events, frame, replace(link.progress), is_last))
             if is_last:
                 return
             link.urgent.wait(_REPORT_SECONDS)
 
 
-class Relay:
+class SupervisorEnd:
     """`kill` ends the trainer's processes."""
 
     def __init__(self, pipes: Pipes, link: Link, kill: Callable[[], None]) -> None:
         self._pipes, self._link, self._kill = pipes, link, kill
-        self._rescue: Answer | None = None
+        self._rescue: Reply | None = None
         self._over = False
         self._forced = self._given_up = False
         self.said_goodbye = False
@@ -105,7 +105,7 @@ class Relay:
         return State.STOPPED
 
     def _rescue_and_kill(self) -> None:
-        self._link.send(Rescue())
+        self._link.send(EmergencySave())
         start = time.monotonic()
         while not (self._rescue or self._over):
             is_saving = self._link.progress.phase is Phase.SAVING
@@ -123,12 +123,12 @@ class Relay:
     def _take_reports(self) -> None:
         link = self._link
         while report := self._pipes.receive():
-            events, picture, progress, self.said_goodbye = report
+            events, frame, progress, self.said_goodbye = report
             vars(link.progress).update(vars(progress))
-            link.events.extend(each for each in events if getattr(each, "ticket", "") != RESCUED)
-            self._rescue = next((each for each in events if getattr(each, "ticket", "") == RESCUED), self._rescue)
-            if picture:
-                link.show(picture)
+            link.events.extend(each for each in events if getattr(each, "request_id", "") != RESCUED)
+            self._rescue = next((each for each in events if getattr(each, "request_id", "") == RESCUED), self._rescue)
+            if frame:
+                link.show(frame)
             if any(map(_cannot_wait, events)):
                 link.urgent.set()
             if self.said_goodbye:
@@ -138,6 +138,4 @@ class Relay:
 
 def _cannot_wait(event: object) -> bool:
     """An episode has waited for the trainer's report already."""
-    return (
-        EPISODE_REWARD in event.values if isinstance(event, Scalars) else isinstance(event, Answer | Notice | Finding)
-    )
+    return EPISODE_REWARD in event.values if isinstance(event, Scalars) else isinstance(event, Reply | Notice | Finding)

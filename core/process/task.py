@@ -13,8 +13,8 @@ import psutil
 
 from ..config.run_config import RunConfig
 from ..doctor import stack_reporter
-from ..doctor.exceptions import Diagnosed, crash_finding
-from ..doctor.stack_collector import Inquiry
+from ..doctor.exceptions import FindingError, crash_finding
+from ..doctor.stack_collector import StackCollector
 from .output import read_text
 from .spawn import end_tree, launch
 
@@ -22,7 +22,7 @@ _LAST_OUTPUT = 2000
 _POLL_SECONDS = 0.1
 
 
-class Errand:
+class ChildTask:
     """`function` is the dotted name, below `core`, of a generator that takes `config` and `arguments`.
 
     The class `SimpleQueue`, as an argument, stands for a queue of whatever `send` is given.
@@ -35,10 +35,10 @@ class Errand:
             "process.task_main", config, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
         self._watched = psutil.Process(self._process.pid)
-        self.inquiry = Inquiry()
+        self.stack_collector = StackCollector()
         self._results: SimpleQueue[Any] = SimpleQueue()
         self._last_output = ""
-        self._pipes.send((config, self.inquiry.folder, function, arguments))
+        self._pipes.send((config, self.stack_collector.folder, function, arguments))
         self._threads = [
             threading.Thread(target=work, args=given, name="reins-errand", daemon=True)
             for work, given in ((self._take_results, ()), (self._take_output, (on_output,)))
@@ -46,7 +46,7 @@ class Errand:
         for thread in self._threads:
             thread.start()
 
-    def __enter__(self) -> "Errand":
+    def __enter__(self) -> "ChildTask":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +55,7 @@ class Errand:
         self._pipes.hang_up()
         for thread in self._threads:
             thread.join(1)
-        self.inquiry.close()
+        self.stack_collector.close()
 
     def send(self, order: object) -> None:
         self._pipes.send(order)
@@ -72,9 +72,9 @@ class Errand:
         if isinstance(result, StopIteration):
             return None
         if result is None:
-            dump = self.inquiry.folder / f"{self._process.pid}{stack_reporter.CRASH}"
+            dump = self.stack_collector.folder / f"{self._process.pid}{stack_reporter.CRASH}"
             self._threads[1].join(1)
-            raise Diagnosed(crash_finding("The environment", self._process.wait(), dump, 0, self._last_output))
+            raise FindingError(crash_finding("The environment", self._process.wait(), dump, 0, self._last_output))
         if isinstance(result, Exception):
             raise result
         return result

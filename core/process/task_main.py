@@ -7,8 +7,8 @@ import threading
 from queue import SimpleQueue
 from typing import NoReturn
 
-from ..doctor.exceptions import Diagnosed, explain
-from ..doctor.stack_reporter import TRAINER, Witness
+from ..doctor.exceptions import FindingError, explain
+from ..doctor.stack_reporter import TRAINER, StackReporter
 from ..envs.importing import enter_project
 from ..errors import BadInput
 from .pipes import Pipes
@@ -20,11 +20,11 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 def main() -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     pipes = Pipes.inherited()
-    config, witnesses, function, arguments = pipes.receive()
+    config, diagnostics_dir, function, arguments = pipes.receive()
     orders: SimpleQueue[object] = SimpleQueue()
     arguments = [orders if each is SimpleQueue else each for each in arguments]
     threading.Thread(target=_take_orders, args=(pipes, orders), daemon=True).start()
-    Witness(witnesses, TRAINER, native=True)
+    StackReporter(diagnostics_dir, TRAINER, native=True)
     enter_project(config)
     module, _, name = function.rpartition(".")
     try:
@@ -32,7 +32,7 @@ def main() -> NoReturn:
             pipes.send(result)
         pipes.send(StopIteration())
     except (Exception, SystemExit) as error:
-        pipes.send(error if isinstance(error, BadInput) else Diagnosed(explain(error, 0)))
+        pipes.send(error if isinstance(error, BadInput) else FindingError(explain(error, 0)))
     os._exit(0)  # an environment's stray threads must not keep the process alive
 
 

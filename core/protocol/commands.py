@@ -39,7 +39,7 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeSettings:
     settings: dict[str, Any]
 
 
@@ -58,7 +58,7 @@ class ForceStop:
 
 
 @dataclass(frozen=True)
-class Rescue:
+class EmergencySave:
     """From the supervisor, before a force stop. It is served by a thread that cannot be stuck in an environment."""
 
 
@@ -68,12 +68,12 @@ class InterruptScript:
 
 
 @dataclass(frozen=True)
-class Where:
+class DumpStacks:
     """For the supervisor: the answer's text has the stack of every thread."""
 
 
 @dataclass(frozen=True)
-class Watch:
+class Subscribe:
     """Pictures cost time, so they are drawn only while someone looks."""
 
     watching: bool
@@ -82,12 +82,12 @@ class Watch:
     wants_policy: bool = False
 
     @staticmethod
-    def of_all(wishes: Collection["Watch"], viewer: str = "") -> "Watch":
-        return Watch(any(each.watching for each in wishes), viewer, any(each.wants_policy for each in wishes))
+    def of_all(wishes: Collection["Subscribe"], viewer: str = "") -> "Subscribe":
+        return Subscribe(any(each.watching for each in wishes), viewer, any(each.wants_policy for each in wishes))
 
 
 @dataclass(frozen=True)
-class Reconsider:
+class ReloadDemonstrations:
     """One of the person's episodes has been thrown away, or brought back."""
 
 
@@ -128,14 +128,14 @@ Command = (
     | SetPace
     | SaveCheckpoint
     | Evaluate
-    | Change
+    | ChangeSettings
     | Stop
     | ForceStop
-    | Rescue
+    | EmergencySave
     | InterruptScript
-    | Where
-    | Watch
-    | Reconsider
+    | DumpStacks
+    | Subscribe
+    | ReloadDemonstrations
     | TakeOver
     | HandBack
     | HoldKeys
@@ -144,22 +144,31 @@ Command = (
 
 
 @dataclass(frozen=True)
-class Tracked:
+class Request:
     """A command whose sender wants an `Answer` once it has taken effect or been refused."""
 
-    ticket: str
+    request_id: str
     command: Command
 
 
-Order = Command | Tracked
+Message = Command | Request
+
+
+_WIRE_NAMES = {each: each.__name__ for each in get_args(Command)} | {
+    ChangeSettings: "Change",
+    EmergencySave: "Rescue",
+    DumpStacks: "Where",
+    Subscribe: "Watch",
+    ReloadDemonstrations: "Reconsider",
+}
 
 
 def to_wire(command: Command) -> dict[str, Any]:
     """Return what a command file holds."""
     # A run that an older Reins supervises knows Stop without its field.
-    return {"command": type(command).__name__, **({} if command == Stop() else asdict(command))}
+    return {"command": _WIRE_NAMES[type(command)], **({} if command == Stop() else asdict(command))}
 
 
 def from_wire(stored: dict[str, Any]) -> Command:
-    kind = {each.__name__: each for each in get_args(Command)}[stored.pop("command")]
+    kind = {name: kind for kind, name in _WIRE_NAMES.items()}[stored.pop("command")]
     return SetPace(Pace(stored["pace"])) if kind is SetPace else kind(**stored)

@@ -10,11 +10,11 @@ from queue import SimpleQueue
 
 from ..config.run_config import RunConfig
 from ..doctor.exceptions import explain
-from ..envs.frames import Picture
+from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..runs.marks import Mark
 from ..runs.status import Finding, Pace, Phase, State
-from .commands import Order
+from .commands import Message
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Begun:
+class SetupDone:
     """The trainer is set up. Until now, a resume has left the run's record as it was."""
 
 
@@ -46,12 +46,12 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Saved:
+class CheckpointsChanged:
     """The run's checkpoints have changed."""
 
 
 @dataclass(frozen=True)
-class Demonstrated:
+class DemonstrationsChanged:
     """The person's episodes have changed."""
 
 
@@ -64,17 +64,28 @@ class PolicyCopy:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     """To a tracked command: it has taken effect, or `refusal` says why not."""
 
-    ticket: str
+    request_id: str
     refusal: str = ""
     bad_input: bool = False
     text: str = ""
 
 
 Event = (
-    Scalars | Output | Begun | Notice | Saved | Demonstrated | PolicyCopy | Answer | RunConfig | Mark | Finding | KeyMap
+    Scalars
+    | Output
+    | SetupDone
+    | Notice
+    | CheckpointsChanged
+    | DemonstrationsChanged
+    | PolicyCopy
+    | Reply
+    | RunConfig
+    | Mark
+    | Finding
+    | KeyMap
 )
 
 
@@ -114,16 +125,16 @@ class Progress:
 
 class Link:
     def __init__(self) -> None:
-        self.commands: SimpleQueue[Order] = SimpleQueue()
+        self.commands: SimpleQueue[Message] = SimpleQueue()
         self.events: deque[Event] = deque()
-        self.pictures: deque[Picture] = deque(maxlen=1)
+        self.frames: deque[Frame] = deque(maxlen=1)
         self.progress = Progress()
         self.urgent = threading.Event()
         """Set when there is something that should not wait for the next bulletin."""
         self.rescue: Callable[[], bool] = lambda: False
         """Saves the model from another thread, and says whether it could."""
 
-    def send(self, command: Order) -> None:
+    def send(self, command: Message) -> None:
         self.commands.put(command)
 
     def emit(self, event: Event, *, urgent: bool = False) -> None:
@@ -141,6 +152,6 @@ class Link:
     def mark(self, kind: str, text: str = "") -> None:
         self.emit(Mark(kind, self.progress.steps, time.time(), text))
 
-    def show(self, picture: Picture) -> None:
-        self.pictures.append(picture)
+    def show(self, frame: Frame) -> None:
+        self.frames.append(frame)
         self.urgent.set()

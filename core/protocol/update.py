@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..config.run_config import RunConfig
-from ..envs.frames import Picture
+from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.demonstrations import Demonstration
@@ -12,11 +12,11 @@ from ..runs.marks import Mark
 from ..runs.metrics import Points
 from ..runs.record import RunRecord
 from ..runs.status import Status
-from .link import Answer, PolicyCopy
+from .link import PolicyCopy, Reply
 
 
 @dataclass
-class Bulletin:
+class RunUpdate:
     """The present status, and what has happened since the last bulletin."""
 
     status: Status
@@ -24,7 +24,7 @@ class Bulletin:
     """Everything so far; in the first bulletin that a window gets, and as a resume begins."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Reply] = field(default_factory=list)
     log: str = ""
     told: str = ""
     """The part of `log` that tells of findings."""
@@ -34,7 +34,7 @@ class Bulletin:
     demonstrations: list[Demonstration] | None = None
     policy: PolicyCopy | None = None
     keymap: KeyMap | None = None
-    picture: Picture | None = None
+    frame: Frame | None = None
 
 
-Listener = Callable[[Bulletin], None]
+Listener = Callable[[RunUpdate], None]

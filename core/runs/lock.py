@@ -23,7 +23,7 @@ def already_training(folder: RunFolder) -> BadInput:
 
 
 @contextmanager
-def claimed(folder: RunFolder, role: str) -> Iterator[None]:
+def run_lock(folder: RunFolder, role: str) -> Iterator[None]:
     lock = FileLock(folder.path / f".{role}.lock", timeout=_PATIENCE[role], **_ANY_THREAD)
     try:
         lock.acquire()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import BadInput
-from ..util.atomic import patiently, write_atomically
+from ..util.atomic import with_retries, write_atomically
 
 POINT = np.dtype([("step", "<i8"), ("wall_time", "<f8"), ("value", "<f8")])
 Points = NDArray[np.void]
@@ -92,7 +92,7 @@ class MetricReader:
         last_visible, counts = math.inf, {}
         for segment in reversed(segments if afresh else segments[-1:]):
             try:
-                index = json.loads(patiently((segment / "index.json").read_bytes))
+                index = json.loads(with_retries((segment / "index.json").read_bytes))
                 for number, name in enumerate(index["names"]):
                     known = self._counts.get(name, 0)
                     points = _read_points(segment / f"{number}.bin", known)

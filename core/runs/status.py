@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput
-from ..util.atomic import patiently, write_atomically
+from ..util.atomic import with_retries, write_atomically
 
 FORMAT = 1
 """The version of the run folder's layout."""
@@ -149,7 +149,7 @@ def write_status(path: Path, status: Status) -> None:
 def load_status(path: Path) -> Status:
     """As it was written. `liveness.read_status` also notices that a run's process has gone."""
     try:
-        stored = json.loads(patiently(path.read_bytes))
+        stored = json.loads(with_retries(path.read_bytes))
         if stored["format"] > FORMAT:
             raise BadInput(f"{path.parent} was written by a newer version of Reins. Update Reins to open it")
         values = {field.name: stored[field.name] for field in fields(Status) if field.name in stored}

@@ -20,7 +20,7 @@ from ..protocol.job import Job
 from ..runs.record import read_config
 from ..runs.registry import create_run
 from ..runs.status import load_status
-from .callback_run import Guest
+from .callback_run import CallbackRun
 from .runner import is_following
 from .script_run import can_follow
 
@@ -54,7 +54,7 @@ class ReinsCallback(BaseCallback):
         where = script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
         self._config = located(parse_config(where | {"python": sys.executable} | own))
         self._run: _Run | None = None
-        self._guest: Guest | None = None
+        self._guest: CallbackRun | None = None
 
     @property
     def folder(self) -> Path | None:
@@ -78,7 +78,7 @@ class ReinsCallback(BaseCallback):
         job = replace(
             run.job, config=read_config(run.job.folder), continues_at=load_status(run.job.folder.status).steps
         )
-        self._guest = Guest(job, self.model, int(self.locals["total_timesteps"]), learning)
+        self._guest = CallbackRun(job, self.model, int(self.locals["total_timesteps"]), learning)
 
     def _on_step(self) -> bool:
         return True

@@ -14,19 +14,19 @@ from typing import Any
 
 from ..doctor import stack_reporter
 from ..errors import BadInput
-from ..process.remote_link import Mirror
+from ..process.remote_link import TrainerEnd
 from ..process.spawn import launch
 from ..protocol.commands import Resume
 from ..protocol.job import Job
 from ..protocol.link import Link
-from ..runs.lock import TRAINER, claimed
-from .script_run import Follower
+from ..runs.lock import TRAINER, run_lock
+from .script_run import ScriptRun
 
 _LOOK_SECONDS = 0.2
 _SECONDS_TO_FINISH = 30
 
 
-class Guest:
+class CallbackRun:
     """`frame` is that of `learn()`: once it has gone, so has the call, however it ended."""
 
     def __init__(self, job: Job, model: Any, total: int, frame: FrameType) -> None:
@@ -34,25 +34,27 @@ class Guest:
         self._over, self._ending = threading.Event(), threading.RLock()
         self.was_stopped = False
         with ExitStack() as cleanup:
-            cleanup.enter_context(claimed(job.folder, TRAINER))
+            cleanup.enter_context(run_lock(job.folder, TRAINER))
             companion, pipes = launch("hosts.supervisor_main", None, stdout=subprocess.DEVNULL)
             cleanup.callback(companion.wait, _SECONDS_TO_FINISH)
             cleanup.callback(pipes.hang_up)
             pipes.send((replace(job, command=shlex.join([sys.executable, *sys.argv])), os.getpid()))
             if not isinstance(welcome := pipes.receive(), tuple):
                 raise welcome or BadInput("Reins' supervisor could not be started")
-            self._link.progress, witnesses = welcome
-            cleanup.callback(Mirror(pipes, self._link, lambda: self._link.send(Resume())).close)
-            cleanup.enter_context(closing(stack_reporter.Witness(witnesses, stack_reporter.TRAINER, native=True)))
-            self._follower = Follower(job, self._link, witnesses)
+            self._link.progress, diagnostics_dir = welcome
+            cleanup.callback(TrainerEnd(pipes, self._link, lambda: self._link.send(Resume())).close)
+            cleanup.enter_context(
+                closing(stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True))
+            )
+            self._script_run = ScriptRun(job, self._link, diagnostics_dir)
             self._cleanup = cleanup.pop_all()
         try:
-            self._follower.learn_starts(model, total)
+            self._script_run.learn_starts(model, total)
         except BaseException as error:
             self.end(error)
             raise
-        assert self._follower.engine is not None
-        self._follower.engine.on_failure = self.end
+        assert self._script_run.engine is not None
+        self._script_run.engine.on_failure = self.end
         self._lookout = threading.Thread(
             target=self._look_out, args=(frame, threading.get_ident()), name="reins-lookout", daemon=True
         )
@@ -68,10 +70,10 @@ class Guest:
             with self._cleanup:
                 try:
                     if not error:
-                        self._follower.learn_ended(must_save=True)
+                        self._script_run.learn_ended(must_save=True)
                 finally:
-                    self.was_stopped = self._follower.is_stopped
-                    self._follower.finish(error)
+                    self.was_stopped = self._script_run.is_stopped
+                    self._script_run.finish(error)
 
     def _interrupted(self) -> None:
         self.end(KeyboardInterrupt())

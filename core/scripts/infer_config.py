@@ -12,18 +12,18 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.hyperparams import NORMALIZE_KEYS
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
-from ..training.vec_env.access import Taps
+from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.layers import stacks_of, vec_layers
 
 _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
 
 
-def config_of(model: Any, taps: Taps, reins: RunConfig, steps: int) -> RunConfig:
+def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: int) -> RunConfig:
     """`reins` has the settings that are Reins' own."""
     algorithm = _algorithm_of(model)
     settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
     settings |= {
-        "env": taps.call("title") if taps.exist else type(model.env.unwrapped).__name__,
+        "env": envs.call("title") if envs.exist else type(model.env.unwrapped).__name__,
         "algo": algorithm.name,
         "steps": max(steps, 1),
         "seed": (model.seed or 0) % 2**31,

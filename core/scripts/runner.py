@@ -20,23 +20,23 @@ from ..runs.status import Phase, State
 from ..util.import_hooks import when_imported
 
 if TYPE_CHECKING:
-    from .script_run import Follower
+    from .script_run import ScriptRun
 
-_followers: list["Follower"] = []
+_followers: list["ScriptRun"] = []
 
 
 def is_following() -> bool:
     return bool(_followers)
 
 
-def run_script(job: Job, link: Link, witnesses: Path) -> int:
+def run_script(job: Job, link: Link, diagnostics_dir: Path) -> int:
     """Returns its exit status."""
     script = str(job.config.script)
     sys.argv = [script, *job.config.script_args]
     sys.path.insert(0, str(Path(script).resolve().parent))
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     offer_old_gym()
-    when_imported("stable_baselines3", partial(_listen, job, link, witnesses))
+    when_imported("stable_baselines3", partial(_listen, job, link, diagnostics_dir))
     link.progress.phase = Phase.SCRIPT
     error: BaseException | None = None
     code = 0
@@ -72,19 +72,19 @@ def _print_traceback(error: BaseException, script: str) -> None:
     sys.excepthook(type(error), error, frames)
 
 
-def _listen(job: Job, link: Link, witnesses: Path) -> None:
+def _listen(job: Job, link: Link, diagnostics_dir: Path) -> None:
     from stable_baselines3.common import evaluation
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.callbacks import BaseCallback
 
-    from .script_run import Follower, can_follow
+    from .script_run import ScriptRun, can_follow
 
-    follower, process = Follower(job, link, witnesses), os.getpid()
-    _followers.append(follower)
+    script_run, process = ScriptRun(job, link, diagnostics_dir), os.getpid()
+    _followers.append(script_run)
     root: list[Any] = [None]
 
     def refuse_after_stop() -> None:
-        if follower.is_stopped:
+        if script_run.is_stopped:
             raise KeyboardInterrupt
 
     def on_start(callback: Any, variables: dict[str, Any], _globals: dict[str, Any]) -> None:
@@ -92,17 +92,17 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
         # Only the callback that `learn()` itself calls, and not in a `learn()` within another, or in a fork.
         if variables.get("callback") is not callback or not can_follow(model) or os.getpid() != process:
             return
-        if follower.model:
-            if follower.model is not model and _is_learning(follower.model):
+        if script_run.model:
+            if script_run.model is not model and _is_learning(script_run.model):
                 return
-            follower.learn_failed(RuntimeError("learn() raised an error, which the script has caught"))
+            script_run.learn_failed(RuntimeError("learn() raised an error, which the script has caught"))
         refuse_after_stop()
         root[0] = callback
-        follower.learn_starts(model, int(variables["total_timesteps"]))
+        script_run.learn_starts(model, int(variables["total_timesteps"]))
 
     def on_end(callback: Any) -> None:
-        if callback is root[0] and follower.model:
-            follower.learn_ended()
+        if callback is root[0] and script_run.model:
+            script_run.learn_ended()
 
     set_up = BaseAlgorithm._setup_learn
 
@@ -112,13 +112,13 @@ def _listen(job: Job, link: Link, witnesses: Path) -> None:
         refuse_after_stop()
         if not can_follow(model):
             link.notify(f"Reins cannot follow {type(model).__name__}, which is neither on-policy nor off-policy")
-        with nullcontext() if follower.model else link.progress.in_phase(Phase.COLLECTING):
+        with nullcontext() if script_run.model else link.progress.in_phase(Phase.COLLECTING):
             return set_up(model, *args, **kwargs)
 
     BaseAlgorithm._setup_learn = set_up_watched  # type: ignore[method-assign,assignment]
     _after(BaseCallback, "on_training_start", on_start)
     _after(BaseCallback, "on_training_end", on_end)
-    evaluation.evaluate_policy = _noting(evaluation.evaluate_policy, follower)
+    evaluation.evaluate_policy = _noting(evaluation.evaluate_policy, script_run)
 
 
 def _is_learning(model: Any) -> bool:
@@ -137,13 +137,13 @@ def _after(owner: type, name: str, act: Callable[..., None]) -> None:
     setattr(owner, name, both)
 
 
-def _noting(evaluate: Callable[..., Any], follower: "Follower") -> Callable[..., Any]:
+def _noting(evaluate: Callable[..., Any], script_run: "ScriptRun") -> Callable[..., Any]:
     @wraps(evaluate)
     def noted(*args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(evaluate).bind(*args, **kwargs)
         wants_episodes, call.arguments["return_episode_rewards"] = call.arguments.get("return_episode_rewards"), True
         rewards, lengths = evaluate(*call.args, **call.kwargs)
-        follower.note_evaluation(call.arguments["model"], rewards, lengths)
+        script_run.note_evaluation(call.arguments["model"], rewards, lengths)
         return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))
 
     return noted

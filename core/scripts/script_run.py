@@ -17,7 +17,7 @@ from ..doctor.config_checks import review
 from ..envs.description import EnvDescription
 from ..errors import BadInput
 from ..protocol.job import Job
-from ..protocol.link import Begun, Link
+from ..protocol.link import Link, SetupDone
 from ..runs import metrics
 from ..runs.branching import set_aside_later_checkpoints
 from ..runs.status import Finding, Phase, State
@@ -25,8 +25,8 @@ from ..training.checkpoint.restore import announce_resume, load_weights, read_sn
 from ..training.engine import Engine
 from ..training.hooks import Interrupt
 from ..training.live_settings import SCHEDULES
-from ..training.state import Subject
-from ..training.vec_env.access import Taps
+from ..training.state import TrainingState
+from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.builder import why_a_worker_died
 from .infer_config import config_of
 
@@ -37,11 +37,11 @@ def can_follow(model: Any) -> bool:
     return isinstance(model, OnPolicyAlgorithm | OffPolicyAlgorithm)
 
 
-class Follower:
+class ScriptRun:
     """A checkpoint's bookmark lists the calls before its own: the model of each, and where its count ended."""
 
-    def __init__(self, job: Job, link: Link, witnesses: Path) -> None:
-        self._job, self._link, self._witnesses = job, link, witnesses
+    def __init__(self, job: Job, link: Link, diagnostics_dir: Path) -> None:
+        self._job, self._link, self._diagnostics_dir = job, link, diagnostics_dir
         self.engine: Engine | None = None
         self.model: Any = None
         """The one that is learning now."""
@@ -52,15 +52,15 @@ class Follower:
         self._last_final, self._final_is_outdated = -_SECONDS_BETWEEN_FINALS, False
         self._failure: Finding | None = None
         self._reported: BaseException | None = None
-        self._bookmark = read_snapshot(job.checkpoint)["counters"] if job.checkpoint else None
+        self._script_position = read_snapshot(job.checkpoint)["counters"] if job.checkpoint else None
         link.progress.phase = Phase.SCRIPT
 
     @property
     def is_stopped(self) -> bool:
         """Between two calls, nothing else looks for commands."""
         if self.engine and not self.model:
-            self.engine.controls.read()
-            self.engine.stopped |= bool(self.engine.controls.stop_deadline)
+            self.engine.requests.read()
+            self.engine.stopped |= bool(self.engine.requests.stop_deadline)
         return bool(self.engine and self.engine.stopped)
 
     def learn_starts(self, model: Any, total: int) -> None:
@@ -68,44 +68,44 @@ class Follower:
         is_new_model = model is not self._last_model
         self.model, self._last_model, self._model_number = model, model, self._model_number + is_new_model
         self._forget_failure()
-        if self._bookmark and len(self._calls) < len(self._bookmark["calls"]):
+        if self._script_position and len(self._calls) < len(self._script_position["calls"]):
             self._skip(model, total)
             return
         engine, job = self.engine, self._job
-        reins = engine.subject.config if engine else job.config
-        taps = Taps(model.env, reins, self._witnesses)
-        self._hooks.callback(taps.close)
+        reins = engine.state.config if engine else job.config
+        envs = EnvAccess(model.env, reins, self._diagnostics_dir)
+        self._hooks.callback(envs.close)
         # A model that was loaded brings its steps along.
         offset = self._link.progress.steps - model.num_timesteps if engine or job.continues_at else 0
-        offset = self._bookmark["offset"] if self._bookmark else offset
-        config = config_of(model, taps, reins, offset + total)
+        offset = self._script_position["offset"] if self._script_position else offset
+        config = config_of(model, envs, reins, offset + total)
         if config.eval.every and (problem := why_no_evaluation(config)):
             self._link.notify(problem)
             config = config.changed({"eval.every": 0})
-        description = taps.call("describe") if taps.exist else None
+        description = envs.call("describe") if envs.exist else None
         description = description if isinstance(description, EnvDescription) else None
-        counters = self._restore(model, taps, config) if self._bookmark else {}
-        subject = Subject(model, taps, config, description, offset)
+        counters = self._restore(model, envs, config) if self._script_position else {}
+        state = TrainingState(model, envs, config, description, offset)
         if engine:
-            engine.turn_to(subject)
+            engine.turn_to(state)
         else:
-            engine = self.engine = Engine(subject, job.folder, self._link, counters)
+            engine = self.engine = Engine(state, job.folder, self._link, counters)
             engine.on_failure = self.learn_failed
         self._link.emit(config)
-        if is_new_model or self._bookmark:
+        if is_new_model or self._script_position:
             self._greet(engine, description)
-        self._bookmark = None
-        engine.bookmark = {"calls": list(self._calls), "offset": offset, "model_number": self._model_number}
-        model.logger.output_formats.append(engine.recorder)
-        self._hooks.callback(_remove, model.logger.output_formats, engine.recorder)
+        self._script_position = None
+        engine.script_position = {"calls": list(self._calls), "offset": offset, "model_number": self._model_number}
+        model.logger.output_formats.append(engine.metrics_writer)
+        self._hooks.callback(_remove, model.logger.output_formats, engine.metrics_writer)
         self._hooks.enter_context(engine.following(open_ended=False))
 
     def learn_ended(self, *, must_save: bool = False) -> None:
         model, engine = self.model, self.engine
-        if self._bookmark:
-            model.num_timesteps = self._bookmark["calls"][len(self._calls)][1]
+        if self._script_position:
+            model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
         elif engine:
-            engine.observer.read_gauges()
+            engine.monitor.read_gauges()
             with suppress(Interrupt):
                 engine.after_learning()
             self._final_is_outdated = True
@@ -125,7 +125,9 @@ class Follower:
             ):
                 with suppress(Exception):
                     if any(not each.is_alive() for each in workers.processes) or isinstance(error, EOFError):
-                        self._link.emit(replace(why_a_worker_died(workers, self._witnesses), step=engine.subject.steps))
+                        self._link.emit(
+                            replace(why_a_worker_died(workers, self._diagnostics_dir), step=engine.state.steps)
+                        )
             self._failure, self._reported = engine.report(error), error
             self._link.progress.outcome = State.FAILED
         self._let_go()
@@ -133,11 +135,11 @@ class Follower:
     def note_evaluation(self, model: Any, rewards: list[float], lengths: list[int]) -> None:
         """One that the script has made between two calls of `learn()`."""
         engine = self.engine
-        if engine and not self.model and model is engine.subject.model and not engine.stopped:
-            step, mean = engine.subject.steps, float(np.mean(rewards))
+        if engine and not self.model and model is engine.state.model and not engine.stopped:
+            step, mean = engine.state.steps, float(np.mean(rewards))
             values = {metrics.EVAL_REWARD: mean, metrics.EVAL_SPREAD: float(np.std(rewards))}
-            engine.recorder.record(step, values | {metrics.EVAL_LENGTH: float(np.mean(lengths))})
-            engine.milestones.note_score(step, mean)
+            engine.metrics_writer.record(step, values | {metrics.EVAL_LENGTH: float(np.mean(lengths))})
+            engine.schedule.note_score(step, mean)
 
     def finish(self, error: BaseException | None) -> State:
         """`error` is what has ended the script, if anything."""
@@ -149,7 +151,7 @@ class Follower:
             outcome = State.FAILED
             if error is not self._reported:
                 self._link.report(error)
-        elif self._bookmark and not is_stopped:
+        elif self._script_position and not is_stopped:
             outcome = State.FAILED
             self._link.report(BadInput("the script ended before it reached the learn() of the checkpoint"))
         else:
@@ -157,17 +159,17 @@ class Follower:
         if engine:
             if self._final_is_outdated:
                 self._save_final(engine)
-            engine.controls.answer()
-            engine.recorder.finish()
+            engine.requests.answer()
+            engine.metrics_writer.finish()
         self._link.progress.outcome, self._link.progress.phase = outcome, Phase.CLOSING
         if engine:
             engine.close()
         return outcome
 
     def _greet(self, engine: Engine, description: EnvDescription | None) -> None:
-        job, config = self._job, engine.subject.config
+        job, config = self._job, engine.state.config
         settings: Settings = dict(job.overrides)
-        if self._bookmark:  # what was changed during the run, or is now
+        if self._script_position:  # what was changed during the run, or is now
             kept = (
                 key
                 for key in LIVE_KEYS
@@ -180,33 +182,33 @@ class Follower:
             self._link.notify(f"The script trains {type(self.model).__name__} on {config.env} ({self.model.device})")
         if settings:
             engine.change(settings)
-        for finding in review(engine.subject.config, description, None):
+        for finding in review(engine.state.config, description, None):
             self._link.emit(finding)
 
     def _skip(self, model: Any, total: int) -> None:
         """With its count at the end already, `learn()` returns at once."""
-        assert self._bookmark is not None
+        assert self._script_position is not None
         assert self._job.checkpoint is not None
-        if self._model_number == self._bookmark["model_number"] and (
+        if self._model_number == self._script_position["model_number"] and (
             not self._calls or self._calls[-1][0] != self._model_number
         ):
             load_weights(model, self._job.checkpoint)  # whatever the script saves meanwhile is at least trained
         model.num_timesteps = max(total, model.num_timesteps)
 
-    def _restore(self, model: Any, taps: Taps, config: RunConfig) -> dict[str, Any]:
+    def _restore(self, model: Any, envs: EnvAccess, config: RunConfig) -> dict[str, Any]:
         job = self._job
         assert job.checkpoint is not None
         if config.algo != job.checkpoint.config.algo:
             raise BadInput(f"the checkpoint is of {job.checkpoint.config.algo}, but the script trains {config.algo}")
         schedules = {key: value for key, value in job.checkpoint.config.to_settings().items() if key in LIVE_KEYS}
-        restored = restore(model, taps, config.changed(schedules), job.checkpoint)
+        restored = restore(model, envs, config.changed(schedules), job.checkpoint)
         if model._last_obs is None:
             model._last_obs, model._last_episode_starts = model.env.reset(), np.ones(model.n_envs, bool)
             if normalizer := model.get_vec_normalize_env():
                 model._last_original_obs = normalizer.get_original_obs()
         model._num_timesteps_at_start = model.num_timesteps
         set_aside_later_checkpoints(job.folder, job.first_step)
-        self._link.emit(Begun())
+        self._link.emit(SetupDone())
         announce_resume(
             replace(job, config=job.checkpoint.config),
             self._link,
@@ -216,7 +218,7 @@ class Follower:
         return restored.counters
 
     def _save_final(self, engine: Engine) -> None:
-        engine.milestones.save_final()
+        engine.schedule.save_final()
         self._last_final, self._final_is_outdated = time.monotonic(), False
 
     def _forget_failure(self) -> None:

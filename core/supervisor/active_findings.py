@@ -9,7 +9,7 @@ from ..runs.status import STALLED, Finding
 _WEIGHT = {"info": 0, "warning": 1, "error": 2}
 
 
-class CaseNotes:
+class ActiveFindings:
     def __init__(self) -> None:
         self._findings: dict[str, Finding] = {}
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
-from ..protocol.commands import Command, ForceStop, Stop, Tracked, Where, from_wire, to_wire
-from ..protocol.link import Answer
+from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop, from_wire, to_wire
+from ..protocol.link import Reply
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.record import read_run
@@ -33,44 +33,46 @@ def is_ours(path: Path) -> bool:
     return not hasattr(os, "getuid") or path.stat().st_uid == os.getuid()
 
 
-class Inbox:
+class CommandFiles:
     """The supervisor's end."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.control
-        self._tickets: set[str] = set()
+        self._request_ids: set[str] = set()
         shutil.rmtree(self._path, ignore_errors=True)  # commands for an earlier trainer
         self._path.mkdir(mode=0o700)
 
-    def collect(self) -> list[Tracked]:
+    def collect(self) -> list[Request]:
         orders = []
         for file in sorted(self._path.glob("*.command")):
             with suppress(OSError):
                 text = file.read_bytes() if is_ours(file) else b""
                 file.unlink()
-                self._tickets.add(file.stem)
+                self._request_ids.add(file.stem)
                 try:
-                    orders.append(Tracked(file.stem, from_wire(json.loads(text))))
+                    orders.append(Request(file.stem, from_wire(json.loads(text))))
                 except (ValueError, KeyError, TypeError, AttributeError):
-                    self.answer(Answer(file.stem, "the command cannot be read", bad_input=True))
+                    self.answer(Reply(file.stem, "the command cannot be read", bad_input=True))
         return orders
 
-    def expects(self, answer: Answer) -> bool:
-        return answer.ticket in self._tickets
+    def expects(self, answer: Reply) -> bool:
+        return answer.request_id in self._request_ids
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: Reply) -> None:
         if self.expects(answer):
-            self._tickets.remove(answer.ticket)
+            self._request_ids.remove(answer.request_id)
+            stored = asdict(answer)
+            stored["ticket"] = stored.pop("request_id")  # its name in the file
             with suppress(OSError):
-                _drop(self._path / f"{answer.ticket}.answer", asdict(answer))
+                _drop(self._path / f"{answer.request_id}.answer", stored)
 
 
 def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[Status], None] = lambda _: None) -> str:
     """Returns when the command has taken effect, with the answer's text."""
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
-    ticket = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
-    request, reply = folder.control / f"{ticket}.command", folder.control / f"{ticket}.answer"
+    request_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+    request, reply = folder.control / f"{request_id}.command", folder.control / f"{request_id}.answer"
     sent = False
     try:
         while True:
@@ -85,7 +87,8 @@ def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[S
             elif not sent and status.supervisor_pid:
                 sent = _try_to_send(folder, request, command)
             if sent and reply.exists():
-                answer = Answer(**json.loads(reply.read_bytes()))
+                stored = json.loads(reply.read_bytes())
+                answer = Reply(stored.pop("ticket"), **stored)
                 if answer.refusal:
                     raise (BadInput if answer.bad_input else CommandFailed)(answer.refusal)
                 return answer.text
@@ -117,7 +120,7 @@ def report_on(folder: RunFolder) -> str:
     """A bug report, with the stack if the run is alive."""
     stack = ""
     with suppress(CommandFailed):
-        stack = send_command(folder, Where())
+        stack = send_command(folder, DumpStacks())
     return bug_report(read_run(folder), stack)
 
 

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from ..errors import BadInput, CommandFailed
-from ..protocol.commands import Order, Tracked
-from ..protocol.link import Answer
-from ..protocol.update import Bulletin, Listener
+from ..protocol.commands import Message, Request
+from ..protocol.link import Reply
+from ..protocol.update import Listener, RunUpdate
 from ..runs.checkpoints import list_checkpoints
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
@@ -28,19 +28,19 @@ _MOST_COMMANDS_AT_ONCE = 4
 _LONGEST_LOG_PIECE = 200_000
 
 
-class FarRun:
+class FolderConnection:
     def __init__(self, folder: RunFolder, cancelled: Callable[[], bool]) -> None:
         self._folder, self._cancelled = folder, cancelled
         self._metrics = MetricReader(folder.metrics)
-        self._orders: SimpleQueue[Tracked] = SimpleQueue()
-        self._answers: SimpleQueue[Answer] = SimpleQueue()
+        self._orders: SimpleQueue[Request] = SimpleQueue()
+        self._answers: SimpleQueue[Reply] = SimpleQueue()
         self._over = threading.Event()
         self._stamps: dict[str, object] = {}
         self._marks = self._log_size = 0
 
-    def send(self, order: Order) -> None:
+    def send(self, order: Message) -> None:
         """Keys and wishes for pictures are dropped."""
-        if isinstance(order, Tracked):
+        if isinstance(order, Request):
             self._orders.put(order)
 
     def follow(self, listener: Listener) -> None:
@@ -52,15 +52,15 @@ class FarRun:
                     while not self._orders.empty():
                         pool.submit(self._deliver, self._orders.get())
                     if time.monotonic() >= due or not self._answers.empty():
-                        listener(bulletin := self._read())
-                        if bulletin.status.state.is_over or was_waiting > _is_waiting(bulletin.status):
+                        listener(update := self._read())
+                        if update.status.state.is_over or was_waiting > _is_waiting(update.status):
                             return
                         due = time.monotonic() + _SECONDS_BETWEEN_READS
                     time.sleep(_POLL_SECONDS)
             finally:
                 self._over.set()
 
-    def _deliver(self, order: Tracked) -> None:
+    def _deliver(self, order: Request) -> None:
         patience = time.monotonic() + 1  # for a command that was given just before the person looked elsewhere
 
         def give_up_if_over(_: Status) -> None:
@@ -68,27 +68,27 @@ class FarRun:
                 raise CommandFailed
 
         try:
-            self._answers.put(Answer(order.ticket, text=send_command(self._folder, order.command, give_up_if_over)))
+            self._answers.put(Reply(order.request_id, text=send_command(self._folder, order.command, give_up_if_over)))
         except (BadInput, CommandFailed) as refusal:
-            self._answers.put(Answer(order.ticket, str(refusal)))
+            self._answers.put(Reply(order.request_id, str(refusal)))
 
-    def _read(self) -> Bulletin:
+    def _read(self) -> RunUpdate:
         folder, answers = self._folder, [self._answers.get() for _ in range(self._answers.qsize())]
-        bulletin = Bulletin(read_status(folder.status), answers=answers)
+        update = RunUpdate(read_status(folder.status), answers=answers)
         points, afresh = self._metrics.read()
         if afresh:
-            bulletin.record = read_run(folder, points)
-            self._marks, self._log_size = len(bulletin.record.marks), (stamp_of(folder.log) or (0, 0))[1]
-            return bulletin
-        bulletin.points, bulletin.log = points, self._new_log()
+            update.record = read_run(folder, points)
+            self._marks, self._log_size = len(update.record.marks), (stamp_of(folder.log) or (0, 0))[1]
+            return update
+        update.points, update.log = points, self._new_log()
         if self._has_changed("marks", stamp_of(folder.marks)):
-            bulletin.marks = read_marks(folder.marks)[self._marks :]
-            self._marks += len(bulletin.marks)
+            update.marks = read_marks(folder.marks)[self._marks :]
+            self._marks += len(update.marks)
         if self._has_changed("config", stamp_of(folder.config)):
-            bulletin.config = read_config(folder)
+            update.config = read_config(folder)
         if self._has_changed("checkpoints", list(map(stamp_of, (folder.checkpoints, folder.best, folder.final)))):
-            bulletin.checkpoints = list_checkpoints(folder)
-        return bulletin
+            update.checkpoints = list_checkpoints(folder)
+        return update
 
     def _has_changed(self, what: str, stamp: object) -> bool:
         before, self._stamps[what] = self._stamps.get(what), stamp

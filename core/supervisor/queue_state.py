@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import BadInput
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.lock import SUPERVISOR, claimed
+from ..runs.lock import SUPERVISOR, run_lock
 from ..runs.status import Finding, Phase, State, load_status, write_status
 from ..util.external_programs import output_of
 from .notifications import Alerter
@@ -19,7 +19,7 @@ _SECONDS_FOR_SLURM = 10
 
 def enqueue(folder: RunFolder) -> None:
     """It waits for as long as this process lives, or until `hand_to_slurm`."""
-    with claimed(folder, SUPERVISOR):
+    with run_lock(folder, SUPERVISOR):
         ours = {"supervisor_pid": os.getpid(), "host": socket.gethostname(), "pid": 0, "job": ""}
         _write(folder, state=State.QUEUED, phase=Phase.QUEUED, findings=(), **ours)
 
@@ -44,7 +44,7 @@ def cancel(folder: RunFolder) -> bool:
 
 
 def fail_to_start(folder: RunFolder, problem: str) -> None:
-    with claimed(folder, SUPERVISOR):
+    with run_lock(folder, SUPERVISOR):
         finding = Finding("bad-input", "error", load_status(folder.status).steps, problem)
         _write(folder, state=State.FAILED, phase=Phase.ENDED, findings=(finding,))
     alerter = Alerter(folder, print)
@@ -59,7 +59,7 @@ def is_queued(folder: RunFolder) -> bool:
 def _change_if_queued(folder: RunFolder, **changes: Any) -> bool:
     try:
         if load_status(folder.status).state is State.QUEUED:
-            with claimed(folder, SUPERVISOR):
+            with run_lock(folder, SUPERVISOR):
                 if load_status(folder.status).state is State.QUEUED:
                     _write(folder, **changes)
                     return True

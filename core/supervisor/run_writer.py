@@ -9,7 +9,7 @@ from ..config.changes import describe_changes
 from ..config.run_config import RunConfig
 from ..config.yaml_io import config_text
 from ..protocol.job import Job
-from ..protocol.update import Bulletin
+from ..protocol.update import RunUpdate
 from ..runs import marks
 from ..runs.marks import Mark
 from ..runs.metrics import MetricWriter
@@ -26,7 +26,7 @@ _LAST_WORDS = 2000
 _SECONDS_BETWEEN_GLIMPSES = 4.0
 
 
-class Journal:
+class RunWriter:
     """The caller holds the folder's locks. A resume changes nothing but the log and the status until it begins."""
 
     def __init__(self, job: Job) -> None:
@@ -56,13 +56,13 @@ class Journal:
         """Apart from the rest, because listing the installed packages takes a moment."""
         self._unwritten[self._folder.provenance].append(provenance_line(self._job))
 
-    def keep(self, bulletin: Bulletin) -> None:
+    def keep(self, update: RunUpdate) -> None:
         if self._metrics:
-            self._metrics.add(bulletin.points)
-        self._unwritten[self._folder.marks] += [mark.line() for mark in bulletin.marks]
-        if bulletin.log:
-            self._unwritten[self._folder.log].append(bulletin.log)
-        self._config = bulletin.config or self._config
+            self._metrics.add(update.points)
+        self._unwritten[self._folder.marks] += [mark.line() for mark in update.marks]
+        if update.log:
+            self._unwritten[self._folder.log].append(update.log)
+        self._config = update.config or self._config
 
     def write(self, status: Status) -> None:
         """The status comes last, so that it never promises more than is there; but it is tried in any case."""
@@ -118,7 +118,7 @@ def _ends_a_line(path: Path) -> bool:
         return file.read() == b"\n"
 
 
-class LogGate:
+class LogRateLimiter:
     """Beyond a first burst, it lets the newest lines through now and then, and says how many it left out."""
 
     def __init__(self) -> None:

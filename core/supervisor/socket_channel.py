@@ -14,8 +14,8 @@ from multiprocessing import AuthenticationError, connection
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from ..protocol.commands import HandBack, Order, TakeOver, Tracked, Watch
-from ..protocol.update import Bulletin, Listener
+from ..protocol.commands import HandBack, Message, Request, Subscribe, TakeOver
+from ..protocol.update import Listener, RunUpdate
 from ..runs.folder import RunFolder
 from ..util.atomic import write_atomically
 from .file_channel import is_ours
@@ -29,7 +29,7 @@ _SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
 
 
 class Followed(Protocol):
-    def send(self, order: Order) -> None: ...
+    def send(self, order: Message) -> None: ...
 
     def follow(self, listener: Listener) -> None: ...
 
@@ -57,7 +57,7 @@ class ChannelServer:
         self._supervisor = supervisor
         self._key = secrets.token_bytes(32)
         self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
-        self._guests: list[_Guest] = []
+        self._guests: list[_Client] = []
         self._closing = False
         # Windows of protocol 1 check no number. They look for "address", so they pass this socket by.
         stored = {"protocol": PROTOCOL, "socket": self._listener.address, "key": self._key.hex()}
@@ -72,30 +72,30 @@ class ChannelServer:
             connection.Client(self._listener.address).close()  # nothing else wakes `accept`
         self._thread.join(_SECONDS_TO_FINISH)
         for guest in self._guests:
-            guest.see_off()
+            guest.close()
         with suppress(OSError):
             self._listener.close()
 
     def _accept(self) -> None:
         while not self._closing:
             with suppress(OSError, EOFError, AuthenticationError):
-                guest = _Guest(self._listener.accept(), self._supervisor, self._update_watching)
+                guest = _Client(self._listener.accept(), self._supervisor, self._update_watching)
                 self._guests = [*(each for each in self._guests if not each.gone), guest]
                 guest.welcome()
 
     def _update_watching(self) -> None:
-        self._supervisor.send(Watch.of_all([guest.wish for guest in self._guests], viewer="channel"))
+        self._supervisor.send(Subscribe.of_all([guest.wish for guest in self._guests], viewer="channel"))
 
 
-class _Guest:
+class _Client:
     """One window. It has threads of its own, so that a frozen window never holds the supervisor up."""
 
     def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
         self._pipe, self._supervisor, self._on_watching = pipe, supervisor, on_watching
-        self._outbox: SimpleQueue[Bulletin | None] = SimpleQueue()
+        self._outbox: SimpleQueue[RunUpdate | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
-        self.wish = Watch(False)
+        self.wish = Subscribe(False)
         self.gone = False
 
     def welcome(self) -> None:
@@ -103,26 +103,24 @@ class _Guest:
         self._writer.start()
         self._reader.start()
 
-    def see_off(self) -> None:
+    def close(self) -> None:
         self._outbox.put(None)
         self._reader.join(_SECONDS_TO_FINISH)
 
-    def _post(self, bulletin: Bulletin) -> None:
+    def _post(self, update: RunUpdate) -> None:
         backlog = self._outbox.qsize()
         if backlog > _LONGEST_BACKLOG:
             self._supervisor.unfollow(self._post)  # it will connect again when it wakes
             self._outbox.put(None)
         else:
             self._outbox.put(
-                replace(bulletin, picture=None, policy=bulletin.policy if backlog < _FEW else None)
-                if backlog > 1
-                else bulletin
+                replace(update, frame=None, policy=update.policy if backlog < _FEW else None) if backlog > 1 else update
             )
 
     def _write(self) -> None:
         with suppress(OSError):
-            while bulletin := self._outbox.get():
-                self._pipe.send(bulletin)
+            while update := self._outbox.get():
+                self._pipe.send(update)
             self._pipe.send(None)
 
     def _read(self) -> None:
@@ -130,16 +128,16 @@ class _Guest:
         with suppress(OSError, EOFError):
             while True:
                 order = self._pipe.recv()
-                command = order.command if isinstance(order, Tracked) else order
+                command = order.command if isinstance(order, Request) else order
                 if isinstance(command, TakeOver | HandBack):
                     has_keys = isinstance(command, TakeOver)
-                if isinstance(command, Watch):
+                if isinstance(command, Subscribe):
                     self.wish = command
                     self._on_watching()
                 else:
                     self._supervisor.send(order)
         # The window has closed or died, perhaps with a key down.
-        self.gone, self.wish = True, Watch(False)
+        self.gone, self.wish = True, Subscribe(False)
         self._supervisor.unfollow(self._post)
         self._on_watching()
         if has_keys:

@@ -17,31 +17,42 @@ import numpy as np
 
 from ..config.run_config import RunConfig
 from ..doctor.findings import DISK, disk_finding
-from ..doctor.stack_collector import Inquiry
+from ..doctor.stack_collector import StackCollector
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
-from ..process.remote_link import Relay
+from ..process.remote_link import SupervisorEnd
 from ..protocol import commands
 from ..protocol.job import Job
-from ..protocol.link import Answer, Begun, Demonstrated, Link, Notice, Output, PolicyCopy, Progress, Saved, Scalars
-from ..protocol.update import Bulletin, Listener
+from ..protocol.link import (
+    CheckpointsChanged,
+    DemonstrationsChanged,
+    Link,
+    Notice,
+    Output,
+    PolicyCopy,
+    Progress,
+    Reply,
+    Scalars,
+    SetupDone,
+)
+from ..protocol.update import Listener, RunUpdate
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.demonstrations import list_demonstrations
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
 from ..runs.status import STALLED, Finding, Phase, State, Status, guest_warning, load_status
-from .active_findings import CaseNotes
-from .file_channel import Inbox
+from .active_findings import ActiveFindings
+from .file_channel import CommandFiles
 from .notifications import Alerter
-from .run_writer import Journal, LogGate
+from .run_writer import LogRateLimiter, RunWriter
 from .socket_channel import ChannelServer
-from .usage import Speedometer, UsageMeter
+from .usage import SpeedMeter, UsageMeter
 from .watchdog import Watchdog
 
 RECENT_EPISODES = 20
 
-_BULLETIN_SECONDS = 0.1
+_UPDATE_SECONDS = 0.1
 _DISK_SECONDS = 0.25
 
 
@@ -52,20 +63,20 @@ class Supervisor:
         self._folder, self._link = job.folder, link
         self._listeners: list[Listener] = []
         self._newcomers: deque[Listener] = deque([listener])
-        self._speedometer = Speedometer()
+        self._speed_meter = SpeedMeter()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._notes, self._gate = CaseNotes(), LogGate()
+        self._notes, self._gate = ActiveFindings(), LogRateLimiter()
         self._is_a_later_call = bool(job.continues_at)
         self._meter = UsageMeter(link, job.folder.path)
         self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
-        self._viewers: dict[str, commands.Watch] = {}
+        self._viewers: dict[str, commands.Subscribe] = {}
         self._policy: PolicyCopy | None = None
         self._keymap: KeyMap | None = None
         self._last_write = self._last_beat = time.monotonic()
         self._outcome: State | None = None
         self._has_just_begun = False
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
-        self._relay: Relay | None = None
+        self._relay: SupervisorEnd | None = None
         self._earlier_steps: int | None = None
         earlier, best = load_status(job.folder.status), read_checkpoint(job.folder.best)
         link.progress.steps, link.progress.total_steps = job.first_step, max(earlier.total_steps, job.config.steps)
@@ -86,22 +97,22 @@ class Supervisor:
             job=job.slurm_job,
         )
         try:
-            self._journal = Journal(job)
-            self._inbox = Inbox(job.folder)
-            self.inquiry = Inquiry()
-            self.witnesses = self.inquiry.folder
-            self._watchdog = Watchdog(link, self.inquiry, job.config.watch.stall_after, job.slowest_call)
+            self._run_writer = RunWriter(job)
+            self._command_files = CommandFiles(job.folder)
+            self.stack_collector = StackCollector()
+            self.diagnostics_dir = self.stack_collector.folder
+            self._watchdog = Watchdog(link, self.stack_collector, job.config.watch.stall_after, job.slowest_call)
             self._channel = ChannelServer(job.folder, self)
         except OSError as error:
             raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
 
-    def start(self, trainer_pid: int, relay: Relay | None = None) -> None:
+    def start(self, trainer_pid: int, relay: SupervisorEnd | None = None) -> None:
         """Without a `relay`, the trainer is a thread of this process."""
         self._relay = relay
         if relay and not self._status.is_guest:
             self._watchdog.give_up = relay.give_up
         self._status = replace(self._status, pid=trainer_pid)
-        self._journal.keep_a_reserve()
+        self._run_writer.keep_a_reserve()
         self._write()
         self._thread.start()
         self._watchdog.start()
@@ -112,7 +123,7 @@ class Supervisor:
             self.start(os.getpid())
         self._watchdog.stop()
         self._meter.stop()
-        self.inquiry.close()
+        self.stack_collector.close()
         if stall := self._notes.standing(STALLED) if outcome is State.FINISHED else None:
             self._link.emit(replace(stall, cleared=True))
         self._outcome = outcome
@@ -122,28 +133,28 @@ class Supervisor:
         self._alerter.wait()
         if self._gather(is_last=True).log:
             with suppress(OSError):
-                self._journal.write_the_rest()
-        self._journal.give_up_the_reserve()
+                self._run_writer.write_the_rest()
+        self._run_writer.give_up_the_reserve()
         return self._status
 
-    def send(self, order: commands.Order) -> None:
-        ticket, command = (order.ticket, order.command) if isinstance(order, commands.Tracked) else ("", order)
+    def send(self, order: commands.Message) -> None:
+        request_id, command = (order.request_id, order.command) if isinstance(order, commands.Request) else ("", order)
         match command:
             case commands.ForceStop(confirmed=False) if self._status.is_guest:
-                self._link.emit(Answer(ticket, guest_warning(self._status) + " To do that, add --yes"), urgent=True)
+                self._link.emit(Reply(request_id, guest_warning(self._status) + " To do that, add --yes"), urgent=True)
             case commands.ForceStop() if self._relay:
                 self._relay.force_stop()
-            case commands.Where():
-                self._watchdog.ask_where(ticket)
+            case commands.DumpStacks():
+                self._watchdog.ask_where(request_id)
             case commands.ForceStop():
                 refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
-                self._link.emit(Answer(ticket, refusal), urgent=True)
-            case commands.Watch():
+                self._link.emit(Reply(request_id, refusal), urgent=True)
+            case commands.Subscribe():
                 self._viewers = self._viewers | {command.viewer: command}
-                self._link.send(commands.Watch.of_all(self._viewers.values()))
+                self._link.send(commands.Subscribe.of_all(self._viewers.values()))
             case commands.Resume() if disk := self._notes.standing(DISK):
                 self._link.emit(replace(disk, cleared=True))
-                self._journal.keep_a_reserve()
+                self._run_writer.keep_a_reserve()
                 self._link.send(order)
             case _:
                 self._link.send(order)
@@ -157,15 +168,15 @@ class Supervisor:
 
     def _watch(self) -> None:
         self._welcome_newcomers()
-        self._journal.note_provenance()
+        self._run_writer.note_provenance()
         while True:
             self._link.urgent.clear()
             outcome = self._outcome
-            for order in self._inbox.collect():
+            for order in self._command_files.collect():
                 self.send(order)
-            bulletin = self._gather(is_last=outcome is not None)
+            update = self._gather(is_last=outcome is not None)
             changed_state = self._refresh_status(replace(self._link.progress), outcome)
-            answers_a_file = any(map(self._inbox.expects, bulletin.answers))
+            answers_a_file = any(map(self._command_files.expects, update.answers))
             newcomers = len(self._newcomers)
             if (
                 changed_state
@@ -175,26 +186,26 @@ class Supervisor:
                 or time.monotonic() - self._last_write >= _DISK_SECONDS
             ):
                 self._write()
-            for answer in bulletin.answers:
-                self._inbox.answer(answer)
-            bulletin.status = self._status
+            for answer in update.answers:
+                self._command_files.answer(answer)
+            update.status = self._status
             if not (self._is_a_later_call and outcome is State.FINISHED):  # a notebook may call learn() in a loop
                 self._alerter.observe(self._status)
             if self._has_just_begun:
                 self._has_just_begun = False
-                self._tell_afresh(bulletin)
+                self._tell_afresh(update)
             for listener in self._listeners:
-                listener(bulletin)
+                listener(update)
             if newcomers:
                 self._welcome_newcomers()
             if outcome:
                 return
-            self._link.urgent.wait(_BULLETIN_SECONDS)
+            self._link.urgent.wait(_UPDATE_SECONDS)
 
-    def _tell_afresh(self, bulletin: Bulletin) -> None:
+    def _tell_afresh(self, update: RunUpdate) -> None:
         """A resume has hidden what lay beyond its checkpoint."""
         with suppress(BadInput, OSError):
-            bulletin.record, bulletin.points, bulletin.marks = read_run(self._folder), {}, []
+            update.record, update.points, update.marks = read_run(self._folder), {}, []
 
     def _welcome_newcomers(self) -> None:
         """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
@@ -203,11 +214,11 @@ class Supervisor:
             record = read_run(self._folder)
         while self._newcomers:
             listener = self._newcomers.popleft()
-            listener(Bulletin(self._status, record, keymap=self._keymap, policy=self._policy))
+            listener(RunUpdate(self._status, record, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
 
-    def _gather(self, *, is_last: bool) -> Bulletin:
-        bulletin, events = Bulletin(self._status), self._link.events
+    def _gather(self, *, is_last: bool) -> RunUpdate:
+        update, events = RunUpdate(self._status), self._link.events
         rows: dict[str, list[tuple[int, float, float]]] = {}
         log = []
         for _ in range(len(events)):
@@ -217,40 +228,40 @@ class Supervisor:
                         rows.setdefault(name, []).append((event.step, event.wall_time, value))
                 case Output():
                     log.append(event.text if event.is_ours else self._gate.admit(event.text))
-                case Begun() if self._earlier_steps is not None:
+                case SetupDone() if self._earlier_steps is not None:
                     self._earlier_steps, self._has_just_begun = None, True
-                    self._journal.begin()
+                    self._run_writer.begin()
                 case Notice():
-                    bulletin.notice = event.text
+                    update.notice = event.text
                     log.append(event.text + "\n")
                 case Finding():
                     if text := self._notes.note(event):
                         log += [self._gate.release(), text]
-                        bulletin.told += text
+                        update.told += text
                     if event.code == DISK and not event.cleared:
-                        self._journal.give_up_the_reserve()
+                        self._run_writer.give_up_the_reserve()
                 case Mark():
-                    bulletin.marks.append(event)
-                case Answer():
-                    bulletin.answers.append(event)
-                case Saved():
-                    bulletin.checkpoints = list_checkpoints(self._folder)
-                    scores = (each.score for each in bulletin.checkpoints if each.path == self._folder.best)
+                    update.marks.append(event)
+                case Reply():
+                    update.answers.append(event)
+                case CheckpointsChanged():
+                    update.checkpoints = list_checkpoints(self._folder)
+                    scores = (each.score for each in update.checkpoints if each.path == self._folder.best)
                     self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
-                case Demonstrated() if bulletin.demonstrations is None:
-                    bulletin.demonstrations = list_demonstrations(self._folder)
+                case DemonstrationsChanged() if update.demonstrations is None:
+                    update.demonstrations = list_demonstrations(self._folder)
                 case PolicyCopy():
-                    bulletin.policy = self._policy = event
+                    update.policy = self._policy = event
                 case RunConfig():
-                    bulletin.config, self._watchdog.stall_after = event, event.watch.stall_after
+                    update.config, self._watchdog.stall_after = event, event.watch.stall_after
                 case KeyMap():
-                    bulletin.keymap = self._keymap = event
-        bulletin.points = {name: np.array(new, POINT) for name, new in rows.items()}
-        bulletin.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
-        bulletin.picture = self._link.pictures.pop() if self._link.pictures else None
+                    update.keymap = self._keymap = event
+        update.points = {name: np.array(new, POINT) for name, new in rows.items()}
+        update.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
+        update.frame = self._link.frames.pop() if self._link.frames else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
-        self._journal.keep(bulletin)
-        return bulletin
+        self._run_writer.keep(update)
+        return update
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
         before, now = self._status, time.monotonic()
@@ -273,7 +284,7 @@ class Supervisor:
             agreed_steps=progress.agreed_steps,
             help=progress.help,
             opinion=progress.opinion,
-            steps_per_second=self._speedometer.sample(
+            steps_per_second=self._speed_meter.sample(
                 now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
             ),
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
@@ -292,12 +303,12 @@ class Supervisor:
     def _write(self) -> None:
         self._last_write = time.monotonic()
         try:
-            self._journal.write(self._status)
+            self._run_writer.write(self._status)
         except OSError as error:
-            self._journal.give_up_the_reserve()
+            self._run_writer.give_up_the_reserve()
             if self._outcome:
                 with suppress(OSError):
-                    self._journal.write(self._status)
+                    self._run_writer.write(self._status)
             elif not self._link.progress.paused:
                 self._link.emit(disk_finding(self._status.steps, error))
                 self._link.send(commands.Pause())

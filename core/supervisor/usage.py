@@ -126,7 +126,7 @@ def _size_of(folder: Path) -> int:
     return total
 
 
-class Speedometer:
+class SpeedMeter:
     def __init__(self) -> None:
         self._regime: object = None
         self._last_sample: float | None = None

@@ -7,9 +7,9 @@ from dataclasses import replace
 from queue import SimpleQueue
 
 from ..doctor.exceptions import blaming_the_view
-from ..doctor.stack_collector import Inquiry
+from ..doctor.stack_collector import StackCollector
 from ..doctor.stacks import Stack, culprit, stacks_text
-from ..protocol.link import Answer, Link
+from ..protocol.link import Link, Reply
 from ..runs.status import STALLED, Finding, Phase, State
 from ..util.formatting import format_duration
 
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LOOKS = 5.0
 _SECONDS_FOR_A_HEALTHY_CLOSE = 60.0
 
 
-class Patience:
+class StallThreshold:
     """Learns how long each phase may go without a sign of life. One long gap alone may have been a stall."""
 
     def __init__(self, slowest_call: float) -> None:
@@ -40,10 +40,12 @@ class Patience:
 class Watchdog:
     """`give_up` ends a trainer whose run is over but which cannot leave."""
 
-    def __init__(self, link: Link, inquiry: Inquiry, stall_after: float | str, slowest_call: float) -> None:
-        self._link, self._inquiry = link, inquiry
-        self._patience = Patience(slowest_call)
-        self._tickets: SimpleQueue[str] = SimpleQueue()
+    def __init__(
+        self, link: Link, stack_collector: StackCollector, stall_after: float | str, slowest_call: float
+    ) -> None:
+        self._link, self._stack_collector = link, stack_collector
+        self._patience = StallThreshold(slowest_call)
+        self._request_ids: SimpleQueue[str] = SimpleQueue()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="reins-watchdog", daemon=True)
         self._sign: tuple[int, Phase] = 0, Phase.STARTING
@@ -59,12 +61,12 @@ class Watchdog:
 
     def stop(self) -> None:
         self._done.set()
-        self._inquiry.cancelled = True
+        self._stack_collector.cancelled = True
         self._thread.join()
         self._pass_on_findings()
 
-    def ask_where(self, ticket: str) -> None:
-        self._tickets.put(ticket)
+    def ask_where(self, request_id: str) -> None:
+        self._request_ids.put(request_id)
 
     def _watch(self) -> None:
         last = time.monotonic()
@@ -73,8 +75,8 @@ class Watchdog:
             # A machine that slept, or a suspended job, has not stalled.
             self._tick(min(now - last, _SECONDS_BETWEEN_LOOKS))
             last = now
-            while not self._tickets.empty():
-                self._link.emit(Answer(self._tickets.get(), text=self._whereabouts()), urgent=True)
+            while not self._request_ids.empty():
+                self._link.emit(Reply(self._request_ids.get(), text=self._whereabouts()), urgent=True)
 
     def _tick(self, seconds: float) -> None:
         self._pass_on_findings()
@@ -93,7 +95,7 @@ class Watchdog:
         limit = float(self.stall_after) if is_set else self._patience.seconds(phase)
         if self._quiet < max(self._next_look, 0 if phase is Phase.SCRIPT else limit):
             return
-        stacks = self._inquiry.stacks()
+        stacks = self._stack_collector.stacks()
         stack, at_last = culprit(stacks), _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
         self._next_look = self._quiet + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_LOOKS)
         if (progress.beats, progress.phase) != sign or self._done.is_set():
@@ -108,7 +110,7 @@ class Watchdog:
             self._report_stall(phase, stacks)
 
     def _pass_on_findings(self) -> None:
-        for finding in self._inquiry.findings():
+        for finding in self._stack_collector.findings():
             self._link.emit(replace(finding, step=self._link.progress.steps), urgent=True)
 
     def _report_stall(self, phase: Phase, stacks: list[Stack]) -> None:
@@ -132,7 +134,7 @@ class Watchdog:
             self.give_up()
 
     def _whereabouts(self) -> str:
-        progress, stacks = self._link.progress, self._inquiry.stacks()
+        progress, stacks = self._link.progress, self._stack_collector.stacks()
         heading = f"Step {progress.steps:,}, {progress.phase.value}"
         if not stacks:
             return f"{heading}. The trainer has not answered: it may still be starting."

@@ -22,10 +22,10 @@ from ..config.run_config import HYPERPARAM, RunConfig
 from ..envs.factory import assemble, build_named
 from ..envs.importing import import_named
 from ..envs.registry import is_light
-from ..envs.wrappers import Capped, Env, EpisodeCap
+from ..envs.wrappers import Env, EpisodeCap, EvalTimeLimit
 from ..errors import BadSetting
 from .compat import known_arguments, linear_schedule
-from .vec_env.wrapper import Tap
+from .vec_env.wrapper import ReinsWrapper
 
 _WIDEST_EVALUATION = 10
 
@@ -44,7 +44,9 @@ def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
     """Several episodes run side by side where more instances of the environment cost nothing."""
 
     def factory() -> Env:
-        return Tap(assemble(config, evaluation=True, monitor=lambda env: Monitor(Capped(env, cap))), config)
+        return ReinsWrapper(
+            assemble(config, evaluation=True, monitor=lambda env: Monitor(EvalTimeLimit(env, cap))), config
+        )
 
     widest = _WIDEST_EVALUATION if is_light(config.eval_source[0]) else 1
     width = max(each for each in range(1, widest + 1) if config.eval.episodes % each == 0)

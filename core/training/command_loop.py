@@ -9,11 +9,11 @@ from ..doctor.findings import disk_finding, is_full_disk
 from ..protocol.commands import SaveCheckpoint
 from ..protocol.link import Link
 from ..runs.status import Phase
-from .eval_checkpoint_schedule import Milestones
-from .monitoring.frame_capture import Camera
-from .requests import Controls
-from .state import Subject
-from .takeover.controller import Helm
+from .eval_checkpoint_schedule import EvalCheckpointSchedule
+from .monitoring.frame_capture import FrameCapture
+from .requests import Requests
+from .state import TrainingState
+from .takeover.controller import TakeoverController
 
 _IDLE_WAIT = 0.1
 _SECONDS_TO_REACH_A_SAFE_POINT = 1.0
@@ -22,20 +22,20 @@ _SECONDS_TO_REACH_A_SAFE_POINT = 1.0
 class Crew(Protocol):
     """What the attendant needs of the engine."""
 
-    subject: Subject
-    controls: Controls
-    camera: Camera
-    helm: Helm
-    milestones: Milestones
+    state: TrainingState
+    requests: Requests
+    frame_capture: FrameCapture
+    takeover_controller: TakeoverController
+    schedule: EvalCheckpointSchedule
 
     def share_policy(self) -> None: ...
 
     def stop_here(self) -> None: ...
 
 
-class Attendant:
+class CommandLoop:
     def __init__(self, crew: Crew, link: Link) -> None:
-        self._crew, self._controls, self._link, self._progress = crew, crew.controls, link, link.progress
+        self._crew, self._requests, self._link, self._progress = crew, crew.requests, link, link.progress
         self.between_rollouts = True
         self.mid_step = False
         """The environments have stepped, or are stepping, and the model has not caught up."""
@@ -44,44 +44,51 @@ class Attendant:
         self._evaluating_while_paused = False
         self._frozen, self._parked = False, threading.Event()
 
-    def attend(self, *, paced: bool = False) -> None:
+    def process_requests(self, *, paced: bool = False) -> None:
         """Returns when the agent may go on."""
-        crew, controls, helm, phase = self._crew, self._controls, self._crew.helm, self._progress.phase
+        crew, requests, takeover_controller, phase = (
+            self._crew,
+            self._requests,
+            self._crew.takeover_controller,
+            self._progress.phase,
+        )
         try:
             while True:
                 if self._frozen:
                     self._parked.set()
                     threading.Event().wait()
-                controls.read()
-                if helm.driver and (controls.stop_deadline or not (controls.takeover and helm.has_steps_left)):
-                    helm.hand_back()
-                    if controls.stop_deadline:
-                        controls.pause()  # no more steps, after the person's last
-                elif controls.checkpoint_deadline and self._is_time(controls.checkpoint_deadline):
-                    if not crew.milestones.save_by_hand():
-                        controls.refuse(SaveCheckpoint, "The checkpoint could not be saved")
-                    controls.checkpoint_deadline = None
-                elif controls.stop_deadline and self._is_time(controls.stop_deadline):
+                requests.read()
+                if takeover_controller.timer and (
+                    requests.stop_deadline or not (requests.takeover and takeover_controller.has_steps_left)
+                ):
+                    takeover_controller.hand_back()
+                    if requests.stop_deadline:
+                        requests.pause()  # no more steps, after the person's last
+                elif requests.checkpoint_deadline and self._is_time(requests.checkpoint_deadline):
+                    if not crew.schedule.save_by_hand():
+                        requests.refuse(SaveCheckpoint, "The checkpoint could not be saved")
+                    requests.checkpoint_deadline = None
+                elif requests.stop_deadline and self._is_time(requests.stop_deadline):
                     crew.stop_here()
-                elif controls.takeover and not (helm.driver or self.mid_step):
-                    helm.take_over(self.unstored)
-                elif controls.evaluation_wanted and self._can_start_an_evaluation():
+                elif requests.takeover and not (takeover_controller.timer or self.mid_step):
+                    takeover_controller.take_over(self.unstored)
+                elif requests.evaluation_wanted and self._can_start_an_evaluation():
                     self._evaluate_now()
-                elif controls.holding and (helm.driver or not self._evaluating_while_paused):
+                elif requests.holding and (takeover_controller.timer or not self._evaluating_while_paused):
                     self._hold()
-                elif helm.driver:
-                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, helm.driver.countdown
-                    helm.driver.advance()
-                elif paced and not controls.paused and (wait := helm.pacer.wait_time(controls.pace)) > 0:
+                elif takeover_controller.timer:
+                    self._progress.phase, self._progress.countdown = Phase.TAKEOVER, takeover_controller.timer.countdown
+                    takeover_controller.timer.advance()
+                elif paced and not requests.paused and (wait := takeover_controller.pacer.wait_time(requests.pace)) > 0:
                     self._progress.phase = phase
-                    controls.wait(wait)
+                    requests.wait(wait)
                 else:
                     break
         finally:
             self._progress.phase = phase
-            if helm.driver:
-                helm.hand_back()
-        controls.answer()
+            if takeover_controller.timer:
+                takeover_controller.hand_back()
+        requests.answer()
 
     @contextmanager
     def stepping(self) -> Iterator[None]:
@@ -93,33 +100,33 @@ class Attendant:
 
     def between_episodes(self) -> None:
         """Of a simulator, whose one environment an evaluation may now borrow."""
-        milestones = self._crew.milestones
-        if milestones.evaluation_due and not (self._crew.helm.driver or milestones.evaluating):
+        schedule = self._crew.schedule
+        if schedule.evaluation_due and not (self._crew.takeover_controller.timer or schedule.evaluating):
             with self.stepping():
-                milestones.evaluate_in_borrowed_env(announce=self._controls.evaluation_wanted)
-            self._controls.evaluation_wanted = False
+                schedule.evaluate_in_borrowed_env(announce=self._requests.evaluation_wanted)
+            self._requests.evaluation_wanted = False
 
-    def write_patiently(self, write: Callable[[], None]) -> bool:
+    def write_or_pause(self, write: Callable[[], None]) -> bool:
         """Pauses while the disk refuses: ending the run would throw away the very model that cannot be saved.
 
         False if the run was stopped with nothing written.
         """
-        controls, phase, steps = self._controls, self._progress.phase, self._crew.subject.steps
+        requests, phase, steps = self._requests, self._progress.phase, self._crew.state.steps
         while True:
             try:
                 write()
                 return True
             except OSError as error:
                 nothing_to_lose = not steps and not is_full_disk(error)
-                if nothing_to_lose or controls.stop_deadline:
+                if nothing_to_lose or requests.stop_deadline:
                     raise
                 self._link.emit(disk_finding(steps, error), urgent=True)
-            controls.pause()
+            requests.pause()
             self._progress.phase = Phase.PAUSED
-            while controls.paused and not controls.stop_deadline:
-                controls.wait(_IDLE_WAIT)
+            while requests.paused and not requests.stop_deadline:
+                requests.wait(_IDLE_WAIT)
             self._progress.phase = phase
-            if controls.stop_deadline:
+            if requests.stop_deadline:
                 with suppress(OSError):  # `final/` is what matters now
                     write()
                     return True
@@ -131,35 +138,35 @@ class Attendant:
         return self._parked.wait(_SECONDS_TO_REACH_A_SAFE_POINT)
 
     def _is_time(self, deadline: float) -> bool:
-        earliest = min(deadline, self._controls.stop_deadline or deadline)
-        return self.between_rollouts or self._crew.milestones.evaluating or self._controls.cannot_wait(earliest)
+        earliest = min(deadline, self._requests.stop_deadline or deadline)
+        return self.between_rollouts or self._crew.schedule.evaluating or self._requests.cannot_wait(earliest)
 
     def _can_start_an_evaluation(self) -> bool:
-        milestones = self._crew.milestones
-        is_waiting = milestones.evaluation_due and not self._controls.paused
-        return not (self._crew.helm.driver or milestones.evaluating or self.mid_step or is_waiting)
+        schedule = self._crew.schedule
+        is_waiting = schedule.evaluation_due and not self._requests.paused
+        return not (self._crew.takeover_controller.timer or schedule.evaluating or self.mid_step or is_waiting)
 
     def _evaluate_now(self) -> None:
-        controls, milestones = self._controls, self._crew.milestones
-        if self._crew.subject.config.simulator.single_instance:
-            milestones.evaluation_due = True
+        requests, schedule = self._requests, self._crew.schedule
+        if self._crew.state.config.simulator.single_instance:
+            schedule.evaluation_due = True
             self._link.notify("The evaluation starts when the episode under way has ended")
-            controls.evaluation_wanted = not controls.paused  # paused, the answer would never come
+            requests.evaluation_wanted = not requests.paused  # paused, the answer would never come
             return
-        self._evaluating_while_paused = controls.paused
+        self._evaluating_while_paused = requests.paused
         try:
-            milestones.evaluate(announce=True)
+            schedule.evaluate(announce=True)
         finally:
             self._evaluating_while_paused = False
-        controls.evaluation_wanted = False
+        requests.evaluation_wanted = False
 
     def _hold(self) -> None:
         crew = self._crew
-        if crew.helm.driver:
-            crew.helm.driver.hold()
+        if crew.takeover_controller.timer:
+            crew.takeover_controller.timer.hold()
             self._progress.countdown = 0
-        if self._controls.watching:
-            crew.camera.shoot()
+        if self._requests.watching:
+            crew.frame_capture.capture()
         crew.share_policy()
         self._progress.phase = Phase.PAUSED
-        self._controls.wait(_IDLE_WAIT)
+        self._requests.wait(_IDLE_WAIT)

@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from ..doctor.exceptions import Diagnosed, sentence_of, traceback_of
-from ..protocol.link import Link, Output, Saved
+from ..doctor.exceptions import FindingError, sentence_of, traceback_of
+from ..protocol.link import CheckpointsChanged, Link, Output
 from ..runs import marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.status import Finding, Phase
 from ..util.formatting import counted, format_value
-from .checkpoint.save import Moment, save_checkpoint, weights_digest
+from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent, second_env
-from .monitoring.logger import Recorder
-from .monitoring.step_monitor import Observer
-from .state import Subject
+from .monitoring.logger import MetricsKVWriter
+from .monitoring.step_monitor import StepMonitor
+from .state import TrainingState
 
 _CAP_WHERE_NO_EPISODE_ENDS = 1000
 
@@ -26,42 +26,42 @@ _CAP_WHERE_NO_EPISODE_ENDS = 1000
 class Trainer(Protocol):
     """What the milestones need of the engine."""
 
-    subject: Subject
-    observer: Observer
+    state: TrainingState
+    monitor: StepMonitor
 
-    def moment(self) -> Moment: ...
+    def resume_state(self) -> ResumeState: ...
 
 
 def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
     return interval > 0 and step // interval > earlier // interval
 
 
-class Milestones:
-    """`attend` is called between the steps of an evaluation, and `write` does what may meet a full disk."""
+class EvalCheckpointSchedule:
+    """`process_requests` is called between the steps of an evaluation, and `write` does what may meet a full disk."""
 
     def __init__(
         self,
         trainer: Trainer,
         folder: RunFolder,
         link: Link,
-        recorder: Recorder,
-        attend: Callable[[], None],
+        metrics_writer: MetricsKVWriter,
+        process_requests: Callable[[], None],
         write: Callable[[Callable[[], None]], bool],
     ) -> None:
-        self._trainer, self._attend, self._write_patiently = trainer, attend, write
+        self._trainer, self._process_requests, self._write_or_pause = trainer, process_requests, write
         self._folder = folder
         self._link = link
-        self._recorder = recorder
-        subject = trainer.subject
-        if subject.config.simulator.single_instance:
-            source = lambda cap: borrowed_env(trainer.subject.taps.local[0], trainer.subject.config, cap)  # noqa: E731
+        self._metrics_writer = metrics_writer
+        state = trainer.state
+        if state.config.simulator.single_instance:
+            source = lambda cap: borrowed_env(trainer.state.envs.local[0], trainer.state.config, cap)  # noqa: E731
         else:
-            source = partial(second_env, subject.config, subject.description.keepalive if subject.description else None)
-        self.evaluator = Evaluator(subject.model, source, subject.config)
-        self.evaluator.load(folder.evaluations, subject.steps)
+            source = partial(second_env, state.config, state.description.keepalive if state.description else None)
+        self.evaluator = Evaluator(state.model, source, state.config)
+        self.evaluator.load(folder.evaluations, state.steps)
         best = read_checkpoint(folder.best)
         self._best_score = best.score if best and best.score is not None else -math.inf
-        self._last_boundary = subject.steps
+        self._last_boundary = state.steps
         self._scored: tuple[int, float] | None = None
         self.evaluating = False
         self.evaluation_due = False
@@ -71,8 +71,8 @@ class Milestones:
         self._scored = None
 
     def reach_boundary(self, *, last: bool) -> None:
-        subject = self._trainer.subject
-        config, earlier, step = subject.config, self._last_boundary, subject.steps
+        state = self._trainer.state
+        config, earlier, step = state.config, self._last_boundary, state.steps
         self._last_boundary = step
         # A run shorter than the interval still gets a score and a best model.
         never_evaluated = last and config.eval.every > 0 and not self.evaluator.history
@@ -86,19 +86,21 @@ class Milestones:
             self._save(PERIODIC)
 
     def evaluate(self, *, announce: bool = False) -> None:
-        subject, observer, cap = self._trainer.subject, self._trainer.observer, self.evaluator.cap
+        state, monitor, cap = self._trainer.state, self._trainer.monitor, self.evaluator.cap
         self._require_finite()
-        self.evaluating, self.evaluation_due, self.evaluator.model = True, False, subject.model
-        is_endless = observer.vitals.seems_endless and max(observer.vitals.lengths) >= _CAP_WHERE_NO_EPISODE_ENDS
-        longest = subject.config.eval.max_steps
+        self.evaluating, self.evaluation_due, self.evaluator.model = True, False, state.model
+        is_endless = (
+            monitor.step_checks.seems_endless and max(monitor.step_checks.lengths) >= _CAP_WHERE_NO_EPISODE_ENDS
+        )
+        longest = state.config.eval.max_steps
         cap.steps = min(longest, _CAP_WHERE_NO_EPISODE_ENDS) if is_endless else longest
         try:
             with self._link.progress.in_phase(Phase.EVALUATING):
-                result = self.evaluator.evaluate(subject.steps, self._attend)
+                result = self.evaluator.evaluate(state.steps, self._process_requests)
         finally:
             self.evaluating = False
-        self._recorder.record(result.step, result.scalars())
-        self._write_patiently(partial(self.evaluator.save, self._folder.evaluations))
+        self._metrics_writer.record(result.step, result.scalars())
+        self._write_or_pause(partial(self.evaluator.save, self._folder.evaluations))
         self._link.emit(replace(eval_capped(result.step, cap.episodes_cut, cap.steps), cleared=not cap.episodes_cut))
         self.note_score(result.step, result.mean)
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
@@ -109,15 +111,15 @@ class Milestones:
             self._link.emit(Output(sentence + "\n", is_ours=True))
 
     def evaluate_in_borrowed_env(self, *, announce: bool) -> None:
-        with lent(self._trainer.subject.taps.local[0]):
+        with lent(self._trainer.state.envs.local[0]):
             self.evaluate(announce=announce)
-        self._trainer.observer.gauges.note_contact()
+        self._trainer.monitor.step_stats.note_contact()
 
     def note_score(self, step: int, mean: float) -> None:
         """Of Reins' evaluation, or of a script's own."""
         self._scored = step, mean
-        is_late = step >= self._trainer.subject.config.steps / 2
-        self._trainer.observer.trends.evaluated(step, mean, is_late=is_late)
+        is_late = step >= self._trainer.state.config.steps / 2
+        self._trainer.monitor.training_checks.evaluated(step, mean, is_late=is_late)
         # Of equal scores the newest wins: it has had more training.
         if mean >= self._best_score:
             self._save(BEST, step)
@@ -127,7 +129,7 @@ class Milestones:
         if not self._save(MANUAL):
             return False
         self._link.mark(marks.CHECKPOINT)
-        self._link.notify(f"Checkpoint saved at step {self._trainer.subject.steps:,}")
+        self._link.notify(f"Checkpoint saved at step {self._trainer.state.steps:,}")
         return True
 
     def save_final(self) -> None:
@@ -135,37 +137,37 @@ class Milestones:
 
     def rescue(self, *, only_if_learned: bool = False) -> bool:
         """After trouble: keeps the model, unless its weights are what went wrong, or saving itself is."""
-        subject = self._trainer.subject
+        state = self._trainer.state
         with suppress(Exception):
             known = {each.weights for each in list_checkpoints(self._folder)}
-            if not (self._trainer.observer.spoilt() or (only_if_learned and weights_digest(subject.model) in known)):
-                self._write(RESCUE, subject.steps)
+            if not (self._trainer.monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
+                self._write(RESCUE, state.steps)
                 return True
         return False
 
     def _require_finite(self) -> None:
-        if finding := self._trainer.observer.spoilt():
-            raise Diagnosed(finding)
+        if finding := self._trainer.monitor.non_finite():
+            raise FindingError(finding)
 
     def _save(self, kind: str, step: int | None = None) -> bool:
-        subject = self._trainer.subject
+        state = self._trainer.state
         try:
             self._require_finite()
-            return self._write_patiently(partial(self._write, kind, subject.steps if step is None else step))
+            return self._write_or_pause(partial(self._write, kind, state.steps if step is None else step))
         except Exception as error:
-            if not subject.config.script:
+            if not state.config.script:
                 raise
             # A script trains as it would without Reins, saved or not.
             message = f"No checkpoint can be saved, and the script goes on without: {sentence_of(error)}"
-            self._link.emit(Finding("cannot-save", "warning", subject.steps, message, traceback_of(error)))
+            self._link.emit(Finding("cannot-save", "warning", state.steps, message, traceback_of(error)))
             return False
 
     def _write(self, kind: str, step: int) -> None:
-        subject, moment = self._trainer.subject, self._trainer.moment()
+        state, resume_state = self._trainer.state, self._trainer.resume_state()
         score = self._scored[1] if self._scored and self._scored[0] == step else None
         with self._link.progress.in_phase(Phase.SAVING):
-            save_checkpoint(subject.model, subject.taps, self._folder, subject.config, moment, kind, step, score)
-        self._link.emit(Saved())
+            save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, score)
+        self._link.emit(CheckpointsChanged())
 
 
 def eval_capped(step: int, episodes: int, limit: int) -> Finding:

@@ -18,15 +18,15 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from ..config.run_config import RunConfig
-from ..doctor.exceptions import SIMULATOR_ADVICE, Diagnosed, explain
-from ..envs.wrappers import Capped, EpisodeCap
+from ..doctor.exceptions import SIMULATOR_ADVICE, FindingError, explain
+from ..envs.wrappers import EpisodeCap, EvalTimeLimit
 from ..errors import BadInput, BadSetting
 from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation
 from .policy_reader import in_inference_mode
 from .rng import RandomState, random_state_kept, seed_what_is_captured
-from .vec_env.wrapper import Tap
+from .vec_env.wrapper import ReinsWrapper
 
 
 @dataclass
@@ -136,13 +136,13 @@ def second_env(config: RunConfig, keepalive: str | None, cap: EpisodeCap) -> Vec
     except Exception as error:
         finding = explain(error, 0)
         if config.eval_source != (config.env, config.env_kwargs):
-            raise Diagnosed(finding) from error
+            raise FindingError(finding) from error
         message = f"A second environment, for evaluation, could not be made: {finding.message}. {SIMULATOR_ADVICE}"
         fix = {"simulator.single_instance": True, "hyperparams.n_envs": 1, "vec_env": "dummy"}
         fix = {key: value for key, value in fix.items() if config.to_settings()[key] != value}
         fix |= {"simulator.keepalive": keepalive} if keepalive and not config.simulator.keepalive else {}
         advice = "Or turn evaluation off, with eval.every=0."
-        raise Diagnosed(replace(finding, message=message, advice=advice, fix=fix)) from error
+        raise FindingError(replace(finding, message=message, advice=advice, fix=fix)) from error
 
 
 class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
@@ -150,14 +150,14 @@ class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
         """It goes back to its owner."""
 
 
-def borrowed_env(tap: Tap, config: RunConfig, cap: EpisodeCap) -> VecEnv:
-    return wrap_for_evaluation(DummyVecEnv([lambda: Monitor(Capped(_Borrowed(tap), cap))]), config)
+def borrowed_env(wrapper: ReinsWrapper, config: RunConfig, cap: EpisodeCap) -> VecEnv:
+    return wrap_for_evaluation(DummyVecEnv([lambda: Monitor(EvalTimeLimit(_Borrowed(wrapper), cap))]), config)
 
 
 @contextmanager
-def lent(tap: Tap) -> Iterator[None]:
+def lent(wrapper: ReinsWrapper) -> Iterator[None]:
     """Training finds its random generator and its monitor file as it left them."""
-    monitor, inner = unwrap_wrapper(tap, Monitor), tap.unwrapped
+    monitor, inner = unwrap_wrapper(wrapper, Monitor), wrapper.unwrapped
     writer, generator = monitor and monitor.results_writer, inner._np_random  # type: ignore[attr-defined]
     if monitor:
         monitor.results_writer = None  # type: ignore[attr-defined]

@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 
-from .speedups.adam import QuickUpdate
+from .speedups.adam import FastUpdate
 from .speedups.modules import unchecked_distributions
 
 
@@ -51,7 +51,7 @@ class Hooks(Protocol):
         """The error is on its way out of `learn()`."""
 
 
-class _Eavesdropper:
+class _CallbackProxy:
     """Stands in for `learn()`'s own callback during a rollout, and lets it speak first."""
 
     def __init__(self, callback: BaseCallback, hooks: Hooks) -> None:
@@ -83,8 +83,8 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
     """`open_ended` is for a `learn()` that has not begun: its budget can then change, so `before_rollout` ends it."""
     stock: Any = type(model)
     ended = RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
-    listening: list[_Eavesdropper] = []
-    quick_update = QuickUpdate(model)
+    listening: list[_CallbackProxy] = []
+    quick_update = FastUpdate(model)
 
     class Instrumented(stock):  # type: ignore[misc]
         action_noise: Any
@@ -106,7 +106,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
             super()._update_current_progress_remaining(num_timesteps, self._total_timesteps)
 
         def collect_rollouts(self, env: Any, *args: Any, **kwargs: Any) -> Any:
-            listening[:] = [_Eavesdropper(args[0] if args else kwargs.pop("callback"), hooks)]
+            listening[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks)]
             try:
                 hooks.before_rollout()
                 return super().collect_rollouts(env, listening[0], *args[1:], **kwargs)

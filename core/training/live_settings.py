@@ -11,14 +11,16 @@ from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
 from ..runs.status import Finding
 from .builder import action_noise
 from .compat import float_schedule, linear_schedule
-from .state import Subject
+from .state import TrainingState
 
 SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 
 _EXPLORATION = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
 
 
-def retune(model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str], offset: int) -> RunConfig:
+def apply_live_settings(
+    model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str], offset: int
+) -> RunConfig:
     """Returns `after`, with what had to change along with it. The run took `offset` steps before this model's first."""
     changed = {key.removeprefix(HYPERPARAM) for key in after.differences(before)}
     changed |= {key for key in SCHEDULES if HYPERPARAM + key in keys_given}
@@ -71,15 +73,15 @@ def _set_entropy_weight(model: Any, weight: float) -> None:
         model.ent_coef_optimizer = model.log_ent_coef = None
 
 
-def run_down_finding(subject: Subject) -> Finding:
+def run_down_finding(state: TrainingState) -> Finding:
     """Cleared unless a schedule has reached 0 with steps still to come."""
-    model, step = subject.model, subject.steps
-    remaining = 1 - model.num_timesteps / (subject.config.steps - subject.offset)
+    model, step = state.model, state.steps
+    remaining = 1 - model.num_timesteps / (state.config.steps - state.offset)
     schedules = {"learning_rate": model.lr_schedule, "clip_range": getattr(model, "clip_range", None)}
-    spent = [key for key, each in schedules.items() if each and not subject.is_spent and each(remaining) <= 0]
+    spent = [key for key, each in schedules.items() if each and not state.is_spent and each(remaining) <= 0]
     message = (
         f"{' and '.join(spent)} {'have' if spent[1:] else 'has'} run down to 0, so the agent cannot learn properly."
     )
-    fix = {HYPERPARAM + key: value for key in spent if (value := subject.config.hyperparams[key]) != SCRIPTED}
+    fix = {HYPERPARAM + key: value for key in spent if (value := state.config.hyperparams[key]) != SCRIPTED}
     advice = "Give a new value. A lin_ schedule starts again when it is given."
     return Finding("learning-rate-zero", "warning", step, message, cleared=not spent, advice=advice, fix=fix)

@@ -29,8 +29,8 @@ def in_inference_mode(policy: Any) -> Iterator[None]:
             module.training = training
 
 
-class Mind:
-    """For a recurrent policy, a batch is one sequence, and `consider` remembers the observations before."""
+class PolicyReader:
+    """For a recurrent policy, a batch is one sequence, and `predict` remembers the observations before."""
 
     def __init__(self, policy: Any) -> None:
         self._policy, self._space = policy, policy.action_space
@@ -40,7 +40,7 @@ class Mind:
     def forget(self) -> None:
         self._memory = None
 
-    def consider(self, observation: Observation, masks: Any = None) -> tuple[Any, tuple[float, ...]]:
+    def predict(self, observation: Observation, masks: Any = None) -> tuple[Any, tuple[float, ...]]:
         """The best action for one observation; and the probabilities or values of all, or else its components."""
         with torch.no_grad(), in_inference_mode(self._policy):
             scores, choice, self._memory = self._read(observation, self._memory, masks)

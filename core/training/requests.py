@@ -11,7 +11,7 @@ from ..config.run_config import Settings
 from ..envs.keymaps.keyboard import Keyboard
 from ..errors import BadInput, CommandFailed
 from ..protocol import commands
-from ..protocol.link import Answer, Link
+from ..protocol.link import Link, Reply
 from ..runs.status import Pace
 
 _PATIENCE_FOR_BOUNDARY = 2.0
@@ -31,7 +31,7 @@ class Judge(Protocol):
     def reconsider(self) -> None: ...
 
 
-class Controls:
+class Requests:
     def __init__(self, link: Link, judge: Judge) -> None:
         self._link = link
         self._judge = judge
@@ -47,13 +47,13 @@ class Controls:
         self.keyboard = Keyboard()
         self.actions: deque[Any] = deque()
         self._agent_pace = Pace.MAX
-        self._person_pace = Pace.REAL
-        self._unanswered: list[commands.Tracked] = []
+        self._user_pace = Pace.REAL
+        self._unanswered: list[commands.Request] = []
         self._last_look = self._look_before = time.monotonic()
 
     @property
     def pace(self) -> Pace:
-        return self._person_pace if self.takeover else self._agent_pace
+        return self._user_pace if self.takeover else self._agent_pace
 
     @property
     def holding(self) -> bool:
@@ -86,13 +86,13 @@ class Controls:
         """Called when the engine has done all that it can for now."""
         for order in [each for each in self._unanswered if self._has_taken_effect(each.command)]:
             self._unanswered.remove(order)
-            self._link.emit(Answer(order.ticket), urgent=True)
+            self._link.emit(Reply(order.request_id), urgent=True)
 
     def refuse(self, kind: type[commands.Command], reason: str) -> None:
         """Turns down commands that were accepted, and then proved impossible."""
         for order in [each for each in self._unanswered if isinstance(each.command, kind)]:
             self._unanswered.remove(order)
-            self._link.emit(Answer(order.ticket, reason))
+            self._link.emit(Reply(order.request_id, reason))
         self._link.notify(reason)
 
     def pause(self) -> None:
@@ -119,14 +119,14 @@ class Controls:
                 return not self.actions
         return not isinstance(command, commands.Stop)  # that is answered by the end of the run
 
-    def _take(self, order: commands.Order) -> None:
+    def _take(self, order: commands.Message) -> None:
         try:
-            self._apply(order.command if isinstance(order, commands.Tracked) else order)
+            self._apply(order.command if isinstance(order, commands.Request) else order)
         except (BadInput, CommandFailed) as refusal:
-            ticket = order.ticket if isinstance(order, commands.Tracked) else ""
-            self._link.emit(Answer(ticket, str(refusal), isinstance(refusal, BadInput)), urgent=True)
+            request_id = order.request_id if isinstance(order, commands.Request) else ""
+            self._link.emit(Reply(request_id, str(refusal), isinstance(refusal, BadInput)), urgent=True)
             return
-        if isinstance(order, commands.Tracked):
+        if isinstance(order, commands.Request):
             self._unanswered.append(order)
         self._publish()
 
@@ -138,7 +138,7 @@ class Controls:
     def _begin(self, takeover: commands.TakeOver) -> None:
         self.takeover = takeover
         if self._agent_pace is not Pace.MAX:
-            self._person_pace = self._agent_pace
+            self._user_pace = self._agent_pace
 
     def _apply(self, command: commands.Command) -> None:
         # The command was sent at some time since the look before this one.
@@ -152,7 +152,7 @@ class Controls:
                 _require(self.paused, "A single step needs a paused run")
                 self.single_steps += 1
             case commands.SetPace(pace) if self.takeover:
-                self._person_pace = Pace.SLOW if pace is Pace.SLOW else Pace.REAL
+                self._user_pace = Pace.SLOW if pace is Pace.SLOW else Pace.REAL
             case commands.SetPace(pace):
                 self._agent_pace = pace
             case commands.SaveCheckpoint():
@@ -161,13 +161,13 @@ class Controls:
                 _require(not self.takeover, "No evaluation runs during a takeover. Hand back first")
                 self._judge.check_evaluation()
                 self.evaluation_wanted = True
-            case commands.Change(settings):
+            case commands.ChangeSettings(settings):
                 self._judge.change(settings)
             case commands.Stop(patience):
                 self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
-            case commands.Watch(watching, _, wants_policy):
+            case commands.Subscribe(watching, _, wants_policy):
                 self.watching, self.wants_policy = watching, wants_policy
-            case commands.Reconsider():
+            case commands.ReloadDemonstrations():
                 self._judge.reconsider()
             case commands.TakeOver() if not self.takeover:
                 self._judge.check_takeover()

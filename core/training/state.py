@@ -6,13 +6,13 @@ from typing import Any
 from ..config.budget import Budget
 from ..config.run_config import RunConfig
 from ..envs.description import EnvDescription
-from .vec_env.access import Taps
+from .vec_env.access import EnvAccess
 
 
 @dataclass
-class Subject:
+class TrainingState:
     model: Any
-    taps: Taps
+    envs: EnvAccess
     config: RunConfig
     description: EnvDescription | None
     offset: int = 0

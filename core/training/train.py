@@ -13,11 +13,11 @@ from stable_baselines3.common.logger import Logger
 from ..config.changes import LIVE_KEYS
 from ..config.references import names_a_network
 from ..doctor.config_checks import review
-from ..doctor.exceptions import Diagnosed, explain
+from ..doctor.exceptions import FindingError, explain
 from ..envs.compatibility import fit_config
 from ..errors import BadSetting
 from ..protocol.job import Job
-from ..protocol.link import Begun, Link
+from ..protocol.link import Link, SetupDone
 from ..runs.branching import set_aside_later_checkpoints
 from ..runs.metrics import count_segments
 from ..runs.status import Phase, State
@@ -27,9 +27,9 @@ from .checkpoint.restore import announce_resume, config_to_build, restore
 from .compat import dump_logs
 from .engine import Engine
 from .hooks import Interrupt
-from .speedups.modules import streamlined, unchecked_distributions
-from .state import Subject
-from .vec_env.access import Taps
+from .speedups.modules import fast_modules, unchecked_distributions
+from .state import TrainingState
+from .vec_env.access import EnvAccess
 from .vec_env.builder import build_training_env
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -41,10 +41,10 @@ def load_the_rest_of_torch() -> None:
     torch.optim.Adam([torch.zeros(1)])
 
 
-def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> State:
+def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -> State:
     cleanup, engine, outcome = ExitStack(), None, State.FAILED
     try:
-        engine = _set_up(job, link, witnesses, cleanup)
+        engine = _set_up(job, link, diagnostics_dir, cleanup)
         if can_be_killed:
             gc.freeze()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -55,34 +55,38 @@ def train(job: Job, link: Link, witnesses: Path, *, can_be_killed: bool) -> Stat
         (engine or link).report(error)
     link.progress.outcome, link.progress.phase = outcome, Phase.CLOSING
     if engine:
-        engine.recorder.finish()
+        engine.metrics_writer.finish()
     _close(cleanup, link, can_be_killed=can_be_killed)
     return outcome
 
 
-def _set_up(job: Job, link: Link, witnesses: Path, cleanup: ExitStack) -> Engine:
+def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> Engine:
     checkpoint, folder = job.checkpoint, job.folder
     config = config_to_build(checkpoint.config, job.config) if checkpoint else job.config
     segment = count_segments(folder.metrics)
     link.progress.beats += 1
-    env = build_training_env(config, f"{folder.path}{os.sep}{f'resume{segment}.' if checkpoint else ''}", witnesses)
+    env = build_training_env(
+        config, f"{folder.path}{os.sep}{f'resume{segment}.' if checkpoint else ''}", diagnostics_dir
+    )
     cleanup.callback(env.close)
     link.progress.beats += 1
-    taps = Taps(env, config, witnesses)
-    if isinstance(description := taps.call("describe"), BadSetting):
+    envs = EnvAccess(env, config, diagnostics_dir)
+    if isinstance(description := envs.call("describe"), BadSetting):
         raise description
     config = fit_config(config, description)
     for finding in review(job.config, description, job.memory):
         if finding.severity == "error":
-            raise Diagnosed(finding)
+            raise FindingError(finding)
         link.emit(finding)
     torch.set_num_threads(int(config.threads))
     model = build_model(config, wrap_vec_env(env, config))
-    restored = restore(model, taps, config, checkpoint) if checkpoint else None
+    restored = restore(model, envs, config, checkpoint) if checkpoint else None
     if checkpoint:
         set_aside_later_checkpoints(folder, job.first_step)
-    link.emit(Begun())
-    engine = Engine(Subject(model, taps, config, description), folder, link, restored.counters if restored else {})
+    link.emit(SetupDone())
+    engine = Engine(
+        TrainingState(model, envs, config, description), folder, link, restored.counters if restored else {}
+    )
     cleanup.callback(engine.close)
 
     what = f"{config.algorithm.title} on {config.env} ({model.device}, {counted(int(config.threads), 'torch thread')})"
@@ -93,38 +97,38 @@ def _set_up(job: Job, link: Link, witnesses: Path, cleanup: ExitStack) -> Engine
         announce_resume(job, link, what, restored)
     else:
         link.emit(config)
-        link.notify(f"Training {what}, for {counted(engine.subject.total_steps, 'step')}")
+        link.notify(f"Training {what}, for {counted(engine.state.total_steps, 'step')}")
     return engine
 
 
 def _learn(engine: Engine) -> State:
     """Trains until the budget is spent or Stop, and saves `final/`."""
-    model, config = engine.subject.model, engine.subject.config
-    model.set_logger(Logger(None, [engine.recorder]))
+    model, config = engine.state.model, engine.state.config
+    model.set_logger(Logger(None, [engine.metrics_writer]))
     callbacks = build_callbacks(config)
     with (
         engine.following(open_ended=True),
         unchecked_distributions(),
-        nullcontext() if callbacks or names_a_network(config.hyperparams) else streamlined(model),
+        nullcontext() if callbacks or names_a_network(config.hyperparams) else fast_modules(model),
     ):
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
             _play_until_the_simulator_is_free(engine)
-    engine.observer.read_gauges()
-    if engine.recorder.last_dump < model.num_timesteps:
+    engine.monitor.read_gauges()
+    if engine.metrics_writer.last_dump < model.num_timesteps:
         dump_logs(model)
-    engine.milestones.save_final()
-    if engine.controls.watching:
-        engine.camera.shoot()
+    engine.schedule.save_final()
+    if engine.requests.watching:
+        engine.frame_capture.capture()
     engine.share_policy(now=True)
-    engine.controls.answer()
+    engine.requests.answer()
     return State.STOPPED if engine.stopped else State.FINISHED
 
 
 def _play_until_the_simulator_is_free(engine: Engine) -> None:
     """The last evaluation, too, waits for the episode to end. Nothing of these steps is kept."""
-    model, config = engine.subject.model, engine.subject.config
-    if not engine.milestones.evaluation_due:
+    model, config = engine.state.model, engine.state.config
+    if not engine.schedule.evaluation_due:
         return
     normalizer, observation, state = model.get_vec_normalize_env(), model._last_obs, None
     if normalizer:
@@ -134,9 +138,9 @@ def _play_until_the_simulator_is_free(engine: Engine) -> None:
             masks = {"action_masks": model.env.env_method("action_masks")} if config.algorithm.uses_masks else {}
             action, state = model.predict(observation, state, deterministic=True, **masks)
             observation = model.env.step(action)[0]
-            with engine.attendant.stepping():
-                engine.attendant.attend()
-            if not engine.milestones.evaluation_due:
+            with engine.command_loop.stepping():
+                engine.command_loop.process_requests()
+            if not engine.schedule.evaluation_due:
                 break
     if normalizer:
         normalizer.training = True

@@ -89,10 +89,10 @@ def _retired(target: Path) -> Path:
 
 
 def rename(source: Path, target: Path) -> None:
-    patiently(lambda: source.replace(target))
+    with_retries(lambda: source.replace(target))
 
 
-def patiently(attempt: Callable[[], Result]) -> Result:
+def with_retries(attempt: Callable[[], Result]) -> Result:
     """Windows refuses to replace a file that is being read, and the other way round. That is never for long."""
     for _ in range(_ATTEMPTS - 1):
         try:

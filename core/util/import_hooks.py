@@ -13,10 +13,10 @@ def when_imported(name: str, act: Callable[[], None]) -> None:
     if name in sys.modules:
         act()
     else:
-        sys.meta_path.insert(0, _Lookout(name, act))
+        sys.meta_path.insert(0, _ImportHook(name, act))
 
 
-class _Lookout(importlib.abc.MetaPathFinder):
+class _ImportHook(importlib.abc.MetaPathFinder):
     def __init__(self, name: str, act: Callable[[], None]) -> None:
         self._name, self._act, self._searching = name, act, False
 

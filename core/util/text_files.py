@@ -29,7 +29,7 @@ def decode(data: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class CsvText:
     text: str
     """With plain line ends, and no empty rows."""
     separator: str
@@ -47,7 +47,7 @@ def plain_lines(text: str) -> str:
     return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a\x00")
 
 
-def read_sheet(text: str) -> Sheet:
+def read_csv_text(text: str) -> CsvText:
     text = plain_lines(text).strip("\n")
     announced = re.match(r"sep=(.)\n", text)  # Excel's way to name the separator
     text = text[announced.end() :] if announced else text
@@ -58,8 +58,8 @@ def read_sheet(text: str) -> Sheet:
         # A spreadsheet that expected another separator has put each whole line in one cell.
         lines = [row[0] for row in csv.reader(text.split("\n"), delimiter=separator) if row]
         if _usual_width(_rows(inner := "\n".join(lines), ",")) > 2 and inner != text:
-            return read_sheet(inner)
-    return Sheet(text, separator, rows)
+            return read_csv_text(inner)
+    return CsvText(text, separator, rows)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -16,7 +16,7 @@ from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
 from ..dialogs.changes import ChangesDialog
 from ..dialogs.score_checkpoint import ScoringDialog
-from ..models.run_controller import LiveRun
+from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..widgets import message_box, text_dialog
@@ -25,7 +25,7 @@ _SCHEDULES = ("learning_rate", "clip_range")
 _FIXED = (*BUILT_IN_KEYS, "env", "script_args")
 
 
-def change_settings(window: QWidget, live: LiveRun) -> None:
+def change_settings(window: QWidget, live: RunController) -> None:
     def check(settings: Settings) -> str:
         ends = changed_live(live.model.config, settings).steps <= live.model.status.steps
         return "That budget is spent already, so the run will finish." if ends else ""
@@ -37,7 +37,7 @@ def change_settings(window: QWidget, live: LiveRun) -> None:
     dialog.open()
 
 
-class CheckpointCommands:
+class CheckpointActions:
     def __init__(self, window: QWidget, workspace: Workspace, run: RunModel, checkpoint: CheckpointInfo) -> None:
         self._window, self._workspace, self._run, self._checkpoint = window, workspace, run, checkpoint
 

@@ -8,7 +8,7 @@ from ...core.launch.fixes import Way, prepare_fix, way_to_apply
 from ...core.launch.prepare import OVERWRITE_WARNING
 from ...core.runs.status import STALLED, Finding, guest_warning
 from ...core.supervisor.file_channel import report_on
-from ..models.run_controller import LiveRun
+from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 from ..widgets import confirm
 
@@ -30,7 +30,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
             go_on()
 
 
-def ask_before_forcing(window: QWidget, live: LiveRun) -> None:
+def ask_before_forcing(window: QWidget, live: RunController) -> None:
     status = live.model.status
     text = "End the run's processes now? The model is saved first, if it can be reached."
     confirm(window, "Force stop", f"{guest_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop)

@@ -10,7 +10,7 @@ from ...core.runs.status import Pace
 from ..models.run_controller import PACE_TITLES
 from ..theme import Theme
 from ..widgets import tooltip
-from .rules import Situation, needs_live_run
+from .rules import ActionContext, needs_live_run
 from .table import MENUS, SEPARATOR, SPECS
 
 _TOOLBAR = (
@@ -70,7 +70,7 @@ class Actions:
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return button
 
-    def update(self, now: Situation) -> None:
+    def update(self, now: ActionContext) -> None:
         live = now.live
         looks = {
             "pause": ("Resume", "play") if live and live.paused else None,

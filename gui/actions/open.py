@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox, QWidget
 
 from ...core.batches.plan import Plan
 from ...core.cli.arguments import FILES_TO_START_FROM
-from ...core.launch.file_info import Survey, remember_python, survey
+from ...core.launch.file_info import FileInfo, file_info, remember_python
 from ...core.launch.prepare import prepare_run, prepare_script
 from ...core.protocol.job import Job
 from ..dialogs.batch import BatchDialog
@@ -20,13 +20,15 @@ from ..dialogs.new_run import NewRunDialog
 from ..dialogs.script import ScriptDialog
 from ..models.workspace import Workspace
 from ..widgets import message_box
-from .playback import Playback
+from .playback import PlaybackActions
 
 _RECENT, _MOST_RECENT = "recent", 10
 
 
-class Opening:
-    def __init__(self, window: QWidget, workspace: Workspace, playback: Playback, preferences: QSettings) -> None:
+class OpenActions:
+    def __init__(
+        self, window: QWidget, workspace: Workspace, playback: PlaybackActions, preferences: QSettings
+    ) -> None:
         self._preferences = preferences
         self._window, self._workspace, self._playback = window, workspace, playback
 
@@ -76,7 +78,7 @@ class Opening:
             self._playback.open_model(path)
         elif path.suffix.lower() == ".py":
             failed = partial(self._workspace.failed.emit, "The file cannot be opened")
-            self._workspace.background.run("survey", partial(survey, path), self._take_survey, failed)
+            self._workspace.background.run("file info", partial(file_info, path), self._take_file_info, failed)
         else:
             self._workspace.open_paths([path.resolve()])
 
@@ -84,7 +86,12 @@ class Opening:
         dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
 
         def start() -> None:
-            settings, host, found, base = dialog.settings(), dialog.host_field.host, dialog.source.survey, dialog.base
+            settings, host, found, base = (
+                dialog.settings(),
+                dialog.host_field.host,
+                dialog.source.file_info,
+                dialog.base,
+            )
 
             if found:
                 self._remember(found.file)
@@ -124,7 +131,7 @@ class Opening:
         dialog.open()
         return dialog
 
-    def run_script(self, found: Survey) -> None:
+    def run_script(self, found: FileInfo) -> None:
         dialog = ScriptDialog(self._window, found)
         dialog.setWindowFilePath(str(found.file.resolve()))
 
@@ -140,7 +147,7 @@ class Opening:
         dialog.accepted.connect(start)
         dialog.open()
 
-    def _take_survey(self, found: Survey) -> None:
+    def _take_file_info(self, found: FileInfo) -> None:
         if found.is_script or not found.contents.candidates:
             self.run_script(found)
         elif found.contents.trains:

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.changes import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
-from ...core.model_import.importer import ForeignModel, adopt_model, look_at_model
-from ...core.playback.messages import Part, Performer
+from ...core.model_import.importer import ForeignModel, import_model, look_at_model
+from ...core.playback.messages import PlayerKind, PlayerSpec
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ..dialogs.environment import EnvironmentDialog
@@ -19,7 +19,7 @@ from ..dialogs.file_pickers import pick_file
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..theme import Theme
-from ..windows.playback_window import Theatre
+from ..windows.playback_window import PlaybackWindow
 
 
 def why_no_playback(run: RunModel) -> str | None:
@@ -28,7 +28,7 @@ def why_no_playback(run: RunModel) -> str | None:
     return why_no_evaluation(run.config)
 
 
-class Playback:
+class PlaybackActions:
     def __init__(self, window: QWidget, workspace: Workspace, theme: Theme) -> None:
         self._window, self._workspace, self._theme = window, workspace, theme
 
@@ -40,14 +40,20 @@ class Playback:
             return
         # The checkpoint of step 0 is soon pruned, but the settings and the seed make that policy again.
         can_rebuild = not run.config.script and all(each.step for each in run.checkpoints)
-        offered: list[Performer] = [*([Part.UNTRAINED] if can_rebuild else []), *run.checkpoints, Part.PERSON]
+        offered: list[PlayerSpec] = [
+            *([PlayerKind.UNTRAINED] if can_rebuild else []),
+            *run.checkpoints,
+            PlayerKind.USER,
+        ]
         self._open(run.config, offered, (offered[0], checkpoint) if beside_the_first else (checkpoint,))
 
     def play_by_hand(self) -> None:
         shown = self._workspace.shown
         env = shown.config.env if shown and not shown.config.script else "MountainCar-v0"
         dialog = EnvironmentDialog(self._window, self._workspace.background, env)
-        dialog.accepted.connect(lambda: self._open(parse_config(dialog.settings()), [Part.PERSON], (Part.PERSON,)))
+        dialog.accepted.connect(
+            lambda: self._open(parse_config(dialog.settings()), [PlayerKind.USER], (PlayerKind.USER,))
+        )
         dialog.open()
 
     def ask_for_model(self) -> None:
@@ -62,7 +68,7 @@ class Playback:
 
         def adopt() -> None:
             workspace = self._workspace
-            work = partial(adopt_model, model, dialog.statistics, dialog.settings(), workspace.background.is_closing)
+            work = partial(import_model, model, dialog.statistics, dialog.settings(), workspace.background.is_closing)
             workspace.noticed.emit(f"Loading {model.path.name}…")
             workspace.background.run(f"adopt {model.path}", work, opened, refused)
 
@@ -82,5 +88,5 @@ class Playback:
     def _complain(self, error: BaseException) -> None:
         self._workspace.failed.emit("The model cannot be opened", error)
 
-    def _open(self, config: RunConfig, offered: list[Performer], chosen: tuple[Performer, ...]) -> None:
-        Theatre(self._window, self._workspace, self._theme, config, offered, chosen).show()
+    def _open(self, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]) -> None:
+        PlaybackWindow(self._window, self._workspace, self._theme, config, offered, chosen).show()

@@ -13,7 +13,7 @@ from ..models.workspace import Workspace
 from ..widgets import message_box
 
 
-class Quitting(QObject):
+class QuitHandler(QObject):
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
         self._window, self._workspace = window, workspace

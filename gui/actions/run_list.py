@@ -27,14 +27,14 @@ from ..panels.run_list import RunList
 from ..widgets import confirm
 
 if TYPE_CHECKING:
-    from ..plots.overlay import OverlayBoard
+    from ..plots.overlay import OverlayGrid
 
 _FIGURES = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
 _TABLES = {"csv": "Table"}
 _MOST_NAMES = 5
 
 
-class ListCommands:
+class RunListActions:
     def __init__(self, window: QWidget, workspace: Workspace, run_list: RunList) -> None:
         self._window, self._workspace, self._list = window, workspace, run_list
         self._comparison = workspace.comparison
@@ -111,7 +111,7 @@ class ListCommands:
 
         self._save("Export scores and settings", "scores", _TABLES, write)
 
-    def export_figure(self, board: "OverlayBoard") -> None:
+    def export_figure(self, board: "OverlayGrid") -> None:
         from ..dialogs.figure import FigureDialog
 
         dialog = FigureDialog(self._window, board, self._comparison.overlay, cautions(self._comparison.groups))

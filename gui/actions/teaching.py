@@ -11,11 +11,11 @@ from ...core.runs.demonstrations import Demonstration, export_episodes, list_dem
 from ...core.util.formatting import counted
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.keymap_editor import edit_keys
-from ..models.run_controller import LiveRun
+from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 
 
-def toggle_takeover(parent: QWidget, workspace: Workspace, live: LiveRun) -> None:
+def toggle_takeover(parent: QWidget, workspace: Workspace, live: RunController) -> None:
     """The first takeover of an unknown environment starts with its keys."""
 
     def drive(keymap: KeyMap) -> None:

@@ -15,7 +15,7 @@ from ...core.runs.status import State
 from ...resources import RESOURCES
 from ..main_window import MainWindow
 from ..workers.garbage_collection import GarbageCollector
-from .single_instance import Doorbell
+from .single_instance import SingleInstance
 
 _SMALLEST_FONT_POINTS = 10
 
@@ -33,20 +33,20 @@ def set_up(application: QApplication) -> None:
 
 def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
     """A command that trains keeps a window of its own, since its exit status is the run's."""
-    application, doorbell = QApplication(["reins"]), Doorbell()
-    if doorbell.hand_over_or_listen(None if job else paths):
+    application, single_instance = QApplication(["reins"]), SingleInstance()
+    if single_instance.hand_over_or_listen(None if job else paths):
         return 0
     set_up(application)
     window = MainWindow()
 
     sys.excepthook = lambda _kind, error, _traceback: window.erred.emit(error)
-    doorbell.rung.connect(window.come_forward)
+    single_instance.rung.connect(window.come_forward)
     window.show_whole()
     if job:
         window.workspace.train(lambda: job, host)
     window.opening.open_all(paths)
     with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
         application.exec()
-    doorbell.close()
+    single_instance.close()
     window.workspace.shut_down()
     return int(job is not None and read_status(job.folder.status).state is State.FAILED)

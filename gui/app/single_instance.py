@@ -21,7 +21,7 @@ from ...core.util.home import home
 _PATIENCE_MS = 5000
 
 
-class Doorbell(QObject):
+class SingleInstance(QObject):
     """The first launch's. It listens before there is a window, so that a second double-click finds it."""
 
     rung = Signal(object)

@@ -15,7 +15,7 @@ _AT_ONCE = 4096
 _WIDEST_SAFE_RANGE = 1e7
 
 
-class Growing:
+class GrowableArray:
     """Rows that gain columns without being copied each time. Memory that is never touched costs nothing."""
 
     def __init__(self, rows: int) -> None:
@@ -29,9 +29,9 @@ class Growing:
         return self.filled
 
 
-class Blocks:
+class MinMaxPyramid:
     def __init__(self) -> None:
-        self._levels: list[Growing] = []
+        self._levels: list[GrowableArray] = []
         self.known = 0
 
     def level(self, number: int) -> Floats:
@@ -46,7 +46,7 @@ class Blocks:
         first, count, number = self.known, len(values), 0
         while count >= 16 * FAN and self.known != len(values):
             if number == len(self._levels):
-                self._levels.append(Growing(4))
+                self._levels.append(GrowableArray(4))
                 first = 0
             first, count = first // FAN, -(-count // FAN)
             level = self._levels[number].resize(count)
@@ -87,7 +87,7 @@ def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
     return _columns(x, y, y, has_gap, x[-1], columns)
 
 
-def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int) -> tuple[Floats, Floats]:
+def block_envelope(x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, columns: int) -> tuple[Floats, Floats]:
     """The same from `blocks`."""
     if not blocks.coarsest_for(part.stop - part.start, columns):
         return envelope(x[part], y[part], columns)
@@ -96,7 +96,7 @@ def block_envelope(x: Floats, y: Floats, blocks: Blocks, part: slice, columns: i
 
 
 def narrow_blocks(
-    x: Floats, y: Floats, blocks: Blocks, part: slice, columns: int
+    x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, columns: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     """Blocks that cover `part`, none wider than a column: the first index of each, its size, and its summaries."""
     top, width = blocks.coarsest_for(part.stop - part.start, columns), (x[part.stop - 2] - x[part.start + 1]) / columns

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from ...core.analysis.intervals import Statistic
 from ...core.runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
 from ..theme import LIGHT, Colors
-from .metric_info import Topic
+from .metric_info import MetricInfo
 from .series import Curves, Series
 
 _STAND_INS = {EPISODE_REWARD: (EPISODE_REWARD, MEAN_REWARD, EVAL_REWARD)}
@@ -18,7 +18,7 @@ _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
 
 
 @dataclass(frozen=True)
-class Look:
+class CurveStyle:
     """A place in the palette, and the person's own colour if they chose one."""
 
     number: int
@@ -33,22 +33,22 @@ class Look:
         return _DASHES[0 if self.own_color else self.number // len(LIGHT.curves) % len(_DASHES)]
 
 
-def looks_for(own_colors: Sequence[str]) -> list[Look]:
+def looks_for(own_colors: Sequence[str]) -> list[CurveStyle]:
     """A curve whose colour the person gave to another takes a place in the palette that is free."""
     count, taken = len(own_colors), {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
     free = (each for each in itertools.count() if each not in taken and (each >= count or own_colors[each]))
-    return [Look(next(free) if each in taken and not own else each, own) for each, own in enumerate(own_colors)]
+    return [CurveStyle(next(free) if each in taken and not own else each, own) for each, own in enumerate(own_colors)]
 
 
 @dataclass(frozen=True, eq=False)
-class Bundle:
+class RunGroup:
     """The runs that are drawn as one."""
 
     name: str
-    look: Look
+    look: CurveStyle
     runs: tuple[Curves, ...]
 
-    def series(self, topic: Topic) -> list[tuple[str, Series]]:
+    def series(self, topic: MetricInfo) -> list[tuple[str, Series]]:
         """A log without single episodes shows its next best reward. All of a bundle show the same one."""
         names = _STAND_INS.get(topic.metric, (topic.metric,))
         metric = max(names, key=lambda name: sum(name in run for run in self.runs))
@@ -57,7 +57,7 @@ class Bundle:
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    bundles: tuple[Bundle, ...]
+    bundles: tuple[RunGroup, ...]
     statistic: Statistic
     budget: float
     """The most steps that a run under way will take."""

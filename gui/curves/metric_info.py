@@ -16,7 +16,7 @@ _COMPANIONS = {
 
 
 @dataclass(frozen=True)
-class Topic:
+class MetricInfo:
     """The subject of one chart."""
 
     metric: str
@@ -35,11 +35,11 @@ class Topic:
         return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover, *self.extremes)))
 
 
-def _exact(metric: str, title: str, meaning: str, healthy: str) -> Topic:
-    return Topic(metric, title, meaning, healthy, noisy=False)
+def _exact(metric: str, title: str, meaning: str, healthy: str) -> MetricInfo:
+    return MetricInfo(metric, title, meaning, healthy, noisy=False)
 
 
-REWARD = Topic(
+REWARD = MetricInfo(
     metrics.EPISODE_REWARD,
     "Reward",
     "The total reward of each training episode, its running mean, and evaluations with one standard deviation. "
@@ -52,7 +52,7 @@ REWARD = Topic(
 
 TOPICS = (
     REWARD,
-    Topic(
+    MetricInfo(
         metrics.EPISODE_LENGTH,
         "Episode length",
         "Steps in each training episode, their running mean, and the mean in evaluations.",
@@ -60,7 +60,7 @@ TOPICS = (
         evaluation=metrics.EVAL_LENGTH,
         takeover=metrics.TAKEOVER_LENGTH,
     ),
-    Topic(
+    MetricInfo(
         "rollout/success_rate",
         "Success rate",
         "The share of recent episodes, and of evaluation episodes, whose last info says is_success.",
@@ -68,55 +68,55 @@ TOPICS = (
         noisy=False,
         evaluation=metrics.EVAL_SUCCESS,
     ),
-    Topic(
+    MetricInfo(
         "episode/is_success",
         "Episode success",
         "Whether each episode's last info says is_success.",
         "Its mean rises towards 1.",
     ),
-    Topic(
+    MetricInfo(
         "train/value_loss",
         "Value loss",
         "How far the critic's predicted returns are from those observed.",
         "It often grows while rewards grow, then falls. Endless growth means divergence.",
     ),
-    Topic(
+    MetricInfo(
         "train/entropy_loss",
         "Entropy loss",
         "Minus the policy's entropy: the higher, the more certain the policy is.",
         "It rises slowly. A jump early on means that exploration has collapsed.",
     ),
-    Topic(
+    MetricInfo(
         "train/critic_loss",
         "Critic loss",
         "The error of the Q-networks against their targets.",
         "It is noisy, but bounded. Endless growth means divergence.",
     ),
-    Topic(
+    MetricInfo(
         "train/actor_loss",
         "Actor loss",
         "Roughly minus the value that the critic gives to the policy's actions.",
         "It drifts while the critic finds its scale, then falls as the policy improves.",
     ),
-    Topic(
+    MetricInfo(
         "train/explained_variance",
         "Explained variance",
         "The share of the returns' variation that the critic predicts.",
         "It nears 1. At 0 the critic is no better than a constant, which is normal once all returns are equal.",
     ),
-    Topic(
+    MetricInfo(
         "train/approx_kl",
         "Approximate KL",
         "How far one update moved the policy.",
         "Mostly under 0.02. Spikes above 0.1 call for a lower learning rate.",
     ),
-    Topic(
+    MetricInfo(
         "train/clip_fraction",
         "Clip fraction",
         "The share of samples that PPO's clipping held back.",
         "Up to about 0.2. Above 0.3 the updates are too large.",
     ),
-    Topic(
+    MetricInfo(
         "train/loss",
         "Loss",
         "What the optimiser minimises: the weighted sum of all losses, or for DQN the Q-value error.",
@@ -128,32 +128,34 @@ TOPICS = (
         "The chance that DQN takes a random action.",
         "It falls to its final value only after the agent has met some reward.",
     ),
-    Topic(
+    MetricInfo(
         "train/policy_gradient_loss",
         "Policy loss",
         "PPO's clipped objective, negated.",
         "Small, mostly a little below 0.",
     ),
-    Topic("train/policy_loss", "Policy loss", "A2C's policy-gradient loss.", "It is noisy around 0."),
-    Topic(
+    MetricInfo("train/policy_loss", "Policy loss", "A2C's policy-gradient loss.", "It is noisy around 0."),
+    MetricInfo(
         "train/ent_coef",
         "Entropy weight",
         "How much SAC rewards randomness.",
         "When learned, it falls and then settles. Endless growth means divergence.",
     ),
-    Topic(
+    MetricInfo(
         "train/ent_coef_loss",
         "Entropy weight loss",
         "Pushes the entropy weight until the policy's entropy meets its target.",
         "It ends up moving around 0.",
     ),
-    Topic(
+    MetricInfo(
         "train/policy_objective", "Policy objective", "The gain that TRPO expects of its step.", "Small and positive."
     ),
-    Topic(
+    MetricInfo(
         "train/kl_divergence_loss", "KL divergence", "How far TRPO's step moved the policy.", "Just under target_kl."
     ),
-    Topic("train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."),
+    MetricInfo(
+        "train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."
+    ),
     _exact("train/std", "Action noise", "The standard deviation of the exploration noise.", "It falls slowly."),
     _exact(
         metrics.MEAN_REWARD,
@@ -181,13 +183,13 @@ TOPICS = (
         "How strongly the agent imitates you: the part of the way to your best score that it still has to go.",
         "It falls to 0 as the agent catches up, and returns if the agent slips back.",
     ),
-    Topic(
+    MetricInfo(
         metrics.AGREEMENT,
         "Agreement",
         "The share of your steps at which the agent would now choose as you did.",
         "High while it imitates you. It may fall once the agent finds a better way.",
     ),
-    Topic(
+    MetricInfo(
         metrics.ACTION_SPREAD,
         "Action spread",
         "How evenly the actions taken cover their range: 1 is uniform, and 0 is always the same action.",
@@ -230,7 +232,7 @@ TOPICS = (
 )
 
 
-def topics_for(names: set[str]) -> list[Topic]:
+def topics_for(names: set[str]) -> list[MetricInfo]:
     """One for every metric that a run has, known to the glossary or not."""
     known = [topic for topic in TOPICS if names.intersection(topic.metrics)]
     infos = [_info_topic(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
@@ -238,10 +240,10 @@ def topics_for(names: set[str]) -> list[Topic]:
     infos = [topic for topic in infos if topic.metric not in extremes]
     others = names.difference(*(topic.metrics for topic in (*known, *infos)))
     # The user's own numbers come early, where they are seen without scrolling.
-    return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [Topic(name, name) for name in sorted(others)]
+    return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [MetricInfo(name, name) for name in sorted(others)]
 
 
-def single_topics(names: set[str]) -> list[Topic]:
+def single_topics(names: set[str]) -> list[MetricInfo]:
     """For several runs at once, where each metric needs a chart to itself."""
     singles = []
     for topic in topics_for(names):
@@ -249,14 +251,14 @@ def single_topics(names: set[str]) -> list[Topic]:
             title = topic.title if metric == topic.metric else _COMPANIONS.get(metric, metric)
             is_noisy = topic.noisy and metric == topic.metric
             singles.append(
-                REWARD if metric == REWARD.metric else Topic(metric, title, topic.meaning, topic.healthy, is_noisy)
+                REWARD if metric == REWARD.metric else MetricInfo(metric, title, topic.meaning, topic.healthy, is_noisy)
             )
     return sorted(singles, key=lambda each: each.metric in (metrics.EVAL_SPREAD, metrics.EVAL_LENGTH))
 
 
-def _info_topic(name: str, names: set[str]) -> Topic:
+def _info_topic(name: str, names: set[str]) -> MetricInfo:
     extremes = tuple(each for each in (name + metrics.LOWEST, name + metrics.HIGHEST) if each in names)
     what = "its mean, between its lowest and highest" if extremes else "the share of them in which it was true"
-    return Topic(
+    return MetricInfo(
         name, name, f"From the environment's info. For each stretch of steps: {what}.", noisy=False, extremes=extremes
     )

@@ -9,8 +9,8 @@ from ...core.runs.metrics import Points
 from ...core.runs.record import RunRecord
 from .downsampling import (
     TOTAL,
-    Blocks,
-    Growing,
+    GrowableArray,
+    MinMaxPyramid,
     block_envelope,
     narrow_blocks,
     summaries,
@@ -52,7 +52,7 @@ class View:
 class Series:
     def __init__(self, start_time: float) -> None:
         self._start_time = start_time
-        self._columns, self._blocks = Growing(3), Blocks()
+        self._columns, self._blocks = GrowableArray(3), MinMaxPyramid()
         self.steps, self.seconds, self.values = self._columns.filled
         """`seconds` count from the run's start. They never fall, even if the clock was set back."""
         self._mean: tuple[float, np.ndarray, Floats] | None = None

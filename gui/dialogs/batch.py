@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ...core.batches.request import LOCAL, SLURM, Request, grid_points, read_grid, read_seeds
+from ...core.batches.request import LOCAL, SLURM, BatchRequest, grid_points, read_grid, read_seeds
 from ...core.batches.slurm_settings import SLURM_SETTINGS
 from ...core.config.parsers import Setting, count, or_auto
 from ...core.config.run_config import RunConfig, Settings, parse_config
@@ -47,11 +47,11 @@ class BatchDialog(NewRunDialog):
         self.place_box.currentIndexChanged.connect(self._validate)
         self._validate()
 
-    def request(self) -> Request:
+    def request(self) -> BatchRequest:
         fields, on = self.batch_fields, self.place_box.currentData()
         slurm = {key: fields[key].text for key in SLURM_SETTINGS if fields[key].text and on == SLURM}
         parallel = _PARALLEL.parse(fields["parallel"].text or "auto")
-        return Request(
+        return BatchRequest(
             self.settings() | slurm,
             read_seeds(fields["seeds"].text or _SEEDS.default),
             read_grid([line for line in self.grid_box.toPlainText().splitlines() if line.strip()]),

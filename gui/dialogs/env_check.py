@@ -12,7 +12,7 @@ from ...core.doctor.config_checks import Memory
 from ...core.envs.description import EnvDescription
 from ...core.envs.registry import package_of, registered_ids, unknown_id
 from ...core.errors import BadSetting
-from ...core.launch.env_check import examine, measure_memory
+from ...core.launch.env_check import check_environment, measure_memory
 from ...core.launch.paths import located, runs_own_code
 from ..workers.background import Background
 
@@ -25,7 +25,7 @@ _PROBE = "probe"
 _DELAY_MS, _DELAY_FOR_OWN_CODE_MS = 150, 700
 
 
-class Probe(QObject):
+class BackgroundEnvCheck(QObject):
     finished = Signal()
 
     def __init__(self, background: Background, parent: QObject) -> None:
@@ -82,4 +82,6 @@ class Probe(QObject):
 
 
 def _look(config: RunConfig, base: Path | None, outdated: threading.Event) -> tuple[EnvDescription | None, Memory]:
-    return examine(located(config, base), playing=False, cancelled=outdated.is_set).description, measure_memory()
+    return check_environment(
+        located(config, base), playing=False, cancelled=outdated.is_set
+    ).description, measure_memory()

@@ -12,7 +12,7 @@ from ...core.config.run_config import HYPERPARAM
 from ...core.envs.registry import registered_ids
 from ...core.envs.source_scan import Candidate, Parameter, trains_when_imported
 from ...core.errors import BadSetting
-from ...core.launch.file_info import Survey, survey
+from ...core.launch.file_info import FileInfo, file_info
 from ..widgets import STRETCH, ComboBox, column, row, scrolling
 from ..workers.background import Background
 from .file_pickers import PYTHON_FILES, pick_file
@@ -21,21 +21,21 @@ from .setting_field import Field, SettingField, form
 
 ARGUMENT = HYPERPARAM + "env_kwargs."
 
-_SURVEY = "environment file"
+_FILE_INFO = "environment file"
 
 
-class Source(QObject):
+class EnvFields(QObject):
     """Its first fields go into `grid`, and the rest onto `page`."""
 
     changed = Signal()
     file_read = Signal()
-    script_wanted = Signal(Survey)
+    script_wanted = Signal(FileInfo)
 
     def __init__(self, grid: QGridLayout, background: Background) -> None:
         super().__init__(grid.parentWidget())
         self._background = background
         self._file: Path | None = None
-        self.survey: Survey | None = None
+        self.file_info: FileInfo | None = None
         self.problem: BadSetting | None = None
         self.arguments: dict[str, SettingField] = {}
         self.env_box, self.candidate_box = ComboBox(editable=True), ComboBox()
@@ -64,7 +64,7 @@ class Source(QObject):
 
         self.env_box.currentTextChanged.connect(self._read_name)
         self.candidate_box.currentIndexChanged.connect(self._ask_for_arguments)
-        self.script_button.clicked.connect(lambda: self.script_wanted.emit(self.survey))
+        self.script_button.clicked.connect(lambda: self.script_wanted.emit(self.file_info))
         for field in self.project.fields.values():
             field.edited.connect(self.changed)
 
@@ -72,11 +72,11 @@ class Source(QObject):
     def name(self) -> str:
         typed = self.env_box.currentText().strip()
         candidate = self.candidate_box.currentData()
-        return f"{self.survey.file}:{candidate.name}" if self.survey and candidate else typed
+        return f"{self.file_info.file}:{candidate.name}" if self.file_info and candidate else typed
 
     @property
     def is_reading(self) -> bool:
-        return self._background.is_busy(_SURVEY)
+        return self._background.is_busy(_FILE_INFO)
 
     @property
     def fields(self) -> dict[str, SettingField]:
@@ -93,22 +93,22 @@ class Source(QObject):
         self.env_box.setCurrentText(str(file))
 
     def stop(self) -> None:
-        self._background.forget(_SURVEY)
+        self._background.forget(_FILE_INFO)
 
     def _read_name(self) -> None:
         file = file_of(self.env_box.currentText().strip())
         if file != self._file:
             self._file = file
             self.stop()
-            self._take_survey(None)
+            self._take_file_info(None)
             if file:
-                self._background.run(_SURVEY, partial(survey, file), self._take_survey, self._take_survey)
-        elif self.survey:
+                self._background.run(_FILE_INFO, partial(file_info, file), self._take_file_info, self._take_file_info)
+        elif self.file_info:
             self._offer_candidates()
         self.changed.emit()
 
-    def _take_survey(self, result: Survey | BaseException | None) -> None:
-        found = self.survey = result if isinstance(result, Survey) else None
+    def _take_file_info(self, result: FileInfo | BaseException | None) -> None:
+        found = self.file_info = result if isinstance(result, FileInfo) else None
         self.problem = (
             BadSetting("env", getattr(result, "problem", repr(result))) if isinstance(result, BaseException) else None
         )
@@ -121,7 +121,7 @@ class Source(QObject):
             self.file_read.emit()
 
     def _offer_candidates(self) -> None:
-        contents, typed = self.survey and self.survey.contents, split_name(self.env_box.currentText().strip())[1]
+        contents, typed = self.file_info and self.file_info.contents, split_name(self.env_box.currentText().strip())[1]
         candidates = list(contents.candidates) if contents else []
         if contents and typed and all(each.name != typed for each in candidates):
             candidates.append(Candidate(typed, "name"))  # perhaps one that the file imports
@@ -138,8 +138,8 @@ class Source(QObject):
         candidate, typed = self.candidate_box.currentData(), {key: each.text for key, each in self.arguments.items()}
         page, grid = form()
         self.arguments = {}
-        if candidate and self.survey:
-            self._candidate_field.note.setText(f"A {candidate.kind} in {self.survey.file.name}")
+        if candidate and self.file_info:
+            self._candidate_field.note.setText(f"A {candidate.kind} in {self.file_info.file.name}")
             for parameter in candidate.parameters:
                 field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, parameter)
                 field.line.setText(typed.get(ARGUMENT + parameter.name, ""))

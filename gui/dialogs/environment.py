@@ -12,7 +12,7 @@ from ...core.errors import BadSetting
 from ...core.model_import.importer import CODE_WARNING, ForeignModel
 from ..widgets import column, footer, label, set_size
 from ..workers.background import Background
-from .env_fields import Source
+from .env_fields import EnvFields
 from .file_pickers import pick_file
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 
@@ -25,7 +25,7 @@ class EnvironmentDialog(QDialog):
         algorithm = ALGORITHMS[model.algo if model else "ppo"]
         self._algo = algorithm.name
         page, grid = form()
-        self.source, self.statistics_line = Source(grid, background), QLineEdit()
+        self.source, self.statistics_line = EnvFields(grid, background), QLineEdit()
         heading = [label("Nothing is trained, and nothing is kept.", "muted")]
         if model:
             what = f"It is {algorithm.title}, trained for {model.steps:,} steps. Which environment is it for?"

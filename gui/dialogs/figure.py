@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlain
 from ..curves.groups import Overlay
 from ..plots.figure import Figure
 from ..plots.group_curves import gets_smoothed, strokes_of
-from ..plots.overlay import OverlayBoard
+from ..plots.overlay import OverlayGrid
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {
@@ -25,7 +25,7 @@ _COLUMNS_PER_INCH = 200
 class FigureDialog(QDialog):
     """The zoom, the smoothing and the scales are those of the charts."""
 
-    def __init__(self, parent: QWidget, board: OverlayBoard, overlay: Overlay, cautions: list[str]) -> None:
+    def __init__(self, parent: QWidget, board: OverlayGrid, overlay: Overlay, cautions: list[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -86,9 +86,9 @@ class FigureDialog(QDialog):
         self.y_title.setPlaceholderText(self.chart_box.currentText())
         image = figure.as_image(2 * ratio * _PREVIEW[0] / figure.inches[0])
         fitting = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-        picture = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
-        picture.setDevicePixelRatio(ratio)
-        self.preview.setPixmap(picture)
+        frame = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
+        frame.setDevicePixelRatio(ratio)
+        self.preview.setPixmap(frame)
         topic = self._topics[self.chart_box.currentIndex()]
         smoothed = [gets_smoothed(topic, each.metric, figure.view) for each in figure.strokes]
         which = "Each run" if all(smoothed) else "Each training reward"

@@ -24,8 +24,8 @@ from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
-from .env_check import SHAPING, Probe
-from .env_fields import ARGUMENT, Source
+from .env_check import SHAPING, BackgroundEnvCheck
+from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path, pick_file
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems
 
@@ -43,7 +43,7 @@ class NewRunDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAcceptDrops(True)
         self._background = background
-        self.probe = Probe(background, self)
+        self.probe = BackgroundEnvCheck(background, self)
         self._own_fields: dict[str, SettingField] = {}
         self._zoo: tuple[dict[Any, Any], Path] | None = None
         self.base: Path | None = None
@@ -56,7 +56,7 @@ class NewRunDialog(QDialog):
         help = "A preset, a config.yml or an RL Zoo file. An empty field takes the default in grey."
         choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
         Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
-        self.source = Source(main_grid, background)
+        self.source = EnvFields(main_grid, background)
         self.env_box, self.env_field = self.source.env_box, self.source.env_field
         self.algo_field = Field(main_grid, "Algorithm", self.algo_box)
         for key, title in _MAIN_SETTINGS.items():
@@ -136,7 +136,7 @@ class NewRunDialog(QDialog):
         try:
             if is_zoo_file(document):
                 usable = [each for each in zoo_environments(document) if each in registered_ids()]
-                keeps_env = self.source.survey or self.source.name in document or not usable
+                keeps_env = self.source.file_info or self.source.name in document or not usable
                 algo = zoo_algorithm(path) or self.algo_box.currentData()
                 settings = zoo_settings(document, path, self.env_box.currentText() if keeps_env else usable[0], algo)
             else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QGridLayout
 
 from ...core.config.run_config import SETTINGS
-from ...core.launch.file_info import Survey
+from ...core.launch.file_info import FileInfo
 from ..widgets import ComboBox
 from .file_pickers import pick_file, pick_folder
 from .setting_field import SettingField
@@ -30,7 +30,7 @@ class ProjectFields:
         self._remembered = ""
         self.show_project(None)
 
-    def show_project(self, found: Survey | None) -> None:
+    def show_project(self, found: FileInfo | None) -> None:
         python = self.fields["python"]
         assert isinstance(python.editor, ComboBox)
         typed = python.text if python.text != self._remembered else ""

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from ...core.config.run_config import SETTINGS, Settings
-from ...core.launch.file_info import Survey
+from ...core.launch.file_info import FileInfo
 from ...core.util.external_programs import split_words
 from ..widgets import STRETCH, column, footer, label, set_size
 from .project_fields import ProjectFields
@@ -14,7 +14,7 @@ _SETTINGS = ("checkpoint.every", "simulator.keepalive")
 
 
 class ScriptDialog(QDialog):
-    def __init__(self, parent: QWidget, found: Survey) -> None:
+    def __init__(self, parent: QWidget, found: FileInfo) -> None:
         super().__init__(parent)
         self.setWindowTitle("Run script")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

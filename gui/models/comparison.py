@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
-from ...core.analysis.groups import FINAL_EPISODES, MEASURES, Entrant, Group, Grouping, grouped
+from ...core.analysis.groups import FINAL_EPISODES, MEASURES, ComparedRun, Group, Grouping, grouped
 from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
 from ...core.errors import BadInput
 from ...core.runs.listing import Feed, ListedRun, Reading
 from ...core.runs.metrics import EPISODE_REWARD
-from ..curves.groups import Bundle, Look, Overlay, looks_for
+from ..curves.groups import CurveStyle, Overlay, RunGroup, looks_for
 from ..curves.series import Curves
 from ..workers.background import Background
-from .run_catalog import Library
+from .run_catalog import RunCatalog
 
 _POLL_MS = 500
 _SECONDS_BETWEEN_SHOWINGS = 1.0
@@ -39,7 +39,7 @@ class Comparison(QObject):
     changed = Signal()
     ticks_changed = Signal()
 
-    def __init__(self, library: Library, background: Background, preferences: QSettings) -> None:
+    def __init__(self, library: RunCatalog, background: Background, preferences: QSettings) -> None:
         super().__init__(library)
         self._library, self._background, self._preferences = library, background, preferences
         self.ticked: list[Path] = []
@@ -49,7 +49,7 @@ class Comparison(QObject):
         self.statistic = Statistic.__members__.get(str(preferences.value("compare/statistic")), Statistic.IQM)
         self.groups: list[Group] = []
         self.overlay = Overlay((), self.statistic, 0)
-        self.looks: dict[Path, Look] = {}
+        self.looks: dict[Path, CurveStyle] = {}
         self._followed: dict[Path, _Followed] = {}
         self.timer = QTimer(self, interval=_POLL_MS)
         self.timer.timeout.connect(self._poll)
@@ -122,13 +122,15 @@ class Comparison(QObject):
 
     def _regroup(self) -> None:
         followed = self._followed
-        entrants = [Entrant(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs]
-        self.groups, bundles = grouped(entrants, self.grouping), []
+        compared_runs = [
+            ComparedRun(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs
+        ]
+        self.groups, bundles = grouped(compared_runs, self.grouping), []
         labelled = ((each.run.labels.color for each in group.members) for group in self.groups)
         looks = looks_for([next(filter(None, colors), "") for colors in labelled])
         for look, group in zip(looks, self.groups, strict=True):
             runs = [each.run for each in group.members]
-            bundles.append(Bundle(group.name, look, tuple(followed[run.path].curves for run in runs)))
+            bundles.append(RunGroup(group.name, look, tuple(followed[run.path].curves for run in runs)))
             if self.paths == self.ticked:
                 self.looks |= {run.path: look for run in runs}
         budgets = (run.status.total_steps for run in self.runs if not run.status.state.is_over)

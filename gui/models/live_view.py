@@ -4,14 +4,14 @@ from PySide6.QtCore import QObject, QSettings, QSize, QTimer, Signal
 
 from ...core.config.changes import LIVE_KEYS
 from ...core.config.run_config import RunConfig, Settings
-from ...core.envs.frames import Frame, Text
+from ...core.envs.frames import ImageFrame, TextFrame
 from ...core.envs.registry import is_light
-from ...core.playback.messages import Cast, Part, Room, Scene, Take
+from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerState, PlayRequest, ViewSize
 from ...core.protocol.commands import Pause, Resume
 from ...core.protocol.link import PolicyCopy
 from ...core.runs.status import Pace
-from ..workers.playback_worker import PlayerThread
-from .run_controller import LiveRun
+from ..workers.playback_worker import PlaybackWorker
+from .run_controller import RunController
 from .run_model import RunModel
 from .workspace import Workspace
 
@@ -26,19 +26,19 @@ def can_play_beside(config: RunConfig) -> bool:
 
 
 class LiveView(QObject):
-    episode_played = Signal(Take)
+    episode_played = Signal(PlayerState)
     """By the newest policy, to its end."""
 
     def __init__(self, workspace: Workspace, preferences: QSettings) -> None:
         super().__init__(workspace)
         self._workspace, self._preferences = workspace, preferences
         self.prefers_training = str(preferences.value(PREFERENCE)).lower() == "true"
-        self._is_seen, self._is_on_stage = True, False
+        self._is_seen, self._is_presenting = True, False
         self._run: RunModel | None = None
-        self._live: LiveRun | None = None
-        self._player: PlayerThread | None = None
+        self._live: RunController | None = None
+        self._player: PlaybackWorker | None = None
         self._player_settings: Settings = {}
-        self._cast: Cast | None = None
+        self._cast: PlayRequest | None = None
         self._room = QSize()
         self._has_failed = self._is_playing = self._has_policy = False
         self._encore = QTimer(self, singleShot=True, interval=_ENCORE_MS)
@@ -46,8 +46,8 @@ class LiveView(QObject):
         workspace.changed.connect(self.refresh)
         workspace.policy_copied.connect(self._pass_on)
 
-    def set_seen(self, is_seen: bool, *, is_on_stage: bool) -> None:
-        self._is_seen, self._is_on_stage = is_seen, is_on_stage
+    def set_seen(self, is_seen: bool, *, is_presenting: bool) -> None:
+        self._is_seen, self._is_presenting = is_seen, is_presenting
         self.refresh()
 
     def toggle_preference(self) -> None:
@@ -65,29 +65,29 @@ class LiveView(QObject):
             workspace.local.set_watched(False)
         if run is None or self.prefers_training or not (live or self._cast):
             self._dismiss()
-        elif live and not (self._cast or self._has_failed) and isinstance(run.picture, Frame | Text):
+        elif live and not (self._cast or self._has_failed) and isinstance(run.frame, ImageFrame | TextFrame):
             self._start(run, live)
         is_hands_on = live and _is_hands_on(live)
         self._play(bool(self._cast and self._is_seen and not is_hands_on))
         if run and (is_hands_on or not self._cast):
             run.set_take(None)
         if live:
-            live.set_watched(self._is_seen, pictures=not live.model.take, policy=bool(self._cast))
-        if live or self._is_on_stage or not self._cast:
+            live.set_watched(self._is_seen, frames=not live.model.take, policy=bool(self._cast))
+        if live or self._is_presenting or not self._cast:
             self._encore.stop()
         elif not self._encore.isActive():
             self._encore.start()
 
     def _turn_to(self, run: RunModel | None) -> None:
         if self._run:
-            self._run.picture_changed.disconnect(self._notice_picture)
+            self._run.frame_changed.disconnect(self._notice_frame)
             self._run.set_take(None)
         self._play(False)
         self._run, self._cast, self._has_failed = run, None, False
         if run:
-            run.picture_changed.connect(self._notice_picture)
+            run.frame_changed.connect(self._notice_frame)
 
-    def _start(self, run: RunModel, live: LiveRun) -> None:
+    def _start(self, run: RunModel, live: RunController) -> None:
         """A stage takes seconds to start, so one for the same settings is used again."""
         settings = {key: value for key, value in run.config.to_settings().items() if key not in LIVE_KEYS}
         if settings != self._player_settings:
@@ -96,12 +96,12 @@ class LiveView(QObject):
             self._has_failed = True
             return
         if self._player is None:
-            self._player, self._player_settings = PlayerThread(run.config, self._workspace), settings
+            self._player, self._player_settings = PlaybackWorker(run.config, self._workspace), settings
             self._player.scene_shown.connect(self._show)
             self._player.failed.connect(self._give_up)
             self._player.start()
             self._room = QSize()
-        self._cast = Cast((Part.NEWEST,), run.config.eval.seed)
+        self._cast = PlayRequest((PlayerKind.NEWEST,), run.config.eval.seed)
         self._has_policy = False
         if live.policy:
             self._pass_on(live.policy)
@@ -116,7 +116,7 @@ class LiveView(QObject):
     def _restart(self) -> None:
         """A new episode, on a new seed."""
         if self._player and self._cast:
-            self._cast = Cast(self._cast.performers, self._cast.seed + 1)
+            self._cast = PlayRequest(self._cast.player_specs, self._cast.seed + 1)
             self._player.send(self._cast)
 
     def _pass_on(self, policy: PolicyCopy) -> None:
@@ -126,17 +126,17 @@ class LiveView(QObject):
                 self._has_policy = True
                 self._restart()
 
-    def _notice_picture(self) -> None:
+    def _notice_frame(self) -> None:
         if not (self._cast or self._has_failed or self.prefers_training):
             self.refresh()
 
-    def _show(self, scene: Scene) -> None:
+    def _show(self, scene: PlaybackUpdate) -> None:
         if self._run and self._is_playing and scene.cast == self._cast:
             is_first = self._run.take is None
             self._run.set_take(take := scene.takes[0])
             if self._player and self._run.room.isValid() and self._run.room != self._room:
                 self._room = self._run.room
-                self._player.send(Room(self._room.width(), self._room.height()))
+                self._player.send(ViewSize(self._room.width(), self._room.height()))
             if is_first:
                 self.refresh()
             if take.is_over:
@@ -161,6 +161,6 @@ class LiveView(QObject):
         self._player, self._cast, self._is_playing, self._player_settings = None, None, False, {}
 
 
-def _is_hands_on(live: LiveRun) -> bool:
+def _is_hands_on(live: RunController) -> bool:
     """A guide pauses the run only to wait for the visitor."""
     return live.driving or live.pace is not Pace.MAX or (live.paused and not live.model.config.teach.guided)

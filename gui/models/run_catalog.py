@@ -17,7 +17,7 @@ _LIST_MS = 1500
 _RUNS, _LOGS = "listing runs", "listing logs"
 
 
-class Library(QObject):
+class RunCatalog(QObject):
     """Logs are listed apart from runs, so that reading a large one holds no run's state up."""
 
     listed = Signal()

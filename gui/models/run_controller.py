@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from ...core.config.run_config import Settings
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.protocol import commands
-from ...core.protocol.link import Answer, PolicyCopy
+from ...core.protocol.link import PolicyCopy, Reply
 from ...core.runs.folder import RunFolder
 from ...core.runs.status import Pace, State, Status
 from ..workers.run_worker import Worker
@@ -20,7 +20,7 @@ PACE_TITLES = {Pace.MAX: "Maximum", Pace.REAL: "Real time", Pace.SLOW: "Slow mot
 _SHOWN_AT_ONCE = commands.Pause | commands.Resume | commands.SetPace | commands.TakeOver | commands.HandBack
 
 
-class LiveRun(QObject):
+class RunController(QObject):
     """`paused`, `driving` and `pace` follow the person at once, and the engine once it has caught up."""
 
     changed = Signal()
@@ -36,13 +36,13 @@ class LiveRun(QObject):
     def __init__(self, model: RunModel, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
         self.model = model
-        self.is_near = worker.has_keys_and_pictures
+        self.is_near = worker.has_keys_and_frames
         self.paused = False
         self.driving = False
         self.stopping = False
         self.pace = Pace.MAX
         self.policy: PolicyCopy | None = None
-        self._wish = commands.Watch(False, _VIEWER)
+        self._wish = commands.Subscribe(False, _VIEWER)
         self._has_keys = False
         self._awaited: set[str] = set()
         self._questions: set[str] = set()
@@ -61,7 +61,7 @@ class LiveRun(QObject):
         worker.demonstrations_changed.connect(self.model.set_demonstrations)
         worker.policy_copied.connect(self._take_policy)
         worker.noticed.connect(self.noticed)
-        worker.picture_waiting.connect(self._take_picture)
+        worker.frame_waiting.connect(self._take_frame)
         worker.status_changed.connect(self._take_status)
         worker.finished.connect(self._end)
 
@@ -96,10 +96,10 @@ class LiveRun(QObject):
         self._send(commands.ForceStop(confirmed=True), "Saving what can be reached, and ending the run's processes…")
 
     def ask_where(self) -> None:
-        self._send(commands.Where(), "Asking where the run is…")
+        self._send(commands.DumpStacks(), "Asking where the run is…")
 
     def change(self, settings: Settings) -> None:
-        self._send(commands.Change(settings), "Changing settings…")
+        self._send(commands.ChangeSettings(settings), "Changing settings…")
 
     def toggle_takeover(self) -> None:
         self.driving = self._has_keys = not self.driving
@@ -114,10 +114,10 @@ class LiveRun(QObject):
         self._send(commands.HoldKeys(keys))
 
     def reconsider(self) -> None:
-        self._send(commands.Reconsider())
+        self._send(commands.ReloadDemonstrations())
 
-    def set_watched(self, watched: bool, *, pictures: bool = True, policy: bool = False) -> None:
-        if (wish := commands.Watch(watched and pictures, _VIEWER, watched and policy)) != self._wish:
+    def set_watched(self, watched: bool, *, frames: bool = True, policy: bool = False) -> None:
+        if (wish := commands.Subscribe(watched and frames, _VIEWER, watched and policy)) != self._wish:
             self._wish = wish
             self._send(wish)
         if self._has_keys and self.driving and not watched:
@@ -127,29 +127,29 @@ class LiveRun(QObject):
         if not answer:
             self._worker.send(command)
             return
-        ticket = uuid.uuid4().hex
+        request_id = uuid.uuid4().hex
         if isinstance(command, _SHOWN_AT_ONCE):
-            self._awaited.add(ticket)
-        if isinstance(command, commands.Where):
-            self._questions.add(ticket)
-        self._worker.send(commands.Tracked(ticket, command))
+            self._awaited.add(request_id)
+        if isinstance(command, commands.DumpStacks):
+            self._questions.add(request_id)
+        self._worker.send(commands.Request(request_id, command))
         self.noticed.emit(answer)
         self.changed.emit()
 
-    def _take_answer(self, answer: Answer) -> None:
-        self._awaited.discard(answer.ticket)
+    def _take_answer(self, answer: Reply) -> None:
+        self._awaited.discard(answer.request_id)
         if answer.refusal:
             self.noticed.emit(answer.refusal)
-        if answer.text and answer.ticket in self._questions:
+        if answer.text and answer.request_id in self._questions:
             self.located.emit(answer.text)
 
     def _take_policy(self, policy: PolicyCopy) -> None:
         self.policy = policy
         self.policy_copied.emit(policy)
 
-    def _take_picture(self) -> None:
-        if picture := self._worker.take_picture():
-            self.model.set_picture(picture)
+    def _take_frame(self) -> None:
+        if frame := self._worker.take_frame():
+            self.model.set_frame(frame)
 
     def _take_status(self, status: Status) -> None:
         before = self.paused, self.driving, self.pace, self.model.status.state

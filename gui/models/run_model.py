@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from PySide6.QtCore import QObject, QSize, Signal
 
 from ...core.config.run_config import RunConfig
-from ...core.envs.frames import Picture
+from ...core.envs.frames import Frame
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.playback.messages import Take
+from ...core.playback.messages import PlayerState
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.demonstrations import Demonstration
 from ...core.runs.marks import Mark
@@ -30,7 +30,7 @@ class RunModel(QObject):
     status_changed = Signal()
     config_changed = Signal()
     checkpoints_changed = Signal()
-    picture_changed = Signal()
+    frame_changed = Signal()
     demonstrations_changed = Signal()
     logged = Signal(str)
 
@@ -38,8 +38,8 @@ class RunModel(QObject):
         super().__init__()
         self.folder = record.folder
         self.keymap: KeyMap | None = None
-        self.picture: Picture | None = None
-        self.take: Take | None = None
+        self.frame: Frame | None = None
+        self.take: PlayerState | None = None
         """The newest policy at play, while the view shows that and not the training environment."""
         self.room = QSize()
         """The largest view that has shown the last take, in pixels."""
@@ -87,18 +87,18 @@ class RunModel(QObject):
         self.demonstrations = demonstrations
         self.demonstrations_changed.emit()
 
-    def set_take(self, take: Take | None) -> None:
+    def set_take(self, take: PlayerState | None) -> None:
         if take is not self.take:
             self.take, self.room = take, QSize()
-            self.picture_changed.emit()
+            self.frame_changed.emit()
 
     @property
-    def persons_score(self) -> float | None:
+    def users_score(self) -> float | None:
         """The mean of the episodes that are kept: of those that they drove whole, if there are any."""
         scored = [each for each in self.demonstrations if each.score is not None and not each.is_discarded]
         scores = [each.score or 0.0 for each in [each for each in scored if each.is_whole] or scored]
         return statistics.fmean(scores) if scores else None
 
-    def set_picture(self, picture: Picture) -> None:
-        self.picture = picture
-        self.picture_changed.emit()
+    def set_frame(self, frame: Frame) -> None:
+        self.frame = frame
+        self.frame_changed.emit()

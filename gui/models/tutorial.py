@@ -3,15 +3,15 @@
 from PySide6.QtCore import QObject, Signal
 
 from ...core.config.presets import Preset, presets
-from ...core.playback.messages import Take
+from ...core.playback.messages import PlayerState
 from .live_view import LiveView
-from .run_controller import GUIDED_EPISODES, LiveRun
+from .run_controller import GUIDED_EPISODES, RunController
 from .workspace import Workspace
 
 _STEPS_ALONE = 4096
 
 
-class Guide(QObject):
+class Tutorial(QObject):
     """It holds training while it waits for the visitor: the budget would run out, or the agent find its own way."""
 
     said = Signal(str)
@@ -19,7 +19,7 @@ class Guide(QObject):
     def __init__(self, workspace: Workspace, view: LiveView) -> None:
         super().__init__(workspace)
         self._workspace = workspace
-        self._live: LiveRun | None = None
+        self._live: RunController | None = None
         self._preset: Preset | None = None
         self._episodes_before = 0
         self.stage = self.text = ""
@@ -39,7 +39,7 @@ class Guide(QObject):
             self._enter(self._stage_of(live, self._preset), live)
         self._say()
 
-    def _stage_of(self, live: LiveRun, preset: Preset) -> str:
+    def _stage_of(self, live: RunController, preset: Preset) -> str:
         run = live.model
         if live.driving:
             return "driving"
@@ -47,7 +47,7 @@ class Guide(QObject):
             return "success" if self.stage == "success" else "learning"
         return "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_ALONE else "alone"
 
-    def _enter(self, stage: str, live: LiveRun) -> None:
+    def _enter(self, stage: str, live: RunController) -> None:
         before, self.stage = self.stage, stage
         if stage == before:
             return
@@ -56,7 +56,7 @@ class Guide(QObject):
         elif (stage in ("invitation", "again") and not live.paused) or (stage == "learning" and live.paused):
             live.toggle_pause()
 
-    def _judge(self, take: Take) -> None:
+    def _judge(self, take: PlayerState) -> None:
         if self.stage == "learning" and self._preset and take.score >= self._preset.goal:
             self.stage = "success"
             self._say()

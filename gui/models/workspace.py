@@ -26,8 +26,8 @@ from ..curves.series import Curves, curves_of
 from ..workers.background import Background
 from ..workers.run_worker import FolderWorker, RelayWorker, TrainingWorker, Worker
 from .comparison import Comparison
-from .run_catalog import Library
-from .run_controller import LiveRun
+from .run_catalog import RunCatalog
+from .run_controller import RunController
 from .run_model import RunModel
 
 _OPENING, _PREPARING = "opening", "preparing"
@@ -53,11 +53,11 @@ class Workspace(QObject):
         super().__init__(parent)
         self.background = Background(self)
         self.shown: RunModel | None = None
-        self.local: LiveRun | None = None
+        self.local: RunController | None = None
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
-        self._remote: LiveRun | None = None
+        self._remote: RunController | None = None
         """The run that is shown, if another process trains it. Those not shown need no connection."""
-        self.library = Library(self.background, self)
+        self.library = RunCatalog(self.background, self)
         self.comparison = Comparison(self.library, self.background, preferences)
         self.library.listed.connect(self._keep_up)
         self.library.failed.connect(self._notice_error)
@@ -68,12 +68,12 @@ class Workspace(QObject):
         return self.background.is_busy(_PREPARING)
 
     @property
-    def live(self) -> LiveRun | None:
+    def live(self) -> RunController | None:
         """The run that is shown, if this window can steer it."""
         return next((each for each in (self.local, self._remote) if each and each.model is self.shown), None)
 
     @property
-    def near(self) -> LiveRun | None:
+    def near(self) -> RunController | None:
         """The run that is shown, if keys and pictures reach it too."""
         return self.live if self.live and self.live.is_near else None
 
@@ -203,8 +203,8 @@ class Workspace(QObject):
             )
         self.show(model)
 
-    def _follow(self, model: RunModel, worker: Worker) -> LiveRun:
-        live = LiveRun(model, worker, self)
+    def _follow(self, model: RunModel, worker: Worker) -> RunController:
+        live = RunController(model, worker, self)
         live.changed.connect(self.changed)
         live.keymap_found.connect(partial(self._give_keys, model))
         live.policy_copied.connect(self.policy_copied)
@@ -223,7 +223,7 @@ class Workspace(QObject):
         model.set_keymap(stock)
         self.find_keys(stock, take)
 
-    def _ended(self, live: LiveRun) -> None:
+    def _ended(self, live: RunController) -> None:
         live.deleteLater()
         if live in (self.local, self._remote):
             self.local, self._remote = (None if each is live else each for each in (self.local, self._remote))

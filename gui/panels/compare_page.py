@@ -7,13 +7,13 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
 from ...core.analysis import groups as comparing
-from ...core.analysis.groups import MEASURES, Entrant, Grouping
+from ...core.analysis.groups import MEASURES, ComparedRun, Grouping
 from ...core.analysis.intervals import Statistic
 from ...core.runs.logs.reader import natural_order
 from ...core.util.formatting import counted, format_value
 from ..models.comparison import Comparison
-from ..plots.layout_prefs import Arrangement
-from ..plots.overlay import OverlayBoard
+from ..plots.layout_prefs import LayoutPrefs
+from ..plots.overlay import OverlayGrid
 from ..theme import Theme, swatch
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
 
@@ -24,7 +24,7 @@ _MOST_CAUTIONS = 3
 
 
 class ComparePage(QWidget):
-    def __init__(self, comparison: Comparison, theme: Theme, arrangement: Arrangement) -> None:
+    def __init__(self, comparison: Comparison, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
         self._comparison, self._theme = comparison, theme
         self._paths: object = None
@@ -39,7 +39,7 @@ class ComparePage(QWidget):
         self.tools = row(self.title, self.grouping, self.statistic, spacing=6)
         self.tools.setStretch(0, 1)
         self.tools.setContentsMargins(14, 7, 8, 7)
-        self.board = OverlayBoard(theme, arrangement)
+        self.board = OverlayGrid(theme, layout_prefs)
 
         self.scores, self._measure = table("Final scores", ["Run", "Score", "95 % interval"]), ElidedLabel(role="muted")
         self.scores.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -52,8 +52,10 @@ class ComparePage(QWidget):
         heading = column(label("Final scores", "strong"), self._measure, margin=4, spacing=0)
         upper.setLayout(column(heading, self.scores, margin=6, spacing=0))
         lower.setLayout(column(self.tabs, margin=6))
-        side = splitter(Qt.Orientation.Vertical, {upper: 53, lower: 47}, arrangement.preferences, "compare/side")
-        both = splitter(Qt.Orientation.Horizontal, {self.board: 63, side: 37}, arrangement.preferences, "compare/split")
+        side = splitter(Qt.Orientation.Vertical, {upper: 53, lower: 47}, layout_prefs.preferences, "compare/side")
+        both = splitter(
+            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, layout_prefs.preferences, "compare/split"
+        )
         layout = column(header, self.caution, margin=GAP)
         layout.addWidget(both, 1)
         self.setLayout(layout)
@@ -80,7 +82,7 @@ class ComparePage(QWidget):
         runs, groups = comparison.runs, comparison.groups
         if not runs:
             return
-        entrants = [each for group in groups for each in group.members]
+        compared_runs = [each for group in groups for each in group.members]
         curves = f" in {counted(len(groups), 'curve')}" if len(groups) < len(runs) else ""
         title = runs[0].name if len(runs) == 1 else f"{counted(len(runs), 'run')}{curves}"
         self.title.setText(f"Reading {counted(comparison.unread, 'run')}…" if comparison.is_loading else title)
@@ -88,40 +90,40 @@ class ComparePage(QWidget):
         self.statistic.setVisible(len(groups) < len(runs))
         self.board.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))
         self._paths = comparison.paths, comparison.is_loading
-        self._show_scores(entrants)
-        self._show_settings(entrants)
-        self._show_words(entrants)
+        self._show_scores(compared_runs)
+        self._show_settings(compared_runs)
+        self._show_words(compared_runs)
 
-    def _show_scores(self, entrants: list[Entrant]) -> None:
-        comparison, measure, rows = self._comparison, comparing.common_measure(entrants), []
+    def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
+        comparison, measure, rows = self._comparison, comparing.common_measure(compared_runs), []
         self._measure.setText(f"By {MEASURES[measure]}" if measure else "No run has a reward yet")
         for group in comparison.groups:
             score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
             members = group.members if group.members[1:] else ()
             inner: Rows = [((e.run.name, format_value(e.finals.get(measure or "")), ""), ()) for e in members]
             rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), inner))
-        has_groups = len(comparison.groups) < len(entrants)
+        has_groups = len(comparison.groups) < len(compared_runs)
         self.scores.setRootIsDecorated(has_groups)
         self.scores.setColumnHidden(2, not has_groups)
         _fill(self.scores.invisibleRootItem(), rows)
         self._add_swatches(self.scores)
 
-    def _show_settings(self, entrants: list[Entrant]) -> None:
+    def _show_settings(self, compared_runs: list[ComparedRun]) -> None:
         groups, rows = self._comparison.groups, list[tuple[Sequence[str], Rows]]()
-        if len(entrants) == 1:
-            headings, settings = ["Setting", "Value"], entrants[0].settings
+        if len(compared_runs) == 1:
+            headings, settings = ["Setting", "Value"], compared_runs[0].settings
             rows += [((comparing.shown_key(key), comparing.shown_value(settings, key)), ()) for key in settings]
         else:
-            keys = sorted(comparing.differing(entrants), key=lambda key: key == "seed")
+            keys = sorted(comparing.differing(compared_runs), key=lambda key: key == "seed")
             headings = ["Run", *map(comparing.shown_key, keys)]
             for group in groups:
                 values = ({comparing.shown_value(e.settings, key) for e in group.members} for key in keys)
                 rows.append(((group.name, *(", ".join(sorted(each, key=natural_order)) for each in values)), ()))
-        self.tabs.setTabText(0, "Settings" if len(entrants) == 1 else "Settings that differ")
+        self.tabs.setTabText(0, "Settings" if len(compared_runs) == 1 else "Settings that differ")
         self.settings.setColumnCount(len(headings))
         self.settings.setHeaderLabels(headings)
         has_changed = _fill(self.settings.invisibleRootItem(), rows)
-        self._add_swatches(self.settings, shown=len(entrants) > 1)
+        self._add_swatches(self.settings, shown=len(compared_runs) > 1)
         if has_changed:
             for index in range(len(headings)):
                 self.settings.resizeColumnToContents(index)
@@ -140,10 +142,10 @@ class ComparePage(QWidget):
                 item.setIcon(0, icon)
             item.setData(0, Qt.ItemDataRole.UserRole, bundles[index].name)
 
-    def _show_words(self, entrants: list[Entrant]) -> None:
+    def _show_words(self, compared_runs: list[ComparedRun]) -> None:
         comparison, notes = self._comparison, []
         damage = [*comparison.problems]
-        for run in (each.run for each in entrants):
+        for run in (each.run for each in compared_runs):
             findings = [each.message for each in run.status.findings if each.needs_attention]
             damage += findings if run.log_files else []
             if lines := list(filter(None, (run.labels.note, *findings, *map(str, run.log_files)))):

@@ -1,14 +1,14 @@
 """The live environment, who is driving it, and with which keys."""
 
-from ...core.envs.frames import Traces
+from ...core.envs.frames import TraceFrame
 from ...core.runs.status import Pace, Phase, State
 from ..models.run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
-from .env_view import Screen
+from .env_view import EnvView
 from .episode import EpisodeLine
 from .key_legend import KeyLegend
-from .policy_output import OpinionBars
+from .policy_output import PolicyOutputBars
 
 _STEPS_BEFORE_FIGURES = 100
 
@@ -18,21 +18,21 @@ class EnvPanel(Card):
         super().__init__()
         self.badge = label("AGENT", "agent")
         self.hint = ElidedLabel(role="muted")
-        self.display = Screen(theme)
+        self.display = EnvView(theme)
         self.legend = KeyLegend()
         self.episode = EpisodeLine(theme)
-        self.opinion = OpinionBars(theme)
+        self.opinion = PolicyOutputBars(theme)
         header = row(self.badge, self.hint)
         header.setStretch(1, 1)
         self.setLayout(column(header, row(self.display, self.opinion), self.episode, self.legend, margin=10, spacing=8))
         self.display.keys_changed.connect(self.legend.light)
 
-    def show_picture(self, run: RunModel) -> None:
+    def show_frame(self, run: RunModel) -> None:
         take = run.take
-        self.display.show_picture(take.picture if take else run.picture)
+        self.display.show_frame(take.frame if take else run.frame)
         if take:
             run.room = run.room.expandedTo(self.display.size() * self.devicePixelRatioF())
-            self.opinion.show_opinion(take.opinion, run.keymap, run.config.algorithm)
+            self.opinion.show_policy_output(take.opinion, run.keymap, run.config.algorithm)
             self.episode.show_episode(take.length, take.score)
             self.hint.setText(_hint(run, ours=True, driving=False))
 
@@ -41,7 +41,7 @@ class EnvPanel(Card):
         keymap = run.keymap if driving else None
         self.badge.setVisible(ours or run.take is not None)
         if not run.take:
-            self.opinion.show_opinion(run.status.opinion if ours else (), run.keymap, run.config.algorithm)
+            self.opinion.show_policy_output(run.status.opinion if ours else (), run.keymap, run.config.algorithm)
         self.badge.setText("YOU" if driving else "AGENT")
         set_role(self.badge, "you" if driving else "agent")
         if keymap:
@@ -65,7 +65,7 @@ def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
     if run.take:
         return f"Playing the policy of step {run.take.policy_step:,}"
     if not ours:
-        return "The environment, as the run left it" if run.picture else "The environment"
+        return "The environment, as the run left it" if run.frame else "The environment"
     if driving:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
         status = run.status
@@ -74,7 +74,7 @@ def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
         return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
     if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
         return run.status.place
-    return f"{'No picture here' if isinstance(run.picture, Traces) else 'Training'}. Press T to take over."
+    return f"{'No picture here' if isinstance(run.frame, TraceFrame) else 'Training'}. Press T to take over."
 
 
 def _placeholder(run: RunModel, *, ours: bool) -> str:

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from ...core.envs.frames import Frame, Picture, Text, Traces
+from ...core.envs.frames import Frame, ImageFrame, TextFrame, TraceFrame
 from ...core.util.formatting import format_value
 from ..curves.series import Floats
 from ..theme import Theme, translucent
@@ -28,7 +28,7 @@ _LARGEST_TEXT_ZOOM = 2.5
 _SMALLEST_TEXT_POINTS = 5
 
 
-class Screen(QWidget):
+class EnvView(QWidget):
     """Keys arrive through Qt's focus, so typing anywhere else drives nothing."""
 
     keys_changed = Signal(object)
@@ -38,7 +38,7 @@ class Screen(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
-        self.picture: Picture | None = None
+        self.frame: Frame | None = None
         self.placeholder = ""
         self.overlay = ""
         self._wanted_keys: frozenset[str] = frozenset()
@@ -52,8 +52,8 @@ class Screen(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(200, 40)
 
-    def show_picture(self, picture: Picture | None) -> None:
-        self.picture = picture
+    def show_frame(self, frame: Frame | None) -> None:
+        self.frame = frame
         self.update()
 
     def show_words(self, *, placeholder: str, overlay: str) -> None:
@@ -101,22 +101,22 @@ class Screen(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         area = QRectF(self.rect())
         with QPainter(self) as painter:
-            if isinstance(self.picture, Frame):
-                area = self._paint_frame(painter, self.picture)
-            elif isinstance(self.picture, Text):
-                self._paint_text(painter, self.picture.text)
-            elif isinstance(self.picture, Traces):
-                self._paint_traces(painter, self.picture)
+            if isinstance(self.frame, ImageFrame):
+                area = self._paint_frame(painter, self.frame)
+            elif isinstance(self.frame, TextFrame):
+                self._paint_text(painter, self.frame.text)
+            elif isinstance(self.frame, TraceFrame):
+                self._paint_traces(painter, self.frame)
             else:
                 painter.setPen(QColor(self._theme.colors.muted))
                 painter.drawText(area.adjusted(20, 0, -20, 0), _CENTRED, self.placeholder)
             if self._wanted_keys:
-                painter.setPen(QPen(QColor(self._theme.colors.person), 4, j=Qt.PenJoinStyle.MiterJoin))
+                painter.setPen(QPen(QColor(self._theme.colors.user), 4, j=Qt.PenJoinStyle.MiterJoin))
                 painter.drawRect(area.adjusted(2, 2, -2, -2))
             if self.overlay:
                 self._paint_overlay(painter, area)
 
-    def _paint_frame(self, painter: QPainter, frame: Frame) -> QRectF:
+    def _paint_frame(self, painter: QPainter, frame: ImageFrame) -> QRectF:
         height, width, _ = frame.pixels.shape
         image = QImage(frame.pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
         target = self.rect()
@@ -145,7 +145,7 @@ class Screen(QWidget):
         painter.drawText(area, Qt.AlignmentFlag.AlignLeft | Qt.TextFlag.TextDontClip, text)
         painter.restore()
 
-    def _paint_traces(self, painter: QPainter, traces: Traces) -> None:
+    def _paint_traces(self, painter: QPainter, traces: TraceFrame) -> None:
         strips = {"Observation": traces.observations, "Action": traces.actions, "Reward": traces.rewards}
         line = self.fontMetrics().height()
         shown = list(strips.items())[: max(self.height() // (2 * line + 8), 1)]

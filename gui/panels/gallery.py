@@ -55,7 +55,7 @@ class PresetCard(QPushButton):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
             self.setToolTip(tooltip(advice))
         words = column(row(label(preset.title, "figure"), STRETCH, facts), summary, margin=4, spacing=2)
-        self.setLayout(column(_Picture(QPixmap(preset.picture)), words, margin=10, spacing=4))
+        self.setLayout(column(_Picture(QPixmap(preset.frame)), words, margin=10, spacing=4))
 
 
 class FeatureCard(QPushButton):
@@ -64,9 +64,9 @@ class FeatureCard(QPushButton):
         self.setProperty("role", "feature")
         self.setAccessibleName(preset.title)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        picture, words = _Picture(QPixmap(preset.picture)), label(preset.summary, "muted")
-        picture.setFixedWidth(84)
-        self.setLayout(row(picture, column(label(preset.title, "figure"), words, spacing=0), margin=9))
+        frame, words = _Picture(QPixmap(preset.frame)), label(preset.summary, "muted")
+        frame.setFixedWidth(84)
+        self.setLayout(row(frame, column(label(preset.title, "figure"), words, spacing=0), margin=9))
         self.setFixedSize(words.sizeHint().width() + 125, 4 * self.fontMetrics().height())
 
 

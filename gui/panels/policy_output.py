@@ -14,7 +14,7 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-class OpinionBars(QWidget):
+class PolicyOutputBars(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
@@ -26,7 +26,7 @@ class OpinionBars(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
         self.hide()
 
-    def show_opinion(self, opinion: tuple[float, ...], keymap: KeyMap | None, algorithm: Algorithm) -> None:
+    def show_policy_output(self, opinion: tuple[float, ...], keymap: KeyMap | None, algorithm: Algorithm) -> None:
         self.setVisible(bool(opinion and keymap))
         if not (opinion and keymap):
             return

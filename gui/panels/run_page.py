@@ -5,41 +5,41 @@ from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
 from ..models.run_model import RunModel
-from ..plots.layout_prefs import Arrangement
-from ..plots.run_grid import RunBoard
+from ..plots.layout_prefs import LayoutPrefs
+from ..plots.run_grid import RunGrid
 from ..theme import Theme
 from ..widgets import GAP, column, label, splitter
 from .details import Details
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
-from .summary import Headline
+from .summary import RunSummary
 
-_HEADLINE_MS = 200
+_SUMMARY_MS = 200
 _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
-    def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
+    def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
         self.run: RunModel | None = None
         self._connections: list[QMetaObject.Connection] = []
         self._ours = False
         self._driving = False
         self._sizes_before_driving: list[int] = []
-        self._headline_state: object = None
-        self._headline_rest = QTimer(self, singleShot=True, interval=_HEADLINE_MS)
-        self.headline = Headline()
+        self._summary_state: object = None
+        self._summary_rest = QTimer(self, singleShot=True, interval=_SUMMARY_MS)
+        self.summary = RunSummary()
         self.banner = FindingsBanner()
         self.guide = label(role="guide", wrap=True)
         self.guide.hide()
-        self.board = RunBoard(theme, arrangement)
+        self.board = RunGrid(theme, layout_prefs)
         self.env = EnvPanel(theme)
         self.details = Details()
-        side = splitter(Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, arrangement.preferences, "run/side")
+        side = splitter(Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, layout_prefs.preferences, "run/side")
         self._splitter = splitter(
-            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, arrangement.preferences, "run/split"
+            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
-        layout = column(self.headline, self.guide, self.banner, margin=GAP)
+        layout = column(self.summary, self.guide, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
         self.setLayout(layout)
         self.env.display.focus_changed.connect(self._show_status)
@@ -47,10 +47,10 @@ class RunPage(QWidget):
     def show_run(self, run: RunModel) -> None:
         for connection in self._connections:
             QObject.disconnect(connection)
-        self.run, self._headline_state = run, None
+        self.run, self._summary_state = run, None
         self._connections = [
             run.status_changed.connect(self._show_status),
-            run.picture_changed.connect(self._show_picture),
+            run.frame_changed.connect(self._show_frame),
             run.checkpoints_changed.connect(self._show_checkpoints),
             run.demonstrations_changed.connect(self._show_demonstrations),
             run.logged.connect(self.details.add_log),
@@ -63,7 +63,7 @@ class RunPage(QWidget):
         assert self.run is not None
         self.board.show_run(self.run)
         self.details.show_run(self.run)
-        self._show_picture()
+        self._show_frame()
         self._show_status()
 
     def show_guide(self, text: str) -> None:
@@ -94,19 +94,19 @@ class RunPage(QWidget):
         status = self.run.status
         # Figures that change at the frame rate can be neither read nor afforded.
         state = status.state, status.person_driving
-        if status.state is State.PAUSED or state != self._headline_state or not self._headline_rest.isActive():
-            self._headline_state = state
-            self._headline_rest.start()
-            self.headline.show_status(status)
+        if status.state is State.PAUSED or state != self._summary_state or not self._summary_rest.isActive():
+            self._summary_state = state
+            self._summary_rest.start()
+            self.summary.show_status(status)
             self.env.episode.show_status(status, of_training=not self.run.take)
             self.details.teaching.show_status(self.run)
         self.banner.show_findings(self.run)
         self.details.findings.show_findings(self.run)
         self.env.show_state(self.run, ours=self._ours, driving=self._driving)
 
-    def _show_picture(self) -> None:
+    def _show_frame(self) -> None:
         if self.run:
-            self.env.show_picture(self.run)
+            self.env.show_frame(self.run)
 
     def _show_demonstrations(self) -> None:
         if self.run:

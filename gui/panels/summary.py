@@ -14,7 +14,7 @@ _SHORTEST_SHOWING = 0.6
 _BAR_STEPS = 1000
 
 
-class Headline(Card):
+class RunSummary(Card):
     def __init__(self) -> None:
         super().__init__()
         self._phase = Phase.STARTING

@@ -55,7 +55,7 @@ class TeachingPanel(QWidget):
         return self._rows[self.table.indexOfTopLevelItem(items[0]) if items else 0] if self._rows else None
 
     def show_status(self, run: RunModel) -> None:
-        score, agent = run.persons_score, run.status.recent_reward
+        score, agent = run.users_score, run.status.recent_reward
         self.switch.setChecked(run.config.teach.enabled)
         self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
         self.figures.setText(teaching_figures(run) or "Take over with T, and the agent learns from what you do.")

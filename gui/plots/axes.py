@@ -74,7 +74,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
     def set_scale(self, scale: str) -> None:
         """`linear`, `time` for seconds, or `log` for values that are logarithms."""
         if scale != self._scale:
-            self._scale, self.picture = scale, None
+            self._scale, self.frame = scale, None
             self.update()
 
     def boundingRect(self) -> QRectF:

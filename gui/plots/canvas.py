@@ -9,7 +9,7 @@ from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QWheelEvent
 
 from ..theme import Colors
 from .axes import Axis
-from .shapes import Shape, Sheet
+from .shapes import PaintContext, Shape
 
 _Y_AXIS = 1
 _DRAG_PIXELS = 4
@@ -45,7 +45,7 @@ class _Painting(pg.GraphicsObject):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, *_: Any) -> None:
         hairline = 1 if self.is_exported else 1 / painter.device().devicePixelRatioF()
-        sheet = Sheet(painter, painter.transform(), hairline, is_screen=not self.is_exported)
+        sheet = PaintContext(painter, painter.transform(), hairline, is_screen=not self.is_exported)
         painter.resetTransform()
         for shape in self.shapes:
             shape.paint(sheet)

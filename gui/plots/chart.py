@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
-from ..curves.metric_info import REWARD, Topic
+from ..curves.metric_info import REWARD, MetricInfo
 from ..curves.series import View
 from ..theme import Colors
 from ..widgets import Card, ElidedLabel, column, label, row, set_role, tooltip
@@ -20,7 +20,7 @@ Subject = TypeVar("Subject")
 
 
 class Chart(Card, Generic[Subject]):
-    def __init__(self, topic: Topic, colors: Colors) -> None:
+    def __init__(self, topic: MetricInfo, colors: Colors) -> None:
         super().__init__()
         self.topic, self._colors = topic, colors
         self._subject: Subject | None = None
@@ -153,7 +153,7 @@ class _TinyButton(QToolButton):
         return super().sizeHint() - QSize(2 * self.fontMetrics().horizontalAdvance(" "), 0)
 
 
-def _tiny_button(text: str, purpose: str, topic: Topic) -> QToolButton:
+def _tiny_button(text: str, purpose: str, topic: MetricInfo) -> QToolButton:
     button = _TinyButton()
     button.setText(text)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)

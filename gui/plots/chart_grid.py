@@ -11,13 +11,13 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSlider, QWidget
 
 from ...core.util.formatting import counted
-from ..curves.metric_info import REWARD, Topic
+from ..curves.metric_info import REWARD, MetricInfo
 from ..curves.series import View
 from ..theme import Colors, Theme
 from ..widgets import GAP, STRETCH, ElidedLabel, SearchBox, column, label, row, scrolling, splitter
 from .axes import round_step, short_number
 from .chart import Chart, Subject
-from .layout_prefs import Arrangement
+from .layout_prefs import LayoutPrefs
 
 _CHARACTERS = 27
 _LINES = 8
@@ -74,7 +74,7 @@ class Cells(QWidget):
         widget.setGeometry(place * width, line * self._pitch(), width - GAP, self._pitch() - GAP)
 
 
-class ChartBoard(QWidget, Generic[Subject]):
+class ChartGrid(QWidget, Generic[Subject]):
     """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn.
 
     Making a chart is slow, so each is made when it first scrolls into view, and kept from run to run.
@@ -85,18 +85,18 @@ class ChartBoard(QWidget, Generic[Subject]):
     split_key: str
     """Where `window.ini` keeps the splitter's place."""
 
-    def __init__(self, theme: Theme, arrangement: Arrangement) -> None:
+    def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
-        self._theme, self._arrangement = theme, arrangement
+        self._theme, self._layout_prefs = theme, layout_prefs
         self._subject: Subject | None = None
         self._metrics: set[str] = set()
         self._ticks = itertools.count()
         self.by_time = False
         self.log_scale = False
         self._zoom: tuple[float, float] | None = None
-        self.charts: dict[Topic, Chart[Subject]] = {}
+        self.charts: dict[MetricInfo, Chart[Subject]] = {}
         self.large_topic = REWARD
-        self.small_topics: list[Topic] = []
+        self.small_topics: list[MetricInfo] = []
 
         self.smoothing = QSlider(Qt.Orientation.Horizontal)
         self.smoothing.setMaximum(len(_SMOOTHING_SHARES) - 1)
@@ -125,7 +125,7 @@ class ChartBoard(QWidget, Generic[Subject]):
                 splitter(
                     Qt.Orientation.Vertical,
                     {self._upper: 53, self._lower: 47},
-                    arrangement.preferences,
+                    layout_prefs.preferences,
                     self.split_key,
                     4,
                 )
@@ -139,28 +139,28 @@ class ChartBoard(QWidget, Generic[Subject]):
         self._catching_up.timeout.connect(self.redraw)
         self.smoothing.valueChanged.connect(self.redraw)
         self.filter.textChanged.connect(self._rearrange)
-        self.unhide_button.clicked.connect(arrangement.show_all)
+        self.unhide_button.clicked.connect(layout_prefs.show_all)
         self._scroller.verticalScrollBar().valueChanged.connect(self.redraw)
-        arrangement.changed.connect(self._rearrange)
+        layout_prefs.changed.connect(self._rearrange)
         theme.changed.connect(self._recolor)
 
     @abstractmethod
-    def _new_chart(self, topic: Topic, colors: Colors) -> Chart[Subject]: ...
+    def _new_chart(self, topic: MetricInfo, colors: Colors) -> Chart[Subject]: ...
 
     @abstractmethod
     def _metrics_of(self, subject: Subject) -> Collection[str]: ...
 
     @abstractmethod
-    def _topics(self, metrics: set[str]) -> list[Topic]: ...
+    def _topics(self, metrics: set[str]) -> list[MetricInfo]: ...
 
     @abstractmethod
     def _span(self, subject: Subject, *, by_time: bool) -> float: ...
 
     @property
-    def topics(self) -> list[Topic]:
+    def topics(self) -> list[MetricInfo]:
         return list(dict.fromkeys([REWARD, *self._topics(self._metrics)]))
 
-    def chart(self, topic: Topic) -> Chart[Subject]:
+    def chart(self, topic: MetricInfo) -> Chart[Subject]:
         if topic not in self.charts:
             chart = self.charts[topic] = self._new_chart(topic, self._theme.colors)
             chart.setParent(self._sheet)
@@ -206,7 +206,7 @@ class ChartBoard(QWidget, Generic[Subject]):
     def change_smoothing(self, notches: int) -> None:
         self.smoothing.setValue(self.smoothing.value() + notches)
 
-    def enlarge(self, topic: Topic) -> None:
+    def enlarge(self, topic: MetricInfo) -> None:
         self.large_topic = topic
         self._rearrange()
 
@@ -252,7 +252,7 @@ class ChartBoard(QWidget, Generic[Subject]):
         chart = self.chart(topic := self.small_topics[index])
         if self._sheet.place(index, chart):
             chart.set_small(True)
-            chart.heading[0].setText(("★ " if topic.metric in self._arrangement.pinned else "") + topic.title)
+            chart.heading[0].setText(("★ " if topic.metric in self._layout_prefs.pinned else "") + topic.title)
         return chart
 
     def _rearrange(self) -> None:
@@ -263,7 +263,7 @@ class ChartBoard(QWidget, Generic[Subject]):
         topics = self.topics
         self.large_topic = self.large_topic if self.large_topic in topics else REWARD
         others = [topic for topic in topics if topic != self.large_topic]
-        self.small_topics = self._arrangement.arranged(others, self.filter.text())
+        self.small_topics = self._layout_prefs.arranged(others, self.filter.text())
         hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_topics)
         self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
         self.unhide_button.setVisible(bool(hidden))
@@ -287,14 +287,14 @@ class ChartBoard(QWidget, Generic[Subject]):
         self._top.activate()
 
     def _offer_menu(self, chart: Chart[Subject], place: QPoint) -> None:
-        menu, topic, arrangement = QMenu(self), chart.topic, self._arrangement
+        menu, topic, layout_prefs = QMenu(self), chart.topic, self._layout_prefs
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if topic != self.large_topic:
             menu.addAction("Enlarge", lambda: self.enlarge(topic))
-            pin = "Unpin" if topic.metric in arrangement.pinned else "Pin to the top"
-            menu.addAction(pin, lambda: arrangement.toggle_pinned(topic.metric))
-            hide = "Show again" if topic.metric in arrangement.hidden else "Hide"
-            menu.addAction(hide, lambda: arrangement.toggle_hidden(topic.metric))
+            pin = "Unpin" if topic.metric in layout_prefs.pinned else "Pin to the top"
+            menu.addAction(pin, lambda: layout_prefs.toggle_pinned(topic.metric))
+            hide = "Show again" if topic.metric in layout_prefs.hidden else "Hide"
+            menu.addAction(hide, lambda: layout_prefs.toggle_hidden(topic.metric))
         elif topic is not REWARD:
             menu.addAction("Back to the reward", lambda: self.enlarge(REWARD))
         menu.addAction("Linear scale" if chart.log_button.isChecked() else "Log scale", chart.log_button.toggle)

@@ -10,8 +10,8 @@ from PySide6.QtSvg import QSvgGenerator
 from ..curves.series import View
 from ..theme import LIGHT
 from .axes import round_range, tick_labels, tick_values
-from .group_curves import Stroke
-from .shapes import Sheet, back_to_front, y_extent
+from .group_curves import GroupCurve
+from .shapes import PaintContext, back_to_front, y_extent
 
 _UNITS_PER_POINT = 10
 """Qt rounds a font to whole units, so the figure is laid out in tenths of a point."""
@@ -25,7 +25,7 @@ _ALIGN = Qt.AlignmentFlag
 class Figure:
     """`inches` are those of the plot. The legend adds to the height."""
 
-    strokes: Sequence[Stroke]
+    strokes: Sequence[GroupCurve]
     view: View
     y_title: str
     inches: tuple[float, float]
@@ -106,7 +106,7 @@ class Figure:
             _write(painter, place.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
         painter.setClipRect(area)
         for shape in shapes:
-            shape.paint(Sheet(painter, to_page, _THIN, is_screen=False))
+            shape.paint(PaintContext(painter, to_page, _THIN, is_screen=False))
 
     def _paint_axes(self, painter: QPainter, y_range: tuple[float, float]) -> tuple[QRectF, QTransform]:
         (left, right), (low, high), view = self.view.x_range, y_range, self.view

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor
 
 from ...core.analysis.intervals import Statistic, summarise
 from ...core.runs.metrics import MEAN_REWARD
-from ..curves.groups import Bundle
-from ..curves.metric_info import Topic
+from ..curves.groups import RunGroup
+from ..curves.metric_info import MetricInfo
 from ..curves.series import XY, Floats, Series, View
 from ..theme import Colors, faded, translucent
 from .shapes import HAIRLINE, Band, Curve, Shape
@@ -21,8 +21,8 @@ _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN = 16, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Stroke:
-    bundle: Bundle
+class GroupCurve:
+    bundle: RunGroup
     metric: str
     line: XY
     count: int = 1
@@ -41,12 +41,12 @@ class Stroke:
         ]
 
 
-def gets_smoothed(topic: Topic, metric: str, view: View) -> bool:
+def gets_smoothed(topic: MetricInfo, metric: str, view: View) -> bool:
     """Evaluations that stand in for the reward do not."""
     return topic.noisy and metric in (topic.metric, MEAN_REWARD) and view.smoothing > 0
 
 
-def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: Statistic) -> list[Stroke]:
+def strokes_of(bundles: Sequence[RunGroup], topic: MetricInfo, view: View, statistic: Statistic) -> list[GroupCurve]:
     strokes = []
     view = replace(view, pixels=view.pixels // min(1 + len(bundles) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1)
     for bundle in bundles:
@@ -58,16 +58,16 @@ def strokes_of(bundles: Sequence[Bundle], topic: Topic, view: View, statistic: S
             strokes.append(_of_a_group(bundle, metric, series, view, statistic, is_smoothed=is_smoothed))
         elif is_smoothed:
             raw = (view.scaled(series[0].outline(view)),) if len(bundles) <= _MOST_WITH_RAW_POINTS else ()
-            strokes.append(Stroke(bundle, metric, view.scaled(series[0].running_mean(view)), faint=raw))
+            strokes.append(GroupCurve(bundle, metric, view.scaled(series[0].running_mean(view)), faint=raw))
         else:
             line = view.scaled(series[0].outline(view))
-            strokes.append(Stroke(bundle, metric, line, is_dense=topic.noisy and len(line[0]) > view.pixels / 2))
+            strokes.append(GroupCurve(bundle, metric, line, is_dense=topic.noisy and len(line[0]) > view.pixels / 2))
     return strokes
 
 
 def _of_a_group(
-    bundle: Bundle, metric: str, series: list[Series], view: View, statistic: Statistic, *, is_smoothed: bool
-) -> Stroke:
+    bundle: RunGroup, metric: str, series: list[Series], view: View, statistic: Statistic, *, is_smoothed: bool
+) -> GroupCurve:
     """Only where every run has a value: otherwise the curve would jump as runs come and go."""
 
     def line_of(each: Series) -> XY:
@@ -85,4 +85,4 @@ def _of_a_group(
     x = x if len(x) <= _BAND_POINTS else np.linspace(first, last, _BAND_POINTS)
     middle, low, high = summarise(np.array([np.interp(x, *line) for line in lines]), statistic)
     band = view.y(low), view.y(high)
-    return Stroke(bundle, metric, (x, view.y(middle)), len(series), band, tuple(map(view.scaled, lines)))
+    return GroupCurve(bundle, metric, (x, view.y(middle)), len(series), band, tuple(map(view.scaled, lines)))

@@ -100,10 +100,10 @@ class Evaluations(Layer):
         return spreads
 
 
-class PersonEpisodes(Layer):
+class UserEpisodes(Layer):
     def __init__(self, metric: str, size: int) -> None:
         super().__init__(metric, "With you driving")
         self._size = size
 
     def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
-        return [Dots(*view.scaled(run[self.metric].outline(view)), QColor(colors.person), self._size, DIAMOND)]
+        return [Dots(*view.scaled(run[self.metric].outline(view)), QColor(colors.user), self._size, DIAMOND)]

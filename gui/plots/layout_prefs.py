@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from PySide6.QtCore import QObject, QSettings, Signal
 
-from ..curves.metric_info import Topic
+from ..curves.metric_info import MetricInfo
 
 _KEY = "charts/arrangement"
 
 
-class Arrangement(QObject):
+class LayoutPrefs(QObject):
     changed = Signal()
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
@@ -23,7 +23,7 @@ class Arrangement(QObject):
             stored = json.loads(str(preferences.value(_KEY)))
             self.pinned, self.hidden = list(map(str, stored["pinned"])), list(map(str, stored["hidden"]))
 
-    def arranged(self, topics: Sequence[Topic], words: str) -> list[Topic]:
+    def arranged(self, topics: Sequence[MetricInfo], words: str) -> list[MetricInfo]:
         """A filter also finds the hidden ones."""
         if wanted := words.casefold().split():
             topics = [e for e in topics if all(word in f"{e.title} {e.metric}".casefold() for word in wanted)]

@@ -8,12 +8,12 @@ from PySide6.QtCore import QPointF
 
 from ...core.util.formatting import format_duration, format_value
 from ..curves.groups import Overlay
-from ..curves.metric_info import Topic, single_topics
+from ..curves.metric_info import MetricInfo, single_topics
 from ..curves.series import View
 from ..theme import Colors, translucent
 from .chart import Chart
-from .chart_grid import ChartBoard
-from .group_curves import Stroke, strokes_of
+from .chart_grid import ChartGrid
+from .group_curves import GroupCurve, strokes_of
 from .shapes import HAIRLINE, Band, Shape
 
 _MOST_BOLD = 8
@@ -21,9 +21,9 @@ _LONGEST_NAME = 48
 
 
 class OverlayChart(Chart[Overlay]):
-    def __init__(self, topic: Topic, colors: Colors) -> None:
+    def __init__(self, topic: MetricInfo, colors: Colors) -> None:
         super().__init__(topic, colors)
-        self.strokes: list[Stroke] = []
+        self.strokes: list[GroupCurve] = []
         self._highlighted: str | None = None
         self.set_colors(colors)
 
@@ -76,7 +76,7 @@ class OverlayChart(Chart[Overlay]):
         return x, lines + ([f"{ends[0]} to {ends[1]}, over {found.count} runs"] if ends else [])
 
 
-class OverlayBoard(ChartBoard[Overlay]):
+class OverlayGrid(ChartGrid[Overlay]):
     split_key = "OverlayBoard/split"
 
     def highlight(self, name: str | None) -> None:
@@ -84,13 +84,13 @@ class OverlayBoard(ChartBoard[Overlay]):
             assert isinstance(chart, OverlayChart)
             chart.highlight(name)
 
-    def _new_chart(self, topic: Topic, colors: Colors) -> OverlayChart:
+    def _new_chart(self, topic: MetricInfo, colors: Colors) -> OverlayChart:
         return OverlayChart(topic, colors)
 
     def _metrics_of(self, overlay: Overlay) -> Collection[str]:
         return overlay.metrics
 
-    def _topics(self, metrics: set[str]) -> list[Topic]:
+    def _topics(self, metrics: set[str]) -> list[MetricInfo]:
         return single_topics(metrics)
 
     def _span(self, overlay: Overlay, *, by_time: bool) -> float:

@@ -7,12 +7,12 @@ from PySide6.QtGui import QColor, QGuiApplication
 from ...core.runs import marks
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.util.formatting import format_duration, format_value
-from ..curves.metric_info import REWARD, Topic
+from ..curves.metric_info import REWARD, MetricInfo
 from ..curves.series import Floats, View
 from ..models.run_model import RunModel
 from ..theme import Colors
 from .chart import Chart
-from .layers import Evaluations, Extreme, Layer, Line, PersonEpisodes
+from .layers import Evaluations, Extreme, Layer, Line, UserEpisodes
 from .shapes import PIN, Curve, Dots, Shape
 
 _SNAP_PIXELS = 8
@@ -24,7 +24,7 @@ class RunChart(Chart[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
     """Once the click has proved not to be half of a double click."""
 
-    def __init__(self, topic: Topic, colors: Colors, *, boldness: float = 1) -> None:
+    def __init__(self, topic: MetricInfo, colors: Colors, *, boldness: float = 1) -> None:
         super().__init__(topic, colors)
         self._large = topic is REWARD
         self._layers = _layers_of(topic, boldness, large=self._large)
@@ -42,7 +42,7 @@ class RunChart(Chart[RunModel]):
         keys = [
             (colors.accent, "━", "training"),
             (colors.evaluation, "●", "evaluation"),
-            (colors.person, "◆", "you"),
+            (colors.user, "◆", "you"),
             (colors.checkpoint, "▲", "checkpoint"),
             (colors.muted, "│", "change"),
         ]
@@ -71,7 +71,7 @@ class RunChart(Chart[RunModel]):
         self._show_legend()
         colors, y_range, style = self._colors, np.array(self.canvas.box.viewRange()[1]), Qt.PenStyle
         looks = {
-            marks.TAKEOVER: (colors.person, style.SolidLine),
+            marks.TAKEOVER: (colors.user, style.SolidLine),
             marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
             marks.CHANGE: (colors.muted, style.SolidLine),
             marks.RESUME: (colors.muted, style.DotLine),
@@ -150,14 +150,14 @@ class RunChart(Chart[RunModel]):
         return min(candidates, key=lambda each: each[0])[1:] if candidates else None
 
 
-def _layers_of(topic: Topic, boldness: float, *, large: bool) -> list[Layer]:
+def _layers_of(topic: MetricInfo, boldness: float, *, large: bool) -> list[Layer]:
     name = "Episode" if topic.takeover else "Training" if topic.evaluation else "Value"
     layers: list[Layer] = [Line(topic.metric, name, smoothed=topic.noisy, width=boldness * (2.2 if large else 1.5))]
     layers += [Extreme(metric, name) for metric, name in zip(topic.extremes, ("Lowest", "Highest"), strict=False)]
     if topic.evaluation:
         layers.insert(0, Evaluations(topic.evaluation, topic.spread))
     if topic.takeover:
-        layers.append(PersonEpisodes(topic.takeover, size=round(boldness**0.7 * (13 if large else 9))))
+        layers.append(UserEpisodes(topic.takeover, size=round(boldness**0.7 * (13 if large else 9))))
     return layers
 
 

@@ -6,16 +6,16 @@ from collections.abc import Collection
 from PySide6.QtCore import QMetaObject, QObject, Signal
 
 from ...core.runs.checkpoints import CheckpointInfo
-from ..curves.metric_info import Topic, topics_for
+from ..curves.metric_info import MetricInfo, topics_for
 from ..models.run_model import RunModel
 from ..theme import Colors
-from .chart_grid import ChartBoard
+from .chart_grid import ChartGrid
 from .run_chart import RunChart
 
 _SHORTEST_SPAN = 1000
 
 
-class RunBoard(ChartBoard[RunModel]):
+class RunGrid(ChartGrid[RunModel]):
     checkpoint_clicked = Signal(CheckpointInfo)
     split_key = "RunBoard/split"
     _connection: QMetaObject.Connection | None = None
@@ -26,7 +26,7 @@ class RunBoard(ChartBoard[RunModel]):
         self._connection = run.episodes_added.connect(self.draw_large)  # sooner than the next tick
         self.show_subject(run, keep_zoom=self._subject is not None and self._subject.folder == run.folder)
 
-    def _new_chart(self, topic: Topic, colors: Colors) -> RunChart:
+    def _new_chart(self, topic: MetricInfo, colors: Colors) -> RunChart:
         chart = RunChart(topic, colors)
         chart.checkpoint_clicked.connect(self.checkpoint_clicked)
         return chart
@@ -34,7 +34,7 @@ class RunBoard(ChartBoard[RunModel]):
     def _metrics_of(self, run: RunModel) -> Collection[str]:
         return run.series
 
-    def _topics(self, metrics: set[str]) -> list[Topic]:
+    def _topics(self, metrics: set[str]) -> list[MetricInfo]:
         return topics_for(metrics)
 
     def _span(self, run: RunModel, *, by_time: bool) -> float:

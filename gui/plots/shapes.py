@@ -24,7 +24,7 @@ PIN = ((0, -1), (0.5, 0), (-0.5, 0))
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PaintContext:
     """`painter` is in the device's units. On a screen, `hairline` is one pixel, and lines are drawn the quick way."""
 
     painter: QPainter
@@ -52,7 +52,7 @@ class Curve:
     """It zigzags in every pixel, where antialiasing would take many times as long."""
     is_faint: bool = False
 
-    def paint(self, sheet: Sheet) -> None:
+    def paint(self, sheet: PaintContext) -> None:
         if not len(self.x):
             return
         painter, polygon, width = sheet.painter, sheet.polygon(self.x, self.y), max(self.width, sheet.hairline)
@@ -84,7 +84,7 @@ class Band:
     high: Floats
     color: QColor
 
-    def paint(self, sheet: Sheet) -> None:
+    def paint(self, sheet: PaintContext) -> None:
         known = np.isfinite(self.low + self.high)
         x, y = np.append(self.x[known], self.x[known][::-1]), np.append(self.low[known], self.high[known][::-1])
         sheet.painter.setRenderHint(_SMOOTH, not sheet.is_screen)
@@ -102,7 +102,7 @@ class Dots:
     corners: tuple[tuple[float, float], ...] = ()
     """Of the symbol, if it is not round."""
 
-    def paint(self, sheet: Sheet) -> None:
+    def paint(self, sheet: PaintContext) -> None:
         painter, known = sheet.painter, np.isfinite(self.y)
         if not known.any():
             return

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
 from ..models.run_model import RunModel
-from ..panels.env_view import Screen
+from ..panels.env_view import EnvView
 from ..panels.key_legend import KeyLegend
 from ..theme import Theme
 from ..widgets import column, label, row, set_role
@@ -21,7 +21,7 @@ class KeyPad(QWidget):
         super().__init__(None, Qt.WindowType.Window | Qt.WindowType.WindowStaysOnTopHint)
         self.setWindowTitle("Key pad")
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-        self.badge, self.display, self.legend = label("AGENT", "agent"), Screen(theme), KeyLegend()
+        self.badge, self.display, self.legend = label("AGENT", "agent"), EnvView(theme), KeyLegend()
         self.setLayout(column(row(self.badge, self.display), self.legend, margin=10, spacing=8))
         self.resize(self.fontMetrics().averageCharWidth() * 52, 1)
         self.setFocusProxy(self.display)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from ...core.launch.prepare import prepare_run
 from ...core.runs.folder import RunFolder
 from ..models.live_view import LiveView
-from ..models.tutorial import Guide
+from ..models.tutorial import Tutorial
 from ..models.workspace import Workspace
 from ..theme import Theme
 from .key_pad import KeyPad
@@ -22,11 +22,17 @@ if TYPE_CHECKING:
 _DISPLAY = "presenter/display"
 
 
-class Presenting(QObject):
+class WindowManager(QObject):
     """Each window is made when it is first wanted. `actions` are those that work in it too."""
 
     def __init__(
-        self, window: QWidget, workspace: Workspace, theme: Theme, preferences: QSettings, view: LiveView, guide: Guide
+        self,
+        window: QWidget,
+        workspace: Workspace,
+        theme: Theme,
+        preferences: QSettings,
+        view: LiveView,
+        guide: Tutorial,
     ) -> None:
         super().__init__(window)
         self._window, self._workspace, self._theme, self._preferences = window, workspace, theme, preferences
@@ -45,7 +51,7 @@ class Presenting(QObject):
         return next(own, self._window)
 
     @property
-    def is_on_stage(self) -> bool:
+    def is_presenting(self) -> bool:
         return bool(self.presenter and self.presenter.isVisible())
 
     @property
@@ -63,7 +69,7 @@ class Presenting(QObject):
             self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden
             self.presenter.show_guide(self._guide.text)
             self._guide.said.connect(self.presenter.show_guide)
-        if self.is_on_stage:
+        if self.is_presenting:
             self.presenter.close()
         else:
             self.presenter.present_on(self._display())
@@ -110,7 +116,7 @@ class Presenting(QObject):
         if self.presenter:
             self.presenter.show_run(run, workspace.near)
         self._show_pad()
-        self._view.set_seen(self.has_a_window or not self._window.isMinimized(), is_on_stage=self.is_on_stage)
+        self._view.set_seen(self.has_a_window or not self._window.isMinimized(), is_presenting=self.is_presenting)
 
     def close(self) -> None:
         for each in filter(None, (self.presenter, self.pad)):

@@ -10,50 +10,52 @@ from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 from ...core.config.references import short_name
 from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.playback.messages import Cast, Film, Part, Performer, Scene, Take
+from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayerState, PlayRequest, RecordVideo
 from ...core.protocol.commands import HoldKeys, Pause, Resume
 from ...core.runs.checkpoints import BEST, FINAL, CheckpointInfo
 from ...core.util.formatting import counted, format_value
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.keymap_editor import edit_keys
 from ..models.workspace import Workspace
-from ..panels.env_view import Screen
+from ..panels.env_view import EnvView
 from ..panels.key_legend import KeyLegend
-from ..panels.policy_output import OpinionBars
+from ..panels.policy_output import PolicyOutputBars
 from ..theme import Theme
 from ..widgets import Card, ComboBox, ElidedLabel, column, label, message_box, row
-from ..workers.playback_worker import PlayerThread
+from ..workers.playback_worker import PlaybackWorker
 
 _FIRST_SEED = 1_000_000
 
 
-def title_of(performer: Performer | None) -> str:
-    if not isinstance(performer, CheckpointInfo):
-        return {Part.PERSON: "You", Part.UNTRAINED: "Untrained"}.get(performer or Part.NEWEST, "No second player")
-    name = performer.name or (performer.kind if performer.kind in (BEST, FINAL) else "")
-    return f"Step {performer.step:,}{name and ', '}{name}"
+def title_of(player_spec: PlayerSpec | None) -> str:
+    if not isinstance(player_spec, CheckpointInfo):
+        return {PlayerKind.USER: "You", PlayerKind.UNTRAINED: "Untrained"}.get(
+            player_spec or PlayerKind.NEWEST, "No second player"
+        )
+    name = player_spec.name or (player_spec.kind if player_spec.kind in (BEST, FINAL) else "")
+    return f"Step {player_spec.step:,}{name and ', '}{name}"
 
 
-class SeatCard(Card):
+class PlayerCard(Card):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.title, self.words = label(role="figure"), ElidedLabel(role="muted")
         self.words.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.display, self.opinion = Screen(theme), OpinionBars(theme)
+        self.display, self.opinion = EnvView(theme), PolicyOutputBars(theme)
         self.last_score: float | None = None
         heading = row(self.title, self.words)
         heading.setStretch(1, 1)
         self.setLayout(column(heading, row(self.display, self.opinion), margin=10))
 
-    def show_take(self, take: Take, keymap: KeyMap | None, config: RunConfig) -> None:
+    def show_take(self, take: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
         self.last_score = take.score if take.is_over else self.last_score
         last = "" if self.last_score is None else f" · last {format_value(self.last_score)}"
         self.words.setText(f"{counted(take.length, 'step')}, return {format_value(take.score)}{last}")
-        self.display.show_picture(take.picture)
-        self.opinion.show_opinion(take.opinion, keymap, config.algorithm)
+        self.display.show_frame(take.frame)
+        self.opinion.show_policy_output(take.opinion, keymap, config.algorithm)
 
 
-class Theatre(QDialog):
+class PlaybackWindow(QDialog):
     """`offered` is who can be chosen, and `chosen` who plays first."""
 
     def __init__(
@@ -62,8 +64,8 @@ class Theatre(QDialog):
         workspace: Workspace,
         theme: Theme,
         config: RunConfig,
-        offered: list[Performer],
-        chosen: tuple[Performer, ...],
+        offered: list[PlayerSpec],
+        chosen: tuple[PlayerSpec, ...],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Play {short_name(config.env)}")
@@ -71,9 +73,9 @@ class Theatre(QDialog):
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self._workspace, self._config, self._offered = workspace, config, offered
         self._keymap: KeyMap | None = None
-        self._cast, self.seed = Cast((), _FIRST_SEED), _FIRST_SEED
-        self.player = PlayerThread(config, workspace)
-        self.cards, self.boxes = [SeatCard(theme), SeatCard(theme)], [ComboBox(), ComboBox()]
+        self._cast, self.seed = PlayRequest((), _FIRST_SEED), _FIRST_SEED
+        self.player = PlaybackWorker(config, workspace)
+        self.cards, self.boxes = [PlayerCard(theme), PlayerCard(theme)], [ComboBox(), ComboBox()]
         for box, side, first in zip(self.boxes, ("Left", "Right"), (*chosen, None), strict=False):
             box.setAccessibleName(f"{side} player")
             box.addItems([title_of(each) for each in (*offered, *([None] if side == "Right" else []))])
@@ -114,7 +116,7 @@ class Theatre(QDialog):
         self.player.start()
 
     def save_episode(self, path: Path) -> None:
-        self.player.send(Film(path))
+        self.player.send(RecordVideo(path))
         self.note.setText(f"Saving {path.name}…")
         self._offer_tools(False)
 
@@ -127,16 +129,16 @@ class Theatre(QDialog):
 
     def _recast(self, seed: int) -> None:
         places = (box.currentIndex() for box in self.boxes)
-        performers = tuple(self._offered[place] for place in places if place < len(self._offered))
-        performers = performers[: 1 if performers == (Part.PERSON,) * 2 else None]
-        is_new, self._cast, self.seed = performers != self._cast.performers, Cast(performers, seed), seed
+        player_specs = tuple(self._offered[place] for place in places if place < len(self._offered))
+        player_specs = player_specs[: 1 if player_specs == (PlayerKind.USER,) * 2 else None]
+        is_new, self._cast, self.seed = player_specs != self._cast.player_specs, PlayRequest(player_specs, seed), seed
         self.player.send(self._cast)
         self.pause_button.setChecked(False)
         for place, card in enumerate(self.cards if is_new else ()):
-            card.setVisible(place < len(performers))
-            card.title.setText(title_of(performers[place]) if place < len(performers) else "")
+            card.setVisible(place < len(player_specs))
+            card.title.setText(title_of(player_specs[place]) if place < len(player_specs) else "")
             card.last_score = None
-            card.display.show_picture(None)
+            card.display.show_frame(None)
             card.display.show_words(placeholder="Loading…", overlay="")
         self._show_keys()
 
@@ -147,10 +149,10 @@ class Theatre(QDialog):
             self._show_keys()
 
     def _show_keys(self) -> None:
-        keymap = self._keymap if Part.PERSON in self._cast.performers else None
-        for card, performer in zip(self.cards, (*self._cast.performers, None), strict=False):
-            card.display.listen_for(keymap.keys if keymap and performer is Part.PERSON else frozenset())
-            if performer is Part.PERSON:
+        keymap = self._keymap if PlayerKind.USER in self._cast.player_specs else None
+        for card, player_spec in zip(self.cards, (*self._cast.player_specs, None), strict=False):
+            card.display.listen_for(keymap.keys if keymap and player_spec is PlayerKind.USER else frozenset())
+            if player_spec is PlayerKind.USER:
                 card.display.setFocus()
         if keymap:
             self.legend.show_keymap(keymap)
@@ -165,15 +167,15 @@ class Theatre(QDialog):
         self.player.send(HoldKeys(keys))
         self.legend.light(keys)
 
-    def _show_scene(self, scene: Scene) -> None:
+    def _show_scene(self, scene: PlaybackUpdate) -> None:
         if scene.cast != self._cast:
             return
         if scene.seed != self.seed or not self.note.text():
             self.note.setText(f"Seed {scene.seed:,}")
         self.seed = scene.seed
-        for card, performer, take in zip(self.cards, scene.cast.performers, scene.takes, strict=False):
+        for card, player_spec, take in zip(self.cards, scene.cast.player_specs, scene.takes, strict=False):
             card.show_take(take, self._keymap, self._config)
-            is_waiting = scene.waits_for_a_key and performer is Part.PERSON
+            is_waiting = scene.waits_for_a_key and player_spec is PlayerKind.USER
             card.display.show_words(placeholder="", overlay="Press a key to start" if is_waiting else "")
 
     def _offer_tools(self, enabled: bool) -> None:

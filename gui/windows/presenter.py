@@ -11,7 +11,7 @@ from ...core.config.references import short_name
 from ...core.util.formatting import format_value
 from ..curves.metric_info import REWARD
 from ..curves.series import View
-from ..models.run_controller import LiveRun
+from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..panels.env_panel import EnvPanel
 from ..plots.axes import round_step
@@ -42,7 +42,7 @@ class Presenter(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
         self._run: RunModel | None = None
-        self._live: LiveRun | None = None
+        self._live: RunController | None = None
         self._awake = threading.Event()
         self.env, self.chart = EnvPanel(theme), RunChart(REWARD, theme.colors, boldness=2.8)
         self.env.episode.shows_actions = False
@@ -84,15 +84,15 @@ class Presenter(QWidget):
             self._awake = threading.Event()
             threading.Thread(target=_keep_the_screen_on, args=(self._awake,), name="reins-awake", daemon=True).start()
 
-    def show_run(self, run: RunModel | None, live: LiveRun | None) -> None:
+    def show_run(self, run: RunModel | None, live: RunController | None) -> None:
         if run is not self._run:
             for each, change in ((self._run, "disconnect"), (run, "connect")):
                 if each:
-                    getattr(each.picture_changed, change)(self._show_picture)
+                    getattr(each.frame_changed, change)(self._show_frame)
                     getattr(each.status_changed, change)(self._show_state)
         self._run, self._live = run, live
         self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  F11 leaves")
-        self._show_picture()
+        self._show_frame()
         self._redraw()
 
     def show_guide(self, text: str) -> None:
@@ -110,9 +110,9 @@ class Presenter(QWidget):
         self._awake.set()
         self.closed.emit()
 
-    def _show_picture(self) -> None:
+    def _show_frame(self) -> None:
         if self._run and self.isVisible():
-            self.env.show_picture(self._run)
+            self.env.show_frame(self._run)
             self._show_state()
 
     def _show_state(self) -> None:
@@ -126,7 +126,7 @@ class Presenter(QWidget):
         span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
         self.title.setText(f"{run.config.algorithm.title} learns {short_name(run.config.env)}")
         self.figures["Agent"].setText(format_value(status.recent_reward))
-        self.figures["You"].setText(format_value(run.persons_score))
+        self.figures["You"].setText(format_value(run.users_score))
         self.figures["Steps"].setText(f"{status.steps:,}")
         self.env.episode.show_status(status, of_training=not run.take)
         self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))

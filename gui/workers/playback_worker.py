@@ -7,14 +7,14 @@ from PySide6.QtCore import QMetaMethod, QObject, QThread, Signal
 
 from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.playback.client import News, Player
-from ...core.playback.messages import Scene
+from ...core.playback.client import News, PlaybackClient
+from ...core.playback.messages import PlaybackUpdate
 
 
-class PlayerThread(QThread):
+class PlaybackWorker(QThread):
     """Its parent waits for it at the end. Before that, `dismiss` lets it go without waiting."""
 
-    scene_shown = Signal(Scene)
+    scene_shown = Signal(PlaybackUpdate)
     keymap_found = Signal(KeyMap)
     filmed = Signal(object)
     """A `Path`."""
@@ -26,9 +26,9 @@ class PlayerThread(QThread):
     def __init__(self, config: RunConfig, parent: QObject) -> None:
         super().__init__(parent)
         self.setObjectName("reins-player")
-        self._player = Player(config)
+        self._player = PlaybackClient(config)
         self.send = self._player.send
-        self._scenes: deque[Scene] = deque(maxlen=1)
+        self._scenes: deque[PlaybackUpdate] = deque(maxlen=1)
         self._scene_waiting.connect(self._show_newest)
 
     def dismiss(self) -> None:
@@ -47,7 +47,7 @@ class PlayerThread(QThread):
             self.failed.emit(error)
 
     def _tell(self, news: News) -> None:
-        if isinstance(news, Scene):
+        if isinstance(news, PlaybackUpdate):
             self._scenes.append(news)
             self._scene_waiting.emit()
         elif isinstance(news, KeyMap):

@@ -9,19 +9,19 @@ from typing import Any
 from PySide6.QtCore import QObject, QThread, Signal
 
 from ...core.config.run_config import RunConfig
-from ...core.envs.frames import Picture
+from ...core.envs.frames import Frame
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.errors import BadInput
 from ...core.hosts.thread import host_in_thread
-from ...core.protocol.commands import Order
+from ...core.protocol.commands import Message
 from ...core.protocol.job import Job
-from ...core.protocol.link import Answer, Link, PolicyCopy
-from ...core.protocol.update import Bulletin
+from ...core.protocol.link import Link, PolicyCopy, Reply
+from ...core.protocol.update import RunUpdate
 from ...core.runs.folder import RunFolder
 from ...core.runs.marks import Mark
 from ...core.runs.record import RunRecord
 from ...core.runs.status import Status
-from ...core.supervisor.folder_connection import FarRun
+from ...core.supervisor.folder_connection import FolderConnection
 from ..curves.series import curves_of
 from .garbage_collection import freeze_what_is_loaded
 
@@ -35,7 +35,7 @@ class Worker(QThread):
     caught_up = Signal(RunRecord, object)
     """With its `Curves`."""
     status_changed = Signal(Status)
-    answered = Signal(Answer)
+    answered = Signal(Reply)
     points_added = Signal(object)
     """A `dict[str, Points]`."""
     checkpoints_changed = Signal(object)
@@ -48,54 +48,54 @@ class Worker(QThread):
     logged = Signal(str)
     noticed = Signal(str)
     keymap_found = Signal(KeyMap)
-    picture_waiting = Signal()
-    """`take_picture` has one. A busy window skips to the newest, and never works through a backlog."""
+    frame_waiting = Signal()
+    """`take_frame` has one. A busy window skips to the newest, and never works through a backlog."""
     refused = Signal(BadInput)
     """The run could not start."""
 
-    has_keys_and_pictures = True
+    has_keys_and_frames = True
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._pictures: deque[Picture] = deque(maxlen=1)
-        self._early_orders: list[Order] = []
-        self._deliver: Callable[[Order], None] = self._early_orders.append
+        self._frames: deque[Frame] = deque(maxlen=1)
+        self._early_orders: list[Message] = []
+        self._deliver: Callable[[Message], None] = self._early_orders.append
         self._delivery = threading.Lock()
 
-    def send(self, order: Order) -> None:
+    def send(self, order: Message) -> None:
         with self._delivery, suppress(OSError):  # the run may just have ended
             self._deliver(order)
 
-    def take_picture(self) -> Picture | None:
-        return self._pictures.pop() if self._pictures else None
+    def take_frame(self) -> Frame | None:
+        return self._frames.pop() if self._frames else None
 
-    def _deliver_to(self, deliver: Callable[[Order], None]) -> None:
+    def _deliver_to(self, deliver: Callable[[Message], None]) -> None:
         with self._delivery:
             self._deliver = deliver
             for order in self._early_orders:
                 deliver(order)
 
-    def _relay(self, bulletin: Bulletin) -> None:
-        if bulletin.record:
-            self.caught_up.emit(bulletin.record, curves_of(bulletin.record))
+    def _relay(self, update: RunUpdate) -> None:
+        if update.record:
+            self.caught_up.emit(update.record, curves_of(update.record))
         for signal, news in (
-            (self.keymap_found, bulletin.keymap),
-            (self.config_changed, bulletin.config),
-            (self.points_added, bulletin.points),
-            (self.checkpoints_changed, bulletin.checkpoints),
-            *((self.marked, mark) for mark in bulletin.marks),
-            (self.demonstrations_changed, bulletin.demonstrations),
-            (self.policy_copied, bulletin.policy),
-            (self.logged, bulletin.log),
-            (self.noticed, bulletin.notice),
-            *((self.answered, answer) for answer in bulletin.answers),
+            (self.keymap_found, update.keymap),
+            (self.config_changed, update.config),
+            (self.points_added, update.points),
+            (self.checkpoints_changed, update.checkpoints),
+            *((self.marked, mark) for mark in update.marks),
+            (self.demonstrations_changed, update.demonstrations),
+            (self.policy_copied, update.policy),
+            (self.logged, update.log),
+            (self.noticed, update.notice),
+            *((self.answered, answer) for answer in update.answers),
         ):
             if news:
                 signal.emit(news)
-        if bulletin.picture:
-            self._pictures.append(bulletin.picture)
-            self.picture_waiting.emit()
-        self.status_changed.emit(bulletin.status)
+        if update.frame:
+            self._frames.append(update.frame)
+            self.frame_waiting.emit()
+        self.status_changed.emit(update.status)
 
 
 class TrainingWorker(Worker):
@@ -129,9 +129,9 @@ class RelayWorker(Worker):
             self._deliver_to(self._channel.send)
             while not self.isInterruptionRequested():
                 if self._channel.poll(_POLL_SECONDS):
-                    if (bulletin := self._channel.recv()) is None:
+                    if (update := self._channel.recv()) is None:
                         break
-                    self._relay(bulletin)
+                    self._relay(update)
         with self._delivery:
             self._channel.close()
 
@@ -139,12 +139,12 @@ class RelayWorker(Worker):
 class FolderWorker(Worker):
     """Follows and steers a run through its folder alone: one in a queue, or on another machine."""
 
-    has_keys_and_pictures = False
+    has_keys_and_frames = False
 
     def __init__(self, folder: RunFolder, parent: QObject) -> None:
         super().__init__(parent)
         self.setObjectName("reins-folder")
-        self._run = FarRun(folder, self.isInterruptionRequested)
+        self._run = FolderConnection(folder, self.isInterruptionRequested)
 
     def run(self) -> None:
         self._deliver_to(self._run.send)

@@ -44,9 +44,9 @@ class Visitor:
         columns, rows = np.flatnonzero(white.mean(0) > 0.2), np.flatnonzero(white.mean(1) > 0.2)
         if not (len(columns) and len(rows)):
             return None
-        picture = small.crop((columns[0], rows[0], columns[-1], rows[-1])).filter(ImageFilter.MaxFilter(5))
-        car = np.nonzero(np.asarray(picture) < 8)[1]
-        return car.mean() / picture.width if len(car) else None
+        frame = small.crop((columns[0], rows[0], columns[-1], rows[-1])).filter(ImageFilter.MaxFilter(5))
+        car = np.nonzero(np.asarray(frame) < 8)[1]
+        return car.mean() / frame.width if len(car) else None
 
     def watch(self, condition):
         self.screen.wait_for(lambda: condition(self.look()), poll=0.02)
@@ -55,7 +55,7 @@ class Visitor:
         until = time.monotonic() + seconds
         self.watch(lambda _: time.monotonic() > until)
 
-    def shoot(self, name):
+    def capture(self, name):
         if self.shots:
             self.image.save(self.shots / f"{name}.png")
 
@@ -73,7 +73,7 @@ class Visitor:
             if 0.0005 < abs(moved) < 0.2 and (wanted := "Right" if moved > 0 else "Left") != held:
                 self.screen.do("keyup", held, "keydown", held := wanted)
             if 200 < status["person_steps"] < 230:
-                self.shoot("driving")
+                self.capture("driving")
         self.screen.do("keyup", held)
 
 
@@ -94,7 +94,7 @@ def main():
             screen.focus("Presenter")
             screen.wait_for(lambda: status_of(run)["state"] == "paused")
             visitor.wait(READING_SECONDS)
-            visitor.shoot("invitation")
+            visitor.capture("invitation")
             visitor.drive(run)
             handed_back = time.monotonic()
             visitor.watch(lambda place: place is not None and place < 0.6)
@@ -103,7 +103,7 @@ def main():
             print(f"{seconds:.0f} s from the click to the flag, the last {time.monotonic() - handed_back:.0f} s alone.")
             print("The player scored", *(each.score for each in list_demonstrations(RunFolder(run))))
             visitor.wait(4)
-            visitor.shoot("success")
+            visitor.capture("success")
             screen.do("key", "F11")
             screen.process.terminate()
             screen.process.wait(30)

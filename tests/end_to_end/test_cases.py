@@ -23,18 +23,18 @@ BRISK = ("--set=n_steps=512", "--set=n_epochs=1", "--set=batch_size=256", "--set
 
 
 class Case:
-    def __init__(self, person, folder, stack):
-        self.person, self.path, self.folder, self._stack = person, folder / "run", RunFolder(folder / "run"), stack
+    def __init__(self, user, folder, stack):
+        self.user, self.path, self.folder, self._stack = user, folder / "run", RunFolder(folder / "run"), stack
         self._terminal = folder / "terminal.txt"
 
     def start(self, *arguments):
         output = self._stack.enter_context(self._terminal.open("w"))
         options = {"stdout": output, "stderr": subprocess.STDOUT, "cwd": self.path.parent}
         self.process = self._stack.enter_context(started(*arguments, **options))
-        self.person.wait_for(lambda: self.folder.status.exists() or self.process.poll() is not None)
+        self.user.wait_for(lambda: self.folder.status.exists() or self.process.poll() is not None)
         assert self.folder.status.exists(), self.printed
-        self.person.window.workspace.open(self.folder)
-        self.person.wait_for(lambda: self.person.run)
+        self.user.window.workspace.open(self.folder)
+        self.user.wait_for(lambda: self.user.run)
 
     def train(self, env, *options):
         self.start("train", "--out", self.path, "--env", env if "/" in str(env) else f"{TROUBLED}:{env}", *options)
@@ -61,15 +61,15 @@ class Case:
         def shown():
             found = (each for each in self.status.findings if each.code == code and severity in (None, each.severity))
             finding = next(found, None)
-            labels = {each.text() for each in self.person.page.details.findings.findChildren(QLabel)}
+            labels = {each.text() for each in self.user.page.details.findings.findChildren(QLabel)}
             return finding and f"{finding.severity} [{code}]" in self.printed and {code} <= labels and finding
 
-        self.person.wait_for(lambda: shown() or (self.process.poll() is not None and code not in self.printed))
+        self.user.wait_for(lambda: shown() or (self.process.poll() is not None and code not in self.printed))
         assert shown(), self.printed
         return shown()
 
     def end(self, state="finished"):
-        self.person.wait_for(lambda: self.process.poll() is not None and self.person.run.status.state.is_over)
+        self.user.wait_for(lambda: self.process.poll() is not None and self.user.run.status.state.is_over)
         assert (self.status.state, self.process.returncode) == (state, int(state == "failed")), self.printed
 
     def ctl(self, *words):
@@ -80,9 +80,9 @@ class Case:
 
 
 @pytest.fixture
-def case(person, tmp_path):
+def case(user, tmp_path):
     with ExitStack() as stack:
-        yield Case(person, tmp_path, stack)
+        yield Case(user, tmp_path, stack)
 
 
 def test_rover_loads_its_own_core_and_plots_its_info(case):
@@ -91,8 +91,8 @@ def test_rover_loads_its_own_core_and_plots_its_info(case):
     assert not case.warnings
     assert 0 < case.metrics["info/hit_wall"]["value"].max() < 1
     assert case.metrics["info/distance/max"]["value"].max() == 1
-    case.person.wait_for(
-        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.person.page.board.small_topics}
+    case.user.wait_for(
+        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.user.page.board.small_topics}
     )
 
 
@@ -100,12 +100,12 @@ def test_walk_raises_no_warning(case):
     case.train("Walk", "--steps=2048", *BRISK)
     case.end()
     assert not case.status.findings
-    assert not case.person.page.banner.isVisible()
+    assert not case.user.page.banner.isVisible()
 
 
 def test_no_control_resets_an_episode(case):
     case.train("NoEarlyReset", "--steps=1e6", *BRISK)
-    case.person.wait_for(lambda: case.status.steps)
+    case.user.wait_for(lambda: case.status.steps)
     for words in (["pause"], ["checkpoint"], ["evaluate"], ["takeover"], ["act", "[1]"], ["handback"], ["resume"]):
         case.ctl(*words)
     case.ctl("set", f"steps={case.status.steps + 1500}")
@@ -117,9 +117,9 @@ def test_no_control_resets_an_episode(case):
 def test_slow_is_not_stuck(case):
     case.train("Slow", "--steps=10", "--set=watch.probe=false")
     assert "2,048" in case.finding("budget-rounded").message
-    case.person.wait_for(lambda: case.person.run.status.steps > 110)  # longer than any stall takes to show
+    case.user.wait_for(lambda: case.user.run.status.steps > 110)  # longer than any stall takes to show
     before = case.status.steps
-    case.person.press("Ctrl+.")
+    case.user.press("Ctrl+.")
     case.end("stopped")
     assert case.status.steps - before < 30  # three seconds of its steps
     assert not case.warnings
@@ -142,19 +142,19 @@ def test_a_dead_sensor_is_found_and_force_stop_keeps_the_model(case, capsys):
     stall = case.finding("stalled")
     line = next(n for n, text in enumerate(TROUBLED.read_text().splitlines(), 1) if "self.frames.get()" in text)
     assert f"while collecting, at troubled.py, line {line}: " in stall.message
-    assert "frames.get()" in case.person.page.banner.message.text()
-    case.person.wait_for(lambda: (case.person.figure("phase"), case.person.figure("time")) == ("Stuck", "–"))
+    assert "frames.get()" in case.user.page.banner.message.text()
+    case.user.wait_for(lambda: (case.user.figure("phase"), case.user.figure("time")) == ("Stuck", "–"))
 
     case.ctl("stack")
     assert f'troubled.py", line {line}, in observe' in capsys.readouterr().out
     QApplication.clipboard().clear()
-    case.person.press("Ctrl+Shift+C")
-    case.person.wait_for(QApplication.clipboard().text)
+    case.user.press("Ctrl+Shift+C")
+    case.user.wait_for(QApplication.clipboard().text)
     for part in ("[stalled]", "## Stack", "env: ", "stable_baselines3 2.", "## End of the log"):
         assert part in QApplication.clipboard().text()
 
-    case.person.click(case.person.page.banner.remedy)
-    case.person.answer("Force stop")
+    case.user.click(case.user.page.banner.remedy)
+    case.user.answer("Force stop")
     case.end("stopped")
     assert case.newest_model().num_timesteps == case.status.steps > 1024
 
@@ -178,16 +178,16 @@ def test_a_simulator_gets_its_settings_from_the_fix_and_then_trains(case):
     case.train("LiveLink", "--steps=1e6", "--set=eval.every=512", *BRISK)
     assert "simulator.single_instance" in case.finding("exception").message
     case.end("failed")
-    case.person.click(case.person.page.banner.remedy)
-    case.person.wait_for(lambda: case.status.state == "running" and case.status.best_eval is not None)
+    case.user.click(case.user.page.banner.remedy)
+    case.user.wait_for(lambda: case.status.state == "running" and case.status.best_eval is not None)
     case.ctl("pause")
     time.sleep(1.5)  # the link drops after a second of silence
     case.ctl("resume")
     case.ctl("evaluate")
     case.ctl("stop")
-    case.person.wait_for_end()
+    case.user.wait_for_end()
     assert (case.status.state, case.warnings) == ("stopped", [])
-    assert (case.person.run.config.simulator.keepalive, case.person.run.config.simulator.single_instance) == (
+    assert (case.user.run.config.simulator.keepalive, case.user.run.config.simulator.single_instance) == (
         "ping",
         True,
     )
@@ -208,7 +208,7 @@ def test_a_native_crash_is_reported_and_again_after_a_resume(case, options):
     for attempt in range(2):
         if attempt:
             case.start("resume", case.path)
-            case.person.wait_for(lambda: case.process.poll() is not None)
+            case.user.wait_for(lambda: case.process.poll() is not None)
             assert "from step 0" in case.printed
         finding = case.finding("crashed")
         case.end("failed")
@@ -230,10 +230,10 @@ def test_offset_actions_are_rescaled_by_the_fix(case):
     case.train("OffsetActions", "--steps=512", *BRISK)
     assert "clipped to 5" in case.finding("action-range").message
     case.end()
-    case.person.click(case.person.page.banner.remedy)
-    case.person.wait_for(lambda: case.person.run.folder != case.folder)
-    case.person.wait_for_end()
-    status = case.person.run.status
+    case.user.click(case.user.page.banner.remedy)
+    case.user.wait_for(lambda: case.user.run.folder != case.folder)
+    case.user.wait_for_end()
+    status = case.user.run.status
     assert (status.state, status.findings) == ("finished", ())
     assert np.max(status.action_spread) < 0.5 < np.max(case.status.action_spread)
 
@@ -254,12 +254,12 @@ def test_a_plain_script_is_steered_and_prints_the_same_digest(case, tmp_path):
     script = CASES / "plain_script.py"
     with subprocess.Popen([sys.executable, script, tmp_path / "alone", "10000"], stdout=subprocess.PIPE) as alone:
         case.start("run", "--out", case.path, script, "watched", "10000")
-        case.person.wait_for(lambda: case.status.steps)
+        case.user.wait_for(lambda: case.status.steps)
         for verb in ("pause", "checkpoint", "step", "resume"):
             case.ctl(verb)
         case.end()
         assert alone.stdout.read().decode() in case.printed
-    assert case.person.run.picture
+    assert case.user.run.frame
     assert case.metrics["eval/mean_reward"]["step"].tolist() == [10_000]
     assert {each.name for each in (tmp_path / "watched").iterdir()} == {
         each.name for each in (tmp_path / "alone").iterdir()

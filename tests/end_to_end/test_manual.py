@@ -19,7 +19,7 @@ from sb3_reins.core.cli.batch import request_from
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import read_settings
 from sb3_reins.core.supervisor.notifications import read_alert_settings, settings_file
-from sb3_reins.gui.app.single_instance import Doorbell
+from sb3_reins.gui.app.single_instance import SingleInstance
 
 PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").glob("*.md"))]
 TINY = ["--steps", "64", "--set", "eval.every=0", "--set", "watch.probe=false"]
@@ -62,13 +62,13 @@ def project(tmp_path, monkeypatch):
     write_sb3_logs(tmp_path / "logs", ["csv"], [1, 2])
 
 
-def obey(words, person, doorbell):
+def obey(words, user, single_instance):
     verb, words = words[0], [os.path.expanduser(each) for each in words if each != "--window"]  # noqa: PTH111
     if verb == "open":
         opened = []
-        doorbell.rung.connect(opened.append)
+        single_instance.rung.connect(opened.append)
         with started(*words) as process:
-            person.wait_for(lambda: process.poll() is not None)
+            user.wait_for(lambda: process.poll() is not None)
         return process.returncode or not opened
     if verb == "ctl":
         with training(Path("live").resolve(), "--env", "CartPole-v1", "--steps", "1e9"):
@@ -89,14 +89,14 @@ def obey(words, person, doorbell):
 
 
 @pytest.mark.parametrize("page", [each for each in PAGES if commands(each)], ids=lambda page: page.name)
-def test_the_commands_work(page, project, person):
-    doorbell = Doorbell()
-    doorbell.hand_over_or_listen(None)
+def test_the_commands_work(page, project, user):
+    single_instance = SingleInstance()
+    single_instance.hand_over_or_listen(None)
     if any("RUN" in words for words in commands(page)):
         shutil.copytree(run(env="CartPole-v1", steps=64, n_steps=64, n_epochs=1).folder.path, "RUN")
     for words in commands(page):
-        assert not obey(words, person, doorbell), words
-    doorbell.close()
+        assert not obey(words, user, single_instance), words
+    single_instance.close()
 
 
 def test_the_settings_are_understood(tmp_path, home):

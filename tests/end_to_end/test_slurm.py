@@ -10,7 +10,7 @@ from stable_baselines3 import PPO
 from terminal import started, status_of
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.batches.request import Request
+from sb3_reins.core.batches.request import BatchRequest
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
 
@@ -28,7 +28,7 @@ class Gate(CartPoleEnv):
 
 @pytest.mark.long
 @pytest.mark.timeout(420)
-def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(person, tmp_path, capsys):
+def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(user, tmp_path, capsys):
     (tmp_path / "gate.py").write_text(GATE)
     settings = {"env": str(tmp_path / "gate.py"), "steps": 6400, "n_steps": 128, "batch_size": 128, "n_epochs": 1}
     command = [
@@ -45,33 +45,33 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
     with one_node_cluster():
         assert main([*command, "--set", "slurm.partition=nowhere"]) == 1
         assert "nvalid partition" in capsys.readouterr().err
-        held = Request({"env": "CartPole-v1", "slurm.options": {"hold": True}}, [0, 1], {}, "slurm")
+        held = BatchRequest({"env": "CartPole-v1", "slurm.options": {"hold": True}}, [0, 1], {}, "slurm")
         stopped, cancelled = (each.folder for each in held.start_in_the_background().members)
         assert main(["ctl", str(stopped.path), "stop"]) == 0
         slurm("scancel", status_of(cancelled.path).job)
         assert not slurm("squeue", "--noheader")
         with started(*command, "--set", "slurm.partition=main", "--set", "slurm.time=20m") as process:
-            person.wait_for(lambda: status_of(runs[0]).steps and status_of(runs[1]).steps)
+            user.wait_for(lambda: status_of(runs[0]).steps and status_of(runs[1]).steps)
             assert slurm("squeue", "-h", "-j", status_of(runs[4]).job, "-o", "%P %l %T") == "main 20:00 PENDING"
 
             (runs[0] / "control" / "channel.json").unlink()  # as from another machine, where only files reach it
-            person.window.workspace.open_paths([runs[0]])
-            person.wait_for(lambda: person.run and person.run.status.steps)
-            assert "another machine" in person.window.controls["takeover"].toolTip()
-            person.press("P")
-            person.wait_for(lambda: person.figure("phase") == "Paused")
-            person.press("Ctrl+S")
-            person.wait_for(lambda: any(each.kind == "manual" for each in person.run.checkpoints))
+            user.window.workspace.open_paths([runs[0]])
+            user.wait_for(lambda: user.run and user.run.status.steps)
+            assert "another machine" in user.window.controls["takeover"].toolTip()
+            user.press("P")
+            user.wait_for(lambda: user.figure("phase") == "Paused")
+            user.press("Ctrl+S")
+            user.wait_for(lambda: any(each.kind == "manual" for each in user.run.checkpoints))
 
             with subprocess.Popen(["scancel", "--signal=USR2", status_of(runs[0]).job]) as warning:  # of a time limit
-                person.wait_for(lambda: person.figure("phase") == "Queued")
+                user.wait_for(lambda: user.figure("phase") == "Queued")
                 warning.kill()  # it would try again for as long as the job lives
             slurm("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
-            person.wait_for(lambda: status_of(runs[1]).state == "queued")
+            user.wait_for(lambda: status_of(runs[1]).state == "queued")
             (tmp_path / "open").touch()
-            person.qtbot.waitUntil(lambda: process.poll() is not None, timeout=300_000)
+            user.qtbot.waitUntil(lambda: process.poll() is not None, timeout=300_000)
             assert process.returncode == 0
-            person.wait_for(lambda: status_of(cancelled.path).state == "failed")
+            user.wait_for(lambda: status_of(cancelled.path).state == "failed")
             assert "has left Slurm's queue" in status_of(cancelled.path).findings[0].message
 
     assert [status_of(each).state for each in runs] == ["finished"] * 5
@@ -80,7 +80,7 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(pers
     requeued = PPO.load(runs[1] / "final" / "model.zip").policy.state_dict()
     assert all(torch.equal(undisturbed[key], requeued[key]) for key in undisturbed)
 
-    person.window.workspace.open_paths([tmp_path / "out"])
-    person.wait_for(lambda: person.window.workspace.comparison.paths)
-    board = person.window.pages.compare_page.board
-    person.wait_for(lambda: [each.count for each in board.chart(board.large_topic).strokes if each.band] == [5])
+    user.window.workspace.open_paths([tmp_path / "out"])
+    user.wait_for(lambda: user.window.workspace.comparison.paths)
+    board = user.window.pages.compare_page.board
+    user.wait_for(lambda: [each.count for each in board.chart(board.large_topic).strokes if each.band] == [5])

@@ -1,1 +1,1 @@
-from gui_fixtures import application, host, launch, person  # noqa: F401
+from gui_fixtures import application, host, launch, user  # noqa: F401

@@ -37,8 +37,8 @@ def rows(tree):
     return [[item.text(column) for column in range(tree.columnCount())] for item in items]
 
 
-def strokes(person):
-    board = person.window.pages.compare_page.board
+def strokes(user):
+    board = user.window.pages.compare_page.board
     board.redraw()
     return board.chart(board.large_topic).strokes
 
@@ -47,11 +47,11 @@ def strokes(person):
 def compared(launch):
     seeds(0.9, [0, 10, 20, 30, 1000])
     seeds(0.5, [1, 3])
-    person = launch()
-    person.wait_for(lambda: len(person.listed) == 7)
-    person.press("Ctrl+Shift+A")
-    person.wait_for(lambda: not person.window.workspace.comparison.is_loading)
-    return person
+    user = launch()
+    user.wait_for(lambda: len(user.listed) == 7)
+    user.press("Ctrl+Shift+A")
+    user.wait_for(lambda: not user.window.workspace.comparison.is_loading)
+    return user
 
 
 def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compared):
@@ -119,90 +119,90 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
 def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     first, *_ = seeds(0.9, [1, 2, 3])
-    person = launch()
-    person.wait_for(lambda: person.listed == ["g0.9_3", "g0.9_2", "g0.9_1"])
-    person.click_run("g0.9_1")
-    person.wait_for(lambda: person.run)
-    person.press("Shift+F2")
-    dialog = person.dialog(LabelsDialog)
+    user = launch()
+    user.wait_for(lambda: user.listed == ["g0.9_3", "g0.9_2", "g0.9_1"])
+    user.click_run("g0.9_1")
+    user.wait_for(lambda: user.run)
+    user.press("Shift+F2")
+    dialog = user.dialog(LabelsDialog)
     QTest.keyClicks(dialog.name, "<i>mine</i>")
     QTest.keyClicks(dialog.tags, "paper, fig 2")
     QTest.keyClicks(dialog.note, "<img src=x> lucky")
     dialog.color.setCurrentText("Wine")
-    person.confirm(dialog.save_button)
-    person.wait_for(lambda: person.listed[2] == "<i>mine</i>")
-    runs = person.window.run_list
+    user.confirm(dialog.save_button)
+    user.wait_for(lambda: user.listed[2] == "<i>mine</i>")
+    runs = user.window.run_list
     assert "&lt;img src=x&gt; lucky" in runs.rows.index(2).data(Qt.ItemDataRole.ToolTipRole)
-    assert (find_run("<i>mine</i>"), person.window.windowTitle()) == (first, "<i>mine</i> – Reins")
+    assert (find_run("<i>mine</i>"), user.window.windowTitle()) == (first, "<i>mine</i> – Reins")
     for words, found in (("#paper LUCKY", 1), ("finished", 3), ("failed", 0), ("", 3)):
         runs.search.setText(words)
-        assert len(person.listed) == found
+        assert len(user.listed) == found
     runs.order.setCurrentText("Name")
-    assert person.listed == ["<i>mine</i>", "g0.9_2", "g0.9_3"]
+    assert user.listed == ["<i>mine</i>", "g0.9_2", "g0.9_3"]
 
-    for name in person.listed[:2]:
-        person.click_run(name, x=14)
-    person.wait_for(lambda: len(strokes(person)) == 1 and strokes(person)[0].count == 2)
-    assert strokes(person)[0].bundle.look.own_color == "#882255"
-    person.click_run("g0.9_2")
-    person.wait_for(lambda: person.run)
-    person.press("Ctrl+Shift+Delete")
-    person.answer("Move to the trash")
-    person.wait_for(lambda: person.listed == ["<i>mine</i>", "g0.9_3"])
-    assert (person.run, person.window.workspace.comparison.ticked) == (None, [first.path])
+    for name in user.listed[:2]:
+        user.click_run(name, x=14)
+    user.wait_for(lambda: len(strokes(user)) == 1 and strokes(user)[0].count == 2)
+    assert strokes(user)[0].bundle.look.own_color == "#882255"
+    user.click_run("g0.9_2")
+    user.wait_for(lambda: user.run)
+    user.press("Ctrl+Shift+Delete")
+    user.answer("Move to the trash")
+    user.wait_for(lambda: user.listed == ["<i>mine</i>", "g0.9_3"])
+    assert (user.run, user.window.workspace.comparison.ticked) == (None, [first.path])
     assert (tmp_path / "data" / "Trash" / "files" / "g0.9_2" / "status.json").exists()
 
 
-def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(person, tmp_path):
+def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(user, tmp_path):
     theirs, (ours,) = tmp_path / "theirs", seeds(0.9, [5])
     write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160])
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(each) for each in (theirs, ours.path)])
     drop = QPointF(), Qt.DropAction.CopyAction, urls, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    person.window.dropEvent(QDropEvent(*drop))
-    person.wait_for(lambda: person.window.workspace.comparison.paths and len(strokes(person)) == 2)
-    assert [(each.metric, each.line[1][-1]) for each in strokes(person)] == [(MEAN, 20), ("episode/reward", 5)]
+    user.window.dropEvent(QDropEvent(*drop))
+    user.wait_for(lambda: user.window.workspace.comparison.paths and len(strokes(user)) == 2)
+    assert [(each.metric, each.line[1][-1]) for each in strokes(user)] == [(MEAN, 20), ("episode/reward", 5)]
     write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160, 240])
     write_sb3_logs(theirs / "a" / "PPO_2", ["json"], [80])
-    person.wait_for(lambda: strokes(person)[0].line[1][-1] == 30 and "a/PPO_2" in person.listed)
-    person.click_run("a/PPO_2")
-    person.wait_for(lambda: person.window.pages.compare_page.title.text() == "a/PPO_2")
-    person.press("Ctrl+Shift+Delete")
-    person.answer("Take off")
-    person.wait_for(lambda: "a/PPO_2" not in person.listed)
+    user.wait_for(lambda: strokes(user)[0].line[1][-1] == 30 and "a/PPO_2" in user.listed)
+    user.click_run("a/PPO_2")
+    user.wait_for(lambda: user.window.pages.compare_page.title.text() == "a/PPO_2")
+    user.press("Ctrl+Shift+Delete")
+    user.answer("Take off")
+    user.wait_for(lambda: "a/PPO_2" not in user.listed)
     assert [each.name for each in (theirs / "a" / "PPO_2").iterdir()] == ["progress.json"]
 
 
 def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
-    person = launch()
-    person.press("Ctrl+Shift+B")
-    dialog = person.dialog(BatchDialog)
+    user = launch()
+    user.press("Ctrl+Shift+B")
+    dialog = user.dialog(BatchDialog)
     dialog.env_box.setCurrentText("CartPole-v1")
-    person.type_into(dialog, steps="64", n_steps="64", **{"eval.every": "0"})
+    user.type_into(dialog, steps="64", n_steps="64", **{"eval.every": "0"})
     QTest.keyClicks(dialog.batch_fields["seeds"].line, "7")
     QTest.keyClicks(dialog.batch_fields["parallel"].line, "1")
     dialog.grid_box.setPlainText("gamma=0.5,7")
     assert "correct: grid" in dialog.verdict.text()
     dialog.grid_box.setPlainText("gamma=0.5,0.7")
-    person.wait_for(lambda: dialog.start_button.isEnabled() and dialog.start_button.text() == "Start 2 runs")
-    person.confirm(dialog.start_button)
-    person.wait_for(lambda: len(person.window.workspace.comparison.paths) == 2)
-    assert person.window.close()
+    user.wait_for(lambda: dialog.start_button.isEnabled() and dialog.start_button.text() == "Start 2 runs")
+    user.confirm(dialog.start_button)
+    user.wait_for(lambda: len(user.window.workspace.comparison.paths) == 2)
+    assert user.window.close()
     assert "queued" in [status_of(each.path).state for each in list_runs()]
-    person.wait_for(lambda: [each.status.state for each in list_runs()] == ["finished"] * 2)
+    user.wait_for(lambda: [each.status.state for each in list_runs()] == ["finished"] * 2)
 
 
-def test_logs_are_smoothed_sorted_and_named_whole(person, tmp_path):
+def test_logs_are_smoothed_sorted_and_named_whole(user, tmp_path):
     for name, high in (("exp_1", 2), ("exp_2", 4)):
         lines = (f"{step},{step % 2 * high}\n" for step in range(1, 1001))
         (tmp_path / "logs" / name).mkdir(parents=True)
         (tmp_path / "logs" / name / "progress.csv").write_text(
             f"time/total_timesteps,{MEAN}\n{''.join(lines)}1001,{high}\n"
         )
-    workspace, page = person.window.workspace, person.window.pages.compare_page
+    workspace, page = user.window.workspace, user.window.pages.compare_page
     workspace.open_paths([tmp_path / "logs"])
-    person.wait_for(lambda: workspace.comparison.paths and not workspace.comparison.is_loading)
-    assert [each.line[1][100:] for each in strokes(person)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]
+    user.wait_for(lambda: workspace.comparison.paths and not workspace.comparison.is_loading)
+    assert [each.line[1][100:] for each in strokes(user)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]
     assert page.settings.columnWidth(0) >= page.settings.sizeHintForColumn(0)
     assert sorted(workspace.comparison.runs, key=ORDERS["Best score"])[0].name.endswith("exp_2")
 

@@ -54,66 +54,66 @@ def faults_of(window):
                 yield text, "clipped"
 
 
-def test_every_page_and_dialog_is_named_reachable_and_whole(person):
-    window, faults = person.window, []
+def test_every_page_and_dialog_is_named_reachable_and_whole(user):
+    window, faults = user.window, []
 
     def look_at_dialogs(*shortcuts):
         for shortcut in shortcuts:
-            person.press(shortcut)
-            person.wait_for(lambda: any(each.isVisible() for each in window.findChildren(QDialog)))
-            dialog = person.dialog(QDialog)
+            user.press(shortcut)
+            user.wait_for(lambda: any(each.isVisible() for each in window.findChildren(QDialog)))
+            dialog = user.dialog(QDialog)
             for bar in dialog.findChildren(QTabBar) or [None]:
                 for index in range(bar.count() if bar else 1):
                     bar and bar.setCurrentIndex(index)
                     faults.extend((shortcut, *each) for each in faults_of(dialog))
             dialog.reject()
-            person.come_back()
+            user.come_back()
 
     faults += faults_of(window)
     look_at_dialogs("Ctrl+N", "Ctrl+Shift+B", "F9", "Ctrl+Shift+H")
-    person.train(n_steps=64, **{"eval.every": 64, "eval.episodes": 1})
-    person.wait_for(lambda: person.run.checkpoints and person.run.keymap and "train/loss" in person.run.series)
-    person.press("P")
-    for index in range(person.page.details.tabs.count()):
-        person.page.details.tabs.setCurrentIndex(index)
+    user.train(n_steps=64, **{"eval.every": 64, "eval.episodes": 1})
+    user.wait_for(lambda: user.run.checkpoints and user.run.keymap and "train/loss" in user.run.series)
+    user.press("P")
+    for index in range(user.page.details.tabs.count()):
+        user.page.details.tabs.setCurrentIndex(index)
         faults += faults_of(window)
     look_at_dialogs("Ctrl+,", "Ctrl+K", "Shift+F2", "Ctrl+B", "Ctrl+Shift+T", "Ctrl+Shift+P")
     stored_run("other", {"episode/reward": ([1, 2], [1, 2])})
-    person.wait_for(lambda: len(person.listed) == 2)
-    person.press("Ctrl+Shift+A")
-    person.wait_for(lambda: not window.workspace.comparison.is_loading)
+    user.wait_for(lambda: len(user.listed) == 2)
+    user.press("Ctrl+Shift+A")
+    user.wait_for(lambda: not window.workspace.comparison.is_loading)
     faults += faults_of(window)
     look_at_dialogs("F7")
     assert not faults, "\n".join(dict.fromkeys(map(str, faults)))
 
 
-def test_the_presenter_can_be_left_when_no_run_is_open(person):
-    person.train(n_steps=64)
-    window = person.window
+def test_the_presenter_can_be_left_when_no_run_is_open(user):
+    user.train(n_steps=64)
+    window = user.window
     window.controls["present"].trigger()
     window.controls["presets"].trigger()
-    assert window.presenting.is_on_stage
+    assert window.presenting.is_presenting
     window.controls["present"].trigger()
-    assert not window.presenting.is_on_stage
-    person.wait_for(lambda: not window.controls["present"].isEnabled())
+    assert not window.presenting.is_presenting
+    user.wait_for(lambda: not window.controls["present"].isEnabled())
 
 
-def test_escape_leaves_a_search_box_even_while_driving(person):
-    person.train(n_steps=64)
-    person.press("T")
-    person.wait_for(lambda: person.window.workspace.live.driving)
-    (box := person.window.pages.board.filter).setFocus()
+def test_escape_leaves_a_search_box_even_while_driving(user):
+    user.train(n_steps=64)
+    user.press("T")
+    user.wait_for(lambda: user.window.workspace.live.driving)
+    (box := user.window.pages.board.filter).setFocus()
     QTest.keyClicks(box, "loss")
-    person.key("Escape", down=True)
+    user.key("Escape", down=True)
     assert (box.text(), box.hasFocus()) == ("", False)
 
 
-def test_the_small_charts_show_their_whole_titles(person):
-    person.train(n_steps=64, steps=192)
-    person.wait_for_end()
-    board = person.page.board
-    person.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_topics])
-    person.qtbot.wait(600)
+def test_the_small_charts_show_their_whole_titles(user):
+    user.train(n_steps=64, steps=192)
+    user.wait_for_end()
+    board = user.page.board
+    user.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_topics])
+    user.qtbot.wait(600)
     titles = [each.heading[0] for each in board.charts.values() if each.isVisible()]
     assert len(titles) > 4
     assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]

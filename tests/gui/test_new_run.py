@@ -7,10 +7,10 @@ from sb3_reins.gui.dialogs.new_run import NewRunDialog
 
 
 @pytest.fixture
-def dialog(person):
-    person.press("Ctrl+N")
-    dialog = person.window.findChild(NewRunDialog)
-    person.wait_for(dialog.start_button.isEnabled)
+def dialog(user):
+    user.press("Ctrl+N")
+    dialog = user.window.findChild(NewRunDialog)
+    user.wait_for(dialog.start_button.isEnabled)
     return dialog
 
 
@@ -23,7 +23,7 @@ def offered(dialog):
     return [dialog.algo_box.itemText(index) for index in range(dialog.algo_box.count())]
 
 
-def test_only_algorithms_that_fit_are_offered(person, dialog):
+def test_only_algorithms_that_fit_are_offered(user, dialog):
     assert offered(dialog) == ["PPO", "A2C", "DQN", "QRDQN", "TRPO", "RecurrentPPO"]
     dialog.algo_box.setCurrentText("DQN")
     field = dialog.fields["hyperparams.buffer_size"]
@@ -31,7 +31,7 @@ def test_only_algorithms_that_fit_are_offered(person, dialog):
 
     dialog.env_box.setCurrentText("LunarLander-v3")
     retype(dialog.fields["hyperparams.env_kwargs"].line, "dict(continuous=True)")
-    person.wait_for(dialog.start_button.isEnabled)
+    user.wait_for(dialog.start_button.isEnabled)
     assert offered(dialog) == ["PPO", "A2C", "SAC", "TD3", "DDPG", "TQC", "TRPO", "CrossQ", "RecurrentPPO"]
     assert dialog.settings() == {
         "env": "LunarLander-v3",
@@ -40,7 +40,7 @@ def test_only_algorithms_that_fit_are_offered(person, dialog):
     }
 
 
-def test_it_validates_as_you_type(person, dialog):
+def test_it_validates_as_you_type(user, dialog):
     steps, gamma = dialog.fields["steps"], dialog.fields["hyperparams.gamma"]
     retype(steps.line, "10")
     assert steps.note.text() == "10 steps becomes 2,048: PPO collects whole rollouts"
@@ -57,20 +57,20 @@ def test_it_validates_as_you_type(person, dialog):
     assert dialog.env_field.note.text().endswith("Did you mean Pendulum-v1?")
     assert not dialog.start_button.isEnabled()
     dialog.env_box.setCurrentText("Blackjack-v1")
-    person.wait_for(lambda: dialog.env_field.note.text().startswith("Observes 3 choices"))
+    user.wait_for(lambda: dialog.env_field.note.text().startswith("Observes 3 choices"))
     assert dialog.start_button.isEnabled()
 
 
-def test_each_preset_fills_the_form_with_itself(person, dialog):
+def test_each_preset_fills_the_form_with_itself(user, dialog):
     for index, preset in enumerate(presets(), start=1):
         dialog.preset_box.setCurrentIndex(index)
-        person.wait_for(dialog.start_button.isEnabled)
+        user.wait_for(dialog.start_button.isEnabled)
         assert parse_config(dialog.settings()) == parse_config(preset.settings)
 
 
-def test_start_trains_what_was_typed(person, dialog):
+def test_start_trains_what_was_typed(user, dialog):
     retype(dialog.fields["steps"].line, "1e2")
     retype(dialog.fields["hyperparams.n_steps"].line, "64")
-    person.click(dialog.start_button)
-    person.wait_for_end()
-    assert (person.figure("phase"), person.figure("steps")) == ("Finished", "128")
+    user.click(dialog.start_button)
+    user.wait_for_end()
+    assert (user.figure("phase"), user.figure("steps")) == ("Finished", "128")

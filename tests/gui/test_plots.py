@@ -53,7 +53,7 @@ def test_any_range_gets_an_axis(span):
 
 
 @pytest.fixture
-def board(person):
+def board(user):
     folder = create_run(parse_config({"env": "CartPole-v1"}), "made-up")
     write_status(folder.status, Status(state=State.FINISHED, steps=1000, total_steps=1000, started=50, heartbeat=60))
     steps = np.arange(100, 1001, 100)
@@ -68,10 +68,10 @@ def board(person):
         {name: np.array(list(zip(steps, 50 + steps / 100, each, strict=True)), POINT) for name, each in values.items()}
     )
     writer.flush()
-    person.window.workspace.open(folder)
-    person.wait_for(lambda: person.run)
-    person.page.board.smoothing.setValue(0)
-    return person.page.board
+    user.window.workspace.open(folder)
+    user.wait_for(lambda: user.run)
+    user.page.board.smoothing.setValue(0)
+    return user.page.board
 
 
 def drawn(chart):
@@ -80,18 +80,18 @@ def drawn(chart):
     return line.x, line.y
 
 
-def test_gaps_smoothing_log_scale_and_time(person, board):
+def test_gaps_smoothing_log_scale_and_time(user, board):
     chart = board.chart(REWARD)
     assert np.isnan(drawn(chart)[1]).nonzero()[0].tolist() == [3]
     board.smoothing.setValue(board.smoothing.maximum())  # 200 steps
     assert drawn(chart)[1][:3].tolist() == [10, 15, 25]
     board.smoothing.setValue(0)
-    person.press("Ctrl+L")
+    user.press("Ctrl+L")
     assert np.isnan(drawn(chart)[1]).nonzero()[0].tolist() == [3, 5]
     assert drawn(chart)[1][[0, -1]].tolist() == [1, 3]
-    person.press("Ctrl+T")
+    user.press("Ctrl+T")
     assert drawn(chart)[0].tolist() == list(range(1, 11))
-    assert not person.window.grab().isNull()  # every axis paints
+    assert not user.window.grab().isNull()  # every axis paints
 
 
 def pixel(chart, x, y):
@@ -106,14 +106,14 @@ def test_the_read_out_gives_the_point_under_the_mouse(board):
     assert chart.readout.text() == "Step 700 · 7 s\nEvaluation: 500 ± 7"
 
 
-def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
+def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(user, board):
     chart, viewport = board.chart(REWARD), board.chart(REWARD).canvas.viewport()
 
     def x_range():
         def ranges():
             return {tuple(each.canvas.box.viewRange()[0]) for each in board.charts.values() if each.isVisible()}
 
-        person.wait_for(lambda: len(ranges()) == 1 < len(board.charts))
+        user.wait_for(lambda: len(ranges()) == 1 < len(board.charts))
         return ranges().pop()
 
     whole, place = x_range(), QPointF(pixel(chart, 500, 100))
@@ -130,7 +130,7 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(person, board):
     assert x_range()[0] > zoomed[0]
     assert np.ptp(x_range()) == pytest.approx(np.ptp(zoomed))
 
-    person.press("Ctrl+0")
+    user.press("Ctrl+0")
     assert x_range() == whole
 
 

@@ -31,11 +31,11 @@ def test_damaged_preferences_fall_back_to_defaults(launch, home, junk):
     for key in (*keys.split(), "run/side", "RunBoard/split", "presenter/display"):
         stored.setValue(key, junk)
     stored.sync()
-    folder, person = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
-    person.window.show_whole()
-    person.window.opening.open(folder.path)
-    person.wait_for(lambda: person.run)
-    assert ([each.title for each in person.page.board.small_topics], person.window.run_list.order.currentText()) == (
+    folder, user = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
+    user.window.show_whole()
+    user.window.opening.open(folder.path)
+    user.wait_for(lambda: user.run)
+    assert ([each.title for each in user.page.board.small_topics], user.window.run_list.order.currentText()) == (
         ["Loss"],
         "Newest",
     )

@@ -15,10 +15,10 @@ from sb3_reins.core.cli.control import parse_command
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.protocol import commands
-from sb3_reins.core.protocol.link import Answer
+from sb3_reins.core.protocol.link import Reply
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.status import Finding, Pace, Phase, State, Status
-from sb3_reins.core.supervisor.file_channel import Inbox
+from sb3_reins.core.supervisor.file_channel import CommandFiles
 
 SURFACES = sorted(Path(__file__).parent.glob("*/surface.json"))
 POSITIONAL = {"run": "a.py", "check": "Env-v0", "resume": "a", "ctl": "a pause", "eval": "a", "export": "a"}
@@ -33,7 +33,7 @@ CONTROLS = [
     ("evaluate", {"command": "Evaluate"}, commands.Evaluate()),
     ("stop", {"command": "Stop"}, commands.Stop()),
     ("pace real", {"command": "SetPace", "pace": "real"}, commands.SetPace(Pace.REAL)),
-    ("set steps=9", {"command": "Change", "settings": {"steps": "9"}}, commands.Change({"steps": "9"})),
+    ("set steps=9", {"command": "Change", "settings": {"steps": "9"}}, commands.ChangeSettings({"steps": "9"})),
     (
         "takeover",
         {"command": "TakeOver", "countdown": 3.0, "by_keys": False, "keymap": None, "episodes": 0},
@@ -41,11 +41,11 @@ CONTROLS = [
     ),
     ("act [0.5]", {"command": "Act", "action": [0.5]}, commands.Act([0.5])),
     ("handback", {"command": "HandBack"}, commands.HandBack()),
-    ("stack", {"command": "Where"}, commands.Where()),
+    ("stack", {"command": "Where"}, commands.DumpStacks()),
     ("kill", {"command": "ForceStop", "confirmed": False}, commands.ForceStop()),
     ("kill --yes", {"command": "ForceStop", "confirmed": True}, commands.ForceStop(confirmed=True)),
     (None, {"command": "Stop", "patience": 12}, commands.Stop(12)),
-    (None, {"command": "Reconsider"}, commands.Reconsider()),
+    (None, {"command": "Reconsider"}, commands.ReloadDemonstrations()),
     (None, {"command": "InterruptScript"}, commands.InterruptScript()),
 ]
 
@@ -97,10 +97,10 @@ def test_command_files_keep_their_format(words, stored, command, tmp_path):
         verb, *rest = words.split()
         assert parse_command(verb, rest) == command
     assert commands.to_wire(command) == stored
-    inbox = Inbox(folder := RunFolder(tmp_path))
+    command_files = CommandFiles(folder := RunFolder(tmp_path))
     (folder.control / "1.command").write_text(json.dumps(stored))
-    assert inbox.collect() == [commands.Tracked("1", command)]
-    inbox.answer(Answer("1", text="done"))
+    assert command_files.collect() == [commands.Request("1", command)]
+    command_files.answer(Reply("1", text="done"))
     reply = {"ticket": "1", "refusal": "", "bad_input": False, "text": "done"}
     assert json.loads((folder.control / "1.answer").read_bytes()) == reply
 

@@ -5,7 +5,7 @@ import gc
 import pytest
 from listed import list_runs
 from PySide6.QtCore import QEvent, QThread
-from windows import Person
+from windows import User
 
 from sb3_reins.core.protocol.commands import ForceStop
 from sb3_reins.core.supervisor.file_channel import send_command
@@ -39,7 +39,7 @@ def launch(qtbot, qapp, no_leaks, host, home):
         windows[-1].resize(1280, 720)
         with qtbot.waitActive(windows[-1]):
             windows[-1].show()
-        return Person(qtbot, windows[-1], host)
+        return User(qtbot, windows[-1], host)
 
     yield launch
     for window in windows:
@@ -56,5 +56,5 @@ def launch(qtbot, qapp, no_leaks, host, home):
 
 
 @pytest.fixture
-def person(launch):
+def user(launch):
     return launch()

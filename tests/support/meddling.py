@@ -9,8 +9,8 @@ from sb3_reins.core.protocol.commands import (
     Resume,
     SaveCheckpoint,
     SingleStep,
+    Subscribe,
     TakeOver,
-    Watch,
 )
 from sb3_reins.core.runs.status import Phase
 
@@ -18,7 +18,7 @@ from sb3_reins.core.runs.status import Phase
 def meddle(visits):
     def script(training):
         dice = random.Random(1)
-        yield Watch(True)
+        yield Subscribe(True)
         for phase in [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING, Phase.UPDATING, Phase.COLLECTING]:
             yield from training.until_phase(phase)
             visits[phase] += 1

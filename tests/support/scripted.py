@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.hosts.thread import host_in_thread
-from sb3_reins.core.launch.env_check import examine
+from sb3_reins.core.launch.env_check import check_environment
 from sb3_reins.core.launch.paths import located
 from sb3_reins.core.launch.prepare import prepare_branch, prepare_resume, prepare_run
 from sb3_reins.core.protocol.commands import Stop
@@ -47,7 +47,7 @@ class ScriptedCommands:
 class ScriptedRun:
     def __init__(self, prepared, script, expect):
         self.config, self.folder, self.link = prepared.config, prepared.folder, Link()
-        self.progress, self.bulletins, self.model = self.link.progress, [], None
+        self.progress, self.updates, self.model = self.link.progress, [], None
         self.script_ended = script is None
         self.link.commands = ScriptedCommands(self._follow(script) if script else iter(()))
         build_model = train.build_model
@@ -57,9 +57,7 @@ class ScriptedRun:
             return self.model
 
         with patch.object(train, "build_model", keep_model):
-            self.status = host_in_thread(
-                prepared, self.link, self.bulletins.append, partial(setattr, self, "supervisor")
-            )
+            self.status = host_in_thread(prepared, self.link, self.updates.append, partial(setattr, self, "supervisor"))
         self.metrics = read_metrics(self.folder.metrics)
         assert self.status.state == expect, "\n".join(each.detail or each.message for each in self.status.findings)
         assert self.script_ended, "the run ended before its script did"
@@ -94,8 +92,8 @@ class ScriptedRun:
         return self.model.policy.state_dict()
 
     @property
-    def pictures(self):
-        return [bulletin.picture for bulletin in self.bulletins if bulletin.picture]
+    def frames(self):
+        return [update.frame for update in self.updates if update.frame]
 
 
 def _dotted(settings):
@@ -125,4 +123,4 @@ def stop_at(step):
 
 def describe_env(name, env_kwargs=None, **settings):
     config = parse_config(_dotted({"env": name, "env_kwargs": env_kwargs, **settings}))
-    return examine(located(config), playing=False).description
+    return check_environment(located(config), playing=False).description

@@ -12,7 +12,7 @@ from sb3_reins.core.launch.prepare import prepare_run
 PATIENCE_MS = 90_000
 
 
-class Person:
+class User:
     def __init__(self, qtbot, window, host):
         self.qtbot, self.window, self.page, self.host = qtbot, window, window.pages.run_page, host
 
@@ -76,7 +76,7 @@ class Person:
         QTest.mouseClick(widget, Qt.MouseButton.LeftButton)
 
     def figure(self, name):
-        return self.page.headline.figures[name].text()
+        return self.page.summary.figures[name].text()
 
     def question(self):
         self.wait_for(lambda: [box for box in self.window.findChildren(QMessageBox) if box.isVisible()])

@@ -26,9 +26,9 @@ class Keyboard:
 
     def take_held(self) -> tuple[str, ...]:
         """The keys for a step in real time: those down now, and any tapped since the last step."""
-        tapped = [key for press in self._presses for key in press if key not in self._held]
+        wrapped_env = [key for press in self._presses for key in press if key not in self._held]
         self._presses.clear()
-        return (*self._held, *dict.fromkeys(tapped))
+        return (*self._held, *dict.fromkeys(wrapped_env))
 
     def take_press(self) -> tuple[str, ...] | None:
         """The keys for a turn: those that were down at the oldest press not yet used."""
@@ -38,7 +38,7 @@ class Keyboard:
         self._presses.clear()
 
 
-class Hands:
+class ActionRamp:
     """A key is all or nothing, so a continuous action moves towards its value, and back to rest."""
 
     def __init__(self, keymap: KeyMap) -> None:

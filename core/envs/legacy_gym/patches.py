@@ -11,10 +11,10 @@ from typing import Any
 import gymnasium as gym
 
 from ...util.import_hooks import when_imported
-from .wrapper import Modern, looks_old
+from .wrapper import GymCompatibility, looks_old
 
 _LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
-_SB3_DOORS = {
+_SB3_ENTRY_POINTS = {
     "base_class": "_patch_env",
     "env_util": "_patch_env",
     "vec_env.dummy_vec_env": "_patch_env",
@@ -29,28 +29,28 @@ def offer_old_gym() -> None:
     sys.path.append(str(Path(__file__).parent / "fallback"))
     initialise = gym.Wrapper.__init__
 
-    def initialise_on_a_modern_env(self: Any, env: Any) -> None:
+    def initialise_with_converted_env(self: Any, env: Any) -> None:
         # A user's own wrapper may be there to translate.
-        initialise(self, modernised(env) if type(self).__module__.startswith(_LIBRARIES) else env)
+        initialise(self, with_gymnasium_api(env) if type(self).__module__.startswith(_LIBRARIES) else env)
 
-    gym.Wrapper.__init__ = initialise_on_a_modern_env  # type: ignore[method-assign]
-    when_imported("stable_baselines3", _open_sb3s_doors)
+    gym.Wrapper.__init__ = initialise_with_converted_env  # type: ignore[method-assign]
+    when_imported("stable_baselines3", _patch_sb3)
 
 
-def modernised(env: Any) -> Any:
+def with_gymnasium_api(env: Any) -> Any:
     if not looks_old(env) or (not isinstance(env, gym.Env) and importlib.util.find_spec("shimmy")):
         return env  # with shimmy, SB3 translates the real package's environments itself
-    return Modern(env)
+    return GymCompatibility(env)
 
 
-def _open_sb3s_doors() -> None:
-    for name, function in _SB3_DOORS.items():
+def _patch_sb3() -> None:
+    for name, function in _SB3_ENTRY_POINTS.items():
         module = importlib.import_module(f"stable_baselines3.common.{name}")
-        setattr(module, function, _modernising(getattr(module, function)))
+        setattr(module, function, _with_converted_env(getattr(module, function)))
 
 
-def _modernising(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_converted_env(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(env: Any, *args: Any, **kwargs: Any) -> Any:
-        return function(modernised(env), *args, **kwargs)
+        return function(with_gymnasium_api(env), *args, **kwargs)
 
     return call

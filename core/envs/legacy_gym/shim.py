@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from .patches import modernised, offer_old_gym
+from .patches import offer_old_gym, with_gymnasium_api
 from .wrapper import accepted_keywords
 
 _NEW_STYLE = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
@@ -79,7 +79,7 @@ class ActionWrapper(Wrapper):
         return self.env.step(self.action(action))
 
 
-class _OldFace(Wrapper):
+class _OldApiWrapper(Wrapper):
     """A Gymnasium environment, for code that expects four values from `step`."""
 
     _seed: int | None = None
@@ -176,11 +176,11 @@ def _wrapper(name: str) -> Any:
     if name.startswith("_"):  # `inspect` asks every module for its `__file__`
         raise AttributeError(name)
     wrap = getattr(gymnasium.wrappers, name)
-    return partial(_made, lambda env, *args, **kwargs: wrap(modernised(env), *args, **kwargs))
+    return partial(_made, lambda env, *args, **kwargs: wrap(with_gymnasium_api(env), *args, **kwargs))
 
 
 def _made(make: Any, *args: Any, **kwargs: Any) -> Any:
     """The last versions of `gym` had the new API already, so the caller's own text decides which it gets."""
     caller = "".join(linecache.getlines(sys._getframe(1).f_code.co_filename))
     env = make(*args, **kwargs)
-    return env if _NEW_STYLE.search(caller) else _OldFace(env)
+    return env if _NEW_STYLE.search(caller) else _OldApiWrapper(env)

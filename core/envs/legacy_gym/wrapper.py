@@ -19,7 +19,7 @@ ENV_PARTS = ("reset", "step", "observation_space", "action_space")
 _FOUR_VALUES = "step() returns four values"
 
 
-class Modern(gym.Wrapper[Any, Any, Any, Any]):
+class GymCompatibility(gym.Wrapper[Any, Any, Any, Any]):
     """It also copies observations: SB3 keeps an episode's last one while the environment is reset."""
 
     def __init__(self, env: Any) -> None:

@@ -8,7 +8,7 @@ from ...errors import BadInput
 from ...util import limits
 from .. import metrics
 from ..npz import read_arrays
-from .log_file import Part
+from .log_file import LogFile
 
 _SUMMARIES = (
     (metrics.EVAL_REWARD, "results", np.mean),
@@ -18,14 +18,14 @@ _SUMMARIES = (
 )
 
 
-def read_evaluations(path: Path) -> Part:
+def read_evaluations(path: Path) -> LogFile:
     arrays = {
         name: each for name, each in read_arrays(path, limits.EVALUATION_BYTES).items() if each.dtype.kind in "biuf"
     }
     for name in ("timesteps", "results"):
         if name not in arrays:
             raise BadInput(f"{path} has no numbers called {name}, which SB3's EvalCallback writes")
-    part, steps = Part(path), arrays["timesteps"].ravel()
+    part, steps = LogFile(path), arrays["timesteps"].ravel()
     for metric, name, summary in _SUMMARIES:
         if name not in arrays or not arrays[name].size:
             continue

@@ -7,7 +7,7 @@ from ..metrics import Points
 
 
 @dataclass
-class Part:
+class LogFile:
     path: Path
     metrics: dict[str, Points] = field(default_factory=dict)
     """In the file's own order."""

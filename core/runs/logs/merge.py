@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..metrics import EPISODE_REWARD, EVAL_REWARD, Points, points_of
-from .log_file import Part
+from .log_file import LogFile
 from .monitor import join_monitors
 
 EVENTS, PROGRESS, MONITOR, EVALUATIONS = "events", "progress", "monitor", "evaluations"
@@ -21,7 +21,7 @@ _SHARE_THAT_AGREES = 0.9
 @dataclass
 class Joined:
     files: list[Path]
-    whole: Part
+    whole: LogFile
     kinds: set[str] = field(default_factory=set)
 
     def add(self, other: "Joined") -> None:
@@ -44,7 +44,7 @@ class Joined:
         self.whole.started = self.whole.started or other.whole.started
 
 
-def join(parts: dict[str, list[Part]]) -> list[Joined]:
+def join(parts: dict[str, list[LogFile]]) -> list[Joined]:
     """`parts` are by kind, and each has some points."""
     runs = _join_events(parts[EVENTS])
     others = [
@@ -60,8 +60,8 @@ def join(parts: dict[str, list[Part]]) -> list[Joined]:
     return runs
 
 
-def _alone(part: Part, kind: str) -> Joined:
-    whole = Part(part.path, dict(part.metrics), list(part.notes), part.started, part.restarts)
+def _alone(part: LogFile, kind: str) -> Joined:
+    whole = LogFile(part.path, dict(part.metrics), list(part.notes), part.started, part.restarts)
     if disordered := [name for name, points in whole.metrics.items() if (np.diff(points["step"]) < 0).any()]:
         whole.note("its steps go backwards, as after a second learn(). Every point is kept, in the order of steps.")
     for name in disordered:
@@ -69,7 +69,7 @@ def _alone(part: Part, kind: str) -> Joined:
     return Joined([part.path], whole, {kind})
 
 
-def _join_events(parts: Sequence[Part]) -> list[Joined]:
+def _join_events(parts: Sequence[LogFile]) -> list[Joined]:
     runs: list[Joined] = []
     for part in sorted(parts, key=lambda each: _times(each)[0]):
         later = _alone(part, EVENTS)
@@ -88,7 +88,7 @@ def _join_events(parts: Sequence[Part]) -> list[Joined]:
     return runs
 
 
-def _continues(later: Part, earlier: Part) -> bool:
+def _continues(later: LogFile, earlier: LogFile) -> bool:
     """A fresh run logs first after about as many steps as lie between its later points. A resumed one has more."""
     (first, _), (earlier_first, earlier_last) = _steps(later), _steps(earlier)
     if _times(later)[0] < _times(earlier)[1] or first <= earlier_first:
@@ -98,21 +98,21 @@ def _continues(later: Part, earlier: Part) -> bool:
     return later.restarts or (is_late and first <= earlier_last + 10 * gap)
 
 
-def _starts_late(part: Part, gap: int) -> bool:
+def _starts_late(part: LogFile, gap: int) -> bool:
     """Rollouts are of one length, but episodes are not, and the first may have been a long one."""
     gaps = _first_gaps(part)
     return bool(gap and _steps(part)[0] > (1.5 if len(gaps) > 1 and not np.ptp(gaps) else 4) * gap)
 
 
-def _first_gap(part: Part) -> int:
+def _first_gap(part: LogFile) -> int:
     return int(_first_gaps(part).max(initial=0))
 
 
-def _first_gaps(part: Part) -> np.ndarray:
+def _first_gaps(part: LogFile) -> np.ndarray:
     return np.diff(max(part.metrics.values(), key=len)["step"][: _GAPS_SAMPLED + 1])
 
 
-def _steps_before(monitor: Part, run: Part) -> int:
+def _steps_before(monitor: LogFile, run: LogFile) -> int:
     """A new `Monitor` empties its file, and knows nothing of the steps before it."""
     clock, own = max(run.metrics.values(), key=len), monitor.metrics[EPISODE_REWARD]["step"][-1]
     earlier = (
@@ -123,9 +123,9 @@ def _steps_before(monitor: Part, run: Part) -> int:
     return before if abs(own + before - _steps(run)[1]) < abs(own - _steps(run)[1]) else 0
 
 
-def _join_environments(parts: Sequence[Part]) -> list[Joined]:
+def _join_environments(parts: Sequence[LogFile]) -> list[Joined]:
     """Those that ran at the same time, and whose names differ only by a number."""
-    groups: list[list[Part]] = []
+    groups: list[list[LogFile]] = []
     for part in sorted(parts, key=lambda each: (_family(each.path), each.started or 0, each.path)):
         last = groups[-1] if groups else []
         is_alike = last and _family(last[0].path) == _family(part.path)
@@ -159,13 +159,13 @@ def _run_of(other: Joined, runs: list[Joined]) -> Joined | None:
     return next((run for run in free if _agree(run.whole, whole)), silent[0] if len(silent) == 1 else None)
 
 
-def _may_overlap(one: Part, other: Part) -> bool:
+def _may_overlap(one: LogFile, other: LogFile) -> bool:
     (start, end), (other_start, other_end) = _times(one), _times(other)
     overlap = start < other_end + _SECONDS_OF_SLACK and other_start < end + _SECONDS_OF_SLACK
     return overlap or not (one.started and other.started)
 
 
-def _agree(one: Part, other: Part) -> bool:
+def _agree(one: LogFile, other: LogFile) -> bool:
     """In every metric, at the steps that both have. An event keeps a number to seven digits."""
     matches = [_matches(one.metrics[name], other.metrics[name]) for name in one.metrics.keys() & other.metrics.keys()]
     return bool(min((each.mean() for each in matches if len(each)), default=0) >= _SHARE_THAT_AGREES)
@@ -176,13 +176,13 @@ def _matches(one: Points, other: Points) -> np.ndarray:
     return np.asarray(np.isclose(one["value"][ours], other["value"][theirs], rtol=1e-4, equal_nan=True))
 
 
-def _steps(part: Part) -> tuple[int, int]:
+def _steps(part: LogFile) -> tuple[int, int]:
     """Hyperparameters and the like are logged at step 0, however late the file starts."""
     curves = [each["step"] for each in part.metrics.values()]
     curves = [each for each in curves if each[-1]] or curves
     return min(int(each[0]) for each in curves), max(int(each[-1]) for each in curves)
 
 
-def _times(part: Part) -> tuple[float, float]:
+def _times(part: LogFile) -> tuple[float, float]:
     times = [each["wall_time"] for each in part.metrics.values()]
     return part.started or min(float(each.min()) for each in times), max(float(each.max()) for each in times)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import BadInput
 from ..metrics import EPISODE_LENGTH, EPISODE_REWARD, points_of
-from .log_file import Part
+from .log_file import LogFile
 from .table import Table, read_text
 
 _OWN_COLUMNS = ("r", "l", "t")
@@ -21,11 +21,11 @@ def is_monitor_text(text: str) -> bool:
     return bool(_START.search(text) or re.search(r"^\W*r\W+l\W+t\b", text, re.MULTILINE | re.IGNORECASE))
 
 
-def read_monitor(path: Path) -> Part:
+def read_monitor(path: Path) -> LogFile:
     """Each episode's step is its own length, until `join_monitors` adds them up."""
     text = read_text(path)
     start = _START.search(text[:2000])
-    part = Part(path, started=float(start[1]) if start else None)
+    part = LogFile(path, started=float(start[1]) if start else None)
     table = Table(part, _COMMENT.sub("", text))
     if not table.rows:
         return part
@@ -55,9 +55,9 @@ def read_monitor(path: Path) -> Part:
     return part
 
 
-def join_monitors(parts: Sequence[Part]) -> Part:
+def join_monitors(parts: Sequence[LogFile]) -> LogFile:
     """The environments of one run. An episode's step is the sum of the lengths so far, as in SB3's `ts2xy`."""
-    joined = Part(parts[0].path, notes=[note for each in parts for note in each.notes])
+    joined = LogFile(parts[0].path, notes=[note for each in parts for note in each.notes])
     joined.started = min(filter(None, (each.started for each in parts)), default=None)
     for name in parts[0].metrics:
         if all(name in each.metrics for each in parts):

@@ -10,7 +10,7 @@ from ...errors import BadInput
 from ...util import limits
 from ...util.formatting import counted
 from ..metrics import points_of
-from .log_file import Part
+from .log_file import LogFile
 from .table import Column, Table, read_text
 
 _STEPS = ("time/total_timesteps", "time/total timesteps", "total_timesteps", "total timesteps", "misc/total_timesteps")
@@ -19,8 +19,8 @@ _SECTIONS = ("time", "rollout", "train", "eval")
 _LARGEST_STEP = 1e15
 
 
-def read_progress_csv(path: Path) -> Part:
-    part = Part(path)
+def read_progress_csv(path: Path) -> LogFile:
+    part = LogFile(path)
     table = Table(part, read_text(path))
     # A spreadsheet can change the case of SB3's own names.
     header = [name.lower().replace(" ", "_") if _is_recased(name) else name for name in table.take_header()]
@@ -36,8 +36,8 @@ def read_progress_csv(path: Path) -> Part:
     return _filled(part, columns)
 
 
-def read_progress_json(path: Path) -> Part:
-    part, lines = Part(path), [line for line in read_text(path).split("\n") if line.strip()]
+def read_progress_json(path: Path) -> LogFile:
+    part, lines = LogFile(path), [line for line in read_text(path).split("\n") if line.strip()]
     cells: dict[str, tuple[list[int], list[float]]] = {}
     count = 0
     for line in lines:
@@ -67,7 +67,7 @@ def _is_recased(name: str) -> bool:
     return not section.islower() and section.lower() in _SECTIONS and "/" in name
 
 
-def _filled(part: Part, columns: dict[str, Column]) -> Part:
+def _filled(part: LogFile, columns: dict[str, Column]) -> LogFile:
     columns = {name: column for name, column in columns.items() if column.is_number.any()}
     if not columns:
         return part

@@ -16,7 +16,7 @@ from ...util import limits
 from ..folder import RunFolder
 from ..metrics import Points
 from .evaluations import read_evaluations
-from .log_file import Part
+from .log_file import LogFile
 from .merge import EVALUATIONS, EVENTS, MONITOR, PROGRESS, join
 from .monitor import is_monitor_text, read_monitor
 from .progress import read_progress_csv, read_progress_json
@@ -106,8 +106,8 @@ class LogReader:
     """Reads only the files that have changed since it last did."""
 
     def __init__(self) -> None:
-        self._readers: dict[Path, tuple[str, Callable[[], Part]]] = {}
-        self._parts: dict[Path, tuple[Stamp, Part]] = {}
+        self._readers: dict[Path, tuple[str, Callable[[], LogFile]]] = {}
+        self._parts: dict[Path, tuple[Stamp, LogFile]] = {}
         self._runs: list[LogRun] = []
 
     def read(self, files: Sequence[Path]) -> list[LogRun]:
@@ -118,7 +118,7 @@ class LogReader:
         return self._runs
 
     def _read(self, stamps: dict[Path, Stamp]) -> list[LogRun]:
-        parts: dict[str, list[Part]] = {kind: [] for kind in _NAMES}
+        parts: dict[str, list[LogFile]] = {kind: [] for kind in _NAMES}
         self._parts = {file: (stamp, self._part(file, stamp)) for file, stamp in stamps.items()}
         for file, (_, part) in self._parts.items():
             if part.metrics:
@@ -127,7 +127,7 @@ class LogReader:
         complaints = [part for _, part in self._parts.values() if part.notes and not part.metrics]
         notes = [note for part in complaints for note in part.notes]
         if complaints and not runs:
-            runs = [([part.path for part in complaints], Part(complaints[0].path))]
+            runs = [([part.path for part in complaints], LogFile(complaints[0].path))]
         settings = _zoo_settings(runs[0][0][0].parent, notes) if len(runs) == 1 else {}
         runs.sort(key=lambda run: (run[1].started or math.inf, run[0][0]))
         return [
@@ -135,7 +135,7 @@ class LogReader:
             for own, part in runs
         ]
 
-    def _part(self, file: Path, stamp: Stamp) -> Part:
+    def _part(self, file: Path, stamp: Stamp) -> LogFile:
         known = self._parts.get(file)
         if known and known[0] == stamp:
             return known[1]
@@ -148,10 +148,10 @@ class LogReader:
         except BadInput as error:
             problem = f"{error}."
         # SB3 writes some files afresh each time, so the next look may find this one whole again.
-        return Part(file, known[1].metrics if known else {}, [problem], known[1].started if known else None)
+        return LogFile(file, known[1].metrics if known else {}, [problem], known[1].started if known else None)
 
 
-def _reader_of(file: Path) -> tuple[str, Callable[[], Part]]:
+def _reader_of(file: Path) -> tuple[str, Callable[[], LogFile]]:
     """A file that was asked for by itself can have any name."""
     suffix = file.suffix.lower()
     kind = kind_by_name(file.name) or {".npz": EVALUATIONS, ".json": PROGRESS, ".jsonl": PROGRESS}.get(suffix)

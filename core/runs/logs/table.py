@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from ...errors import BadInput
 from ...util import limits
 from ...util.formatting import counted
-from ...util.text_files import decode, plain_lines, read_sheet
-from .log_file import Part
+from ...util.text_files import decode, plain_lines, read_csv_text
+from .log_file import LogFile
 
 _ROWS_SAMPLED = 2000
 _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
@@ -51,10 +51,10 @@ def read_text(path: Path) -> str:
 
 
 class Table:
-    def __init__(self, part: Part, text: str) -> None:
+    def __init__(self, part: LogFile, text: str) -> None:
         self._part, self._ends_a_line = part, text.endswith("\n")
         try:
-            sheet = read_sheet(text)
+            sheet = read_csv_text(text)
             lines = sheet.text.split("\n")[sheet.title_rows :]
             # A line at a time, so that a stray quote spoils no other.
             self.rows = [

@@ -16,7 +16,7 @@ from ...errors import BadInput
 from ...util import limits
 from ...util.formatting import counted
 from ..metrics import POINT, Points, points_of
-from .log_file import Part
+from .log_file import LogFile
 
 HEADER, FOOTER = 12, 4
 Bytes = NDArray[np.uint8]
@@ -186,7 +186,7 @@ class EventFile:
         self._started: float | None = None
         self._restarts = False
 
-    def read(self) -> Part:
+    def read(self) -> LogFile:
         with self._path.open("rb") as file:
             beginning, size = file.read(64), file.seek(0, os.SEEK_END)
             if size < self._offset or beginning != self._beginning:
@@ -205,7 +205,7 @@ class EventFile:
             raise BadInput(f"{self._path} is not a TensorBoard event file, or is damaged from its start")
         self._pieces = {tag: [np.concatenate(each)] if len(each) > 1 else each for tag, each in self._pieces.items()}
         metrics = {tag: each[0] for tag, each in self._pieces.items()}
-        part = Part(self._path, metrics, started=self._started, restarts=self._restarts)
+        part = LogFile(self._path, metrics, started=self._started, restarts=self._restarts)
         if self._damaged:
             part.note(f"left out {counted(self._damaged, 'damaged record')}.")
         if self._offset < size:

@@ -21,7 +21,7 @@ from ...runs.status import Finding
 from ..live_settings import SCHEDULES, set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
-from ..vec_env.access import Taps
+from ..vec_env.access import EnvAccess
 from ..vec_env.layers import restore_memories
 from .save import env_not_kept
 
@@ -89,7 +89,7 @@ def put_weights(model: Any, parameters: Any, variables: Any) -> None:
             recursive_setattr(model, f"{name}.data", value.data)
 
 
-def restore(model: Any, taps: Taps, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
+def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
     """`model` was built from `config`, which came from `config_to_build`."""
     changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
     snapshot = read_snapshot(checkpoint)
@@ -100,7 +100,7 @@ def restore(model: Any, taps: Taps, config: RunConfig, checkpoint: CheckpointInf
     differences, counters = list(checkpoint.differences), dict(snapshot["counters"])
 
     continues = snapshot["env_states"] is not None
-    if continues and (problem := _restore_envs(model, taps, snapshot, saved, changed)):
+    if continues and (problem := _restore_envs(model, envs, snapshot, saved, changed)):
         differences.append(env_not_kept(problem))
         continues = False
     if not continues:
@@ -141,13 +141,13 @@ def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None
 
 
 def _restore_envs(
-    model: Any, taps: Taps, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
+    model: Any, envs: EnvAccess, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
 ) -> str | None:
     """Returns the reason if that cannot be done."""
     if reasons := changed & (_ENV_KEYS | {"seed"}):
         return f"{' and '.join(sorted(reasons))} changed"
     for index, state in enumerate(snapshot["env_states"]):
-        if problem := taps.call("restore", state, index=index):
+        if problem := envs.call("restore", state, index=index):
             return str(problem)
     restore_memories(model.env, snapshot["memories"])
     model._last_obs, model._last_episode_starts = snapshot["last_obs"], snapshot["episode_starts"]

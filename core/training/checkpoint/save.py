@@ -19,12 +19,12 @@ from ...runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC
 from ...runs.folder import RunFolder
 from ...util import atomic
 from ..rng import RandomState
-from ..vec_env.access import Taps
+from ..vec_env.access import EnvAccess
 from ..vec_env.layers import memories_of, unknown_layer
 
 
 @dataclass(frozen=True)
-class Moment:
+class ResumeState:
     """Where the engine stands as a checkpoint is taken."""
 
     between_rollouts: bool
@@ -37,22 +37,22 @@ class Moment:
     """The engine's own."""
 
 
-def write_snapshot(path: Path, model: Any, taps: Taps, moment: Moment) -> list[str]:
+def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: ResumeState) -> list[str]:
     """Returns the ways in which a run resumed from here will differ from one that never stopped."""
     differences = []
-    if not moment.between_rollouts:
+    if not resume_state.between_rollouts:
         differences.append("the rollout or update that was under way is dropped")
-    problem = moment.env_problem
-    if not problem and (wrapper := unknown_layer(model.env) or (not taps.exist and type(model.env.unwrapped).__name__)):
+    problem = resume_state.env_problem
+    if not problem and (wrapper := unknown_layer(model.env) or (not envs.exist and type(model.env.unwrapped).__name__)):
         problem = f"Reins does not know {wrapper}"
-    env_states = [] if problem else taps.call_each("capture")
+    env_states = [] if problem else envs.call_each("capture")
     problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
     if problem:
         differences.append(env_not_kept(problem))
-    normalizer, unstored = model.get_vec_normalize_env(), moment.unstored
+    normalizer, unstored = model.get_vec_normalize_env(), resume_state.unstored
     snapshot = {
-        "random_state": moment.random_state,
-        "counters": moment.counters,
+        "random_state": resume_state.random_state,
+        "counters": resume_state.counters,
         "env_states": None if problem else env_states,
         "action_space": model.action_space,
         "memories": None if problem else memories_of(model.env),
@@ -101,10 +101,10 @@ class _Trimmed:
 
 def save_checkpoint(
     model: Any,
-    taps: Taps,
+    envs: EnvAccess,
     folder: RunFolder,
     config: RunConfig,
-    moment: Moment,
+    resume_state: ResumeState,
     kind: str,
     step: int,
     score: float | None,
@@ -112,7 +112,7 @@ def save_checkpoint(
     weights = weights_digest(model)
     twin = None if kind in (BEST, FINAL) else stored.find_twin(folder, step, weights)
     # One saved in mid-rollout is no substitute for one from which a resume is exact.
-    if twin and (twin.is_between_rollouts or not moment.between_rollouts):
+    if twin and (twin.is_between_rollouts or not resume_state.between_rollouts):
         if kind == MANUAL:
             (twin.path / stored.KEPT_FILE).touch()
         return
@@ -125,9 +125,9 @@ def save_checkpoint(
             statistics.save(str(staging / stored.STATISTICS_FILE))
         if with_buffer:
             write_replay_buffer(staging / stored.REPLAY_FILE, model.replay_buffer)
-        differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, taps, moment)
+        differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, envs, resume_state)
         description = stored.describe(
-            kind, step, score, differences, weights, config, between_rollouts=moment.between_rollouts
+            kind, step, score, differences, weights, config, between_rollouts=resume_state.between_rollouts
         )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
     _prune(folder, config.checkpoint.keep, target if with_buffer else None)

@@ -15,7 +15,7 @@ _BLUR = 0.2
 """In standard deviations of the batch."""
 
 
-class Lessons:
+class DemonstrationDataset:
     def __init__(self, env: VecEnv, episodes: list[Arrays]) -> None:
         self._layers = _layers_above_storage(env)
         self.lengths = np.array([len(each["rewards"]) for each in episodes])
@@ -27,7 +27,7 @@ class Lessons:
     def observations(self, rows: Any) -> Observation:
         return self._through(len(self._layers), rows)
 
-    def blurred_observations(self, rows: Any, random: np.random.Generator) -> Observation:
+    def noisy_observations(self, rows: Any, random: np.random.Generator) -> Observation:
         def blurred(parts: list[Any]) -> Any:
             if (values := parts[0]).dtype.kind != "f":
                 return values
@@ -60,7 +60,7 @@ class Lessons:
         return joined.get(None, joined)
 
 
-def misfit(env: VecEnv, episode: Arrays) -> str | None:
+def mismatch(env: VecEnv, episode: Arrays) -> str | None:
     """Why this environment cannot have made the episode."""
     layers = _layers_above_storage(env)
     space = (layers[0].venv if layers else env).observation_space

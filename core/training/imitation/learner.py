@@ -14,16 +14,16 @@ import torch
 from gymnasium import spaces
 
 from ...errors import BadInput, BadSetting
-from ...protocol.link import Demonstrated, Link
+from ...protocol.link import DemonstrationsChanged, Link
 from ...runs import demonstrations as stored
 from ...runs import metrics
 from ...runs.folder import RunFolder
 from ...runs.status import Phase
-from ..monitoring.logger import Recorder
-from ..policy_reader import Mind, in_inference_mode
-from ..state import Subject
+from ..monitoring.logger import MetricsKVWriter
+from ..policy_reader import PolicyReader, in_inference_mode
+from ..state import TrainingState
 from ..takeover.transitions import add_to_replay_buffer, from_arrays
-from .dataset import Lessons, misfit
+from .dataset import DemonstrationDataset, mismatch
 
 _RECENT_EPISODES = 10
 _RECENT_STEPS = 1000
@@ -40,35 +40,40 @@ _STEPS_BETWEEN_LOOKS = 10
 _FEWEST_REPORTS, _CLOSEST_REPORTS = 500, 100
 
 
-class Teacher:
+class ImitationLearner:
     """Until there is a demonstration it touches nothing. `saved` is an earlier `state()`.
 
     It has an optimiser and a random generator of its own, so that SB3's are left as they would be.
     """
 
     def __init__(
-        self, subject: Subject, folder: RunFolder, link: Link, recorder: Recorder, saved: dict[str, Any]
+        self,
+        state: TrainingState,
+        folder: RunFolder,
+        link: Link,
+        metrics_writer: MetricsKVWriter,
+        saved: dict[str, Any],
     ) -> None:
-        self.subject, self._folder, self._link, self._recorder = subject, folder, link, recorder
-        self._mind = Mind(subject.model.policy)
-        self._is_off_policy = not subject.config.algorithm.on_policy
-        has_actor = self._is_off_policy and isinstance(subject.model.action_space, spaces.Box)
+        self.state, self._folder, self._link, self._metrics_writer = state, folder, link, metrics_writer
+        self._policy_reader = PolicyReader(state.model.policy)
+        self._is_off_policy = not state.config.algorithm.on_policy
+        has_actor = self._is_off_policy and isinstance(state.model.action_space, spaces.Box)
         self._lead = _LEAD_OF_AN_ACTOR * has_actor
         self._recent: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
         self._level_before: dict[str, float | None] = dict(saved.get("level_before", {}))
         """For each demonstration that has been studied: what the agent scored until then."""
         self._reward_per_step: float | None = saved.get("reward_per_step")
         self._owed: int = saved.get("owed", 0)
-        self._random = saved.get("random") or np.random.default_rng(subject.config.seed)
+        self._random = saved.get("random") or np.random.default_rng(state.config.seed)
         self._optimizer: torch.optim.Optimizer | None = None
         self._saved_optimizer = saved.get("optimizer")
         self._minibatches: int = saved.get("minibatches", 0)
         self._last_report = -(10**18)
         self._demonstrations: list[stored.Demonstration] = []
-        self._lessons: Lessons | None = None
+        self._dataset: DemonstrationDataset | None = None
         self._is_outdated = True
 
-    def state(self) -> dict[str, Any]:
+    def saved_state(self) -> dict[str, Any]:
         optimizer = _on_the_cpu(self._optimizer.state_dict()) if self._optimizer else self._saved_optimizer
         counts: dict[str, Any] = {"owed": self._owed, "minibatches": self._minibatches, "recent": list(self._recent)}
         counts["reward_per_step"] = self._reward_per_step
@@ -76,7 +81,7 @@ class Teacher:
 
     def demonstrations_changed(self) -> None:
         self._is_outdated = True
-        self._link.emit(Demonstrated(), urgent=True)
+        self._link.emit(DemonstrationsChanged(), urgent=True)
 
     def agent_scored(self, reward: float) -> None:
         if np.isfinite(reward):
@@ -90,9 +95,9 @@ class Teacher:
     def count_minibatch(self) -> None:
         self._minibatches += 1
 
-    def teach(self, attend: Callable[[], None], weights_changing: Callable[[], None]) -> None:
+    def teach(self, process_requests: Callable[[], None], weights_changing: Callable[[], None]) -> None:
         """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
-        if (source := self.subject.config.teach.episodes) and self._is_outdated and not self.subject.steps:
+        if (source := self.state.config.teach.episodes) and self._is_outdated and not self.state.steps:
             self._take_in(Path(source))
         progress, minibatches, self._minibatches = self._link.progress, self._minibatches, 0
         if not len(needs := self._needs()) and not progress.help:
@@ -106,14 +111,14 @@ class Teacher:
                 weights_changing()
                 agreement = self._imitate(needs)
                 if self._owed % _STEPS_BETWEEN_LOOKS == 1:
-                    attend()
+                    process_requests()
                     needs = self._needs()
         self._owed, progress.help = 0, float(needs.max(initial=0))
         self._report(agreement)
 
     def _needs(self) -> Any:
         """For each demonstration, how much of the way from where it was to that score the agent still has to go."""
-        if not self.subject.config.teach.enabled:
+        if not self.state.config.teach.enabled:
             return np.zeros(0)
         if self._is_outdated:
             self._load()
@@ -146,60 +151,63 @@ class Teacher:
         return lesson.share * (goal - level) / (goal - min(before, level))
 
     def _load(self) -> None:
-        self._is_outdated, env, usable = False, self.subject.model.env, {}
+        self._is_outdated, env, usable = False, self.state.model.env, {}
         for each in stored.kept_demonstrations(self._folder):
             with suppress(BadInput):  # just thrown away
-                if not misfit(env, arrays := each.read()):  # a script may train on several
+                if not mismatch(env, arrays := each.read()):  # a script may train on several
                     usable[each] = arrays
-        self._demonstrations, self._lessons = list(usable), Lessons(env, list(usable.values())) if usable else None
+        self._demonstrations, self._dataset = (
+            list(usable),
+            DemonstrationDataset(env, list(usable.values())) if usable else None,
+        )
 
     def _imitate(self, needs: Any) -> float:
-        lessons, policy = self._lessons, self.subject.model.policy
-        assert lessons is not None
+        dataset, policy = self._dataset, self.state.model.policy
+        assert dataset is not None
         if self._optimizer is None:
             self._optimizer = torch.optim.Adam(policy.parameters(), _LEARNING_RATE)
             if self._saved_optimizer:
                 self._optimizer.load_state_dict(self._saved_optimizer)
         self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * float(needs.max())
-        rows = self._draw_rows(lessons, needs * lessons.lengths)
+        rows = self._draw_rows(dataset, needs * dataset.lengths)
         # Off policy, the states beside the person's thin paths would follow the errors of the Q-values.
         observations = (
-            lessons.blurred_observations(rows, self._random) if self._is_off_policy else lessons.observations(rows)
+            dataset.noisy_observations(rows, self._random) if self._is_off_policy else dataset.observations(rows)
         )
         policy.zero_grad(set_to_none=True)
         with in_inference_mode(policy), torch.enable_grad():
-            loss, agreement = self._mind.imitation(observations, lessons.actions[rows])
+            loss, agreement = self._policy_reader.imitation(observations, dataset.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
         if torch.nn.utils.clip_grad_norm_(policy.parameters(), _LARGEST_GRADIENT).isfinite():
             self._optimizer.step()
         policy.zero_grad(set_to_none=True)
         return agreement
 
-    def _draw_rows(self, lessons: Lessons, shares: Any) -> Any:
+    def _draw_rows(self, dataset: DemonstrationDataset, shares: Any) -> Any:
         chosen = self._random.choice(len(shares), _BATCH, p=shares / shares.sum())
-        rows = lessons.ends[chosen] - 1 - self._random.integers(lessons.lengths[chosen])
-        if self._mind.is_recurrent:
+        rows = dataset.ends[chosen] - 1 - self._random.integers(dataset.lengths[chosen])
+        if self._policy_reader.is_recurrent:
             return np.arange(
-                max(rows[0] - _BATCH // 4, lessons.ends[chosen[0]] - lessons.lengths[chosen[0]]), rows[0] + 1
+                max(rows[0] - _BATCH // 4, dataset.ends[chosen[0]] - dataset.lengths[chosen[0]]), rows[0] + 1
             )
         return rows
 
     def _report(self, agreement: float | None) -> None:
-        step = self.subject.steps
-        if step - self._last_report >= max(self.subject.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
+        step = self.state.steps
+        if step - self._last_report >= max(self.state.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
             not len(self._needs())
         ):
             self._last_report = step
             agreed = {} if agreement is None else {metrics.AGREEMENT: agreement}
-            self._recorder.record(step, {metrics.HELP: self._link.progress.help, **agreed})
+            self._metrics_writer.record(step, {metrics.HELP: self._link.progress.help, **agreed})
 
     def _take_in(self, source: Path) -> None:
         if stored.list_demonstrations(self._folder):  # before a resume from step 0
             return
-        model = self.subject.model
+        model = self.state.model
         episodes = stored.read_episodes(source)
         for episode in episodes:
-            if problem := misfit(model.env, episode):
+            if problem := mismatch(model.env, episode):
                 raise BadSetting("teach.episodes", f"{source} is of another environment: {problem}")
         for episode in episodes:
             stored.add_demonstration(self._folder, 0, episode)

@@ -3,11 +3,11 @@
 import time
 from dataclasses import replace
 
-from ...envs.frames import Picture, Tracer
+from ...envs.frames import Frame, Tracer
 from ...protocol.link import Link
 from ...runs.status import Finding
 from ..rng import random_state_kept
-from ..vec_env.access import Taps
+from ..vec_env.access import EnvAccess
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
@@ -15,10 +15,10 @@ _SHORTEST_INTERVAL = 1 / 120
 _LONGEST_LOADING = 0.5
 
 
-class Camera:
+class FrameCapture:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self.taps: Taps | None = None
+        self.envs: EnvAccess | None = None
         self._outdated = True
         self._last_shot = 0.0
         self._cost = 0.0
@@ -29,8 +29,8 @@ class Camera:
     def scene_changed(self) -> None:
         self._outdated = True
 
-    def point_at(self, taps: Taps) -> None:
-        self.taps, self.tracing = taps, not taps.exist
+    def point_at(self, envs: EnvAccess) -> None:
+        self.envs, self.tracing = envs, not envs.exist
         self.tracer = Tracer()
 
     def is_due(self, *, full_speed: bool) -> bool:
@@ -39,26 +39,26 @@ class Camera:
             interval = max(_SHORTEST_INTERVAL_AT_FULL_SPEED, self._cost / _SHARE_OF_TIME_AT_FULL_SPEED)
         return time.monotonic() - self._last_shot >= interval
 
-    def shoot(self) -> None:
+    def capture(self) -> None:
         """Takes a picture unless the last one still holds."""
         if not self._outdated:
             return
         start = time.monotonic()
-        if picture := self._take():
-            self._link.show(picture)
+        if frame := self._take():
+            self._link.show(frame)
             self._outdated = False
         # The first picture loads pygame, and says little about the cost of the rest.
         self._cost = max(time.monotonic() - start - (0 if self._last_shot else _LONGEST_LOADING), 0)
         self._last_shot = start
 
-    def _take(self) -> Picture | None:
-        if not self.tracing and self.taps:
+    def _take(self) -> Frame | None:
+        if not self.tracing and self.envs:
             with random_state_kept():
-                picture: Picture | Finding | None = self.taps.call("picture")
-            if isinstance(picture, Finding):
-                self._link.emit(replace(picture, step=self._link.progress.steps))
+                frame: Frame | Finding | None = self.envs.call("frame")
+            if isinstance(frame, Finding):
+                self._link.emit(replace(frame, step=self._link.progress.steps))
                 return None
-            if picture:
-                return picture
+            if frame:
+                return frame
         self.tracing = True
-        return self.tracer.picture()
+        return self.tracer.frame()

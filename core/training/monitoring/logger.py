@@ -21,7 +21,7 @@ _FEWEST_UPDATE_REPORTS = 500
 _CLOSEST_UPDATE_REPORTS = 200
 
 
-class Recorder(KVWriter):
+class MetricsKVWriter(KVWriter):
     """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
 
     def __init__(self, link: Link, folder: Path, config: RunConfig, first_step: int) -> None:
@@ -29,9 +29,9 @@ class Recorder(KVWriter):
         self._is_guest = bool(config.script)
         self._events = None
         if vars(sb3_logger)["SummaryWriter"]:  # None where TensorBoard is missing or broken
-            from .tensorboard_writer import EventWriter
+            from .tensorboard_writer import TensorBoardWriter
 
-            self._events = EventWriter(folder, first_step)
+            self._events = TensorBoardWriter(folder, first_step)
         # Algorithms that update every few steps would flood the store.
         spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
         self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing

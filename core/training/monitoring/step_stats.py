@@ -22,7 +22,7 @@ _STRETCHES = 500
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 50, 2000
 
 
-class Gauges:
+class StepStats:
     def __init__(self, action_space: Space, budget: int) -> None:
         self._space = action_space
         self._spacing = min(max(budget // _STRETCHES, _SHORTEST_STRETCH), _LONGEST_STRETCH)

@@ -8,7 +8,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 
-class EventWriter:
+class TensorBoardWriter:
     def __init__(self, folder: Path, first_step: int) -> None:
         self._format = TensorBoardOutputFormat(str(folder))
         self._file = cast(Any, self._format.writer.file_writer)

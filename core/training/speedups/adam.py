@@ -19,7 +19,7 @@ _VARIANTS = "amsgrad", "capturable", "differentiable", "foreach", "fused", "maxi
 _CLEARLY_WITHIN = 0.99
 
 
-class QuickUpdate:
+class FastUpdate:
     """While entered, the model's optimisers and torch's clipping take the shortcuts.
 
     A pause, an evaluation or a save can fall between two minibatches, and so within it.
@@ -28,9 +28,9 @@ class QuickUpdate:
     def __init__(self, model: Any) -> None:
         optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
         optimizers.append(getattr(model, "ent_coef_optimizer", None))
-        adams = [each for each in dict.fromkeys(optimizers) if type(each) is Adam and rehearsal_agrees()]
-        self._quick = [*map(QuickAdam, adams)]
-        self._entered: list[QuickAdam] = []
+        adams = [each for each in dict.fromkeys(optimizers) if type(each) is Adam and matches_torch()]
+        self._quick = [*map(FastAdam, adams)]
+        self._entered: list[FastAdam] = []
         self._clips = False
 
     def __enter__(self) -> None:
@@ -48,7 +48,7 @@ class QuickUpdate:
             del each.adam.step, each.adam.zero_grad
 
 
-class QuickAdam:
+class FastAdam:
     """Stands in for the `step` and `zero_grad` of an Adam, whose state stays where torch keeps it."""
 
     def __init__(self, adam: Adam) -> None:
@@ -131,7 +131,7 @@ def quick_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) ->
 
 
 @cache
-def rehearsal_agrees() -> bool:
+def matches_torch() -> bool:
     try:
         return all(map(torch.equal, _rehearse(quickly=False), _rehearse(quickly=True)))
     except (AttributeError, KeyError, RuntimeError, TypeError):  # these parts of torch are private
@@ -142,7 +142,7 @@ def _rehearse(*, quickly: bool) -> list[Tensor]:
     dice = torch.Generator().manual_seed(0)
     weights = [torch.zeros(shape, dtype=torch.float32, device="cpu") for shape in ((37, 9), (37,), (1,))]
     adam = Adam(weights, 0.01)
-    stepper, clip = (QuickAdam(adam), quick_clip) if quickly else (adam, clip_grad_norm_)
+    stepper, clip = (FastAdam(adam), quick_clip) if quickly else (adam, clip_grad_norm_)
     for limit in (0.5, 3, 100, 10, 1):
         for each in weights:
             each.grad = torch.empty_like(each).normal_(generator=dice)

@@ -26,7 +26,7 @@ def unchecked_distributions() -> Iterator[None]:
 
 
 @contextmanager
-def streamlined(model: Any) -> Iterator[None]:
+def fast_modules(model: Any) -> Iterator[None]:
     """For a model that no code of the user's can reach. One with layers of other kinds is left as it is."""
     kinds = {type(each) for each in model.policy.modules()}
     with ExitStack() as undoing:

@@ -15,102 +15,102 @@ from ...runs import marks
 from ...runs.demonstrations import ABOUT_THE_EPISODE, add_demonstration, set_score
 from ...runs.folder import RunFolder
 from ...util.formatting import counted, format_value
-from ..imitation.learner import Teacher
-from ..monitoring.frame_capture import Camera
-from ..monitoring.step_monitor import Observer
+from ..imitation.learner import ImitationLearner
+from ..monitoring.frame_capture import FrameCapture
+from ..monitoring.step_monitor import StepMonitor
 from ..pacing import Pacer
-from ..policy_reader import Mind
-from ..requests import Controls
-from ..state import Subject
+from ..policy_reader import PolicyReader
+from ..requests import Requests
+from ..state import TrainingState
 from ..vec_env.layers import unknown_layer
 from .actions import first_mask, mask_allows
-from .stepper import Takeover
-from .timing import Driver
+from .stepper import TakeoverStepper
+from .timing import TakeoverTimer
 from .transitions import Transition, to_arrays
 
 
-class Helm:
+class TakeoverController:
     """`after_step` is called for each of the person's steps, and `write` does what may meet a full disk."""
 
     def __init__(
         self,
-        observer: Observer,
-        teacher: Teacher,
+        monitor: StepMonitor,
+        learner: ImitationLearner,
         link: Link,
-        controls: Controls,
-        camera: Camera,
+        requests: Requests,
+        frame_capture: FrameCapture,
         folder: RunFolder,
         after_step: Callable[[], None],
         write: Callable[[Callable[[], None]], bool],
     ) -> None:
-        self._observer, self._link, self._controls, self._camera = observer, link, controls, camera
-        self.teacher, self._folder, self._after_step, self._write = teacher, folder, after_step, write
-        taps = self._subject.taps
-        self._keymap: KeyMap | None = taps.call("keymap") if taps.exist else None
+        self._monitor, self._link, self._requests, self._frame_capture = monitor, link, requests, frame_capture
+        self.learner, self._folder, self._after_step, self._write = learner, folder, after_step, write
+        envs = self._state.envs
+        self._keymap: KeyMap | None = envs.call("keymap") if envs.exist else None
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
-        self.driver: Driver | None = None
-        self._mind: Mind | None = None
+        self.timer: TakeoverTimer | None = None
+        self._policy_reader: PolicyReader | None = None
         self._agents_choice: Any = None
         self._result = math.nan, 0
         self._unscored: list[Path] = []
         """Stretches of the episode under way."""
         self._has_complained = False
-        observer.on_episode = self._episode_ended
+        monitor.on_episode = self._episode_ended
         if self._keymap:
             link.emit(self._keymap)
 
     @property
-    def _subject(self) -> Subject:
-        return self._observer.subject
+    def _state(self) -> TrainingState:
+        return self._monitor.state
 
     @property
     def has_steps_left(self) -> bool:
-        return self._subject.steps < self._subject.planned_steps
+        return self._state.steps < self._state.planned_steps
 
     def check_takeover(self) -> None:
-        env = self._subject.model.env
+        env = self._state.model.env
         if obstacle := unknown_layer(env) if self._keymap else type(env.unwrapped).__name__:
             raise CommandFailed(f"Reins cannot drive one environment through {obstacle}")
 
     def take_over(self, unstored: dict[str, object] | None) -> None:
-        controls, subject = self._controls, self._subject
+        requests, state = self._requests, self._state
         if not self.has_steps_left:
-            controls.end_takeover()
-            controls.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
+            requests.end_takeover()
+            requests.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
             return
         assert self._keymap is not None
-        assert controls.takeover is not None
-        own = controls.takeover.keymap
+        assert requests.takeover is not None
+        own = requests.takeover.keymap
         keymap = own if own and own.bounds == self._keymap.bounds else self._keymap
-        is_allowed = partial(mask_allows, subject.model.env) if subject.config.algorithm.uses_masks else lambda _: True
-        takeover = Takeover(subject.model, subject.taps, unstored, self._keep, subject.offset)
-        self.driver = Driver(takeover, controls, keymap, is_allowed, self._camera, self._person_stepped)
-        self._mind = Mind(subject.model.policy)
+        is_allowed = partial(mask_allows, state.model.env) if state.config.algorithm.uses_masks else lambda _: True
+        takeover = TakeoverStepper(state.model, state.envs, unstored, self._keep, state.offset)
+        self.timer = TakeoverTimer(takeover, requests, keymap, is_allowed, self._frame_capture, self._user_stepped)
+        self._policy_reader = PolicyReader(state.model.policy)
         self._ask_the_agent()
-        controls.keyboard.forget_presses()
+        requests.keyboard.forget_presses()
         self._link.mark(marks.TAKEOVER)
-        self._link.notify(f"You have the keys from step {subject.steps:,}")
+        self._link.notify(f"You have the keys from step {state.steps:,}")
 
     def hand_back(self) -> None:
-        assert self.driver is not None
-        takeover, self.driver = self.driver.takeover, None
-        self._controls.end_takeover()
+        assert self.timer is not None
+        takeover, self.timer = self.timer.takeover, None
+        self._requests.end_takeover()
         self._link.progress.countdown = 0
         self._link.mark(marks.HANDBACK)
         takeover.hand_back()
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
         self._link.notify(f"You drove {counted(takeover.steps, 'step')}. {outcome}")
 
-    def note_opinion(self, observation: Any) -> None:
+    def note_policy_output(self, observation: Any) -> None:
         """Of the agent as it drives. A recurrent one would need every step since the last."""
-        if not (mind := Mind(self._subject.model.policy)).is_recurrent:
-            self._consider(mind, observation)
+        if not (policy_reader := PolicyReader(self._state.model.policy)).is_recurrent:
+            self._predict(policy_reader, observation)
 
-    def _consider(self, mind: Mind, observation: Any) -> Any:
-        subject = self._subject
-        masks = first_mask(subject.model.env) if subject.config.algorithm.uses_masks else None
+    def _predict(self, policy_reader: PolicyReader, observation: Any) -> Any:
+        state = self._state
+        masks = first_mask(state.model.env) if state.config.algorithm.uses_masks else None
         try:
-            choice, self._link.progress.opinion = mind.consider(observation, masks)
+            choice, self._link.progress.opinion = policy_reader.predict(observation, masks)
         except Exception as error:  # a policy of the user's own may be built in any way, and must still be drivable
             if not self._has_complained:
                 self._has_complained = True
@@ -119,8 +119,8 @@ class Helm:
         return choice
 
     def _ask_the_agent(self) -> None:
-        if self.driver and self._mind:
-            self._agents_choice = self._consider(self._mind, self.driver.takeover.for_agent)
+        if self.timer and self._policy_reader:
+            self._agents_choice = self._predict(self._policy_reader, self.timer.takeover.for_agent)
 
     def _keep(self, transitions: list[Transition]) -> None:
         ended = transitions[-1].terminated or transitions[-1].truncated
@@ -131,33 +131,33 @@ class Helm:
             self._unscored += [] if ended else [path]
 
         self._write(write)
-        self.teacher.demonstrations_changed()
-        if self._mind:
-            self._mind.forget()
+        self.learner.demonstrations_changed()
+        if self._policy_reader:
+            self._policy_reader.forget()
             self._ask_the_agent()
 
     def _episode_ended(self, index: int, score: float, length: int, touched: bool) -> None:
         if not touched:
-            self.teacher.agent_scored(score)
+            self.learner.agent_scored(score)
         if index:
             return
         self._result, unscored, self._unscored = (score, length), self._unscored, []
         for path in unscored:
             set_score(path, score, length)
-            self.teacher.demonstrations_changed()
-        self._controls.episode_begins()
+            self.learner.demonstrations_changed()
+        self._requests.episode_begins()
 
-    def _person_stepped(self, transition: Transition) -> None:
+    def _user_stepped(self, transition: Transition) -> None:
         progress, choice = self._link.progress, self._agents_choice
         progress.person_steps += 1
         progress.agreed_steps += bool(
-            self._mind and choice is not None and self._mind.is_same(choice, transition.action)
+            self._policy_reader and choice is not None and self._policy_reader.is_same(choice, transition.action)
         )
-        self._subject.outside_rollouts += 1
+        self._state.outside_rollouts += 1
         self._after_step()
-        self._observer.person_stepped(transition)
+        self._monitor.user_stepped(transition)
         self._ask_the_agent()
-        if self._camera.tracing:
-            self._camera.tracer.add(transition.next_observation, transition.action, transition.reward)
+        if self._frame_capture.tracing:
+            self._frame_capture.tracer.add(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):
             self._link.notify(f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")

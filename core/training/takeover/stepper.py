@@ -12,12 +12,12 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNorma
 
 from ...envs.adapters import in_space
 from ...envs.keymaps.keymap import Action
-from ..vec_env.access import Taps
+from ..vec_env.access import EnvAccess
 from ..vec_env.layers import stacks_of, vec_layers
 from .transitions import Observation, Transition, add_to_replay_buffer
 
 
-class Takeover:
+class TakeoverStepper:
     """Steps below the VecEnv, so that the other environments wait and the statistics stand still.
 
     `unstored` holds SB3's local variables if an on-policy step has been taken but not yet stored.
@@ -27,13 +27,13 @@ class Takeover:
     def __init__(
         self,
         model: BaseAlgorithm,
-        taps: Taps,
+        envs: EnvAccess,
         unstored: dict[str, Any] | None,
         keep: Callable[[list[Transition]], None],
         offset: int,
     ) -> None:
         assert model.env is not None
-        self._model, self._env, self._taps = model, model.env, taps
+        self._model, self._env, self._envs = model, model.env, envs
         self._layers = vec_layers(model.env)
         self._normalizer = model.get_vec_normalize_env()
         self._unstored, self._keep, self._offset = unstored, keep, offset
@@ -45,7 +45,7 @@ class Takeover:
 
     def step(self, action: Action) -> Transition:
         executed = in_space(action, self._env.action_space)
-        observation, reward, terminated, truncated, info = self._taps.call("drive", copy.copy(executed))
+        observation, reward, terminated, truncated, info = self._envs.call("drive", copy.copy(executed))
         self.steps += 1
         self._model.num_timesteps += 1
         before, info, reward = self.observation, dict(info), float(np.ravel(reward)[0])
@@ -64,7 +64,7 @@ class Takeover:
 
     def next_episode(self) -> None:
         try:
-            self._pass_up(self._taps.call("reset")[0], is_first=True)
+            self._pass_up(self._envs.call("reset")[0], is_first=True)
         finally:
             self._store_stretch()
         if self._normalizer:

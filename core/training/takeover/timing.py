@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Callable
 
-from ...envs.keymaps.keyboard import Hands
+from ...envs.keymaps.keyboard import ActionRamp
 from ...envs.keymaps.keymap import Action, KeyMap
-from ..monitoring.frame_capture import Camera
+from ..monitoring.frame_capture import FrameCapture
 from ..pacing import Pacer
-from ..requests import Controls
-from .stepper import Takeover
+from ..requests import Requests
+from .stepper import TakeoverStepper
 from .transitions import Transition
 
 _LONGEST_WAIT = 0.05
@@ -17,88 +17,88 @@ _LAST_FRAME_SECONDS = 0.7
 _LATER_COUNTDOWN = 1.0
 
 
-class Driver:
+class TakeoverTimer:
     def __init__(
         self,
-        takeover: Takeover,
-        controls: Controls,
+        takeover: TakeoverStepper,
+        requests: Requests,
         keymap: KeyMap,
         is_allowed: Callable[[Action], bool],
-        camera: Camera,
+        frame_capture: FrameCapture,
         on_step: Callable[[Transition], None],
     ) -> None:
-        assert controls.takeover is not None
+        assert requests.takeover is not None
         self.takeover = takeover
-        self._controls = controls
+        self._requests = requests
         self._keymap = keymap
         self._is_allowed = is_allowed
-        self._by_keys = controls.takeover.by_keys
-        self._pacer, self._hands = Pacer(keymap.steps_per_second), Hands(keymap)
-        self._episodes_left = controls.takeover.episodes
-        self._camera = camera
+        self._by_keys = requests.takeover.by_keys
+        self._pacer, self._ramp = Pacer(keymap.steps_per_second), ActionRamp(keymap)
+        self._episodes_left = requests.takeover.episodes
+        self._frame_capture = frame_capture
         self._on_step = on_step
-        self._first_countdown = controls.takeover.countdown if self._by_keys else 0.0
+        self._first_countdown = requests.takeover.countdown if self._by_keys else 0.0
         self._last_frame_until = 0.0
         self._count_down(self._first_countdown)
 
     @property
     def countdown(self) -> int:
         now = time.monotonic()
-        if now < self._last_frame_until or self._controls.paused:
+        if now < self._last_frame_until or self._requests.paused:
             return 0
         return max(math.ceil(self._ready_at - now), 0)
 
     def hold(self) -> None:
         """Called while paused, so that play does not start again without warning."""
-        self._controls.keyboard.forget_presses()
+        self._requests.keyboard.forget_presses()
         self._last_frame_until = 0.0
         self._count_down(min(self._first_countdown, _LATER_COUNTDOWN))
 
     def advance(self) -> None:
         """Takes the person's next step if it is due, or else waits a moment."""
-        controls, now = self._controls, time.monotonic()
-        if controls.watching and now >= self._last_frame_until:
-            self._camera.shoot()
-        if controls.actions:
-            self._step(controls.actions.popleft())
-        elif controls.paused:
-            self._step_with_keys(controls.keyboard.take_held())
+        requests, now = self._requests, time.monotonic()
+        if requests.watching and now >= self._last_frame_until:
+            self._frame_capture.capture()
+        if requests.actions:
+            self._step(requests.actions.popleft())
+        elif requests.paused:
+            self._step_with_keys(requests.keyboard.take_held())
         elif not self._by_keys:
-            controls.wait(_LONGEST_WAIT)
+            requests.wait(_LONGEST_WAIT)
         elif now < self._ready_at:
-            controls.wait(min(self._ready_at - now, _LONGEST_WAIT))
-            controls.keyboard.forget_presses()
+            requests.wait(min(self._ready_at - now, _LONGEST_WAIT))
+            requests.keyboard.forget_presses()
         elif self._keymap.turn_based:
-            if (keys := controls.keyboard.take_press()) is None:
-                controls.wait(_LONGEST_WAIT)
+            if (keys := requests.keyboard.take_press()) is None:
+                requests.wait(_LONGEST_WAIT)
             elif self._keymap.active(keys):
                 self._step_with_keys(keys)
-        elif (wait := self._pacer.wait_time(controls.pace)) > 0:
-            controls.wait(min(wait, _LONGEST_WAIT))
+        elif (wait := self._pacer.wait_time(requests.pace)) > 0:
+            requests.wait(min(wait, _LONGEST_WAIT))
         else:
-            self._pacer.count_step(controls.pace)
-            self._step_with_keys(controls.keyboard.take_held())
+            self._pacer.count_step(requests.pace)
+            self._step_with_keys(requests.keyboard.take_held())
 
     def _step_with_keys(self, keys: tuple[str, ...]) -> None:
-        action = self._hands.action(keys)
+        action = self._ramp.action(keys)
         if self._is_allowed(action):
             self._step(action)
         else:
-            self._controls.count_step()  # the environment waits for a key that its mask allows
+            self._requests.count_step()  # the environment waits for a key that its mask allows
 
     def _step(self, action: Action) -> None:
         transition = self.takeover.step(action)
         self._on_step(transition)
         if not (transition.terminated or transition.truncated):
             return
-        if self._controls.watching:
-            self._camera.shoot()
+        if self._requests.watching:
+            self._frame_capture.capture()
         self.takeover.next_episode()
-        self._hands.let_go()
-        self._camera.scene_changed()
+        self._ramp.let_go()
+        self._frame_capture.scene_changed()
         self._episodes_left -= 1
         if self._episodes_left == 0:
-            self._controls.end_takeover()
+            self._requests.end_takeover()
         last_frame = min(self._first_countdown, _LAST_FRAME_SECONDS)
         self._last_frame_until = time.monotonic() + last_frame
         self._count_down(min(self._first_countdown, _LATER_COUNTDOWN), after=last_frame)

@@ -16,20 +16,24 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ...config.run_config import RunConfig
 from ...doctor import stack_reporter
-from ...doctor.exceptions import Diagnosed, crash_finding, explain
+from ...doctor.exceptions import FindingError, crash_finding, explain
 from ...envs.factory import assemble
 from ...envs.wrappers import Env
 from ...runs.status import Finding
-from .wrapper import Tap
+from .wrapper import ReinsWrapper
 
 _SECONDS_TO_CLOSE = 5
-_CONFESSION = ".confession"
+_ERROR_KEY = ".confession"
 
 
-def build_training_env(config: RunConfig, monitor_prefix: str, witnesses: Path) -> VecEnv:
-    """As SB3's `make_vec_env`, with a `Tap` on each environment."""
+def build_training_env(config: RunConfig, monitor_prefix: str, diagnostics_dir: Path) -> VecEnv:
+    """As SB3's `make_vec_env`, with a `ReinsWrapper` on each environment."""
     factories = [partial(_make, config, rank, monitor_prefix) for rank in range(config.n_envs)]
-    env = Workers(factories, witnesses) if config.vec_env == "subproc" else DummyVecEnv(list(factories))
+    env = (
+        ReportingSubprocVecEnv(factories, diagnostics_dir)
+        if config.vec_env == "subproc"
+        else DummyVecEnv(list(factories))
+    )
     env.seed(config.seed)
     return env
 
@@ -38,7 +42,7 @@ def worker_title(rank: int) -> str:
     return f"Environment {rank}"
 
 
-def _make(config: RunConfig, rank: int, monitor_prefix: str) -> Tap:
+def _make(config: RunConfig, rank: int, monitor_prefix: str) -> ReinsWrapper:
     def monitored(env: Env) -> Env:
         env.action_space.seed(config.seed + rank)
         monitor: Monitor[Any, Any] = Monitor(
@@ -46,14 +50,14 @@ def _make(config: RunConfig, rank: int, monitor_prefix: str) -> Tap:
         )
         if writer := monitor.results_writer:
             writer.file_handler.close()
-            writer.file_handler = _PatientFile(Path(writer.file_handler.name))
+            writer.file_handler = _RetryingFile(Path(writer.file_handler.name))
             writer.logger = type(writer.logger)(writer.file_handler, writer.logger.fieldnames)
         return monitor
 
-    return Tap(assemble(config, monitor=monitored), config)
+    return ReinsWrapper(assemble(config, monitor=monitored), config)
 
 
-class _PatientFile(io.StringIO):
+class _RetryingFile(io.StringIO):
     """Keeps rows that a full disk refuses for later. An error inside `step` would cost the run its episode."""
 
     def __init__(self, path: Path) -> None:
@@ -71,40 +75,42 @@ class _PatientFile(io.StringIO):
             self.truncate()
 
 
-class _Confessing(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, factory: Callable[[], Tap], witnesses: Path, rank: int) -> None:
-        stack_reporter.Witness(witnesses, worker_title(rank), native=True)
-        self._call = partial(confessing, witnesses, rank)
-        self._tap = self._call(factory)
-        super().__init__(self._tap)
+class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, factory: Callable[[], ReinsWrapper], diagnostics_dir: Path, rank: int) -> None:
+        stack_reporter.StackReporter(diagnostics_dir, worker_title(rank), native=True)
+        self._call = partial(report_errors, diagnostics_dir, rank)
+        self._wrapper = self._call(factory)
+        super().__init__(self._wrapper)
 
     def step(self, action: Any) -> Any:
-        return self._call(self._tap.step, action)
+        return self._call(self._wrapper.step, action)
 
     def reset(self, **options: Any) -> Any:
-        return self._call(self._tap.reset, **options)
+        return self._call(self._wrapper.reset, **options)
 
     def reins_call(self, *arguments: Any) -> Any:
-        return self._call(self._tap.reins_call, *arguments)
+        return self._call(self._wrapper.reins_call, *arguments)
 
 
-def confessing(witnesses: Path, rank: int, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Leaves a note if the call raises. SB3's workers only close their pipe."""
     try:
         return function(*args, **kwargs)
     except BaseException as error:
         finding = explain(error, 0)
         detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
-        stack_reporter.leave(witnesses / f"{os.getpid()}{_CONFESSION}", replace(finding, detail=detail))
+        stack_reporter.leave(diagnostics_dir / f"{os.getpid()}{_ERROR_KEY}", replace(finding, detail=detail))
         raise
 
 
-class Workers(SubprocVecEnv):
-    def __init__(self, factories: list[partial[Tap]], witnesses: Path) -> None:
-        self._witnesses = witnesses
-        self._failure: Diagnosed | None = None
+class ReportingSubprocVecEnv(SubprocVecEnv):
+    def __init__(self, factories: list[partial[ReinsWrapper]], diagnostics_dir: Path) -> None:
+        self._diagnostics_dir = diagnostics_dir
+        self._failure: FindingError | None = None
         with self._explained():
-            super().__init__([partial(_Confessing, each, witnesses, rank) for rank, each in enumerate(factories)])
+            super().__init__(
+                [partial(_ErrorReporter, each, diagnostics_dir, rank) for rank, each in enumerate(factories)]
+            )
 
     def step_async(self, actions: Any) -> None:
         with self._explained():
@@ -133,18 +139,18 @@ class Workers(SubprocVecEnv):
         try:
             yield
         except (EOFError, ConnectionError):
-            self._failure = Diagnosed(why_a_worker_died(self, self._witnesses))
+            self._failure = FindingError(why_a_worker_died(self, self._diagnostics_dir))
             for process in self.processes:
                 process.kill()
             raise self._failure from None
 
 
-def why_a_worker_died(env: SubprocVecEnv, witnesses: Path) -> Finding:
+def why_a_worker_died(env: SubprocVecEnv, diagnostics_dir: Path) -> Finding:
     ended = multiprocessing.connection.wait([each.sentinel for each in env.processes], _SECONDS_TO_CLOSE)
     rank, process = next(
         ((rank, each) for rank, each in enumerate(env.processes) if each.sentinel in ended), (0, env.processes[0])
     )
     process.join(1)
-    stem = witnesses / str(process.pid)
-    confession: Finding | None = stack_reporter.read(stem.with_suffix(_CONFESSION))
+    stem = diagnostics_dir / str(process.pid)
+    confession: Finding | None = stack_reporter.read(stem.with_suffix(_ERROR_KEY))
     return confession or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)

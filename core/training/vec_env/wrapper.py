@@ -8,16 +8,16 @@ import gymnasium as gym
 import numpy as np
 
 from ...config.run_config import RunConfig
-from ...doctor.exceptions import Diagnosed, sentence_of, traceback_of
-from ...doctor.observation_checks import misfit
+from ...doctor.exceptions import FindingError, sentence_of, traceback_of
+from ...doctor.observation_checks import mismatch
 from ...envs import state
 from ...envs.description import EnvDescription, describe
-from ...envs.frames import Frame, Text
+from ...envs.frames import ImageFrame, TextFrame
 from ...envs.keepalive import Keepalive, keepalive_method
 from ...envs.keymaps.defaults import keymap_for
 from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import innermost
-from ...envs.renderer import Artist
+from ...envs.renderer import Renderer
 from ...envs.wrappers import Env
 from ...errors import BadSetting
 from ...runs.status import Finding
@@ -25,19 +25,19 @@ from ...runs.status import Finding
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
-class Tap(gym.Wrapper[Any, Any, Any, Any]):
+class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     """The engine reaches its methods through `reins_call`. They return their trouble: raising would end a worker."""
 
     def __init__(self, env: Env, config: RunConfig, *, checking: bool = True) -> None:
         super().__init__(env)
-        self._artist = Artist(env, config.watch.draw)
+        self._renderer = Renderer(env, config.watch.draw)
         self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
         self._checking, self._shape = checking, env.observation_space.shape
         self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
         name = config.simulator.keepalive
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
         self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()
-        self._misfit: Finding | None = None
+        self._mismatch: Finding | None = None
         self.between_episodes: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -84,15 +84,15 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         spec = self.unwrapped.spec
         return spec.id if spec else type(innermost(self)).__name__
 
-    def misfit(self) -> Finding | None:
+    def mismatch(self) -> Finding | None:
         """The first observation that SB3 could store although it did not fit."""
-        return self._misfit
+        return self._mismatch
 
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
 
     def on_show(self) -> AbstractContextManager[None]:
-        return self._artist.expecting_frames()
+        return self._renderer.expecting_frames()
 
     def drive(self, action: Any) -> StepResult:
         """A person's step."""
@@ -114,10 +114,10 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
             return problem
         return None
 
-    def picture(self) -> Frame | Text | Finding | None:
+    def frame(self) -> ImageFrame | TextFrame | Finding | None:
         try:
             with self._turn:
-                return self._artist.picture()
+                return self._renderer.frame()
         except (Exception, SystemExit) as error:
             message = f"The environment could not be drawn, and training goes on without that: {sentence_of(error)}"
             advice = "Mend render(), or name a function that draws it in watch.draw."
@@ -126,7 +126,7 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
     def _check(self, observation: Any) -> None:
         if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):
             return
-        finding = misfit(observation, self.observation_space)
+        finding = mismatch(observation, self.observation_space)
         if finding and finding.severity == "error":
-            raise Diagnosed(finding)
-        self._misfit = self._misfit or finding
+            raise FindingError(finding)
+        self._mismatch = self._mismatch or finding

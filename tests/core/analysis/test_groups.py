@@ -3,7 +3,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sb3_reins.core.analysis.groups import Entrant, Grouping, cautions, common_measure, differing, grouped, score_rows
+from sb3_reins.core.analysis.groups import (
+    ComparedRun,
+    Grouping,
+    cautions,
+    common_measure,
+    differing,
+    grouped,
+    score_rows,
+)
 from sb3_reins.core.analysis.intervals import Statistic, summarise
 from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.runs.labels import Labels
@@ -11,10 +19,10 @@ from sb3_reins.core.runs.listing import ListedRun
 from sb3_reins.core.runs.status import Status
 
 
-def entrant(name, steps=100, score=1.0, labels=None, **settings):
+def compared_run(name, steps=100, score=1.0, labels=None, **settings):
     config = parse_config(flatten({"env": "CartPole-v1"} | settings))
     run = ListedRun(Path(name), name, Status(steps=steps), labels or Labels())
-    return Entrant(run, config.to_settings(), {"eval/mean_reward": score})
+    return ComparedRun(run, config.to_settings(), {"eval/mean_reward": score})
 
 
 @pytest.mark.parametrize("runs", [3, 5, 8, 21])
@@ -33,12 +41,14 @@ def test_the_statistic_and_its_band_are_those_of_a_plain_bootstrap(runs, statist
 
 
 def test_only_runs_that_differ_by_seed_alone_are_grouped():
-    entrants = [entrant(f"{gamma}_{seed}", seed=seed, gamma=gamma) for gamma in (0.9, 0.99) for seed in (0, 10_000)]
-    entrants.append(entrant("alone", seed=1, algo="a2c"))
-    groups = grouped(entrants, Grouping.SEEDS)
+    compared_runs = [
+        compared_run(f"{gamma}_{seed}", seed=seed, gamma=gamma) for gamma in (0.9, 0.99) for seed in (0, 10_000)
+    ]
+    compared_runs.append(compared_run("alone", seed=1, algo="a2c"))
+    groups = grouped(compared_runs, Grouping.SEEDS)
     assert [(each.name, len(each.members)) for each in groups] == [("gamma=0.9", 2), ("gamma=0.99", 2), ("alone", 1)]
-    assert differing(entrants[:4]) == ["seed", "hyperparams.gamma", "eval.seed"]
-    assert len(grouped(entrants, Grouping.NONE)) == len(grouped(entrants, Grouping.TAG)) == 5
+    assert differing(compared_runs[:4]) == ["seed", "hyperparams.gamma", "eval.seed"]
+    assert len(grouped(compared_runs, Grouping.NONE)) == len(grouped(compared_runs, Grouping.TAG)) == 5
 
 
 @pytest.mark.parametrize(
@@ -52,32 +62,42 @@ def test_only_runs_that_differ_by_seed_alone_are_grouped():
     ],
 )
 def test_a_band_that_may_mislead_says_so(seeds, last_steps, caution):
-    entrants = [entrant(f"run_seed{n}", last_steps if n == 0 else 100, seed=seed) for n, seed in enumerate(seeds)]
-    told = cautions(grouped(entrants, Grouping.SEEDS))
+    compared_runs = [
+        compared_run(f"run_seed{n}", last_steps if n == 0 else 100, seed=seed) for n, seed in enumerate(seeds)
+    ]
+    told = cautions(grouped(compared_runs, Grouping.SEEDS))
     assert [each[: len(caution or "")] for each in told] == ([caution] if caution else [])
 
 
 def test_a_table_of_scores_keeps_names_and_notes_as_text():
     labels = Labels("=1+1", ("@all",), "-cmd")
-    entrants = [
-        entrant(str(n), score=score, labels=None if n else labels, seed=n) for n, score in enumerate([-5, 1, 2, 3, 99])
+    compared_runs = [
+        compared_run(str(n), score=score, labels=None if n else labels, seed=n)
+        for n, score in enumerate([-5, 1, 2, 3, 99])
     ]
-    header, first, *_ = score_rows(grouped(entrants, Grouping.SEEDS), Statistic.IQM)
-    assert (common_measure(entrants), header[4], header[-1]) == ("eval/mean_reward", "final eval/mean_reward", "seed")
+    header, first, *_ = score_rows(grouped(compared_runs, Grouping.SEEDS), Statistic.IQM)
+    assert (common_measure(compared_runs), header[4], header[-1]) == (
+        "eval/mean_reward",
+        "final eval/mean_reward",
+        "seed",
+    )
     assert (first[:5], first[6]) == (("'=1+1", "'@all", "'-cmd", 100, -5), pytest.approx(2))
 
 
 def test_a_seed_that_waits_is_grouped_with_those_that_have_started():
-    started = entrant("a", steps=0, seed=0, threads=1, policy="MlpPolicy")
-    (group,) = grouped([started, entrant("b", steps=0, seed=1)], Grouping.SEEDS)
+    started = compared_run("a", steps=0, seed=0, threads=1, policy="MlpPolicy")
+    (group,) = grouped([started, compared_run("b", steps=0, seed=1)], Grouping.SEEDS)
     assert differing(group.members) == ["seed"]
 
 
 def test_a_setting_that_only_some_runs_have_differs():
-    runs = [Entrant(entrant("").run, settings, {}) for settings in ({"env": "x"}, {"env": "x", "normalize": True}, {})]
+    runs = [
+        ComparedRun(compared_run("").run, settings, {})
+        for settings in ({"env": "x"}, {"env": "x", "normalize": True}, {})
+    ]
     assert differing(runs) == ["normalize"]
 
 
 def test_one_run_without_an_evaluation_does_not_change_the_measure():
     finals = [{"eval/mean_reward": 1, "episode/reward": 2}] * 4 + [{"episode/reward": 2}]
-    assert common_measure([Entrant(entrant("").run, {}, each) for each in finals]) == "eval/mean_reward"
+    assert common_measure([ComparedRun(compared_run("").run, {}, each) for each in finals]) == "eval/mean_reward"

@@ -10,7 +10,7 @@ from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity
-from sb3_reins.core.batches.request import Request, read_grid, read_seeds
+from sb3_reins.core.batches.request import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.yaml_io import read_settings
@@ -98,7 +98,7 @@ def test_a_queue_whose_process_has_gone_reads_as_stopped():
 
 def test_the_queue_leaves_room_for_the_runs_that_are_there(monkeypatch):
     monkeypatch.setattr(capacity, "usable_cores", lambda: 4)
-    (member,) = Request({"env": "CartPole-v1", "threads": 2}, [0], {}).plan().members
+    (member,) = BatchRequest({"env": "CartPole-v1", "threads": 2}, [0], {}).plan().members
     assert capacity.has_room(replace(member, cores=64, memory=10**15), list_runs(), [])  # or it would never start
     other = stored_run("other", {}, State.RUNNING, threads=2)
     write_status(other.status, replace(load_status(other.status), heartbeat=time.time() + 60))
@@ -108,5 +108,7 @@ def test_the_queue_leaves_room_for_the_runs_that_are_there(monkeypatch):
 
 
 def test_a_presets_hyperparameters_are_for_its_own_algorithm():
-    ours, other = Request({}, [0], {"algo": ["ppo", "dqn"]}, preset=find_preset("cartpole").settings).plan().members
+    ours, other = (
+        BatchRequest({}, [0], {"algo": ["ppo", "dqn"]}, preset=find_preset("cartpole").settings).plan().members
+    )
     assert (ours.config.n_envs, other.config.n_envs) == (8, 1)

@@ -165,9 +165,9 @@ def test_the_true_budget(assignments, sentence):
     assert describe_budget(config(*assignments)).startswith(sentence)
 
 
-def test_a_persons_steps_count_towards_the_budget():
+def test_a_users_steps_count_towards_the_budget():
     budget = Budget(asked=100, rollout=32)
-    assert [budget.total(40, person) for person in (0, 3, 4, 36)] == [128, 131, 100, 100]
+    assert [budget.total(40, user) for user in (0, 3, 4, 36)] == [128, 131, 100, 100]
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_presets_are_valid_and_found_by_any_spelling():
     for preset in presets():
         parsed = parse_config(preset.settings)
         assert fit_config(parsed, describe_env(parsed.env, {})).hyperparams["policy"] == "MlpPolicy"
-        assert preset.picture.is_file()
+        assert preset.frame.is_file()
     assert find_preset("Lunar-Lander").title == "LunarLander"
     with pytest.raises(BadInput, match="Did you mean cartpole"):
         find_preset("cartpol")

@@ -8,7 +8,7 @@ from scripted import CASES, TESTS, TROUBLED, run
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.doctor.report import bug_report
-from sb3_reins.core.doctor.training_checks import Trends
+from sb3_reins.core.doctor.training_checks import TrainingChecks
 from sb3_reins.core.runs.record import read_run
 
 TINY = {"n_steps": 64, "n_epochs": 1}
@@ -71,7 +71,7 @@ def test_a_gap_to_held_out_data_is_noticed():
 
 def test_a_gap_clears_when_evaluation_catches_up():
     found = []
-    trends = Trends(found.append)
+    trends = TrainingChecks(found.append)
     for _ in range(20):
         trends.episode_ended(100)
     for mean in (0, 0, 0, 100):

@@ -7,11 +7,11 @@ import pytest
 from scripted import describe_env, run
 
 from sb3_reins.core.envs.factory import make_env
-from sb3_reins.core.envs.frames import Text, Traces
+from sb3_reins.core.envs.frames import TextFrame, TraceFrame
 from sb3_reins.core.envs.legacy_gym.wrapper import innermost
-from sb3_reins.core.envs.renderer import Artist
+from sb3_reins.core.envs.renderer import Renderer
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.protocol.commands import Watch
+from sb3_reins.core.protocol.commands import Subscribe
 
 TINY = {"steps": 16, "n_steps": 16, "batch_size": 16, "n_epochs": 1}
 
@@ -69,24 +69,24 @@ def test_the_oldest_api_is_translated():
 )
 def test_each_way_to_draw_gives_a_frame(name, draw):
     env = make_env(f"odd_envs:{name}", {})
-    np.testing.assert_array_equal(Artist(env, draw).picture().pixels, np.full((4, 6, 3), 7))
+    np.testing.assert_array_equal(Renderer(env, draw).frame().pixels, np.full((4, 6, 3), 7))
     assert env.unwrapped.render_mode is None
-    assert Artist(env, "off").picture() is None
+    assert Renderer(env, "off").frame() is None
     pygame.display.quit()
 
 
-def test_printed_text_is_a_picture_and_a_render_that_would_wait_is_left_alone(capsys):
-    assert Artist(odd_envs.Prints(), None).picture() == Text("#.@")
-    assert Artist(odd_envs.OpensAWindow(), None).picture() is None
+def test_printed_text_is_a_frame_and_a_render_that_would_wait_is_left_alone(capsys):
+    assert Renderer(odd_envs.Prints(), None).frame() == TextFrame("#.@")
+    assert Renderer(odd_envs.OpensAWindow(), None).frame() is None
     assert not capsys.readouterr().out
 
 
 def test_a_render_that_fails_gives_a_finding_and_traces():
     def watch(training):
-        yield Watch(True)
-        yield from training.until(lambda: training.pictures)
-        yield Watch(False)
+        yield Subscribe(True)
+        yield from training.until(lambda: training.frames)
+        yield Subscribe(False)
 
     trained = run(watch, env="toy_envs:Faulty", env_kwargs={"delay": 0.002}, **TINY | {"steps": 512})
     assert "RuntimeError: no camera" in trained.findings["render"].message
-    assert isinstance(trained.pictures[0], Traces)
+    assert isinstance(trained.frames[0], TraceFrame)

@@ -15,7 +15,7 @@ from sb3_reins.core.envs.keymaps.defaults import derive_keymap, keymap_for
 from sb3_reins.core.envs.keymaps.keymap import Binding, KeyMap
 from sb3_reins.core.envs.registry import missing_extra, registered_ids
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.training.vec_env.wrapper import Tap
+from sb3_reins.core.training.vec_env.wrapper import ReinsWrapper
 from sb3_reins.resources import RESOURCES
 
 SHIPPED = {name for entry in json.loads((RESOURCES / "keymaps.json").read_text()) for name in entry["envs"]}
@@ -110,9 +110,9 @@ def test_a_throttle_rests_at_zero_and_other_axes_in_the_middle():
 
 
 def test_a_frame_leaves_the_render_mode_off():
-    env = Tap(make_env("LunarLander-v3", {}), parse_config({"env": "LunarLander-v3"}))
+    env = ReinsWrapper(make_env("LunarLander-v3", {}), parse_config({"env": "LunarLander-v3"}))
     env.reset(seed=0)
-    assert env.picture().pixels.shape == (400, 600, 3)
+    assert env.frame().pixels.shape == (400, 600, 3)
     assert env.unwrapped.render_mode is None
     env.close()
 

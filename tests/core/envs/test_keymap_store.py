@@ -5,7 +5,7 @@ import pytest
 
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.keymaps.defaults import keymap_for
-from sb3_reins.core.envs.keymaps.keyboard import Hands
+from sb3_reins.core.envs.keymaps.keyboard import ActionRamp
 from sb3_reins.core.envs.keymaps.keymap import Binding
 from sb3_reins.core.envs.keymaps.store import own_keymap, save_keymap
 from sb3_reins.core.errors import BadInput
@@ -35,7 +35,7 @@ def file(home):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_saved_map_ramps_and_returns_to_rest(file, encoding):
     file.write_text(json.dumps(FORMAT_1), encoding=encoding)
-    hands = Hands(own_keymap(stock()))
+    hands = ActionRamp(own_keymap(stock()))
     assert [hands.action(keys)[1] for keys in [("W",)] * 5 + [()] * 5] == [4, 6, 8, 10, 10, 8, 6, 4, 2, 2]
 
 

@@ -18,7 +18,7 @@ from terminal import TOYS, is_gone, status_of, training, wait_for
 from sb3_reins.__main__ import main
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.lock import SUPERVISOR, claimed
+from sb3_reins.core.runs.lock import SUPERVISOR, run_lock
 
 HANGING = ["--env", f"{TOYS}:Spawner", "--steps", "2048", "--set", "watch.probe=false"]
 ENDLESS = [
@@ -77,7 +77,7 @@ def test_ctl_returns_when_each_command_has_taken_effect(host, folder, ctl, capsy
         assert json.loads(ctl("status", "--json")).keys() == json.loads((folder / "status.json").read_text()).keys()
         assert main(["resume", str(folder)]) == 2
         assert "already being trained" in capsys.readouterr().err
-        with pytest.raises(BadInput, match="already being trained"), claimed(RunFolder(folder), SUPERVISOR):
+        with pytest.raises(BadInput, match="already being trained"), run_lock(RunFolder(folder), SUPERVISOR):
             pass
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
         assert not any(each.net_connections("inet") for each in family)

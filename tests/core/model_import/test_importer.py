@@ -21,7 +21,7 @@ from sb3_reins.core.envs.wrappers import EpisodeCap
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.launch.prepare import prepare_resume
 from sb3_reins.core.model_import.convert import adopt
-from sb3_reins.core.model_import.importer import adopt_model, look_at_model
+from sb3_reins.core.model_import.importer import import_model, look_at_model
 from sb3_reins.core.playback.score import model_to_play
 from sb3_reins.core.runs.checkpoints import read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
@@ -51,7 +51,7 @@ def test_it_is_tested_and_continued_with_its_statistics(tmp_path, capsys):
     found = look_at_model(tmp_path / "rl_model_128_steps.zip")
     assert (found.steps, found.statistics.name) == (128, "rl_model_vecnormalize_128_steps.pkl")
 
-    folder = adopt_model(found, found.statistics, {"env": "CartPole-v1"})
+    folder = import_model(found, found.statistics, {"env": "CartPole-v1"})
     assert main(["eval", str(folder.path), "--episodes=1", "--seed=77", "--json"]) == 0
     env.training = False
     env.seed(77)
@@ -60,7 +60,7 @@ def test_it_is_tested_and_continued_with_its_statistics(tmp_path, capsys):
     assert (continued.status.steps, continued.model.gamma) == (192, 0.9)
 
     with pytest.raises(BadInput, match="observation_space"):
-        adopt_model(found, None, {"env": "Acrobot-v1"})
+        import_model(found, None, {"env": "Acrobot-v1"})
     assert len(list_runs()) == 1
 
 

@@ -116,7 +116,7 @@ def test_a_run_measures_itself_and_keeps_the_machine_awake(desktop, monkeypatch)
     monkeypatch.setattr(usage, "_FIRST_SECONDS", 0.5)
 
     def until_awake(training):
-        yield from training.until(lambda: desktop and training.bulletins[-1].status.usage)
+        yield from training.until(lambda: desktop and training.updates[-1].status.usage)
         yield Stop()
 
     done = run(until_awake, expect="stopped", env="CartPole-v1", steps="1e9")

@@ -1,10 +1,10 @@
 import pytest
 
-from sb3_reins.core.supervisor.usage import Speedometer
+from sb3_reins.core.supervisor.usage import SpeedMeter
 
 
 def test_a_pause_does_not_count_and_a_long_update_does():
-    meter, now, steps = Speedometer(), 0, 0
+    meter, now, steps = SpeedMeter(), 0, 0
 
     def run(seconds, rate, running=True, regime="max"):
         nonlocal now, steps

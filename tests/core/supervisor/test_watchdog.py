@@ -8,7 +8,7 @@ from terminal import status_of, training, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.runs.status import Phase
-from sb3_reins.core.supervisor.watchdog import Patience
+from sb3_reins.core.supervisor.watchdog import StallThreshold
 
 WAITING_LINE = "(ctypes.PyDLL(None).sleep if self.holds_gil else time.sleep)(self.seconds)"
 
@@ -21,13 +21,13 @@ def test_a_stall_clears_when_the_run_moves_again():
 
 
 def test_patience_is_under_fifteen_seconds_and_grows_only_with_a_habit():
-    patience = Patience(slowest_call=0)
+    patience = StallThreshold(slowest_call=0)
     for gap in (0.25, 0.25, 40):
         patience.learn(Phase.COLLECTING, gap)
     assert patience.seconds(Phase.COLLECTING) == 10
     patience.learn(Phase.COLLECTING, 30)
     assert (patience.seconds(Phase.COLLECTING), patience.seconds(Phase.EVALUATING)) == (90, 10)
-    assert Patience(slowest_call=8).seconds(Phase.COLLECTING) == 24
+    assert StallThreshold(slowest_call=8).seconds(Phase.COLLECTING) == 24
 
 
 @pytest.mark.skipif(os.name != "posix", reason="a process that holds the GIL is asked by a signal")

@@ -8,9 +8,9 @@ import torch
 from scripted import TROUBLED, run
 from stable_baselines3 import PPO, SAC
 
-from sb3_reins.core.envs.frames import Traces
+from sb3_reins.core.envs.frames import TraceFrame
 from sb3_reins.core.envs.keymaps.keyboard import Keyboard
-from sb3_reins.core.protocol.commands import Evaluate, Pause, Resume, SaveCheckpoint, SingleStep, Stop, Watch
+from sb3_reins.core.protocol.commands import Evaluate, Pause, Resume, SaveCheckpoint, SingleStep, Stop, Subscribe
 from sb3_reins.core.runs.status import Pace, Phase
 from sb3_reins.core.training import pacing, requests
 
@@ -122,24 +122,24 @@ def test_what_the_environment_prints_goes_to_the_log(capsys):
 
 def test_an_environment_that_cannot_render_gives_traces():
     def script(training):
-        yield Watch(True)
+        yield Subscribe(True)
         yield from training.until_step(20)
         yield from (Pause(), Stop())
 
-    traces = run(script, expect="stopped", env=f"{TROUBLED}:Walk").pictures[-1]
-    assert isinstance(traces, Traces)
+    traces = run(script, expect="stopped", env=f"{TROUBLED}:Walk").frames[-1]
+    assert isinstance(traces, TraceFrame)
     assert (traces.observations.shape, traces.actions.shape, traces.rewards.shape) == ((19, 2), (19, 1), (19, 1))
     np.testing.assert_allclose(traces.rewards[:, 0], -abs(traces.observations[:, 0]), atol=1e-6)
 
 
 def test_a_render_that_raises_gives_a_warning_and_traces():
-    training = run(lambda _: iter([Watch(True)]), env="toy_envs:Faulty", steps=64, hyperparams=SMALL)
+    training = run(lambda _: iter([Subscribe(True)]), env="toy_envs:Faulty", steps=64, hyperparams=SMALL)
     assert [(each.code, each.severity) for each in training.status.findings] == [("render", "warning")]
-    assert isinstance(training.pictures[-1], Traces)
+    assert isinstance(training.frames[-1], TraceFrame)
 
 
 def test_nothing_is_drawn_while_nobody_watches():
-    assert run(env="CartPole-v1", steps=64, hyperparams=SMALL).pictures == []
+    assert run(env="CartPole-v1", steps=64, hyperparams=SMALL).frames == []
 
 
 @pytest.mark.parametrize(("pace", "interval"), [(Pace.REAL, 0.02), (Pace.SLOW, 0.08)])

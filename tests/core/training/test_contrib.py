@@ -13,7 +13,7 @@ from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from toy_envs import Masked, Reach
 
-from sb3_reins.core.protocol.commands import Act, HandBack, HoldKeys, TakeOver, Tracked
+from sb3_reins.core.protocol.commands import Act, HandBack, HoldKeys, Request, TakeOver
 
 ON = {"n_steps": 16, "batch_size": 16}
 OFF = {"learning_starts": 64, "batch_size": 8, "buffer_size": 500, "policy_kwargs": {"net_arch": [8]}}
@@ -51,16 +51,16 @@ def test_weights_equal_a_plain_script(algorithm, policy, env, settings):
     torch.testing.assert_close(saved.policy.state_dict(), plain.policy.state_dict(), rtol=0, atol=0)
 
 
-def test_a_person_cannot_take_a_masked_action():
+def test_a_user_cannot_take_a_masked_action():
     def script(training):
         yield TakeOver(countdown=0)
         for key in ("Right", "Left", "Left", "Down"):  # actions 1, 0, 0 and 3
             yield from (HoldKeys((key,)), HoldKeys(()), *[None] * 9)
-        yield from (Tracked("masked", Act(1)), Tracked("allowed", Act(2)), *[None] * 9, HandBack())
+        yield from (Request("masked", Act(1)), Request("allowed", Act(2)), *[None] * 9, HandBack())
 
     training = run(script, env="toy_envs:Masked", algo="MaskablePPO", steps=32, hyperparams=ON)
     assert np.load(training.folder.takeovers / "1.npz")["actions"].tolist() == [0, 3, 2]
-    answers = {answer.ticket: answer.refusal for bulletin in training.bulletins for answer in bulletin.answers}
+    answers = {answer.request_id: answer.refusal for update in training.updates for answer in update.answers}
     assert answers == {"masked": "the environment's mask does not allow 1 now", "allowed": ""}
 
 

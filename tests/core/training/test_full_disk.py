@@ -95,7 +95,7 @@ def test_a_checkpoint_that_was_given_up_is_not_called_saved():
         yield Stop()
 
     training = run(script, expect="stopped", **SETTINGS | {"checkpoint__every": 0})
-    said = str(training.bulletins)
+    said = str(training.updates)
     assert "The checkpoint could not be saved" in said
     assert "Checkpoint saved" not in said
 

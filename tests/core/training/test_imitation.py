@@ -8,10 +8,10 @@ from scripted import branch, resume, run
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.protocol.commands import Act, Change, HandBack, Reconsider, Stop, TakeOver
+from sb3_reins.core.protocol.commands import Act, ChangeSettings, HandBack, ReloadDemonstrations, Stop, TakeOver
 from sb3_reins.core.runs.demonstrations import list_demonstrations, read_episodes, set_discarded
-from sb3_reins.core.training.imitation.dataset import Lessons
-from sb3_reins.core.training.policy_reader import Mind
+from sb3_reins.core.training.imitation.dataset import DemonstrationDataset
+from sb3_reins.core.training.policy_reader import PolicyReader
 
 SMALL = {"policy_kwargs": {"net_arch": [16]}}
 ON = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, **SMALL}
@@ -44,13 +44,13 @@ def assert_same(first, second):
     ],
     ids=lambda value: value if isinstance(value, str) else value.get("algo", "ppo"),
 )
-def test_every_family_moves_towards_the_person(actions, settings):
+def test_every_family_moves_towards_the_user(actions, settings):
     """The agent's own learning is all but off, so whatever changes has come from the person."""
 
     def distance(trained):
-        lessons = Lessons(trained.model.env, read_episodes(taught.folder.path))
+        lessons = DemonstrationDataset(trained.model.env, read_episodes(taught.folder.path))
         rows = np.arange(len(lessons.actions))
-        return Mind(trained.model.policy).imitation(lessons.observations(rows), lessons.actions)[0]
+        return PolicyReader(trained.model.policy).imitation(lessons.observations(rows), lessons.actions)[0]
 
     settings = OBEYING | settings | {"env_kwargs": {"actions": actions}, "learning_rate": 1e-9}
     taught, deaf = (run(show(actions, episodes=16), **settings, teach__enabled=each) for each in (True, False))
@@ -100,11 +100,11 @@ def test_an_episode_that_is_thrown_away_or_a_switch_turned_off_teaches_nothing()
     def throw_away(training):
         yield from show(episodes=1)(training)
         set_discarded(training.folder, list_demonstrations(training.folder)[0], discarded=True)
-        yield Reconsider()
+        yield ReloadDemonstrations()
 
     def turn_off(training):
         yield from show(episodes=1)(training)
-        yield Change({"teach.enabled": False})
+        yield ChangeSettings({"teach.enabled": False})
 
     deaf = run(show(episodes=1), **OBEYING, **ON, teach__enabled=False)
     for script in (throw_away, turn_off):

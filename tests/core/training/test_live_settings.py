@@ -4,7 +4,7 @@ import torch
 from scripted import resume, run
 from stable_baselines3 import SAC
 
-from sb3_reins.core.protocol.commands import Change, Pause, Resume, Stop, Tracked
+from sb3_reins.core.protocol.commands import ChangeSettings, Pause, Request, Resume, Stop
 from sb3_reins.core.runs.marks import read_marks
 from sb3_reins.core.runs.record import read_config
 from sb3_reins.core.runs.status import Phase
@@ -18,7 +18,7 @@ TD3 = SOFT | {"algo": "td3", "n_envs": 2}
 def change_at(step, changes, *then):
     def script(training):
         yield from training.until_step(step)
-        yield Change({f"hyperparams.{key}" if "." not in key else key: value for key, value in changes.items()})
+        yield ChangeSettings({f"hyperparams.{key}" if "." not in key else key: value for key, value in changes.items()})
         for command in then:
             yield from training.until_step(step + 30)
             yield command
@@ -63,7 +63,7 @@ def test_a_change_made_after_the_last_checkpoint_survives():
 def test_fixing_the_entropy_weight_in_mid_update_leaves_a_model_that_loads_and_stops():
     def script(training):
         yield from training.until_phase(Phase.UPDATING)
-        yield from (Change({"hyperparams.ent_coef": 0.2}), None)
+        yield from (ChangeSettings({"hyperparams.ent_coef": 0.2}), None)
         yield from training.until_phase(Phase.COLLECTING)
         yield from training.until_phase(Phase.UPDATING)
         yield from (Pause(), Stop())
@@ -82,7 +82,7 @@ def test_intervals_change():
 def test_a_budget_that_is_spent_ends_the_run_cleanly():
     def script(training):
         yield from training.until_step(70)
-        yield Change({"steps": 10})
+        yield ChangeSettings({"steps": 10})
 
     training = run(script, learning_rate="lin_1e-3", **PPO)
     assert training.status.steps == training.status.total_steps == 80
@@ -98,7 +98,7 @@ def test_a_budget_that_is_spent_ends_the_run_cleanly():
     ],
 )
 def test_a_bad_change_is_refused_and_changes_nothing(changes, refusal):
-    training = run(lambda _: iter([Tracked("t", Change({"steps": 16, **changes})), Resume()]), **PPO)
-    (answer,) = [answer for bulletin in training.bulletins for answer in bulletin.answers]
-    assert (answer.ticket, answer.bad_input, training.status.steps) == ("t", True, 192)
+    training = run(lambda _: iter([Request("t", ChangeSettings({"steps": 16, **changes})), Resume()]), **PPO)
+    (answer,) = [answer for update in training.updates for answer in update.answers]
+    assert (answer.request_id, answer.bad_input, training.status.steps) == ("t", True, 192)
     assert refusal in answer.refusal

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toy_envs import Faulty
 
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.protocol.commands import Change, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Watch
+from sb3_reins.core.protocol.commands import ChangeSettings, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Subscribe
 from sb3_reins.core.runs.checkpoints import find_checkpoint, name_checkpoint
 from sb3_reins.core.runs.loading_snippet import loading_snippet
 from sb3_reins.core.runs.marks import read_marks
@@ -60,7 +60,7 @@ def curve(training, metric):
 
 def watch_then(script):
     def watched(training):
-        yield Watch(True)
+        yield Subscribe(True)
         yield from script(training)
 
     return watched
@@ -204,7 +204,7 @@ def test_extending_never_raises_a_schedule_nor_makes_it_negative(when):
             if model._n_updates:
                 seen.append((model.policy.optimizer.param_groups[0]["lr"], model.exploration_rate))
             if when == "live" and training.progress.steps == 100:
-                yield Change({"steps": 700})
+                yield ChangeSettings({"steps": 700})
             if when == "stopped" and training.config.steps == 256 and training.progress.steps == 100:
                 yield Stop()
                 return
@@ -267,7 +267,7 @@ def test_a_run_stopped_in_its_last_update_can_be_finished():
 def test_extending_a_live_run_is_the_same_as_a_larger_budget(name):
     def script(training):
         yield from training.until_step(250)
-        yield Change({"steps": 400})
+        yield ChangeSettings({"steps": 400})
 
     settings = case(name, learning_rate=1e-3)
     assert_same_weights(run(script, **settings), run(**settings | {"steps": 400}))

@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 from toy_envs import GlobalDice
 
-from sb3_reins.core.envs.frames import Frame
+from sb3_reins.core.envs.frames import ImageFrame
 
 STEPS = 320
 ON_POLICY = {"n_steps": 32, "batch_size": 16, "n_epochs": 2}
@@ -66,7 +66,7 @@ def test_weights_equal_a_plain_script(case, n_envs, normalize):
         hyperparams=shared | ours | {"n_envs": n_envs, "normalize": normalize, "env_kwargs": time_limit},
     )
     assert len(visits) == 3
-    assert any(isinstance(picture, Frame) for picture in watched.pictures)
+    assert any(isinstance(frame, ImageFrame) for frame in watched.frames)
     assert len(watched.metrics["eval/mean_reward"]) >= 5
 
     torch.set_num_threads(1)

@@ -12,8 +12,8 @@ from torch.optim import Adam
 
 from sb3_reins.core.config.policy_kwargs import CLASSES
 from sb3_reins.core.training.speedups import adam
-from sb3_reins.core.training.speedups.adam import QuickUpdate
-from sb3_reins.core.training.speedups.modules import streamlined
+from sb3_reins.core.training.speedups.adam import FastUpdate
+from sb3_reins.core.training.speedups.modules import fast_modules
 
 
 def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
@@ -22,7 +22,7 @@ def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
     shapes = [tuple(torch.randint(1, 70, (rank,), generator=dice).tolist()) for rank in (2, 1, 0, 3)]
     weights = [torch.randn(shape, generator=dice) for shape in shapes]
     adam = Adam(weights, **options)
-    stepper = adam.QuickAdam(adam) if quickly else adam
+    stepper = adam.FastAdam(adam) if quickly else adam
     clip = adam.quick_clip if quickly else torch.nn.utils.clip_grad_norm_
     for step in range(12):
         stepper.zero_grad()
@@ -42,7 +42,7 @@ def assert_same_bits(*arguments, **options):
 
 def test_the_installed_torch_takes_the_shortcuts_without_touching_its_generator():
     before = torch.get_rng_state()
-    assert adam.rehearsal_agrees.__wrapped__()
+    assert adam.matches_torch.__wrapped__()
     assert torch.equal(before, torch.get_rng_state())
 
 
@@ -98,16 +98,16 @@ def test_a_scripts_meddling_with_its_optimiser_has_its_usual_effect(meddling):
 def test_a_torch_that_rounds_otherwise_is_left_to_itself(monkeypatch):
     lerp = torch._foreach_lerp_
     monkeypatch.setattr(torch, "_foreach_lerp_", lambda a, b, weight: lerp(a, b, weight * (1 + 1e-6)))
-    monkeypatch.setattr(adam, "rehearsal_agrees", adam.rehearsal_agrees.__wrapped__)
+    monkeypatch.setattr(adam, "matches_torch", adam.matches_torch.__wrapped__)
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
-    with QuickUpdate(model):
+    with FastUpdate(model):
         assert "step" not in vars(model.policy.optimizer)
         assert torch.nn.utils.clip_grad_norm_ is not adam.quick_clip
 
 
 def test_a_scheduler_keeps_its_place():
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
-    update, adam = QuickUpdate(model), model.policy.optimizer
+    update, adam = FastUpdate(model), model.policy.optimizer
     torch.optim.lr_scheduler.StepLR(adam, 1)
     step = adam.step
     with update:
@@ -122,7 +122,7 @@ def test_nothing_is_left_behind_by_an_update_that_fails():
     before = [set(vars(each)) for each in parts]
 
     def fail():
-        with streamlined(model), QuickUpdate(model):
+        with fast_modules(model), FastUpdate(model):
             model.critic.optimizer.step()
             assert not any(each.requires_grad for each in model.critic.parameters())
             raise KeyError
@@ -142,7 +142,7 @@ def assert_streamlining_changes_nothing(algorithm, policy, env, **policy_kwargs)
         with way(model):
             return model.learn(14).policy.state_dict()
 
-    torch.testing.assert_close(weights(streamlined), weights(nullcontext), rtol=0, atol=0)
+    torch.testing.assert_close(weights(fast_modules), weights(nullcontext), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", ["RReLU", *CLASSES["activation_fn"]])
@@ -176,7 +176,7 @@ def test_hooks_in_a_network_of_the_users_are_called(tmp_path):
 def test_an_optimiser_may_be_known_to_two_modules_and_its_weights_may_change_type():
     policy = (model := PPO("MlpPolicy", "CartPole-v1", device="cpu")).policy
     policy.value_net.optimizer = policy.optimizer
-    update = QuickUpdate(model)
+    update = FastUpdate(model)
     with update:
         assert "step" in vars(policy.optimizer)
     policy.double()

@@ -20,8 +20,8 @@ from sb3_reins.core.protocol.commands import (
     SetPace,
     SingleStep,
     Stop,
+    Subscribe,
     TakeOver,
-    Watch,
 )
 from sb3_reins.core.runs.marks import read_marks
 from sb3_reins.core.runs.status import Pace, Phase
@@ -70,7 +70,7 @@ def drive_everywhere(keys):
     return script
 
 
-PERSON_STEPS = 33
+USER_STEPS = 33
 
 
 def identity(observation):
@@ -138,8 +138,8 @@ def test_replay_buffer_agrees_with_the_environment(algo, actions, observations, 
     assert set(stored) == set(ledger)
     assert len(stored) - len(ledger) <= (n_envs - 1) * len(saved_stretches(training))
     assert training.status.steps == len(ledger) == training.status.total_steps
-    assert [len(envs[0].steps) - len(other.steps) for other in envs[1:]] == [PERSON_STEPS] * (n_envs - 1)
-    assert sum(step["action"] == pressed for step in envs[0].steps) >= PERSON_STEPS
+    assert [len(envs[0].steps) - len(other.steps) for other in envs[1:]] == [USER_STEPS] * (n_envs - 1)
+    assert sum(step["action"] == pressed for step in envs[0].steps) >= USER_STEPS
     assert not any(env.early_resets for env in envs)
 
 
@@ -172,7 +172,7 @@ def test_rollout_buffer_holds_the_agents_steps_alone(algo, n_envs, normalize, mo
         normalize={"clip_obs": 1e9, "norm_reward": False} if normalize else False,
     )
     driven, cuts = driven_states(training), 0
-    assert len(driven) == PERSON_STEPS
+    assert len(driven) == USER_STEPS
     for column, env in enumerate(training_envs(n_envs)):
         agent_steps = [step for step in env.steps if step["from"] not in driven]
         assert len(agent_steps) == len(rows)
@@ -190,7 +190,7 @@ def test_rollout_buffer_holds_the_agents_steps_alone(algo, n_envs, normalize, mo
             previous = count
         assert not env.early_resets
     assert cuts >= 3
-    assert training.status.steps == len(rows) * n_envs + PERSON_STEPS == training.status.total_steps
+    assert training.status.steps == len(rows) * n_envs + USER_STEPS == training.status.total_steps
 
 
 def test_n_step_returns_never_run_across_a_takeover():
@@ -289,7 +289,7 @@ def test_nothing_moves_during_the_countdown_and_the_pace_comes_back():
     assert run(script, env=LEDGER, steps=32, hyperparams=SMALL_PPO).status.person_steps == 0
 
 
-def test_no_update_or_evaluation_runs_under_the_persons_hands():
+def test_no_update_or_evaluation_runs_under_the_users_hands():
     def script(training):
         yield from training.until_step(40)
         yield from (Evaluate(), TakeOver(countdown=0), None)
@@ -310,7 +310,7 @@ def test_the_budget_ends_a_takeover(algo):
     assert training.status.steps == training.status.person_steps == training.status.total_steps == 32
 
 
-def test_the_persons_steps_are_saved_when_the_environment_raises():
+def test_the_users_steps_are_saved_when_the_environment_raises():
     script = lambda _: iter([TakeOver(countdown=0)])  # noqa: E731
     training = run(script, expect="failed", env="toy_envs:Faulty", env_kwargs={"raises_at": 4})
     assert saved_stretches(training)[0]["steps"].tolist() == [1, 2, 3]
@@ -320,7 +320,7 @@ def test_the_persons_steps_are_saved_when_the_environment_raises():
 @pytest.mark.parametrize("algo", ["ppo", "sac"])
 def test_no_episode_is_reset_early(algo, n_envs):
     def script(training):
-        yield Watch(True)
+        yield Subscribe(True)
         for steps in (7, 60):
             yield from training.until_step(training.progress.steps + 20)
             yield from (Pause(), SaveCheckpoint(), Evaluate())
