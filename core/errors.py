@@ -1,5 +1,6 @@
 """Errors that are the user's to fix, and help with misspelt names."""
 
+import errno
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -40,3 +41,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no name is close."""
     match = nearest(word, known)
     return f" Did you mean {match}?" if match else ""
+
+
+def is_full_disk(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))

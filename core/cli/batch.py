@@ -77,7 +77,7 @@ def _tell(plan: Plan, told: dict[Path, State]) -> list[State]:
 def _line(status: Status) -> str:
     line = status.state.value + (f" at step {status.steps:,}" if status.steps else "")
     if status.state is State.FAILED:
-        errors = (each.message for each in status.findings if each.severity == "error")
+        errors = (each.message for each in status.findings if each.is_error)
         return f"{line}: {next(errors, 'see its log').splitlines()[0]}"
     if status.state.is_over and status.best_eval is not None:
         return f"{line}, best evaluation {format_value(status.best_eval)}"

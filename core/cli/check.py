@@ -34,4 +34,4 @@ def check_env(settings: Settings, *, as_json: bool) -> int:
         print("".join(map(finding_text, findings)), end="")
         counts = {severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning")}
         print(", ".join(counted(number, severity) for severity, number in counts.items()) + ".")
-    return int(any(finding.severity == "error" for finding in findings))
+    return int(any(finding.is_error for finding in findings))

@@ -6,6 +6,7 @@ import time
 from contextlib import chdir, suppress
 
 from ..doctor.exceptions import was_killed
+from ..findings.finding import Code
 from ..hosts.process import ProcessHost
 from ..hosts.thread import host_in_thread
 from ..launch.prepare import OVERWRITE_WARNING, THREAD
@@ -55,7 +56,7 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     if config.script and not was_killed(process.exit_code):
         return process.exit_code
     is_bad_input = any(
-        each.code in ("bad-input", "unsupported-space") for each in status.findings if each.severity == "error"
+        each.code in (Code.BAD_INPUT, Code.UNSUPPORTED_SPACE) for each in status.findings if each.is_error
     )
     return 0 if status.state is not State.FAILED else 2 if is_bad_input else 1
 
@@ -68,7 +69,7 @@ def _tell_beside_a_script(update: RunUpdate) -> None:
 
 def _last_word(job: Job, status: Status) -> str:
     if status.state is State.FAILED:
-        errors = (finding.message for finding in status.findings if finding.severity == "error")
+        errors = (finding.message for finding in status.findings if finding.is_error)
         return f"reins: the run failed at step {status.steps:,}: {next(errors, 'see its log').splitlines()[0]}"
     best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
     return f"{status.state.value.capitalize()} at step {status.steps:,}.{best} The run is in {job.folder.path}"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..config.budget import Budget, describe_budget
-from ..config.run_config import HYPERPARAM, RunConfig
+from ..config.run_config import RunConfig
 from ..envs.description import EnvDescription
-from ..runs.status import Finding
-from ..util.formatting import counted, format_size
+from ..findings import catalogue
+from ..findings.finding import Code, Finding, Severity
+from ..util.formatting import format_size
 
 _SHARE_OF_MEMORY = 0.5
 _FEWEST_UNCLIPPED = 0.25
@@ -37,40 +38,28 @@ def review(config: RunConfig, env: EnvDescription | None, memory: Memory | None)
 def repairs(env: EnvDescription) -> Iterator[Finding]:
     """What Reins does to the environment so that SB3 can train on it."""
     if env.old_habits:
-        message = f"The environment has the old Gym API, and Reins translates it: {'; '.join(env.old_habits)}."
-        advice = "Nothing is needed here. Plain SB3 needs Gymnasium's reset(seed, options) and five-value step()."
-        yield Finding("old-api", "info", 0, message, advice=advice)
+        yield catalogue.old_api(env.old_habits)
     if env.adaptations:
-        message = f"SB3 cannot take the spaces as they are, so Reins adapts them: {'; '.join(env.adaptations)}."
-        advice = "Nothing is needed here. Outside Reins, the saved model needs the same change."
-        yield Finding("unsupported-space", "info", 0, message, advice=advice)
+        yield catalogue.adapted_space(env.adaptations)
     if env.reuses_buffer:
-        message = "reset() overwrites the observation that step() returned last. Reins copies every observation."
-        advice = "Return a copy: plain SB3 would store the wrong last observation for each episode."
-        yield Finding("reused-buffer", "warning", 0, message, advice=advice)
+        yield catalogue.reused_buffer()
 
 
 def _budget(config: RunConfig) -> Iterator[Finding]:
     budget = Budget.of(config)
     if budget.planned != budget.asked and not config.script:
-        advice = f"Nothing is needed. For an exact budget, choose a multiple of {budget.rollout:,}."
-        yield Finding("budget-rounded", "info", 0, f"{describe_budget(config)}.", advice=advice)
+        yield catalogue.budget_rounded(describe_budget(config), budget.rollout)
     starts = config.hyperparams.get("learning_starts", -1)
     if isinstance(starts, int) and budget.planned <= starts:
-        message = f"The budget ends after {counted(budget.planned, 'step')}, and learning starts only after {starts:,}."
-        fix = {HYPERPARAM + "learning_starts": budget.planned // 10}
-        advice = "The agent would never be updated. Raise steps, or lower learning_starts."
-        # A script may call `learn()` again.
-        yield Finding("no-updates", "info" if config.script else "warning", 0, message, advice=advice, fix=fix)
+        yield catalogue.no_updates(budget.planned, starts, is_script=bool(config.script))
 
 
 def exploration_finding(config: RunConfig) -> Finding:
-    """Cleared where it does not hold, since action noise can be added during a run."""
+    """Report missing action noise, or else clear that finding, since noise can be added during a run."""
     values = config.hyperparams
-    holds = config.algo in ("td3", "ddpg") and not (values["noise_type"] and values["noise_std"])
-    message = f"{config.algorithm.title} has no action noise, so it stops exploring once learning starts."
-    fix = {HYPERPARAM + "noise_type": "normal", HYPERPARAM + "noise_std": 0.1}
-    return Finding("no-exploration", "warning", 0, message, cleared=not holds, advice="Add action noise.", fix=fix)
+    if config.algo in ("td3", "ddpg") and not (values["noise_type"] and values["noise_std"]):
+        return catalogue.no_exploration(config.algorithm.title)
+    return catalogue.cleared(Code.NO_EXPLORATION)
 
 
 def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
@@ -90,11 +79,7 @@ def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
             effect = "a fresh policy tries only a sliver of that"
         else:
             continue
-        message = (
-            f"Action {index} runs from {low:g} to {high:g}, but {config.algorithm.title} draws around 0: {effect}."
-        )
-        advice = "Rescale the actions to [-1, 1]."
-        yield Finding("action-range", "warning", 0, message, advice=advice, fix={"repair.rescale_actions": True})
+        yield catalogue.action_range(index, low, high, config.algorithm.title, effect)
         return
 
 
@@ -121,11 +106,6 @@ def _memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[
     fitting = max(int(memory.available * _SHARE_OF_MEMORY) // per_step // (config.n_envs if on_policy else 1), 2)
     fitting -= fitting % 10 ** (len(str(fitting)) - 1)
     key, what = ("n_steps", "rollout buffer") if on_policy else ("buffer_size", "replay buffer")
-    message = (
-        f"The {what} needs {format_size(rows * per_step if is_refused else needed)}, and "
-        f"{format_size(memory.available)} of memory is free. {key}={fitting} would fit."
-    )
+    severity, needed = (Severity.ERROR, rows * per_step) if is_refused else (Severity.WARNING, needed)
     evidence = f"{rows:,} steps of {format_size(per_step)} each"
-    advice = f"Lower {key}, or make the observations smaller."
-    severity = "error" if is_refused else "warning"
-    yield Finding("memory", severity, 0, message, evidence, advice=advice, fix={HYPERPARAM + key: fitting})
+    yield catalogue.memory(severity, what, needed, memory.available, key, fitting, evidence)

@@ -11,14 +11,11 @@ from ..config.references import NO_DRAWING
 from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
 from ..errors import BadInput
-from ..runs.status import Finding
+from ..findings import catalogue
+from ..findings.catalogue import SIMULATOR_ADVICE
+from ..findings.finding import Finding, Severity
 from .observation_checks import mismatch_in_traceback
 from .stacks import Stack, culprit, stack_of, stacks_in_dump, stacks_text
-
-SIMULATOR_ADVICE = (
-    "If this is a simulator that takes one client, set simulator.single_instance=true. "
-    "If its link drops when it is left waiting, set simulator.keepalive to a method that keeps it up."
-)
 
 
 class FindingError(Exception):
@@ -36,18 +33,18 @@ def explain(error: BaseException, step: int) -> Finding:
     if isinstance(error, FindingError):
         return replace(error.finding, step=step, detail=error.finding.detail or traceback_of(error))
     if isinstance(error, UnsupportedSpace):
-        return Finding("unsupported-space", "error", step, error.problem)
+        return catalogue.unsupported_space(step, error.problem)
     if isinstance(error, BadInput):
-        return Finding("bad-input", "error", step, str(error))
+        return catalogue.bad_input(step, str(error))
     if mismatch := mismatch_in_traceback(error):
-        return replace(mismatch, severity="error", step=step, detail=traceback_of(error))
+        return replace(mismatch, severity=Severity.ERROR, step=step, detail=traceback_of(error))
     stack = stack_of(error)
     advice = f"Look at {stack.place}" if stack.own_line else ""
     if isinstance(error, ModuleNotFoundError):
         advice = missing_import(error)
     elif isinstance(error, ConnectionError | TimeoutError) and stack.own_line:
         advice = SIMULATOR_ADVICE
-    return Finding("exception", "error", step, sentence_of(error), traceback_of(error), advice=advice)
+    return catalogue.exception(step, sentence_of(error), traceback_of(error), advice)
 
 
 def sentence_of(error: BaseException) -> str:
@@ -61,9 +58,8 @@ def traceback_of(error: BaseException) -> str:
 
 
 def background_finding(error: BaseException, thread: threading.Thread | None) -> Finding:
-    message = f"The thread {thread.name if thread else ''} has died of {sentence_of(error)}"
-    advice = f"Whatever waits for that thread will wait for ever. Look at {stack_of(error).place}"
-    return Finding("background-exception", "warning", 0, message, traceback_of(error), advice=advice)
+    name = thread.name if thread else ""
+    return catalogue.background_exception(name, sentence_of(error), traceback_of(error), stack_of(error).place)
 
 
 def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
@@ -93,12 +89,5 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
     cause = "Something killed it, often the system when memory runs out. " if "SIGKILL" in how else ""
     cause = "Native code failed: a simulator, a driver or a C extension. " if stacks else cause
     evidence = (text.partition("\n")[0], stacks_text(stacks), last_output and f"Its last output:\n{last_output}")
-    finding = Finding(
-        "crashed",
-        "error",
-        step,
-        f"{title}'s process {how}{place}",
-        "\n".join(filter(None, evidence)),
-        advice=f"{cause}The run can be resumed from its last checkpoint.",
-    )
+    finding = catalogue.crashed(step, f"{title}'s process {how}{place}", "\n".join(filter(None, evidence)), cause)
     return blaming_the_view(finding, culprit(stacks))

@@ -8,18 +8,16 @@ import numpy as np
 from gymnasium import spaces
 
 from ..envs.adapters import Space
-from ..runs.status import Finding
+from ..findings import catalogue
+from ..findings.finding import Finding, Severity
 
 _TOLERANCE = 1e-4
 
 
 def mismatch(observation: Any, space: Space, *, bounds: bool = False) -> Finding | None:
     """An `error` where SB3 could not store it, and a `warning` where it would, perhaps wrongly."""
-    found = sorted(_problems(observation, space, "The observation", bounds), key=lambda each: each[0] != "error")
-    if not found:
-        return None
-    advice = "Make reset() and step() return what observation_space declares, or correct the space."
-    return Finding("bad-observation", found[0][0], 0, found[0][1], advice=advice)
+    found = sorted(_problems(observation, space, "The observation", bounds), key=lambda each: each[0] != Severity.ERROR)
+    return catalogue.bad_observation(*found[0]) if found else None
 
 
 def mismatch_in_traceback(error: BaseException) -> Finding | None:
@@ -41,12 +39,15 @@ def non_finite_part(observation: Any) -> str | None:
     return None
 
 
-def _problems(observation: Any, space: Space, name: str, bounds: bool) -> Iterator[tuple[str, str]]:
+def _problems(observation: Any, space: Space, name: str, bounds: bool) -> Iterator[tuple[Severity, str]]:
     if isinstance(space, spaces.Dict):
         if not hasattr(observation, "keys"):
-            yield "error", f"{name} should be a dict with {list(space.spaces)}, and is a {type(observation).__name__}"
+            yield (
+                Severity.ERROR,
+                f"{name} should be a dict with {list(space.spaces)}, and is a {type(observation).__name__}",
+            )
         elif missing := [key for key in space.spaces if key not in observation]:
-            yield "error", f"{name} should have the keys {list(space.spaces)}, and lacks {missing}"
+            yield Severity.ERROR, f"{name} should have the keys {list(space.spaces)}, and lacks {missing}"
         else:
             for key, part in space.spaces.items():
                 yield from _problems(observation[key], part, f"{name}'s {key!r}", bounds)
@@ -58,28 +59,28 @@ def _problems(observation: Any, space: Space, name: str, bounds: bool) -> Iterat
     except (ValueError, TypeError, RuntimeError):
         is_numeric = False
     if not is_numeric:
-        yield "error", f"{name} should be numbers of shape {expected}, and is {repr(observation)[:80]}"
+        yield Severity.ERROR, f"{name} should be numbers of shape {expected}, and is {repr(observation)[:80]}"
     elif values.shape != expected:
         yield (
-            "warning" if _can_store(values, expected) else "error",
+            Severity.WARNING if _can_store(values, expected) else Severity.ERROR,
             (f"{name} should have the shape {expected}, and has {values.shape}"),
         )
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         size = space.n if isinstance(space, spaces.Discrete) else space.nvec
         if np.any(values < 0) or np.any(values >= size):
-            yield "warning", f"{name} should be from 0 to {size - 1}, and is {values}"
+            yield Severity.WARNING, f"{name} should be from 0 to {size - 1}, and is {values}"
     elif bounds and isinstance(space, spaces.Box):
         yield from _box_problems(values, space, name)
 
 
-def _box_problems(values: Any, space: spaces.Box, name: str) -> Iterator[tuple[str, str]]:
+def _box_problems(values: Any, space: spaces.Box, name: str) -> Iterator[tuple[Severity, str]]:
     if np.dtype(space.dtype).kind != "f" and values.dtype.kind == "f" and np.any(values != np.rint(values)):
-        yield "warning", f"{name} should be {space.dtype}, and has {values.dtype} fractions, which SB3 cuts off"
+        yield Severity.WARNING, f"{name} should be {space.dtype}, and has {values.dtype} fractions, which SB3 cuts off"
     slack = _TOLERANCE * (1 + np.abs(values.astype(float)))
     outside = np.flatnonzero((values + slack < space.low) | (values - slack > space.high))
     if len(outside):
         value, low, high = (each.flat[outside[0]] for each in (values, space.low, space.high))
-        yield "warning", f"{name} at index {outside[0]} should be from {low:g} to {high:g}, and is {value:g}"
+        yield Severity.WARNING, f"{name} at index {outside[0]} should be from {low:g} to {high:g}, and is {value:g}"
 
 
 def _can_store(values: Any, shape: tuple[int, ...]) -> bool:

@@ -16,10 +16,11 @@ from ..envs.factory import assemble
 from ..envs.keepalive import keepalive_method
 from ..envs.legacy_gym.wrapper import same_observation
 from ..envs.wrappers import Env, find_attribute
-from ..runs.status import Finding
+from ..findings import catalogue
+from ..findings.finding import Finding, Severity
 from .exceptions import explain
-from .findings import ENDLESS_AFTER, endless_episode, no_signal, non_finite
 from .observation_checks import mismatch, non_finite_part
+from .step_checks import ENDLESS_AFTER
 
 SECONDS_OF_PLAY = 6.0
 
@@ -78,7 +79,7 @@ class _Player:
             first, second = _Episode(), _Episode()
             yield from self._play(first, seed, _LONGEST_EPISODE)
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
-                yield endless_episode(0, first.length)
+                yield catalogue.endless_episode(0, first.length)
             self._deadline = max(self._deadline, time.monotonic() + 0.2)
             yield from self._play(second, seed, first.length, first)
             pairs = list(zip(first.outcomes, second.outcomes, strict=False))
@@ -92,13 +93,15 @@ class _Player:
             if not pairs or seed > 10 * _STEPS_COMPARED:
                 return
         if compared >= _STEPS_COMPARED:
-            yield no_signal(0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else.")
+            yield catalogue.no_signal(
+                0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else."
+            )
 
     def _may_go_on(self) -> bool:
-        return time.monotonic() < self._deadline and "error" not in self._told
+        return time.monotonic() < self._deadline and Severity.ERROR not in self._told
 
     def _play(self, episode: _Episode, seed: int, longest: int, twin: _Episode | None = None) -> Iterator[Report]:
-        if "error" in self._told:
+        if Severity.ERROR in self._told:
             return
         start = time.monotonic()
         yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
@@ -120,12 +123,12 @@ class _Player:
             self._slowest = seconds
             yield Call(seconds)
         finding = mismatch(observation, self._env.observation_space, bounds=True)
-        if not (finding and finding.severity == "error"):
+        if not (finding and finding.is_error):
             part = non_finite_part(observation)
             if part or not math.isfinite(reward):
                 what = f"observation {part}" if part else f"the reward is {reward}"
-                finding = non_finite(self.steps, what)
-        if finding and (finding.code not in self._told or finding.severity == "error"):
+                finding = catalogue.non_finite_step(self.steps, what)
+        if finding and (finding.code not in self._told or finding.is_error):
             self._told |= {finding.code, finding.severity}
             yield replace(finding, step=0)
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM
 from ..config.yaml_io import config_text
+from ..findings.finding import Finding, Severity
 from ..runs.record import RunRecord
-from ..runs.status import Finding
 
 _LOG_LINES = 60
 _LONGEST_LOG = 8000
@@ -25,7 +25,7 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     step = "" if step in finding.message else step
     lines = [f"{finding.severity} [{finding.code}]{step}: {finding.message}"]
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
-    lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != "info" else []
+    lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != Severity.INFO else []
     lines += (
         [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in fix_in_words(finding))}"] if finding.fix else []
     )

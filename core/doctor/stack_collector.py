@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from ..runs.status import Finding
+from ..findings.finding import Finding
 from . import stack_reporter
 from .stacks import Stack, stacks_in_dump
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ..runs.status import Finding
+from ..findings.finding import Finding
 from ..util.atomic import write_atomically
 from .exceptions import background_finding
 from .stacks import stacks_here
@@ -74,11 +74,11 @@ class StackReporter:
 
     def _on_thread_exception(self, failure: threading.ExceptHookArgs) -> None:
         if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
-            write_stacks(self._folder, background_finding(failure.exc_value, failure.thread))
+            write_finding(self._folder, background_finding(failure.exc_value, failure.thread))
         self._earlier_hook(failure)
 
 
-def write_stacks(folder: Path, finding: Finding) -> None:
+def write_finding(folder: Path, finding: Finding) -> None:
     with suppress(OSError):
         leave(folder / f"{time.time_ns()}-{os.getpid()}{FINDING}", finding)
 

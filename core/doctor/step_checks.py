@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runs.status import Finding
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
+from ..findings.reporter import FindingReporter
 from ..util.formatting import format_value
-from .findings import ENDLESS_AFTER, endless_episode, no_signal, non_finite
 from .observation_checks import non_finite_part
+
+ENDLESS_AFTER = 10_000
 
 _FROZEN_STEPS = 1000
 _SPARSE_STEPS = 50_000
@@ -34,7 +36,7 @@ class StepChecks:
     def __init__(self, emit: Callable[[Finding], None], n_envs: int, *, has_time_limit: bool) -> None:
         self._emit = emit
         self._has_time_limit = has_time_limit
-        self._standing: dict[str, Finding] = {}
+        self._reporter = FindingReporter(emit)
         self.lengths = [0] * n_envs
         self.returns = [0.0] * n_envs
         self.longest_episode = 0
@@ -48,7 +50,7 @@ class StepChecks:
 
     @property
     def seems_endless(self) -> bool:
-        return not (self._has_time_limit or self.longest_episode) or "endless-episode" in self._standing
+        return not (self._has_time_limit or self.longest_episode) or Code.ENDLESS_EPISODE in self._reporter.standing
 
     def observe(self, sample: Sample) -> None:
         """`end_episode` follows for each environment that is done."""
@@ -65,12 +67,12 @@ class StepChecks:
         if self._steps % 500 == 0 and not self._has_time_limit:
             length = max(self.lengths)
             if length >= max(ENDLESS_AFTER, _LONGER_THAN_ANY * self.longest_episode):
-                self._raise(endless_episode(sample.step, length))
+                self._reporter.report(catalogue.endless_episode(sample.step, length))
 
     def end_episode(self, index: int) -> None:
-        if not self.longest_episode or "endless-episode" in self._standing:
-            self._standing.pop("endless-episode", None)
-            self._emit(replace(endless_episode(0, 0), cleared=True))  # the probe's too
+        if not self.longest_episode:
+            self._emit(catalogue.cleared(Code.ENDLESS_EPISODE))  # the probe's
+        self._reporter.clear(Code.ENDLESS_EPISODE)
         self.longest_episode = max(self.longest_episode, self.lengths[index])
         self.lengths[index] = self.returns[index] = 0
 
@@ -87,7 +89,7 @@ class StepChecks:
                 what += f" in environment {index}" if len(sample.infos) > 1 else ""
                 if action := non_finite_part(sample.actions[index]):
                     what = f"the agent's action {action}"
-                self.non_finite = non_finite(sample.step, what)
+                self.non_finite = catalogue.non_finite_step(sample.step, what)
                 self._emit(self.non_finite)
                 return
 
@@ -99,7 +101,7 @@ class StepChecks:
         )
         if outcome != self._outcome:
             if self._frozen_steps >= _FROZEN_STEPS:
-                self._clear("no-signal")
+                self._reporter.clear(Code.NO_SIGNAL)
             self._outcome, self._frozen_steps = outcome, 0
             self._frozen_actions.clear()
         elif self._frozen_steps < _FROZEN_STEPS:
@@ -107,8 +109,8 @@ class StepChecks:
             self._frozen_steps += len(self._frozen_actions) > 1
             if self._frozen_steps == _FROZEN_STEPS:
                 evidence = f"For {_FROZEN_STEPS:,} steps: observation {first}, reward {format_value(rewards[0])}"
-                self._standing.pop("no-signal", None)
-                self._raise(no_signal(sample.step, evidence))
+                self._reporter.standing.discard(Code.NO_SIGNAL)
+                self._reporter.report(catalogue.no_signal(sample.step, evidence))
         if len(self._rewards_seen) < 2:
             self._check_sparse_reward(sample.step, rewards)
 
@@ -116,20 +118,9 @@ class StepChecks:
         """A constant reward teaches through the episode's length, as in CartPole, unless it is 0."""
         self._rewards_seen.update(rewards)
         if len(self._rewards_seen) > 1:
-            self._clear("no-signal")
+            self._reporter.clear(Code.NO_SIGNAL)
         elif self._rewards_seen == {0.0} and self._steps * len(rewards) >= _SPARSE_STEPS:
-            message = f"Every reward so far has been 0, over {self._steps * len(rewards):,} steps."
-            advice = "Check that a reward can be earned. If it is only rare, reward getting closer, or try HER."
-            self._raise(Finding("no-signal", "warning", step, message, advice=advice))
-
-    def _raise(self, finding: Finding) -> None:
-        if finding.code not in self._standing:
-            self._standing[finding.code] = finding
-            self._emit(finding)
-
-    def _clear(self, code: str) -> None:
-        if finding := self._standing.pop(code, None):
-            self._emit(replace(finding, cleared=True))
+            self._reporter.report(catalogue.no_reward(step, self._steps * len(rewards)))
 
 
 def row_of(batch: Any, index: int) -> Any:

@@ -4,13 +4,14 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..config.run_config import HYPERPARAM, RunConfig
-from ..runs.status import Finding
+from ..config.run_config import RunConfig
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
+from ..findings.reporter import FindingReporter
 from ..util.formatting import format_value
 
 _CONSTANT_STEPS = 5000
@@ -25,8 +26,7 @@ _FEWEST_EPISODES = 20
 
 class TrainingChecks:
     def __init__(self, emit: Callable[[Finding], None]) -> None:
-        self._emit = emit
-        self._standing: dict[str, Finding] = {}
+        self._reporter = FindingReporter(emit)
         self._constant: tuple[bytes, int] = b"", 0
         self._wild_updates = 0
         self._returns: deque[float] = deque(maxlen=50)
@@ -38,10 +38,10 @@ class TrainingChecks:
         is_constant = has_choice and counts.max() >= _CONSTANT_SHARE * len(actions) - 1
         steps = (steps if commonest.tobytes() == before else 0) + len(actions) if is_constant else 0
         self._constant = commonest.tobytes(), steps
-        action = ", ".join(map(format_value, commonest.tolist()[:6]))
-        message = f"The agent has taken one action, {action}, nearly every time for {steps:,} steps."
-        advice = "Unless that action is truly best: explore more, lower learning_rate, or normalise the observations."
-        self._set(steps >= _CONSTANT_STEPS, Finding("constant-action", "warning", step, message, advice=advice))
+        if steps >= _CONSTANT_STEPS:
+            self._reporter.report(catalogue.constant_action(step, commonest.tolist(), steps))
+        else:
+            self._reporter.clear(Code.CONSTANT_ACTION)
 
     def updated(self, step: int, values: Mapping[str, Any], config: RunConfig, gamma: float, reward: float) -> None:
         """`reward` is the most that one step can add. No true value is above its discounted sum."""
@@ -62,14 +62,9 @@ class TrainingChecks:
                 if wild
                 else f"update after update moves the policy very far (train/approx_kl is {format_value(kl)})"
             )
-            rate = config.hyperparams["learning_rate"]
-            fix = {HYPERPARAM + "learning_rate": float(f"{rate / 10:.3g}")} if isinstance(rate, float) else {}
-            advice = "Lower learning_rate, or normalise the observations. Then resume from a checkpoint before this."
-            self._set(
-                True, Finding("diverging", "warning", step, f"Training is diverging: {why}.", advice=advice, fix=fix)
-            )
-        elif not self._wild_updates and "diverging" in self._standing:
-            self._set(False, self._standing["diverging"])
+            self._reporter.report(catalogue.diverging(step, why, config.hyperparams["learning_rate"]))
+        elif not self._wild_updates:
+            self._reporter.clear(Code.DIVERGING)
 
     def episode_ended(self, reward: float) -> None:
         if math.isfinite(reward):
@@ -82,18 +77,7 @@ class TrainingChecks:
         training, spread = statistics.fmean(self._returns), statistics.pstdev(self._returns)
         is_poor = mean < training - max(3 * spread, 0.25 * abs(training))
         self._poor_evaluations = self._poor_evaluations + 1 if is_poor else 0
-        message = (
-            f"Evaluation scores {format_value(mean)}, far below the {format_value(training)} of training, "
-            f"{self._poor_evaluations} times in a row."
-        )
-        advice = "The agent may fit only its training data, or need its randomness: Test it with stochastic actions."
-        is_gap = self._poor_evaluations >= _POOR_EVALUATIONS * (1 if is_late else 3)
-        self._set(is_gap, Finding("eval-gap", "warning", step, message, advice=advice))
-
-    def _set(self, holds: bool, finding: Finding) -> None:
-        if holds and finding.code not in self._standing:
-            self._standing[finding.code] = finding
-            self._emit(finding)
-        elif not holds and finding.code in self._standing:
-            del self._standing[finding.code]
-            self._emit(replace(finding, cleared=True))
+        if self._poor_evaluations >= _POOR_EVALUATIONS * (1 if is_late else 3):
+            self._reporter.report(catalogue.eval_gap(step, mean, training, self._poor_evaluations))
+        else:
+            self._reporter.clear(Code.EVAL_GAP)

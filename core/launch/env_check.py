@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -11,28 +11,27 @@ import psutil
 from ..config.run_config import RunConfig
 from ..doctor.config_checks import Memory
 from ..doctor.exceptions import FindingError, sentence_of
-from ..doctor.findings import IN_A_TRIAL
 from ..doctor.probe import SECONDS_OF_PLAY, Call
 from ..doctor.stacks import culprit, stacks_text
 from ..envs.description import EnvDescription, describe
 from ..envs.factory import assemble
 from ..errors import BadInput, BadSetting
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
 from ..process.task import ChildTask
-from ..runs.status import STALLED, Finding
-from ..util.formatting import format_duration
 from .paths import runs_own_code
 
 _SECONDS_TO_MAKE = 30.0
 _SECONDS_FOR_A_LAST_CALL = 4.0
 _MAY_NOT_RECUR = (
-    "exception",
-    "crashed",
-    "background-exception",
-    "close-hung",
-    "non-finite",
-    "bad-observation",
-    "bad-input",
-    "endless-episode",
+    Code.EXCEPTION,
+    Code.CRASHED,
+    Code.BACKGROUND_EXCEPTION,
+    Code.CLOSE_HUNG,
+    Code.NON_FINITE,
+    Code.BAD_OBSERVATION,
+    Code.BAD_INPUT,
+    Code.ENDLESS_EPISODE,
 )
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -98,7 +97,7 @@ def _describe_here(config: RunConfig) -> EnvDescription:
     except BadInput:
         raise
     except Exception as error:
-        raise CannotMake(config.env, Finding("exception", "error", 0, sentence_of(error))) from error
+        raise CannotMake(config.env, catalogue.exception(0, sentence_of(error))) from error
 
 
 def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
@@ -108,10 +107,7 @@ def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
     if "learn" in functions:
         problem = f"{config.env} starts training when it is loaded, at {stack.place}. Watch that with `reins run`"
         raise BadSetting("env", problem)
-    code = "close-hung" if "close" in functions else STALLED
-    message = f"A trial of the environment was given up after {format_duration(seconds)}, at {stack.place}"
-    advice = "If that call is only slow, nothing is needed; watch.probe=false skips the trial."
-    return Finding(code, "warning", 0, message, stacks_text(stacks), advice=advice)
+    return catalogue.probe_timed_out(seconds, stack.place, stacks_text(stacks), in_close="close" in functions)
 
 
 def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
@@ -120,7 +116,7 @@ def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
     A trial that ran out of time says nothing: the run's own watchdog tells slow from stuck.
     """
     return tuple(
-        replace(each, severity="warning", message=IN_A_TRIAL + each.message) if each.code in _MAY_NOT_RECUR else each
+        catalogue.from_probe(each) if each.code in _MAY_NOT_RECUR else each
         for each in findings
-        if each.code != STALLED
+        if each.code != Code.STALLED
     )

@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..findings import catalogue
+from ..findings.finding import Finding
 from ..protocol.commands import EmergencySave, InterruptScript, Pause
 from ..protocol.link import Link, Notice, Reply, Scalars
 from ..runs.metrics import EPISODE_REWARD
-from ..runs.status import Finding, Phase, State
+from ..runs.status import Phase, State
 from .pipes import Pipes
 from .signals import interrupt_main_thread
 
@@ -98,10 +100,8 @@ class SupervisorEnd:
         if not self._forced:
             self._link.emit(crash())
             return State.FAILED
-        saved = self._rescue and not self._rescue.refusal
-        what = "The model was saved first" if saved else "The model could not be reached, so it was not saved"
-        message = f"The run was ended by force. {what}. A resume goes on from its last checkpoint, if it has one."
-        self._link.emit(Finding("force-stopped", "warning", progress.steps, message))
+        was_saved = bool(self._rescue and not self._rescue.refusal)
+        self._link.emit(catalogue.force_stopped(progress.steps, was_saved=was_saved))
         return State.STOPPED
 
     def _rescue_and_kill(self) -> None:

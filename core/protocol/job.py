@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from ..config.run_config import RunConfig, Settings
 from ..doctor.config_checks import Memory
+from ..findings.finding import Finding
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
-from ..runs.status import Finding
 
 
 @dataclass(frozen=True)

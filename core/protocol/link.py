@@ -12,8 +12,9 @@ from ..config.run_config import RunConfig
 from ..doctor.exceptions import explain
 from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
+from ..findings.finding import Finding
 from ..runs.marks import Mark
-from ..runs.status import Finding, Pace, Phase, State
+from ..runs.status import Pace, Phase, State
 from .commands import Message
 
 

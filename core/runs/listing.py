@@ -12,6 +12,7 @@ import numpy as np
 
 from ..config.run_config import Settings
 from ..errors import BadInput
+from ..findings import catalogue
 from ..util.home import home
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
@@ -20,9 +21,7 @@ from .logs.reader import Found, LogReader, LogRun, Stamp, log_names, search, sta
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
 from .record import read_config
 from .registry import LOGS, digest_of, known_folders, point_to, pointed_to, remember
-from .status import Finding, Phase, State, Status
-
-LOG_NOTE = "log-damage"
+from .status import Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120
 _RECENT_EPISODES = 20
@@ -171,7 +170,6 @@ def _status_of(run: LogRun) -> Status:
     steps = max((int(points["step"][-1]) for points in run.metrics.values()), default=0)
     is_live = time.time() - run.modified < _SECONDS_A_LOG_IS_LIVE
     recent = finite(EPISODE_REWARD)[-_RECENT_EPISODES:].tolist() or finite(MEAN_REWARD)[-1:].tolist()
-    severity = "warning" if run.metrics else "error"
     return Status(
         state=State.FAILED if not run.metrics else State.RUNNING if is_live else State.FINISHED,
         phase=Phase.ENDED,
@@ -181,7 +179,7 @@ def _status_of(run: LogRun) -> Status:
         heartbeat=run.modified,
         recent_reward=statistics.mean(recent) if recent else None,
         best_eval=max(finite(EVAL_REWARD).tolist(), default=None),
-        findings=tuple(Finding(LOG_NOTE, severity, 0, note) for note in run.notes),
+        findings=tuple(catalogue.log_damage(note, has_points=bool(run.metrics)) for note in run.notes),
     )
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
+from ..findings import catalogue
 from ..util.external_programs import output_of
-from .status import Finding, Phase, State, Status, load_status
+from .status import Phase, State, Status, load_status
 
 _SILENCE_MEANS_DEAD = 15.0
 _CLOCK_SLACK = 2.0
@@ -26,15 +27,12 @@ def read_status(path: Path) -> Status:
         return status
     if (again := load_status(path)) != status:  # it wrote its last word just now
         return again
-    message = "The run's process ended without a word. It can be resumed from its last checkpoint."
+    finding = catalogue.supervisor_vanished(status.steps)
     if status.state is State.QUEUED:
         if not status.job:
             return replace(status, state=State.STOPPED, phase=Phase.ENDED)
-        message = (
-            f"Job {status.job} has left Slurm's queue without starting the run. Unless it was cancelled, see "
-            f"{path.parent.parent / 'slurm'}. If that has no output of it, the node cannot reach that folder."
-        )
-    findings = (*status.findings, Finding("crashed", "error", status.steps, message))
+        finding = catalogue.slurm_job_vanished(status.steps, status.job, path.parent.parent / "slurm")
+    findings = (*status.findings, finding)
     return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)
 
 

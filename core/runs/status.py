@@ -4,15 +4,13 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from enum import Enum
 from pathlib import Path
-from typing import Any
 
 from ..errors import BadInput
+from ..findings.finding import Code, Finding
 from ..util.atomic import with_retries, write_atomically
 
 FORMAT = 1
 """The version of the run folder's layout."""
-
-STALLED = "stalled"
 
 
 class State(str, Enum):
@@ -49,23 +47,6 @@ class Pace(str, Enum):
     MAX = "max"
     REAL = "real"
     SLOW = "slow"
-
-
-@dataclass(frozen=True)
-class Finding:
-    code: str
-    severity: str
-    step: int
-    message: str
-    detail: str = ""
-    cleared: bool = False
-    advice: str = ""
-    fix: dict[str, Any] = field(default_factory=dict)
-    """Settings that follow the advice."""
-
-    @property
-    def needs_attention(self) -> bool:
-        return not self.cleared and self.severity != "info"
 
 
 @dataclass(frozen=True)
@@ -121,7 +102,7 @@ class Status:
     @property
     def stall(self) -> Finding | None:
         """If the run is stuck right now."""
-        standing = (each for each in self.findings if each.code == STALLED and not each.cleared)
+        standing = (each for each in self.findings if each.code == Code.STALLED and not each.cleared)
         return None if self.state.is_over else next(standing, None)
 
     @property

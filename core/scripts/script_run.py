@@ -16,11 +16,12 @@ from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
 from ..doctor.config_checks import review
 from ..envs.description import EnvDescription
 from ..errors import BadInput
+from ..findings.finding import Finding
 from ..protocol.job import Job
 from ..protocol.link import Link, SetupDone
 from ..runs import metrics
 from ..runs.branching import set_aside_later_checkpoints
-from ..runs.status import Finding, Phase, State
+from ..runs.status import Phase, State
 from ..training.checkpoint.restore import announce_resume, load_weights, read_snapshot, restore
 from ..training.engine import Engine
 from ..training.hooks import Interrupt

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from ..doctor.findings import IN_A_TRIAL
 from ..doctor.report import finding_text
-from ..runs.status import STALLED, Finding
+from ..findings.finding import Code, Finding, ProbeFinding, Severity
 
-_WEIGHT = {"info": 0, "warning": 1, "error": 2}
+_WEIGHT = {severity.value: place for place, severity in enumerate(Severity)}
 
 
 class ActiveFindings:
@@ -30,10 +29,8 @@ class ActiveFindings:
             self._findings[finding.code] = replace(standing, cleared=True)
             return f"cleared [{finding.code}]\n"
         is_news = (
-            not standing
-            or standing.message.startswith(IN_A_TRIAL)
-            or _WEIGHT[finding.severity] > _WEIGHT[standing.severity]
+            not standing or isinstance(standing, ProbeFinding) or _WEIGHT[finding.severity] > _WEIGHT[standing.severity]
         )
-        if is_news or finding.code == STALLED:  # a stall counts its seconds
+        if is_news or finding.code == Code.STALLED:  # a stall counts its seconds
             self._findings[finding.code] = finding
         return finding_text(finding) if is_news else ""

@@ -14,9 +14,10 @@ from ..config.parsers import flag
 from ..config.yaml_io import read_document
 from ..desktop.notify import notify_desktop
 from ..errors import BadInput, did_you_mean
+from ..findings.finding import Code
 from ..runs.folder import RunFolder
 from ..runs.labels import read_labels
-from ..runs.status import STALLED, State, Status
+from ..runs.status import State, Status
 from ..util.atomic import write_atomically
 from ..util.external_programs import run_program, split_words
 from ..util.formatting import format_value
@@ -99,7 +100,7 @@ class Alerter:
 
     def observe(self, status: Status) -> None:
         has_ended = status.state in (State.FINISHED, State.FAILED)
-        event = status.state.value if has_ended else STALLED if status.stall else ""
+        event = status.state.value if has_ended else Code.STALLED.value if status.stall else ""
         if event and event != self._last_event:
             thread = threading.Thread(target=self._announce, args=(event, status), name="reins-alert", daemon=True)
             self._threads = [*(each for each in self._threads if each.is_alive()), thread]
@@ -111,7 +112,7 @@ class Alerter:
             thread.join()
 
     def _announce(self, event: str, status: Status) -> None:
-        causes = (each.message for each in status.findings if each.severity == "error" and not each.cleared)
+        causes = (each.message for each in status.findings if each.is_error and not each.cleared)
         best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
         cause = status.stall.message if status.stall else next(causes, "") if status.state is State.FAILED else best
         message = f"At step {status.steps:,}. {cause.strip()}".strip()[:_LONGEST_MESSAGE]

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import BadInput
+from ..findings import catalogue
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.lock import SUPERVISOR, run_lock
-from ..runs.status import Finding, Phase, State, load_status, write_status
+from ..runs.status import Phase, State, load_status, write_status
 from ..util.external_programs import output_of
 from .notifications import Alerter
 
@@ -45,7 +46,7 @@ def cancel(folder: RunFolder) -> bool:
 
 def fail_to_start(folder: RunFolder, problem: str) -> None:
     with run_lock(folder, SUPERVISOR):
-        finding = Finding("bad-input", "error", load_status(folder.status).steps, problem)
+        finding = catalogue.bad_input(load_status(folder.status).steps, problem)
         _write(folder, state=State.FAILED, phase=Phase.ENDED, findings=(finding,))
     alerter = Alerter(folder, print)
     alerter.observe(load_status(folder.status))

@@ -16,10 +16,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..config.run_config import RunConfig
-from ..doctor.findings import DISK, disk_finding
 from ..doctor.stack_collector import StackCollector
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
 from ..process.remote_link import SupervisorEnd
 from ..protocol import commands
 from ..protocol.job import Job
@@ -41,7 +42,7 @@ from ..runs.demonstrations import list_demonstrations
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
-from ..runs.status import STALLED, Finding, Phase, State, Status, guest_warning, load_status
+from ..runs.status import Phase, State, Status, guest_warning, load_status
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
 from .notifications import Alerter
@@ -124,8 +125,8 @@ class Supervisor:
         self._watchdog.stop()
         self._meter.stop()
         self.stack_collector.close()
-        if stall := self._notes.standing(STALLED) if outcome is State.FINISHED else None:
-            self._link.emit(replace(stall, cleared=True))
+        if outcome is State.FINISHED:
+            self._link.emit(catalogue.cleared(Code.STALLED))
         self._outcome = outcome
         self._link.urgent.set()
         self._thread.join()
@@ -152,8 +153,8 @@ class Supervisor:
             case commands.Subscribe():
                 self._viewers = self._viewers | {command.viewer: command}
                 self._link.send(commands.Subscribe.of_all(self._viewers.values()))
-            case commands.Resume() if disk := self._notes.standing(DISK):
-                self._link.emit(replace(disk, cleared=True))
+            case commands.Resume() if self._notes.standing(Code.DISK):
+                self._link.emit(catalogue.cleared(Code.DISK))
                 self._run_writer.keep_a_reserve()
                 self._link.send(order)
             case _:
@@ -238,7 +239,7 @@ class Supervisor:
                     if text := self._notes.note(event):
                         log += [self._gate.release(), text]
                         update.told += text
-                    if event.code == DISK and not event.cleared:
+                    if event.code == Code.DISK and not event.cleared:
                         self._run_writer.give_up_the_reserve()
                 case Mark():
                     update.marks.append(event)
@@ -268,7 +269,7 @@ class Supervisor:
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
-        is_moving = not self._notes.standing(STALLED)
+        is_moving = not self._notes.standing(Code.STALLED)
         self._status = replace(
             before,
             state=state,
@@ -310,5 +311,5 @@ class Supervisor:
                 with suppress(OSError):
                     self._run_writer.write(self._status)
             elif not self._link.progress.paused:
-                self._link.emit(disk_finding(self._status.steps, error))
+                self._link.emit(catalogue.disk(self._status.steps, error))
                 self._link.send(commands.Pause())

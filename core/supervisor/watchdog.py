@@ -9,9 +9,10 @@ from queue import SimpleQueue
 from ..doctor.exceptions import blaming_the_view
 from ..doctor.stack_collector import StackCollector
 from ..doctor.stacks import Stack, culprit, stacks_text
+from ..findings import catalogue
+from ..findings.finding import Finding
 from ..protocol.link import Link, Reply
-from ..runs.status import STALLED, Finding, Phase, State
-from ..util.formatting import format_duration
+from ..runs.status import Phase, State
 
 _TICK_SECONDS = 0.25
 _SHORTEST_STALL = 10.0
@@ -117,19 +118,13 @@ class Watchdog:
         stack = culprit(stacks)
         where = f"at {stack.place}" if stack.lines else f"and no line can be read ({stack.title or 'no answer'})"
         doing = "you drive" if phase is Phase.TAKEOVER else phase.value
-        message = f"Nothing has moved for {format_duration(self._quiet)} while {doing}, {where}"
-        advice = "If it is only slow, wait, or raise watch.stall_after. Force stop saves the model if it can."
-        stall = Finding(STALLED, "warning", self._link.progress.steps, message, stacks_text(stacks), advice=advice)
+        stall = catalogue.stalled(self._link.progress.steps, self._quiet, doing, where, stacks_text(stacks))
         self._stall = blaming_the_view(stall, stack)
         self._link.emit(self._stall, urgent=True)
 
     def _report_hung_close(self, stacks: list[Stack]) -> None:
         progress = self._link.progress
-        message = (
-            f"The environment's close() has not returned for {format_duration(self._quiet)}, at {culprit(stacks).place}"
-        )
-        advice = "Nothing is lost: saving comes before closing. Give what close() waits for a timeout."
-        self._link.emit(Finding("close-hung", "warning", progress.steps, message, stacks_text(stacks), advice=advice))
+        self._link.emit(catalogue.close_hung(progress.steps, self._quiet, culprit(stacks).place, stacks_text(stacks)))
         if self.give_up and (progress.outcome is State.FAILED or self._quiet >= _SECONDS_FOR_A_HEALTHY_CLOSE):
             self.give_up()
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
-from ..doctor.findings import disk_finding, is_full_disk
+from ..errors import is_full_disk
+from ..findings import catalogue
 from ..protocol.commands import SaveCheckpoint
 from ..protocol.link import Link
 from ..runs.status import Phase
@@ -120,7 +121,7 @@ class CommandLoop:
                 nothing_to_lose = not steps and not is_full_disk(error)
                 if nothing_to_lose or requests.stop_deadline:
                     raise
-                self._link.emit(disk_finding(steps, error), urgent=True)
+                self._link.emit(catalogue.disk(steps, error), urgent=True)
             requests.pause()
             self._progress.phase = Phase.PAUSED
             while requests.paused and not requests.stop_deadline:

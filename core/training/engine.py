@@ -14,16 +14,17 @@ from ..config.changes import changed_live, describe_changes, why_no_evaluation
 from ..config.run_config import Settings
 from ..doctor.config_checks import exploration_finding
 from ..doctor.exceptions import FindingError
-from ..doctor.findings import endless_evaluation
 from ..doctor.step_checks import row_of
 from ..errors import CommandFailed
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
 from ..protocol.link import Link
 from ..runs import marks
 from ..runs.folder import RunFolder
-from ..runs.status import Finding, Pace, Phase
+from ..runs.status import Pace, Phase
 from .checkpoint.save import ResumeState
 from .command_loop import CommandLoop
-from .eval_checkpoint_schedule import EvalCheckpointSchedule, eval_capped
+from .eval_checkpoint_schedule import EvalCheckpointSchedule
 from .hooks import Abandon, Interrupt, instrumented
 from .imitation.learner import ImitationLearner
 from .live_settings import apply_live_settings, run_down_finding
@@ -127,7 +128,7 @@ class Engine:
         finding = self.monitor.explain(error)
         self._link.emit(finding, urgent=True)
         self.env_problem = "it had raised an exception"
-        self.schedule.rescue(only_if_learned=finding.code == "crashed")
+        self.schedule.rescue(only_if_learned=finding.code == Code.CRASHED)
         return finding
 
     def share_policy(self, *, now: bool = False) -> None:
@@ -215,9 +216,9 @@ class Engine:
         longest = max(state.config.eval.max_steps, 2 * step_checks.longest_episode, time_limit or 0)
         if episode_starts is not None or step_checks.seems_endless:
             if length == longest + 1:
-                self._link.emit(endless_evaluation(state.steps, longest, _PATIENCE_WITH_A_CALLBACK * longest))
+                self._link.emit(catalogue.endless_evaluation(state.steps, longest, _PATIENCE_WITH_A_CALLBACK * longest))
             if length > _PATIENCE_WITH_A_CALLBACK * longest:
-                self._link.emit(eval_capped(state.steps, 1, length - 1))
+                self._link.emit(catalogue.eval_capped(state.steps, 1, length - 1))
                 raise Abandon
         with self.command_loop.stepping():
             self.command_loop.process_requests()

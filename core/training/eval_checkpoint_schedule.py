@@ -8,11 +8,12 @@ from functools import partial
 from typing import Protocol
 
 from ..doctor.exceptions import FindingError, sentence_of, traceback_of
+from ..findings import catalogue
 from ..protocol.link import CheckpointsChanged, Link, Output
 from ..runs import marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
-from ..runs.status import Finding, Phase
+from ..runs.status import Phase
 from ..util.formatting import counted, format_value
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent, second_env
@@ -101,7 +102,9 @@ class EvalCheckpointSchedule:
             self.evaluating = False
         self._metrics_writer.record(result.step, result.scalars())
         self._write_or_pause(partial(self.evaluator.save, self._folder.evaluations))
-        self._link.emit(replace(eval_capped(result.step, cap.episodes_cut, cap.steps), cleared=not cap.episodes_cut))
+        self._link.emit(
+            replace(catalogue.eval_capped(result.step, cap.episodes_cut, cap.steps), cleared=not cap.episodes_cut)
+        )
         self.note_score(result.step, result.mean)
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
         sentence = f"Evaluation at step {result.step:,}: {score}"
@@ -158,8 +161,7 @@ class EvalCheckpointSchedule:
             if not state.config.script:
                 raise
             # A script trains as it would without Reins, saved or not.
-            message = f"No checkpoint can be saved, and the script goes on without: {sentence_of(error)}"
-            self._link.emit(Finding("cannot-save", "warning", state.steps, message, traceback_of(error)))
+            self._link.emit(catalogue.cannot_save(state.steps, sentence_of(error), traceback_of(error)))
             return False
 
     def _write(self, kind: str, step: int) -> None:
@@ -168,11 +170,3 @@ class EvalCheckpointSchedule:
         with self._link.progress.in_phase(Phase.SAVING):
             save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, score)
         self._link.emit(CheckpointsChanged())
-
-
-def eval_capped(step: int, episodes: int, limit: int) -> Finding:
-    message = (
-        f"{counted(episodes, 'evaluation episode')} had not ended after {limit:,} steps, and got the score so far."
-    )
-    advice = "Give the environment a time limit. If its episodes really are that long, raise eval.max_steps."
-    return Finding("eval-capped", "warning", step, message, advice=advice)

@@ -18,9 +18,10 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from ..config.run_config import RunConfig
-from ..doctor.exceptions import SIMULATOR_ADVICE, FindingError, explain
+from ..doctor.exceptions import FindingError, explain
 from ..envs.wrappers import EpisodeCap, EvalTimeLimit
 from ..errors import BadInput, BadSetting
+from ..findings.catalogue import SIMULATOR_ADVICE
 from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation

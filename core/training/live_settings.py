@@ -8,7 +8,8 @@ from stable_baselines3.common.noise import VectorizedActionNoise
 
 from ..config.parsers import LINEAR_PREFIX
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
-from ..runs.status import Finding
+from ..findings import catalogue
+from ..findings.finding import Code, Finding
 from .builder import action_noise
 from .compat import float_schedule, linear_schedule
 from .state import TrainingState
@@ -79,9 +80,5 @@ def run_down_finding(state: TrainingState) -> Finding:
     remaining = 1 - model.num_timesteps / (state.config.steps - state.offset)
     schedules = {"learning_rate": model.lr_schedule, "clip_range": getattr(model, "clip_range", None)}
     spent = [key for key, each in schedules.items() if each and not state.is_spent and each(remaining) <= 0]
-    message = (
-        f"{' and '.join(spent)} {'have' if spent[1:] else 'has'} run down to 0, so the agent cannot learn properly."
-    )
     fix = {HYPERPARAM + key: value for key in spent if (value := state.config.hyperparams[key]) != SCRIPTED}
-    advice = "Give a new value. A lin_ schedule starts again when it is given."
-    return Finding("learning-rate-zero", "warning", step, message, cleared=not spent, advice=advice, fix=fix)
+    return catalogue.learning_rate_zero(step, spent, fix) if spent else catalogue.cleared(Code.LEARNING_RATE_ZERO)

@@ -16,6 +16,7 @@ from ..doctor.config_checks import review
 from ..doctor.exceptions import FindingError, explain
 from ..envs.compatibility import fit_config
 from ..errors import BadSetting
+from ..findings.finding import Severity
 from ..protocol.job import Job
 from ..protocol.link import Link, SetupDone
 from ..runs.branching import set_aside_later_checkpoints
@@ -75,7 +76,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
         raise description
     config = fit_config(config, description)
     for finding in review(job.config, description, job.memory):
-        if finding.severity == "error":
+        if finding.is_error:
             raise FindingError(finding)
         link.emit(finding)
     torch.set_num_threads(int(config.threads))
@@ -152,7 +153,9 @@ def _close(cleanup: ExitStack, link: Link, *, can_be_killed: bool) -> None:
             cleanup.close()
         except (Exception, SystemExit) as error:
             finding = explain(error, link.progress.steps)
-            link.emit(replace(finding, severity="warning", message=f"Closing the environment raised {finding.message}"))
+            link.emit(
+                replace(finding, severity=Severity.WARNING, message=f"Closing the environment raised {finding.message}")
+            )
 
     if can_be_killed:
         close()

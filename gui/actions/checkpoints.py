@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 from ...core.config.changes import BUILT_IN_KEYS, changed_live, changed_on_resume, live_settings
 from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
+from ...core.findings.finding import Code
 from ...core.launch.prepare import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
 from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint
 from ...core.runs.loading_snippet import loading_snippet
@@ -88,7 +89,7 @@ class CheckpointActions:
         box.open()
 
     def show_python(self) -> None:
-        is_adapted = any(each.code in ("old-api", "unsupported-space") for each in self._run.status.findings)
+        is_adapted = any(each.code in (Code.OLD_API, Code.UNSUPPORTED_SPACE) for each in self._run.status.findings)
         code = loading_snippet(self._checkpoint, is_adapted=is_adapted)
         text_dialog(self._window, "Load this checkpoint in plain SB3", code).open()
 

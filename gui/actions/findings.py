@@ -4,9 +4,10 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QWidget
 
+from ...core.findings.finding import Code, Finding
 from ...core.launch.fixes import Way, prepare_fix, way_to_apply
 from ...core.launch.prepare import OVERWRITE_WARNING
-from ...core.runs.status import STALLED, Finding, guest_warning
+from ...core.runs.status import guest_warning
 from ...core.supervisor.file_channel import report_on
 from ..models.run_controller import RunController
 from ..models.workspace import Workspace
@@ -17,7 +18,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
     run, live = workspace.shown, workspace.live
     if run is None:
         return
-    if finding.code == STALLED and not finding.fix:
+    if finding.code == Code.STALLED and not finding.fix:
         if live:
             ask_before_forcing(window, live)
     elif live and way_to_apply(finding.fix, run.config, run.status) is Way.CHANGE:

@@ -22,6 +22,7 @@ from ...core.doctor.config_checks import review
 from ...core.envs.compatibility import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
+from ...core.findings.finding import Severity
 from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
 from .env_check import SHAPING, BackgroundEnvCheck
@@ -223,9 +224,9 @@ class NewRunDialog(QDialog):
         show_problems({"env": self.env_field, "algo": self.algo_field, **self.fields}, problems)
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
         findings = review(config, env, self.probe.memory) if config and not problems else []
-        remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != "info"]
+        remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
         self.verdict.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
-        is_barred = bool(problems) or any(each.severity == "error" for each in findings)
+        is_barred = bool(problems) or any(each.is_error for each in findings)
         set_role(self.verdict, "error" if is_barred else "strong")
         self.start_button.setEnabled(not is_barred and result is not None)
 

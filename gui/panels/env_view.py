@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ...core.envs.frames import Frame, ImageFrame, TextFrame, TraceFrame
 from ...core.util.formatting import format_value
-from ..curves.series import Floats
+from ..curves.downsampling import Floats
 from ..theme import Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap

@@ -6,26 +6,27 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
 from ...core.doctor.report import fix_in_words
+from ...core.findings.finding import Code, Finding, Severity
 from ...core.launch.fixes import way_to_apply
-from ...core.runs.status import STALLED, Finding, State
+from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
 
 _FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 6
 _LONGEST_MESSAGE = 400
-_ORDER = {"error": 0, "warning": 1, "info": 2}
+_ORDER = {severity.value: place for place, severity in enumerate(reversed(Severity))}
 
 
 def gravest_first(findings: tuple[Finding, ...]) -> list[Finding]:
     """Of two warnings, a stall comes first: it is what is wrong right now."""
-    return sorted(findings, key=lambda each: (each.cleared, _ORDER.get(each.severity, 1), each.code != STALLED))
+    return sorted(findings, key=lambda each: (each.cleared, _ORDER.get(each.severity, 1), each.code != Code.STALLED))
 
 
 def remedy_title(finding: Finding, run: RunModel) -> str:
     """Of the button that helps, if one does."""
     if finding.cleared:
         return ""
-    if finding.code == STALLED and not (finding.fix and run.status.has_own_process):
+    if finding.code == Code.STALLED and not (finding.fix and run.status.has_own_process):
         return "Force stop…" if run.status.has_own_process and not run.status.state.is_over else ""
     way = way_to_apply(finding.fix, run.config, run.status) if finding.fix else None
     return way.value if way else ""
@@ -101,19 +102,17 @@ class FindingsBanner(QFrame):
         if shown == self._shown:
             return
         is_news, self._shown = not self._shown or self._shown[0].detail != finding.detail, shown
-        has_failed = finding.severity == "error" and run.status.state is State.FAILED
+        has_failed = finding.is_error and run.status.state is State.FAILED
         when = f"at step {finding.step:,}" if finding.step else "to start"
         more = f"  ({shown[1]} more under Findings)" if shown[1] else ""
-        set_role(self, "failure" if finding.severity == "error" else "warning")
+        set_role(self, "failure" if finding.is_error else "warning")
         self.message.setText((f"The run failed {when}. " if has_failed else "") + _sentence(finding))
         self.advice.setText(_advice(finding) + more)
         self.advice.setVisible(bool(self.advice.text()))
         self.again.setVisible(has_failed and not run.config.script)
         self.remedy.setText(shown[2])
         self.remedy.setVisible(bool(shown[2]))
-        self.detail.setVisible(
-            "\n" in finding.detail.strip() and (finding.severity == "error" or finding.code == STALLED)
-        )
+        self.detail.setVisible("\n" in finding.detail.strip() and (finding.is_error or finding.code == Code.STALLED))
         if is_news:
             self.detail.setPlainText(finding.detail.rstrip())
             self._scroll_to_the_point(finding.detail)

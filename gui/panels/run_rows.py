@@ -18,10 +18,11 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QFont, QPainter, QPen
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from ...core.findings.finding import Finding
 from ...core.runs import metrics
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
-from ...core.runs.status import Finding, State
+from ...core.runs.status import State
 from ...core.util.formatting import counted, format_size, format_value
 from ..models.comparison import Comparison
 from ..theme import Theme
@@ -150,7 +151,7 @@ class RunPainter(QStyledItemDelegate):
     def _paint_state(self, painter: QPainter, run: ListedRun, place: QRectF) -> None:
         colors, state = self._theme.colors, run.status.state
         if findings := _open_findings(run):
-            is_grave = any(each.severity == "error" for each in findings)
+            is_grave = any(each.is_error for each in findings)
             width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, place.height() - 1)
             badge = QRectF(place.right() - width, place.top(), width, place.height() - 1)
             painter.setPen(Qt.PenStyle.NoPen)

@@ -8,9 +8,10 @@ from PySide6.QtGui import QColor
 
 from ...core.analysis.intervals import Statistic, summarise
 from ...core.runs.metrics import MEAN_REWARD
+from ..curves.downsampling import Floats
 from ..curves.groups import RunGroup
 from ..curves.metric_info import MetricInfo
-from ..curves.series import XY, Floats, Series, View
+from ..curves.series import XY, Series, View
 from ..theme import Colors, faded, translucent
 from .shapes import HAIRLINE, Band, Curve, Shape
 

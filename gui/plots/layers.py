@@ -7,8 +7,8 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from ...core.util.formatting import format_value
-from ..curves.downsampling import envelope, trailing_mean
-from ..curves.series import Floats, Series, View
+from ..curves.downsampling import Floats, envelope, trailing_mean
+from ..curves.series import Series, View
 from ..theme import Colors, faded, translucent
 from .shapes import DIAMOND, HAIRLINE, Band, Curve, Dots, Shape
 

@@ -7,8 +7,9 @@ from PySide6.QtGui import QColor, QGuiApplication
 from ...core.runs import marks
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.util.formatting import format_duration, format_value
+from ..curves.downsampling import Floats
 from ..curves.metric_info import REWARD, MetricInfo
-from ..curves.series import Floats, View
+from ..curves.series import View
 from ..models.run_model import RunModel
 from ..theme import Colors
 from .chart import Chart

@@ -2,22 +2,21 @@
 
 import json
 import pickle
-import re
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from scripted import TESTS
 
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.cli.arguments import build_parser
 from sb3_reins.core.cli.control import parse_command
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.findings.finding import Code, Finding
 from sb3_reins.core.protocol import commands
 from sb3_reins.core.protocol.link import Reply
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.status import Finding, Pace, Phase, State, Status
+from sb3_reins.core.runs.status import Pace, Phase, State, Status
 from sb3_reins.core.supervisor.file_channel import CommandFiles
 
 SURFACES = sorted(Path(__file__).parent.glob("*/surface.json"))
@@ -78,9 +77,8 @@ def test_every_setting_is_accepted_and_keeps_its_default(surface):
     assert [find_preset(name).name for name in surface["presets"]] == surface["presets"]
 
 
-def test_every_finding_code_is_still_in_the_manual(surface):
-    manual = (TESTS.parent / "docs" / "findings.md").read_text(encoding="utf-8")
-    assert set(surface["finding_codes"]) <= set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE))
+def test_every_finding_code_is_kept(surface):
+    assert set(surface["finding_codes"]) <= {each.value for each in Code}
 
 
 def test_the_status_keeps_its_fields_and_values(surface):

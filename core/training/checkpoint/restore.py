@@ -14,10 +14,10 @@ from stable_baselines3.common.utils import set_random_seed
 from ...config.changes import LIVE_KEYS, describe_changes
 from ...config.run_config import HYPERPARAM, RunConfig
 from ...errors import BadInput
+from ...findings import catalogue
 from ...protocol.job import Job
 from ...protocol.link import Link
 from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
-from ...runs.status import Finding
 from ..live_settings import SCHEDULES, set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
@@ -136,8 +136,7 @@ def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None
     how = "" if restored.differences else "with changed settings " if is_changed else "exactly "
     link.notify(f"Resuming {what} {how}from step {job.first_step:,}")
     if restored.differences:
-        message = f"This resume is not exact: {'; '.join(restored.differences)}."
-        link.emit(Finding("inexact-resume", "info", job.first_step, message))
+        link.emit(catalogue.inexact_resume(job.first_step, restored.differences))
 
 
 def _restore_envs(

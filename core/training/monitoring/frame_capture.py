@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 
 from ...envs.frames import Frame, Tracer
+from ...findings.finding import Finding
 from ...protocol.link import Link
-from ...runs.status import Finding
 from ..rng import random_state_kept
 from ..vec_env.access import EnvAccess
 

@@ -16,8 +16,9 @@ from ...doctor.exceptions import FindingError, explain
 from ...doctor.step_checks import Sample, StepChecks
 from ...doctor.training_checks import TrainingChecks
 from ...envs.description import EnvDescription
+from ...findings import catalogue
+from ...findings.finding import Code, Finding, Severity
 from ...protocol.link import Link
-from ...runs.status import Finding
 from ..checkpoint.save import what_is_not_finite
 from ..state import TrainingState
 from ..takeover.transitions import Transition
@@ -109,22 +110,20 @@ class StepMonitor:
         step, first = self.state.steps, self.step_checks.non_finite
         if first:
             message = f"{first.message} That came first: by step {step:,}, {what} were not finite either."
-            return replace(first, severity="error", message=message)
-        message = f"By step {step:,}, {what} were not finite, although every observation and reward had been."
-        advice = "Lower learning_rate, and normalise large observations and rewards. The last checkpoint is sound."
-        return Finding("non-finite", "error", step, message, advice=advice)
+            return replace(first, severity=Severity.ERROR, message=message)
+        return catalogue.non_finite_model(step, what)
 
     def explain(self, error: BaseException) -> Finding:
         finding, first = explain(error, self.state.steps), self.step_checks.non_finite
-        if finding.code == "non-finite" and isinstance(error, FindingError):
+        if finding.code == Code.NON_FINITE and isinstance(error, FindingError):
             return error.finding
-        if finding.code != "exception":
+        if finding.code != Code.EXCEPTION:
             return finding
         if non_finite := self.non_finite():
             return replace(non_finite, detail=finding.detail)
         if first and (re.search(r"\b(nan|inf)\b", str(error), re.IGNORECASE)):
             message = f"{first.message} That came first: the weights were still finite when SB3 gave up."
-            return replace(first, severity="error", message=message, detail=finding.detail)
+            return replace(first, severity=Severity.ERROR, message=message, detail=finding.detail)
         description, config = self.state.description, self.state.config
         if (
             isinstance(error, ConnectionError | TimeoutError)

@@ -19,11 +19,11 @@ from ...doctor import stack_reporter
 from ...doctor.exceptions import FindingError, crash_finding, explain
 from ...envs.factory import assemble
 from ...envs.wrappers import Env
-from ...runs.status import Finding
+from ...findings.finding import Finding
 from .wrapper import ReinsWrapper
 
 _SECONDS_TO_CLOSE = 5
-_ERROR_KEY = ".confession"
+_ERROR_SUFFIX = ".error"
 
 
 def build_training_env(config: RunConfig, monitor_prefix: str, diagnostics_dir: Path) -> VecEnv:
@@ -99,7 +99,7 @@ def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any]
     except BaseException as error:
         finding = explain(error, 0)
         detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
-        stack_reporter.leave(diagnostics_dir / f"{os.getpid()}{_ERROR_KEY}", replace(finding, detail=detail))
+        stack_reporter.leave(diagnostics_dir / f"{os.getpid()}{_ERROR_SUFFIX}", replace(finding, detail=detail))
         raise
 
 
@@ -152,5 +152,5 @@ def why_a_worker_died(env: SubprocVecEnv, diagnostics_dir: Path) -> Finding:
     )
     process.join(1)
     stem = diagnostics_dir / str(process.pid)
-    confession: Finding | None = stack_reporter.read(stem.with_suffix(_ERROR_KEY))
-    return confession or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)
+    reported: Finding | None = stack_reporter.read(stem.with_suffix(_ERROR_SUFFIX))
+    return reported or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)

@@ -20,7 +20,8 @@ from ...envs.legacy_gym.wrapper import innermost
 from ...envs.renderer import Renderer
 from ...envs.wrappers import Env
 from ...errors import BadSetting
-from ...runs.status import Finding
+from ...findings import catalogue
+from ...findings.finding import Finding
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
@@ -119,14 +120,12 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
             with self._turn:
                 return self._renderer.frame()
         except (Exception, SystemExit) as error:
-            message = f"The environment could not be drawn, and training goes on without that: {sentence_of(error)}"
-            advice = "Mend render(), or name a function that draws it in watch.draw."
-            return Finding("render", "warning", 0, message, traceback_of(error), advice=advice)
+            return catalogue.render(sentence_of(error), traceback_of(error))
 
     def _check(self, observation: Any) -> None:
         if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):
             return
         finding = mismatch(observation, self.observation_space)
-        if finding and finding.severity == "error":
+        if finding and finding.is_error:
             raise FindingError(finding)
         self._mismatch = self._mismatch or finding

@@ -9,9 +9,10 @@ import threading
 import pytest
 from scripted import TROUBLED, run
 
+from sb3_reins.core.findings.finding import Finding
 from sb3_reins.core.protocol.commands import Stop
 from sb3_reins.core.runs.labels import Labels, write_labels
-from sb3_reins.core.runs.status import Finding, State, Status
+from sb3_reins.core.runs.status import State, Status
 from sb3_reins.core.supervisor import usage
 from sb3_reins.core.supervisor.notifications import Alerter, AlertSettings, write_alert_settings
 

@@ -1,0 +1,1 @@
+"""What Reins can find wrong with a run: the type of a finding, and the wording of each."""

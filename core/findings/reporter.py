@@ -1,0 +1,24 @@
+"""Sends a finding once when it starts to hold, and once more when it stops."""
+
+from collections.abc import Callable
+
+from . import catalogue
+from .finding import Code, Finding
+
+
+class FindingReporter:
+    """This keeps a check that runs at every step from repeating its finding."""
+
+    def __init__(self, emit: Callable[[Finding], None]) -> None:
+        self._emit = emit
+        self.standing: set[str] = set()
+
+    def report(self, finding: Finding) -> None:
+        if finding.code not in self.standing:
+            self.standing.add(finding.code)
+            self._emit(finding)
+
+    def clear(self, code: Code) -> None:
+        if code in self.standing:
+            self.standing.remove(code)
+            self._emit(catalogue.cleared(code))
