@@ -1,8 +1,8 @@
 """The algorithms: where each lives, which actions it takes, and which hyperparameters it has."""
 
 import importlib.util
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import install_advice
@@ -32,14 +32,26 @@ class Algorithm:
     summary: str
     action_spaces: tuple[str, ...]
     hyperparams: dict[str, Setting]
+    uses_masks: bool = False
+    """It asks the environment's `action_masks()` before each action."""
+    needs_action_noise: bool = False
+    """Its policy is deterministic, so it explores only by added noise."""
+    short_rollouts: bool = False
+    """It is on-policy, and still updates every few steps."""
+    loss_is_td_error: bool = False
+    """Its `train/loss` is in the units of a return."""
+    policy_module: str = ""
+    """A `model.zip` is of this algorithm if the module of its policy's class has this in its name."""
+    saved_attributes: Mapping[str, Any] = field(default_factory=dict)
+    """Failing that, it is if it has these attributes. `...` stands for any value."""
 
     @property
     def on_policy(self) -> bool:
         return "buffer_size" not in self.hyperparams
 
     @property
-    def uses_masks(self) -> bool:
-        return self.name == "ppo_mask"
+    def updates_often(self) -> bool:
+        return self.short_rollouts or not self.on_policy
 
     @property
     def policies(self) -> dict[str, str]:
@@ -101,6 +113,7 @@ ALGORITHMS = {
             "A robust first choice for any kind of action.",
             _ANY_ACTIONS,
             _table(_PPO, "pi vf", _ACTOR_CRITIC),
+            saved_attributes={"gae_lambda": ..., "clip_range": ...},
         ),
         Algorithm(
             "a2c",
@@ -117,6 +130,8 @@ ALGORITHMS = {
                 gae_lambda=1.0,
                 normalize_advantage=False,
             ),
+            short_rollouts=True,
+            saved_attributes={"gae_lambda": ...},
         ),
         Algorithm(
             "dqn",
@@ -125,6 +140,9 @@ ALGORITHMS = {
             "Q-learning from a replay buffer, for discrete actions.",
             ("Discrete",),
             _table(_DQN, "", learning_rate=1e-4, max_grad_norm=10.0, **_DQN_DEFAULTS),
+            loss_is_td_error=True,
+            policy_module=".dqn.",
+            saved_attributes={"exploration_rate": ...},
         ),
         Algorithm(
             "sac",
@@ -133,6 +151,8 @@ ALGORITHMS = {
             "Learns continuous control from few steps.",
             ("Box",),
             _table(_SAC, "pi qf", _SOFT_ACTOR),
+            policy_module=".sac.",
+            saved_attributes={"target_entropy": ...},
         ),
         Algorithm(
             "td3",
@@ -141,6 +161,8 @@ ALGORITHMS = {
             "A deterministic policy for continuous actions. Give it action noise.",
             ("Box",),
             _table((*_DDPG, *groups.TD3), "pi qf", _CRITICS, learning_rate=1e-3),
+            needs_action_noise=True,
+            saved_attributes={"policy_delay": ...},
         ),
         Algorithm(
             "ddpg",
@@ -149,6 +171,8 @@ ALGORITHMS = {
             "TD3's simpler forerunner. Give it action noise.",
             ("Box",),
             _table(_DDPG, "pi qf", _CRITICS, learning_rate=1e-3),
+            needs_action_noise=True,
+            saved_attributes={"policy_delay": 1, "target_noise_clip": 0},
         ),
         Algorithm(
             "tqc",
@@ -157,6 +181,7 @@ ALGORITHMS = {
             "SAC with critics that learn a distribution of returns.",
             ("Box",),
             _table((*_SAC, *groups.TQC), "pi qf", f"{_SOFT_ACTOR} n_quantiles"),
+            policy_module=".tqc.",
         ),
         Algorithm(
             "qrdqn",
@@ -173,6 +198,7 @@ ALGORITHMS = {
                 exploration_final_eps=0.01,
                 **_DQN_DEFAULTS,
             ),
+            policy_module=".qrdqn.",
         ),
         Algorithm(
             "trpo",
@@ -187,6 +213,7 @@ ALGORITHMS = {
                 without="ent_coef vf_coef max_grad_norm",
                 learning_rate=1e-3,
             ),
+            saved_attributes={"gae_lambda": ..., "cg_max_steps": ...},
         ),
         Algorithm(
             "crossq",
@@ -203,6 +230,8 @@ ALGORITHMS = {
                 learning_rate=1e-3,
                 policy_delay=3,
             ),
+            policy_module=".crossq.",
+            saved_attributes={"target_entropy": ..., "policy_delay": ...},
         ),
         Algorithm(
             "ppo_lstm",
@@ -211,6 +240,7 @@ ALGORITHMS = {
             "PPO with a memory, for what one observation cannot tell.",
             _ANY_ACTIONS,
             _table(_PPO, "pi vf", f"{_ACTOR_CRITIC} {_LSTM}", _LSTM_POLICIES, n_steps=128, batch_size=128),
+            policy_module="recurrent",
         ),
         Algorithm(
             "ppo_mask",
@@ -219,6 +249,8 @@ ALGORITHMS = {
             "PPO that takes only the actions that action_masks() allows.",
             _CHOICES,
             _table(_PPO, "pi vf", "share_features_extractor ortho_init", without="use_sde sde_sample_freq"),
+            uses_masks=True,
+            policy_module="maskable",
         ),
     )
 }

@@ -57,7 +57,7 @@ def _budget(config: RunConfig) -> Iterator[Finding]:
 def exploration_finding(config: RunConfig) -> Finding:
     """Report missing action noise, or else clear that finding, since noise can be added during a run."""
     values = config.hyperparams
-    if config.algo in ("td3", "ddpg") and not (values["noise_type"] and values["noise_std"]):
+    if config.algorithm.needs_action_noise and not (values["noise_type"] and values["noise_std"]):
         return catalogue.no_exploration(config.algorithm.title)
     return catalogue.cleared(Code.NO_EXPLORATION)
 

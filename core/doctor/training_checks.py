@@ -48,7 +48,7 @@ class TrainingChecks:
         most = reward * min(1 / max(1 - gamma, 1e-9), _LONGEST_HORIZON)
         limit = _MARGIN * most
         limits = {"train/value_loss": limit**2, "train/critic_loss": limit**2, "train/actor_loss": limit}
-        if config.algo == "dqn":
+        if config.algorithm.loss_is_td_error:
             limits["train/loss"] = limit
         wild = next((key for key, limit in limits.items() if abs(values.get(key, 0)) > limit), None)
         kl = values.get("train/approx_kl", 0)

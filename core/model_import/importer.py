@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..config.algorithms import ALGORITHMS
+from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.run_config import Settings, parse_config
 from ..config.yaml_io import config_text
 from ..doctor.exceptions import FindingError
@@ -23,18 +23,6 @@ from ..util.atomic import write_atomically
 
 CODE_WARNING = "A model file can run any code when it is loaded. Open it only if you trust where it came from."
 _LARGEST_DESCRIPTION = 200_000_000
-# The first algorithm with a telling attribute, or whose name is in the module of the policy's class.
-_SIGNS = (
-    ("ppo_mask", "maskable"),
-    ("ppo_lstm", "recurrent"),
-    *((name, f".{name}.") for name in ("qrdqn", "tqc", "crossq", "dqn", "sac")),
-    ("trpo", "cg_max_steps"),
-    ("ppo", "clip_range"),
-    ("a2c", "gae_lambda"),
-    ("td3", "policy_delay"),
-    ("dqn", "exploration_rate"),
-    ("sac", "target_entropy"),
-)
 
 
 @dataclass(frozen=True)
@@ -55,12 +43,23 @@ def look_at_model(path: Path) -> ForeignModel:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (KeyError, ValueError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise BadInput(f"{path} is not a model that Stable-Baselines3 has saved") from None
-    algo = next((name for name, sign in _SIGNS if sign in module or sign in data), None)
-    if algo == "td3" and (data["policy_delay"], data.get("target_noise_clip")) == (1, 0):
-        algo = "ddpg"
-    if algo not in ALGORITHMS:
+    if not (algorithm := _recognise(module, data)):
         raise BadInput(f"{path} is of an algorithm that Reins does not know")
-    return ForeignModel(path, str(algo), steps, _statistics_near(path))
+    return ForeignModel(path, algorithm.name, steps, _statistics_near(path))
+
+
+def _recognise(policy_module: str, saved: dict[str, Any]) -> Algorithm | None:
+    """Find the algorithm by its policy's module, or else take the one that the most attributes point to."""
+    for each in ALGORITHMS.values():
+        if each.policy_module and each.policy_module in policy_module:
+            return each
+    fitting = [
+        each
+        for each in ALGORITHMS.values()
+        if each.saved_attributes
+        and all(key in saved and value in (..., saved[key]) for key, value in each.saved_attributes.items())
+    ]
+    return max(fitting, key=lambda each: len(each.saved_attributes), default=None)
 
 
 def _statistics_near(model: Path) -> Path | None:

@@ -34,7 +34,7 @@ class MetricsKVWriter(KVWriter):
             self._events = TensorBoardWriter(folder, first_step)
         # Algorithms that update every few steps would flood the store.
         spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
-        self._update_spacing = 0 if config.algorithm.on_policy and config.algo != "a2c" else spacing
+        self._update_spacing = spacing if config.algorithm.updates_often else 0
         self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
         self._update_values: dict[str, Any] = {}
         self._last_report = self.last_dump = first_step
