@@ -11,7 +11,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -55,6 +55,8 @@ RECENT_EPISODES = 20
 
 _UPDATE_SECONDS = 0.1
 _DISK_SECONDS = 0.25
+_PROGRESS_FIELDS = {each.name for each in fields(Progress)} & {each.name for each in fields(Status)}
+"""A field that both classes have is copied into the status by its name."""
 
 
 class Supervisor:
@@ -270,34 +272,25 @@ class Supervisor:
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
         is_moving = not self._notes.standing(Code.STALLED)
+        steps_per_second = self._speed_meter.sample(
+            now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
+        )
         self._status = replace(
-            before,
+            replace(before, **{name: getattr(progress, name) for name in _PROGRESS_FIELDS}),
             state=state,
-            phase=Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED if outcome else progress.phase,
-            steps=progress.steps if self._earlier_steps is None or not outcome else self._earlier_steps,
-            total_steps=progress.total_steps,
             heartbeat=time.time(),
             seconds_trained=before.seconds_trained + now - self._last_beat,
-            pace=progress.pace,
-            person_driving=progress.person_driving and not outcome,
-            countdown=progress.countdown,
-            person_steps=progress.person_steps,
-            agreed_steps=progress.agreed_steps,
-            help=progress.help,
-            opinion=progress.opinion,
-            steps_per_second=self._speed_meter.sample(
-                now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
-            ),
+            steps_per_second=steps_per_second,
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
-            episode_length=progress.episode_length,
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
-            action_spread=progress.action_spread,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
-            device=progress.device,
-            threads=progress.threads,
             usage=self._meter.newest,
             findings=self._notes.findings,
         )
+        if outcome:
+            phase = Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED
+            steps = progress.steps if self._earlier_steps is None else self._earlier_steps
+            self._status = replace(self._status, phase=phase, steps=steps, person_driving=False)
         self._last_beat = now
         return state is not before.state
 
