@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..protocol.commands import ctl_commands
 from ..version import __version__
 
 FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
@@ -68,12 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     control = command("ctl", "steer a running run, and wait until that has taken effect")
     control.add_argument("run", metavar="RUN", help=_RUN)
-    control.add_argument(
-        "verb",
-        metavar="COMMAND",
-        help="status [--json], pause, resume, step, pace max|real|slow, checkpoint, evaluate, set KEY=VALUE, "
-        "takeover, act JSON, handback, stack, report, stop or kill [--yes]",
-    )
+    control.add_argument("verb", metavar="COMMAND", help=", ".join(ctl_usages()))
     control.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
     test = command("eval", "score a checkpoint on seeds that it has never met")
@@ -98,6 +94,11 @@ def build_parser() -> argparse.ArgumentParser:
     shortcut = command("shortcut", "put Reins in the application menu and on the desktop")
     shortcut.add_argument("--remove", action="store_true", help="take it away again")
     return parser
+
+
+def ctl_usages() -> list[str]:
+    """List what can follow `reins ctl RUN`. The first two only read the run, so they are no commands to it."""
+    return ["status [--json]", "report", *(kind.usage for kind in ctl_commands().values())]
 
 
 def _add_set_option(parser: argparse.ArgumentParser) -> None:

@@ -5,36 +5,15 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..config.run_config import read_assignment
 from ..doctor.report import finding_text
 from ..errors import BadInput, did_you_mean
 from ..protocol import commands
 from ..runs.liveness import read_status
 from ..runs.registry import find_run
-from ..runs.status import Pace, Status
+from ..runs.status import Status
 from ..supervisor.file_channel import report_on, send_command
+from .arguments import ctl_usages
 from .progress import progress_line
-
-_PLAIN: dict[str, commands.Command] = {
-    "pause": commands.Pause(),
-    "resume": commands.Resume(),
-    "step": commands.SingleStep(),
-    "checkpoint": commands.SaveCheckpoint(),
-    "evaluate": commands.Evaluate(),
-    "stop": commands.Stop(),
-    "kill": commands.ForceStop(),
-    "stack": commands.DumpStacks(),
-    "takeover": commands.TakeOver(by_keys=False),
-    "handback": commands.HandBack(),
-}
-_USAGE = {
-    "pace": "pace max|real|slow",
-    "set": "set KEY=VALUE...",
-    "act": "act JSON",
-    "status": "status [--json]",
-    "kill": "kill [--yes]",
-    "report": "report",
-}
 
 
 def control_run(run: str, verb: str, words: Sequence[str]) -> int:
@@ -72,24 +51,10 @@ class _WaitNotice:
 
 
 def parse_command(verb: str, words: Sequence[str]) -> commands.Command:
-    match verb, words:
-        case _, [] if verb in _PLAIN:
-            return _PLAIN[verb]
-        case "kill", ["--yes"]:
-            return commands.ForceStop(confirmed=True)
-        case "pace", [pace] if pace in [each.value for each in Pace]:
-            return commands.SetPace(Pace(pace))
-        case "set", [_, *_]:
-            return commands.ChangeSettings(
-                {key: value for word in words for key, value in read_assignment(word).items()}
-            )
-        case "act", [text]:
-            try:
-                return commands.Act(json.loads(text))
-            except ValueError:
-                raise BadInput(f"an action is JSON, such as 1 or [0.5, -1], not {text}") from None
-    if verb in _USAGE or verb in _PLAIN:
-        raise BadInput(f"usage: reins ctl RUN {_USAGE.get(verb, verb)}")
-    raise BadInput(
-        f"{verb} is no command.{did_you_mean(verb, [*_USAGE, *_PLAIN])} There are: {', '.join(_USAGE | _PLAIN)}"
-    )
+    kinds = commands.ctl_commands()
+    if verb in kinds and (command := kinds[verb].from_words(words)):
+        return command
+    usages = {usage.split()[0]: usage for usage in ctl_usages()}
+    if verb in usages:
+        raise BadInput(f"usage: reins ctl RUN {usages[verb]}")
+    raise BadInput(f"{verb} is no command.{did_you_mean(verb, usages)} There are: {', '.join(usages)}")

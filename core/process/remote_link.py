@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..findings import catalogue
 from ..findings.finding import Finding
-from ..protocol.commands import EmergencySave, InterruptScript, Pause
+from ..protocol.commands import Disconnect, EmergencySave, InterruptScript
 from ..protocol.link import Link, Notice, Reply, Scalars
 from ..runs.metrics import EPISODE_REWARD
 from ..runs.status import Phase, State
@@ -92,7 +92,7 @@ class SupervisorEnd:
         """Once the trainer has gone."""
         self.receiver.join(_SECONDS_FOR_LAST_WORDS)
         self._over = True
-        self._link.send(Pause())  # wakes the thread that passes orders
+        self._link.send(Disconnect())
         self._sender.join(_SECONDS_FOR_LAST_WORDS)
         progress = self._link.progress
         if progress.outcome and (self.said_goodbye or self._given_up or progress.phase is Phase.CLOSING):
@@ -116,7 +116,7 @@ class SupervisorEnd:
             self._kill()
 
     def _pass_orders(self) -> None:
-        while (order := self._link.commands.get()) and not self._over:
+        while not isinstance(order := self._link.commands.get(), Disconnect):
             self._pipes.send(order)
         self._pipes.hang_up()
 

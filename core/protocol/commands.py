@@ -1,98 +1,100 @@
-"""What a run can be told to do."""
+"""The commands that a run takes. Each class declares its fields, its name in command files and its `reins ctl` words.
 
-from collections.abc import Collection
+`training/requests.py` carries them out, but for the few that say that they are for the supervisor.
+"""
+
+import json
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from typing import Any, ClassVar
 
+from ..config.run_config import read_assignment
 from ..envs.keymaps.keymap import KeyMap
+from ..errors import BadInput
 from ..runs.status import Pace
 
-
-@dataclass(frozen=True)
-class Pause:
-    pass
+COMMANDS: dict[str, type["Command"]] = {}
+"""The classes by their wire names."""
 
 
 @dataclass(frozen=True)
-class Resume:
-    pass
+class Command:
+    """This is the base of all commands."""
 
+    wire_name: ClassVar[str]
+    """Its name in a command file. A run may outlive an update of Reins, so this never changes."""
+    usage: ClassVar[str]
+    """Its words in `reins ctl`, if it has any."""
 
-@dataclass(frozen=True)
-class SingleStep:
-    """While paused: one step of the environments."""
+    def __init_subclass__(cls, wire_name: str = "", usage: str = "") -> None:
+        cls.wire_name = wire_name
+        cls.usage = usage
+        if wire_name:
+            COMMANDS[wire_name] = cls
 
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> "Command | None":
+        """Build the command from the words after its verb, or return None if they do not fit its usage."""
+        return None if words else cls()
 
-@dataclass(frozen=True)
-class SetPace:
-    pace: Pace
-
-
-@dataclass(frozen=True)
-class SaveCheckpoint:
-    pass
-
-
-@dataclass(frozen=True)
-class Evaluate:
-    pass
-
-
-@dataclass(frozen=True)
-class ChangeSettings:
-    settings: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Stop:
-    patience: float = 0.0
-    """Seconds beyond the usual to wait for the end of a rollout, from where a resume is exact."""
-
-
-@dataclass(frozen=True)
-class ForceStop:
-    """For the supervisor: end the trainer's processes, after saving the model if it can be reached."""
-
-    confirmed: bool = False
-    """Needed for a process that Reins did not start."""
-
-
-@dataclass(frozen=True)
-class EmergencySave:
-    """From the supervisor, before a force stop. It is served by a thread that cannot be stuck in an environment."""
-
-
-@dataclass(frozen=True)
-class InterruptScript:
-    """Ctrl-C, for a script that is outside `learn()`."""
-
-
-@dataclass(frozen=True)
-class DumpStacks:
-    """For the supervisor: the answer's text has the stack of every thread."""
-
-
-@dataclass(frozen=True)
-class Subscribe:
-    """Pictures cost time, so they are drawn only while someone looks."""
-
-    watching: bool
-    viewer: str = ""
-    """The supervisor keeps several viewers apart by this."""
-    wants_policy: bool = False
+    def to_wire(self) -> dict[str, Any]:
+        """Return the content of its command file."""
+        return {"command": self.wire_name, **asdict(self)}
 
     @staticmethod
-    def of_all(wishes: Collection["Subscribe"], viewer: str = "") -> "Subscribe":
-        return Subscribe(any(each.watching for each in wishes), viewer, any(each.wants_policy for each in wishes))
+    def from_wire(stored: dict[str, Any]) -> "Command":
+        return COMMANDS[stored.pop("command")](**stored)
+
+
+class Pause(Command, wire_name="Pause", usage="pause"):
+    """Hold training at the next safe point."""
+
+
+class Resume(Command, wire_name="Resume", usage="resume"):
+    """Go on after a pause."""
+
+
+class SingleStep(Command, wire_name="SingleStep", usage="step"):
+    """Step the environments once, while paused."""
 
 
 @dataclass(frozen=True)
-class ReloadDemonstrations:
-    """One of the person's episodes has been thrown away, or brought back."""
+class SetPace(Command, wire_name="SetPace", usage="pace max|real|slow"):
+    """Step as fast as possible, in real time, or in slow motion."""
+
+    pace: Pace
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pace", Pace(self.pace))  # a command file holds its value
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        return next((cls(pace) for pace in Pace if list(words) == [pace.value]), None)
+
+
+class SaveCheckpoint(Command, wire_name="SaveCheckpoint", usage="checkpoint"):
+    """Save a checkpoint that is never pruned."""
+
+
+class Evaluate(Command, wire_name="Evaluate", usage="evaluate"):
+    """Evaluate the policy now."""
 
 
 @dataclass(frozen=True)
-class TakeOver:
+class ChangeSettings(Command, wire_name="Change", usage="set KEY=VALUE..."):
+    """Change live settings, given by their dotted keys."""
+
+    settings: dict[str, Any]
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        return cls({key: value for word in words for key, value in read_assignment(word).items()}) if words else None
+
+
+@dataclass(frozen=True)
+class TakeOver(Command, wire_name="TakeOver", usage="takeover"):
+    """Give the first environment to the user."""
+
     countdown: float = 3.0
     by_keys: bool = True
     """If not, the environment waits for each `Act`."""
@@ -101,51 +103,102 @@ class TakeOver:
     episodes: int = 0
     """If given: it starts with the next episode, and ends after this many."""
 
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        return None if words else cls(by_keys=False)
+
 
 @dataclass(frozen=True)
-class HandBack:
-    pass
+class Act(Command, wire_name="Act", usage="act JSON"):
+    """Take one step with this action, during a takeover."""
+
+    action: Any
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        try:
+            return cls(json.loads(words[0])) if len(words) == 1 else None
+        except ValueError:
+            raise BadInput(f"an action is JSON, such as 1 or [0.5, -1], not {words[0]}") from None
+
+
+class HandBack(Command, wire_name="HandBack", usage="handback"):
+    """End a takeover."""
+
+
+class DumpStacks(Command, wire_name="Where", usage="stack"):
+    """Ask the supervisor for the stack of every thread, which comes as the reply's text."""
 
 
 @dataclass(frozen=True)
-class HoldKeys:
-    """Every key that is down now, in the order they went down."""
+class Stop(Command, wire_name="Stop", usage="stop"):
+    """Save and end the run."""
+
+    patience: float = 0.0
+    """Seconds beyond the usual to wait for the end of a rollout, from where a resume is exact."""
+
+    def to_wire(self) -> dict[str, Any]:
+        # A run that an older Reins supervises knows Stop without its field.
+        return super().to_wire() if self.patience else {"command": self.wire_name}
+
+
+@dataclass(frozen=True)
+class ForceStop(Command, wire_name="ForceStop", usage="kill [--yes]"):
+    """Have the supervisor end the trainer's processes, after saving the model if it can be reached."""
+
+    confirmed: bool = False
+    """Needed for a process that Reins did not start."""
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        return cls(confirmed=bool(words)) if list(words) in ([], ["--yes"]) else None
+
+
+class ReloadDemonstrations(Command, wire_name="Reconsider"):
+    """Read the user's episodes again, since one has been thrown away or brought back."""
+
+
+# The commands below have no wire name, so they travel only by queue, pipe or socket.
+
+
+@dataclass(frozen=True)
+class HoldKeys(Command):
+    """Tell a takeover every key that is down now, in the order that they went down."""
 
     keys: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Act:
-    """During a takeover: one step with this action."""
+class Subscribe(Command):
+    """Ask for frames or for copies of the policy. Both cost time, so they are made only while someone looks."""
 
-    action: Any
+    watching: bool
+    viewer: str = ""
+    """The supervisor keeps several viewers apart by this."""
+    wants_policy: bool = False
+
+    @staticmethod
+    def of_all(subscriptions: Collection["Subscribe"], viewer: str = "") -> "Subscribe":
+        """Ask for all that any of the subscriptions asks for."""
+        watching = any(each.watching for each in subscriptions)
+        return Subscribe(watching, viewer, any(each.wants_policy for each in subscriptions))
 
 
-Command = (
-    Pause
-    | Resume
-    | SingleStep
-    | SetPace
-    | SaveCheckpoint
-    | Evaluate
-    | ChangeSettings
-    | Stop
-    | ForceStop
-    | EmergencySave
-    | InterruptScript
-    | DumpStacks
-    | Subscribe
-    | ReloadDemonstrations
-    | TakeOver
-    | HandBack
-    | HoldKeys
-    | Act
-)
+class EmergencySave(Command):
+    """Save before a force stop. The thread that reads the trainer's pipe does it, since that one cannot be stuck."""
+
+
+class InterruptScript(Command):
+    """Raise `KeyboardInterrupt` in a script that is outside `learn()`."""
+
+
+class Disconnect(Command):
+    """End the supervisor's thread that passes commands to a trainer's process."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """A command whose sender wants an `Answer` once it has taken effect or been refused."""
+    """This wraps a command whose sender wants a `Reply` once it has taken effect or been refused."""
 
     request_id: str
     command: Command
@@ -154,21 +207,11 @@ class Request:
 Message = Command | Request
 
 
-_WIRE_NAMES = {each: each.__name__ for each in get_args(Command)} | {
-    ChangeSettings: "Change",
-    EmergencySave: "Rescue",
-    DumpStacks: "Where",
-    Subscribe: "Watch",
-    ReloadDemonstrations: "Reconsider",
-}
+def unwrap(message: Message) -> tuple[str, Command]:
+    """Return a message's request id, which is empty if no reply is wanted, and its command."""
+    return (message.request_id, message.command) if isinstance(message, Request) else ("", message)
 
 
-def to_wire(command: Command) -> dict[str, Any]:
-    """Return what a command file holds."""
-    # A run that an older Reins supervises knows Stop without its field.
-    return {"command": _WIRE_NAMES[type(command)], **({} if command == Stop() else asdict(command))}
-
-
-def from_wire(stored: dict[str, Any]) -> Command:
-    kind = {name: kind for kind, name in _WIRE_NAMES.items()}[stored.pop("command")]
-    return SetPace(Pace(stored["pace"])) if kind is SetPace else kind(**stored)
+def ctl_commands() -> dict[str, type[Command]]:
+    """Return the commands of `reins ctl` by their verbs."""
+    return {kind.usage.split()[0]: kind for kind in COMMANDS.values() if kind.usage}

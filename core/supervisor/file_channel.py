@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
-from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop, from_wire, to_wire
+from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop
 from ..protocol.link import Reply
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
@@ -50,7 +50,7 @@ class CommandFiles:
                 file.unlink()
                 self._request_ids.add(file.stem)
                 try:
-                    orders.append(Request(file.stem, from_wire(json.loads(text))))
+                    orders.append(Request(file.stem, Command.from_wire(json.loads(text))))
                 except (ValueError, KeyError, TypeError, AttributeError):
                     self.answer(Reply(file.stem, "the command cannot be read", bad_input=True))
         return orders
@@ -128,7 +128,7 @@ def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
     try:
         if not is_ours(folder.control):
             raise PermissionError
-        _drop(request, to_wire(command))
+        _drop(request, command.to_wire())
     except PermissionError:
         raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:

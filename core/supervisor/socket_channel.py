@@ -14,7 +14,7 @@ from multiprocessing import AuthenticationError, connection
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from ..protocol.commands import HandBack, Message, Request, Subscribe, TakeOver
+from ..protocol.commands import HandBack, Message, Subscribe, TakeOver, unwrap
 from ..protocol.update import Listener, RunUpdate
 from ..runs.folder import RunFolder
 from ..util.atomic import write_atomically
@@ -128,7 +128,7 @@ class _Client:
         with suppress(OSError, EOFError):
             while True:
                 order = self._pipe.recv()
-                command = order.command if isinstance(order, Request) else order
+                _, command = unwrap(order)
                 if isinstance(command, TakeOver | HandBack):
                     has_keys = isinstance(command, TakeOver)
                 if isinstance(command, Subscribe):

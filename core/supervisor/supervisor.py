@@ -141,7 +141,7 @@ class Supervisor:
         return self._status
 
     def send(self, order: commands.Message) -> None:
-        request_id, command = (order.request_id, order.command) if isinstance(order, commands.Request) else ("", order)
+        request_id, command = commands.unwrap(order)
         match command:
             case commands.ForceStop(confirmed=False) if self._status.is_guest:
                 self._link.emit(Reply(request_id, guest_warning(self._status) + " To do that, add --yes"), urgent=True)

@@ -120,10 +120,10 @@ class Requests:
         return not isinstance(command, commands.Stop)  # that is answered by the end of the run
 
     def _take(self, order: commands.Message) -> None:
+        request_id, command = commands.unwrap(order)
         try:
-            self._apply(order.command if isinstance(order, commands.Request) else order)
+            self._apply(command)
         except (BadInput, CommandFailed) as refusal:
-            request_id = order.request_id if isinstance(order, commands.Request) else ""
             self._link.emit(Reply(request_id, str(refusal), isinstance(refusal, BadInput)), urgent=True)
             return
         if isinstance(order, commands.Request):
@@ -169,7 +169,9 @@ class Requests:
                 self.watching, self.wants_policy = watching, wants_policy
             case commands.ReloadDemonstrations():
                 self._judge.reconsider()
-            case commands.TakeOver() if not self.takeover:
+            case commands.TakeOver() if self.takeover:
+                pass  # the user has the environment already
+            case commands.TakeOver():
                 self._judge.check_takeover()
                 self.paused, self.single_steps = False, 0
                 if command.episodes:
@@ -182,6 +184,8 @@ class Requests:
             case commands.Act(action):
                 _require(bool(self.takeover), "An action needs a takeover. Take over first")
                 self.actions.append(self._judge.check_action(action))
+            case _:
+                raise CommandFailed(f"This run cannot carry out the command {type(command).__name__}")
 
 
 def _require(condition: bool, problem: str) -> None:

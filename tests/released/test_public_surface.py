@@ -45,7 +45,6 @@ CONTROLS = [
     ("kill --yes", {"command": "ForceStop", "confirmed": True}, commands.ForceStop(confirmed=True)),
     (None, {"command": "Stop", "patience": 12}, commands.Stop(12)),
     (None, {"command": "Reconsider"}, commands.ReloadDemonstrations()),
-    (None, {"command": "InterruptScript"}, commands.InterruptScript()),
 ]
 
 
@@ -94,7 +93,7 @@ def test_command_files_keep_their_format(words, stored, command, tmp_path):
     if words:
         verb, *rest = words.split()
         assert parse_command(verb, rest) == command
-    assert commands.to_wire(command) == stored
+    assert command.to_wire() == stored
     command_files = CommandFiles(folder := RunFolder(tmp_path))
     (folder.control / "1.command").write_text(json.dumps(stored))
     assert command_files.collect() == [commands.Request("1", command)]

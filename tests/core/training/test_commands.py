@@ -5,12 +5,23 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from scripted import TROUBLED, run
+from scripted import TESTS, TROUBLED, run
 from stable_baselines3 import PPO, SAC
 
+from sb3_reins.core.cli.arguments import ctl_usages
 from sb3_reins.core.envs.frames import TraceFrame
 from sb3_reins.core.envs.keymaps.keyboard import Keyboard
-from sb3_reins.core.protocol.commands import Evaluate, Pause, Resume, SaveCheckpoint, SingleStep, Stop, Subscribe
+from sb3_reins.core.protocol import commands
+from sb3_reins.core.protocol.commands import (
+    Evaluate,
+    Pause,
+    Request,
+    Resume,
+    SaveCheckpoint,
+    SingleStep,
+    Stop,
+    Subscribe,
+)
 from sb3_reins.core.runs.status import Pace, Phase
 from sb3_reins.core.training import pacing, requests
 
@@ -167,3 +178,20 @@ def test_a_tap_between_two_steps_counts_once():
     assert keyboard.take_held() == ("Left",)
     keyboard.hold(())
     assert keyboard.take_held() == ()
+
+
+def test_a_command_that_nothing_handles_is_refused_and_training_goes_on():
+    class Unknown(commands.Command):
+        pass
+
+    def script(training):
+        yield from (Request("unknown", Unknown()), Request("known", Resume()))
+
+    training = run(script, env="CartPole-v1", steps=16, n_steps=16, batch_size=16)
+    refusals = {reply.request_id: reply.refusal for update in training.updates for reply in update.answers}
+    assert refusals == {"unknown": "This run cannot carry out the command Unknown", "known": ""}
+
+
+def test_the_manual_lists_every_command_of_ctl():
+    table = (TESTS.parent / "docs" / "reference.md").read_text(encoding="utf-8").replace("\\|", "|")
+    assert [usage for usage in ctl_usages() if f"`{usage}`" not in table] == []
