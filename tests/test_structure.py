@@ -1,5 +1,7 @@
 import importlib.util
 import os
+import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -63,3 +65,11 @@ def test_the_import_contract_catches_a_planted_import(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 1
     assert "sb3_reins.core.runs.planted -> PySide6" in result.stdout
+
+
+def test_every_function_that_a_child_is_told_to_call_exists():
+    sources = [file for top in ("core", "gui") for file in (CHECKOUT / top).rglob("*.py")]
+    text = "".join(file.read_text(encoding="utf-8") for file in sources)
+    references = set(re.findall(r'"(sb3_reins\.[\w.]+:\w+)"', text))
+    assert len(references) >= 8
+    assert all(callable(pkgutil.resolve_name(each)) for each in references)

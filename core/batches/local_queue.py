@@ -7,10 +7,10 @@ from contextlib import suppress
 from filelock import FileLock
 
 from ..errors import BadInput
-from ..hosts.detached import start_detached
 from ..launch.prepare import prepare_queued
 from ..process.pipes import Pipes
 from ..process.signals import on_stop_signals
+from ..process.spawn import start_detached
 from ..protocol.job import Job
 from ..runs.listing import RunLister, listed
 from ..supervisor.queue_state import cancel, fail_to_start, is_queued, take_from_the_queue
@@ -63,14 +63,15 @@ def _admission() -> FileLock:
     return FileLock(home() / ".queue.lock")
 
 
-def main() -> None:
-    pipes, stop = Pipes.inherited(), threading.Event()
+def main(pipes: Pipes) -> None:
+    """Run a batch's queue in a process of its own, which outlives the window that started it."""
+    stop = threading.Event()
     request, plan = pipes.receive()
     try:
         waiting = request.enqueue(plan)
     except BadInput as error:
-        pipes.send(str(error))
+        pipes.send(error)
         return
-    pipes.send("")
+    pipes.send(True)
     with on_stop_signals(stop.set):
         run_queue(waiting, request.parallel, stop)

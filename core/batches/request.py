@@ -10,7 +10,7 @@ from pathlib import Path
 from ..config.presets import on_top_of
 from ..config.run_config import SETTINGS, Settings, parse_setting, read_assignment
 from ..errors import BadInput, BadSetting
-from ..hosts.detached import launch_detached
+from ..process.spawn import spawn_detached
 from ..util import limits
 from .plan import Member, Plan, enqueue_missing, plan_batch
 from .slurm import require_slurm, submit
@@ -107,5 +107,5 @@ class BatchRequest:
         if self.on == SLURM:
             self.enqueue(plan)
         else:
-            launch_detached("batches.local_queue", (self, plan))
+            spawn_detached("sb3_reins.core.batches.local_queue:main", self, plan)
         return plan

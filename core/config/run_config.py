@@ -33,6 +33,8 @@ SLURM = "slurm."
 SCRIPTED = "set by the script"
 """Stands for a hyperparameter of a script's model that no setting can express, such as a function."""
 
+FIRST_TEST_SEED = 1_000_000
+"""Tests and playback start here, far from the seeds of training and evaluation."""
 _EVAL_SEED = 10_000
 _FLAGS = ("true", "false")
 _DEVICES = ("auto", "cpu", "cuda")

@@ -15,9 +15,10 @@ import psutil
 from ..doctor import stack_reporter
 from ..doctor.exceptions import crash_finding, was_killed
 from ..errors import BadInput
-from ..process.output import read_text
+from ..process.output import CRASH_OUTPUT_CHARACTERS, read_text
+from ..process.pipes import SECONDS_TO_DRAIN_PIPES
 from ..process.remote_link import SupervisorEnd
-from ..process.spawn import end_tree, launch
+from ..process.spawn import end_tree, spawn
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
 from ..protocol.update import Listener
@@ -25,9 +26,6 @@ from ..runs.lock import SUPERVISOR, TRAINER, run_lock
 from ..runs.status import State, Status
 from ..supervisor.supervisor import Supervisor
 from .thread import Started
-
-_SECONDS_FOR_LAST_WORDS = 2.0
-_LAST_OUTPUT = 2000
 
 
 class ProcessHost:
@@ -56,7 +54,7 @@ class ProcessHost:
     def _train(self, supervisor: Supervisor, on_started: Started) -> State:
         job, link = self._job, self._link
         streams = {"stdin": None, "stderr": subprocess.PIPE} if self._passes_through else {"stderr": subprocess.STDOUT}
-        process, pipes = launch("hosts.trainer_main", job.config, stdout=subprocess.PIPE, **streams)
+        process, pipes = spawn("sb3_reins.core.hosts.trainer_main:main", job.config, stdout=subprocess.PIPE, **streams)
         kill = partial(end_tree, psutil.Process(process.pid))
         try:
             pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
@@ -76,7 +74,7 @@ class ProcessHost:
         if not job.config.script or was_killed(self.exit_code):  # what a script leaves running is its own affair
             kill()
         for reader in readers:
-            reader.join(_SECONDS_FOR_LAST_WORDS)
+            reader.join(SECONDS_TO_DRAIN_PIPES)
         dump = supervisor.diagnostics_dir / f"{process.pid}{stack_reporter.CRASH}"
         return relay.outcome(
             lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
@@ -84,7 +82,7 @@ class ProcessHost:
 
     def _take_output(self, stream: IO[bytes], terminal: TextIO) -> None:
         for text in read_text(stream, terminal if self._passes_through else None):
-            self._last_output = (self._last_output + text)[-_LAST_OUTPUT:]
+            self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]
             self._link.emit(Output(text))
 
 

@@ -1,4 +1,4 @@
-"""The supervisor of a run that trains in someone else's process, such as a notebook's. That process starts it."""
+"""The entry point of a supervisor in a process of its own, which outlives whatever started it."""
 
 from contextlib import suppress
 
@@ -11,38 +11,51 @@ from ..process.pipes import Pipes
 from ..process.remote_link import SupervisorEnd
 from ..process.signals import on_stop_signals
 from ..protocol.commands import Stop
+from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.lock import SUPERVISOR, run_lock
 from ..runs.status import State
 from ..supervisor.supervisor import Supervisor
+from .process import ProcessHost
 
 
-def main() -> None:
-    pipes, link = Pipes.inherited(), Link()
-    job, pid = pipes.receive()
-    trainer = psutil.Process(pid)
+def main(pipes: Pipes) -> None:
+    """Supervise the job that comes down the pipes, and start its trainer unless the id of one comes with it."""
+    job, trainer_pid = pipes.receive()
+    link = Link()
     try:
-        with run_lock(job.folder, SUPERVISOR), on_stop_signals(lambda: link.send(Stop())):
-            supervisor, outcome = Supervisor(job, link, lambda _batch: None), State.FAILED
-
-            def kill() -> None:
-                """Its other children may be anything, so only its environments' workers go with it."""
-                for process in (*supervisor.stack_collector.processes(), trainer):
-                    with suppress(psutil.Error):
-                        process.kill()
-
-            try:
-                pipes.send((link.progress, supervisor.diagnostics_dir))
-                relay = SupervisorEnd(pipes, link, kill)
-                supervisor.start(pid, relay)
-                while relay.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
-                    relay.receiver.join(0.2)
-                dump = supervisor.diagnostics_dir / f"{pid}{stack_reporter.CRASH}"
-                outcome = relay.outcome(lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps))
-            finally:
-                supervisor.finish(outcome)
+        with on_stop_signals(lambda: link.send(Stop())):
+            if trainer_pid:
+                _supervise_running_trainer(job, link, pipes, psutil.Process(trainer_pid))
+            else:
+                ProcessHost(job, link).run(lambda _update: None, lambda _supervisor: pipes.send(True))
+                pipes.send(True)  # if it failed before it could be followed, its status says why
     except BadInput as error:
         pipes.send(error)
+
+
+def _supervise_running_trainer(job: Job, link: Link, pipes: Pipes, trainer: psutil.Process) -> None:
+    """Supervise `ReinsCallback` in the user's own process, which is at the other end of the pipes."""
+
+    def kill() -> None:
+        # Its other children may be anything, so only its environments' workers go with it.
+        for process in (*supervisor.stack_collector.processes(), trainer):
+            with suppress(psutil.Error):
+                process.kill()
+
+    with run_lock(job.folder, SUPERVISOR):
+        supervisor = Supervisor(job, link, lambda _update: None)
+        outcome = State.FAILED
+        try:
+            pipes.send((link.progress, supervisor.diagnostics_dir))
+            relay = SupervisorEnd(pipes, link, kill)
+            supervisor.start(trainer.pid, relay)
+            while relay.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
+                relay.receiver.join(0.2)
+            dump = supervisor.diagnostics_dir / f"{trainer.pid}{stack_reporter.CRASH}"
+            outcome = relay.outcome(lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps))
+        finally:
+            supervisor.finish(outcome)
 
 
 def _is_alive(process: psutil.Process) -> bool:

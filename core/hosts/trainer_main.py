@@ -20,8 +20,8 @@ from .load_and_train import load_and_train
 _SECONDS_FOR_AN_ORPHAN = 60
 
 
-def main() -> None:
-    pipes, link = Pipes.inherited(), Link()
+def main(pipes: Pipes) -> None:
+    link = Link()
     job, link.progress, diagnostics_dir = pipes.receive()
 
     def leave_soon() -> None:

@@ -49,7 +49,7 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
     if not (playing or runs_own_code(config)):
         return EnvCheck(_describe_here(config))
     found = EnvCheck()
-    with ChildTask(config, "doctor.probe.probe", playing) as task:
+    with ChildTask(config, "sb3_reins.core.doctor.probe:probe", playing) as task:
         started = time.monotonic()
         deadline = started + _SECONDS_TO_MAKE
         try:

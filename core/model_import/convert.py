@@ -34,7 +34,7 @@ from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.wrapper import ReinsWrapper
 
 
-def adopt(
+def convert_model(
     config: RunConfig, given: Settings, path: Path, statistics: Path | None, folder: RunFolder
 ) -> Iterator[RunConfig]:
     """`given` are the settings that the person typed, and win over the model's."""

@@ -79,7 +79,9 @@ def import_model(
     given = {key: value for key, value in config.to_settings().items() if key in settings}
     folder = create_run(config, model.path.stem)
     try:
-        with ChildTask(config, "model_import.convert.adopt", given, model.path, statistics, folder) as task:
+        with ChildTask(
+            config, "sb3_reins.core.model_import.convert:convert_model", given, model.path, statistics, folder
+        ) as task:
             if not (config := task.next(cancelled=cancelled)):
                 raise BadInput("Opening the model was cancelled")
     except BaseException as error:

@@ -11,6 +11,7 @@ from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
 from ..launch.paths import located
 from ..process.task import ChildTask
+from ..process.task_main import Placeholder
 from .messages import PlaybackUpdate, RecordVideo
 from .video import VideoWriter
 
@@ -31,7 +32,7 @@ class PlaybackClient:
 
     def run(self, tell: Callable[[News], object], cancelled: Callable[[], bool]) -> None:
         """Raises what ends the stage."""
-        with ChildTask(located(self._config), "playback.server.play", SimpleQueue) as task:
+        with ChildTask(located(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE) as task:
             sender = threading.Thread(target=self._pass_orders, args=(task,), name="reins-player", daemon=True)
             sender.start()
             try:

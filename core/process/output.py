@@ -10,6 +10,9 @@ from typing import IO, Any, TextIO
 
 from ..protocol.link import Link, Output
 
+CRASH_OUTPUT_CHARACTERS = 2000
+"""How much of a child's last output goes into the finding of its crash."""
+
 
 class _Diverted(io.TextIOBase):
     encoding = "utf-8"

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+SECONDS_TO_DRAIN_PIPES = 2.0
+"""After a child has ended. Its own children may hold its pipes open for ever."""
 _PROTOCOL = 5
 
 
@@ -28,7 +30,7 @@ class Pipes:
 
     @classmethod
     def inherited(cls) -> "Pipes":
-        """In a process that `launching.launch` has started."""
+        """In a process that `spawn` has started."""
         numbers = [int(each) for each in sys.argv[2:4]]
         del sys.argv[1:]  # a user's environment may parse them
         if sys.platform == "win32":

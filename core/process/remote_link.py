@@ -11,7 +11,7 @@ from ..protocol.commands import Disconnect, EmergencySave, InterruptScript
 from ..protocol.link import Link, Notice, Reply, Scalars
 from ..runs.metrics import EPISODE_REWARD
 from ..runs.status import Phase, State
-from .pipes import Pipes
+from .pipes import SECONDS_TO_DRAIN_PIPES, Pipes
 from .signals import interrupt_main_thread
 
 RESCUED = "rescued"
@@ -20,7 +20,6 @@ _REPORT_SECONDS = 0.05
 
 _SECONDS_TO_RESCUE = 4.0
 _SECONDS_TO_FINISH_SAVING = 120.0
-_SECONDS_FOR_LAST_WORDS = 2.0
 
 
 class TrainerEnd:
@@ -90,10 +89,10 @@ class SupervisorEnd:
 
     def outcome(self, crash: Callable[[], Finding]) -> State:
         """Once the trainer has gone."""
-        self.receiver.join(_SECONDS_FOR_LAST_WORDS)
+        self.receiver.join(SECONDS_TO_DRAIN_PIPES)
         self._over = True
         self._link.send(Disconnect())
-        self._sender.join(_SECONDS_FOR_LAST_WORDS)
+        self._sender.join(SECONDS_TO_DRAIN_PIPES)
         progress = self._link.progress
         if progress.outcome and (self.said_goodbye or self._given_up or progress.phase is Phase.CLOSING):
             return progress.outcome

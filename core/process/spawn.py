@@ -11,15 +11,22 @@ from typing import Any
 import psutil
 
 from ..config.run_config import RunConfig
-from ..errors import BadSetting
+from ..errors import BadInput, BadSetting
+from ..protocol.job import Job
 from .interpreter import base_of_venv, variables_of
 from .pipes import Pipes
 
 _LAUNCHER = Path(__file__).parent / "bridge" / "reins_launch.py"
+SUPERVISOR_MAIN = "sb3_reins.core.hosts.supervisor_main:main"
+
+_detached: list["subprocess.Popen[bytes]"] = []
 
 
-def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subprocess.Popen[bytes]", Pipes]:
-    """The process is out of reach of the terminal's Ctrl-C and hang-up."""
+def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["subprocess.Popen[bytes]", Pipes]:
+    """Start a process that calls `entry_point`, a `module:function`, with its end of the pipes.
+
+    It runs in the Python and the folder of `config`, out of reach of the terminal's Ctrl-C and hang-up.
+    """
     python = config.python if config else None
     variables = (variables_of(Path(python)) if python else dict(os.environ)) | {"PYTHONUNBUFFERED": "1"}
     variables.setdefault("PYTHONIOENCODING", "utf-8:replace")
@@ -31,13 +38,45 @@ def launch(module: str, config: RunConfig | None, **streams: Any) -> tuple["subp
     try:
         streams = {"stdin": subprocess.DEVNULL} | streams
         numbers, options = _passing(theirs, shares_console=streams["stdin"] is None)
-        command = [_real_python(Path(python or sys.executable), variables), str(_LAUNCHER), module, *map(str, numbers)]
+        command = [
+            _real_python(Path(python or sys.executable), variables),
+            str(_LAUNCHER),
+            entry_point,
+            *map(str, numbers),
+        ]
         return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
     except OSError as error:
         raise BadSetting("python", f"{python or sys.executable} cannot be run: {error.strerror}") from None
     finally:
         for descriptor in theirs:
             os.close(descriptor)
+
+
+def spawn_detached(entry_point: str, *arguments: object) -> None:
+    """Start a process that outlives this one, send it the arguments, and wait until it says that it has started."""
+    _detached[:] = [child for child in _detached if child.poll() is None]  # polling reaps those that have ended
+    child, pipes = spawn(entry_point, None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _detached.append(child)
+    try:
+        ask_to_start(pipes, *arguments)
+    finally:
+        pipes.hang_up()
+        pipes.stop_listening()
+
+
+def start_detached(job: Job) -> None:
+    """Train a job under a supervisor of its own, and return once the run can be followed."""
+    spawn_detached(SUPERVISOR_MAIN, job, None)
+
+
+def ask_to_start(pipes: Pipes, *arguments: object) -> Any:
+    """Send a new child its arguments, and return its answer. A child that cannot start answers with `BadInput`."""
+    pipes.send(arguments)
+    if (answer := pipes.receive()) is None:
+        raise BadInput("the process ended before it had started")
+    if isinstance(answer, BadInput):
+        raise answer
+    return answer
 
 
 def _real_python(python: Path, variables: dict[str, str]) -> str:

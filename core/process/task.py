@@ -15,24 +15,24 @@ from ..config.run_config import RunConfig
 from ..doctor import stack_reporter
 from ..doctor.exceptions import FindingError, crash_finding
 from ..doctor.stack_collector import StackCollector
-from .output import read_text
-from .spawn import end_tree, launch
+from .output import CRASH_OUTPUT_CHARACTERS, read_text
+from .spawn import end_tree, spawn
 
-_LAST_OUTPUT = 2000
 _POLL_SECONDS = 0.1
 
 
 class ChildTask:
-    """`function` is the dotted name, below `core`, of a generator that takes `config` and `arguments`.
+    """This runs a generator in a child process, and hands over what it yields.
 
-    The class `SimpleQueue`, as an argument, stands for a queue of whatever `send` is given.
+    `function` is a `module:function` that takes `config` and `arguments`. In place of the argument
+    `Placeholder.MESSAGE_QUEUE`, it gets a queue of whatever `send` is given.
     """
 
     def __init__(
         self, config: RunConfig, function: str, *arguments: Any, on_output: Callable[[str], object] = lambda _: None
     ) -> None:
-        self._process, self._pipes = launch(
-            "process.task_main", config, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        self._process, self._pipes = spawn(
+            "sb3_reins.core.process.task_main:main", config, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
         self._watched = psutil.Process(self._process.pid)
         self.stack_collector = StackCollector()
@@ -86,5 +86,5 @@ class ChildTask:
 
     def _take_output(self, on_output: Callable[[str], object]) -> None:
         for text in read_text(self._process.stdout):
-            self._last_output = (self._last_output + text)[-_LAST_OUTPUT:]
+            self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]
             on_output(text)

@@ -1,9 +1,10 @@
 """The process of an errand."""
 
 import gc
-import importlib
 import os
+import pkgutil
 import threading
+from enum import Enum
 from queue import SimpleQueue
 from typing import NoReturn
 
@@ -17,18 +18,22 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """Python's 700 slows the import of torch."""
 
 
-def main() -> NoReturn:
+class Placeholder(Enum):
+    """These stand for arguments that only the child can make."""
+
+    MESSAGE_QUEUE = "message queue"
+
+
+def main(pipes: Pipes) -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    pipes = Pipes.inherited()
     config, diagnostics_dir, function, arguments = pipes.receive()
     orders: SimpleQueue[object] = SimpleQueue()
-    arguments = [orders if each is SimpleQueue else each for each in arguments]
+    arguments = [orders if each is Placeholder.MESSAGE_QUEUE else each for each in arguments]
     threading.Thread(target=_take_orders, args=(pipes, orders), daemon=True).start()
     StackReporter(diagnostics_dir, TRAINER, native=True)
     enter_project(config)
-    module, _, name = function.rpartition(".")
     try:
-        for result in getattr(importlib.import_module(f"..{module}", __package__), name)(config, *arguments):
+        for result in pkgutil.resolve_name(function)(config, *arguments):
             pipes.send(result)
         pipes.send(StopIteration())
     except (Exception, SystemExit) as error:

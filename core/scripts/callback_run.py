@@ -13,9 +13,8 @@ from types import FrameType
 from typing import Any
 
 from ..doctor import stack_reporter
-from ..errors import BadInput
 from ..process.remote_link import TrainerEnd
-from ..process.spawn import launch
+from ..process.spawn import SUPERVISOR_MAIN, ask_to_start, spawn
 from ..protocol.commands import Resume
 from ..protocol.job import Job
 from ..protocol.link import Link
@@ -35,13 +34,11 @@ class CallbackRun:
         self.was_stopped = False
         with ExitStack() as cleanup:
             cleanup.enter_context(run_lock(job.folder, TRAINER))
-            companion, pipes = launch("hosts.supervisor_main", None, stdout=subprocess.DEVNULL)
-            cleanup.callback(companion.wait, _SECONDS_TO_FINISH)
+            supervisor, pipes = spawn(SUPERVISOR_MAIN, None, stdout=subprocess.DEVNULL)
+            cleanup.callback(supervisor.wait, _SECONDS_TO_FINISH)
             cleanup.callback(pipes.hang_up)
-            pipes.send((replace(job, command=shlex.join([sys.executable, *sys.argv])), os.getpid()))
-            if not isinstance(welcome := pipes.receive(), tuple):
-                raise welcome or BadInput("Reins' supervisor could not be started")
-            self._link.progress, diagnostics_dir = welcome
+            job = replace(job, command=shlex.join([sys.executable, *sys.argv]))
+            self._link.progress, diagnostics_dir = ask_to_start(pipes, job, os.getpid())
             cleanup.callback(TrainerEnd(pipes, self._link, lambda: self._link.send(Resume())).close)
             cleanup.enter_context(
                 closing(stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True))

@@ -59,7 +59,7 @@ class CheckpointActions:
         )
 
     def test(self) -> None:
-        ScoringDialog(self._window, self._run.folder, self._checkpoint).open()
+        ScoringDialog(self._window, self._workspace.background, self._run.folder, self._checkpoint).open()
 
     def name(self) -> None:
         def give(name: str) -> None:

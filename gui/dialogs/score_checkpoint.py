@@ -1,17 +1,19 @@
-"""Tests a checkpoint. `reins eval` does it, because loading a model here would disturb a run's random numbers."""
+"""The Test dialog, which scores a checkpoint on fresh seeds."""
 
-import json
-import sys
+import threading
+from functools import partial
 
-from PySide6.QtCore import QProcess, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from ...core.config.parsers import Setting
 from ...core.config.run_config import SETTINGS
+from ...core.launch.scoring import Score, score_in_child
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_value
 from ..widgets import STRETCH, ComboBox, column, label, set_role, set_size
+from ..workers.background import Background
 from .setting_field import Field, SettingField, field_problems, form
 
 _EPISODES = Setting(
@@ -21,21 +23,14 @@ _LONGEST_ERROR = 400
 
 
 class ScoringDialog(QDialog):
-    def __init__(self, parent: QWidget, folder: RunFolder, checkpoint: CheckpointInfo) -> None:
+    def __init__(self, parent: QWidget, background: Background, folder: RunFolder, checkpoint: CheckpointInfo) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Test the checkpoint at step {checkpoint.step:,}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._arguments = [
-            "-P",
-            "-m",
-            "sb3_reins",
-            "eval",
-            str(folder.path),
-            "--checkpoint",
-            checkpoint.path.name,
-            "--json",
-        ]
-        self._process = QProcess(self)
+        self._background = background
+        self._folder = folder
+        self._checkpoint = checkpoint
+        self._closed = threading.Event()
         page, grid = form(label_characters=10)
         self.episodes = SettingField(grid, "Episodes", _EPISODES)
         self.actions_box = ComboBox()
@@ -51,39 +46,46 @@ class ScoringDialog(QDialog):
         buttons.rejected.connect(self.reject)
         self.test_button.clicked.connect(self._test)
         self.episodes.edited.connect(self._validate)
-        self._process.finished.connect(self._show_result)
         self.finished.connect(self._abandon)
 
     def _validate(self) -> None:
         problem = field_problems({"episodes": self.episodes}).get("episodes")
         self.episodes.show_problem(problem.problem if problem else None)
-        self.test_button.setEnabled(not problem and self._process.state() is QProcess.ProcessState.NotRunning)
+        self.test_button.setEnabled(not problem and not self._background.is_busy(self))
 
     def _test(self) -> None:
-        options = [f"--episodes={self.episodes.text or _EPISODES.default}"]
-        options += ["--stochastic"] if self.actions_box.currentIndex() else []
-        self._process.start(sys.executable, [*self._arguments, *options])
+        closed = self._closed
+        background = self._background
+        work = partial(
+            score_in_child,
+            self._folder,
+            self._checkpoint,
+            _EPISODES.parse(self.episodes.text or _EPISODES.default),
+            deterministic=not self.actions_box.currentIndex(),
+            cancelled=lambda: closed.is_set() or background.is_closing(),
+        )
+        background.run(self, work, self._show_score, self._show_failure)
         self.score.setText("Testing…")
         self.detail.clear()
         self._validate()
 
-    def _show_result(self, code: int) -> None:
-        self._validate()
-        set_role(self.detail, "error" if code else "muted")
-        if code:
-            self.score.setText("The test failed")
-            said = bytes(self._process.readAllStandardError().data()).decode(errors="replace")
-            self.detail.setText(said.strip().rpartition("\n")[2].removeprefix("reins: ")[:_LONGEST_ERROR])
-            return
-        result = json.loads(bytes(self._process.readAllStandardOutput().data()))
-        interval = " to ".join(map(format_value, result["ci95"] or ())) or "unknown"
-        self.score.setText(f"Mean reward {format_value(result['mean_reward'])}")
-        self.detail.setText(
-            f"95 % confidence interval: {interval}. Standard deviation {format_value(result['std_reward'])}, "
-            f"over {result['episodes']:,} episodes from seed {result['seed']:,}."
+    def _show_score(self, score: Score) -> None:
+        interval = " to ".join(map(format_value, score.interval or ())) or "unknown"
+        detail = (
+            f"95 % confidence interval: {interval}. Standard deviation {format_value(score.deviation)}, "
+            f"over {score.episodes:,} episodes from seed {score.first_seed:,}."
         )
+        self._show_result(f"Mean reward {format_value(score.mean)}", detail, "muted")
+
+    def _show_failure(self, error: BaseException) -> None:
+        self._show_result("The test failed", str(error)[:_LONGEST_ERROR], "error")
+
+    def _show_result(self, heading: str, detail: str, role: str) -> None:
+        self.score.setText(heading)
+        self.detail.setText(detail)
+        set_role(self.detail, role)
+        self._validate()
 
     def _abandon(self) -> None:
-        self._process.blockSignals(True)
-        self._process.kill()
-        self._process.waitForFinished()
+        self._closed.set()
+        self._background.forget(self)

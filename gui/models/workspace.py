@@ -10,8 +10,8 @@ from PySide6.QtCore import QObject, QSettings, QThread, Signal
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.envs.keymaps.store import own_keymap
 from ...core.errors import BadInput
-from ...core.hosts.detached import start_detached
 from ...core.launch.prepare import PROCESS, THREAD, suits_a_thread
+from ...core.process.spawn import start_detached
 from ...core.protocol.job import Job
 from ...core.protocol.link import PolicyCopy
 from ...core.runs.checkpoints import list_checkpoints

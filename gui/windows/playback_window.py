@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from ...core.config.references import short_name
-from ...core.config.run_config import RunConfig
+from ...core.config.run_config import FIRST_TEST_SEED, RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayerState, PlayRequest, RecordVideo
 from ...core.protocol.commands import HoldKeys, Pause, Resume
@@ -23,8 +23,6 @@ from ..panels.policy_output import PolicyOutputBars
 from ..theme import Theme
 from ..widgets import Card, ComboBox, ElidedLabel, column, label, message_box, row
 from ..workers.playback_worker import PlaybackWorker
-
-_FIRST_SEED = 1_000_000
 
 
 def title_of(player_spec: PlayerSpec | None) -> str:
@@ -73,7 +71,7 @@ class PlaybackWindow(QDialog):
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self._workspace, self._config, self._offered = workspace, config, offered
         self._keymap: KeyMap | None = None
-        self._cast, self.seed = PlayRequest((), _FIRST_SEED), _FIRST_SEED
+        self._cast, self.seed = PlayRequest((), FIRST_TEST_SEED), FIRST_TEST_SEED
         self.player = PlaybackWorker(config, workspace)
         self.cards, self.boxes = [PlayerCard(theme), PlayerCard(theme)], [ComboBox(), ComboBox()]
         for box, side, first in zip(self.boxes, ("Left", "Right"), (*chosen, None), strict=False):

@@ -43,7 +43,7 @@ class Background(QObject):
         future = self._newest[topic] = self._pool.submit(work)
         future.add_done_callback(lambda done: self._finished.emit((topic, done, on_result, on_error)))
 
-    def is_busy(self, topic: str) -> bool:
+    def is_busy(self, topic: object) -> bool:
         return topic in self._newest
 
     def forget(self, topic: object) -> None:

@@ -1,10 +1,12 @@
-"""Runs one of Reins' modules in any Python, which need not have Reins installed."""
+"""Calls one of Reins' entry points in any Python, which need not have Reins installed."""
 
-import importlib
+import pkgutil
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
     if (here := str(Path(__file__).parent)) not in sys.path:
         sys.path.insert(0, here)
-    importlib.import_module(f"sb3_reins.core.{sys.argv[1]}").main()
+    from sb3_reins.core.process.pipes import Pipes
+
+    pkgutil.resolve_name(sys.argv[1])(Pipes.inherited())

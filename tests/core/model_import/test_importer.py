@@ -20,7 +20,7 @@ from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.wrappers import EpisodeCap
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.launch.prepare import prepare_resume
-from sb3_reins.core.model_import.convert import adopt
+from sb3_reins.core.model_import.convert import convert_model
 from sb3_reins.core.model_import.importer import import_model, look_at_model
 from sb3_reins.core.playback.score import model_to_play
 from sb3_reins.core.runs.checkpoints import read_checkpoint
@@ -37,7 +37,7 @@ def test_every_algorithm_is_recognised_and_keeps_its_weights(algorithm, tmp_path
     model.save(tmp_path / "model.zip")
     assert look_at_model(tmp_path / "model.zip").algo == algorithm.name
     folder = RunFolder(tmp_path)
-    list(adopt(parse_config({"env": env, "algo": algorithm.name}), {}, tmp_path / "model.zip", None, folder))
+    list(convert_model(parse_config({"env": env, "algo": algorithm.name}), {}, tmp_path / "model.zip", None, folder))
     adopted = kind.load(folder.final / "model.zip")
     torch.testing.assert_close(adopted.policy.state_dict(), model.policy.state_dict(), rtol=0, atol=0)
 
@@ -90,7 +90,7 @@ def test_stacked_frames_and_typed_classes_give_the_same_policy(algo, stacks_firs
     def adopted(**typed):
         given = {f"hyperparams.{key}": value for key, value in typed.items()}
         config = parse_config({"env": "CartPole-v1", "algo": algo} | given)
-        return next(adopt(config, given, tmp_path / "model.zip", tmp_path / "norm.pkl", RunFolder(tmp_path)))
+        return next(convert_model(config, given, tmp_path / "model.zip", tmp_path / "norm.pkl", RunFolder(tmp_path)))
 
     with pytest.raises(BadInput, match="set frame_stack to 2"):
         adopted()

@@ -11,7 +11,7 @@ from stable_baselines3.common.envs import FakeImageEnv
 from torch.optim import Adam
 
 from sb3_reins.core.config.policy_kwargs import CLASSES
-from sb3_reins.core.training.speedups import adam
+from sb3_reins.core.training.speedups import adam as fast_adam
 from sb3_reins.core.training.speedups.adam import FastUpdate
 from sb3_reins.core.training.speedups.modules import fast_modules
 
@@ -22,8 +22,8 @@ def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
     shapes = [tuple(torch.randint(1, 70, (rank,), generator=dice).tolist()) for rank in (2, 1, 0, 3)]
     weights = [torch.randn(shape, generator=dice) for shape in shapes]
     adam = Adam(weights, **options)
-    stepper = adam.FastAdam(adam) if quickly else adam
-    clip = adam.quick_clip if quickly else torch.nn.utils.clip_grad_norm_
+    stepper = fast_adam.FastAdam(adam) if quickly else adam
+    clip = fast_adam.quick_clip if quickly else torch.nn.utils.clip_grad_norm_
     for step in range(12):
         stepper.zero_grad()
         assert all(each.grad is None for each in adam.param_groups[0]["params"])
@@ -42,7 +42,7 @@ def assert_same_bits(*arguments, **options):
 
 def test_the_installed_torch_takes_the_shortcuts_without_touching_its_generator():
     before = torch.get_rng_state()
-    assert adam.matches_torch.__wrapped__()
+    assert fast_adam.matches_torch.__wrapped__()
     assert torch.equal(before, torch.get_rng_state())
 
 
@@ -98,11 +98,11 @@ def test_a_scripts_meddling_with_its_optimiser_has_its_usual_effect(meddling):
 def test_a_torch_that_rounds_otherwise_is_left_to_itself(monkeypatch):
     lerp = torch._foreach_lerp_
     monkeypatch.setattr(torch, "_foreach_lerp_", lambda a, b, weight: lerp(a, b, weight * (1 + 1e-6)))
-    monkeypatch.setattr(adam, "matches_torch", adam.matches_torch.__wrapped__)
+    monkeypatch.setattr(fast_adam, "matches_torch", fast_adam.matches_torch.__wrapped__)
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
     with FastUpdate(model):
         assert "step" not in vars(model.policy.optimizer)
-        assert torch.nn.utils.clip_grad_norm_ is not adam.quick_clip
+        assert torch.nn.utils.clip_grad_norm_ is not fast_adam.quick_clip
 
 
 def test_a_scheduler_keeps_its_place():
@@ -131,7 +131,7 @@ def test_nothing_is_left_behind_by_an_update_that_fails():
         fail()
     assert [set(vars(each)) for each in parts] == before
     assert all(each.requires_grad for each in model.critic.parameters())
-    assert torch.nn.utils.clip_grad_norm_ is not adam.quick_clip
+    assert torch.nn.utils.clip_grad_norm_ is not fast_adam.quick_clip
 
 
 def assert_streamlining_changes_nothing(algorithm, policy, env, **policy_kwargs):
