@@ -1,5 +1,6 @@
 """Applies a finding's fix: at once if it can, and else by going on, or starting again, with other settings."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 
@@ -31,12 +32,12 @@ def way_to_apply(fix: Settings, config: RunConfig, status: Status) -> Way | None
     return Way.RESUME if can_go_on else Way.RESTART
 
 
-def prepare_fix(folder: RunFolder, fix: Settings) -> Job:
+def prepare_fix(folder: RunFolder, fix: Settings, cancelled: Callable[[], bool] = lambda: False) -> Job:
     """Ends the run first, if it is alive. Starting again leaves it as it is, and makes a new one."""
     status = read_status(folder.status)
     is_stuck = status.has_own_process and status.stall
     with suppress(CommandFailed):
-        send_command(folder, ForceStop() if is_stuck else Stop())
+        send_command(folder, ForceStop() if is_stuck else Stop(), cancelled=cancelled)
     config = read_config(folder)
     if way_to_apply(fix, config, read_status(folder.status)) is Way.RESUME:
         return prepare_resume(folder, None, fix)

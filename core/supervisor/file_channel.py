@@ -9,7 +9,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -26,6 +26,8 @@ from ..util.atomic import write_atomically
 from .queue_state import cancel
 
 _POLL_SECONDS = 0.02
+_SECONDS_TO_BE_READ = 1.0
+"""A command that is given just before the user closes the window, or looks elsewhere, still reaches its run."""
 _MOST_STOPPED_AT_ONCE = 64
 
 
@@ -67,13 +69,22 @@ class CommandFiles:
                 _drop(self._path / f"{answer.request_id}.answer", stored)
 
 
-def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[Status], None] = lambda _: None) -> str:
-    """Returns when the command has taken effect, with the answer's text."""
+def send_command(
+    folder: RunFolder,
+    command: Command,
+    while_waiting: Callable[[Status], None] = lambda _: None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> str:
+    """Send a command, wait until it has taken effect, and return the reply's text.
+
+    Once `cancelled` is true, this withdraws the command if the run has not read it, and raises `CancelledError`.
+    """
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
     request_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
     request, reply = folder.control / f"{request_id}.command", folder.control / f"{request_id}.answer"
     sent = False
+    earliest_cancel = time.monotonic() + _SECONDS_TO_BE_READ
     try:
         while True:
             status = read_status(folder.status)
@@ -96,6 +107,8 @@ def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[S
                 if isinstance(command, Stop | ForceStop) and status.state is not State.FAILED:
                     return ""
                 raise CommandFailed(f"the run {status.state.value} before the command could take effect")
+            if cancelled() and time.monotonic() > earliest_cancel:
+                raise CancelledError
             while_waiting(status)
             time.sleep(_POLL_SECONDS)
     finally:
@@ -104,23 +117,23 @@ def send_command(folder: RunFolder, command: Command, while_waiting: Callable[[S
                 leftover.unlink()
 
 
-def stop_runs(folders: Sequence[RunFolder]) -> None:
+def stop_runs(folders: Sequence[RunFolder], cancelled: Callable[[], bool] = lambda: False) -> None:
     """Those that wait go first, or they would start in the place of those that end."""
 
     def stop(folder: RunFolder) -> None:
         with suppress(CommandFailed, BadInput):  # it has ended by itself
-            send_command(folder, Stop())
+            send_command(folder, Stop(), cancelled=cancelled)
 
     under_way = [folder for folder in reversed(folders) if not cancel(folder)]
     with ThreadPoolExecutor(_MOST_STOPPED_AT_ONCE) as pool:
         pool.map(stop, under_way)
 
 
-def report_on(folder: RunFolder) -> str:
+def report_on(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) -> str:
     """A bug report, with the stack if the run is alive."""
     stack = ""
     with suppress(CommandFailed):
-        stack = send_command(folder, DumpStacks())
+        stack = send_command(folder, DumpStacks(), cancelled=cancelled)
     return bug_report(read_run(folder), stack)
 
 

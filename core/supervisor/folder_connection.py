@@ -4,15 +4,17 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from queue import SimpleQueue
 
 from ..errors import BadInput, CommandFailed
-from ..protocol.commands import Message, Request
+from ..protocol.commands import Command, Message, unwrap
 from ..protocol.link import Reply
-from ..protocol.update import Listener, RunUpdate
+from ..protocol.update import RunUpdate
 from ..runs.checkpoints import list_checkpoints
+from ..runs.demonstrations import list_demonstrations
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.logs.reader import stamp_of
@@ -29,48 +31,48 @@ _LONGEST_LOG_PIECE = 200_000
 
 
 class FolderConnection:
-    def __init__(self, folder: RunFolder, cancelled: Callable[[], bool]) -> None:
-        self._folder, self._cancelled = folder, cancelled
+    """This is the `RunConnection` to a run in a queue, on another machine, or of another protocol."""
+
+    has_keys_and_frames = False
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
         self._metrics = MetricReader(folder.metrics)
-        self._orders: SimpleQueue[Request] = SimpleQueue()
+        self._senders = ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-command-file")
         self._answers: SimpleQueue[Reply] = SimpleQueue()
-        self._over = threading.Event()
+        self._closed = threading.Event()
         self._stamps: dict[str, object] = {}
         self._marks = self._log_size = 0
 
-    def send(self, order: Message) -> None:
-        """Keys and wishes for pictures are dropped."""
-        if isinstance(order, Request):
-            self._orders.put(order)
+    def send(self, message: Message) -> None:
+        """Deliver any command that has a wire name, which leaves out keys and subscriptions."""
+        request_id, command = unwrap(message)
+        if command.wire_name:
+            self._senders.submit(self._deliver, request_id, command)
 
-    def follow(self, listener: Listener) -> None:
-        """Also returns when the run has left its queue or has woken, since a channel may reach it then."""
-        was_waiting, due = _is_waiting(read_status(self._folder.status)), 0.0
-        with ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-far") as pool:
-            try:
-                while not self._cancelled():
-                    while not self._orders.empty():
-                        pool.submit(self._deliver, self._orders.get())
-                    if time.monotonic() >= due or not self._answers.empty():
-                        listener(update := self._read())
-                        if update.status.state.is_over or was_waiting > _is_waiting(update.status):
-                            return
-                        due = time.monotonic() + _SECONDS_BETWEEN_READS
-                    time.sleep(_POLL_SECONDS)
-            finally:
-                self._over.set()
+    def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
+        """Yield updates, and end also when the run leaves its queue or wakes, since a socket may reach it then."""
+        due = 0.0
+        with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
+            was_waiting = _is_waiting(read_status(self._folder.status))
+            while not cancelled():
+                if time.monotonic() >= due or not self._answers.empty():
+                    yield (update := self._read())
+                    if update.status.state.is_over or was_waiting > _is_waiting(update.status):
+                        return
+                    due = time.monotonic() + _SECONDS_BETWEEN_READS
+                time.sleep(_POLL_SECONDS)
 
-    def _deliver(self, order: Request) -> None:
-        patience = time.monotonic() + 1  # for a command that was given just before the person looked elsewhere
+    def close(self) -> None:
+        self._closed.set()
+        self._senders.shutdown()
 
-        def give_up_if_over(_: Status) -> None:
-            if self._over.is_set() and time.monotonic() > patience:
-                raise CommandFailed
-
+    def _deliver(self, request_id: str, command: Command) -> None:
         try:
-            self._answers.put(Reply(order.request_id, text=send_command(self._folder, order.command, give_up_if_over)))
+            text = send_command(self._folder, command, cancelled=self._closed.is_set)
+            self._answers.put(Reply(request_id, text=text))
         except (BadInput, CommandFailed) as refusal:
-            self._answers.put(Reply(order.request_id, str(refusal)))
+            self._answers.put(Reply(request_id, str(refusal)))
 
     def _read(self) -> RunUpdate:
         folder, answers = self._folder, [self._answers.get() for _ in range(self._answers.qsize())]
@@ -88,6 +90,8 @@ class FolderConnection:
             update.config = read_config(folder)
         if self._has_changed("checkpoints", list(map(stamp_of, (folder.checkpoints, folder.best, folder.final)))):
             update.checkpoints = list_checkpoints(folder)
+        if self._has_changed("demonstrations", stamp_of(folder.takeovers)):
+            update.demonstrations = list_demonstrations(folder)
         return update
 
     def _has_changed(self, what: str, stamp: object) -> bool:

@@ -7,7 +7,7 @@ import json
 import secrets
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import AuthenticationError, connection
@@ -25,6 +25,7 @@ PROTOCOL = 2
 """Raise it when a class that crosses the socket changes. A window with another number follows the run's folder."""
 _LONGEST_BACKLOG = 3000
 _FEW = 20
+_POLL_SECONDS = 0.05
 _SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
 
 
@@ -36,8 +37,32 @@ class Followed(Protocol):
     def unfollow(self, listener: Listener) -> None: ...
 
 
-def connect(folder: RunFolder) -> Any | None:
-    """A connection that takes orders and gives bulletins, or None if no supervisor of this user's answers."""
+class SocketConnection:
+    """This is the `RunConnection` to a supervisor on the same machine."""
+
+    has_keys_and_frames = True
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe = pipe
+
+    def send(self, message: Message) -> None:
+        with suppress(OSError):  # the run may just have ended
+            self._pipe.send(message)
+
+    def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
+        with suppress(OSError, EOFError):
+            while not cancelled():
+                if self._pipe.poll(_POLL_SECONDS):
+                    if (update := self._pipe.recv()) is None:
+                        return
+                    yield update
+
+    def close(self) -> None:
+        self._pipe.close()
+
+
+def connect_socket(folder: RunFolder) -> SocketConnection | None:
+    """Connect to the run's supervisor, or return None if none of this user and this protocol answers."""
     path = folder.control / _ADDRESS_FILE
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
@@ -46,7 +71,7 @@ def connect(folder: RunFolder) -> Any | None:
             if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
                 connection.answer_challenge(pipe, key)
                 connection.deliver_challenge(pipe, key)
-                return pipe
+                return SocketConnection(pipe)
             pipe.close()
     return None
 

@@ -24,7 +24,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
     elif live and way_to_apply(finding.fix, run.config, run.status) is Way.CHANGE:
         live.change(finding.fix)
     else:
-        go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix))
+        go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set))
         if run.config.script:
             confirm(window, "Resume", OVERWRITE_WARNING, go_on)
         else:
@@ -47,4 +47,6 @@ def copy_report(workspace: Workspace) -> None:
     if workspace.shown:
         workspace.noticed.emit("Writing the report…")
         failed = partial(workspace.failed.emit, "The report cannot be written")
-        workspace.background.run("report", partial(report_on, workspace.shown.folder), copy, failed)
+        workspace.background.run(
+            "report", partial(report_on, workspace.shown.folder, workspace.background.is_closing), copy, failed
+        )

@@ -17,7 +17,7 @@ class QuitHandler(QObject):
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
         self._window, self._workspace = window, workspace
-        self._leaving = False
+        self._leaving = workspace.quitting
         self._to_background = False
         self._stopped: RunModel | None = None
         workspace.changed.connect(self._go_on, Qt.ConnectionType.QueuedConnection)
@@ -35,12 +35,13 @@ class QuitHandler(QObject):
         return False
 
     def stop_and_quit(self, *, to_background: bool = False) -> None:
-        self._leaving, self._to_background = True, to_background
+        self._leaving.set()
+        self._to_background = to_background
         self._go_on()
 
     def _go_on(self) -> None:
         workspace = self._workspace
-        if not self._leaving or workspace.preparing:
+        if not self._leaving.is_set() or workspace.preparing:
             return
         if workspace.local:
             self._stopped = workspace.local.model
@@ -53,15 +54,15 @@ class QuitHandler(QObject):
         elif run and self._to_background and run.status.state is State.STOPPED:
             workspace.train(partial(prepare_resume, run.folder, None, {}), PROCESS)
         else:
-            self._leaving = False
+            self._leaving.clear()
             self._window.close()
 
     def _stay(self) -> None:
-        self._leaving = False
+        self._leaving.clear()
 
     def _ask(self) -> None:
         accept, reject = QMessageBox.ButtonRole.AcceptRole, QMessageBox.ButtonRole.RejectRole
-        if self._leaving:
+        if self._leaving.is_set():
             text = "The run has not stopped yet. If you quit now, what it learned since its last checkpoint is lost."
             box = message_box(self._window, "Quit Reins", text)
             # A thread cannot be ended from outside; only the process can.

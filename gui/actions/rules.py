@@ -107,7 +107,9 @@ def _while_live(is_blocked: Callable[[RunController], bool], reason: str) -> Rul
 needs_model = _while_live(lambda live: live.model.status.state is State.STARTING, "The run is still starting.")
 needs_pause = _while_live(lambda live: not live.paused, "Pause first.")
 needs_agent = _while_live(lambda live: live.driving, "Hand back first.")
-needs_nearness = _while_live(lambda live: not live.is_near, "Keys do not reach a run on another machine.")
+needs_nearness = _while_live(
+    lambda live: not live.is_near, "Keys do not reach a run on another machine, or under another version of Reins."
+)
 
 
 def needs_evaluation(now: ActionContext) -> str | None:

@@ -70,12 +70,13 @@ class RunListActions:
 
     def stop_chosen(self) -> None:
         folders = [run.folder for run in self._list.chosen if can_be_stopped(run)]
+        cancelled = self._workspace.background.is_closing
         text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed."
         confirm(
             self._window,
             "Stop",
             text,
-            lambda: self._workspace.do("The runs cannot be stopped", partial(stop_runs, folders)),
+            lambda: self._workspace.do("The runs cannot be stopped", partial(stop_runs, folders, cancelled)),
         )
 
     def trash(self) -> None:

@@ -1,6 +1,8 @@
 """Which runs there are, which one is shown, and which ones this window steers. It has no widgets."""
 
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,10 +23,10 @@ from ...core.runs.logs.reader import natural_order
 from ...core.runs.record import RunRecord, read_run
 from ...core.runs.registry import remember
 from ...core.runs.status import Status
-from ...core.supervisor.socket_channel import connect
+from ...core.supervisor.connection import RunConnection, connect
 from ..curves.series import Curves, curves_of
 from ..workers.background import Background
-from ..workers.run_worker import FolderWorker, RelayWorker, TrainingWorker, Worker
+from ..workers.run_worker import FollowWorker, TrainingWorker, Worker
 from .comparison import Comparison
 from .run_catalog import RunCatalog
 from .run_controller import RunController
@@ -52,6 +54,8 @@ class Workspace(QObject):
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
         self.background = Background(self)
+        self.quitting = threading.Event()
+        """Set while the window waits to close, so that a start that waits for another run gives up."""
         self.shown: RunModel | None = None
         self.local: RunController | None = None
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
@@ -193,14 +197,13 @@ class Workspace(QObject):
             self.changed.emit()
         self.library.refresh()
 
-    def _opened(self, reached: tuple[Loaded, Any]) -> None:
-        model, channel = RunModel(*reached[0]), reached[1]
-        if not model.status.state.is_over:
+    def _opened(self, reached: tuple[Loaded, RunConnection | None]) -> None:
+        loaded, connection = reached
+        model = RunModel(*loaded)
+        if connection:
             if self._remote:
                 self._remote.let_go()
-            self._remote = self._follow(
-                model, RelayWorker(channel, self) if channel else FolderWorker(model.folder, self)
-            )
+            self._remote = self._follow(model, FollowWorker(connection, self))
         self.show(model)
 
     def _follow(self, model: RunModel, worker: Worker) -> RunController:
@@ -234,7 +237,8 @@ class Workspace(QObject):
         self._fail(_CANNOT_START, error)
 
     def _fail(self, attempt: str, error: BaseException) -> None:
-        self.failed.emit(attempt, error)
+        if not isinstance(error, CancelledError):
+            self.failed.emit(attempt, error)
         self.changed.emit()
 
     def _keep_up(self) -> None:
@@ -255,7 +259,7 @@ def _load(folder: RunFolder) -> Loaded:
     return record, curves_of(record)
 
 
-def _reach(folder: RunFolder) -> tuple[Loaded, Any]:
+def _reach(folder: RunFolder) -> tuple[Loaded, RunConnection | None]:
     loaded = _load(folder)
     remember(folder)
     return loaded, None if loaded[0].status.state.is_over else connect(folder)

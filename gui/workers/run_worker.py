@@ -3,8 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import closing
 
 from PySide6.QtCore import QObject, QThread, Signal
 
@@ -17,11 +16,10 @@ from ...core.protocol.commands import Message
 from ...core.protocol.job import Job
 from ...core.protocol.link import Link, PolicyCopy, Reply
 from ...core.protocol.update import RunUpdate
-from ...core.runs.folder import RunFolder
 from ...core.runs.marks import Mark
 from ...core.runs.record import RunRecord
 from ...core.runs.status import Status
-from ...core.supervisor.folder_connection import FolderConnection
+from ...core.supervisor.connection import RunConnection
 from ..curves.series import curves_of
 from .garbage_collection import freeze_what_is_loaded
 
@@ -63,7 +61,7 @@ class Worker(QThread):
         self._delivery = threading.Lock()
 
     def send(self, order: Message) -> None:
-        with self._delivery, suppress(OSError):  # the run may just have ended
+        with self._delivery:
             self._deliver(order)
 
     def take_frame(self) -> Frame | None:
@@ -72,8 +70,8 @@ class Worker(QThread):
     def _deliver_to(self, deliver: Callable[[Message], None]) -> None:
         with self._delivery:
             self._deliver = deliver
-            for order in self._early_orders:
-                deliver(order)
+            while self._early_orders:
+                deliver(self._early_orders.pop(0))
 
     def _relay(self, update: RunUpdate) -> None:
         if update.record:
@@ -116,37 +114,18 @@ class TrainingWorker(Worker):
             self.refused.emit(error)
 
 
-class RelayWorker(Worker):
-    """Follows a run in another process, until that ends or `requestInterruption`."""
+class FollowWorker(Worker):
+    """This thread follows a run in another process, until that ends or `requestInterruption` is called."""
 
-    def __init__(self, channel: Any, parent: QObject) -> None:
+    def __init__(self, connection: RunConnection, parent: QObject) -> None:
         super().__init__(parent)
-        self.setObjectName("reins-relay")
-        self._channel = channel
+        self.setObjectName("reins-follow")
+        self.has_keys_and_frames = connection.has_keys_and_frames
+        self._connection = connection
 
     def run(self) -> None:
-        with suppress(OSError, EOFError):
-            self._deliver_to(self._channel.send)
-            while not self.isInterruptionRequested():
-                if self._channel.poll(_POLL_SECONDS):
-                    if (update := self._channel.recv()) is None:
-                        break
-                    self._relay(update)
-        with self._delivery:
-            self._channel.close()
-
-
-class FolderWorker(Worker):
-    """Follows and steers a run through its folder alone: one in a queue, or on another machine."""
-
-    has_keys_and_frames = False
-
-    def __init__(self, folder: RunFolder, parent: QObject) -> None:
-        super().__init__(parent)
-        self.setObjectName("reins-folder")
-        self._run = FolderConnection(folder, self.isInterruptionRequested)
-
-    def run(self) -> None:
-        self._deliver_to(self._run.send)
-        with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
-            self._run.follow(self._relay)
+        with closing(self._connection):
+            self._deliver_to(self._connection.send)
+            for update in self._connection.updates(self.isInterruptionRequested):
+                self._relay(update)
+            self._deliver_to(lambda _message: None)
