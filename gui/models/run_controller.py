@@ -7,9 +7,11 @@ from PySide6.QtCore import QObject, Signal
 from ...core.config.run_config import Settings
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.protocol import commands
-from ...core.protocol.link import PolicyCopy, Reply
+from ...core.protocol.link import PolicyCopy
+from ...core.protocol.update import RunUpdate
 from ...core.runs.folder import RunFolder
 from ...core.runs.status import Pace, State, Status
+from ..curves.series import Curves
 from ..workers.run_worker import Worker
 from .run_model import RunModel
 
@@ -49,18 +51,8 @@ class RunController(QObject):
         self._let_go = False
         self._worker = worker
         worker.setParent(self)
-        worker.caught_up.connect(self.model.catch_up)
-        worker.answered.connect(self._take_answer)
-        worker.config_changed.connect(self.model.set_config)
-        worker.config_changed.connect(self.changed)
+        worker.updated.connect(self._take_update)
         worker.points_added.connect(self.model.add_points)
-        worker.checkpoints_changed.connect(self.model.set_checkpoints)
-        worker.marked.connect(self.model.add_mark)
-        worker.logged.connect(self.model.add_log)
-        worker.keymap_found.connect(self.keymap_found)
-        worker.demonstrations_changed.connect(self.model.set_demonstrations)
-        worker.policy_copied.connect(self._take_policy)
-        worker.noticed.connect(self.noticed)
         worker.frame_waiting.connect(self._take_frame)
         worker.status_changed.connect(self._take_status)
         worker.finished.connect(self._end)
@@ -136,16 +128,23 @@ class RunController(QObject):
         self.noticed.emit(answer)
         self.changed.emit()
 
-    def _take_answer(self, answer: Reply) -> None:
-        self._awaited.discard(answer.request_id)
-        if answer.refusal:
-            self.noticed.emit(answer.refusal)
-        if answer.text and answer.request_id in self._questions:
-            self.located.emit(answer.text)
-
-    def _take_policy(self, policy: PolicyCopy) -> None:
-        self.policy = policy
-        self.policy_copied.emit(policy)
+    def _take_update(self, update: RunUpdate, curves: Curves | None) -> None:
+        self.model.apply(update, curves)
+        if update.keymap:
+            self.keymap_found.emit(update.keymap)
+        if update.config:
+            self.changed.emit()
+        if update.policy:
+            self.policy = update.policy
+            self.policy_copied.emit(update.policy)
+        if update.notice:
+            self.noticed.emit(update.notice)
+        for reply in update.answers:
+            self._awaited.discard(reply.request_id)
+            if reply.refusal:
+                self.noticed.emit(reply.refusal)
+            if reply.text and reply.request_id in self._questions:
+                self.located.emit(reply.text)
 
     def _take_frame(self) -> None:
         if frame := self._worker.take_frame():

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QObject, QSize, Signal
 
-from ...core.config.run_config import RunConfig
 from ...core.envs.frames import Frame
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.playback.messages import PlayerState
+from ...core.protocol.update import RunUpdate
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.demonstrations import Demonstration
-from ...core.runs.marks import Mark
 from ...core.runs.metrics import EPISODE_REWARD, Points
 from ...core.runs.record import RunRecord
 from ...core.runs.status import Status
@@ -43,9 +42,25 @@ class RunModel(QObject):
         """The newest policy at play, while the view shows that and not the training environment."""
         self.room = QSize()
         """The largest view that has shown the last take, in pixels."""
-        self.catch_up(record, curves)
+        self._replace(record, curves)
 
-    def catch_up(self, record: RunRecord, curves: Curves) -> None:
+    def apply(self, update: RunUpdate, curves: Curves | None) -> None:
+        """Take in an update, but for its status, points and frame. `curves` are those of its record."""
+        if update.record and curves is not None:
+            self._replace(update.record, curves)
+        if update.config:
+            self.config = update.config
+            self.config_changed.emit()
+        self.marks.extend(update.marks)
+        if update.checkpoints is not None:
+            self.set_checkpoints(update.checkpoints)
+        if update.demonstrations is not None:
+            self.set_demonstrations(update.demonstrations)
+        if text := update.log[-_LONGEST_LOG_PIECE:]:  # log.txt has it all
+            self.log.extend(text.splitlines(keepends=True))
+            self.logged.emit(text)
+
+    def _replace(self, record: RunRecord, curves: Curves) -> None:
         self.status = record.status
         self.config = record.config
         self.marks = record.marks
@@ -60,14 +75,6 @@ class RunModel(QObject):
         if EPISODE_REWARD in points:
             self.episodes_added.emit()
 
-    def add_mark(self, mark: Mark) -> None:
-        self.marks.append(mark)
-
-    def add_log(self, text: str) -> None:
-        text = text[-_LONGEST_LOG_PIECE:]  # log.txt has it all
-        self.log.extend(text.splitlines(keepends=True))
-        self.logged.emit(text)
-
     def set_status(self, status: Status) -> None:
         self.status = status
         self.status_changed.emit()
@@ -75,10 +82,6 @@ class RunModel(QObject):
     def set_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
         self.checkpoints = checkpoints
         self.checkpoints_changed.emit()
-
-    def set_config(self, config: RunConfig) -> None:
-        self.config = config
-        self.config_changed.emit()
 
     def set_keymap(self, keymap: KeyMap) -> None:
         self.keymap = keymap

@@ -4,20 +4,17 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from PySide6.QtCore import QObject, QThread, Signal
 
-from ...core.config.run_config import RunConfig
 from ...core.envs.frames import Frame
-from ...core.envs.keymaps.keymap import KeyMap
 from ...core.errors import BadInput
 from ...core.hosts.thread import host_in_thread
 from ...core.protocol.commands import Message
 from ...core.protocol.job import Job
-from ...core.protocol.link import Link, PolicyCopy, Reply
+from ...core.protocol.link import Link
 from ...core.protocol.update import RunUpdate
-from ...core.runs.marks import Mark
-from ...core.runs.record import RunRecord
 from ...core.runs.status import Status
 from ...core.supervisor.connection import RunConnection
 from ..curves.series import curves_of
@@ -28,26 +25,18 @@ _POLL_SECONDS = 0.05
 
 
 class Worker(QThread):
-    """Signals come in bulletins, ten a second unless a picture or an answer is waiting."""
+    """This is the base of the threads that turn a run's updates into signals.
 
-    caught_up = Signal(RunRecord, object)
-    """With its `Curves`."""
+    Updates come ten times a second, and sooner when a frame or a reply is waiting.
+    """
+
     status_changed = Signal(Status)
-    answered = Signal(Reply)
     points_added = Signal(object)
     """A `dict[str, Points]`."""
-    checkpoints_changed = Signal(object)
-    """A `list[CheckpointInfo]`."""
-    demonstrations_changed = Signal(object)
-    """A `list[Demonstration]`."""
-    policy_copied = Signal(PolicyCopy)
-    config_changed = Signal(RunConfig)
-    marked = Signal(Mark)
-    logged = Signal(str)
-    noticed = Signal(str)
-    keymap_found = Signal(KeyMap)
     frame_waiting = Signal()
     """`take_frame` has one. A busy window skips to the newest, and never works through a backlog."""
+    updated = Signal(RunUpdate, object)
+    """The rest of an update, and the `Curves` of its record if it has one."""
     refused = Signal(BadInput)
     """The run could not start."""
 
@@ -74,22 +63,10 @@ class Worker(QThread):
                 deliver(self._early_orders.pop(0))
 
     def _relay(self, update: RunUpdate) -> None:
-        if update.record:
-            self.caught_up.emit(update.record, curves_of(update.record))
-        for signal, news in (
-            (self.keymap_found, update.keymap),
-            (self.config_changed, update.config),
-            (self.points_added, update.points),
-            (self.checkpoints_changed, update.checkpoints),
-            *((self.marked, mark) for mark in update.marks),
-            (self.demonstrations_changed, update.demonstrations),
-            (self.policy_copied, update.policy),
-            (self.logged, update.log),
-            (self.noticed, update.notice),
-            *((self.answered, answer) for answer in update.answers),
-        ):
-            if news:
-                signal.emit(news)
+        # Curves are built here, since a long run's would hold up the GUI thread.
+        self.updated.emit(replace(update, points={}, frame=None), update.record and curves_of(update.record))
+        if update.points:
+            self.points_added.emit(update.points)
         if update.frame:
             self._frames.append(update.frame)
             self.frame_waiting.emit()

@@ -20,7 +20,9 @@ def test_the_manual_and_the_catalogue_have_the_same_codes():
 
 def test_only_the_catalogue_builds_findings():
     sources = [file for top in ("core", "gui") for file in (CHECKOUT / top).rglob("*.py")]
-    builders = [file for file in sources if re.search(r"(?<!case )\bFinding\((?!\*\*)", file.read_text(encoding="utf-8"))]
+    builders = [
+        file for file in sources if re.search(r"(?<!case )\bFinding\((?!\*\*)", file.read_text(encoding="utf-8"))
+    ]
     assert builders == [CATALOGUE]
 
 
