@@ -1,7 +1,7 @@
 """The main window: it lays the panels out and connects them to the workspace."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,26 +11,19 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 from ..core.config.presets import Preset
 from ..core.desktop.error_log import log_error
-from ..core.desktop.shortcut import change_shortcuts
 from ..core.errors import BadInput, CommandFailed
 from ..core.launch.prepare import prepare_run
-from ..core.runs.status import Pace
 from ..core.util.home import home
-from ..core.version import __version__
-from .actions import teaching as teach
-from .actions.checkpoints import CheckpointActions, change_settings
-from .actions.findings import ask_before_forcing, copy_report
-from .actions.menus import Actions
+from .action_table import action_table
+from .actions.menus import Actions, action_button
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.quit import QuitHandler
 from .actions.rules import ActionContext, not_while_starting
 from .actions.run_list import RunListActions
-from .actions.table import PRESENTER_ACTIONS, ROW_ACTIONS
-from .dialogs.file_pickers import dropped_paths, pick_folder
-from .dialogs.keymap_editor import edit_keys
+from .actions.spec import Place
+from .dialogs.file_pickers import dropped_paths
 from .models.live_view import LiveView
-from .models.run_controller import RunController
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
 from .pages import Pages
@@ -61,8 +54,22 @@ class MainWindow(QMainWindow):
         self.guide = Tutorial(self.workspace, self.view)
         self.presenting = WindowManager(self, self.workspace, self.theme, preferences, self.view, self.guide)
         self.run_list = RunList(self.workspace, self.theme, preferences)
-        self.controls = Actions(self, self.theme, self._handlers())
+        self.controls = Actions(self, self.theme)
         self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.guide)
+        listed = RunListActions(self, self.workspace, self.run_list)
+        self.controls.build(
+            action_table(
+                self,
+                self.workspace,
+                self.theme,
+                self.pages,
+                self.view,
+                self.presenting,
+                self.opening,
+                self.playback,
+                listed,
+            )
+        )
         self.setCentralWidget(
             splitter(Qt.Orientation.Horizontal, {self.run_list: 2, self.pages: 10}, preferences, "runs/split", 3)
         )
@@ -75,15 +82,15 @@ class MainWindow(QMainWindow):
         self._refresh()
 
     def _place_actions(self) -> None:
-        self.presenting.actions = [self.controls[name] for name in PRESENTER_ACTIONS]
+        self.presenting.actions = self.controls.at(Place.PRESENTER)
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
         recent = QMenu("Open recent", self)
         recent.aboutToShow.connect(partial(self.opening.list_recent, recent))
         self.controls.menus["&File"].insertMenu(self.controls["save_chart"], recent)
-        self.run_list.view.addActions([self.controls[name] for name in ROW_ACTIONS])
-        self._tick_buttons = [self.controls.button(name) for name in ("overlay", "untick")]
+        self.run_list.view.addActions(self.controls.at(Place.RUN_LIST))
+        self._tick_buttons = [action_button(self.controls[name]) for name in ("overlay", "untick")]
         self._tick_buttons[0].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for button in self._tick_buttons:
             self.run_list.tools.addWidget(button)
@@ -150,86 +157,6 @@ class MainWindow(QMainWindow):
         if event.type() == QEvent.Type.WindowStateChange:
             self.presenting.refresh()
 
-    def _handlers(self) -> dict[str, Callable[[], object]]:
-        workspace, listed = self.workspace, RunListActions(self, self.workspace, self.run_list)
-
-        def steer(method: Callable[[RunController], None]) -> Callable[[], None]:
-            return lambda: method(self.workspace.live) if self.workspace.live else None
-
-        def on_checkpoint(method: Callable[[CheckpointActions], None]) -> Callable[[], None]:
-            return partial(self._act_on_checkpoint, method)
-
-        return {
-            "new": self.opening.new_run,
-            "batch": self.opening.new_batch,
-            "find": listed.find,
-            "overlay": lambda: workspace.compare(workspace.comparison.ticked),
-            "tick_all": listed.tick_all,
-            "untick": listed.untick,
-            "label": listed.edit_labels,
-            "stop_chosen": listed.stop_chosen,
-            "trash": listed.trash,
-            "points": listed.export_points,
-            "scores": listed.export_scores,
-            "figure": lambda: listed.export_figure(self.pages.compare_page.board),
-            "notifications": listed.edit_notifications,
-            "open_file": self.opening.ask_for_file,
-            "presets": partial(self.workspace.show, None),
-            "open": self._ask_for_folder,
-            "reveal_run": listed.reveal,
-            "quit": self.close,
-            "pause": steer(RunController.toggle_pause),
-            "step": steer(RunController.single_step),
-            "stop": steer(RunController.stop),
-            "force_stop": steer(partial(ask_before_forcing, self)),
-            "where": steer(RunController.ask_where),
-            "report": partial(copy_report, self.workspace),
-            "settings": steer(partial(change_settings, self)),
-            "resume": on_checkpoint(CheckpointActions.resume),
-            "branch": on_checkpoint(CheckpointActions.branch),
-            "test": on_checkpoint(CheckpointActions.test),
-            "name": on_checkpoint(CheckpointActions.name),
-            "show_python": on_checkpoint(CheckpointActions.show_python),
-            "reveal": on_checkpoint(CheckpointActions.reveal),
-            "delete": on_checkpoint(CheckpointActions.delete),
-            "checkpoint": steer(RunController.save_checkpoint),
-            "evaluate": steer(RunController.evaluate),
-            "watch": lambda: self.playback.watch(self.pages.checkpoint),
-            "compare": lambda: self.playback.watch(self.pages.checkpoint, beside_the_first=True),
-            "open_model": self.playback.ask_for_model,
-            "by_hand": self.playback.play_by_hand,
-            "takeover": steer(lambda live: teach.toggle_takeover(self.presenting.front_window, workspace, live)),
-            "learn": steer(lambda live: live.change({"teach.enabled": not live.model.config.teach.enabled})),
-            "keys": steer(self._edit_keys),
-            "discard": lambda: teach.toggle_discarded(workspace, self.pages.demonstration),
-            "export_episodes": partial(teach.export_demonstrations, self, workspace),
-            "reuse": partial(teach.start_from_demonstrations, workspace),
-            "pad": self.presenting.toggle_pad,
-            "present": self.presenting.toggle_presenter,
-            "afresh": self.presenting.start_afresh,
-            "training_view": self.view.toggle_preference,
-            "save_chart": lambda: self.pages.save_chart(self.pages.board.chart(self.pages.board.large_topic)),
-            **{pace.value: steer(partial(RunController.set_pace, pace=pace)) for pace in Pace},
-            "by_time": lambda: self.pages.board.set_by_time(not self.pages.board.by_time),
-            "log_scale": lambda: self.pages.board.set_log_scale(not self.pages.board.log_scale),
-            "smoother": lambda: self.pages.board.change_smoothing(1),
-            "rougher": lambda: self.pages.board.change_smoothing(-1),
-            "reset_zoom": lambda: self.pages.board.reset_zoom(),
-            "zoom_in": lambda: self.pages.board.move_view(0.5, 0),
-            "zoom_out": lambda: self.pages.board.move_view(2, 0),
-            "pan_left": lambda: self.pages.board.move_view(1, -0.25),
-            "pan_right": lambda: self.pages.board.move_view(1, 0.25),
-            "filter": lambda: self.pages.board.filter.setFocus(),
-            "theme": self.theme.toggle,
-            "shortcut": self._offer_shortcuts,
-            "about": self._show_about,
-        }
-
-    def _act_on_checkpoint(self, method: Callable[[CheckpointActions], None]) -> None:
-        run, checkpoint = self.workspace.shown, self.pages.checkpoint
-        if run and checkpoint:
-            method(CheckpointActions(self, self.workspace, run, checkpoint))
-
     def _refresh(self) -> None:
         workspace, shown = self.workspace, self.workspace.shown
         if workspace.preparing:
@@ -243,15 +170,7 @@ class MainWindow(QMainWindow):
 
     def _update_actions(self) -> ActionContext:
         workspace = self.workspace
-        pad = self.presenting.pad
-        checked = {
-            "learn": not workspace.shown or workspace.shown.config.teach.enabled,
-            "pad": bool(pad and pad.isVisible()),
-            "training_view": self.view.prefers_training,
-        }
-        comparison, listed = workspace.comparison, len(self.run_list.rows.runs)
-        if workspace.shown or comparison.paths:
-            checked |= {"by_time": self.pages.board.by_time, "log_scale": self.pages.board.log_scale}
+        comparison = workspace.comparison
         now = ActionContext(
             workspace.preparing,
             workspace.shown,
@@ -259,10 +178,9 @@ class MainWindow(QMainWindow):
             self.pages.checkpoint is not None,
             self.pages.demonstration,
             self.run_list.chosen,
-            listed,
+            len(self.run_list.rows.runs),
             len(comparison.ticked),
             len(comparison.paths),
-            checked,
             self.presenting.is_presenting,
         )
         self.controls.update(now)
@@ -284,28 +202,3 @@ class MainWindow(QMainWindow):
 
     def _train_preset(self, preset: Preset) -> None:
         self.workspace.train(partial(prepare_run, preset.settings))
-
-    def _edit_keys(self, live: RunController) -> None:
-        if live.model.keymap:
-            edit_keys(self, self.workspace, live.model.keymap, "Save", live.model.set_keymap)
-
-    def _ask_for_folder(self) -> None:
-        pick_folder(self, "Open runs or logs", self.opening.open)
-
-    def _offer_shortcuts(self) -> None:
-        def change(*, remove: bool) -> None:
-            failed = partial(self.show_error, "The shortcuts cannot be changed")
-            self.workspace.background.do(partial(change_shortcuts, remove=remove), self._show_notice, failed)
-
-        box, role = (
-            message_box(self, "Shortcuts", "Put Reins in the application menu and on the desktop?"),
-            QMessageBox.ButtonRole,
-        )
-        box.addButton("Add", role.AcceptRole).clicked.connect(lambda: change(remove=False))
-        box.addButton("Remove", role.DestructiveRole).clicked.connect(lambda: change(remove=True))
-        box.addButton("Cancel", role.RejectRole)
-        box.open()
-
-    def _show_about(self) -> None:
-        text = f"Reins {__version__} trains Stable-Baselines3 agents and keeps you in control."
-        message_box(self, "About Reins", f"{text}\n\nRuns, preferences and reins.log are kept in {home()}").open()

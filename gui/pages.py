@@ -14,8 +14,8 @@ from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
 from ..core.util.atomic import write_atomically
 from .actions.findings import apply_remedy
-from .actions.menus import Actions
-from .actions.table import CHECKPOINT_ACTIONS, CHECKPOINT_BUTTONS, TEACHING_ACTIONS
+from .actions.menus import Actions, action_button, menu_button
+from .actions.spec import Place
 from .dialogs.file_pickers import pick_target
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
@@ -51,18 +51,18 @@ class Pages(QStackedWidget):
 
         page, controls = RunPage(self._theme, self._layout_prefs), self._controls
         teaching, checkpoints, findings = page.details.teaching, page.details.checkpoints, page.details.findings
-        for tools, names in (
-            (teaching.tools, TEACHING_ACTIONS),
-            (checkpoints.tools, CHECKPOINT_BUTTONS),
-            (findings.tools, ("where", "report")),
+        for tools, place in (
+            (teaching.tools, Place.TEACHING_PANEL),
+            (checkpoints.tools, Place.CHECKPOINT_BUTTON),
+            (findings.tools, Place.FINDINGS_PANEL),
         ):
-            for name in names:
-                tools.addWidget(controls.button(name))
+            for action in controls.at(place):
+                tools.addWidget(action_button(action))
             tools.addStretch()
-        others = tuple(name for name in CHECKPOINT_ACTIONS if name not in CHECKPOINT_BUTTONS)
-        checkpoints.tools.addWidget(controls.menu_button("More", others))
-        for panel, offered in ((teaching, TEACHING_ACTIONS), (checkpoints, CHECKPOINT_ACTIONS)):
-            panel.table.addActions([controls[name] for name in offered])
+        checkpoints.tools.addWidget(menu_button("More", controls.at(Place.CHECKPOINT_MORE)))
+        teaching.table.addActions(controls.at(Place.TEACHING_PANEL))
+        checkpoints.table.addActions(controls.at(Place.CHECKPOINT_BUTTON | Place.CHECKPOINT_MORE))
+        for panel in (teaching, checkpoints):
             panel.choice_changed.connect(self.choice_changed)
         teaching.switch.clicked.connect(controls["learn"].trigger)
         for each in (findings, page.banner):
@@ -82,10 +82,14 @@ class Pages(QStackedWidget):
         from .panels.compare_page import ComparePage
 
         page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
-        page.tools.addWidget(self._controls.menu_button("Export", ("figure", "points", "scores")))
+        page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU)))
         self._equip(page.board)
         self.addWidget(page)
         return page
+
+    @property
+    def shows_charts(self) -> bool:
+        return bool(self._workspace.shown or self._workspace.comparison.paths)
 
     @property
     def board(self) -> "ChartGrid[Any]":
@@ -126,8 +130,8 @@ class Pages(QStackedWidget):
         pick_target(self.window(), "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
     def _equip(self, board: "ChartGrid[Any]") -> None:
-        fit = self._controls.button("reset_zoom")
+        fit = action_button(self._controls["reset_zoom"])
         fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
-        board.tools.addWidget(self._controls.button("by_time"))
+        board.tools.addWidget(action_button(self._controls["by_time"]))
         board.tools.addWidget(fit)
         board.save_wanted.connect(self.save_chart)

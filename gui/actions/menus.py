@@ -1,6 +1,6 @@
 """The menus and the toolbar, made from the table of actions."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
@@ -11,115 +11,110 @@ from ..models.run_controller import PACE_TITLES
 from ..theme import Theme
 from ..widgets import tooltip
 from .rules import ActionContext, needs_live_run
-from .table import MENUS, SEPARATOR, SPECS
+from .spec import ActionSpec, Menus, Place
 
-_TOOLBAR = (
-    "new",
-    "presets",
-    None,
-    "pause",
-    "step",
-    "stop",
-    None,
-    "checkpoint",
-    "evaluate",
-    "settings",
-    None,
-    "takeover",
-    None,
-)
+
+def action_button(action: QAction) -> QToolButton:
+    button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.setDefaultAction(action)
+    return button
+
+
+def menu_button(title: str, actions: Sequence[QAction]) -> QToolButton:
+    button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    menu = QMenu(button, toolTipsVisible=True)
+    menu.addActions(actions)
+    button.setMenu(menu)
+    button.setText(title)
+    button.setProperty("role", "menu")
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return button
 
 
 class Actions:
-    def __init__(self, window: QMainWindow, theme: Theme, handlers: Mapping[str, Callable[[], object]]) -> None:
+    """This makes a `QAction` of each declared action, and keeps its words, state and tooltip up to date."""
+
+    def __init__(self, window: QMainWindow, theme: Theme) -> None:
+        self._window = window
         self._theme = theme
         self._actions: dict[str, QAction] = {}
         self._shown: dict[str, object] = {}
+        self.specs: dict[str, ActionSpec] = {}
         self.menus: dict[str, QMenu] = {}
-        for title, specs in MENUS.items():
-            menu = window.menuBar().addMenu(title)
-            menu.setToolTipsVisible(True)
-            self.menus[title] = menu
-            for spec in specs:
-                if spec is SEPARATOR:
-                    menu.addSeparator()
-                    continue
-                action = self._actions[spec.name] = QAction(spec.title, window, checkable=spec.checkable)
-                action.setAutoRepeat(spec.name == "step")
-                action.triggered.connect(lambda _checked=False, name=spec.name: handlers[name]())
-                menu.addAction(action)
-        self._pace_button = self.menu_button("Pace", (pace.value for pace in Pace))
-        self.toolbar = self._build_toolbar(window)
 
     def __getitem__(self, name: str) -> QAction:
         return self._actions[name]
 
-    def button(self, name: str) -> QToolButton:
-        button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setDefaultAction(self[name])
-        return button
+    def build(self, menus: Menus) -> None:
+        """Fill the menu bar and the toolbar."""
+        for title, sections in menus.items():
+            menu = self.menus[title] = self._window.menuBar().addMenu(title)
+            menu.setToolTipsVisible(True)
+            for section in sections:
+                if not menu.isEmpty():
+                    menu.addSeparator()
+                menu.addActions([self._add(spec) for spec in section])
+        self._pace_button = menu_button("Pace", [self[pace.value] for pace in Pace])
+        self.toolbar = self._build_toolbar([section for sections in menus.values() for section in sections])
 
-    def menu_button(self, title: str, names: Iterable[str]) -> QToolButton:
-        button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-        menu = QMenu(button, toolTipsVisible=True)
-        menu.addActions([self[name] for name in names])
-        button.setMenu(menu)
-        button.setText(title)
-        button.setProperty("role", "menu")
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        return button
+    def at(self, places: Place) -> list[QAction]:
+        """Return the actions that appear in any of these places."""
+        return [self[spec.name] for spec in _placed(self.specs.values(), places)]
 
     def update(self, now: ActionContext) -> None:
-        live = now.live
-        looks = {
-            "pause": ("Resume", "play") if live and live.paused else None,
-            "takeover": ("Hand back", "keyboard") if live and live.driving else None,
-            "discard": ("Bring back", "") if now.demonstration and now.demonstration.is_discarded else None,
-            "overlay": (f"Compare {now.ticked:,}", "compare") if now.ticked else None,
-        }
-        for name, is_checked in now.checked.items():
-            self[name].setChecked(is_checked)
-        for name, spec in SPECS.items():
-            action, reason = self[name], spec.rule(now)
-            title, icon = looks.get(name) or (spec.title, spec.icon)
-            if self._shown.get(name) == (state := (reason, title, icon, self._theme.colors)):
-                continue  # setting a shortcut or an icon repaints, even if it is the same
-            self._shown[name] = state
-            keys = [spec.key, "Esc"] if name == "takeover" and looks[name] else [spec.key]
-            action.setText(title)
-            action.setShortcuts([QKeySequence(key) for key in keys])
-            action.setEnabled(reason is None)
-            shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            action.setToolTip(tooltip(f"{spec.help} ({shortcut})", reason or ""))
-            if icon:
-                action.setIcon(self._theme.icon(icon))
-        pace = live.pace if live else Pace.MAX
-        for each in Pace:
-            self[each.value].setChecked(each is pace)
+        for spec in self.specs.values():
+            self._update_action(spec, now)
+        pace = now.live.pace if now.live else Pace.MAX
         self._pace_button.setText(f"Pace: {PACE_TITLES[pace]}")
         if self._pace_button.icon().cacheKey() != (gauge := self._theme.icon("gauge")).cacheKey():
             self._pace_button.setIcon(gauge)
         self._pace_button.setEnabled(self["real"].isEnabled())
         self._pace_button.setToolTip(tooltip("How fast the environment steps.", needs_live_run(now) or ""))
 
-    def _build_toolbar(self, window: QMainWindow) -> QToolBar:
-        toolbar = window.addToolBar("Controls")
+    def _add(self, spec: ActionSpec) -> QAction:
+        action = QAction(spec.title, self._window, checkable=spec.checked is not None)
+        action.setAutoRepeat(spec.repeats)
+        action.triggered.connect(lambda _checked=False: spec.handler())
+        self.specs[spec.name] = spec
+        self._actions[spec.name] = action
+        return action
+
+    def _update_action(self, spec: ActionSpec, now: ActionContext) -> None:
+        action = self[spec.name]
+        if spec.checked:
+            action.setChecked(spec.checked())
+        other = spec.alternative if spec.alternative and spec.alternative.applies(now) else None
+        title = other.title.format(now=now) if other else spec.title
+        icon = (other or spec).icon
+        reason = spec.rule(now)
+        if self._shown.get(spec.name) == (state := (reason, title, icon, self._theme.colors)):
+            return  # setting a shortcut or an icon repaints, even if it is the same
+        self._shown[spec.name] = state
+        action.setText(title)
+        action.setShortcuts([QKeySequence(key) for key in (spec.key, other and other.extra_key) if key])
+        action.setEnabled(reason is None)
+        shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        action.setToolTip(tooltip(f"{spec.help} ({shortcut})", reason or ""))
+        if icon:
+            action.setIcon(self._theme.icon(icon))
+
+    def _build_toolbar(self, sections: list[list[ActionSpec]]) -> QToolBar:
+        toolbar = self._window.addToolBar("Controls")
         toolbar.setMovable(False)
         toolbar.toggleViewAction().setVisible(False)
         toolbar.setIconSize(QSize(18, 18))
         toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        for name in _TOOLBAR:
-            if name:
-                toolbar.addAction(self[name])
-            else:
-                toolbar.addSeparator()
-        # A button that changes its words must not push the next one from under the mouse.
-        for name, longest in (("pause", "Resume"), ("takeover", "Hand back")):
-            toolbar.widgetForAction(self[name]).setMinimumWidth(toolbar.fontMetrics().horizontalAdvance(longest) + 52)
+        for section in filter(None, (_placed(each, Place.TOOLBAR) for each in sections)):
+            for spec in section:
+                toolbar.addAction(self[spec.name])
+                if spec.alternative:  # a button that changes its words must not push the next one from under the mouse
+                    width = toolbar.fontMetrics().horizontalAdvance(spec.alternative.title)
+                    toolbar.widgetForAction(self[spec.name]).setMinimumWidth(width + 52)
+            toolbar.addSeparator()
         self._pace_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         toolbar.addWidget(self._pace_button)
-        spacer, theme_button = QWidget(), self.button("theme")
+        spacer, theme_button = QWidget(), action_button(self["theme"])
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         theme_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         toolbar.addWidget(spacer)
@@ -129,3 +124,7 @@ class Actions:
             overflow.setAccessibleName("More controls")
             overflow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return toolbar
+
+
+def _placed(specs: Iterable[ActionSpec], places: Place) -> list[ActionSpec]:
+    return sorted((spec for spec in specs if spec.places & places), key=lambda spec: spec.order)

@@ -1,6 +1,6 @@
 """Why an action cannot apply just now."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...core.config.changes import why_no_evaluation
@@ -27,8 +27,6 @@ class ActionContext:
     listed: int
     ticked: int
     compared: int
-    checked: Mapping[str, bool]
-    """The state of each switch."""
     presenting: bool
 
 

@@ -15,6 +15,11 @@ from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 
 
+def edit_run_keys(parent: QWidget, workspace: Workspace, live: RunController) -> None:
+    if live.model.keymap:
+        edit_keys(parent, workspace, live.model.keymap, "Save", live.model.set_keymap)
+
+
 def toggle_takeover(parent: QWidget, workspace: Workspace, live: RunController) -> None:
     """The first takeover of an unknown environment starts with its keys."""
 

@@ -20,8 +20,6 @@ from monkey import Monkey
 from PySide6.QtWidgets import QApplication
 from spinning import open_window
 
-from sb3_reins.gui.actions.table import SPECS
-
 LONGEST_WAIT = 5
 
 if __name__ == "__main__":
@@ -39,7 +37,10 @@ if __name__ == "__main__":
         monkey.check_the_runs()
         leaked = running_processes() - before
         print(f"{monkey.done.total():,} presses, {len(list_runs())} runs, longest wait {monkey.longest_wait:.2f} s")
-        print("Never able to press:", ", ".join(name for name in SPECS if not monkey.done[name]) or "nothing")
+        print(
+            "Never able to press:",
+            ", ".join(name for name in monkey.window.controls.specs if not monkey.done[name]) or "nothing",
+        )
         for error, count in Counter(monkey.errors).items():
             print(f"{count} times: {error}")
         print("Left running:", leaked or "nothing")

@@ -31,7 +31,6 @@ from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.launch.prepare import prepare_run
 from sb3_reins.core.runs.record import read_run
 from sb3_reins.core.supervisor.file_channel import stop_runs
-from sb3_reins.gui.actions.table import SPECS
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
 KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)
@@ -125,7 +124,7 @@ class Monkey:
         """Those that it has had little effect from come up more often."""
         names = [
             name
-            for name in SPECS
+            for name in self.window.controls.specs
             if (name != "quit" or self.window.workspace.local) and not (is_crowded and name in STARTING)
         ]
         (name,) = self.dice.choices(names, [1 / (1 + self.done[each]) for each in names])
@@ -133,7 +132,7 @@ class Monkey:
         self.window.activateWindow()
         self.window.setFocus()
         QApplication.processEvents()
-        QTest.keySequence(self.window, QKeySequence(SPECS[name].key))
+        QTest.keySequence(self.window, QKeySequence(self.window.controls.specs[name].key))
 
     def poke(self, window):
         kinds = (QAbstractButton, QAbstractItemView, QComboBox, QGraphicsView, QLineEdit, QTabBar)
