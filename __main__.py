@@ -8,11 +8,14 @@ from collections.abc import Sequence
 
 from .core.cli.arguments import FILES_TO_START_FROM, build_parser
 from .core.errors import BadInput, CommandFailed
+from .core.util.error_log import LOG, start_error_log
+from .core.util.home import error_log_file
 from .gui.app.display_check import why_no_window
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    start_error_log(error_log_file)
     if arguments.no_terminal or (sys.stderr is None and arguments.command in (None, "open")):
         return _run_without_a_terminal(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -31,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
-    from .core.desktop.error_log import do_without_a_terminal, log_error
+    from .core.desktop.no_terminal import do_without_a_terminal
 
     do_without_a_terminal()
     try:
@@ -40,7 +43,8 @@ def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
         from .gui.app.startup_error import show_failure
 
         is_explained = isinstance(error, BadInput | CommandFailed)
-        show_failure(f"{error if is_explained else repr(error)}\n\nThis is kept in {log_error(error)}")
+        LOG.exception("Reins cannot start")
+        show_failure(f"{error if is_explained else repr(error)}\n\nThis is kept in {error_log_file()}")
         return 2 if isinstance(error, BadInput) else 1
 
 

@@ -10,10 +10,10 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 from ..core.config.presets import Preset
-from ..core.desktop.error_log import log_error
 from ..core.errors import BadInput, CommandFailed
 from ..core.launch.prepare import prepare_run
-from ..core.util.home import home
+from ..core.util.error_log import LOG
+from ..core.util.home import error_log_file, home
 from .action_table import action_table
 from .actions.menus import Actions, action_button
 from .actions.open import OpenActions
@@ -132,7 +132,9 @@ class MainWindow(QMainWindow):
     def show_error(self, attempt: str, error: BaseException) -> None:
         text, details = f"{attempt}.\n\n{getattr(error, 'problem', error)}", ""
         if not isinstance(error, BadInput | CommandFailed):
-            text, details = f"{text}\n\nThis is kept in {log_error(error)}", "".join(traceback.format_exception(error))
+            LOG.error(attempt, exc_info=error)
+            text += f"\n\nThis is kept in {error_log_file()}"
+            details = "".join(traceback.format_exception(error))
         self.notice.clear()
         message_box(self.presenting.front_window, attempt, text, details).open()
 
@@ -190,7 +192,7 @@ class MainWindow(QMainWindow):
         if self.presenting.front_window.findChild(QMessageBox) is None:  # or one in painting would open a box a frame
             self.show_error("Reins ran into an error of its own", error)
         else:
-            log_error(error)
+            LOG.error("Reins ran into an error of its own", exc_info=error)
 
     def _show_notice(self, text: str) -> None:
         self.notice.setText(text)

@@ -14,6 +14,7 @@ from ..process.spawn import start_detached
 from ..protocol.job import Job
 from ..runs.listing import RunLister, listed
 from ..supervisor.queue_state import cancel, fail_to_start, is_queued, take_from_the_queue
+from ..util.error_log import logging_errors
 from ..util.home import home
 from .capacity import has_room, is_under_way
 from .plan import Member
@@ -45,7 +46,7 @@ def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.E
                         started.append(member)
                         break
         except BadInput as problem:
-            with suppress(BadInput):
+            with logging_errors("A queued run could not be marked as failed", BadInput):
                 fail_to_start(member.folder, str(problem))
         if stop.is_set():
             cancel(member.folder)

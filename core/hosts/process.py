@@ -61,7 +61,9 @@ class ProcessHost:
             relay = SupervisorEnd(pipes, link, kill)
             outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
             readers = [
-                threading.Thread(target=self._take_output, args=each, daemon=True) for each in outputs if each[0]
+                threading.Thread(target=self._take_output, args=each, name="reins-output", daemon=True)
+                for each in outputs
+                if each[0]
             ]
             for reader in readers:
                 reader.start()

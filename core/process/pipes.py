@@ -29,14 +29,12 @@ class Pipes:
         self._reading, self._writing = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
 
     @classmethod
-    def inherited(cls) -> "Pipes":
-        """In a process that `spawn` has started."""
-        numbers = [int(each) for each in sys.argv[2:4]]
-        del sys.argv[1:]  # a user's environment may parse them
+    def inherited(cls, *numbers: int) -> "Pipes":
+        """Open the descriptors, or on Windows the handles, that `spawn` has passed to this process."""
         if sys.platform == "win32":
             import msvcrt
 
-            numbers = [msvcrt.open_osfhandle(each, 0) for each in numbers]
+            numbers = tuple(msvcrt.open_osfhandle(each, 0) for each in numbers)
         return cls(*numbers)
 
     def send(self, message: object) -> bool:

@@ -13,6 +13,7 @@ import psutil
 from ..config.run_config import RunConfig
 from ..errors import BadInput, BadSetting
 from ..protocol.job import Job
+from ..util.home import error_log_file
 from .interpreter import base_of_venv, variables_of
 from .pipes import Pipes
 
@@ -38,12 +39,8 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
     try:
         streams = {"stdin": subprocess.DEVNULL} | streams
         numbers, options = _passing(theirs, shares_console=streams["stdin"] is None)
-        command = [
-            _real_python(Path(python or sys.executable), variables),
-            str(_LAUNCHER),
-            entry_point,
-            *map(str, numbers),
-        ]
+        command = [_real_python(Path(python or sys.executable), variables), str(_LAUNCHER), entry_point]
+        command += map(str, [*numbers, error_log_file()])
         return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
     except OSError as error:
         raise BadSetting("python", f"{python or sys.executable} cannot be run: {error.strerror}") from None

@@ -19,6 +19,8 @@ from ..protocol.commands import Resume
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.lock import TRAINER, run_lock
+from ..util.error_log import start_error_log
+from ..util.home import error_log_file
 from .script_run import ScriptRun
 
 _LOOK_SECONDS = 0.2
@@ -32,6 +34,7 @@ class CallbackRun:
         self._cleanup, self._link = ExitStack(), Link()
         self._over, self._ending = threading.Event(), threading.RLock()
         self.was_stopped = False
+        start_error_log(error_log_file)
         with ExitStack() as cleanup:
             cleanup.enter_context(run_lock(job.folder, TRAINER))
             supervisor, pipes = spawn(SUPERVISOR_MAIN, None, stdout=subprocess.DEVNULL)

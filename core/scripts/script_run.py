@@ -29,6 +29,7 @@ from ..training.live_settings import SCHEDULES
 from ..training.state import TrainingState
 from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.builder import why_a_worker_died
+from ..util.error_log import logging_errors
 from .infer_config import config_of
 
 _SECONDS_BETWEEN_FINALS = 5.0
@@ -124,7 +125,7 @@ class ScriptRun:
             if isinstance(error, EOFError | ConnectionError) and isinstance(
                 workers := model.env.unwrapped, SubprocVecEnv
             ):
-                with suppress(Exception):
+                with logging_errors("The death of a worker could not be explained", Exception):
                     if any(not each.is_alive() for each in workers.processes) or isinstance(error, EOFError):
                         self._link.emit(
                             replace(why_a_worker_died(workers, self._diagnostics_dir), step=engine.state.steps)

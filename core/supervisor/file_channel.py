@@ -23,6 +23,7 @@ from ..runs.liveness import read_status
 from ..runs.record import read_run
 from ..runs.status import State, Status
 from ..util.atomic import write_atomically
+from ..util.error_log import logging_errors
 from .queue_state import cancel
 
 _POLL_SECONDS = 0.02
@@ -65,7 +66,7 @@ class CommandFiles:
             self._request_ids.remove(answer.request_id)
             stored = asdict(answer)
             stored["ticket"] = stored.pop("request_id")  # its name in the file
-            with suppress(OSError):
+            with logging_errors("A reply could not be written", OSError):
                 _drop(self._path / f"{answer.request_id}.answer", stored)
 
 

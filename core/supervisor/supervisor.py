@@ -10,7 +10,6 @@ import statistics
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from dataclasses import fields, replace
 
 import numpy as np
@@ -43,6 +42,7 @@ from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
 from ..runs.status import Phase, State, Status, guest_warning, load_status
+from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
 from .notifications import Alerter
@@ -135,7 +135,7 @@ class Supervisor:
         self._channel.close()
         self._alerter.wait()
         if self._gather(is_last=True).log:
-            with suppress(OSError):
+            with logging_errors("The end of a run's log could not be written", OSError):
                 self._run_writer.write_the_rest()
         self._run_writer.give_up_the_reserve()
         return self._status
@@ -207,13 +207,13 @@ class Supervisor:
 
     def _tell_afresh(self, update: RunUpdate) -> None:
         """A resume has hidden what lay beyond its checkpoint."""
-        with suppress(BadInput, OSError):
+        with logging_errors("A resumed run could not be read", BadInput, OSError):
             update.record, update.points, update.marks = read_run(self._folder), {}, []
 
     def _welcome_newcomers(self) -> None:
         """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
         record = None
-        with suppress(BadInput, OSError):
+        with logging_errors("A run could not be read for a new client", BadInput, OSError):
             record = read_run(self._folder)
         while self._newcomers:
             listener = self._newcomers.popleft()
@@ -301,7 +301,7 @@ class Supervisor:
         except OSError as error:
             self._run_writer.give_up_the_reserve()
             if self._outcome:
-                with suppress(OSError):
+                with logging_errors("A run's last status could not be written", OSError):
                     self._run_writer.write(self._status)
             elif not self._link.progress.paused:
                 self._link.emit(catalogue.disk(self._status.steps, error))

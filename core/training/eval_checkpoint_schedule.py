@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -14,6 +13,7 @@ from ..runs import marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.status import Phase
+from ..util.error_log import logging_errors
 from ..util.formatting import counted, format_value
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent, second_env
@@ -141,7 +141,7 @@ class EvalCheckpointSchedule:
     def rescue(self, *, only_if_learned: bool = False) -> bool:
         """After trouble: keeps the model, unless its weights are what went wrong, or saving itself is."""
         state = self._trainer.state
-        with suppress(Exception):
+        with logging_errors("The emergency save failed", Exception):
             known = {each.weights for each in list_checkpoints(self._folder)}
             if not (self._trainer.monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
                 self._write(RESCUE, state.steps)

@@ -1,6 +1,8 @@
 """The folder for a person's runs and preferences."""
 
 import os
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -9,3 +11,12 @@ from platformdirs import user_data_path
 def home() -> Path:
     chosen = os.environ.get("REINS_HOME")
     return Path(chosen).expanduser().resolve() if chosen else user_data_path("reins", appauthor=False)
+
+
+def error_log_file() -> Path:
+    """Return the path of `reins.log`, or of a temporary file if the home folder cannot be written."""
+    with suppress(OSError, RuntimeError):
+        home().mkdir(parents=True, exist_ok=True)
+        if os.access(home(), os.W_OK):
+            return home() / "reins.log"
+    return Path(tempfile.gettempdir(), f"reins-{os.getpid()}.log")

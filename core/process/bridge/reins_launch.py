@@ -8,5 +8,9 @@ if __name__ == "__main__":
     if (here := str(Path(__file__).parent)) not in sys.path:
         sys.path.insert(0, here)
     from sb3_reins.core.process.pipes import Pipes
+    from sb3_reins.core.util.error_log import start_error_log
 
-    pkgutil.resolve_name(sys.argv[1])(Pipes.inherited())
+    entry_point, reading, writing, error_log = sys.argv[1:]
+    del sys.argv[1:]  # a user's environment may parse them
+    start_error_log(lambda: Path(error_log))
+    pkgutil.resolve_name(entry_point)(Pipes.inherited(int(reading), int(writing)))

@@ -3,7 +3,6 @@
 import io
 import numbers
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from ...config.run_config import RunConfig
 from ...protocol.link import Link, Scalars
 from ...runs import metrics
+from ...util.error_log import logging_errors
 
 Exclusions = dict[str, tuple[str, ...]]
 
@@ -90,7 +90,7 @@ class MetricsKVWriter(KVWriter):
             self._report_update()
         finally:
             if self._events:
-                with suppress(OSError):
+                with logging_errors("The TensorBoard file could not be closed", OSError):
                     self._events.close()
 
     def _report_update(self) -> None:

@@ -1,0 +1,60 @@
+"""The log of Reins' own errors, `reins.log`. It needs only the standard library, so every process can write it."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from ..version import __version__
+
+LOG = logging.getLogger("sb3_reins")
+LOG.propagate = False  # in a user's process, the root logger is theirs
+
+_LARGEST_LOG = 2_000_000
+_FORMAT = logging.Formatter(f"\n%(asctime)s  Reins {__version__} on {sys.platform}, process %(process)d: %(message)s")
+
+
+class _SharedFile(logging.Handler):
+    """This opens the file for each record, since several processes write to it and any of them may rotate it."""
+
+    def __init__(self, find_path: Callable[[], Path]) -> None:
+        super().__init__()
+        self._find_path = find_path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            file = RotatingFileHandler(self._find_path(), "a", _LARGEST_LOG, 1, "utf-8", errors="replace")
+            with closing(file):
+                file.setFormatter(_FORMAT)
+                file.emit(record)
+
+
+def start_error_log(find_path: Callable[[], Path]) -> None:
+    """Send `LOG` to the file, and with it any exception that ends one of Reins' threads."""
+    LOG.handlers = [_SharedFile(find_path)]
+    _hook_threads()
+
+
+@contextmanager
+def logging_errors(what_failed: str, *kinds: type[BaseException]) -> Iterator[None]:
+    """Pass over these exceptions as `contextlib.suppress` does, but log them."""
+    try:
+        yield
+    except kinds:
+        LOG.exception(what_failed)
+
+
+@cache
+def _hook_threads() -> None:
+    earlier_hook = threading.excepthook
+
+    def hook(failure: threading.ExceptHookArgs) -> None:
+        if failure.thread and failure.thread.name.startswith("reins-"):
+            LOG.error("The thread %s has died", failure.thread.name, exc_info=failure.exc_value)
+        earlier_hook(failure)
+
+    threading.excepthook = hook
