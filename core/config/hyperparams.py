@@ -20,6 +20,8 @@ from .parsers import (
 )
 from .references import named_list
 
+SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+"""The hyperparameters that SB3 takes as a function of the progress that remains."""
 HER = "HerReplayBuffer"
 HER_KWARGS = ("n_sampled_goal", "goal_selection_strategy", "copy_info_dict")
 

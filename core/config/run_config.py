@@ -52,6 +52,7 @@ SETTINGS = {
         Setting(
             "threads", "auto", or_auto(count(1, 1024)), "Torch's CPU threads. auto takes 1, or up to 4 for images."
         ),
+        Setting("speedups", True, flag, "Faster updates with the same weights, by torch's private parts.", _FLAGS),
         Setting(
             "vec_env", "dummy", choice(*_VEC_ENVS), "subproc gives each environment a process of its own.", _VEC_ENVS
         ),
@@ -144,6 +145,7 @@ class RunConfig:
     seed: int
     device: str
     threads: int | str
+    speedups: bool
     vec_env: str
     python: str | None
     workdir: str

@@ -7,7 +7,8 @@ import os
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
@@ -56,20 +57,27 @@ def import_source(source: str) -> ModuleType:
 def _guard_learn() -> None:
     """Reading a file's text does not find every way to `learn()`, and what follows that may overwrite a model."""
 
-    def guard() -> None:
-        algorithm = importlib.import_module("stable_baselines3.common.base_class").BaseAlgorithm
-        set_up = algorithm._setup_learn
+    @contextmanager
+    def refuse_during_import(_model: Any) -> Iterator[None]:
+        if threading.get_ident() in _importing:
+            top = next(each for each in reversed(traceback.extract_stack()) if each.name == "<module>")
+            raise _StartsTraining(Path(top.filename), top.lineno or 0)
+        yield
 
-        @wraps(set_up)
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() in _importing:
-                top = next(each for each in reversed(traceback.extract_stack()) if each.name == "<module>")
-                raise _StartsTraining(Path(top.filename), top.lineno or 0)
-            return set_up(*args, **kwargs)
+    when_imported("stable_baselines3", lambda: wrap_setup_learn(refuse_during_import))
 
-        algorithm._setup_learn = guarded
 
-    when_imported("stable_baselines3", guard)
+def wrap_setup_learn(around: Callable[[Any], AbstractContextManager[None]]) -> None:
+    """Run SB3's `BaseAlgorithm._setup_learn` inside `around(model)`. Every `learn()` calls it before any callback."""
+    algorithm = importlib.import_module("stable_baselines3.common.base_class").BaseAlgorithm
+    setup_learn = algorithm._setup_learn
+
+    @wraps(setup_learn)
+    def wrapped(model: Any, *args: Any, **kwargs: Any) -> Any:
+        with around(model):
+            return setup_learn(model, *args, **kwargs)
+
+    algorithm._setup_learn = wrapped
 
 
 def import_named(key: str, name: str) -> Any:

@@ -33,7 +33,7 @@ NOTEBOOK = "(notebook)"
 """Stands for the script where there is no file."""
 
 _NO_FOLDER = RunFolder(Path())
-FOR_SCRIPTS = ("python", "workdir", "eval.", "checkpoint.", "watch.", "simulator.", "teach.")
+FOR_SCRIPTS = ("python", "workdir", "speedups", "eval.", "checkpoint.", "watch.", "simulator.", "teach.")
 
 
 def suits_a_thread(config: RunConfig) -> bool:

@@ -16,7 +16,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from ..config.algorithms import RUN_HYPERPARAMS
-from ..config.hyperparams import NORMALIZE_KEYS
+from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
 from ..config.policy_kwargs import CLASSES
 from ..config.run_config import HYPERPARAM, RunConfig, Settings
 from ..envs.compatibility import fit_config
@@ -28,7 +28,6 @@ from ..runs.folder import RunFolder
 from ..training.builder import algorithm_class, build_model, wrap_vec_env
 from ..training.checkpoint.restore import COUNTERS, put_weights
 from ..training.checkpoint.save import ResumeState, save_checkpoint
-from ..training.live_settings import SCHEDULES
 from ..training.rng import capture_random_state
 from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.wrapper import ReinsWrapper

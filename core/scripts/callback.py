@@ -52,7 +52,8 @@ class ReinsCallback(BaseCallback):
         own, self._overrides = split_for_a_script(flatten({**(settings or {}), **sections}))
         script = getattr(sys.modules["__main__"], "__file__", None)
         where = script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
-        self._config = located(parse_config(where | {"python": sys.executable} | own))
+        # One speed-up replaces a function of torch's for the whole process, which here is the user's.
+        self._config = located(parse_config(where | {"python": sys.executable, "speedups": False} | own))
         self._run: _Run | None = None
         self._guest: CallbackRun | None = None
 

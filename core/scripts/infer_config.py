@@ -10,7 +10,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 from ..config.algorithms import ALGORITHMS, Algorithm
-from ..config.hyperparams import NORMALIZE_KEYS
+from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
 from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.layers import stacks_of, vec_layers
@@ -62,7 +62,7 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
         "frame_stack": stacks[0] if stacks else None,
         "stats_window_size": model._stats_window_size,
     }
-    for key in ("learning_rate", "clip_range", "clip_range_vf"):
+    for key in SCHEDULES:
         values |= {key: _schedule(values[key])} if callable(values.get(key)) else {}
     if isinstance(model, OffPolicyAlgorithm):
         frequency: Any = model.train_freq

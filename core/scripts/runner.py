@@ -5,14 +5,15 @@ import os
 import runpy
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..envs.importing import wrap_setup_learn
 from ..envs.legacy_gym.patches import offer_old_gym
 from ..protocol.job import Job
 from ..protocol.link import Link
@@ -74,7 +75,6 @@ def _print_traceback(error: BaseException, script: str) -> None:
 
 def _listen(job: Job, link: Link, diagnostics_dir: Path) -> None:
     from stable_baselines3.common import evaluation
-    from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.callbacks import BaseCallback
 
     from .script_run import ScriptRun, can_follow
@@ -104,18 +104,16 @@ def _listen(job: Job, link: Link, diagnostics_dir: Path) -> None:
         if callback is root[0] and script_run.model:
             script_run.learn_ended()
 
-    set_up = BaseAlgorithm._setup_learn
-
-    @wraps(set_up)
-    def set_up_watched(model: Any, *args: Any, **kwargs: Any) -> Any:
-        """The first `reset()` happens here, before any callback is told."""
+    @contextmanager
+    def around_setup(model: Any) -> Iterator[None]:
+        """Watch the first `reset()`, which comes before any callback is told."""
         refuse_after_stop()
         if not can_follow(model):
             link.notify(f"Reins cannot follow {type(model).__name__}, which is neither on-policy nor off-policy")
         with nullcontext() if script_run.model else link.progress.in_phase(Phase.COLLECTING):
-            return set_up(model, *args, **kwargs)
+            yield
 
-    BaseAlgorithm._setup_learn = set_up_watched  # type: ignore[method-assign,assignment]
+    wrap_setup_learn(around_setup)
     _after(BaseCallback, "on_training_start", on_start)
     _after(BaseCallback, "on_training_end", on_end)
     evaluation.evaluate_policy = _noting(evaluation.evaluate_policy, script_run)

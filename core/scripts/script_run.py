@@ -12,6 +12,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from ..config.changes import LIVE_KEYS, why_no_evaluation
+from ..config.hyperparams import SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
 from ..doctor.config_checks import review
 from ..envs.description import EnvDescription
@@ -25,7 +26,7 @@ from ..runs.status import Phase, State
 from ..training.checkpoint.restore import announce_resume, load_weights, read_snapshot, restore
 from ..training.engine import Engine
 from ..training.hooks import Interrupt
-from ..training.live_settings import SCHEDULES
+from ..training.live_settings import change_settings
 from ..training.state import TrainingState
 from ..training.vec_env.access import EnvAccess
 from ..training.vec_env.builder import why_a_worker_died
@@ -62,7 +63,7 @@ class ScriptRun:
         """Between two calls, nothing else looks for commands."""
         if self.engine and not self.model:
             self.engine.requests.read()
-            self.engine.stopped |= bool(self.engine.requests.stop_deadline)
+            self.engine.command_loop.stopped |= bool(self.engine.requests.stop_deadline)
         return bool(self.engine and self.engine.stopped)
 
     def learn_starts(self, model: Any, total: int) -> None:
@@ -119,7 +120,7 @@ class ScriptRun:
         """The script may still catch the error and go on."""
         engine, model = self.engine, self.model
         if engine and model and isinstance(error, KeyboardInterrupt):
-            engine.env_problem = "it was interrupted"
+            engine.state.env_problem = "it was interrupted"
             self._save_final(engine)
         elif engine and model:
             if isinstance(error, EOFError | ConnectionError) and isinstance(
@@ -183,7 +184,7 @@ class ScriptRun:
         else:
             self._link.notify(f"The script trains {type(self.model).__name__} on {config.env} ({self.model.device})")
         if settings:
-            engine.change(settings)
+            change_settings(engine.state, self._link, settings)
         for finding in review(engine.state.config, description, None):
             self._link.emit(finding)
 
@@ -233,7 +234,7 @@ class ScriptRun:
         if self.model:
             self._calls.append((self._model_number, self.model.num_timesteps))
         if self.engine:
-            self.engine.env_problem = "the script had it"
+            self.engine.state.env_problem = "the script had it"
         self.model, self._link.progress.phase = None, Phase.SCRIPT
 
 

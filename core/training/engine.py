@@ -1,8 +1,8 @@
-"""Follows a model's own `learn()`: what is due at each of the points where it is safe to step in."""
+"""The engine, which follows a model's own `learn()` and does what is due at each of its safe points."""
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,64 +10,58 @@ import numpy as np
 import torch
 
 from ..config.budget import is_episodic
-from ..config.changes import changed_live, describe_changes, why_no_evaluation
-from ..config.run_config import Settings
-from ..doctor.config_checks import exploration_finding
 from ..doctor.exceptions import FindingError
 from ..doctor.step_checks import row_of
-from ..errors import CommandFailed
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..protocol.link import Link
-from ..runs import marks
 from ..runs.folder import RunFolder
 from ..runs.status import Pace, Phase
-from .checkpoint.save import ResumeState
 from .command_loop import CommandLoop
 from .eval_checkpoint_schedule import EvalCheckpointSchedule
 from .hooks import Abandon, Interrupt, instrumented
 from .imitation.learner import ImitationLearner
-from .live_settings import apply_live_settings, run_down_finding
 from .monitoring.frame_capture import FrameCapture
 from .monitoring.logger import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
 from .monitoring.step_monitor import StepMonitor
 from .requests import Requests
-from .rng import capture_random_state
+from .speedups import speed_up
 from .state import TrainingState
-from .takeover.actions import checked_action
 from .takeover.controller import TakeoverController
 
-_PATIENCE_WITH_A_CALLBACK = 10
+_CALLBACK_EPISODE_FACTOR = 10
+"""A callback's evaluation episode is given up at this many times the longest episode known."""
 _LONGER_THAN_ANY_EPISODE = 3
 
 
 class Engine:
-    """It is `hooks.Hooks`, and ties the other parts together. One engine serves every `learn()` of a run.
+    """This runs commands, evaluations and checkpoints at the safe points of SB3's `learn()`.
 
-    `counters` are those of the checkpoint that the model was restored from.
+    It implements `hooks.Hooks`, and one engine serves every `learn()` of a run. It builds its parts in order, and each
+    gets only parts that came before it. `counters` are those of the checkpoint that the model was restored from.
     """
 
     def __init__(self, state: TrainingState, folder: RunFolder, link: Link, counters: dict[str, Any]) -> None:
-        self.state, self._folder, self._link = state, folder, link
+        self.state = state
+        self._link = link
         self._progress = link.progress
-        self.requests = Requests(link, self)
-        self.command_loop = CommandLoop(self, link)
-        self.frame_capture = FrameCapture(link)
         self.metrics_writer = MetricsKVWriter(link, folder.path, state.config, state.steps)
-        self._policy_sender = PolicySender(link)
-        self._meet_environments(counters)
-        self.schedule = EvalCheckpointSchedule(
-            self,
-            folder,
-            link,
-            self.metrics_writer,
-            self.command_loop.process_requests,
-            self.command_loop.write_or_pause,
+        self.frame_capture = FrameCapture(state, link)
+        self.monitor = StepMonitor(state, link, self.metrics_writer)
+        self._learner = ImitationLearner(state, folder, link, self.metrics_writer)
+        self.requests = Requests(state, link, self._learner.demonstrations_changed)
+        self.policy_sender = PolicySender(state, link, self.requests)
+        self._takeover = TakeoverController(
+            state, folder, link, self.requests, self.monitor, self.frame_capture, self._learner.demonstrations_changed
         )
-        self.stopped = False
-        self.env_problem: str | None = None
-        """Why the environments' state is not worth saving, once that is so."""
+        self.schedule = EvalCheckpointSchedule(
+            state, folder, link, self.requests, self.monitor, self.metrics_writer, self._counters
+        )
+        self.command_loop = CommandLoop(
+            state, link, self.requests, self.schedule, self._takeover, self.frame_capture, self.policy_sender
+        )
+        self.monitor.episode_listeners += [self._learner.episode_ended, self._takeover.episode_ended]
         self.script_position: dict[str, Any] = {}
         """Saved with each checkpoint, for a script to find its place again."""
         self.on_failure: Callable[[BaseException], None] = lambda _: None
@@ -77,63 +71,54 @@ class Engine:
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
-        self._publish_steps()
+        self._start_model(counters)
+        state.publish_steps(self._progress)
         link.rescue = self._rescue_from_outside
 
+    @property
+    def stopped(self) -> bool:
+        return self.command_loop.stopped
+
     def turn_to(self, state: TrainingState) -> None:
-        """A script's next `learn()`."""
+        """Go on with a script's next `learn()`, which may have another model or other environments."""
         is_same = state.model is self.state.model and state.model.env is self.monitor.env
-        self.state, self.env_problem = state, None
-        if is_same:
-            self.monitor.state = self.takeover_controller.learner.state = state
-            self.frame_capture.envs = state.envs
-        else:
-            self._meet_environments({})
-        self._publish_steps()
+        vars(self.state).update(vars(state), point=self.state.point)  # in place, since every part holds this object
+        if not is_same:
+            self._start_model({})
+        self.state.publish_steps(self._progress)
 
     @contextmanager
     def following(self, *, open_ended: bool) -> Iterator[None]:
+        """Put the hooks and the speed-ups on the model for one `learn()`. For `open_ended`, see `instrumented`."""
         state = self.state
         self.metrics_writer.offset = state.offset
         lender = state.envs.local[0] if state.config.simulator.single_instance else None
         if lender:
             lender.between_episodes = self.command_loop.between_episodes
         try:
-            with instrumented(state.model, self, open_ended=open_ended):
+            with (
+                speed_up(state.model, state.config) as around_update,
+                instrumented(state.model, self, around_update, open_ended=open_ended),
+            ):
                 yield
         finally:
             if lender:
                 lender.between_episodes = None
 
-    def adopt(self, settings: Settings, keys_given: Collection[str]) -> None:
-        """Takes over new values of the live settings."""
-        state = self.state
-        state.config = apply_live_settings(
-            state.model, state.config, state.config.changed(settings), keys_given, state.offset
-        )
-        self._publish_steps()
-        self._link.emit(state.config)
-        self._link.emit(run_down_finding(state))
-        self._link.emit(exploration_finding(state.config))
-
     def after_learning(self) -> None:
-        """A script's `learn()` has come to its own end, without a last look at what is due."""
+        """Do what is due once a script's `learn()` has returned, since no further rollout will."""
         if not self.stopped:
-            self.command_loop.between_rollouts = self.state.is_spent
-            self.schedule.reach_boundary(last=False)
+            self.state.point.between_rollouts = self.state.is_spent
+            self.schedule.reach_boundary(self.command_loop.process_requests, last=False)
             self.command_loop.process_requests()
 
     def report(self, error: BaseException) -> Finding:
-        """Tells of an error that has ended `learn()`, and then keeps what can be kept."""
+        """Tell of an error that has ended `learn()`, and then save what can be saved."""
         finding = self.monitor.explain(error)
         self._link.emit(finding, urgent=True)
-        self.env_problem = "it had raised an exception"
+        self.state.env_problem = "it had raised an exception"
         self.schedule.rescue(only_if_learned=finding.code == Code.CRASHED)
         return finding
-
-    def share_policy(self, *, now: bool = False) -> None:
-        if self.requests.wants_policy:
-            self._policy_sender.send(self.state.model, self.state.steps, now=now)
 
     def close(self) -> None:
         self._link.rescue = lambda: False
@@ -142,51 +127,51 @@ class Engine:
     def before_rollout(self) -> None:
         if self.stopped:
             raise Interrupt
-        self.command_loop.between_rollouts = True
+        process_requests = self.command_loop.process_requests
+        self.state.point.between_rollouts = True
         self._progress.phase = self._collecting_phase()
-        self.takeover_controller.learner.teach(self.command_loop.process_requests, self._weights_changing)
-        self.share_policy()
-        self.schedule.reach_boundary(last=self.state.is_spent)
-        self.command_loop.process_requests()
+        self._learner.teach(process_requests, self._weights_changing)
+        self.policy_sender.send()
+        self.schedule.reach_boundary(process_requests, last=self.state.is_spent)
+        process_requests()
         if self.state.is_spent:
             raise Interrupt
-        self.command_loop.between_rollouts = False
+        self.state.point.between_rollouts = False
 
     def before_action(self) -> None:
-        state, step_checks = self.state, self.monitor.step_checks
+        state = self.state
         if state.is_spent and is_episodic(state.config):
+            checks = self.monitor.step_checks
             overrun = state.steps - state.config.steps
-            if step_checks.seems_endless or overrun > _LONGER_THAN_ANY_EPISODE * (
-                step_checks.longest_episode or math.inf
-            ):
-                self.schedule.reach_boundary(last=True)
+            if checks.seems_endless or overrun > _LONGER_THAN_ANY_EPISODE * (checks.longest_episode or math.inf):
+                self.schedule.reach_boundary(self.command_loop.process_requests, last=True)
                 raise Interrupt  # the budget ends the run, since the episode will not
         self.command_loop.process_requests(paced=True)
         self._progress.phase = self._collecting_phase()
 
     def after_step(self, step: dict[str, Any]) -> None:
         was_finite = self.monitor.step_checks.non_finite is None
-        self._predictions, self._progress.phase = (), self._collecting_phase()
+        self._predictions = ()
+        self._progress.phase = self._collecting_phase()
         self._count_step()
-        self.takeover_controller.pacer.count_step(self.requests.pace)
         sample = self.monitor.agent_stepped(step)
-        self.takeover_controller.learner.agent_stepped(float(sample.rewards[0]))
+        self._learner.agent_stepped(float(sample.rewards[0]))
         if was_finite and self.monitor.step_checks.non_finite:
             with self.command_loop.stepping():
-                self.schedule.rescue()  # before the weights are spoilt too
+                self.schedule.rescue()  # before the weights are non-finite too
         if self.frame_capture.tracing:
             self.frame_capture.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):
-            self.takeover_controller.note_policy_output(row_of(step["new_obs"], 0))
+            self._takeover.note_policy_output(row_of(step["new_obs"], 0))
             self.frame_capture.capture()
         if (score := self.metrics_writer.dumped_score) is not None:
             self.metrics_writer.dumped_score = None
             with self.command_loop.stepping():
                 self.schedule.note_score(self.state.steps, float(score))
         if self.state.config.algorithm.on_policy:
-            self.command_loop.unstored = step
+            self.state.point.unstored = step
             self.command_loop.process_requests(paced=True)
-            self.command_loop.unstored = None
+            self.state.point.unstored = None
 
     def before_update(self) -> None:
         if self.state.steps < self._refill_until:
@@ -196,7 +181,7 @@ class Engine:
 
     def before_minibatch(self) -> None:
         self.command_loop.process_requests()
-        self.takeover_controller.learner.count_minibatch()
+        self._learner.count_minibatch()
         self._weights_changing()
 
     def after_update(self) -> None:
@@ -207,17 +192,19 @@ class Engine:
             self._link.emit(finding)
 
     def during_callback(self, episode_starts: Any) -> None:
-        """A script's own evaluation is cut only far beyond any episode known, since its results are to stay."""
+        """Follow a script's own evaluation, and cut it only far beyond any episode known, so that its results stay."""
+        state = self.state
+        checks = self.monitor.step_checks
         starts = zip(np.asarray(episode_starts).flat, itertools.cycle(self._predictions or [0]))
         self._predictions = [1 if is_start else count + 1 for is_start, count in starts]
         length = max(self._predictions, default=0)
-        self._progress.phase, state, step_checks = Phase.EVALUATING, self.state, self.monitor.step_checks
+        self._progress.phase = Phase.EVALUATING
         time_limit = state.description and state.description.time_limit
-        longest = max(state.config.eval.max_steps, 2 * step_checks.longest_episode, time_limit or 0)
-        if episode_starts is not None or step_checks.seems_endless:
+        longest = max(state.config.eval.max_steps, 2 * checks.longest_episode, time_limit or 0)
+        if episode_starts is not None or checks.seems_endless:
             if length == longest + 1:
-                self._link.emit(catalogue.endless_evaluation(state.steps, longest, _PATIENCE_WITH_A_CALLBACK * longest))
-            if length > _PATIENCE_WITH_A_CALLBACK * longest:
+                self._link.emit(catalogue.endless_evaluation(state.steps, longest, _CALLBACK_EPISODE_FACTOR * longest))
+            if length > _CALLBACK_EPISODE_FACTOR * longest:
                 self._link.emit(catalogue.eval_capped(state.steps, 1, length - 1))
                 raise Abandon
         with self.command_loop.stepping():
@@ -226,98 +213,44 @@ class Engine:
     def failed(self, error: BaseException) -> None:
         self.on_failure(error)
 
-    def resume_state(self) -> ResumeState:
-        timer = self.takeover_controller.timer
-        problem = "a person was driving it" if timer and timer.takeover.steps else None
-        problem = "it was saved in the middle of a step" if self.command_loop.mid_step else problem
-        counters = {
+    def _counters(self) -> dict[str, Any]:
+        """Return what a checkpoint keeps of the engine. Stored checkpoints have these keys, so they never change."""
+        return {
             "person_steps": self._progress.person_steps,
             "agreed_steps": self._progress.agreed_steps,
-            "teaching": self.takeover_controller.learner.saved_state(),
+            "teaching": self._learner.saved_state(),
             "episode_touched": self.monitor.episode_touched,
             "refill_until": self._refill_until,
             **self.script_position,
         }
-        random_state = self.schedule.evaluator.training_random_state or capture_random_state()
-        return ResumeState(
-            self.command_loop.between_rollouts,
-            self.env_problem or problem,
-            self.command_loop.unstored,
-            random_state,
-            counters,
-        )
 
-    def stop_here(self) -> None:
-        self.stopped = True
-        self.env_problem = self.env_problem or self.resume_state().env_problem
-        raise Interrupt
-
-    def change(self, settings: Settings) -> None:
-        before, after = self.state.config, changed_live(self.state.config, settings)
-        if after.eval.every and not before.eval.every:
-            self.check_evaluation()
-        self.adopt(settings, settings)
-        if changes := describe_changes(before, after, settings):
-            self._link.mark(marks.CHANGE, changes)
-            self._link.notify(f"Changed at step {self.state.steps:,}: {changes}")
-
-    def check_action(self, action: Any) -> Any:
-        return checked_action(action, self.state.model.env, masked=self.state.config.algorithm.uses_masks)
-
-    def check_takeover(self) -> None:
-        self.takeover_controller.check_takeover()
-
-    def check_evaluation(self) -> None:
-        if problem := why_no_evaluation(self.state.config):
-            raise CommandFailed(problem)
-
-    def reconsider(self) -> None:
-        self.takeover_controller.learner.demonstrations_changed()
+    def _start_model(self, counters: dict[str, Any]) -> None:
+        self._progress.device = str(self.state.model.device)
+        self._progress.threads = torch.get_num_threads()
+        self.monitor.start_model(episode_touched=bool(counters.get("episode_touched")))
+        self.frame_capture.start_model()
+        self._learner.start_model(counters.get("teaching", {}))
+        self._takeover.start_model()
 
     def _weights_changing(self) -> None:
         self.schedule.weights_changing()
-        self._policy_sender.policy_changed()
-
-    def _meet_environments(self, counters: dict[str, Any]) -> None:
-        is_touched = bool(counters.get("episode_touched"))
-        self.monitor = StepMonitor(self.state, self._link, self.metrics_writer, episode_touched=is_touched)
-        self.frame_capture.point_at(self.state.envs)
-        self._progress.device, self._progress.threads = str(self.state.model.device), torch.get_num_threads()
-        learner = ImitationLearner(
-            self.state, self._folder, self._link, self.metrics_writer, counters.get("teaching", {})
-        )
-        self.takeover_controller = TakeoverController(
-            self.monitor,
-            learner,
-            self._link,
-            self.requests,
-            self.frame_capture,
-            self._folder,
-            self._count_step,
-            self.command_loop.write_or_pause,
-        )
+        self.policy_sender.policy_changed()
 
     def _rescue_from_outside(self) -> bool:
         if not self.command_loop.freeze() and self._progress.phase is Phase.SAVING:
             return False
-        self.env_problem = "it was ended by force"
+        self.state.env_problem = "it was ended by force"
         return self.schedule.rescue()
 
     def _count_step(self) -> None:
         self._progress.steps = self.state.steps
-        if (
-            self.takeover_controller.timer or self._progress.steps >= self.state.config.steps
-        ):  # nothing else moves the end
-            self._publish_steps()
+        if self.state.is_spent:  # before that, the agent's steps do not move the end
+            self.state.publish_steps(self._progress)
         self.requests.count_step()
+        self._takeover.pacer.count_step(self.requests.pace)
         self.frame_capture.scene_changed()
-
-    def _publish_steps(self) -> None:
-        self._progress.total_steps, self._progress.steps = self.state.total_steps, self.state.steps
 
     def _collecting_phase(self) -> Phase:
         model = self.state.model
-        is_warming_up = (
-            model.num_timesteps < getattr(model, "learning_starts", 0) or self.state.steps < self._refill_until
-        )
-        return Phase.WARMING_UP if is_warming_up else Phase.COLLECTING
+        is_warming_up = model.num_timesteps < getattr(model, "learning_starts", 0)
+        return Phase.WARMING_UP if is_warming_up or self.state.steps < self._refill_until else Phase.COLLECTING

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import Any
 
 from ..doctor.exceptions import FindingError, sentence_of, traceback_of
 from ..findings import catalogue
@@ -15,22 +15,16 @@ from ..runs.folder import RunFolder
 from ..runs.status import Phase
 from ..util.error_log import logging_errors
 from ..util.formatting import counted, format_value
+from .checkpoint.full_disk import write_or_pause
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent, second_env
 from .monitoring.logger import MetricsKVWriter
 from .monitoring.step_monitor import StepMonitor
+from .requests import Requests
+from .rng import capture_random_state
 from .state import TrainingState
 
 _CAP_WHERE_NO_EPISODE_ENDS = 1000
-
-
-class Trainer(Protocol):
-    """What the milestones need of the engine."""
-
-    state: TrainingState
-    monitor: StepMonitor
-
-    def resume_state(self) -> ResumeState: ...
 
 
 def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
@@ -38,24 +32,31 @@ def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
 
 
 class EvalCheckpointSchedule:
-    """`process_requests` is called between the steps of an evaluation, and `write` does what may meet a full disk."""
+    """This evaluates and saves at the first rollout boundary after each interval, and keeps `best/` up to date.
+
+    `counters` gives what a checkpoint keeps of the engine. Each `between_steps` is called between the steps of an
+    evaluation, and may block or raise.
+    """
 
     def __init__(
         self,
-        trainer: Trainer,
+        state: TrainingState,
         folder: RunFolder,
         link: Link,
+        requests: Requests,
+        monitor: StepMonitor,
         metrics_writer: MetricsKVWriter,
-        process_requests: Callable[[], None],
-        write: Callable[[Callable[[], None]], bool],
+        counters: Callable[[], dict[str, Any]],
     ) -> None:
-        self._trainer, self._process_requests, self._write_or_pause = trainer, process_requests, write
+        self._state = state
         self._folder = folder
         self._link = link
+        self._write_or_pause = partial(write_or_pause, requests=requests, link=link)
+        self._monitor = monitor
         self._metrics_writer = metrics_writer
-        state = trainer.state
+        self._counters = counters
         if state.config.simulator.single_instance:
-            source = lambda cap: borrowed_env(trainer.state.envs.local[0], trainer.state.config, cap)  # noqa: E731
+            source = lambda cap: borrowed_env(state.envs.local[0], state.config, cap)  # noqa: E731
         else:
             source = partial(second_env, state.config, state.description.keepalive if state.description else None)
         self.evaluator = Evaluator(state.model, source, state.config)
@@ -71,8 +72,8 @@ class EvalCheckpointSchedule:
     def weights_changing(self) -> None:
         self._scored = None
 
-    def reach_boundary(self, *, last: bool) -> None:
-        state = self._trainer.state
+    def reach_boundary(self, between_steps: Callable[[], None], *, last: bool) -> None:
+        state = self._state
         config, earlier, step = state.config, self._last_boundary, state.steps
         self._last_boundary = step
         # A run shorter than the interval still gets a score and a best model.
@@ -81,13 +82,13 @@ class EvalCheckpointSchedule:
             if config.simulator.single_instance:
                 self.evaluation_due = True
             else:
-                self.evaluate()
+                self.evaluate(between_steps)
         # The one at step 0 finds out early whether this model can be saved here at all.
         if step == 0 or _passed_multiple(config.checkpoint.every, earlier, step):
             self._save(PERIODIC)
 
-    def evaluate(self, *, announce: bool = False) -> None:
-        state, monitor, cap = self._trainer.state, self._trainer.monitor, self.evaluator.cap
+    def evaluate(self, between_steps: Callable[[], None], *, announce: bool = False) -> None:
+        state, monitor, cap = self._state, self._monitor, self.evaluator.cap
         self._require_finite()
         self.evaluating, self.evaluation_due, self.evaluator.model = True, False, state.model
         is_endless = (
@@ -97,7 +98,7 @@ class EvalCheckpointSchedule:
         cap.steps = min(longest, _CAP_WHERE_NO_EPISODE_ENDS) if is_endless else longest
         try:
             with self._link.progress.in_phase(Phase.EVALUATING):
-                result = self.evaluator.evaluate(state.steps, self._process_requests)
+                result = self.evaluator.evaluate(state.steps, between_steps)
         finally:
             self.evaluating = False
         self._metrics_writer.record(result.step, result.scalars())
@@ -113,16 +114,16 @@ class EvalCheckpointSchedule:
         else:
             self._link.emit(Output(sentence + "\n", is_ours=True))
 
-    def evaluate_in_borrowed_env(self, *, announce: bool) -> None:
-        with lent(self._trainer.state.envs.local[0]):
-            self.evaluate(announce=announce)
-        self._trainer.monitor.step_stats.note_contact()
+    def evaluate_in_borrowed_env(self, between_steps: Callable[[], None], *, announce: bool) -> None:
+        with lent(self._state.envs.local[0]):
+            self.evaluate(between_steps, announce=announce)
+        self._monitor.step_stats.note_contact()
 
     def note_score(self, step: int, mean: float) -> None:
         """Of Reins' evaluation, or of a script's own."""
         self._scored = step, mean
-        is_late = step >= self._trainer.state.config.steps / 2
-        self._trainer.monitor.training_checks.evaluated(step, mean, is_late=is_late)
+        is_late = step >= self._state.config.steps / 2
+        self._monitor.training_checks.evaluated(step, mean, is_late=is_late)
         # Of equal scores the newest wins: it has had more training.
         if mean >= self._best_score:
             self._save(BEST, step)
@@ -132,7 +133,7 @@ class EvalCheckpointSchedule:
         if not self._save(MANUAL):
             return False
         self._link.mark(marks.CHECKPOINT)
-        self._link.notify(f"Checkpoint saved at step {self._trainer.state.steps:,}")
+        self._link.notify(f"Checkpoint saved at step {self._state.steps:,}")
         return True
 
     def save_final(self) -> None:
@@ -140,20 +141,20 @@ class EvalCheckpointSchedule:
 
     def rescue(self, *, only_if_learned: bool = False) -> bool:
         """After trouble: keeps the model, unless its weights are what went wrong, or saving itself is."""
-        state = self._trainer.state
+        state = self._state
         with logging_errors("The emergency save failed", Exception):
             known = {each.weights for each in list_checkpoints(self._folder)}
-            if not (self._trainer.monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
+            if not (self._monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
                 self._write(RESCUE, state.steps)
                 return True
         return False
 
     def _require_finite(self) -> None:
-        if finding := self._trainer.monitor.non_finite():
+        if finding := self._monitor.non_finite():
             raise FindingError(finding)
 
     def _save(self, kind: str, step: int | None = None) -> bool:
-        state = self._trainer.state
+        state = self._state
         try:
             self._require_finite()
             return self._write_or_pause(partial(self._write, kind, state.steps if step is None else step))
@@ -165,7 +166,12 @@ class EvalCheckpointSchedule:
             return False
 
     def _write(self, kind: str, step: int) -> None:
-        state, resume_state = self._trainer.state, self._trainer.resume_state()
+        state = self._state
+        random_state = self.evaluator.training_random_state or capture_random_state()
+        point = state.point
+        resume_state = ResumeState(
+            point.between_rollouts, state.why_envs_differ(), point.unstored, random_state, self._counters()
+        )
         score = self._scored[1] if self._scored and self._scored[0] == step else None
         with self._link.progress.in_phase(Phase.SAVING):
             save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, score)

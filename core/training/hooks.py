@@ -5,8 +5,8 @@ The model's class is swapped for a thin subclass: patched instance attributes wo
 
 import copy
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
 import torch
@@ -14,9 +14,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
-
-from .speedups.adam import FastUpdate
-from .speedups.modules import unchecked_distributions
 
 
 class Interrupt(BaseException):
@@ -79,12 +76,13 @@ class _CallbackProxy:
 
 
 @contextmanager
-def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Iterator[None]:
+def instrumented(
+    model: BaseAlgorithm, hooks: Hooks, around_update: Callable[[], AbstractContextManager[None]], *, open_ended: bool
+) -> Iterator[None]:
     """`open_ended` is for a `learn()` that has not begun: its budget can then change, so `before_rollout` ends it."""
     stock: Any = type(model)
     ended = RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
     listening: list[_CallbackProxy] = []
-    quick_update = FastUpdate(model)
 
     class Instrumented(stock):  # type: ignore[misc]
         action_noise: Any
@@ -128,9 +126,7 @@ def instrumented(model: BaseAlgorithm, hooks: Hooks, *, open_ended: bool) -> Ite
         def train(self, *args: Any, **kwargs: Any) -> None:
             try:
                 hooks.before_update()
-                # The next rollout raises what the checks would have. After a script's last update there is none.
-                is_last = self.num_timesteps >= self._total_timesteps
-                with quick_update, nullcontext() if is_last else unchecked_distributions():
+                with around_update():
                     super().train(*args, **kwargs)
                 hooks.after_update()
             except Interrupt:

@@ -6,22 +6,50 @@ from typing import Any
 import torch
 from stable_baselines3.common.noise import VectorizedActionNoise
 
+from ..config.changes import changed_live, describe_changes, why_no_evaluation
+from ..config.hyperparams import SCHEDULES
 from ..config.parsers import LINEAR_PREFIX
-from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
+from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
+from ..doctor.config_checks import exploration_finding
+from ..errors import CommandFailed
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
+from ..protocol.link import Link
+from ..runs import marks
 from .builder import action_noise
 from .compat import float_schedule, linear_schedule
 from .state import TrainingState
 
-SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
-
 _EXPLORATION = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
 
 
-def apply_live_settings(
-    model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str], offset: int
-) -> RunConfig:
+def change_settings(state: TrainingState, link: Link, settings: Settings) -> None:
+    """Check and apply a change that the user asks for during the run, and mark it on the charts."""
+    before = state.config
+    after = changed_live(before, settings)
+    if after.eval.every and not before.eval.every:
+        require_evaluation(before)
+    adopt_settings(state, link, settings, settings)
+    if changes := describe_changes(before, after, settings):
+        link.mark(marks.CHANGE, changes)
+        link.notify(f"Changed at step {state.steps:,}: {changes}")
+
+
+def adopt_settings(state: TrainingState, link: Link, settings: Settings, keys_given: Collection[str]) -> None:
+    """Apply new values of the live settings, and send out the configuration and the findings that follow."""
+    state.config = _apply(state.model, state.config, state.config.changed(settings), keys_given, state.offset)
+    state.publish_steps(link.progress)
+    link.emit(state.config)
+    link.emit(_run_down_finding(state))
+    link.emit(exploration_finding(state.config))
+
+
+def require_evaluation(config: RunConfig) -> None:
+    if problem := why_no_evaluation(config):
+        raise CommandFailed(problem)
+
+
+def _apply(model: Any, before: RunConfig, after: RunConfig, keys_given: Collection[str], offset: int) -> RunConfig:
     """Returns `after`, with what had to change along with it. The run took `offset` steps before this model's first."""
     changed = {key.removeprefix(HYPERPARAM) for key in after.differences(before)}
     changed |= {key for key in SCHEDULES if HYPERPARAM + key in keys_given}
@@ -74,7 +102,7 @@ def _set_entropy_weight(model: Any, weight: float) -> None:
         model.ent_coef_optimizer = model.log_ent_coef = None
 
 
-def run_down_finding(state: TrainingState) -> Finding:
+def _run_down_finding(state: TrainingState) -> Finding:
     """Cleared unless a schedule has reached 0 with steps still to come."""
     model, step = state.model, state.steps
     remaining = 1 - model.num_timesteps / (state.config.steps - state.offset)

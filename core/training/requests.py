@@ -3,38 +3,34 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
-from typing import Any, Protocol
+from typing import Any
 
-from ..config.run_config import Settings
 from ..envs.keymaps.keyboard import Keyboard
 from ..errors import BadInput, CommandFailed
 from ..protocol import commands
 from ..protocol.link import Link, Reply
 from ..runs.status import Pace
+from .live_settings import change_settings, require_evaluation
+from .state import TrainingState
+from .takeover.actions import checked_action, require_drivable
 
+IDLE_WAIT = 0.1
 _PATIENCE_FOR_BOUNDARY = 2.0
 
 
-class Judge(Protocol):
-    """Each of these may refuse by raising."""
-
-    def change(self, settings: Settings) -> None: ...
-
-    def check_action(self, action: Any) -> Any: ...
-
-    def check_takeover(self) -> None: ...
-
-    def check_evaluation(self) -> None: ...
-
-    def reconsider(self) -> None: ...
-
-
 class Requests:
-    def __init__(self, link: Link, judge: Judge) -> None:
+    """This turns the stream of commands into what the user wants right now, and replies once that is done.
+
+    What takes no time is done here. `CommandLoop` does the rest, at the next safe point that allows it.
+    """
+
+    def __init__(self, state: TrainingState, link: Link, reload_demonstrations: Callable[[], None]) -> None:
+        self._state = state
         self._link = link
-        self._judge = judge
+        self._reload_demonstrations = reload_demonstrations
         self.paused = False
         self.single_steps = 0
         self.watching = self.wants_policy = False
@@ -159,20 +155,20 @@ class Requests:
                 self.checkpoint_deadline = self.checkpoint_deadline or deadline
             case commands.Evaluate():
                 _require(not self.takeover, "No evaluation runs during a takeover. Hand back first")
-                self._judge.check_evaluation()
+                require_evaluation(self._state.config)
                 self.evaluation_wanted = True
             case commands.ChangeSettings(settings):
-                self._judge.change(settings)
+                change_settings(self._state, self._link, settings)
             case commands.Stop(patience):
                 self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
             case commands.Subscribe(watching, _, wants_policy):
                 self.watching, self.wants_policy = watching, wants_policy
             case commands.ReloadDemonstrations():
-                self._judge.reconsider()
+                self._reload_demonstrations()
             case commands.TakeOver() if self.takeover:
                 pass  # the user has the environment already
             case commands.TakeOver():
-                self._judge.check_takeover()
+                require_drivable(self._state)
                 self.paused, self.single_steps = False, 0
                 if command.episodes:
                     self._next_takeover = command
@@ -183,7 +179,8 @@ class Requests:
                 self.actions.clear()
             case commands.Act(action):
                 _require(bool(self.takeover), "An action needs a takeover. Take over first")
-                self.actions.append(self._judge.check_action(action))
+                masked = self._state.config.algorithm.uses_masks
+                self.actions.append(checked_action(action, self._state.model.env, masked=masked))
             case _:
                 raise CommandFailed(f"This run cannot carry out the command {type(command).__name__}")
 

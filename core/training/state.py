@@ -1,22 +1,41 @@
-"""The model that is training, its environments, and the count of the run's steps."""
+"""What the engine's parts share: the model, its settings, the step count, and where in `learn()` training stands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..config.budget import Budget
 from ..config.run_config import RunConfig
 from ..envs.description import EnvDescription
+from ..protocol.link import Progress
 from .vec_env.access import EnvAccess
 
 
 @dataclass
+class SafePoint:
+    """This says where in SB3's `learn()` the engine has been called, which decides what it may do there."""
+
+    between_rollouts: bool = True
+    mid_step: bool = False
+    """The environments have stepped, or are stepping, and the model has not caught up."""
+    unstored: dict[str, Any] | None = None
+    """SB3's local variables of an on-policy step that is not yet in the buffer."""
+    user_has_stepped: bool = False
+    """A takeover has stepped the first environment, and has not handed it back."""
+
+
+@dataclass
 class TrainingState:
+    """This holds the model that is training, and counts the run's steps."""
+
     model: Any
     envs: EnvAccess
     config: RunConfig
     description: EnvDescription | None
     offset: int = 0
     """The run's steps before this model's count began. Only a script can start the count anew."""
+    point: SafePoint = field(default_factory=SafePoint)
+    env_problem: str | None = None
+    """Why the environments' state is not worth saving, once that is so."""
 
     def __post_init__(self) -> None:
         self._first_step = self.outside_rollouts = self.steps
@@ -31,9 +50,21 @@ class TrainingState:
 
     @property
     def planned_steps(self) -> int:
-        """Where the run would end if no person had driven."""
+        """Return the step at which the run would end if the user had not driven."""
         return Budget.of(self.config).total(self._first_step, self._first_step)
 
     @property
     def total_steps(self) -> int:
         return Budget.of(self.config).total(self.steps, self.outside_rollouts)
+
+    def publish_steps(self, progress: Progress) -> None:
+        progress.total_steps = self.total_steps
+        progress.steps = self.steps
+
+    def why_envs_differ(self) -> str | None:
+        """Say why the environments do not match what the model last saw, if they do not."""
+        if self.env_problem:
+            return self.env_problem
+        if self.point.mid_step:
+            return "it was saved in the middle of a step"
+        return "a person was driving it" if self.point.user_has_stepped else None

@@ -3,7 +3,7 @@
 import gc
 import os
 import threading
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 from ..config.changes import LIVE_KEYS
-from ..config.references import names_a_network
 from ..doctor.config_checks import review
 from ..doctor.exceptions import FindingError, explain
 from ..envs.compatibility import fit_config
@@ -28,7 +27,7 @@ from .checkpoint.restore import announce_resume, config_to_build, restore
 from .compat import dump_logs
 from .engine import Engine
 from .hooks import Interrupt
-from .speedups.modules import fast_modules, unchecked_distributions
+from .live_settings import adopt_settings
 from .state import TrainingState
 from .vec_env.access import EnvAccess
 from .vec_env.builder import build_training_env
@@ -92,8 +91,11 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
 
     what = f"{config.algorithm.title} on {config.env} ({model.device}, {counted(int(config.threads), 'torch thread')})"
     if restored:
-        engine.adopt(
-            {key: value for key, value in job.config.to_settings().items() if key in LIVE_KEYS}, job.keys_given
+        adopt_settings(
+            engine.state,
+            link,
+            {key: value for key, value in job.config.to_settings().items() if key in LIVE_KEYS},
+            job.keys_given,
         )
         announce_resume(job, link, what, restored)
     else:
@@ -107,11 +109,7 @@ def _learn(engine: Engine) -> State:
     model, config = engine.state.model, engine.state.config
     model.set_logger(Logger(None, [engine.metrics_writer]))
     callbacks = build_callbacks(config)
-    with (
-        engine.following(open_ended=True),
-        unchecked_distributions(),
-        nullcontext() if callbacks or names_a_network(config.hyperparams) else fast_modules(model),
-    ):
+    with engine.following(open_ended=True):
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
             _play_until_the_simulator_is_free(engine)
@@ -121,7 +119,7 @@ def _learn(engine: Engine) -> State:
     engine.schedule.save_final()
     if engine.requests.watching:
         engine.frame_capture.capture()
-    engine.share_policy(now=True)
+    engine.policy_sender.send(now=True)
     engine.requests.answer()
     return State.STOPPED if engine.stopped else State.FINISHED
 

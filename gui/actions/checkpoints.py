@@ -7,6 +7,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 
 from ...core.config.changes import BUILT_IN_KEYS, changed_live, changed_on_resume, live_settings
+from ...core.config.hyperparams import SCHEDULES
 from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
 from ...core.findings.finding import Code
@@ -22,7 +23,6 @@ from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..widgets import message_box, text_dialog
 
-_SCHEDULES = ("learning_rate", "clip_range")
 _FIXED = (*BUILT_IN_KEYS, "env", "script_args")
 
 
@@ -104,7 +104,7 @@ class CheckpointActions:
             changed = changed_on_resume(config, settings)
             if not config.script and (needs_steps or "steps" in settings):
                 check_budget_left(changed, checkpoint.step)
-            falling = (key for key in _SCHEDULES if str(config.hyperparams.get(key)).startswith(LINEAR_PREFIX))
+            falling = (key for key in SCHEDULES if str(config.hyperparams.get(key)).startswith(LINEAR_PREFIX))
             spent = [key for key in falling if HYPERPARAM + key not in settings]
             if not spent or checkpoint.step < checkpoint.config.steps or changed.steps <= checkpoint.step:
                 return ""

@@ -12,13 +12,14 @@ from stable_baselines3.common.save_util import load_from_zip_file, recursive_set
 from stable_baselines3.common.utils import set_random_seed
 
 from ...config.changes import LIVE_KEYS, describe_changes
+from ...config.hyperparams import SCHEDULES
 from ...config.run_config import HYPERPARAM, RunConfig
 from ...errors import BadInput
 from ...findings import catalogue
 from ...protocol.job import Job
 from ...protocol.link import Link
 from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
-from ..live_settings import SCHEDULES, set_schedule
+from ..live_settings import set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
 from ..vec_env.access import EnvAccess

@@ -20,6 +20,7 @@ from ...runs import metrics
 from ...runs.folder import RunFolder
 from ...runs.status import Phase
 from ..monitoring.logger import MetricsKVWriter
+from ..monitoring.step_monitor import Episode
 from ..policy_reader import PolicyReader, in_inference_mode
 from ..state import TrainingState
 from ..takeover.transitions import add_to_replay_buffer, from_arrays
@@ -41,7 +42,7 @@ _FEWEST_REPORTS, _CLOSEST_REPORTS = 500, 100
 
 
 class ImitationLearner:
-    """Until there is a demonstration it touches nothing. `saved` is an earlier `state()`.
+    """Until there is a demonstration it touches nothing.
 
     It has an optimiser and a random generator of its own, so that SB3's are left as they would be.
     """
@@ -52,9 +53,12 @@ class ImitationLearner:
         folder: RunFolder,
         link: Link,
         metrics_writer: MetricsKVWriter,
-        saved: dict[str, Any],
     ) -> None:
-        self.state, self._folder, self._link, self._metrics_writer = state, folder, link, metrics_writer
+        self._state, self._folder, self._link, self._metrics_writer = state, folder, link, metrics_writer
+
+    def start_model(self, saved: dict[str, Any]) -> None:
+        """Start on the model that the state now holds. `saved` is an earlier `saved_state()`, or empty."""
+        state = self._state
         self._policy_reader = PolicyReader(state.model.policy)
         self._is_off_policy = not state.config.algorithm.on_policy
         has_actor = self._is_off_policy and isinstance(state.model.action_space, spaces.Box)
@@ -83,9 +87,9 @@ class ImitationLearner:
         self._is_outdated = True
         self._link.emit(DemonstrationsChanged(), urgent=True)
 
-    def agent_scored(self, reward: float) -> None:
-        if np.isfinite(reward):
-            self._recent.append(reward)
+    def episode_ended(self, episode: Episode) -> None:
+        if not episode.touched and math.isfinite(episode.score):
+            self._recent.append(episode.score)
 
     def agent_stepped(self, reward: float) -> None:
         if not self._recent and math.isfinite(reward):
@@ -97,7 +101,7 @@ class ImitationLearner:
 
     def teach(self, process_requests: Callable[[], None], weights_changing: Callable[[], None]) -> None:
         """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
-        if (source := self.state.config.teach.episodes) and self._is_outdated and not self.state.steps:
+        if (source := self._state.config.teach.episodes) and self._is_outdated and not self._state.steps:
             self._take_in(Path(source))
         progress, minibatches, self._minibatches = self._link.progress, self._minibatches, 0
         if not len(needs := self._needs()) and not progress.help:
@@ -118,7 +122,7 @@ class ImitationLearner:
 
     def _needs(self) -> Any:
         """For each demonstration, how much of the way from where it was to that score the agent still has to go."""
-        if not self.state.config.teach.enabled:
+        if not self._state.config.teach.enabled:
             return np.zeros(0)
         if self._is_outdated:
             self._load()
@@ -151,7 +155,7 @@ class ImitationLearner:
         return lesson.share * (goal - level) / (goal - min(before, level))
 
     def _load(self) -> None:
-        self._is_outdated, env, usable = False, self.state.model.env, {}
+        self._is_outdated, env, usable = False, self._state.model.env, {}
         for each in stored.kept_demonstrations(self._folder):
             with suppress(BadInput):  # just thrown away
                 if not mismatch(env, arrays := each.read()):  # a script may train on several
@@ -162,7 +166,7 @@ class ImitationLearner:
         )
 
     def _imitate(self, needs: Any) -> float:
-        dataset, policy = self._dataset, self.state.model.policy
+        dataset, policy = self._dataset, self._state.model.policy
         assert dataset is not None
         if self._optimizer is None:
             self._optimizer = torch.optim.Adam(policy.parameters(), _LEARNING_RATE)
@@ -193,8 +197,8 @@ class ImitationLearner:
         return rows
 
     def _report(self, agreement: float | None) -> None:
-        step = self.state.steps
-        if step - self._last_report >= max(self.state.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
+        step = self._state.steps
+        if step - self._last_report >= max(self._state.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
             not len(self._needs())
         ):
             self._last_report = step
@@ -204,7 +208,7 @@ class ImitationLearner:
     def _take_in(self, source: Path) -> None:
         if stored.list_demonstrations(self._folder):  # before a resume from step 0
             return
-        model = self.state.model
+        model = self._state.model
         episodes = stored.read_episodes(source)
         for episode in episodes:
             if problem := mismatch(model.env, episode):

@@ -7,7 +7,7 @@ from ...envs.frames import Frame, Tracer
 from ...findings.finding import Finding
 from ...protocol.link import Link
 from ..rng import random_state_kept
-from ..vec_env.access import EnvAccess
+from ..state import TrainingState
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
@@ -16,9 +16,9 @@ _LONGEST_LOADING = 0.5
 
 
 class FrameCapture:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, state: TrainingState, link: Link) -> None:
+        self._state = state
         self._link = link
-        self.envs: EnvAccess | None = None
         self._outdated = True
         self._last_shot = 0.0
         self._cost = 0.0
@@ -29,8 +29,8 @@ class FrameCapture:
     def scene_changed(self) -> None:
         self._outdated = True
 
-    def point_at(self, envs: EnvAccess) -> None:
-        self.envs, self.tracing = envs, not envs.exist
+    def start_model(self) -> None:
+        self.tracing = not self._state.envs.exist
         self.tracer = Tracer()
 
     def is_due(self, *, full_speed: bool) -> bool:
@@ -52,9 +52,9 @@ class FrameCapture:
         self._last_shot = start
 
     def _take(self) -> Frame | None:
-        if not self.tracing and self.envs:
+        if not self.tracing:
             with random_state_kept():
-                frame: Frame | Finding | None = self.envs.call("frame")
+                frame: Frame | Finding | None = self._state.envs.call("frame")
             if isinstance(frame, Finding):
                 self._link.emit(replace(frame, step=self._link.progress.steps))
                 return None

@@ -1,18 +1,21 @@
 """The newest policy, on its way from the trainer to a process that plays it."""
 
-import math
 import pickle
 import time
 from typing import Any
 
 from ...protocol.link import Link, PolicyCopy
+from ..requests import Requests
+from ..state import TrainingState
 
 _SHORTEST_INTERVAL = 0.5
 _BYTES_A_SECOND = 4_000_000
 
 
 class PolicySender:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, state: TrainingState, link: Link, requests: Requests) -> None:
+        self._state = state
+        self._requests = requests
         self._link = link
         self._next_time = 0.0
         self._is_outdated = True
@@ -20,14 +23,15 @@ class PolicySender:
     def policy_changed(self) -> None:
         self._is_outdated = True
 
-    def send(self, model: Any, step: int, *, now: bool = False) -> None:
-        """If the last copy is outdated, and another is due."""
-        if not self._is_outdated or time.monotonic() < (-math.inf if now else self._next_time):
+    def send(self, *, now: bool = False) -> None:
+        """Send a copy if someone wants one, the last is outdated, and the next is due or wanted `now`."""
+        if not (self._requests.wants_policy and self._is_outdated and (now or time.monotonic() >= self._next_time)):
             return
+        model = self._state.model
         weights = {key: value.cpu().numpy() for key, value in model.policy.state_dict().items()}
         statistics = vars(model.get_vec_normalize_env() or self).get("obs_rms")
         data = pickle.dumps((weights, statistics))
-        self._link.emit(PolicyCopy(step, data))
+        self._link.emit(PolicyCopy(self._state.steps, data))
         self._next_time = time.monotonic() + max(_SHORTEST_INTERVAL, len(data) / _BYTES_A_SECOND)
         self._is_outdated = False
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -26,13 +26,29 @@ from .logger import MetricsKVWriter
 from .step_stats import StepStats
 
 
-class StepMonitor:
-    """One for each VecEnv that the run trains on."""
+class Episode(NamedTuple):
+    """This describes an episode that has just ended."""
 
-    def __init__(
-        self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter, *, episode_touched: bool
-    ) -> None:
-        self.state, self._link, self._metrics_writer = state, link, metrics_writer
+    env_index: int
+    score: float
+    length: int
+    touched: bool
+    """The user drove some of it."""
+
+
+class StepMonitor:
+    """This turns steps and updates into metrics, and passes them to the checks."""
+
+    def __init__(self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter) -> None:
+        self._state = state
+        self._link = link
+        self._metrics_writer = metrics_writer
+        self.episode_listeners: list[Callable[[Episode], None]] = []
+
+    def start_model(self, *, episode_touched: bool) -> None:
+        """Start afresh, on the model and the VecEnv that the state now holds."""
+        state = self._state
+        link = self._link
         env, description = state.model.env, state.description
         self.env = env
         has_limit = bool(description and description.time_limit)
@@ -43,8 +59,6 @@ class StepMonitor:
         """A person has driven some of the first environment's episode."""
         self._normalizer = state.model.get_vec_normalize_env()
         self._is_monitored = is_vecenv_wrapped(env, VecMonitor) or (state.envs.exist and env.env_is_wrapped(Monitor)[0])
-        self.on_episode: Callable[[int, float, int, bool], None] = lambda *_: None
-        """Gets the environment's number, the score and length, and whether a person drove some of it."""
         self._largest_seen_reward = 1.0
         self._looked_again = not state.envs.exist
 
@@ -52,7 +66,7 @@ class StepMonitor:
         """`step` holds SB3's local variables."""
         raw = self._normalizer
         sample = Sample(
-            self.state.steps,
+            self._state.steps,
             raw.old_obs if raw else step["new_obs"],
             step.get("clipped_actions", step["actions"]),
             raw.old_reward if raw else step["rewards"],
@@ -82,17 +96,17 @@ class StepMonitor:
         scalars, spread, actions = self.step_stats.read()
         if not scalars:
             return
-        self._metrics_writer.record(self.state.steps, scalars)
+        self._metrics_writer.record(self._state.steps, scalars)
         self._link.progress.action_spread = spread
         space = self.env.action_space
         has_choice = not (isinstance(space, spaces.Discrete) and space.n == 1)
-        self.training_checks.actions_taken(self.state.steps, actions, has_choice=has_choice)
+        self.training_checks.actions_taken(self._state.steps, actions, has_choice=has_choice)
         if self.step_checks.longest_episode and not self._looked_again:
             self._look_again()
 
     def updated(self, step: int) -> bool:
         """Returns whether the weights are worth a look."""
-        state, model = self.state, self.state.model
+        state, model = self._state, self._state.model
         values = self._metrics_writer.update_done(step, model.logger)
         # SAC and its kin add the policy's entropy to each reward.
         bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
@@ -105,16 +119,16 @@ class StepMonitor:
 
     def non_finite(self) -> Finding | None:
         """If the model is no longer finite: what came first."""
-        if not (what := what_is_not_finite(self.state.model)):
+        if not (what := what_is_not_finite(self._state.model)):
             return None
-        step, first = self.state.steps, self.step_checks.non_finite
+        step, first = self._state.steps, self.step_checks.non_finite
         if first:
             message = f"{first.message} That came first: by step {step:,}, {what} were not finite either."
             return replace(first, severity=Severity.ERROR, message=message)
         return catalogue.non_finite_model(step, what)
 
     def explain(self, error: BaseException) -> Finding:
-        finding, first = explain(error, self.state.steps), self.step_checks.non_finite
+        finding, first = explain(error, self._state.steps), self.step_checks.non_finite
         if finding.code == Code.NON_FINITE and isinstance(error, FindingError):
             return error.finding
         if finding.code != Code.EXCEPTION:
@@ -124,7 +138,7 @@ class StepMonitor:
         if first and (re.search(r"\b(nan|inf)\b", str(error), re.IGNORECASE)):
             message = f"{first.message} That came first: the weights were still finite when SB3 gave up."
             return replace(first, severity=Severity.ERROR, message=message, detail=finding.detail)
-        description, config = self.state.description, self.state.config
+        description, config = self._state.description, self._state.config
         if (
             isinstance(error, ConnectionError | TimeoutError)
             and description
@@ -138,10 +152,11 @@ class StepMonitor:
         touched = index == 0 and self.episode_touched
         own_count = {"r": self.step_checks.returns[index], "l": self.step_checks.lengths[index]}
         if episode := info.get("episode") if self._is_monitored else own_count:
-            self._metrics_writer.episode(self.state.steps, episode, touched=touched)
+            self._metrics_writer.episode(self._state.steps, episode, touched=touched)
             if not touched:
                 self.training_checks.episode_ended(float(episode["r"]))
-            self.on_episode(index, float(episode["r"]), int(episode["l"]), touched)
+            for listener in self.episode_listeners:
+                listener(Episode(index, float(episode["r"]), int(episode["l"]), touched))
         self.step_checks.end_episode(index)
         if touched:
             # SB3 reads these next, for the agent's means.
@@ -155,7 +170,7 @@ class StepMonitor:
 
     def _look_again(self) -> None:
         """Some of an environment's habits show only once it has played an episode."""
-        self._looked_again, envs = True, self.state.envs
+        self._looked_again, envs = True, self._state.envs
         if isinstance(description := envs.call("describe"), EnvDescription):
             for finding in filter(None, (*repairs(description), envs.call("mismatch"))):
                 self._link.emit(finding)

@@ -1,1 +1,36 @@
-"""Faster updates that give the same weights, by way of torch's private parts."""
+"""Faster training with the same weights, by way of torch's private parts. Other code uses only `speed_up`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
+
+from ...config.references import names_a_network
+from ...config.run_config import RunConfig
+from .adam import FastUpdate
+from .modules import fast_modules, unchecked_distributions
+
+
+@contextmanager
+def speed_up(model: Any, config: RunConfig) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Apply the speed-ups for one `learn()`, unless the setting `speedups` is off.
+
+    This yields a context manager to put around each call of the model's `train()`.
+    """
+    if not config.speedups:
+        yield nullcontext
+        return
+    fast_update = FastUpdate(model)
+
+    @contextmanager
+    def around_update() -> Iterator[None]:
+        # The next rollout raises what torch's checks would have. After a script's last update there is none.
+        is_last = model.num_timesteps >= model._total_timesteps
+        with fast_update, nullcontext() if is_last else unchecked_distributions():
+            yield
+
+    with ExitStack() as applied:
+        if not config.script:
+            applied.enter_context(unchecked_distributions())
+            if not (config.hyperparams["callback"] or names_a_network(config.hyperparams)):
+                applied.enter_context(fast_modules(model))
+        yield around_update

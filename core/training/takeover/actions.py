@@ -8,7 +8,16 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...envs.adapters import in_space
 from ...envs.keymaps.keymap import Action
-from ...errors import BadInput
+from ...errors import BadInput, CommandFailed
+from ..state import TrainingState
+from ..vec_env.layers import unknown_layer
+
+
+def require_drivable(state: TrainingState) -> None:
+    """Refuse a takeover if some layer of the VecEnv keeps Reins from stepping one environment alone."""
+    env = state.model.env
+    if obstacle := unknown_layer(env) if state.envs.exist else type(env.unwrapped).__name__:
+        raise CommandFailed(f"Reins cannot drive one environment through {obstacle}")
 
 
 def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:

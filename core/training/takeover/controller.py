@@ -8,21 +8,19 @@ from typing import Any
 
 from ...doctor.exceptions import sentence_of
 from ...envs.keymaps.keymap import KeyMap
-from ...errors import CommandFailed
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
 from ...runs import marks
 from ...runs.demonstrations import ABOUT_THE_EPISODE, add_demonstration, set_score
 from ...runs.folder import RunFolder
 from ...util.formatting import counted, format_value
-from ..imitation.learner import ImitationLearner
+from ..checkpoint.full_disk import write_or_pause
 from ..monitoring.frame_capture import FrameCapture
-from ..monitoring.step_monitor import StepMonitor
+from ..monitoring.step_monitor import Episode, StepMonitor
 from ..pacing import Pacer
 from ..policy_reader import PolicyReader
 from ..requests import Requests
 from ..state import TrainingState
-from ..vec_env.layers import unknown_layer
 from .actions import first_mask, mask_allows
 from .stepper import TakeoverStepper
 from .timing import TakeoverTimer
@@ -30,21 +28,28 @@ from .transitions import Transition, to_arrays
 
 
 class TakeoverController:
-    """`after_step` is called for each of the person's steps, and `write` does what may meet a full disk."""
+    """This starts and ends takeovers, and stores the user's steps as demonstrations."""
 
     def __init__(
         self,
-        monitor: StepMonitor,
-        learner: ImitationLearner,
+        state: TrainingState,
+        folder: RunFolder,
         link: Link,
         requests: Requests,
+        monitor: StepMonitor,
         frame_capture: FrameCapture,
-        folder: RunFolder,
-        after_step: Callable[[], None],
-        write: Callable[[Callable[[], None]], bool],
+        demonstrations_changed: Callable[[], None],
     ) -> None:
-        self._monitor, self._link, self._requests, self._frame_capture = monitor, link, requests, frame_capture
-        self.learner, self._folder, self._after_step, self._write = learner, folder, after_step, write
+        self._state = state
+        self._folder = folder
+        self._link = link
+        self._requests = requests
+        self._monitor = monitor
+        self._frame_capture = frame_capture
+        self._demonstrations_changed = demonstrations_changed
+
+    def start_model(self) -> None:
+        """Start afresh, on the model and the VecEnv that the state now holds."""
         envs = self._state.envs
         self._keymap: KeyMap | None = envs.call("keymap") if envs.exist else None
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
@@ -55,24 +60,14 @@ class TakeoverController:
         self._unscored: list[Path] = []
         """Stretches of the episode under way."""
         self._has_complained = False
-        monitor.on_episode = self._episode_ended
         if self._keymap:
-            link.emit(self._keymap)
-
-    @property
-    def _state(self) -> TrainingState:
-        return self._monitor.state
+            self._link.emit(self._keymap)
 
     @property
     def has_steps_left(self) -> bool:
         return self._state.steps < self._state.planned_steps
 
-    def check_takeover(self) -> None:
-        env = self._state.model.env
-        if obstacle := unknown_layer(env) if self._keymap else type(env.unwrapped).__name__:
-            raise CommandFailed(f"Reins cannot drive one environment through {obstacle}")
-
-    def take_over(self, unstored: dict[str, object] | None) -> None:
+    def take_over(self) -> None:
         requests, state = self._requests, self._state
         if not self.has_steps_left:
             requests.end_takeover()
@@ -83,7 +78,7 @@ class TakeoverController:
         own = requests.takeover.keymap
         keymap = own if own and own.bounds == self._keymap.bounds else self._keymap
         is_allowed = partial(mask_allows, state.model.env) if state.config.algorithm.uses_masks else lambda _: True
-        takeover = TakeoverStepper(state.model, state.envs, unstored, self._keep, state.offset)
+        takeover = TakeoverStepper(state.model, state.envs, state.point.unstored, self._keep, state.offset)
         self.timer = TakeoverTimer(takeover, requests, keymap, is_allowed, self._frame_capture, self._user_stepped)
         self._policy_reader = PolicyReader(state.model.policy)
         self._ask_the_agent()
@@ -94,6 +89,7 @@ class TakeoverController:
     def hand_back(self) -> None:
         assert self.timer is not None
         takeover, self.timer = self.timer.takeover, None
+        self._state.point.user_has_stepped = False
         self._requests.end_takeover()
         self._link.progress.countdown = 0
         self._link.mark(marks.HANDBACK)
@@ -130,21 +126,21 @@ class TakeoverController:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
             self._unscored += [] if ended else [path]
 
-        self._write(write)
-        self.learner.demonstrations_changed()
+        write_or_pause(write, self._requests, self._link)
+        self._demonstrations_changed()
         if self._policy_reader:
             self._policy_reader.forget()
             self._ask_the_agent()
 
-    def _episode_ended(self, index: int, score: float, length: int, touched: bool) -> None:
-        if not touched:
-            self.learner.agent_scored(score)
-        if index:
+    def episode_ended(self, episode: Episode) -> None:
+        """Give the first environment's stored segments the score of their episode."""
+        if episode.env_index:
             return
-        self._result, unscored, self._unscored = (score, length), self._unscored, []
+        self._result = episode.score, episode.length
+        unscored, self._unscored = self._unscored, []
         for path in unscored:
-            set_score(path, score, length)
-            self.learner.demonstrations_changed()
+            set_score(path, episode.score, episode.length)
+            self._demonstrations_changed()
         self._requests.episode_begins()
 
     def _user_stepped(self, transition: Transition) -> None:
@@ -154,7 +150,10 @@ class TakeoverController:
             self._policy_reader and choice is not None and self._policy_reader.is_same(choice, transition.action)
         )
         self._state.outside_rollouts += 1
-        self._after_step()
+        self._state.point.user_has_stepped = True
+        self._state.publish_steps(progress)
+        self._requests.count_step()
+        self._frame_capture.scene_changed()
         self._monitor.user_stepped(transition)
         self._ask_the_agent()
         if self._frame_capture.tracing:

@@ -10,7 +10,9 @@ from stable_baselines3 import DDPG, PPO, SAC, TD3
 from stable_baselines3.common.envs import FakeImageEnv
 from torch.optim import Adam
 
+from sb3_reins import ReinsCallback
 from sb3_reins.core.config.policy_kwargs import CLASSES
+from sb3_reins.core.runs.status import Phase
 from sb3_reins.core.training.speedups import adam as fast_adam
 from sb3_reins.core.training.speedups.adam import FastUpdate
 from sb3_reins.core.training.speedups.modules import fast_modules
@@ -182,3 +184,34 @@ def test_an_optimiser_may_be_known_to_two_modules_and_its_weights_may_change_typ
     policy.double()
     with update:
         assert "step" not in vars(policy.optimizer)
+
+
+def torch_as_it_is(model):
+    """Say, from inside an update, which parts of torch are still its own."""
+    return {
+        "clipping": torch.nn.utils.clip_grad_norm_ is torch.nn.utils.clip_grad.clip_grad_norm_,
+        "adam": "step" not in vars(model.policy.optimizer),
+        "checks": torch.distributions.Distribution._validate_args,
+        "modules": "parameters" not in vars(model.policy),
+    }
+
+
+def test_the_setting_turns_every_speed_up_off_and_changes_no_weight():
+    seen = []
+
+    def script(training):
+        yield from training.until_phase(Phase.UPDATING)
+        seen.append(set(torch_as_it_is(training.model).values()))
+
+    fast, plain = (
+        run(script, env="CartPole-v1", steps=64, n_steps=32, batch_size=32, speedups=each) for each in (True, False)
+    )
+    assert seen == [{False}, {True}]
+    torch.testing.assert_close(fast.weights, plain.weights, rtol=0, atol=0)
+
+
+def test_the_callback_leaves_torch_as_it_is():
+    model, seen = PPO("MlpPolicy", "CartPole-v1", n_steps=32, batch_size=32, n_epochs=1), []
+    model.policy.optimizer.register_step_pre_hook(lambda *_: seen.extend(torch_as_it_is(model).values()))
+    model.learn(64, ReinsCallback())
+    assert seen == [True] * 8

@@ -1,0 +1,36 @@
+"""Pauses training while the run folder cannot be written."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...errors import is_full_disk
+from ...findings import catalogue
+from ...protocol.link import Link
+from ...runs.status import Phase
+from ..requests import IDLE_WAIT, Requests
+
+
+def write_or_pause(write: Callable[[], None], requests: Requests, link: Link) -> bool:
+    """Call `write`, and pause while the disk refuses: ending the run would lose the very model that cannot be saved.
+
+    Return False if the run was stopped with nothing written.
+    """
+    steps = link.progress.steps
+    while True:
+        try:
+            write()
+            return True
+        except OSError as error:
+            nothing_to_lose = not steps and not is_full_disk(error)
+            if nothing_to_lose or requests.stop_deadline:
+                raise
+            link.emit(catalogue.disk(steps, error), urgent=True)
+        requests.pause()
+        with link.progress.in_phase(Phase.PAUSED):
+            while requests.paused and not requests.stop_deadline:
+                requests.wait(IDLE_WAIT)
+        if requests.stop_deadline:
+            with suppress(OSError):  # `final/` is what matters now
+                write()
+                return True
+            return False
