@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import yaml
 
 from ..errors import BadInput
 from ..util import limits
-from ..util.text_files import decode
+from ..util.encoding import decode
 from .run_config import RunConfig, Settings, flatten
 from .zoo import is_zoo_file, zoo_settings
 
@@ -17,6 +18,9 @@ _ORDERED_DICT = "tag:yaml.org,2002:python/object/apply:collections.OrderedDict"
 _TEXT = "tag:yaml.org,2002:str"
 _FLOAT = "tag:yaml.org,2002:float"
 _BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
+_NO_BREAK_SPACE_BY_A_KEY = re.compile(
+    r"^[ \t]*([\w.-]+[ \t]*:?[ \t]*)?[^\S \t\r\n]|[^\S \t\r\n][ \t\r]*$", re.MULTILINE
+)
 _TOO_DEEP = f"the settings are nested more than {limits.CONFIG_DEPTH} deep, which is the limit"
 _TOO_MANY = f"with its aliases written out, the file has more than {limits.CONFIG_VALUES:,} values, which is the limit"
 
@@ -96,7 +100,7 @@ def read_document(path: Path) -> dict[Any, Any]:
     if len(data) > limits.CONFIG_BYTES:
         raise BadInput(f"{path} is too large to be a configuration file: the limit is {limits.CONFIG_BYTES:,} bytes")
     try:
-        documents = [each for each in yaml.load_all(_tidy(decode(data)), _Loader) if each is not None]
+        documents = _parse(decode(data))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = (
@@ -118,6 +122,19 @@ def read_settings(path: Path, env: str | None = None, algo: str | None = None) -
 
 def config_text(config: RunConfig) -> str:
     return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _parse(text: str) -> list[Any]:
+    """Parse the text as it is, or else once more after `_tidy`."""
+
+    def documents_in(source: str) -> list[Any]:
+        return [each for each in yaml.load_all(source, _Loader) if each is not None]
+
+    # A no-break space is valid YAML, but it would become part of a key.
+    with suppress(yaml.YAMLError):
+        if not _NO_BREAK_SPACE_BY_A_KEY.search(text):
+            return documents_in(text)
+    return documents_in(_tidy(text))
 
 
 def _tidy(text: str) -> str:

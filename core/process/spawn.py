@@ -13,6 +13,7 @@ import psutil
 from ..config.run_config import RunConfig
 from ..errors import BadInput, BadSetting
 from ..protocol.job import Job
+from ..util.external_programs import REINS_PYTHON
 from ..util.home import error_log_file
 from .interpreter import base_of_venv, variables_of
 from .pipes import Pipes
@@ -30,6 +31,7 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
     """
     python = config.python if config else None
     variables = (variables_of(Path(python)) if python else dict(os.environ)) | {"PYTHONUNBUFFERED": "1"}
+    variables[REINS_PYTHON] = sys.executable
     variables.setdefault("PYTHONIOENCODING", "utf-8:replace")
     folder = config.workdir if config and config.workdir != "auto" else None
     if folder and not Path(folder).is_dir():

@@ -5,6 +5,8 @@ import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 
+REINS_PYTHON = "REINS_OWN_PYTHON"
+"""The variable that tells a child in a user's Python where Reins' own Python is."""
 NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 """Without it, Windows flashes a console for each child of a program that has none."""
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...errors import BadInput
 from ...util.atomic import write_atomically
+from ...util.encoding import decode
 from ...util.home import home
-from ...util.text_files import decode
 from .keymap import Binding, KeyMap
 
 _FORMAT = 1

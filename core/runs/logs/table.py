@@ -3,7 +3,6 @@
 import csv
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,17 +12,15 @@ from numpy.typing import NDArray
 
 from ...errors import BadInput
 from ...util import limits
+from ...util.csv_text import evident_decimal_mark, fractions_in, plain_lines, read_csv_text, read_number
+from ...util.encoding import decode
 from ...util.formatting import counted
-from ...util.text_files import decode, plain_lines, read_csv_text
 from .log_file import LogFile
 
 _ROWS_SAMPLED = 2000
 _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+([^{mark}\d]\d+)?") for mark in ".,"}
-_FRACTION = {mark: re.compile(rf"[-+]?[\d.,' ]*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
 _POINTS_AS_THOUSANDS = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
-_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$")
-_OTHER = {".": ",", ",": "."}
+_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,'\u2019\s]+)\)$|^([\d.,'\u2019\s]+)[-−]$")
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
@@ -41,10 +38,7 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{path} is a spreadsheet's own file, not text. Save it as CSV")
-    try:
-        text = plain_lines(decode(data))
-    except UnicodeError:
-        text = plain_lines(data.decode(errors="replace"))  # the damaged rows are counted later
+    text = plain_lines(decode(data))
     longest = max(map(len, text.split("\n")))
     limits.require_within(limits.LINE_CHARACTERS, longest, f"a line of {path} has {{}} characters")
     return text.replace("\0", "\ufffd")
@@ -101,14 +95,9 @@ class Table:
             self._part.note("its last line has no line end, so the last number on it may be cut short.")
 
     def number(self, cell: str) -> float | None:
-        text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("\u2019", "'").lstrip("'")
-        text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
-        if _GROUPED[_OTHER[self._decimal]].fullmatch(text):
-            text = re.sub(f"[{_OTHER[self._decimal]} ']", "", text)
-        try:
-            return float(text.replace(self._decimal, ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            return _FLAGS.get(text.lower())
+        text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell.strip().lstrip("'"))
+        number = read_number(text.removesuffix("%"), self._decimal)
+        return _FLAGS.get(text.lower()) if number is None else number / (100 if text.endswith("%") else 1)
 
     def _column(self, name: str, cells: Sequence[str]) -> Column:
         is_filled = np.fromiter(map(bool, cells), bool, len(cells))
@@ -129,13 +118,13 @@ class Table:
 
 
 def _decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
-    """By the numbers that can be read in only one way. 2,048 is not one of them."""
     cells = [cell.strip().strip("()-−") for row in rows for cell in row]
-    fractions = {mark: [cell for cell in cells if mark in cell and _FRACTION[mark].fullmatch(cell)] for mark in ".,"}
-    clear = {mark: sum(not _GROUPED[mark].fullmatch(cell) for cell in fractions[mark]) for mark in ".,"}
-    if clear[","] != clear["."]:
-        return max(clear, key=clear.__getitem__)
-    doubtful = [cell for cell in fractions["."] if cell.count(".") == 1]
-    if separator == ";" and doubtful and not (clear["."] or fractions[","]):
+    if mark := evident_decimal_mark(cells):
+        return mark
+    if separator != ";":
+        return "."
+    if fractions_in(cells, ","):
+        return ","
+    if doubtful := fractions_in(cells, "."):
         raise BadInput(f"{path} has {doubtful[0]}: its point may mark thousands or decimals. Remove thousands marks")
-    return "," if separator == ";" and fractions[","] else "."
+    return "."

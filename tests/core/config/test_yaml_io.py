@@ -107,3 +107,15 @@ def test_a_file_past_a_limit_is_refused(tmp_path, text, cause):
     (tmp_path / "c.yml").write_text(text)
     with pytest.raises(BadInput, match=cause):
         read_settings(tmp_path / "c.yml")
+
+
+def test_a_valid_file_is_read_as_it_is_written(tmp_path):
+    (tmp_path / "a.yml").write_text("env_kwargs:\n  maze: |\n    start :   here  \n    \tgoal\n")
+    assert read_settings(tmp_path / "a.yml") == {"hyperparams.env_kwargs": {"maze": "start :   here  \n\tgoal\n"}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "½ €", "größe", "25 °C"])
+def test_a_few_letters_beyond_ascii_are_not_misread(word, encoding, tmp_path):
+    (tmp_path / "a.yml").write_bytes(f"env: {word}".encode(encoding))
+    assert read_settings(tmp_path / "a.yml") == {"env": word}

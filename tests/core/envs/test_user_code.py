@@ -6,8 +6,8 @@ import torch
 from scripted import describe_env, resume, run, stop_at
 from stable_baselines3.common.vec_env import VecFrameStack
 
+from sb3_reins.core.envs.csv_table import read_table
 from sb3_reins.core.envs.factory import make_env
-from sb3_reins.core.envs.kwargs import read_table
 from sb3_reins.core.envs.source_scan import browse, package_root, project_root
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.protocol.commands import Act, HandBack, TakeOver

@@ -1,31 +1,19 @@
-"""Text files, in whichever encoding an editor or a spreadsheet saved them."""
+"""The rows and numbers of CSV text, however a spreadsheet saved it."""
 
-import codecs
 import csv
 import re
 import statistics
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 _SEPARATORS = ",;\t|"
 _LINES_SAMPLED = 50
-
-
-def decode(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
+_OTHER_MARK = {".": ",", ",": "."}
+# For each mark: a number whose thousands it divides, and a number whose decimals it starts.
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+([^{mark}\d]\d+)?") for mark in ".,"}
+_FRACTION = {mark: re.compile(rf"[-+]?[\d{_OTHER_MARK[mark]}' ]*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +48,28 @@ def read_csv_text(text: str) -> CsvText:
         if _usual_width(_rows(inner := "\n".join(lines), ",")) > 2 and inner != text:
             return read_csv_text(inner)
     return CsvText(text, separator, rows)
+
+
+def read_number(cell: str, decimal_mark: str) -> float | None:
+    """Read a number as a spreadsheet shows it, with or without thousands marks. Return None for anything else."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("\u2019", "'")
+    if _GROUPED[_OTHER_MARK[decimal_mark]].fullmatch(text):
+        text = re.sub(f"[{_OTHER_MARK[decimal_mark]} ']", "", text)
+    try:
+        return float(text.replace(decimal_mark, "."))
+    except ValueError:
+        return None
+
+
+def fractions_in(cells: Sequence[str], mark: str) -> list[str]:
+    """Return the cells in which this mark could start the decimals."""
+    return [cell for cell in cells if mark in cell and _FRACTION[mark].fullmatch(cell)]
+
+
+def evident_decimal_mark(cells: Sequence[str]) -> str | None:
+    """Find the decimal mark by the numbers that can be read in only one way. 2,048 is not one of them."""
+    counts = {mark: sum(not _GROUPED[mark].fullmatch(cell) for cell in fractions_in(cells, mark)) for mark in ".,"}
+    return None if counts["."] == counts[","] else max(counts, key=counts.__getitem__)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -1,0 +1,68 @@
+"""Reads a CSV file as a pandas DataFrame, for an environment's constructor, however a spreadsheet saved it."""
+
+import csv
+import importlib
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadSetting, install_advice
+from ..util.csv_text import evident_decimal_mark, fractions_in, read_csv_text, read_number
+from ..util.external_programs import REINS_PYTHON, run_program
+
+_DECODER = Path(__file__).parents[1] / "util" / "encoding.py"
+_SECONDS_TO_DECODE = 600
+_KEY = "hyperparams.env_kwargs"
+_CURRENCY = re.compile(r" ?[$€£¥] ?")
+_DIGITS_AND_MARKS = re.compile(r"[-+−]?[\d.,'\u2019 ]+([eE][-+]?\d+)?")
+_SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
+
+
+def read_table(path: Path) -> Any:
+    try:
+        pandas = importlib.import_module("pandas")
+    except ImportError:
+        raise BadSetting(_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
+    try:
+        sheet = read_csv_text(_text_of(path))
+        cells = [_CURRENCY.sub("", cell) for row in sheet.first_rows[1:] for cell in row]
+        has_commas = sheet.separator != "," and fractions_in(cells, ",")
+        decimal = (evident_decimal_mark(cells) or ",") if has_commas else "."
+        options = {"sep": sheet.separator, "decimal": decimal, "skiprows": sheet.title_rows, "skipinitialspace": True}
+        table = pandas.read_csv(io.StringIO(sheet.text), **options)
+        # Spreadsheets save the empty columns that were once used.
+        unused = [name for name in table.columns if name.startswith("Unnamed: ") and table[name].isna().all()]
+        return table.drop(columns=unused).rename(columns=str.strip).apply(_numbers_in, decimal=decimal)
+    except OSError as error:
+        raise BadSetting(_KEY, f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, csv.Error) as error:
+        raise BadSetting(_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
+
+
+def _text_of(path: Path) -> str:
+    """Have Reins' own Python decode the file, since this one needs no more than SB3 does."""
+    path.open("rb").close()  # for an error that names the cause
+    python = os.environ.get(REINS_PYTHON, sys.executable)
+    result = run_program([python, "-P", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
+    if result.returncode:
+        raise ValueError(result.stderr.strip().rpartition("\n")[2])
+    return result.stdout
+
+
+def _numbers_in(column: Any, decimal: str) -> Any:
+    """Turn a column of text into numbers, if it holds only numbers as a spreadsheet shows them, such as $1,200.50."""
+    if column.dtype.kind != "O" or column.isna().all():
+        return column
+    cells = column.dropna().astype(str).str.normalize("NFKC").str.strip()
+    if len(errors := cells[cells.str.fullmatch(_SPREADSHEET_ERROR)]):
+        raise ValueError(f"row {errors.index[0] + 1} of {column.name} holds the error {errors.iloc[0]}")
+    plain = cells.str.replace(_CURRENCY, "", regex=True)
+    numbers = plain.map(lambda cell: read_number(cell, decimal) if _DIGITS_AND_MARKS.fullmatch(cell) else None)
+    if numbers.notna().all():
+        return numbers.astype(float).reindex(column.index)
+    if len(cells) > 2 and cells.index[0] == 0 and numbers.iloc[1:].notna().all():
+        raise ValueError(f"{column.name} has {cells.iloc[0]!r} above its numbers. Keep one line of headings")
+    return column
