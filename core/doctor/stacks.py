@@ -48,6 +48,16 @@ class Stack:
         return not all(calls[trainer:])
 
     @property
+    def is_loading_torch(self) -> bool:
+        """Say whether SB3, torch or the like is importing what it needs, such as sympy, with no user's code below."""
+        for file, _, function in reversed(self.lines):
+            if not (_INSTALLED.search(file) or _is_ours_or_standard(file)):
+                return False
+            if function == "<module>" and _FRAMEWORKS.search(file):
+                return True
+        return False
+
+    @property
     def is_drawing(self) -> bool:
         """For Reins' view."""
         return any(file.startswith(_OURS) and Path(file).name == "renderer.py" for file, _, _ in self.lines)

@@ -138,6 +138,8 @@ class Watchdog:
 
 def _is_suspicious(stack: Stack, phase: Phase) -> bool:
     """Between two steps, SB3 itself has nothing to do that takes long."""
+    if phase is Phase.STARTING and stack.is_loading_torch:
+        return False
     return stack.is_in_environment or phase not in (Phase.STARTING, Phase.UPDATING, Phase.IMITATING, Phase.SAVING)
 
 

@@ -7,6 +7,7 @@ from scripted import run
 from terminal import status_of, training, wait_for
 
 from sb3_reins.__main__ import main
+from sb3_reins.core.doctor.stacks import Stack
 from sb3_reins.core.runs.status import Phase
 from sb3_reins.core.supervisor.watchdog import StallThreshold
 
@@ -45,3 +46,17 @@ def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
         assert finding.detail.startswith("Environment 0" if vec_env == "subproc" else "The trainer")
         assert main(["ctl", str(folder), "kill"]) == 0
     assert saved in status_of(folder).findings[-1].message
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_loading"),
+    [
+        (["site-packages/torch/_dynamo/__init__.py <module>", "site-packages/sympy/__init__.py <module>"], True),
+        (["my_env.py <module>", "site-packages/stable_baselines3/__init__.py <module>", "site-packages/a.py f"], True),
+        (["site-packages/gymnasium/envs/registration.py make", "site-packages/carla/__init__.py <module>"], False),
+        (["site-packages/gymnasium/__init__.py <module>", "my_plugin.py <module>"], False),
+    ],
+)
+def test_what_torch_imports_is_not_taken_for_the_users_code(calls, is_loading):
+    lines = tuple((f"/project/{file}", 1, function) for file, function in map(str.split, calls))
+    assert Stack("The trainer", lines).is_loading_torch == is_loading
