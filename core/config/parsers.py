@@ -1,6 +1,7 @@
 """Reads values such as RL Zoo's `dict(net_arch=[64, 64], activation_fn=nn.ReLU)` without running them."""
 
 import ast
+import datetime
 import math
 import re
 from collections.abc import Callable, Collection
@@ -24,10 +25,10 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 
 def read_literal(text: str) -> Any:
-    """Numbers, text, lists and mappings. A bare name, dotted or not, reads as text."""
+    """Read numbers, text, dates, lists and mappings. A bare name, dotted or not, reads as text."""
     try:
         return _value(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
         raise ValueError(
             f"cannot read {text!r}: write plain values, lists and mappings, as in dict(net_arch=[64, 64])"
         ) from None
@@ -59,6 +60,8 @@ def _value(node: ast.expr | None) -> Any:
             return {_value(key): _value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(each.arg for each in keywords):
             return {each.arg: _value(each.value) for each in keywords}
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="datetime"), attr="date" | "datetime" as kind), keywords=[]):
+            return getattr(datetime, kind)(*map(_value, node.args))  # as `to_text` shows a date from a YAML file
     raise ValueError("not a plain value")
 
 

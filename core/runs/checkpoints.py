@@ -9,10 +9,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ..config.parsers import count
-from ..config.run_config import RunConfig, flatten, parse_config
+from ..config.parsers import count, read_literal, to_text
+from ..config.run_config import RunConfig, Settings, flatten, parse_config
 from ..errors import BadInput, did_you_mean
 from ..util import atomic
 from .folder import RunFolder
@@ -51,12 +50,12 @@ class CheckpointInfo:
     weights: str
     """A digest. One step can have several: before its update, during it, and after a resume."""
     is_between_rollouts: bool
-    document: dict[str, Any]
+    settings: Settings
 
     @property
     def config(self) -> RunConfig:
         """The settings in force when it was saved."""
-        return parse_config(flatten(self.document))
+        return parse_config(self.settings)
 
 
 def describe(
@@ -79,13 +78,28 @@ def describe(
         "between_rollouts": between_rollouts,
         "weights": weights,
         "config": config.to_document(),
+        "config_text": _what_json_would_change(config),
     }
-    return json.dumps(description, indent=1, default=str).encode()
+    return json.dumps(description, indent=1, default=str, skipkeys=True).encode()
+
+
+def _what_json_would_change(config: RunConfig) -> dict[str, str]:
+    """Write the mappings that hold dates or numbers as keys in the form that `--set` takes, which keeps both.
+
+    The trainer writes this file, and it may have no YAML library.
+    """
+    texts = {}
+    for key, value in config.to_settings().items():
+        if isinstance(value, dict | list) and json.loads(json.dumps(value, default=str, skipkeys=True)) != value:
+            with suppress(ValueError):
+                if read_literal(text := to_text(value)) == value:
+                    texts[key] = text
+    return texts
 
 
 def read_checkpoint(path: Path) -> CheckpointInfo | None:
     """None if it is not there: the trainer may remove or replace one at any moment."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, BadInput):
         stored = json.loads((path / DESCRIPTION_FILE).read_bytes())
         sizes = {file.name: file.stat().st_size for file in path.iterdir() if not file.name.startswith(".")}
         name = (path / NAME_FILE).read_text(encoding="utf-8") if NAME_FILE in sizes else ""
@@ -100,7 +114,8 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
             tuple(stored["differences"]),
             stored.get("weights", ""),
             stored.get("between_rollouts", _ROLLOUT_DROPPED not in stored["differences"]),
-            stored["config"],
+            flatten(stored["config"])
+            | {key: read_literal(text) for key, text in stored.get("config_text", {}).items()},
         )
     return None
 

@@ -1,3 +1,4 @@
+import datetime
 import json
 import subprocess
 import sys
@@ -330,3 +331,21 @@ def test_checkpoints_load_where_reins_cannot_be_imported(tmp_path):
         lines += [loading_snippet(checkpoint), "print(model.num_timesteps, round(env.obs_rms.count))"]
         lines += [f"model.load_replay_buffer({str(checkpoint.path / 'replay_buffer.pkl')!r})"] if name == "dqn" else []
     assert subprocess.check_output([sys.executable, "-c", "\n".join(lines)], text=True) == "64 65\n" * 3
+
+
+def test_dates_and_numeric_keys_survive_a_checkpoint(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from toy_envs import Faulty\n"
+        "class Mine(Faulty):\n"
+        "    def __init__(self, start, prices):\n"
+        "        super().__init__()\n"
+        "        self.first = start.year, prices[1], prices[start]\n"
+    )
+    day = datetime.date(2020, 1, 2)
+    arguments = {"start": day, "prices": {1: 2.5, day: 3}}
+    stopped = run(
+        stop_at(32), expect="stopped", **case("ppo", env_kwargs=arguments) | {"env": str(tmp_path / "mine.py")}
+    )
+    assert stopped.checkpoints[-1].config.env_kwargs == arguments
+    assert not resume(stopped).findings
+    assert branch(stopped, checkpoint="32").config.env_kwargs == arguments
