@@ -130,7 +130,8 @@ class MainWindow(QMainWindow):
         self.opening.open_in_turn(paths)
 
     def show_error(self, attempt: str, error: BaseException) -> None:
-        text, details = f"{attempt}.\n\n{getattr(error, 'problem', error)}", ""
+        text = f"{attempt}.\n\n{getattr(error, 'problem', error)}"
+        details = ""
         if not isinstance(error, BadInput | CommandFailed):
             LOG.error(attempt, exc_info=error)
             text += f"\n\nThis is kept in {error_log_file()}"
@@ -160,7 +161,8 @@ class MainWindow(QMainWindow):
             self.presenting.refresh()
 
     def _refresh(self) -> None:
-        workspace, shown = self.workspace, self.workspace.shown
+        workspace = self.workspace
+        shown = self.workspace.shown
         if workspace.preparing:
             self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
         self.pages.gallery.set_blocked(not_while_starting(self._update_actions()))

@@ -38,7 +38,10 @@ class Pages(QStackedWidget):
         self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, guide: Tutorial
     ) -> None:
         super().__init__()
-        self._workspace, self._theme, self._controls, self._guide = workspace, theme, controls, guide
+        self._workspace = workspace
+        self._theme = theme
+        self._controls = controls
+        self._guide = guide
         self._layout_prefs = LayoutPrefs(preferences, self)
         self._had_keys = False
         self.gallery = Gallery()
@@ -49,8 +52,11 @@ class Pages(QStackedWidget):
     def run_page(self) -> "RunPage":
         from .panels.run_page import RunPage
 
-        page, controls = RunPage(self._theme, self._layout_prefs), self._controls
-        teaching, checkpoints, findings = page.details.teaching, page.details.checkpoints, page.details.findings
+        page = RunPage(self._theme, self._layout_prefs)
+        controls = self._controls
+        teaching = page.details.teaching
+        checkpoints = page.details.checkpoints
+        findings = page.details.findings
         for tools, place in (
             (teaching.tools, Place.TEACHING_PANEL),
             (checkpoints.tools, Place.CHECKPOINT_BUTTON),
@@ -104,7 +110,8 @@ class Pages(QStackedWidget):
         return self.run_page.details.teaching.chosen if self._workspace.shown else None
 
     def refresh(self) -> None:
-        shown, live = self._workspace.shown, self._workspace.live
+        shown = self._workspace.shown
+        live = self._workspace.live
         self.setCurrentWidget(
             self.run_page if shown else self.compare_page if self._workspace.comparison.paths else self.gallery
         )

@@ -129,7 +129,8 @@ class Theme(QObject):
             self.changed.emit()
 
     def _apply(self) -> None:
-        colors, role = self.colors, QPalette.ColorRole
+        colors = self.colors
+        role = QPalette.ColorRole
         palette = QPalette(QColor(colors.surface), QColor(colors.window))
         for color, roles in (
             (colors.text, (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText)),
@@ -153,7 +154,8 @@ class Theme(QObject):
 
 @cache
 def _icon(name: str, colors: Colors) -> QIcon:
-    drawing, icon = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8"), QIcon()
+    drawing = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8")
+    icon = QIcon()
     for mode, color in ((QIcon.Mode.Normal, colors.text), (QIcon.Mode.Disabled, colors.disabled)):
         renderer = QSvgRenderer(drawing.replace("currentColor", color).encode())
         for size in _ICON_PIXELS:
@@ -183,7 +185,8 @@ def swatch(color: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QIcon:
 
 def faded(color: str, background: str, strength: float) -> QColor:
     """Opaque, so that a dense curve does not darken where it crosses itself."""
-    front, back = QColor(color), QColor(background)
+    front = QColor(color)
+    back = QColor(background)
     channels = (QColor.red, QColor.green, QColor.blue)
     return QColor(*(round(of(back) + strength * (of(front) - of(back))) for of in channels))
 

@@ -64,7 +64,8 @@ class ElidedLabel(QLabel):
 
     def fitted(self) -> tuple[QFont, str]:
         """What is painted."""
-        font, smallest = self.font(), self.font().pointSizeF() * self._smallest
+        font = self.font()
+        smallest = self.font().pointSizeF() * self._smallest
         while font.pointSizeF() > smallest and QFontMetrics(font).horizontalAdvance(self.text()) >= self.width():
             font.setPointSizeF(font.pointSizeF() - 0.25)
         return font, QFontMetrics(font).elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
@@ -219,7 +220,8 @@ def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QM
 
 def text_dialog(parent: QWidget, title: str, text: str) -> QDialog:
     """Code or a stack, to read and copy. Not yet open."""
-    dialog, view = QDialog(parent), code_view(title)
+    dialog = QDialog(parent)
+    view = code_view(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle(title)
     view.setPlainText(text)

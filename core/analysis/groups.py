@@ -125,7 +125,8 @@ def cautions(groups: Sequence[Group]) -> list[str]:
 def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
     """A row for each run, with its group's result beside it."""
     compared_runs = [each for group in groups for each in group.members]
-    measure, keys = common_measure(compared_runs), differing(compared_runs)
+    measure = common_measure(compared_runs)
+    keys = differing(compared_runs)
     about_the_group = ("group", f"group {statistic.value}", "group 95 % low", "group 95 % high")
     yield (
         "run",
@@ -139,7 +140,8 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
     for group in groups:
         summary = (*group.summary(measure, statistic), "", "", "")[:3]
         for each in group.members:
-            run, values = each.run, (each.settings.get(key, "") for key in keys)
+            run = each.run
+            values = (each.settings.get(key, "") for key in keys)
             words = map(as_text, (run.name, ", ".join(run.labels.tags), run.labels.note))
             settings = (value if type(value) in (int, float) else as_text(to_text(value)) for value in values)
             yield *words, run.status.steps, each.finals.get(measure or "", ""), as_text(group.name), *summary, *settings

@@ -24,7 +24,8 @@ _POLL_SECONDS = 0.5
 
 def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
     """Returns when the last has started. `parallel` is how many train at once, whatever else the machine does."""
-    lister, started = RunLister(), list[Member]()
+    lister = RunLister()
+    started = list[Member]()
 
     def is_its_turn(member: Member) -> bool:
         started[:] = [each for each in started if _is_under_way(each)]

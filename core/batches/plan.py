@@ -25,7 +25,8 @@ from ..supervisor.queue_state import enqueue
 from ..util.atomic import write_atomically
 from ..util.home import home
 
-_TRAINER_BYTES, _WORKER_BYTES = 600_000_000, 300_000_000
+_TRAINER_BYTES = 600_000_000
+_WORKER_BYTES = 300_000_000
 _RECORD = "batch.json"
 
 
@@ -99,7 +100,8 @@ def enqueue_missing(plan: Plan) -> list[Member]:
 
 def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
     """Also checks each against its environment. One that cannot be made fails in its turn, unless none can."""
-    needs, failures = [], []
+    needs = []
+    failures = []
     for config in configs:
         if (advice := config.algorithm.missing_library) and not config.python:
             raise BadSetting("algo", advice)

@@ -18,9 +18,11 @@ from .slurm_settings import split_off_slurm
 
 Grid = Mapping[str, Sequence[str]]
 
-_OPENING, _CLOSING = "([{", ")]}"
+_OPENING = "([{"
+_CLOSING = ")]}"
 
-LOCAL, SLURM = "local", "slurm"
+LOCAL = "local"
+SLURM = "slurm"
 
 
 def read_seeds(text: str) -> list[int]:
@@ -56,7 +58,8 @@ def grid_points(grid: Grid, seeds: Sequence[int]) -> list[Settings]:
 
 def _split(text: str) -> list[str]:
     """At the commas outside brackets, so that `[64,64],[256]` is two values."""
-    values, depth = [""], 0
+    values = [""]
+    depth = 0
     for character in text:
         depth += (character in _OPENING) - (character in _CLOSING)
         if character == "," and not depth:

@@ -28,7 +28,8 @@ def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: i
     from submitit.core.utils import FailedJobError, FailedSubmissionError
 
     executor = submitit.SlurmExecutor(folder / "slurm")
-    cpus, memory = slurm["slurm.cpus"], slurm["slurm.memory"]
+    cpus = slurm["slurm.cpus"]
+    memory = slurm["slurm.memory"]
     executor.update_parameters(
         job_name="reins",
         partition=slurm["slurm.partition"],

@@ -44,7 +44,9 @@ def train_in_job(path: str) -> None:
 
 class _JobAttempt:
     def __init__(self, folder: RunFolder, job: str) -> None:
-        self._folder, self.job, self._link = folder, job, Link()
+        self._folder = folder
+        self.job = job
+        self._link = Link()
         self._restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
         self._is_leaving = self.must_requeue = False
         self._first_step = 0

@@ -27,18 +27,21 @@ _POLL_SECONDS = 0.5
 
 def request_from(arguments: argparse.Namespace) -> BatchRequest:
     parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
-    seeds, grid = read_seeds(arguments.seeds), read_grid(arguments.grid)
+    seeds = read_seeds(arguments.seeds)
+    grid = read_grid(arguments.grid)
     preset, own = train_settings(arguments)
     return BatchRequest(own, seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments), preset)
 
 
 def batch_in_terminal(request: BatchRequest) -> int:
     """A stop signal stops a local batch's runs, as it does a single run. Slurm's go on."""
-    plan, stop = request.plan(), threading.Event()
+    plan = request.plan()
+    stop = threading.Event()
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
         _say(f"Batch folder: {plan.folder}")
-        queue, told = pool.submit(run_queue, waiting, request.parallel, stop), dict[Path, State]()
+        queue = pool.submit(run_queue, waiting, request.parallel, stop)
+        told = dict[Path, State]()
         while not stop.is_set():
             if queue.done():
                 queue.result()

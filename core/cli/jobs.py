@@ -20,7 +20,8 @@ def job_from(arguments: argparse.Namespace) -> Job:
         return prepare_run(settings, arguments.out, arguments.host, base_of(arguments))
     if arguments.command == "run":
         return prepare_script(arguments.script, arguments.words, typed_settings(arguments), arguments.out)
-    folder, settings = find_run(arguments.run), typed_settings(arguments)
+    folder = find_run(arguments.run)
+    settings = typed_settings(arguments)
     if arguments.out:
         return prepare_branch(folder, arguments.checkpoint, settings, arguments.out, arguments.host)
     return prepare_resume(folder, arguments.checkpoint, settings, arguments.host)

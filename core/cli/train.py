@@ -24,7 +24,9 @@ _SECONDS_TO_OBJECT = 5
 
 
 def train_in_terminal(job: Job, host: str | None) -> int:
-    link, supervisors, config = Link(), list[Supervisor](), job.config
+    link = Link()
+    supervisors = list[Supervisor]()
+    config = job.config
     ours = sys.stderr if config.script else sys.stdout  # a script's output stands alone
 
     def stop() -> None:

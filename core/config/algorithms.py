@@ -16,7 +16,8 @@ RUN_HYPERPARAMS = frozenset(
 )
 """RL Zoo's keys that set up the run, and that SB3's constructors do not take as they are."""
 
-_SB3, _CONTRIB = "stable_baselines3", "sb3_contrib"
+_SB3 = "stable_baselines3"
+_CONTRIB = "sb3_contrib"
 _POLICIES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 _LSTM_POLICIES = ("MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy")
 _CHOICES = ("Discrete", "MultiDiscrete", "MultiBinary")

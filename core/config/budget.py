@@ -30,7 +30,8 @@ class Budget:
 
 
 def describe_budget(config: RunConfig) -> str:
-    budget, title = Budget.of(config), config.algorithm.title
+    budget = Budget.of(config)
+    title = config.algorithm.title
     asked = counted(budget.asked, "step")
     if is_episodic(config):
         return f"{asked} or a little more: {title} finishes the episode that it is in"

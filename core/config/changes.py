@@ -70,7 +70,8 @@ def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
 
 
 def describe_changes(before: RunConfig, after: RunConfig, keys_given: Collection[str]) -> str:
-    old, differences = before.to_settings(), after.differences(before)
+    old = before.to_settings()
+    differences = after.differences(before)
     changes = [f"{key} {to_text(old.get(key))} to {to_text(new)}" for key, new in differences.items()]
     again = (key for key in keys_given if key not in differences and str(old.get(key)).startswith(LINEAR_PREFIX))
     return ", ".join(

@@ -79,7 +79,8 @@ def is_id(name: str) -> bool:
 
 def absolute_name(name: str, base: Path = Path()) -> str:
     """The same thing, named so that it is found from any working folder."""
-    file, attribute = file_of(name), split_name(name)[1]
+    file = file_of(name)
+    attribute = split_name(name)[1]
     return f"{(base / file).resolve()}{':' if attribute else ''}{attribute}" if file else name
 
 

@@ -317,7 +317,8 @@ def _check_combinations(config: RunConfig) -> None:
         if not holds:
             raise BadSetting(HYPERPARAM + key, problem)
 
-    values, shape = config.hyperparams, config.algorithm.hyperparams["policy_kwargs"].parse
+    values = config.hyperparams
+    shape = config.algorithm.hyperparams["policy_kwargs"].parse
     if isinstance(shape, PolicyKwargs) and not is_named(values["policy"]):
         parse_setting(HYPERPARAM + "policy_kwargs", Setting("", None, shape.check_keys, ""), values["policy_kwargs"])
     if config.simulator.single_instance:

@@ -109,7 +109,8 @@ def _write_entry(path: Path) -> None:
 
 
 def _write_bundle(path: Path) -> None:
-    program, icon = path / "Contents/MacOS/reins", path / "Contents/Resources/reins.icns"
+    program = path / "Contents/MacOS/reins"
+    icon = path / "Contents/Resources/reins.icns"
     for file in (program, icon):
         file.parent.mkdir(parents=True, exist_ok=True)
     program.write_bytes(os.fsencode(f"#!/bin/sh\ncd\nexec {shlex.join(_command())}\n"))

@@ -98,8 +98,10 @@ def _buffer(config: RunConfig, env: EnvDescription) -> tuple[int, int]:
 
 
 def _memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[Finding]:
-    values, on_policy = config.hyperparams, config.algorithm.on_policy
-    (rows, per_step), needed = _buffer(config, env), buffer_bytes(config, env)
+    values = config.hyperparams
+    on_policy = config.algorithm.on_policy
+    (rows, per_step) = _buffer(config, env)
+    needed = buffer_bytes(config, env)
     is_refused = rows * max(env.observation_bytes) * (values["frame_stack"] or 1) > memory.limit
     if not is_refused and needed <= memory.available:
         return

@@ -65,7 +65,8 @@ class _Episode:
 
 class _Player:
     def __init__(self, env: Env, description: EnvDescription) -> None:
-        self._env, self._description = env, description
+        self._env = env
+        self._description = description
         self._deadline = time.monotonic() + SECONDS_OF_PLAY
         self._told: set[str] = set()
         self._slowest = 0.0
@@ -74,9 +75,11 @@ class _Player:
 
     def play(self) -> Iterator[Report]:
         """Pairs of episodes from one seed: if other actions give the same outcomes, the actions do nothing."""
-        compared, seed = 0, 0
+        compared = 0
+        seed = 0
         while compared < _STEPS_COMPARED and self._may_go_on():
-            first, second = _Episode(), _Episode()
+            first = _Episode()
+            second = _Episode()
             yield from self._play(first, seed, _LONGEST_EPISODE)
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
                 yield catalogue.endless_episode(0, first.length)
@@ -89,7 +92,8 @@ class _Player:
             if not (first.ended and second.ended) or (first.length, first.score) != (second.length, second.score):
                 return
             different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
-            compared, seed = compared + different, seed + 1
+            compared = compared + different
+            seed = seed + 1
             if not pairs or seed > 10 * _STEPS_COMPARED:
                 return
         if compared >= _STEPS_COMPARED:
@@ -106,10 +110,13 @@ class _Player:
         start = time.monotonic()
         yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
         while episode.length < longest and self._may_go_on() and not episode.ended:
-            action, start = self._action(), time.monotonic()
+            action = self._action()
+            start = time.monotonic()
             observation, reward, terminated, truncated, _ = self._env.step(action)
-            self.steps, episode.length = self.steps + 1, episode.length + 1
-            episode.ended, score = bool(terminated or truncated), float(np.ravel(reward)[0])  # type: ignore[call-overload]
+            self.steps = self.steps + 1
+            episode.length = episode.length + 1
+            episode.ended = bool(terminated or truncated)
+            score = float(np.ravel(reward)[0])  # type: ignore[call-overload]
             episode.score += score
             if episode.length <= _STEPS_COMPARED:
                 episode.actions.append(action)

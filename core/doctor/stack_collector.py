@@ -45,7 +45,9 @@ class StackCollector:
 
     def stacks(self) -> list[Stack]:
         """The trainer's first. It takes a few seconds only if a process cannot answer."""
-        question, waiting, stacks = time.time_ns(), self.processes(), list[Stack]()
+        question = time.time_ns()
+        waiting = self.processes()
+        stacks = list[Stack]()
         with suppress(OSError):
             stack_reporter.leave(self.folder / stack_reporter.QUESTION, question)
         deadline = time.monotonic() + _PATIENCE

@@ -19,7 +19,11 @@ from .exceptions import background_finding
 from .stacks import stacks_here
 
 QUESTION = "question"
-PRESENT, ANSWER, FINDING, CRASH, FROZEN = ".present", ".answer", ".finding", ".crash", ".frozen"
+PRESENT = ".present"
+ANSWER = ".answer"
+FINDING = ".finding"
+CRASH = ".crash"
+FROZEN = ".frozen"
 DUMP_SIGNAL: int | None = getattr(signal, "SIGRTMAX", getattr(signal, "SIGUSR2", None))
 TRAINER = "The trainer"
 
@@ -30,7 +34,9 @@ class StackReporter:
     """Made on the thread that leads. `native` adds what only a process of its own can use: crash and GIL dumps."""
 
     def __init__(self, folder: Path, title: str, *, native: bool) -> None:
-        self._folder, self._title, self._leader = folder, title, threading.get_ident()
+        self._folder = folder
+        self._title = title
+        self._leader = threading.get_ident()
         self._stem = folder / str(os.getpid())
         self._closed = threading.Event()
         self._undo = ExitStack()
@@ -39,7 +45,8 @@ class StackReporter:
             if native:
                 self._catch_native_trouble()
             leave(self._stem.with_suffix(PRESENT), (title, self._leader, self._dumps))
-        self._earlier_hook, threading.excepthook = threading.excepthook, self._on_thread_exception
+        self._earlier_hook = threading.excepthook
+        threading.excepthook = self._on_thread_exception
         self._thread = threading.Thread(target=self._wait_for_questions, name="reins-witness", daemon=True)
         self._thread.start()
 

@@ -79,7 +79,8 @@ class Stack:
 
 def stacks_here(process: str, leader: int) -> list[Stack]:
     """Of this process's threads, without those that only Reins uses."""
-    names, stacks = {thread.ident: thread.name for thread in threading.enumerate()}, []
+    names = {thread.ident: thread.name for thread in threading.enumerate()}
+    stacks = []
     for ident, frame in sys._current_frames().items():
         calls = reversed(list(traceback.walk_stack(frame)))
         lines = tuple((each.f_code.co_filename, number or 0, each.f_code.co_name) for each, number in calls)

@@ -44,7 +44,8 @@ class StepChecks:
         self.non_finite: Finding | None = None
         """The first number that was not finite."""
         self._outcome: tuple[Any, ...] = ()
-        self._frozen_steps, self._frozen_actions = 0, set[bytes]()
+        self._frozen_steps = 0
+        self._frozen_actions = set[bytes]()
         self._rewards_seen: set[float] = set()
         self._steps = 0
 
@@ -83,7 +84,8 @@ class StepChecks:
         for index, info in enumerate(sample.infos):
             seen = [info["terminal_observation"]] if "terminal_observation" in info else []
             parts = map(non_finite_part, (*seen, row_of(sample.observations, index)))
-            part, reward = next(filter(None, parts), None), sample.rewards[index]
+            part = next(filter(None, parts), None)
+            reward = sample.rewards[index]
             if part or not np.isfinite(reward):
                 what = f"observation {part}" if part else f"the reward is {reward}"
                 what += f" in environment {index}" if len(sample.infos) > 1 else ""
@@ -102,7 +104,8 @@ class StepChecks:
         if outcome != self._outcome:
             if self._frozen_steps >= _FROZEN_STEPS:
                 self._reporter.clear(Code.NO_SIGNAL)
-            self._outcome, self._frozen_steps = outcome, 0
+            self._outcome = outcome
+            self._frozen_steps = 0
             self._frozen_actions.clear()
         elif self._frozen_steps < _FROZEN_STEPS:
             self._frozen_actions.add(sample.actions[0].tobytes())

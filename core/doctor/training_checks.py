@@ -34,7 +34,8 @@ class TrainingChecks:
 
     def actions_taken(self, step: int, actions: Any, *, has_choice: bool) -> None:
         kinds, counts = np.unique(np.round(actions, 3), axis=0, return_counts=True)
-        commonest, (before, steps) = kinds[counts.argmax()], self._constant
+        commonest = kinds[counts.argmax()]
+        (before, steps) = self._constant
         is_constant = has_choice and counts.max() >= _CONSTANT_SHARE * len(actions) - 1
         steps = (steps if commonest.tobytes() == before else 0) + len(actions) if is_constant else 0
         self._constant = commonest.tobytes(), steps
@@ -74,7 +75,8 @@ class TrainingChecks:
         """Early on, a policy's best guess is often worse than its random one."""
         if len(self._returns) < _FEWEST_EPISODES:
             return
-        training, spread = statistics.fmean(self._returns), statistics.pstdev(self._returns)
+        training = statistics.fmean(self._returns)
+        spread = statistics.pstdev(self._returns)
         is_poor = mean < training - max(3 * spread, 0.25 * abs(training))
         self._poor_evaluations = self._poor_evaluations + 1 if is_poor else 0
         if self._poor_evaluations >= _POOR_EVALUATIONS * (1 if is_late else 3):

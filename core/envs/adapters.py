@@ -39,7 +39,8 @@ class SpaceAdapter(gym.Wrapper[Any, Any, Any, Any]):
 
 def adapted(env: Env, policy: str | None) -> Env:
     """`policy` is None where the user's own network reads the images."""
-    observations, actions = _adapt_observations(env.observation_space, policy), _adapt_actions(env.action_space)
+    observations = _adapt_observations(env.observation_space, policy)
+    actions = _adapt_actions(env.action_space)
     return SpaceAdapter(env, observations, actions) if observations[2] or actions[2] else env
 
 
@@ -57,7 +58,8 @@ def fits_cnn(space: Space) -> bool:
 def _adapt_observations(space: Space, policy: str | None) -> Adaptation:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return _adapt_image(space, policy) if isinstance(space, spaces.Box) else _adapt_choices(space, "observations")
-    parts, notes = {}, []
+    parts = {}
+    notes = []
     for path, part in _leaves(space):
         is_seen_by_cnn = policy is not None and is_image(part)
         new, convert, changes = _adapt_image(part, "Cnn") if is_seen_by_cnn else _adapt_choices(part, "observations")
@@ -145,7 +147,8 @@ def _to_choices(space: Space, start: Any, action: Any) -> Any:
 def _adapt_actions(space: Space) -> Adaptation:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return _adapt_choices(space, "actions")
-    parts, kind = [part for _, part in _leaves(space)], type(space).__name__
+    parts = [part for _, part in _leaves(space)]
+    kind = type(space).__name__
     if all(isinstance(part, spaces.Box) for part in parts):
         return spaces.flatten_space(space), partial(spaces.unflatten, space), [f"{kind} actions become one Box"]
     if all(isinstance(part, spaces.Discrete) for part in parts):

@@ -48,7 +48,8 @@ class EnvDescription:
 
 
 def describe(env: Env) -> EnvDescription:
-    observations, actions = env.observation_space, env.action_space
+    observations = env.observation_space
+    actions = env.action_space
     is_dict = isinstance(observations, spaces.Dict)
     parts = list(observations.values()) if isinstance(observations, spaces.Dict) else [observations]
     for role, space in [*(("observations", part) for part in parts), ("actions", actions)]:

@@ -92,7 +92,8 @@ def _names(source: str, module: ModuleType) -> list[str]:
 
 
 def _the_only_one(source: str, module: ModuleType, registered: list[str]) -> str:
-    contents, names = browse(Path(source)), _names(source, module) or registered
+    contents = browse(Path(source))
+    names = _names(source, module) or registered
     if contents.obvious or len(names) == 1:
         return contents.obvious.name if contents.obvious else names[0]
     if names:
@@ -155,6 +156,7 @@ def _wrapped(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env:
 
 
 def _stock_policy(config: RunConfig) -> str | None:
-    policy, shape = config.hyperparams["policy"], config.hyperparams["policy_kwargs"] or {}
+    policy = config.hyperparams["policy"]
+    shape = config.hyperparams["policy_kwargs"] or {}
     is_own = is_named(policy) or "features_extractor_class" in shape or shape.get("normalize_images") is False
     return None if is_own else policy

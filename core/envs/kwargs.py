@@ -11,7 +11,8 @@ from typing import Any
 from .csv_table import read_table
 from .importing import import_named
 
-AS_TABLE, AS_TEXT = "table:", "text:"
+AS_TABLE = "table:"
+AS_TEXT = "text:"
 
 _CODE = re.compile(r".+\.py:[A-Za-z_]\w*")
 _PATH_WORDS = re.compile(r"path|file|csv|name|dir|source|url|\bstr\b", re.IGNORECASE)

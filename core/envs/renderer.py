@@ -70,7 +70,8 @@ class Renderer:
         render = getattr(type(self._env), "render", None)
         if render is None or render.__module__.partition(".")[0] == "gym" or render.__module__ == "gymnasium.core":
             return
-        source, modes = _source(render), self._declared_modes()
+        source = _source(render)
+        modes = self._declared_modes()
         whole = _source(type(self._env)) or source
         if getattr(self._env, "render_mode", None) == "human" and "pygame" in sys.modules:
             yield self._surface  # it has drawn itself already
@@ -135,7 +136,9 @@ class Renderer:
     @contextmanager
     def _randomness_kept(self) -> Iterator[None]:
         generator = getattr(vars(self._env).get("_np_random"), "bit_generator", None)
-        own, numpy, python = generator and generator.state, np.random.get_state(), random.getstate()
+        own = generator and generator.state
+        numpy = np.random.get_state()
+        python = random.getstate()
         try:
             yield
         finally:

@@ -187,7 +187,8 @@ def _registrations(
 
 def project_root(file: Path) -> Path:
     """The nearest folder that looks like a project, unless the files that `file` names are found better below it."""
-    nearest, folders = package_root(file) or file.parent, []
+    nearest = package_root(file) or file.parent
+    folders = []
     for folder in file.parents:
         if folder == Path.home() or folder == folder.parent:
             break

@@ -35,7 +35,9 @@ class EpisodeCap:
 class EvalTimeLimit(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, cap: EpisodeCap) -> None:
         super().__init__(env)
-        self._cap, self._applies, self._length = cap, time_limit_of(env) is None, 0
+        self._cap = cap
+        self._applies = time_limit_of(env) is None
+        self._length = 0
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         self._length = 0

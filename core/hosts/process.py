@@ -32,7 +32,8 @@ class ProcessHost:
     """With `in_terminal`, a script has the terminal's input, and its output reaches the terminal as it is."""
 
     def __init__(self, job: Job, link: Link, *, in_terminal: bool = False) -> None:
-        self._job, self._link = job, link
+        self._job = job
+        self._link = link
         self._passes_through = in_terminal and bool(job.config.script)
         self._last_output = ""
         self.exit_code = 0
@@ -52,7 +53,8 @@ class ProcessHost:
         return status
 
     def _train(self, supervisor: Supervisor, on_started: Started) -> State:
-        job, link = self._job, self._link
+        job = self._job
+        link = self._link
         streams = {"stdin": None, "stderr": subprocess.PIPE} if self._passes_through else {"stderr": subprocess.STDOUT}
         process, pipes = spawn("sb3_reins.core.hosts.trainer_main:main", job.config, stdout=subprocess.PIPE, **streams)
         kill = partial(end_tree, psutil.Process(process.pid))

@@ -30,7 +30,8 @@ def main(pipes: Pipes) -> None:
         time.sleep(_SECONDS_FOR_AN_ORPHAN)
         os._exit(1)
 
-    trainer_end, exit_code = TrainerEnd(pipes, link, leave_soon), 1
+    trainer_end = TrainerEnd(pipes, link, leave_soon)
+    exit_code = 1
     stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True)
     try:
         with run_lock(job.folder, TRAINER), on_stop_signals(lambda: link.send(Stop())):

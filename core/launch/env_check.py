@@ -81,7 +81,8 @@ class CannotMake(BadSetting):
 
 
 def measure_memory() -> Memory:
-    memory, swap = psutil.virtual_memory(), 0
+    memory = psutil.virtual_memory()
+    swap = 0
     with suppress(RuntimeError, OSError):
         swap = psutil.swap_memory().total
     available = memory.available

@@ -27,7 +27,8 @@ class FileInfo:
 
 def file_info(file: Path) -> FileInfo:
     file = file.expanduser().resolve()
-    contents, root = browse(file), project_root(file)
+    contents = browse(file)
+    root = project_root(file)
     return FileInfo(
         file, contents, root, package_root(file) or root, pythons_near(root), _remembered().get(str(root), "")
     )

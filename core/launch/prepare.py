@@ -132,7 +132,8 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
     for key, is_set in (("vec_env", config.vec_env == "subproc"), ("python", config.python), ("script", config.script)):
         if host == THREAD and is_set:
             raise BadSetting(key, f"{config.to_settings()[key]} needs the process host")
-    config, found = located(config, base), EnvCheck()
+    config = located(config, base)
+    found = EnvCheck()
     if (advice := config.algorithm.missing_library) and not (config.script or config.python):
         raise BadSetting("algo", advice)
     if config.script:

@@ -87,13 +87,15 @@ def _mismatch(name: str, own: Any, saved: Any) -> BadSetting:
 
 def _fit_statistics(normalizer: Any) -> None:
     """Reins stacks before it normalises for an off-policy model, where RL Zoo does it after."""
-    statistics, shape = vars(normalizer).get("obs_rms"), normalizer.observation_space.shape
+    statistics = vars(normalizer).get("obs_rms")
+    shape = normalizer.observation_space.shape
     if not (normalizer.norm_obs and shape and statistics) or statistics.mean.shape == shape:
         return
     if statistics.mean.shape[:-1] != shape[:-1] or shape[-1] % statistics.mean.shape[-1]:
         raise BadInput(f"the statistics are for observations of shape {statistics.mean.shape}, not {shape}")
     frames = shape[-1] // statistics.mean.shape[-1]
-    statistics.mean, statistics.var = np.tile(statistics.mean, frames), np.tile(statistics.var, frames)
+    statistics.mean = np.tile(statistics.mean, frames)
+    statistics.var = np.tile(statistics.var, frames)
 
 
 def _with_fitting_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -147,7 +149,8 @@ def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> S
     typed = given.get(HYPERPARAM + "policy_kwargs") or {}
     values["policy_kwargs"] = _policy_kwargs((saved.get("policy_kwargs") or {}) | typed) or None
     if HYPERPARAM + "policy" not in given:
-        policy, algorithm = saved["policy_class"], algorithm_class(config)
+        policy = saved["policy_class"]
+        algorithm = algorithm_class(config)
         aliases = (name for name, kind in algorithm.policy_aliases.items() if kind is policy)
         values["policy"] = next(aliases, None) or _name_of(policy, "policy")
     settings = {HYPERPARAM + key: value for key, value in values.items()}

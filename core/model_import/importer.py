@@ -38,7 +38,8 @@ def look_at_model(path: Path) -> ForeignModel:
     try:
         with zipfile.ZipFile(path) as archive, archive.open("data") as file:
             data: dict[str, Any] = json.loads(file.read(_LARGEST_DESCRIPTION))
-        module, steps = str(data["policy_class"].get("__module__")), int(data["num_timesteps"])
+        module = str(data["policy_class"].get("__module__"))
+        steps = int(data["num_timesteps"])
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except (KeyError, ValueError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):

@@ -65,7 +65,8 @@ class PlaybackClient:
         return None
 
     def _abandon_film(self) -> None:
-        writer, self._writer = self._writer, None
+        writer = self._writer
+        self._writer = None
         if writer:
             with suppress(OSError):
                 writer.abandon()

@@ -20,7 +20,8 @@ class Player(ABC):
         self.policy_step: int | None = None
         self.is_over = False
         self._opinion: tuple[float, ...] = ()
-        self._length, self._score = 0, 0.0
+        self._length = 0
+        self._score = 0.0
         self._tracer = Tracer()
         self._last_frame: Frame | None = None
 
@@ -32,7 +33,11 @@ class Player(ABC):
 
     def start(self, seed: int) -> None:
         self._reset(seed)
-        self.is_over, self._length, self._score, self._tracer, self._last_frame = False, 0, 0.0, Tracer(), None
+        self.is_over = False
+        self._length = 0
+        self._score = 0.0
+        self._tracer = Tracer()
+        self._last_frame = None
 
     def take(self) -> PlayerState:
         frame = (self._last_frame if self.is_over else None) or self._draw()
@@ -43,7 +48,8 @@ class Player(ABC):
         self.wrapper.close()
 
     def _count(self, observation: Any, action: Any, reward: Any) -> None:
-        self._length, self._score = self._length + 1, self._score + float(np.ravel(reward)[0])
+        self._length = self._length + 1
+        self._score = self._score + float(np.ravel(reward)[0])
         self._tracer.add(observation, action, reward)
 
     def _draw(self) -> Frame:

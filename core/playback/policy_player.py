@@ -30,7 +30,8 @@ class PolicyPlayer(Player):
         self._env: Any = build_eval_env(config, EpisodeCap(config.eval.max_steps))
         super().__init__(self._env.unwrapped.envs[0])  # type: ignore[attr-defined]
         config = config if config.script else fit_config(config, describe(self.wrapper))
-        self._model, self._uses_masks = model_to_play(config, self._env, checkpoint), config.algorithm.uses_masks
+        self._model = model_to_play(config, self._env, checkpoint)
+        self._uses_masks = config.algorithm.uses_masks
         self._policy_reader = PolicyReader(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0
 
@@ -51,7 +52,8 @@ class PolicyPlayer(Player):
             observations, rewards, _, infos = self._env.step(np.array([self._action]))
         self._count(row_of(observations, 0), self._action, rewards)
         if episode := infos[0].get("episode"):
-            self.is_over, self._score = True, float(episode["r"])
+            self.is_over = True
+            self._score = float(episode["r"])
         else:
             self._predict(observations)
 

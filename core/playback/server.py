@@ -26,7 +26,8 @@ from .players import HumanPlayer, Player
 
 News = PlaybackUpdate | KeyMap | RecordVideo
 _SECONDS_BETWEEN_EPISODES = 1.0
-_MOST_FRAMES_A_SECOND, _MOST_BESIDE_TRAINING = 60, 30
+_MOST_FRAMES_A_SECOND = 60
+_MOST_BESIDE_TRAINING = 30
 
 
 class _NewRequest(Exception):
@@ -42,7 +43,8 @@ def play(config: RunConfig, orders: "SimpleQueue[Any]") -> Iterator[News]:
 
 class PlaybackLoop:
     def __init__(self, config: RunConfig, orders: "SimpleQueue[Any]") -> None:
-        self._config, self._orders = config, orders
+        self._config = config
+        self._orders = orders
         self._cast = PlayRequest((), 0)
         self._players: list[tuple[PlayerSpec, Player]] = []
         self._dice: list[tuple[Any, Any]] = []
@@ -71,7 +73,8 @@ class PlaybackLoop:
                 seed += 1
 
     def _create_players(self) -> None:
-        idle, self._players = self._players, []
+        idle = self._players
+        self._players = []
         for player_spec, player in idle:
             if player_spec not in self._cast.player_specs:
                 player.close()
@@ -97,7 +100,9 @@ class PlaybackLoop:
         yield self._scene(seed, waits_for_a_key=bool(user))
         while user and not (self._keyboard.has_press or self._film):
             self._listen(1)
-        ramp, actions, last_frame = ActionRamp(self._keymap), list[Action](), 0.0
+        ramp = ActionRamp(self._keymap)
+        actions = list[Action]()
+        last_frame = 0.0
         most_frames = _MOST_BESIDE_TRAINING if PlayerKind.NEWEST in self._cast.player_specs else _MOST_FRAMES_A_SECOND
         pacer = Pacer(self._keymap.steps_per_second)
         if not (user and self._film):
@@ -123,7 +128,8 @@ class PlaybackLoop:
 
     def _replay(self, film: RecordVideo) -> Iterator[News]:
         assert self._keymap is not None
-        (seed, actions), has_user = self._to_film, PlayerKind.USER in self._cast.player_specs
+        (seed, actions) = self._to_film
+        has_user = PlayerKind.USER in self._cast.player_specs
         yield replace(film, frames_per_second=self._keymap.steps_per_second)
         self._start(seed)
         yield self._scene(seed)
@@ -196,5 +202,6 @@ class PlaybackLoop:
                 self._keymap = order
                 raise _NewRequest
             case PlayRequest():
-                self._cast, self._to_film = order, (order.seed, [])
+                self._cast = order
+                self._to_film = (order.seed, [])
                 raise _NewRequest

@@ -31,8 +31,10 @@ class VideoWriter:
 
     def __init__(self, path: Path, frames_per_second: float) -> None:
         check_film(path)
-        self._path, self._aside = path, path.with_name(f".{path.name}.new")
-        self._rate, self._count = frames_per_second, 0
+        self._path = path
+        self._aside = path.with_name(f".{path.name}.new")
+        self._rate = frames_per_second
+        self._count = 0
         self._size: tuple[int, int] | None = None
         self._gif: list[Any] = []
         self._skipping = max(round(frames_per_second / _FASTEST_GIF), 1)
@@ -71,9 +73,11 @@ class VideoWriter:
 
         parts = [_as_image(each) for each in frames]
         if not self._size:  # H.264 needs even sides
-            width, height = sum(each.width + _GAP for each in parts) - _GAP, max(each.height for each in parts)
+            width = sum(each.width + _GAP for each in parts) - _GAP
+            height = max(each.height for each in parts)
             self._size = width + width % 2, height + height % 2
-        image, left = Image.new("RGB", self._size, "gray"), 0
+        image = Image.new("RGB", self._size, "gray")
+        left = 0
         for part in parts:
             image.paste(part, (left, 0))
             left += part.width + _GAP
@@ -85,7 +89,9 @@ class VideoWriter:
         if not self._video:
             self._video = av.open(str(self._aside), "w", "mp4")
             stream = self._video.add_stream("h264", max(round(self._rate), 1))
-            stream.width, stream.height, stream.pix_fmt = image.width, image.height, "yuv420p"
+            stream.width = image.width
+            stream.height = image.height
+            stream.pix_fmt = "yuv420p"
         frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
         self._video.mux(self._video.streams[0].encode(frame))
 
@@ -98,7 +104,8 @@ def _as_image(frame: Frame) -> Any:
     elif isinstance(frame, TextFrame):
         lines = frame.text.splitlines()
         image = Image.new("RGB", (12 * max(map(len, lines)) + 24, 20 * len(lines) + 24), "white")
-        pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
+        pen = ImageDraw.Draw(image)
+        font = ImageFont.load_default(16)
         for row, line in enumerate(lines):  # one by one, since this font's letters differ in width
             for column, letter in enumerate(line):
                 pen.text((18 + 12 * column, 22 + 20 * row), letter, "black", font, "mm")

@@ -13,7 +13,8 @@ from typing import Any
 from ..errors import BadSetting
 from ..util.external_programs import run_program
 
-_OLDEST_PYTHON, _OLDEST_SB3 = (3, 10), (2, 2)
+_OLDEST_PYTHON = (3, 10)
+_OLDEST_SB3 = (2, 2)
 _PLACES = ("bin/python", "Scripts/python.exe", "python.exe")
 _VENV_NAMES = (".venv", "venv", "env", ".env", ".conda")
 _SECONDS_TO_ANSWER = 60
@@ -76,7 +77,8 @@ def variables_of(python: Path) -> dict[str, str]:
     """As activating its environment would set them."""
     prefix = python.parent.parent if python.parent.name in ("bin", "Scripts") else python.parent
     variables = {key: value for key, value in os.environ.items() if key not in ("PYTHONHOME", "VIRTUAL_ENV")}
-    folders, scripts = [python.parent], []
+    folders = [python.parent]
+    scripts = []
     if (prefix / "conda-meta").is_dir():
         variables |= {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
         with suppress(OSError, ValueError, KeyError):

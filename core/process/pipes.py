@@ -26,7 +26,8 @@ class Pipes:
     def __init__(self, reading: int, writing: int) -> None:
         for descriptor in (reading, writing):
             os.set_inheritable(descriptor, False)
-        self._reading, self._writing = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
+        self._reading = os.fdopen(reading, "rb")
+        self._writing = os.fdopen(writing, "wb")
 
     @classmethod
     def inherited(cls, *numbers: int) -> "Pipes":

@@ -26,7 +26,9 @@ class TrainerEnd:
     """`on_orphaned` is called if the supervisor goes first."""
 
     def __init__(self, pipes: Pipes, link: Link, on_orphaned: Callable[[], None]) -> None:
-        self._pipes, self._link, self._on_orphaned = pipes, link, on_orphaned
+        self._pipes = pipes
+        self._link = link
+        self._on_orphaned = on_orphaned
         self._closing = False
         self.listener = threading.Thread(target=self._take_orders, name="reins-orders", daemon=True)
         self._reporter = threading.Thread(target=self._report, name="reins-reports", daemon=True)
@@ -68,7 +70,9 @@ class SupervisorEnd:
     """`kill` ends the trainer's processes."""
 
     def __init__(self, pipes: Pipes, link: Link, kill: Callable[[], None]) -> None:
-        self._pipes, self._link, self._kill = pipes, link, kill
+        self._pipes = pipes
+        self._link = link
+        self._kill = kill
         self._rescue: Reply | None = None
         self._over = False
         self._forced = self._given_up = False

@@ -36,8 +36,10 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
     folder = config.workdir if config and config.workdir != "auto" else None
     if folder and not Path(folder).is_dir():
         raise BadSetting("workdir", f"there is no folder {folder}")
-    (their_reading, our_writing), (our_reading, their_writing) = os.pipe(), os.pipe()
-    pipes, theirs = Pipes(our_reading, our_writing), [their_reading, their_writing]
+    (their_reading, our_writing) = os.pipe()
+    (our_reading, their_writing) = os.pipe()
+    pipes = Pipes(our_reading, our_writing)
+    theirs = [their_reading, their_writing]
     try:
         streams = {"stdin": subprocess.DEVNULL} | streams
         numbers, options = _passing(theirs, shares_console=streams["stdin"] is None)

@@ -117,7 +117,8 @@ class Progress:
 
     @contextmanager
     def in_phase(self, phase: Phase) -> Iterator[None]:
-        before, self.phase = self.phase, phase
+        before = self.phase
+        self.phase = phase
         try:
             yield
         finally:

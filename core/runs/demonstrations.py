@@ -53,7 +53,8 @@ def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
     found = []
     for path in (*folder.takeovers.glob("[0-9]*.npz"), *(folder.takeovers / _DISCARDED).glob("[0-9]*.npz")):
         with suppress(*_UNREADABLE), np.load(path) as stored:
-            score, rewards = float(stored["episode_reward"]), stored["rewards"]
+            score = float(stored["episode_reward"])
+            rewards = stored["rewards"]
             found.append(
                 Demonstration(
                     path,

@@ -91,9 +91,11 @@ class RunLister:
         self._known: dict[str, tuple[Stamp | None, ListedRun]] = {}
 
     def list(self) -> list[ListedRun]:
-        before, self._known = self._known, {}
+        before = self._known
+        self._known = {}
         for folder in known_folders():
-            stamp, known = _settled_stamp(key := os.fspath(folder.path)), before.get(key)
+            stamp = _settled_stamp(key := os.fspath(folder.path))
+            known = before.get(key)
             if stamp and known and known[0] == stamp and known[1].status.state.is_over:
                 self._known[key] = known
             else:
@@ -122,8 +124,11 @@ class LogLister:
         self._searches = {}
 
     def list(self) -> list[ListedRun]:
-        before, self._folders, runs = self._folders, {}, dict[Path, ListedRun]()
-        labels, self._labels = self._labels, _settled_stamp(home() / "labels")
+        before = self._folders
+        self._folders = {}
+        runs = dict[Path, ListedRun]()
+        labels = self._labels
+        self._labels = _settled_stamp(home() / "labels")
         for root in sorted(pointed_to(LOGS), key=lambda each: len(each.parts)):
             for path, files in self._search(root).logs.items():
                 if any(file in runs for file in files):
@@ -146,7 +151,8 @@ def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: b
     stamps = [(file, stamp_of(file)) for file in files]
     if stamps != folder.stamps or folder.reader:
         reader = folder.reader or LogReader()
-        folder.stamps, folder.runs = stamps, listed_logs(root, reader.read(files), [run.path for run in folder.runs])
+        folder.stamps = stamps
+        folder.runs = listed_logs(root, reader.read(files), [run.path for run in folder.runs])
         folder.reader = None if all(run.status.state.is_over for run in folder.runs) else reader
     elif relabelled:
         folder.runs = [replace(run, labels=read_labels(_labels_of_a_log(run.path))) for run in folder.runs]
@@ -194,19 +200,22 @@ class Feed:
     """For one run, on one thread at a time."""
 
     def __init__(self, run: ListedRun) -> None:
-        self._store, self._logs = MetricReader(run.folder.metrics), LogReader()
+        self._store = MetricReader(run.folder.metrics)
+        self._logs = LogReader()
         self._log: LogRun | None = None
         self._settings: Settings = {}
         self._stamp: object = None
 
     def read(self, run: ListedRun) -> Reading:
         if run.log_files:
-            before, self._log = self._log, next(iter(self._logs.read(run.log_files)), None)
+            before = self._log
+            self._log = next(iter(self._logs.read(run.log_files)), None)
             is_new = self._log is not before
             return Reading(
                 self._log.metrics if self._log and is_new else {}, is_new, self._log.settings if self._log else {}
             )
         if (stamp := stamp_of(run.folder.config)) != self._stamp:
             with suppress(BadInput):  # its curves are worth seeing without them
-                self._stamp, self._settings = stamp, read_config(run.folder).to_settings()
+                self._stamp = stamp
+                self._settings = read_config(run.folder).to_settings()
         return Reading(*self._store.read(), self._settings)

@@ -9,13 +9,15 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
     wrapping = [config.hyperparams[key] for key in ("env_wrapper", "vec_env_wrapper", "frame_stack")]
     if is_adapted or config.script or any(wrapping) or config.repair.time_limit or config.repair.rescale_actions:
         return _model_alone(checkpoint)
-    algorithm, (source, _, name) = config.algorithm, config.env.rpartition(":")
+    algorithm = config.algorithm
+    (source, _, name) = config.env.rpartition(":")
     imports = [
         f"from {algorithm.library} import {algorithm.title}",
         "from stable_baselines3.common.env_util import make_vec_env",
     ]
     if config.env.endswith(".py"):
-        source, name = config.env, ""
+        source = config.env
+        name = ""
     if source.endswith(".py"):
         imports = ["import runpy", "import sys", "", *imports]
         found = f"[{name!r}]" if name else "[...]  # the name of your environment's class"
@@ -36,7 +38,8 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
 
 
 def _model_alone(checkpoint: CheckpointInfo) -> str:
-    config, algorithm = checkpoint.config, checkpoint.config.algorithm
+    config = checkpoint.config
+    algorithm = checkpoint.config.algorithm
     root = config.workdir if config.import_root == "auto" else config.import_root
     lines = ["import sys", "", f"from {algorithm.library} import {algorithm.title}", ""]
     lines += [] if root == "auto" else [f"sys.path.insert(0, {root!r})"]

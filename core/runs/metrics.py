@@ -28,15 +28,21 @@ ACTION_SPREAD = "actions/spread"
 HELP = "teach/help"
 AGREEMENT = "teach/agreement"
 INFO = "info/"
-CPU, MEMORY, DISK_USED = "system/cpu", "system/memory", "system/disk"
-GPU_LOAD, GPU_MEMORY = "system/gpu", "system/gpu_memory"
-LOWEST, HIGHEST = "/min", "/max"
+CPU = "system/cpu"
+MEMORY = "system/memory"
+DISK_USED = "system/disk"
+GPU_LOAD = "system/gpu"
+GPU_MEMORY = "system/gpu_memory"
+LOWEST = "/min"
+HIGHEST = "/max"
 
 
 def points_of(steps: ArrayLike, wall_times: ArrayLike, values: ArrayLike) -> Points:
     points = np.empty(np.size(values), POINT)
     with np.errstate(invalid="ignore"):
-        points["step"], points["wall_time"], points["value"] = steps, wall_times, values
+        points["step"] = steps
+        points["wall_time"] = wall_times
+        points["value"] = values
     return points
 
 
@@ -89,7 +95,8 @@ class MetricReader:
         if afresh := segments != self._segments:
             self._counts = {}
         parts: dict[str, list[Points]] = {}
-        last_visible, counts = math.inf, {}
+        last_visible = math.inf
+        counts = {}
         for segment in reversed(segments if afresh else segments[-1:]):
             try:
                 index = json.loads(with_retries((segment / "index.json").read_bytes))
@@ -107,7 +114,8 @@ class MetricReader:
                 raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
             except (ValueError, KeyError, TypeError):
                 raise BadInput(f"{segment / 'index.json'} is damaged") from None
-        self._segments, self._counts = segments, counts
+        self._segments = segments
+        self._counts = counts
         return {name: np.concatenate(each) if each[1:] else each[0] for name, each in sorted(parts.items())}, afresh
 
 

@@ -19,7 +19,8 @@ from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
 
-ELSEWHERE, LOGS = "elsewhere", "logs"
+ELSEWHERE = "elsewhere"
+LOGS = "logs"
 """The home folder's shelves of pointers: to runs, and to where other tools' logs are."""
 
 
@@ -115,7 +116,8 @@ def _claim(out: Path) -> Path:
 
 
 def _numbered_folder(title: str) -> Path:
-    runs, stem = home() / "runs", folder_name(title)
+    runs = home() / "runs"
+    stem = folder_name(title)
     runs.mkdir(parents=True, exist_ok=True)
     taken = (each.name.rpartition("_")[2] for each in runs.glob(f"{stem}_*"))
     for number in itertools.count(max((int(each) for each in taken if each.isdecimal()), default=0) + 1):

@@ -31,8 +31,10 @@ class CallbackRun:
     """`frame` is that of `learn()`: once it has gone, so has the call, however it ended."""
 
     def __init__(self, job: Job, model: Any, total: int, frame: FrameType) -> None:
-        self._cleanup, self._link = ExitStack(), Link()
-        self._over, self._ending = threading.Event(), threading.RLock()
+        self._cleanup = ExitStack()
+        self._link = Link()
+        self._over = threading.Event()
+        self._ending = threading.RLock()
         self.was_stopped = False
         start_error_log(error_log_file)
         with ExitStack() as cleanup:

@@ -45,10 +45,12 @@ def run_script(job: Job, link: Link, diagnostics_dir: Path) -> int:
         runpy.run_path(script, run_name="__main__")
     except SystemExit as leaving:
         if leaving.code not in (None, 0):
-            error, code = leaving, leaving.code if isinstance(leaving.code, int) else 1
+            error = leaving
+            code = leaving.code if isinstance(leaving.code, int) else 1
             print(*([] if isinstance(leaving.code, int) else [leaving.code, "\n"]), sep="", end="", file=sys.stderr)
     except BaseException as raised:
-        error, code = raised, 130 if isinstance(raised, KeyboardInterrupt) else 1
+        error = raised
+        code = 130 if isinstance(raised, KeyboardInterrupt) else 1
         if isinstance(raised, KeyboardInterrupt) and _followers and _followers[0].is_stopped:
             code = 0
         else:
@@ -79,7 +81,8 @@ def _listen(job: Job, link: Link, diagnostics_dir: Path) -> None:
 
     from .script_run import ScriptRun, can_follow
 
-    script_run, process = ScriptRun(job, link, diagnostics_dir), os.getpid()
+    script_run = ScriptRun(job, link, diagnostics_dir)
+    process = os.getpid()
     _followers.append(script_run)
     root: list[Any] = [None]
 
@@ -139,7 +142,8 @@ def _noting(evaluate: Callable[..., Any], script_run: "ScriptRun") -> Callable[.
     @wraps(evaluate)
     def noted(*args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(evaluate).bind(*args, **kwargs)
-        wants_episodes, call.arguments["return_episode_rewards"] = call.arguments.get("return_episode_rewards"), True
+        wants_episodes = call.arguments.get("return_episode_rewards")
+        call.arguments["return_episode_rewards"] = True
         rewards, lengths = evaluate(*call.args, **call.kwargs)
         script_run.note_evaluation(call.arguments["model"], rewards, lengths)
         return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))

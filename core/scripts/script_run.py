@@ -44,7 +44,9 @@ class ScriptRun:
     """A checkpoint's bookmark lists the calls before its own: the model of each, and where its count ended."""
 
     def __init__(self, job: Job, link: Link, diagnostics_dir: Path) -> None:
-        self._job, self._link, self._diagnostics_dir = job, link, diagnostics_dir
+        self._job = job
+        self._link = link
+        self._diagnostics_dir = diagnostics_dir
         self.engine: Engine | None = None
         self.model: Any = None
         """The one that is learning now."""
@@ -52,7 +54,8 @@ class ScriptRun:
         self._last_model: Any = None
         self._model_number = -1
         self._hooks = ExitStack()
-        self._last_final, self._final_is_outdated = -_SECONDS_BETWEEN_FINALS, False
+        self._last_final = -_SECONDS_BETWEEN_FINALS
+        self._final_is_outdated = False
         self._failure: Finding | None = None
         self._reported: BaseException | None = None
         self._script_position = read_snapshot(job.checkpoint)["counters"] if job.checkpoint else None
@@ -69,12 +72,15 @@ class ScriptRun:
     def learn_starts(self, model: Any, total: int) -> None:
         """`total` is where the model's own count of steps is to end."""
         is_new_model = model is not self._last_model
-        self.model, self._last_model, self._model_number = model, model, self._model_number + is_new_model
+        self.model = model
+        self._last_model = model
+        self._model_number = self._model_number + is_new_model
         self._forget_failure()
         if self._script_position and len(self._calls) < len(self._script_position["calls"]):
             self._skip(model, total)
             return
-        engine, job = self.engine, self._job
+        engine = self.engine
+        job = self._job
         reins = engine.state.config if engine else job.config
         envs = EnvAccess(model.env, reins, self._diagnostics_dir)
         self._hooks.callback(envs.close)
@@ -104,7 +110,8 @@ class ScriptRun:
         self._hooks.enter_context(engine.following(open_ended=False))
 
     def learn_ended(self, *, must_save: bool = False) -> None:
-        model, engine = self.model, self.engine
+        model = self.model
+        engine = self.engine
         if self._script_position:
             model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
         elif engine:
@@ -118,7 +125,8 @@ class ScriptRun:
 
     def learn_failed(self, error: BaseException) -> None:
         """The script may still catch the error and go on."""
-        engine, model = self.engine, self.model
+        engine = self.engine
+        model = self.model
         if engine and model and isinstance(error, KeyboardInterrupt):
             engine.state.env_problem = "it was interrupted"
             self._save_final(engine)
@@ -131,7 +139,8 @@ class ScriptRun:
                         self._link.emit(
                             replace(why_a_worker_died(workers, self._diagnostics_dir), step=engine.state.steps)
                         )
-            self._failure, self._reported = engine.report(error), error
+            self._failure = engine.report(error)
+            self._reported = error
             self._link.progress.outcome = State.FAILED
         self._let_go()
 
@@ -139,7 +148,8 @@ class ScriptRun:
         """One that the script has made between two calls of `learn()`."""
         engine = self.engine
         if engine and not self.model and model is engine.state.model and not engine.stopped:
-            step, mean = engine.state.steps, float(np.mean(rewards))
+            step = engine.state.steps
+            mean = float(np.mean(rewards))
             values = {metrics.EVAL_REWARD: mean, metrics.EVAL_SPREAD: float(np.std(rewards))}
             engine.metrics_writer.record(step, values | {metrics.EVAL_LENGTH: float(np.mean(lengths))})
             engine.schedule.note_score(step, mean)
@@ -164,13 +174,15 @@ class ScriptRun:
                 self._save_final(engine)
             engine.requests.answer()
             engine.metrics_writer.finish()
-        self._link.progress.outcome, self._link.progress.phase = outcome, Phase.CLOSING
+        self._link.progress.outcome = outcome
+        self._link.progress.phase = Phase.CLOSING
         if engine:
             engine.close()
         return outcome
 
     def _greet(self, engine: Engine, description: EnvDescription | None) -> None:
-        job, config = self._job, engine.state.config
+        job = self._job
+        config = engine.state.config
         settings: Settings = dict(job.overrides)
         if self._script_position:  # what was changed during the run, or is now
             kept = (
@@ -206,7 +218,8 @@ class ScriptRun:
         schedules = {key: value for key, value in job.checkpoint.config.to_settings().items() if key in LIVE_KEYS}
         restored = restore(model, envs, config.changed(schedules), job.checkpoint)
         if model._last_obs is None:
-            model._last_obs, model._last_episode_starts = model.env.reset(), np.ones(model.n_envs, bool)
+            model._last_obs = model.env.reset()
+            model._last_episode_starts = np.ones(model.n_envs, bool)
             if normalizer := model.get_vec_normalize_env():
                 model._last_original_obs = normalizer.get_original_obs()
         model._num_timesteps_at_start = model.num_timesteps
@@ -222,7 +235,8 @@ class ScriptRun:
 
     def _save_final(self, engine: Engine) -> None:
         engine.schedule.save_final()
-        self._last_final, self._final_is_outdated = time.monotonic(), False
+        self._last_final = time.monotonic()
+        self._final_is_outdated = False
 
     def _forget_failure(self) -> None:
         if self._failure:
@@ -235,7 +249,8 @@ class ScriptRun:
             self._calls.append((self._model_number, self.model.num_timesteps))
         if self.engine:
             self.engine.state.env_problem = "the script had it"
-        self.model, self._link.progress.phase = None, Phase.SCRIPT
+        self.model = None
+        self._link.progress.phase = Phase.SCRIPT
 
 
 def _remove(writers: list[Any], ours: Any) -> None:

@@ -83,7 +83,8 @@ def send_command(
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
     request_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
-    request, reply = folder.control / f"{request_id}.command", folder.control / f"{request_id}.answer"
+    request = folder.control / f"{request_id}.command"
+    reply = folder.control / f"{request_id}.answer"
     sent = False
     earliest_cancel = time.monotonic() + _SECONDS_TO_BE_READ
     try:

@@ -24,7 +24,8 @@ from ..runs.record import read_config, read_run
 from ..runs.status import State, Status
 from .file_channel import send_command
 
-_POLL_SECONDS, _SECONDS_BETWEEN_READS = 0.05, 0.5
+_POLL_SECONDS = 0.05
+_SECONDS_BETWEEN_READS = 0.5
 _SILENCE_MEANS_SUSPENDED = 3.0
 _MOST_COMMANDS_AT_ONCE = 4
 _LONGEST_LOG_PIECE = 200_000
@@ -75,14 +76,17 @@ class FolderConnection:
             self._answers.put(Reply(request_id, str(refusal)))
 
     def _read(self) -> RunUpdate:
-        folder, answers = self._folder, [self._answers.get() for _ in range(self._answers.qsize())]
+        folder = self._folder
+        answers = [self._answers.get() for _ in range(self._answers.qsize())]
         update = RunUpdate(read_status(folder.status), answers=answers)
         points, afresh = self._metrics.read()
         if afresh:
             update.record = read_run(folder, points)
-            self._marks, self._log_size = len(update.record.marks), (stamp_of(folder.log) or (0, 0))[1]
+            self._marks = len(update.record.marks)
+            self._log_size = (stamp_of(folder.log) or (0, 0))[1]
             return update
-        update.points, update.log = points, self._new_log()
+        update.points = points
+        update.log = self._new_log()
         if self._has_changed("marks", stamp_of(folder.marks)):
             update.marks = read_marks(folder.marks)[self._marks :]
             self._marks += len(update.marks)
@@ -95,7 +99,8 @@ class FolderConnection:
         return update
 
     def _has_changed(self, what: str, stamp: object) -> bool:
-        before, self._stamps[what] = self._stamps.get(what), stamp
+        before = self._stamps.get(what)
+        self._stamps[what] = stamp
         return before != stamp
 
     def _new_log(self) -> str:
@@ -104,7 +109,8 @@ class FolderConnection:
         with self._folder.log.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(min(max(self._log_size, size - _LONGEST_LOG_PIECE), size))
-            text, self._log_size = file.read(), file.tell()
+            text = file.read()
+            self._log_size = file.tell()
         return text.decode(errors="replace")
 
 

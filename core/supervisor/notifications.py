@@ -94,7 +94,8 @@ class Alerter:
     """`complain` gets a line for the run's log, on another thread."""
 
     def __init__(self, folder: RunFolder, complain: Callable[[str], None]) -> None:
-        self._folder, self._complain = folder, complain
+        self._folder = folder
+        self._complain = complain
         self._last_event = ""
         self._threads: list[threading.Thread] = []
 

@@ -25,12 +25,15 @@ _SECONDS_FOR_GIT = 5
 
 def provenance_line(job: Job) -> str:
     config = job.config
-    version, packages = platform.python_version(), {each.name: each.version for each in metadata.distributions()}
+    version = platform.python_version()
+    packages = {each.name: each.version for each in metadata.distributions()}
     if config.python:
-        version, packages = "", {}
+        version = ""
+        packages = {}
         with suppress(BadInput):
             theirs = installation_of(Path(config.python))
-            version, packages = theirs.python, theirs.packages
+            version = theirs.python
+            packages = theirs.packages
     record = {
         "wall_time": time.time(),
         "first_step": job.first_step,

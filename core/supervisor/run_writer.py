@@ -50,7 +50,8 @@ class RunWriter:
         if job.checkpoint:
             changes = "" if job.config.script else describe_changes(job.checkpoint.config, job.config, job.keys_given)
             self._unwritten[job.folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
-        self._metrics, self._config = MetricWriter(job.folder.metrics, job.first_step), job.config
+        self._metrics = MetricWriter(job.folder.metrics, job.first_step)
+        self._config = job.config
 
     def note_provenance(self) -> None:
         """Apart from the rest, because listing the installed packages takes a moment."""
@@ -108,7 +109,8 @@ def _append(path: Path, text: str) -> None:
 
 
 def _cut_out_the_middle(log: Path) -> None:
-    text, kept = log.read_bytes(), _LARGEST_LOG // 10
+    text = log.read_bytes()
+    kept = _LARGEST_LOG // 10
     atomic.write_atomically(log, text[:kept] + b"\n[older output left out]\n" + text[-kept:])
 
 
@@ -122,8 +124,11 @@ class LogRateLimiter:
     """Beyond a first burst, it lets the newest lines through now and then, and says how many it left out."""
 
     def __init__(self) -> None:
-        self._allowance, self._checked = float(_BURST), time.monotonic()
-        self._held, self._lines_left_out, self._held_since = "", 0, 0.0
+        self._allowance = float(_BURST)
+        self._checked = time.monotonic()
+        self._held = ""
+        self._lines_left_out = 0
+        self._held_since = 0.0
 
     def admit(self, text: str) -> str:
         now = time.monotonic()
@@ -143,6 +148,8 @@ class LogRateLimiter:
     def release(self) -> str:
         """What was printed last matters most when something has gone wrong."""
         gap = f"[{self._lines_left_out:,} lines left out]\n" if self._lines_left_out else ""
-        text, self._held, self._lines_left_out = gap + self._held, "", 0
+        text = gap + self._held
+        self._held = ""
+        self._lines_left_out = 0
         self._allowance = max(self._allowance - len(text), 0)
         return text

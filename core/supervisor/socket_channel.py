@@ -26,7 +26,8 @@ PROTOCOL = 2
 _LONGEST_BACKLOG = 3000
 _FEW = 20
 _POLL_SECONDS = 0.05
-_SECONDS_TO_FINISH, _SECONDS_TO_ANSWER = 2.0, 4.0
+_SECONDS_TO_FINISH = 2.0
+_SECONDS_TO_ANSWER = 4.0
 
 
 class Followed(Protocol):
@@ -67,7 +68,8 @@ def connect_socket(folder: RunFolder) -> SocketConnection | None:
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
         if is_ours(path) and stored["protocol"] == PROTOCOL and isinstance(stored["socket"], str):
-            key, pipe = bytes.fromhex(stored["key"]), connection.Client(stored["socket"])
+            key = bytes.fromhex(stored["key"])
+            pipe = connection.Client(stored["socket"])
             if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
                 connection.answer_challenge(pipe, key)
                 connection.deliver_challenge(pipe, key)
@@ -116,7 +118,9 @@ class _Client:
     """One window. It has threads of its own, so that a frozen window never holds the supervisor up."""
 
     def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
-        self._pipe, self._supervisor, self._on_watching = pipe, supervisor, on_watching
+        self._pipe = pipe
+        self._supervisor = supervisor
+        self._on_watching = on_watching
         self._outbox: SimpleQueue[RunUpdate | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
@@ -162,7 +166,8 @@ class _Client:
                 else:
                     self._supervisor.send(order)
         # The window has closed or died, perhaps with a key down.
-        self.gone, self.wish = True, Subscribe(False)
+        self.gone = True
+        self.wish = Subscribe(False)
         self._supervisor.unfollow(self._post)
         self._on_watching()
         if has_keys:

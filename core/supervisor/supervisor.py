@@ -63,12 +63,14 @@ class Supervisor:
     """`send`, `follow` and `unfollow` may be called from any thread; listeners are called on the supervisor's."""
 
     def __init__(self, job: Job, link: Link, listener: Listener) -> None:
-        self._folder, self._link = job.folder, link
+        self._folder = job.folder
+        self._link = link
         self._listeners: list[Listener] = []
         self._newcomers: deque[Listener] = deque([listener])
         self._speed_meter = SpeedMeter()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._notes, self._gate = ActiveFindings(), LogRateLimiter()
+        self._notes = ActiveFindings()
+        self._gate = LogRateLimiter()
         self._is_a_later_call = bool(job.continues_at)
         self._meter = UsageMeter(link, job.folder.path)
         self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
@@ -81,8 +83,10 @@ class Supervisor:
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
         self._relay: SupervisorEnd | None = None
         self._earlier_steps: int | None = None
-        earlier, best = load_status(job.folder.status), read_checkpoint(job.folder.best)
-        link.progress.steps, link.progress.total_steps = job.first_step, max(earlier.total_steps, job.config.steps)
+        earlier = load_status(job.folder.status)
+        best = read_checkpoint(job.folder.best)
+        link.progress.steps = job.first_step
+        link.progress.total_steps = max(earlier.total_steps, job.config.steps)
         if job.checkpoint:
             self._earlier_steps = earlier.steps  # they stand again if the resume never begins
         link.events.extend(job.findings)
@@ -208,7 +212,9 @@ class Supervisor:
     def _tell_afresh(self, update: RunUpdate) -> None:
         """A resume has hidden what lay beyond its checkpoint."""
         with logging_errors("A resumed run could not be read", BadInput, OSError):
-            update.record, update.points, update.marks = read_run(self._folder), {}, []
+            update.record = read_run(self._folder)
+            update.points = {}
+            update.marks = []
 
     def _welcome_newcomers(self) -> None:
         """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
@@ -221,7 +227,8 @@ class Supervisor:
             self._listeners = [*self._listeners, listener]
 
     def _gather(self, *, is_last: bool) -> RunUpdate:
-        update, events = RunUpdate(self._status), self._link.events
+        update = RunUpdate(self._status)
+        events = self._link.events
         rows: dict[str, list[tuple[int, float, float]]] = {}
         log = []
         for _ in range(len(events)):
@@ -232,7 +239,8 @@ class Supervisor:
                 case Output():
                     log.append(event.text if event.is_ours else self._gate.admit(event.text))
                 case SetupDone() if self._earlier_steps is not None:
-                    self._earlier_steps, self._has_just_begun = None, True
+                    self._earlier_steps = None
+                    self._has_just_begun = True
                     self._run_writer.begin()
                 case Notice():
                     update.notice = event.text
@@ -256,7 +264,8 @@ class Supervisor:
                 case PolicyCopy():
                     update.policy = self._policy = event
                 case RunConfig():
-                    update.config, self._watchdog.stall_after = event, event.watch.stall_after
+                    update.config = event
+                    self._watchdog.stall_after = event.watch.stall_after
                 case KeyMap():
                     update.keymap = self._keymap = event
         update.points = {name: np.array(new, POINT) for name, new in rows.items()}
@@ -267,7 +276,8 @@ class Supervisor:
         return update
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
-        before, now = self._status, time.monotonic()
+        before = self._status
+        now = time.monotonic()
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP

@@ -17,7 +17,8 @@ from ..runs import metrics
 from ..runs.status import Phase
 from ..util.external_programs import output_of
 
-_FIRST_SECONDS, _SECONDS = 2.0, 10.0
+_FIRST_SECONDS = 2.0
+_SECONDS = 10.0
 SECONDS_BEFORE_STAYING_AWAKE = 10.0
 """Asking the desktop takes a moment, which a very short run is spared."""
 _MEGABYTE = 1e6
@@ -29,7 +30,8 @@ _SHORTEST_MEASUREMENT = 0.5
 
 class UsageMeter:
     def __init__(self, link: Link, folder: Path) -> None:
-        self._link, self._folder = link, folder
+        self._link = link
+        self._folder = folder
         self._over = threading.Event()
         self._thread: threading.Thread | None = None
         self._cpu_seconds: dict[int, float] = {}
@@ -46,7 +48,9 @@ class UsageMeter:
             self._thread.join(_FIRST_SECONDS)
 
     def _follow(self, pid: int) -> None:
-        progress, wait, is_awake = self._link.progress, _FIRST_SECONDS, False
+        progress = self._link.progress
+        wait = _FIRST_SECONDS
+        is_awake = False
         awake_from = time.monotonic() + SECONDS_BEFORE_STAYING_AWAKE
         with ExitStack() as held, suppress(psutil.Error):
             trainer = psutil.Process(pid)
@@ -55,7 +59,8 @@ class UsageMeter:
                 # A window's children are other runs.
                 values = self._measure([trainer, *([] if pid == os.getpid() else trainer.children(recursive=True))])
                 if progress.phase is not Phase.STARTING:
-                    self.newest, wait = values, min(2 * wait, _SECONDS)
+                    self.newest = values
+                    wait = min(2 * wait, _SECONDS)
                     self._link.emit(Scalars(progress.steps, time.time(), values))
                 if progress.paused:
                     held.close()
@@ -75,8 +80,10 @@ class UsageMeter:
         }
 
     def _cpu_percent(self, processes: list[psutil.Process]) -> float:
-        before, then = self._cpu_seconds, self._measured
-        self._cpu_seconds, self._measured = {}, time.monotonic()
+        before = self._cpu_seconds
+        then = self._measured
+        self._cpu_seconds = {}
+        self._measured = time.monotonic()
         for process in processes:
             with suppress(psutil.Error):
                 self._cpu_seconds[process.pid] = sum(process.cpu_times()[:2])

@@ -44,7 +44,8 @@ class Watchdog:
     def __init__(
         self, link: Link, stack_collector: StackCollector, stall_after: float | str, slowest_call: float
     ) -> None:
-        self._link, self._stack_collector = link, stack_collector
+        self._link = link
+        self._stack_collector = stack_collector
         self._patience = StallThreshold(slowest_call)
         self._request_ids: SimpleQueue[str] = SimpleQueue()
         self._done = threading.Event()
@@ -82,10 +83,13 @@ class Watchdog:
     def _tick(self, seconds: float) -> None:
         self._pass_on_findings()
         progress = self._link.progress
-        sign, phase = (progress.beats, progress.phase), progress.phase
+        sign = (progress.beats, progress.phase)
+        phase = progress.phase
         if sign != self._sign:
             self._patience.learn(self._sign[1], self._quiet + seconds)
-            self._sign, self._quiet, self._next_look = sign, 0.0, 0.0
+            self._sign = sign
+            self._quiet = 0.0
+            self._next_look = 0.0
             self.place = self.place if phase is Phase.SCRIPT else ""
             if self._stall:
                 self._link.emit(replace(self._stall, cleared=True), urgent=True)
@@ -97,7 +101,8 @@ class Watchdog:
         if self._quiet < max(self._next_look, 0 if phase is Phase.SCRIPT else limit):
             return
         stacks = self._stack_collector.stacks()
-        stack, at_last = culprit(stacks), _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
+        stack = culprit(stacks)
+        at_last = _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
         self._next_look = self._quiet + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_LOOKS)
         if (progress.beats, progress.phase) != sign or self._done.is_set():
             return
@@ -129,7 +134,8 @@ class Watchdog:
             self.give_up()
 
     def _whereabouts(self) -> str:
-        progress, stacks = self._link.progress, self._stack_collector.stacks()
+        progress = self._link.progress
+        stacks = self._stack_collector.stacks()
         heading = f"Step {progress.steps:,}, {progress.phase.value}"
         if not stacks:
             return f"{heading}. The trainer has not answered: it may still be starting."

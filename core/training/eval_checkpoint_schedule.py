@@ -74,7 +74,9 @@ class EvalCheckpointSchedule:
 
     def reach_boundary(self, between_steps: Callable[[], None], *, last: bool) -> None:
         state = self._state
-        config, earlier, step = state.config, self._last_boundary, state.steps
+        config = state.config
+        earlier = self._last_boundary
+        step = state.steps
         self._last_boundary = step
         # A run shorter than the interval still gets a score and a best model.
         never_evaluated = last and config.eval.every > 0 and not self.evaluator.history
@@ -88,9 +90,13 @@ class EvalCheckpointSchedule:
             self._save(PERIODIC)
 
     def evaluate(self, between_steps: Callable[[], None], *, announce: bool = False) -> None:
-        state, monitor, cap = self._state, self._monitor, self.evaluator.cap
+        state = self._state
+        monitor = self._monitor
+        cap = self.evaluator.cap
         self._require_finite()
-        self.evaluating, self.evaluation_due, self.evaluator.model = True, False, state.model
+        self.evaluating = True
+        self.evaluation_due = False
+        self.evaluator.model = state.model
         is_endless = (
             monitor.step_checks.seems_endless and max(monitor.step_checks.lengths) >= _CAP_WHERE_NO_EPISODE_ENDS
         )

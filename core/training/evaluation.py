@@ -158,8 +158,10 @@ def borrowed_env(wrapper: ReinsWrapper, config: RunConfig, cap: EpisodeCap) -> V
 @contextmanager
 def lent(wrapper: ReinsWrapper) -> Iterator[None]:
     """Training finds its random generator and its monitor file as it left them."""
-    monitor, inner = unwrap_wrapper(wrapper, Monitor), wrapper.unwrapped
-    writer, generator = monitor and monitor.results_writer, inner._np_random  # type: ignore[attr-defined]
+    monitor = unwrap_wrapper(wrapper, Monitor)
+    inner = wrapper.unwrapped
+    writer = monitor and monitor.results_writer  # type: ignore[attr-defined]
+    generator = inner._np_random
     if monitor:
         monitor.results_writer = None  # type: ignore[attr-defined]
     try:

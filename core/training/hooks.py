@@ -52,7 +52,8 @@ class _CallbackProxy:
     """Stands in for `learn()`'s own callback during a rollout, and lets it speak first."""
 
     def __init__(self, callback: BaseCallback, hooks: Hooks) -> None:
-        self._callback, self._hooks = callback, hooks
+        self._callback = callback
+        self._hooks = hooks
         self._step: dict[str, Any] = {}
         self.is_calling = False
 
@@ -141,7 +142,8 @@ def instrumented(
             hooks.before_minibatch()
 
     Instrumented.__name__ = stock.__name__
-    Instrumented.__module__, Instrumented.__qualname__ = stock.__module__, stock.__qualname__
+    Instrumented.__module__ = stock.__module__
+    Instrumented.__qualname__ = stock.__qualname__
     optimizers = (each for each in _optimizers(model) if hasattr(each, "register_step_pre_hook"))  # torch 2 has it
     handles = [optimizer.register_step_pre_hook(before_optimizer_step) for optimizer in optimizers]
     model.__class__ = Instrumented

@@ -57,7 +57,9 @@ def _apply(model: Any, before: RunConfig, after: RunConfig, keys_given: Collecti
         # Exploration falls by the same step as it would have.
         fraction = before.hyperparams["exploration_fraction"] * before.steps / after.steps
         after = after.changed({HYPERPARAM + "exploration_fraction": fraction})
-    values, step, budget = after.hyperparams, model.num_timesteps, after.steps - offset
+    values = after.hyperparams
+    step = model.num_timesteps
+    budget = after.steps - offset
     for key in set(SCHEDULES).intersection(values):
         is_linear = str(values[key]).startswith(LINEAR_PREFIX)
         if key in changed:
@@ -82,7 +84,8 @@ def _apply(model: Any, before: RunConfig, after: RunConfig, keys_given: Collecti
 def set_schedule(model: Any, key: str, value: Any) -> None:
     if key == "learning_rate":
         # The first is what a saved model is loaded with; the second is what this one reads.
-        model.learning_rate, model.lr_schedule = value, float_schedule(value)
+        model.learning_rate = value
+        model.lr_schedule = float_schedule(value)
     else:
         setattr(model, key, None if value is None else float_schedule(value))
 
@@ -104,7 +107,8 @@ def _set_entropy_weight(model: Any, weight: float) -> None:
 
 def _run_down_finding(state: TrainingState) -> Finding:
     """Cleared unless a schedule has reached 0 with steps still to come."""
-    model, step = state.model, state.steps
+    model = state.model
+    step = state.steps
     remaining = 1 - model.num_timesteps / (state.config.steps - state.offset)
     schedules = {"learning_rate": model.lr_schedule, "clip_range": getattr(model, "clip_range", None)}
     spent = [key for key, each in schedules.items() if each and not state.is_spent and each(remaining) <= 0]

@@ -19,7 +19,8 @@ class Pacer:
         if pace is Pace.MAX:
             return
         # Counting from when the step was due keeps the rate exact; after a long delay there is no catching up.
-        due, now = self._last_step + self._interval(pace), time.monotonic()
+        due = self._last_step + self._interval(pace)
+        now = time.monotonic()
         self._last_step = due if 0 <= now - due < self._interval(pace) else now
 
     def _interval(self, pace: Pace) -> float:

@@ -33,7 +33,8 @@ class PolicyReader:
     """For a recurrent policy, a batch is one sequence, and `predict` remembers the observations before."""
 
     def __init__(self, policy: Any) -> None:
-        self._policy, self._space = policy, policy.action_space
+        self._policy = policy
+        self._space = policy.action_space
         self.is_recurrent = hasattr(policy, "lstm_actor")
         self._memory: Any = None
 

@@ -67,7 +67,8 @@ class Requests:
 
     def read(self) -> None:
         self._link.progress.beats += 1
-        self._look_before, self._last_look = self._last_look, time.monotonic()
+        self._look_before = self._last_look
+        self._last_look = time.monotonic()
         while not (self.actions and self.takeover) and not self._link.commands.empty():
             self._take(self._link.commands.get())
 
@@ -128,7 +129,8 @@ class Requests:
 
     def _publish(self) -> None:
         progress = self._link.progress
-        progress.pace, progress.paused = self.pace, self.paused
+        progress.pace = self.pace
+        progress.paused = self.paused
         progress.person_driving = bool(self.takeover or self._next_takeover)
 
     def _begin(self, takeover: commands.TakeOver) -> None:
@@ -143,7 +145,8 @@ class Requests:
             case commands.HoldKeys(keys):
                 self.keyboard.hold(keys)
             case commands.Pause() | commands.Resume():
-                self.paused, self.single_steps = isinstance(command, commands.Pause), 0
+                self.paused = isinstance(command, commands.Pause)
+                self.single_steps = 0
             case commands.SingleStep():
                 _require(self.paused, "A single step needs a paused run")
                 self.single_steps += 1
@@ -162,14 +165,16 @@ class Requests:
             case commands.Stop(patience):
                 self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
             case commands.Subscribe(watching, _, wants_policy):
-                self.watching, self.wants_policy = watching, wants_policy
+                self.watching = watching
+                self.wants_policy = wants_policy
             case commands.ReloadDemonstrations():
                 self._reload_demonstrations()
             case commands.TakeOver() if self.takeover:
                 pass  # the user has the environment already
             case commands.TakeOver():
                 require_drivable(self._state)
-                self.paused, self.single_steps = False, 0
+                self.paused = False
+                self.single_steps = 0
                 if command.episodes:
                     self._next_takeover = command
                 else:

@@ -42,7 +42,9 @@ def load_the_rest_of_torch() -> None:
 
 
 def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -> State:
-    cleanup, engine, outcome = ExitStack(), None, State.FAILED
+    cleanup = ExitStack()
+    engine = None
+    outcome = State.FAILED
     try:
         engine = _set_up(job, link, diagnostics_dir, cleanup)
         if can_be_killed:
@@ -53,7 +55,8 @@ def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -
     except (Exception, SystemExit) as error:
         # Told before any clean-up, which may itself hang.
         (engine or link).report(error)
-    link.progress.outcome, link.progress.phase = outcome, Phase.CLOSING
+    link.progress.outcome = outcome
+    link.progress.phase = Phase.CLOSING
     if engine:
         engine.metrics_writer.finish()
     _close(cleanup, link, can_be_killed=can_be_killed)
@@ -61,7 +64,8 @@ def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -
 
 
 def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> Engine:
-    checkpoint, folder = job.checkpoint, job.folder
+    checkpoint = job.checkpoint
+    folder = job.folder
     config = config_to_build(checkpoint.config, job.config) if checkpoint else job.config
     segment = count_segments(folder.metrics)
     link.progress.beats += 1
@@ -106,7 +110,8 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
 
 def _learn(engine: Engine) -> State:
     """Trains until the budget is spent or Stop, and saves `final/`."""
-    model, config = engine.state.model, engine.state.config
+    model = engine.state.model
+    config = engine.state.config
     model.set_logger(Logger(None, [engine.metrics_writer]))
     callbacks = build_callbacks(config)
     with engine.following(open_ended=True):
@@ -126,10 +131,13 @@ def _learn(engine: Engine) -> State:
 
 def _play_until_the_simulator_is_free(engine: Engine) -> None:
     """The last evaluation, too, waits for the episode to end. Nothing of these steps is kept."""
-    model, config = engine.state.model, engine.state.config
+    model = engine.state.model
+    config = engine.state.config
     if not engine.schedule.evaluation_due:
         return
-    normalizer, observation, state = model.get_vec_normalize_env(), model._last_obs, None
+    normalizer = model.get_vec_normalize_env()
+    observation = model._last_obs
+    state = None
     if normalizer:
         normalizer.training = False
     with suppress(Interrupt):

@@ -27,7 +27,8 @@ def write_atomically(path: Path, data: bytes, *, lasting: bool = True) -> None:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """An empty folder to fill, which then takes the place of `target`. After an error, `target` is as it was."""
-    staging, retired = _staging(target), _retired(target)
+    staging = _staging(target)
+    retired = _retired(target)
     shutil.rmtree(staging, ignore_errors=True)
     try:
         staging.mkdir(parents=True)

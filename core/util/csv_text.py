@@ -26,7 +26,8 @@ class CsvText:
     @property
     def title_rows(self) -> int:
         """The lines above the header: each has one cell, where the table has at least three or they have no more."""
-        rows, width = self.first_rows, _usual_width(self.first_rows)
+        rows = self.first_rows
+        width = _usual_width(self.first_rows)
         titles = takewhile(lambda row: sum(map(bool, row)) <= 1 and (width > 2 or len(row) < width), rows[:-1])
         return len(list(titles))
 

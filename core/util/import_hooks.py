@@ -18,7 +18,9 @@ def when_imported(name: str, act: Callable[[], None]) -> None:
 
 class _ImportHook(importlib.abc.MetaPathFinder):
     def __init__(self, name: str, act: Callable[[], None]) -> None:
-        self._name, self._act, self._searching = name, act, False
+        self._name = name
+        self._act = act
+        self._searching = False
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != self._name or self._searching:

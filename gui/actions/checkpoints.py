@@ -31,7 +31,8 @@ def change_settings(window: QWidget, live: RunController) -> None:
         ends = changed_live(live.model.config, settings).steps <= live.model.status.steps
         return "That budget is spent already, so the run will finish." if ends else ""
 
-    config, introduction = live.model.config, "Changes take effect at once, and are marked on the reward chart."
+    config = live.model.config
+    introduction = "Changes take effect at once, and are marked on the reward chart."
     dialog = ChangesDialog(window, "Change settings", "Apply", introduction, config, live_settings(config), check)
     dialog.accepted.connect(lambda: live.change(dialog.settings()))
     live.destroyed.connect(dialog.reject)
@@ -40,7 +41,10 @@ def change_settings(window: QWidget, live: RunController) -> None:
 
 class CheckpointActions:
     def __init__(self, window: QWidget, workspace: Workspace, run: RunModel, checkpoint: CheckpointInfo) -> None:
-        self._window, self._workspace, self._run, self._checkpoint = window, workspace, run, checkpoint
+        self._window = window
+        self._workspace = workspace
+        self._run = run
+        self._checkpoint = checkpoint
 
     def resume(self) -> None:
         later = any(each.step > self._checkpoint.step for each in self._run.checkpoints)
@@ -119,7 +123,8 @@ class CheckpointActions:
         rest = {key: each for key, each in settings_of(config.algorithm).items() if key not in _FIXED}
         rest = {key: each for key, each in rest.items() if key.startswith(FOR_SCRIPTS) or not config.script}
         introduction = f"{subject} from step {checkpoint.step:,}{how}{afterword}"
-        settings, is_free = live_settings(config) | rest, self._workspace.local is None and not config.script
+        settings = live_settings(config) | rest
+        is_free = self._workspace.local is None and not config.script
         dialog = ChangesDialog(self._window, title, verb, introduction, config, settings, check, thread_is_free=is_free)
         dialog.open()
         return dialog

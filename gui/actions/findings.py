@@ -15,7 +15,8 @@ from ..widgets import confirm
 
 
 def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> None:
-    run, live = workspace.shown, workspace.live
+    run = workspace.shown
+    live = workspace.live
     if run is None:
         return
     if finding.code == Code.STALLED and not finding.fix:

@@ -22,7 +22,8 @@ from ..models.workspace import Workspace
 from ..widgets import message_box
 from .playback import PlaybackActions
 
-_RECENT, _MOST_RECENT = "recent", 10
+_RECENT = "recent"
+_MOST_RECENT = 10
 
 
 class OpenActions:
@@ -30,7 +31,9 @@ class OpenActions:
         self, window: QWidget, workspace: Workspace, playback: PlaybackActions, preferences: QSettings
     ) -> None:
         self._preferences = preferences
-        self._window, self._workspace, self._playback = window, workspace, playback
+        self._window = window
+        self._workspace = workspace
+        self._playback = playback
 
     def ask_for_file(self) -> None:
         pick_file(self._window, "Open environment or script", PYTHON_FILES, self.open)
@@ -86,12 +89,10 @@ class OpenActions:
         dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
 
         def start() -> None:
-            settings, host, found, base = (
-                dialog.settings(),
-                dialog.host_field.host,
-                dialog.source.file_info,
-                dialog.base,
-            )
+            settings = dialog.settings()
+            host = dialog.host_field.host
+            found = dialog.source.file_info
+            base = dialog.base
 
             if found:
                 self._remember(found.file)
@@ -113,7 +114,8 @@ class OpenActions:
         return dialog
 
     def new_batch(self) -> BatchDialog:
-        dialog, workspace = BatchDialog(self._workspace.background, self._window), self._workspace
+        dialog = BatchDialog(self._workspace.background, self._window)
+        workspace = self._workspace
 
         def show(plan: Plan) -> None:
             self._remember(plan.folder)
@@ -136,7 +138,8 @@ class OpenActions:
         dialog.setWindowFilePath(str(found.file.resolve()))
 
         def start() -> None:
-            settings, arguments = dialog.settings(), dialog.arguments()
+            settings = dialog.settings()
+            arguments = dialog.arguments()
 
             def prepare() -> Job:
                 remember_python(found.root, settings.get("python", ""))

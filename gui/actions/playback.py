@@ -30,7 +30,9 @@ def why_no_playback(run: RunModel) -> str | None:
 
 class PlaybackActions:
     def __init__(self, window: QWidget, workspace: Workspace, theme: Theme) -> None:
-        self._window, self._workspace, self._theme = window, workspace, theme
+        self._window = window
+        self._workspace = workspace
+        self._theme = theme
 
     def watch(self, checkpoint: CheckpointInfo | None, *, beside_the_first: bool = False) -> None:
         if not (checkpoint and (run := self._workspace.shown)):

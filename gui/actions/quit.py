@@ -16,7 +16,8 @@ from ..widgets import message_box
 class QuitHandler(QObject):
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
-        self._window, self._workspace = window, workspace
+        self._window = window
+        self._workspace = workspace
         self._leaving = workspace.quitting
         self._to_background = False
         self._stopped: RunModel | None = None
@@ -48,7 +49,8 @@ class QuitHandler(QObject):
             if not workspace.local.stopping:
                 workspace.local.stop()
             return
-        run, self._stopped = self._stopped, None
+        run = self._stopped
+        self._stopped = None
         if run and run.status.state is State.FAILED:
             self._stay()  # to show why saving failed
         elif run and self._to_background and run.status.state is State.STOPPED:
@@ -61,7 +63,8 @@ class QuitHandler(QObject):
         self._leaving.clear()
 
     def _ask(self) -> None:
-        accept, reject = QMessageBox.ButtonRole.AcceptRole, QMessageBox.ButtonRole.RejectRole
+        accept = QMessageBox.ButtonRole.AcceptRole
+        reject = QMessageBox.ButtonRole.RejectRole
         if self._leaving.is_set():
             text = "The run has not stopped yet. If you quit now, what it learned since its last checkpoint is lost."
             box = message_box(self._window, "Quit Reins", text)

@@ -36,7 +36,9 @@ _MOST_NAMES = 5
 
 class RunListActions:
     def __init__(self, window: QWidget, workspace: Workspace, run_list: RunList) -> None:
-        self._window, self._workspace, self._list = window, workspace, run_list
+        self._window = window
+        self._workspace = workspace
+        self._list = run_list
         self._comparison = workspace.comparison
 
     def find(self) -> None:
@@ -104,7 +106,8 @@ class RunListActions:
         self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLES, write)
 
     def export_scores(self) -> None:
-        rows, runs = list(score_rows(self._comparison.groups, self._comparison.statistic)), self._comparison.runs
+        rows = list(score_rows(self._comparison.groups, self._comparison.statistic))
+        runs = self._comparison.runs
 
         def write(path: Path) -> None:
             refuse_to_overwrite(path, (run.folder.path for run in runs))

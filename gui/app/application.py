@@ -33,7 +33,8 @@ def set_up(application: QApplication) -> None:
 
 def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
     """A command that trains keeps a window of its own, since its exit status is the run's."""
-    application, single_instance = QApplication(["reins"]), SingleInstance()
+    application = QApplication(["reins"])
+    single_instance = SingleInstance()
     if single_instance.hand_over_or_listen(None if job else paths):
         return 0
     set_up(application)

@@ -32,7 +32,8 @@ def why_no_window() -> str | None:
     """What is missing and the command that fixes it, or None if nothing is."""
     if not sys.platform.startswith("linux"):
         return None
-    platform, display = os.environ.get("QT_QPA_PLATFORM", ""), os.environ.get("DISPLAY")
+    platform = os.environ.get("QT_QPA_PLATFORM", "")
+    display = os.environ.get("DISPLAY")
     uses_x11 = platform == "xcb" or not (platform or os.environ.get("WAYLAND_DISPLAY"))
     if uses_x11 and not display:
         return f"there is no display to open a window on.\n{_WITHOUT_A_DISPLAY}"

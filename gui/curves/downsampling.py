@@ -43,12 +43,15 @@ class MinMaxPyramid:
         return sum(points >= blocks * FAN ** (number + 1) for number in range(len(self._levels)))
 
     def catch_up(self, values: Floats) -> None:
-        first, count, number = self.known, len(values), 0
+        first = self.known
+        count = len(values)
+        number = 0
         while count >= 16 * FAN and self.known != len(values):
             if number == len(self._levels):
                 self._levels.append(GrowableArray(4))
                 first = 0
-            first, count = first // FAN, -(-count // FAN)
+            first = first // FAN
+            count = -(-count // FAN)
             level = self._levels[number].resize(count)
             for start in range(first, count, _AT_ONCE):
                 part = slice(start * FAN, (start + _AT_ONCE) * FAN)
@@ -99,8 +102,10 @@ def narrow_blocks(
     x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, columns: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     """Blocks that cover `part`, none wider than a column: the first index of each, its size, and its summaries."""
-    top, width = blocks.coarsest_for(part.stop - part.start, columns), (x[part.stop - 2] - x[part.start + 1]) / columns
-    chosen, pieces = np.arange(part.start // FAN**top, (part.stop - 1) // FAN**top + 1), []
+    top = blocks.coarsest_for(part.stop - part.start, columns)
+    width = (x[part.stop - 2] - x[part.start + 1]) / columns
+    chosen = np.arange(part.start // FAN**top, (part.stop - 1) // FAN**top + 1)
+    pieces = []
     for number in range(top, -1, -1):
         size = FAN**number
         first = chosen * size
@@ -124,18 +129,25 @@ def _columns(
     x: Floats, low: Floats, high: Floats, has_gap: NDArray[np.bool_], last_x: float, columns: int
 ) -> tuple[Floats, Floats]:
     """The first and the last point may lie far outside the view, so the columns are laid between the others."""
-    first, span = float(x[1]), float(x[-2] - x[1])
+    first = float(x[1])
+    span = float(x[-2] - x[1])
     edges = x.searchsorted(np.arange(-1, columns + 2) * (span / columns) + first)
-    edges[0], edges[-2:] = 0, (len(x) - 1, len(x))
+    edges[0] = 0
+    edges[-2:] = (len(x) - 1, len(x))
     if x[-1] - x[0] <= 1.01 * span:
-        edges[1], edges[-2] = 0, len(x)
+        edges[1] = 0
+        edges[-2] = len(x)
     starts = edges[:-1][edges[:-1] < edges[1:]]
     line = np.empty((2, len(starts), 3))
-    line[0, :, 0], line[0, :-1, 1], line[0, -1, 1] = x[starts], x[starts[1:] - 1], last_x
-    line[1, :, 0], line[1, :, 1] = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
+    line[0, :, 0] = x[starts]
+    line[0, :-1, 1] = x[starts[1:] - 1]
+    line[0, -1, 1] = last_x
+    line[1, :, 0] = np.fmin.reduceat(low, starts)
+    line[1, :, 1] = np.fmax.reduceat(high, starts)
     if not has_gap.any():
         return line[0, :, :2].ravel(), line[1, :, :2].ravel()
-    line[0, :, 2], line[1, :, 2] = line[0, :, 1], np.nan
+    line[0, :, 2] = line[0, :, 1]
+    line[1, :, 2] = np.nan
     keep = np.column_stack([np.ones((len(starts), 2), bool), np.logical_or.reduceat(has_gap, starts)])
     return line[0][keep], line[1][keep]
 
@@ -161,7 +173,8 @@ def trailing_mean(
 
 def window_means(steps: Floats, sums: Floats, counts: Floats, window: float) -> Floats:
     """A running total is quick, but one huge loss would wipe out its precision for the rest of the run."""
-    oldest, sizes = np.searchsorted(steps, steps - window, "right"), np.abs(sums)
+    oldest = np.searchsorted(steps, steps - window, "right")
+    sizes = np.abs(sums)
     so_far = np.append(0, counts.cumsum())
     count = so_far[1:] - so_far[oldest]
     if sizes.max() <= _WIDEST_SAFE_RANGE * sizes.min(where=sizes > 0, initial=np.inf):

@@ -35,7 +35,8 @@ class CurveStyle:
 
 def looks_for(own_colors: Sequence[str]) -> list[CurveStyle]:
     """A curve whose colour the person gave to another takes a place in the palette that is free."""
-    count, taken = len(own_colors), {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
+    count = len(own_colors)
+    taken = {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
     free = (each for each in itertools.count() if each not in taken and (each >= count or own_colors[each]))
     return [CurveStyle(next(free) if each in taken and not own else each, own) for each, own in enumerate(own_colors)]
 

@@ -52,7 +52,8 @@ class View:
 class Series:
     def __init__(self, start_time: float) -> None:
         self._start_time = start_time
-        self._columns, self._blocks = GrowableArray(3), MinMaxPyramid()
+        self._columns = GrowableArray(3)
+        self._blocks = MinMaxPyramid()
         self.steps, self.seconds, self.values = self._columns.filled
         """`seconds` count from the run's start. They never fall, even if the clock was set back."""
         self._mean: tuple[float, np.ndarray, Floats] | None = None
@@ -61,9 +62,11 @@ class Series:
         return len(self.steps)
 
     def append(self, points: Points) -> None:
-        size, latest = len(self), self.seconds[-1] if len(self) else 0.0
+        size = len(self)
+        latest = self.seconds[-1] if len(self) else 0.0
         self.steps, self.seconds, self.values = self._columns.resize(size + len(points))
-        self.steps[size:], self.values[size:] = points["step"], points["value"]
+        self.steps[size:] = points["step"]
+        self.values[size:] = points["value"]
         seconds = np.subtract(points["wall_time"], self._start_time, out=self.seconds[size:])
         seconds[:1] = np.fmax(seconds[:1], latest)
         if not (seconds[1:] >= seconds[:-1]).all():
@@ -86,7 +89,8 @@ class Series:
 
     def running_mean(self, view: View) -> XY:
         """Of the whole series, worked out once; but close up, of the very points in view."""
-        x, samples = self.x(view), view.pixels // 2 + 1
+        x = self.x(view)
+        samples = view.pixels // 2 + 1
         indices, means = self._whole_mean(view.smoothing)
         part = self.visible(view)
         shown = visible_part(indices, part.start, part.stop - 1) if len(indices) < len(self) else part
@@ -97,20 +101,24 @@ class Series:
             if (is_coarse or part.stop > indices[-1] + 1) and part.stop - lead_in <= _MOST_POINTS_FOR_A_CLOSE_MEAN:
                 indices, means = trailing_mean(self.steps, self.values, part, view.smoothing, samples)
                 return x[indices], means
-        indices, means = indices[shown], means[shown]
+        indices = indices[shown]
+        means = means[shown]
         if count > 2 * samples and not np.isnan(means.sum()):
             some = np.append(np.arange(0, count - 1, count // samples), count - 1)
-            indices, means = indices[some], means[some]
+            indices = indices[some]
+            means = means[some]
         return x[indices], means
 
     def _whole_mean(self, window: float) -> tuple[np.ndarray, Floats]:
         """At up to a thousand steps, evenly spread. New points wait until they reach further than one of those."""
-        steps, is_short = self.steps, len(self) <= _MEAN_SAMPLES
+        steps = self.steps
+        is_short = len(self) <= _MEAN_SAMPLES
         width = 0 if is_short else (steps[-1] - steps[0]) / _MEAN_SAMPLES
         last = self._mean[1][-1] if self._mean and self._mean[0] == window else None
         if self._mean is None or last is None or (last + 1 < len(self) and steps[-1] - steps[last] >= width):
             if is_short:
-                ends, (sums, counts) = np.arange(len(self)), summaries(self.values)[TOTAL:]
+                ends = np.arange(len(self))
+                (sums, counts) = summaries(self.values)[TOTAL:]
             else:
                 self._blocks.catch_up(self.values)
                 first, _, level = narrow_blocks(steps, self.values, self._blocks, slice(0, len(self)), _MEAN_SAMPLES)
@@ -120,7 +128,8 @@ class Series:
             with np.errstate(over="ignore", invalid="ignore"):
                 means = window_means(self.steps[ends], sums, counts, window)
             if ends[0]:  # the line starts where the points do
-                ends, means = np.append(0, ends), np.append(self.values[0], means)
+                ends = np.append(0, ends)
+                means = np.append(self.values[0], means)
             self._mean = window, ends, means
         return self._mean[1:]
 

@@ -26,7 +26,8 @@ class BatchDialog(NewRunDialog):
         self.fields["seed"].set_visible(False)
         self.host_field.set_visible(False)
         page, grid = form()
-        self.grid_box, self.place_box = QPlainTextEdit(tabChangesFocus=True), ComboBox()
+        self.grid_box = QPlainTextEdit(tabChangesFocus=True)
+        self.place_box = ComboBox()
         self.grid_box.setPlaceholderText("None, or for example:\nlearning_rate=1e-3,3e-4\nn_steps=128,512")
         self.grid_box.setFixedHeight(self.fontMetrics().lineSpacing() * 5)
         self.place_box.addItem("This machine", LOCAL)
@@ -48,7 +49,8 @@ class BatchDialog(NewRunDialog):
         self._validate()
 
     def request(self) -> BatchRequest:
-        fields, on = self.batch_fields, self.place_box.currentData()
+        fields = self.batch_fields
+        on = self.place_box.currentData()
         slurm = {key: fields[key].text for key in SLURM_SETTINGS if fields[key].text and on == SLURM}
         parallel = _PARALLEL.parse(fields["parallel"].text or "auto")
         return BatchRequest(
@@ -70,7 +72,8 @@ class BatchDialog(NewRunDialog):
             return
         on_slurm = self.place_box.currentData() == SLURM
         shown = {key: field for key, field in self.batch_fields.items() if on_slurm or key not in SLURM_SETTINGS}
-        own, runs = field_problems(shown), 0
+        own = field_problems(shown)
+        runs = 0
         try:
             if config and not own:
                 request = self.request()

@@ -61,7 +61,8 @@ class ChangesDialog(QDialog):
         return {key: field.text for key, field in self.fields.items() if field.text}
 
     def _validate(self) -> None:
-        problems, remark = field_problems(self.fields), ""
+        problems = field_problems(self.fields)
+        remark = ""
         try:
             remark = self._check(self.settings())
         except BadSetting as problem:

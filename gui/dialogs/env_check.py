@@ -22,7 +22,8 @@ SHAPING = (
 )
 """The starts of the keys on which the environment's description depends."""
 _PROBE = "probe"
-_DELAY_MS, _DELAY_FOR_OWN_CODE_MS = 150, 700
+_DELAY_MS = 150
+_DELAY_FOR_OWN_CODE_MS = 700
 
 
 class BackgroundEnvCheck(QObject):
@@ -50,7 +51,8 @@ class BackgroundEnvCheck(QObject):
         if shaping == self._shaping:
             return
         self.forget()
-        self._shaping, is_own = shaping, runs_own_code(config)
+        self._shaping = shaping
+        is_own = runs_own_code(config)
         if not shaping:
             return
         if is_own and (config.simulator.single_instance or not config.watch.probe):

@@ -38,7 +38,8 @@ class EnvFields(QObject):
         self.file_info: FileInfo | None = None
         self.problem: BadSetting | None = None
         self.arguments: dict[str, SettingField] = {}
-        self.env_box, self.candidate_box = ComboBox(editable=True), ComboBox()
+        self.env_box = ComboBox(editable=True)
+        self.candidate_box = ComboBox()
         self.env_box.addItems(registered_ids())
         self.env_box.setCurrentText("CartPole-v1")
         completer = self.env_box.completer()
@@ -56,7 +57,8 @@ class EnvFields(QObject):
         self.project = ProjectFields(project_grid)
         self.script_button = QPushButton("Run it as a script…", autoDefault=False)
         self.script_button.hide()
-        self._arguments_page, content = QWidget(), QWidget()
+        self._arguments_page = QWidget()
+        content = QWidget()
         self._layout = column(row(self.script_button, STRETCH), self._arguments_page, project, spacing=3)
         self._layout.setStretch(2, 1)
         content.setLayout(self._layout)
@@ -121,7 +123,8 @@ class EnvFields(QObject):
             self.file_read.emit()
 
     def _offer_candidates(self) -> None:
-        contents, typed = self.file_info and self.file_info.contents, split_name(self.env_box.currentText().strip())[1]
+        contents = self.file_info and self.file_info.contents
+        typed = split_name(self.env_box.currentText().strip())[1]
         candidates = list(contents.candidates) if contents else []
         if contents and typed and all(each.name != typed for each in candidates):
             candidates.append(Candidate(typed, "name"))  # perhaps one that the file imports
@@ -135,7 +138,8 @@ class EnvFields(QObject):
         self._ask_for_arguments()
 
     def _ask_for_arguments(self) -> None:
-        candidate, typed = self.candidate_box.currentData(), {key: each.text for key, each in self.arguments.items()}
+        candidate = self.candidate_box.currentData()
+        typed = {key: each.text for key, each in self.arguments.items()}
         page, grid = form()
         self.arguments = {}
         if candidate and self.file_info:

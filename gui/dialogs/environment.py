@@ -25,7 +25,8 @@ class EnvironmentDialog(QDialog):
         algorithm = ALGORITHMS[model.algo if model else "ppo"]
         self._algo = algorithm.name
         page, grid = form()
-        self.source, self.statistics_line = EnvFields(grid, background), QLineEdit()
+        self.source = EnvFields(grid, background)
+        self.statistics_line = QLineEdit()
         heading = [label("Nothing is trained, and nothing is kept.", "muted")]
         if model:
             what = f"It is {algorithm.title}, trained for {model.steps:,} steps. Which environment is it for?"

@@ -29,8 +29,12 @@ class FigureDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._board, self._overlay, self._topics = board, overlay, board.topics
-        self.chart_box, self.width_box, self.y_title = ComboBox(), ComboBox(), QLineEdit()
+        self._board = board
+        self._overlay = overlay
+        self._topics = board.topics
+        self.chart_box = ComboBox()
+        self.width_box = ComboBox()
+        self.y_title = QLineEdit()
         self.legend = QPlainTextEdit(tabChangesFocus=True)
         self.legend.setPlainText("\n".join(each.name for each in overlay.bundles))
         self.legend.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
@@ -50,7 +54,8 @@ class FigureDialog(QDialog):
             editor.setAccessibleName(title)
             editor.setFixedWidth(self.fontMetrics().averageCharWidth() * 32)
             form.addRow(title, editor)
-        self.preview, self.caption = label(role="paper"), label(role="muted", wrap=True)
+        self.preview = label(role="paper")
+        self.caption = label(role="muted", wrap=True)
         self.preview.setFixedSize(*_PREVIEW)
         self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.caption.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -72,7 +77,8 @@ class FigureDialog(QDialog):
         self._show()
 
     def figure(self) -> Figure:
-        topic, (inches, points) = self._topics[self.chart_box.currentIndex()], _SIZES[self.width_box.currentText()]
+        topic = self._topics[self.chart_box.currentIndex()]
+        (inches, points) = _SIZES[self.width_box.currentText()]
         chart = self._board.charts.get(topic)
         is_log = chart.log_button.isChecked() if chart else self._board.log_scale
         view = replace(self._board.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
@@ -82,7 +88,8 @@ class FigureDialog(QDialog):
         return Figure(strokes, view, self.y_title.text() or topic.title, inches, points, self.faint.isChecked())
 
     def _show(self) -> None:
-        figure, ratio = self.figure(), self.devicePixelRatioF()
+        figure = self.figure()
+        ratio = self.devicePixelRatioF()
         self.y_title.setPlaceholderText(self.chart_box.currentText())
         image = figure.as_image(2 * ratio * _PREVIEW[0] / figure.inches[0])
         fitting = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation

@@ -52,7 +52,9 @@ class KeyMapEditor(QDialog):
         self.setWindowTitle(f"Keys for {keymap.env}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._original = keymap
-        self.timing, self.rate, self.ramp = ComboBox(), QLineEdit(), QLineEdit()
+        self.timing = ComboBox()
+        self.rate = QLineEdit()
+        self.ramp = QLineEdit()
         self.timing.addItems(["Real time", "Turn-based"])
         self.timing.setCurrentIndex(keymap.turn_based)
         self.rate.setText(f"{keymap.steps_per_second:g}")
@@ -109,12 +111,16 @@ class KeyMapEditor(QDialog):
         )
 
     def _table(self) -> QWidget:
-        keymap, page, grid = self._original, QWidget(), QGridLayout()
+        keymap = self._original
+        page = QWidget()
+        grid = QGridLayout()
         for place, title in enumerate(("Name", "Key", "Action" if keymap.is_discrete else "Value")):
             grid.addWidget(label(title, "muted"), 0, place + 1)
         grid.addWidget(label("" if keymap.is_discrete else "Rests at", "muted"), 0, 4)
         for line, binding in enumerate(_all_bindings(keymap), start=1):
-            name, catcher, value = QLineEdit(binding.label), KeyCatcher(binding.keys), _number_line(binding.value)
+            name = QLineEdit(binding.label)
+            catcher = KeyCatcher(binding.keys)
+            value = _number_line(binding.value)
             value.setEnabled(keymap.is_continuous)
             self.rows.append((binding, name, catcher, value))
             for place, (title, editor) in enumerate((("Name", name), ("Key", catcher), ("Value", value))):

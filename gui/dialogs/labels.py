@@ -21,14 +21,14 @@ class LabelsDialog(QDialog):
     def __init__(self, parent: QWidget, runs: Sequence[ListedRun]) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._is_one, first = len(runs) == 1, runs[0].labels
+        self._is_one = len(runs) == 1
+        first = runs[0].labels
         self.setWindowTitle("Name, tags and note" if self._is_one else f"Tags of {counted(len(runs), 'run')}")
         self._shared_tags = [tag for tag in first.tags if all(tag in run.labels.tags for run in runs)]
-        self.name, self.tags = (
-            QLineEdit(runs[0].name, placeholderText=runs[0].own_name),
-            QLineEdit(", ".join(self._shared_tags)),
-        )
-        self.note, self.color = QPlainTextEdit(tabChangesFocus=True), ComboBox()
+        self.name = QLineEdit(runs[0].name, placeholderText=runs[0].own_name)
+        self.tags = QLineEdit(", ".join(self._shared_tags))
+        self.note = QPlainTextEdit(tabChangesFocus=True)
+        self.color = ComboBox()
         self.note.setPlainText(first.note)
         if len(colors := {run.labels.color for run in runs}) > 1:
             self.color.addItem("As they are", None)

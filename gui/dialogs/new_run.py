@@ -50,7 +50,8 @@ class NewRunDialog(QDialog):
         self.base: Path | None = None
         """The folder of the file that filled in the form."""
 
-        self.preset_box, self.algo_box = ComboBox(), ComboBox()
+        self.preset_box = ComboBox()
+        self.algo_box = ComboBox()
         self.preset_box.addItems(["SB3's defaults", *(f"{preset.title} preset" for preset in presets())])
         main, main_grid = form()
         self._main_grid = main_grid
@@ -58,7 +59,8 @@ class NewRunDialog(QDialog):
         choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
         Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
         self.source = EnvFields(main_grid, background)
-        self.env_box, self.env_field = self.source.env_box, self.source.env_field
+        self.env_box = self.source.env_box
+        self.env_field = self.source.env_field
         self.algo_field = Field(main_grid, "Algorithm", self.algo_box)
         for key, title in _MAIN_SETTINGS.items():
             self._add_field(main_grid, key, title, SETTINGS[key])
@@ -147,7 +149,8 @@ class NewRunDialog(QDialog):
         except BadInput as error:
             self._complain(error)
             return
-        self._zoo, self.base = None, path.parent
+        self._zoo = None
+        self.base = path.parent
         self._fill_all(
             {key: value for key, value in settings.items() if key.startswith(SLURM)}
             | {"env": config.env, "algo": config.algo}
@@ -215,7 +218,8 @@ class NewRunDialog(QDialog):
         self._show_verdict(problems, config)
 
     def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
-        env, result = self.probe.description, self.probe.result
+        env = self.probe.description
+        result = self.probe.result
         waiting = "" if problems else "Checking…"
         self.env_field.help = env.summary if env else result if isinstance(result, str) else waiting
         self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help

@@ -23,11 +23,13 @@ class NotificationsDialog(QDialog):
         self.setWindowTitle("Notifications")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._background = background
-        self.desktop, self.command = QCheckBox("Show a notification on the desktop"), QLineEdit(settings.command)
+        self.desktop = QCheckBox("Show a notification on the desktop")
+        self.command = QLineEdit(settings.command)
         self.desktop.setChecked(settings.desktop)
         self.command.setPlaceholderText("A command to run, such as ~/bin/tell-me")
         self.command.setAccessibleName("Command")
-        self.try_button, self.verdict = QPushButton("Try it", autoDefault=False), label(wrap=True)
+        self.try_button = QPushButton("Try it", autoDefault=False)
+        self.verdict = label(wrap=True)
         bottom, self.save_button = footer(self, "Save", self.verdict)
         heading = label("When a run finishes, fails or stalls, with this window open or not:", "strong")
         parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom

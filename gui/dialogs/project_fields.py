@@ -20,7 +20,8 @@ class ProjectFields:
         settings = SETTINGS | {"python": replace(SETTINGS["python"], choices=("",))}
         self.fields = {key: SettingField(grid, _TITLES[key], settings[key]) for key in keys}
         for key, field in self.fields.items():
-            title, take = f"Choose the {_TITLES[key].lower().replace('python', 'Python')}", partial(_fill, field)
+            title = f"Choose the {_TITLES[key].lower().replace('python', 'Python')}"
+            take = partial(_fill, field)
             pick = (
                 partial(pick_file, field.editor, title, "", take)
                 if key == "python"

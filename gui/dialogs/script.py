@@ -46,7 +46,8 @@ class ScriptDialog(QDialog):
         return split_words(self.arguments_line.text())
 
     def _validate(self) -> None:
-        problems, unreadable = field_problems(self.fields), None
+        problems = field_problems(self.fields)
+        unreadable = None
         try:
             self.arguments()
         except ValueError as error:

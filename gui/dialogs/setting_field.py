@@ -17,7 +17,8 @@ _BUTTON_WIDTH = 30
 
 def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
     """A page, and the grid on it that takes the fields."""
-    page, content = QWidget(), QWidget()
+    page = QWidget()
+    content = QWidget()
     grid = QGridLayout(content)
     grid.setHorizontalSpacing(12)
     grid.setVerticalSpacing(7)
@@ -40,7 +41,9 @@ class Field(QObject):
         editor.setAccessibleName(title)
         editor.setFixedWidth(editor.fontMetrics().averageCharWidth() * _EDITOR_CHARACTERS)
         self.note.setMinimumWidth(1)  # a long path must not widen the dialog
-        self._title, self._beside, line = label(title), row(editor, spacing=4), grid.rowCount()
+        self._title = label(title)
+        self._beside = row(editor, spacing=4)
+        line = grid.rowCount()
         self._button: QPushButton | None = None
         grid.addWidget(self._title, line, 0)
         grid.addLayout(self._beside, line, 1)

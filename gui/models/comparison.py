@@ -41,7 +41,9 @@ class Comparison(QObject):
 
     def __init__(self, library: RunCatalog, background: Background, preferences: QSettings) -> None:
         super().__init__(library)
-        self._library, self._background, self._preferences = library, background, preferences
+        self._library = library
+        self._background = background
+        self._preferences = preferences
         self.ticked: list[Path] = []
         self.paths: list[Path] = []
         """Those that are shown: the ticked ones, or one log alone."""
@@ -84,7 +86,8 @@ class Comparison(QObject):
         self._poll()
 
     def choose(self, grouping: Grouping, statistic: Statistic) -> None:
-        self.grouping, self.statistic = grouping, statistic
+        self.grouping = grouping
+        self.statistic = statistic
         self._preferences.setValue("compare/grouping", grouping.name)
         self._preferences.setValue("compare/statistic", statistic.name)
         self._regroup()
@@ -107,7 +110,8 @@ class Comparison(QObject):
         is_news = False
         for run, followed, reading, curves in results:
             is_news |= run != followed.read_at
-            followed.read_at, followed.problem = run, reading if isinstance(reading, str) else ""
+            followed.read_at = run
+            followed.problem = reading if isinstance(reading, str) else ""
             if isinstance(reading, Reading):
                 is_news |= reading.replaces_all or bool(reading.points)
                 followed.settings = reading.settings
@@ -125,7 +129,8 @@ class Comparison(QObject):
         compared_runs = [
             ComparedRun(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs
         ]
-        self.groups, bundles = grouped(compared_runs, self.grouping), []
+        self.groups = grouped(compared_runs, self.grouping)
+        bundles = []
         labelled = ((each.run.labels.color for each in group.members) for group in self.groups)
         looks = looks_for([next(filter(None, colors), "") for colors in labelled])
         for look, group in zip(looks, self.groups, strict=True):

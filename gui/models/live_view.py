@@ -31,9 +31,11 @@ class LiveView(QObject):
 
     def __init__(self, workspace: Workspace, preferences: QSettings) -> None:
         super().__init__(workspace)
-        self._workspace, self._preferences = workspace, preferences
+        self._workspace = workspace
+        self._preferences = preferences
         self.prefers_training = str(preferences.value(PREFERENCE)).lower() == "true"
-        self._is_seen, self._is_presenting = True, False
+        self._is_seen = True
+        self._is_presenting = False
         self._run: RunModel | None = None
         self._live: RunController | None = None
         self._player: PlaybackWorker | None = None
@@ -47,7 +49,8 @@ class LiveView(QObject):
         workspace.policy_copied.connect(self._pass_on)
 
     def set_seen(self, is_seen: bool, *, is_presenting: bool) -> None:
-        self._is_seen, self._is_presenting = is_seen, is_presenting
+        self._is_seen = is_seen
+        self._is_presenting = is_presenting
         self.refresh()
 
     def toggle_preference(self) -> None:
@@ -57,7 +60,8 @@ class LiveView(QObject):
 
     def refresh(self) -> None:
         workspace = self._workspace
-        run, live = workspace.shown, workspace.near
+        run = workspace.shown
+        live = workspace.near
         if run is not self._run or (live and live is not self._live):
             self._turn_to(run)
         self._live = live
@@ -83,7 +87,9 @@ class LiveView(QObject):
             self._run.frame_changed.disconnect(self._notice_frame)
             self._run.set_take(None)
         self._play(False)
-        self._run, self._cast, self._has_failed = run, None, False
+        self._run = run
+        self._cast = None
+        self._has_failed = False
         if run:
             run.frame_changed.connect(self._notice_frame)
 
@@ -96,7 +102,8 @@ class LiveView(QObject):
             self._has_failed = True
             return
         if self._player is None:
-            self._player, self._player_settings = PlaybackWorker(run.config, self._workspace), settings
+            self._player = PlaybackWorker(run.config, self._workspace)
+            self._player_settings = settings
             self._player.scene_shown.connect(self._show)
             self._player.failed.connect(self._give_up)
             self._player.start()
@@ -158,7 +165,10 @@ class LiveView(QObject):
     def _dismiss(self) -> None:
         if self._player:
             self._player.dismiss()
-        self._player, self._cast, self._is_playing, self._player_settings = None, None, False, {}
+        self._player = None
+        self._cast = None
+        self._is_playing = False
+        self._player_settings = {}
 
 
 def _is_hands_on(live: RunController) -> bool:

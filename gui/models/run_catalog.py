@@ -14,7 +14,8 @@ from ...core.runs.status import Status
 from ..workers.background import Background
 
 _LIST_MS = 1500
-_RUNS, _LOGS = "listing runs", "listing logs"
+_RUNS = "listing runs"
+_LOGS = "listing logs"
 
 
 class RunCatalog(QObject):

@@ -153,7 +153,9 @@ class RunController(QObject):
     def _take_status(self, status: Status) -> None:
         before = self.paused, self.driving, self.pace, self.model.status.state
         if not self._awaited:
-            self.paused, self.driving, self.pace = status.state is State.PAUSED, status.person_driving, status.pace
+            self.paused = status.state is State.PAUSED
+            self.driving = status.person_driving
+            self.pace = status.pace
         self.model.set_status(status)
         self.progressed.emit(self.model.folder, status)
         if before != (self.paused, self.driving, self.pace, status.state):

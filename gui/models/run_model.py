@@ -92,7 +92,8 @@ class RunModel(QObject):
 
     def set_take(self, take: PlayerState | None) -> None:
         if take is not self.take:
-            self.take, self.room = take, QSize()
+            self.take = take
+            self.room = QSize()
             self.frame_changed.emit()
 
     @property

@@ -28,9 +28,11 @@ class Tutorial(QObject):
         view.episode_played.connect(self._judge)
 
     def _advance(self) -> None:
-        live, shown = self._workspace.live, self._workspace.shown
+        live = self._workspace.live
+        shown = self._workspace.shown
         if live is not self._live and (live or not self._live or shown is not self._live.model):
-            self._live, self.stage = live, ""
+            self._live = live
+            self.stage = ""
             guided = (each for each in presets() if each.guide and live and live.model.config.teach.guided)
             self._preset = next(
                 (each for each in guided if live and each.settings["env"] == live.model.config.env), None
@@ -48,7 +50,8 @@ class Tutorial(QObject):
         return "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_ALONE else "alone"
 
     def _enter(self, stage: str, live: RunController) -> None:
-        before, self.stage = self.stage, stage
+        before = self.stage
+        self.stage = stage
         if stage == before:
             return
         if stage == "driving":

@@ -32,9 +32,11 @@ from .run_catalog import RunCatalog
 from .run_controller import RunController
 from .run_model import RunModel
 
-_OPENING, _PREPARING = "opening", "preparing"
+_OPENING = "opening"
+_PREPARING = "preparing"
 _MOST_TICKED_ON_OPENING = 100
-_CANNOT_START, _CANNOT_OPEN = "The run cannot start", "The run cannot be opened"
+_CANNOT_START = "The run cannot start"
+_CANNOT_OPEN = "The run cannot be opened"
 
 Loaded = tuple[RunRecord, Curves]
 

@@ -29,7 +29,8 @@ class CheckpointList(QWidget):
         return self._selected() or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
 
     def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
-        position, selected = self.table.verticalScrollBar().value(), self._selected()
+        position = self.table.verticalScrollBar().value()
+        selected = self._selected()
         self._rows = checkpoints[::-1]
         with QSignalBlocker(self.table):
             self.table.clear()

@@ -26,10 +26,13 @@ _MOST_CAUTIONS = 3
 class ComparePage(QWidget):
     def __init__(self, comparison: Comparison, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
-        self._comparison, self._theme = comparison, theme
+        self._comparison = comparison
+        self._theme = theme
         self._paths: object = None
-        self.title, self.caution = ElidedLabel(role="figure"), label(role="caution", wrap=True)
-        self.grouping, self.statistic = ComboBox(), ComboBox()
+        self.title = ElidedLabel(role="figure")
+        self.caution = label(role="caution", wrap=True)
+        self.grouping = ComboBox()
+        self.statistic = ComboBox()
         self.grouping.addItems([each.value for each in Grouping])
         self.grouping.setCurrentText(comparison.grouping.value)
         self.grouping.setAccessibleName("Which runs make one curve")
@@ -41,13 +44,18 @@ class ComparePage(QWidget):
         self.tools.setContentsMargins(14, 7, 8, 7)
         self.board = OverlayGrid(theme, layout_prefs)
 
-        self.scores, self._measure = table("Final scores", ["Run", "Score", "95 % interval"]), ElidedLabel(role="muted")
+        self.scores = table("Final scores", ["Run", "Score", "95 % interval"])
+        self._measure = ElidedLabel(role="muted")
         self.scores.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.scores.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.settings, self.notes, self.tabs = table("Settings", []), code_view("Notes"), QTabWidget()
+        self.settings = table("Settings", [])
+        self.notes = code_view("Notes")
+        self.tabs = QTabWidget()
         self.tabs.addTab(self.settings, "")
         self.tabs.addTab(self.notes, "Notes")
-        header, upper, lower = Card(), Card(), Card()
+        header = Card()
+        upper = Card()
+        lower = Card()
         header.setLayout(self.tools)
         heading = column(label("Final scores", "strong"), self._measure, margin=4, spacing=0)
         upper.setLayout(column(heading, self.scores, margin=6, spacing=0))
@@ -79,7 +87,8 @@ class ComparePage(QWidget):
 
     def _show(self) -> None:
         comparison = self._comparison
-        runs, groups = comparison.runs, comparison.groups
+        runs = comparison.runs
+        groups = comparison.groups
         if not runs:
             return
         compared_runs = [each for group in groups for each in group.members]
@@ -95,7 +104,9 @@ class ComparePage(QWidget):
         self._show_words(compared_runs)
 
     def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
-        comparison, measure, rows = self._comparison, comparing.common_measure(compared_runs), []
+        comparison = self._comparison
+        measure = comparing.common_measure(compared_runs)
+        rows = []
         self._measure.setText(f"By {MEASURES[measure]}" if measure else "No run has a reward yet")
         for group in comparison.groups:
             score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
@@ -109,9 +120,11 @@ class ComparePage(QWidget):
         self._add_swatches(self.scores)
 
     def _show_settings(self, compared_runs: list[ComparedRun]) -> None:
-        groups, rows = self._comparison.groups, list[tuple[Sequence[str], Rows]]()
+        groups = self._comparison.groups
+        rows = list[tuple[Sequence[str], Rows]]()
         if len(compared_runs) == 1:
-            headings, settings = ["Setting", "Value"], compared_runs[0].settings
+            headings = ["Setting", "Value"]
+            settings = compared_runs[0].settings
             rows += [((comparing.shown_key(key), comparing.shown_value(settings, key)), ()) for key in settings]
         else:
             keys = sorted(comparing.differing(compared_runs), key=lambda key: key == "seed")
@@ -143,7 +156,8 @@ class ComparePage(QWidget):
             item.setData(0, Qt.ItemDataRole.UserRole, bundles[index].name)
 
     def _show_words(self, compared_runs: list[ComparedRun]) -> None:
-        comparison, notes = self._comparison, []
+        comparison = self._comparison
+        notes = []
         damage = [*comparison.problems]
         for run in (each.run for each in compared_runs):
             findings = [each.message for each in run.status.findings if each.needs_attention]

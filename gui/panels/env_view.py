@@ -58,7 +58,8 @@ class EnvView(QWidget):
 
     def show_words(self, *, placeholder: str, overlay: str) -> None:
         if (placeholder, overlay) != (self.placeholder, self.overlay):
-            self.placeholder, self.overlay = placeholder, overlay
+            self.placeholder = placeholder
+            self.overlay = overlay
             self.update()
 
     def listen_for(self, keys: frozenset[str]) -> None:
@@ -90,7 +91,8 @@ class EnvView(QWidget):
         self.focus_changed.emit()
 
     def _release(self) -> None:
-        released, self._releases = self._releases, {}
+        released = self._releases
+        self._releases = {}
         self._hold(tuple(key for key in self._held if key not in released))
 
     def _hold(self, keys: tuple[str, ...]) -> None:

@@ -34,7 +34,8 @@ class ActionBars(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         width = (self.width() - _GAP * len(self.spread)) / max(sum(map(len, self.spread)), 1)
-        left, colors = 0.0, self._theme.colors
+        left = 0.0
+        colors = self._theme.colors
         with QPainter(self) as painter:
             for shares in self.spread:
                 painter.fillRect(QRectF(left, 0, width * len(shares), self.height()), QColor(colors.raised))
@@ -49,7 +50,9 @@ class ActionBars(QWidget):
 class EpisodeLine(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.words, self._caption, self.bars = ElidedLabel(role="muted"), label("Actions", "muted"), ActionBars(theme)
+        self.words = ElidedLabel(role="muted")
+        self._caption = label("Actions", "muted")
+        self.bars = ActionBars(theme)
         self.shows_actions = True
         layout = row(self.words, self._caption, self.bars, spacing=6)
         layout.setStretch(0, 1)

@@ -12,7 +12,8 @@ from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
 
-_FEWEST_DETAIL_LINES, _MOST_DETAIL_LINES = 2, 6
+_FEWEST_DETAIL_LINES = 2
+_MOST_DETAIL_LINES = 6
 _LONGEST_MESSAGE = 400
 _ORDER = {severity.value: place for place, severity in enumerate(reversed(Severity))}
 
@@ -66,7 +67,8 @@ class FindingsBanner(QFrame):
         self._shown: tuple[Finding, int, str, State] | None = None
         self._run: RunModel | None = None
         self._dismissed: set[tuple[str, str, int]] = set()
-        self.message, self.advice = _words("", "strong"), _words("", "muted")
+        self.message = _words("", "strong")
+        self.advice = _words("", "muted")
         self.detail = code_view("Evidence")
         line = self.detail.fontMetrics().lineSpacing()
         self.detail.setMinimumHeight(line * _FEWEST_DETAIL_LINES)
@@ -88,7 +90,8 @@ class FindingsBanner(QFrame):
 
     def show_findings(self, run: RunModel) -> None:
         if run is not self._run:
-            self._run, self._dismissed = run, set()
+            self._run = run
+            self._dismissed = set()
         open_ones = [
             each
             for each in gravest_first(run.status.findings)
@@ -101,7 +104,8 @@ class FindingsBanner(QFrame):
         shown = finding, len(open_ones) - 1, remedy_title(finding, run), run.status.state
         if shown == self._shown:
             return
-        is_news, self._shown = not self._shown or self._shown[0].detail != finding.detail, shown
+        is_news = not self._shown or self._shown[0].detail != finding.detail
+        self._shown = shown
         has_failed = finding.is_error and run.status.state is State.FAILED
         when = f"at step {finding.step:,}" if finding.step else "to start"
         more = f"  ({shown[1]} more under Findings)" if shown[1] else ""
@@ -157,7 +161,9 @@ class FindingsList(QWidget):
         shown = [(each, remedy_title(each, run)) for each in gravest_first(run.status.findings)]
         if shown == self._shown:
             return
-        self._shown, position, content = shown, self._area.verticalScrollBar().value(), QWidget()
+        self._shown = shown
+        position = self._area.verticalScrollBar().value()
+        content = QWidget()
         nothing = [] if shown else [_words("The doctor has found nothing wrong.", "muted")]
         entries = [self._entry(*each) for each in shown]
         content.setLayout(column(*nothing, *entries, STRETCH, margin=6, spacing=14))

@@ -23,8 +23,10 @@ class _Picture(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        area, ratio = QRectF(self.rect()), self.devicePixelRatioF()
-        keep, smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        area = QRectF(self.rect())
+        ratio = self.devicePixelRatioF()
+        keep = Qt.AspectRatioMode.KeepAspectRatio
+        smooth = Qt.TransformationMode.SmoothTransformation
         scaled = self._pixmap.scaled(self.size() * ratio, keep, smooth)
         scaled.setDevicePixelRatio(ratio)
         target = QRectF(area.topLeft(), scaled.deviceIndependentSize())
@@ -64,7 +66,8 @@ class FeatureCard(QPushButton):
         self.setProperty("role", "feature")
         self.setAccessibleName(preset.title)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        frame, words = _Picture(QPixmap(preset.frame)), label(preset.summary, "muted")
+        frame = _Picture(QPixmap(preset.frame))
+        words = label(preset.summary, "muted")
         frame.setFixedWidth(84)
         self.setLayout(row(frame, column(label(preset.title, "figure"), words, spacing=0), margin=9))
         self.setFixedSize(words.sizeHint().width() + 125, 4 * self.fontMetrics().height())

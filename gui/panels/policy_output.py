@@ -33,22 +33,26 @@ class PolicyOutputBars(QWidget):
         self.setFixedWidth(self.fontMetrics().averageCharWidth() * _CHARACTERS)
         self._best = opinion.index(max(opinion)) if keymap.is_discrete else None
         if not keymap.is_discrete:
-            self.title, bars = "Its action", []
+            self.title = "Its action"
+            bars = []
             for value, (low, high) in zip(opinion, keymap.bounds, strict=False):
                 zero, end = ((each - low) / (high - low or 1) for each in (min(max(0, low), high), value))
                 bars.append((format_value(round(value, 2)), min(zero, end), max(zero, end)))
         elif algorithm.on_policy:
-            self.title, bars = "Probabilities", [(f"{value:.0%}", 0.0, value) for value in opinion]
+            self.title = "Probabilities"
+            bars = [(f"{value:.0%}", 0.0, value) for value in opinion]
         else:
             # Values differ little beside their size, so the bars span only the differences.
-            low, span = min(opinion), max(opinion) - min(opinion) or 1
+            low = min(opinion)
+            span = max(opinion) - min(opinion) or 1
             self.title = "Values"
             bars = [(format_value(round(value, 2)), 0.0, 0.15 + 0.85 * (value - low) / span) for value in opinion]
         self.rows = [(keymap.name_of(index), *bar) for index, bar in enumerate(bars)]
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, metrics = self._theme.colors, self.fontMetrics()
+        colors = self._theme.colors
+        metrics = self.fontMetrics()
         line = metrics.height()
         has_title = self.height() >= line * (len(self.rows) + 1)
         pitch = min((self.height() - line * has_title) / max(len(self.rows), 1), line * 1.6)

@@ -52,12 +52,15 @@ class RunList(QFrame):
     def __init__(self, workspace: Workspace, theme: Theme, preferences: QSettings) -> None:
         super().__init__()
         self.setObjectName("sidebar")
-        self._workspace, self._library, self._comparison = workspace, workspace.library, workspace.comparison
+        self._workspace = workspace
+        self._library = workspace.library
+        self._comparison = workspace.comparison
         self._selected: list[Path] = []
         self._shown: object = None
         self._last_ticked = 0
         self._is_restoring = False
-        self.rows, self.view = RunRows(self._comparison, self), _View()
+        self.rows = RunRows(self._comparison, self)
+        self.view = _View()
         self.view.setModel(self.rows)
         self.view.setItemDelegate(RunPainter(self.rows, self._comparison, theme))
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
@@ -65,12 +68,14 @@ class RunList(QFrame):
         self.view.setAccessibleName("Runs")
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.search, self.order = SearchBox("Search runs"), ComboBox()
+        self.search = SearchBox("Search runs")
+        self.order = ComboBox()
         self.order.addItems(list(ORDERS))
         self.order.setCurrentText(str(preferences.value(_ORDER)))
         self.order.setAccessibleName("Order of the runs")
         self.order.setProperty("role", "plain")
-        self._title, self._note = ElidedLabel("Runs", "strong"), label(role="muted", wrap=True)
+        self._title = ElidedLabel("Runs", "strong")
+        self._note = label(role="muted", wrap=True)
         self.tools = row(spacing=0)
         heading = row(self._title, self.order, spacing=4)
         heading.setStretch(0, 1)
@@ -99,7 +104,8 @@ class RunList(QFrame):
         return [runs[path] for path in self._selected if path in runs] or self._comparison.runs
 
     def _list(self) -> None:
-        total, place = len(self._library.runs), self.view.verticalScrollBar().value()
+        total = len(self._library.runs)
+        place = self.view.verticalScrollBar().value()
         current = self.rows.runs[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
         if self.rows.show_runs(self._library.runs, self.search.text(), self.order.currentText()):
             self._restore(current)
@@ -114,15 +120,19 @@ class RunList(QFrame):
         self._note.setVisible(not count)
 
     def _follow_what_is_shown(self) -> None:
-        run, paths = self._workspace.shown, self._comparison.paths
+        run = self._workspace.shown
+        paths = self._comparison.paths
         shown = [run.folder.path] if run else paths if paths != self._comparison.ticked else []
         if (shown, paths) != self._shown:
-            self._shown, self._selected = (shown, paths), list(shown)
+            self._shown = (shown, paths)
+            self._selected = list(shown)
             self._restore(shown[0] if shown else None)
             self.choice_changed.emit()
 
     def _restore(self, current: Path | None) -> None:
-        rows, selection, self._is_restoring = self.rows.rows, QItemSelection(), True
+        rows = self.rows.rows
+        selection = QItemSelection()
+        self._is_restoring = True
         for index in (self.rows.index(rows[path]) for path in self._selected if path in rows):
             selection.select(index, index)
         if current in rows:
@@ -144,7 +154,8 @@ class RunList(QFrame):
             self._workspace.open_listed(self.rows.runs[max(self.view.currentIndex().row(), 0)])
 
     def _tick(self, row: int, is_range: bool) -> None:
-        ticked, path = self._comparison.ticked, self.rows.runs[row].path
+        ticked = self._comparison.ticked
+        path = self.rows.runs[row].path
         first, last = sorted((row, self._last_ticked if is_range else row))
         paths = self._selected if path in self._selected else [run.path for run in self.rows.runs[first : last + 1]]
         self._last_ticked = row

@@ -47,7 +47,8 @@ class RunPage(QWidget):
     def show_run(self, run: RunModel) -> None:
         for connection in self._connections:
             QObject.disconnect(connection)
-        self.run, self._summary_state = run, None
+        self.run = run
+        self._summary_state = None
         self._connections = [
             run.status_changed.connect(self._show_status),
             run.frame_changed.connect(self._show_frame),
@@ -73,7 +74,8 @@ class RunPage(QWidget):
     def set_control(self, *, ours: bool, driving: bool) -> None:
         if driving != self._driving:
             self._make_room_to_drive(driving)
-        self._ours, self._driving = ours, driving
+        self._ours = ours
+        self._driving = driving
         self._show_status()
 
     def _make_room_to_drive(self, driving: bool) -> None:

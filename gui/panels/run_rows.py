@@ -60,7 +60,8 @@ class RunRows(QAbstractListModel):
                 self.update_run(run)
             return False
         self.beginResetModel()
-        self.runs, self.rows = chosen, {run.path: row for row, run in enumerate(chosen)}
+        self.runs = chosen
+        self.rows = {run.path: row for row, run in enumerate(chosen)}
         self.endResetModel()
         return True
 
@@ -91,14 +92,19 @@ class RunRows(QAbstractListModel):
 class RunPainter(QStyledItemDelegate):
     def __init__(self, rows: RunRows, comparison: Comparison, theme: Theme) -> None:
         super().__init__(rows)
-        self._rows, self._comparison, self._theme = rows, comparison, theme
+        self._rows = rows
+        self._comparison = comparison
+        self._theme = theme
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(0, (2 + bool(self._rows.runs[index.row()].labels.tags)) * (option.fontMetrics.height() + 1) + 14)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        run, colors, line = self._rows.runs[index.row()], self._theme.colors, option.fontMetrics.height()
-        box, flag = QRectF(option.rect).adjusted(0, 1, 0, -1), QStyle.StateFlag
+        run = self._rows.runs[index.row()]
+        colors = self._theme.colors
+        line = option.fontMetrics.height()
+        box = QRectF(option.rect).adjusted(0, 1, 0, -1)
+        flag = QStyle.StateFlag
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if option.state & (flag.State_Selected | flag.State_MouseOver | flag.State_HasFocus):
@@ -138,7 +144,8 @@ class RunPainter(QStyledItemDelegate):
 
     def _paint_tick(self, painter: QPainter, run: ListedRun, box: QRectF) -> None:
         """Ticked, it has the colour of the run's curve."""
-        colors, look = self._theme.colors, self._comparison.looks.get(run.path)
+        colors = self._theme.colors
+        look = self._comparison.looks.get(run.path)
         is_ticked = run.path in self._comparison.ticked
         color = look.color(colors) if look and is_ticked else run.labels.color or colors.disabled
         painter.setPen(QPen(QColor(color), 1.5))
@@ -149,7 +156,8 @@ class RunPainter(QStyledItemDelegate):
             painter.drawPolyline([box.topLeft() + QPointF(x, y) for x, y in ((3.5, 7), (6, 9.8), (10.7, 4.2))])
 
     def _paint_state(self, painter: QPainter, run: ListedRun, place: QRectF) -> None:
-        colors, state = self._theme.colors, run.status.state
+        colors = self._theme.colors
+        state = run.status.state
         if findings := _open_findings(run):
             is_grave = any(each.is_error for each in findings)
             width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, place.height() - 1)
@@ -160,7 +168,8 @@ class RunPainter(QStyledItemDelegate):
             painter.setPen(QColor(colors.on_accent if is_grave else colors.on_user))
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
             place.setRight(badge.left() - 3)
-        is_bad, is_going = state is State.FAILED or run.status.stall, not (state.is_over or state is State.QUEUED)
+        is_bad = state is State.FAILED or run.status.stall
+        is_going = not (state.is_over or state is State.QUEUED)
         _write(
             painter, place, summary_of(run), colors.danger if is_bad else colors.accent if is_going else colors.muted
         )

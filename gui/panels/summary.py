@@ -30,7 +30,8 @@ class RunSummary(Card):
             ("reward", f"Reward, last {RECENT_EPISODES}", 10),
             ("best", "Best evaluation", 9),
         ):
-            self._captions[name], self.figures[name] = ElidedLabel(caption, "muted"), ElidedLabel(MISSING, "figure")
+            self._captions[name] = ElidedLabel(caption, "muted")
+            self.figures[name] = ElidedLabel(MISSING, "figure")
             self.figures[name].setAccessibleDescription(caption)
             tiles.addLayout(column(self._captions[name], self.figures[name], spacing=0), share)
         self.figures["reward"].setToolTip(f"The mean of the agent's last {RECENT_EPISODES} training episodes")
@@ -65,7 +66,8 @@ class RunSummary(Card):
         now = time.monotonic()
         flickers = status.phase in _ALTERNATING and self._phase in _ALTERNATING
         if status.phase is not self._phase and (not flickers or now - self._phase_since >= _SHORTEST_SHOWING):
-            self._phase, self._phase_since = status.phase, now
+            self._phase = status.phase
+            self._phase_since = now
         if status.state.is_over:
             return status.state.value.capitalize()
         if status.stall:

@@ -14,7 +14,8 @@ def teaching_figures(run: RunModel) -> str:
     status = run.status
     if not status.person_steps:
         return ""
-    share, agreed = status.person_steps / max(status.steps, 1), status.agreed_steps / status.person_steps
+    share = status.person_steps / max(status.steps, 1)
+    agreed = status.agreed_steps / status.person_steps
     driven = f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
     return f"You drove {driven} of the steps; the agent agreed with {agreed:.0%}"
 
@@ -32,7 +33,8 @@ class TeachingPanel(QWidget):
         self._rows: list[Demonstration] = []
         self.switch = QCheckBox("Learn from me")
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.versus, self.figures = ElidedLabel(role="strong"), label(role="muted", wrap=True)
+        self.versus = ElidedLabel(role="strong")
+        self.figures = label(role="muted", wrap=True)
         self.versus.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.versus.setToolTip(tooltip("The mean of your episodes, against that of the agent's latest in training."))
         self.figures.setToolTip(tooltip("Agreed: at that moment, the agent would have chosen as you did."))
@@ -55,14 +57,16 @@ class TeachingPanel(QWidget):
         return self._rows[self.table.indexOfTopLevelItem(items[0]) if items else 0] if self._rows else None
 
     def show_status(self, run: RunModel) -> None:
-        score, agent = run.users_score, run.status.recent_reward
+        score = run.users_score
+        agent = run.status.recent_reward
         self.switch.setChecked(run.config.teach.enabled)
         self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
         self.figures.setText(teaching_figures(run) or "Take over with T, and the agent learns from what you do.")
 
     def show_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         selected = self.chosen.path.name if self.chosen and self.table.selectedItems() else ""
-        self._rows, faint = demonstrations[::-1], self.palette().brush(QPalette.ColorRole.PlaceholderText)
+        self._rows = demonstrations[::-1]
+        faint = self.palette().brush(QPalette.ColorRole.PlaceholderText)
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:

@@ -20,9 +20,11 @@ def round_step(rough: float) -> float:
 def round_range(low: float, high: float) -> tuple[float, float]:
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
         room = abs(high) * 0.1 or 1.0
-        low, high = low - room, high + room
+        low = low - room
+        high = high + room
     step = round_step((high - low) / 10)
-    low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+    low = math.floor(low / step) * step
+    high = math.ceil(high / step) * step
     margin = (high - low) * 0.06
     return low - margin, high + margin
 
@@ -74,7 +76,8 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
     def set_scale(self, scale: str) -> None:
         """`linear`, `time` for seconds, or `log` for values that are logarithms."""
         if scale != self._scale:
-            self._scale, self.frame = scale, None
+            self._scale = scale
+            self.frame = None
             self.update()
 
     def boundingRect(self) -> QRectF:

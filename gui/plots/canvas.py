@@ -60,7 +60,9 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     """The position in pixels, or None when the mouse leaves."""
 
     def __init__(self) -> None:
-        self.x_axis, self.y_axis, self.box = Axis("bottom"), Axis("left"), _Box(enableMenu=False)
+        self.x_axis = Axis("bottom")
+        self.y_axis = Axis("left")
+        self.box = _Box(enableMenu=False)
         self.is_small = False
         self._pressed_at: QPoint | None = None
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
@@ -111,7 +113,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        start, self._pressed_at = self._pressed_at, None
+        start = self._pressed_at
+        self._pressed_at = None
         if start and (event.position().toPoint() - start).manhattanLength() < _DRAG_PIXELS:
             self.clicked.emit(start)
 

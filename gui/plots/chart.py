@@ -22,7 +22,8 @@ Subject = TypeVar("Subject")
 class Chart(Card, Generic[Subject]):
     def __init__(self, topic: MetricInfo, colors: Colors) -> None:
         super().__init__()
-        self.topic, self._colors = topic, colors
+        self.topic = topic
+        self._colors = colors
         self._subject: Subject | None = None
         self.view: View | None = None
         self._drawn: object = None
@@ -75,7 +76,8 @@ class Chart(Card, Generic[Subject]):
         self.log_button.setVisible(self.log_button.isChecked() or not is_small)
 
     def let_y_fit(self) -> None:
-        self._y_by_hand, self._drawn = False, None
+        self._y_by_hand = False
+        self._drawn = None
 
     def _rescale(self) -> None:
         self.let_y_fit()
@@ -89,11 +91,14 @@ class Chart(Card, Generic[Subject]):
         content = subject, view, self.height(), self._content(subject)
         if content == self._drawn:
             return
-        self._subject, self.view, self._drawn = subject, view, content
+        self._subject = subject
+        self.view = view
+        self._drawn = content
         self.canvas.x_axis.set_scale("time" if view.by_time else "linear")
         self.canvas.y_axis.set_scale("log" if view.log else "linear")
         shapes = back_to_front(self._plot(subject, view))
-        extent, box = y_extent(shapes, view.x_range), self.canvas.box
+        extent = y_extent(shapes, view.x_range)
+        box = self.canvas.box
         y_range = tuple(box.viewRange()[1]) if self._y_by_hand else round_range(*(extent or (0.0, 1.0)))
         if box.viewRange() != [list(view.x_range), list(y_range)]:
             box.setRange(xRange=view.x_range, yRange=y_range, padding=0)
@@ -130,7 +135,8 @@ class Chart(Card, Generic[Subject]):
         return point
 
     def _keep_y(self) -> None:
-        self._y_by_hand, self._drawn = True, None
+        self._y_by_hand = True
+        self._drawn = None
 
     def _read_out(self, position: QPoint | None) -> None:
         found = self._describe(None if position is None else self._point_at(position))
@@ -141,7 +147,8 @@ class Chart(Card, Generic[Subject]):
         self._cursor.setValue(found[0])
         self.readout.setText("\n".join(found[1]))
         self.readout.adjustSize()
-        mouse, size = self.canvas.mapToParent(position), self.readout.size()
+        mouse = self.canvas.mapToParent(position)
+        size = self.readout.size()
         left = mouse.x() + 14 if mouse.x() + 18 + size.width() < self.width() else mouse.x() - 14 - size.width()
         self.readout.move(max(left, 2), max(min(mouse.y() + 10, self.height() - size.height() - 2), 2))
         self.readout.raise_()

@@ -38,7 +38,8 @@ class Cells(QWidget):
     def clear(self, count: int) -> None:
         for widget in self._widgets.values():
             widget.hide()
-        self._count, self._widgets = count, {}
+        self._count = count
+        self._widgets = {}
         self._lay_out()
 
     def place(self, index: int, widget: QWidget) -> bool:
@@ -51,7 +52,9 @@ class Cells(QWidget):
         return True
 
     def in_view(self) -> range:
-        seen, columns, pitch = self.visibleRegion().boundingRect(), self._columns(), self._pitch()
+        seen = self.visibleRegion().boundingRect()
+        columns = self._columns()
+        pitch = self._pitch()
         last = 0 if seen.isEmpty() else min((seen.bottom() // pitch + 1) * columns, self._count)
         return range(seen.top() // pitch * columns, last)
 
@@ -70,7 +73,8 @@ class Cells(QWidget):
             self._move(index, widget)
 
     def _move(self, index: int, widget: QWidget) -> None:
-        (line, place), width = divmod(index, self._columns()), (self.width() + GAP) // self._columns()
+        (line, place) = divmod(index, self._columns())
+        width = (self.width() + GAP) // self._columns()
         widget.setGeometry(place * width, line * self._pitch(), width - GAP, self._pitch() - GAP)
 
 
@@ -87,7 +91,8 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
-        self._theme, self._layout_prefs = theme, layout_prefs
+        self._theme = theme
+        self._layout_prefs = layout_prefs
         self._subject: Subject | None = None
         self._metrics: set[str] = set()
         self._ticks = itertools.count()
@@ -112,8 +117,12 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.tools.setStretch(2, 1)
         self.tools.setContentsMargins(4, 0, 0, 0)
 
-        self._sheet, self._upper, self._lower, content = Cells(), QWidget(), QWidget(), QWidget()
-        self.unhide_button, self._no_match = QPushButton(), label("No chart matches.", "muted")
+        self._sheet = Cells()
+        self._upper = QWidget()
+        self._lower = QWidget()
+        content = QWidget()
+        self.unhide_button = QPushButton()
+        self._no_match = label("No chart matches.", "muted")
         content.setLayout(column(self._no_match, self._sheet, row(self.unhide_button, STRETCH), STRETCH))
         self._scroller = scrolling(content)
         self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
@@ -177,7 +186,8 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def show_subject(self, subject: Subject, *, keep_zoom: bool) -> None:
         """With `keep_zoom` it is the same as before, or much the same, and the next ticks draw it."""
-        is_first, self._subject = self._subject is None, subject
+        is_first = self._subject is None
+        self._subject = subject
         if (metrics := set(self._metrics_of(subject))) != self._metrics or is_first:
             self._metrics = metrics
             self._arrange()
@@ -186,7 +196,8 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def view(self) -> View:
         assert self._subject is not None
-        steps, share = self._span(self._subject, by_time=False), _SMOOTHING_SHARES[self.smoothing.value()]
+        steps = self._span(self._subject, by_time=False)
+        share = _SMOOTHING_SHARES[self.smoothing.value()]
         span = self._span(self._subject, by_time=True) if self.by_time else steps
         window = round_step(max(share * steps * 0.7, 1)) if share else 0
         return View(self._zoom or (0, span * 1.015), self.by_time, window)
@@ -213,7 +224,8 @@ class ChartGrid(QWidget, Generic[Subject]):
     def move_view(self, scale: float, shift: float) -> None:
         """`shift` is a share of the view's width."""
         low, high = self.view().x_range
-        middle, half = (low + high) / 2 + shift * (high - low), min(max((high - low) * scale / 2, 1e-3), 1e16)
+        middle = (low + high) / 2 + shift * (high - low)
+        half = min(max((high - low) * scale / 2, 1e-3), 1e16)
         self._zoom = middle - half, middle + half
         self.redraw()
 
@@ -287,7 +299,9 @@ class ChartGrid(QWidget, Generic[Subject]):
         self._top.activate()
 
     def _offer_menu(self, chart: Chart[Subject], place: QPoint) -> None:
-        menu, topic, layout_prefs = QMenu(self), chart.topic, self._layout_prefs
+        menu = QMenu(self)
+        topic = chart.topic
+        layout_prefs = self._layout_prefs
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if topic != self.large_topic:
             menu.addAction("Enlarge", lambda: self.enlarge(topic))

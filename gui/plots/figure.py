@@ -17,7 +17,9 @@ _UNITS_PER_POINT = 10
 """Qt rounds a font to whole units, so the figure is laid out in tenths of a point."""
 _UNITS_PER_INCH = 72 * _UNITS_PER_POINT
 _PNG_DOTS_PER_INCH = 300
-_THIN, _BOLD, _TICK = 5, 12, 25
+_THIN = 5
+_BOLD = 12
+_TICK = 25
 _ALIGN = Qt.AlignmentFlag
 
 
@@ -34,7 +36,8 @@ class Figure:
 
     def as_file(self, suffix: str) -> bytes:
         """`.pdf`, `.svg`, or else PNG."""
-        file, size = QBuffer(), self._size()
+        file = QBuffer()
+        size = self._size()
         file.open(QBuffer.OpenModeFlag.WriteOnly)
         if suffix == ".pdf":
             document = QPdfWriter(file)
@@ -80,13 +83,15 @@ class Figure:
 
     def _legend(self) -> list[tuple[QRectF, str]]:
         """In as many columns as fit."""
-        metrics, width = QFontMetricsF(self._font()), self.inches[0] * _UNITS_PER_INCH
+        metrics = QFontMetricsF(self._font())
+        width = self.inches[0] * _UNITS_PER_INCH
         line = metrics.height()
         names = [each.bundle.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.strokes]
         names = [metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width - 3.5 * line) for name in names]
         cell = max(map(metrics.horizontalAdvance, names), default=0) + 3 * line
         columns = max(min(int(width // cell), len(names)), 1)
-        left, top = (width - columns * cell + line) / 2, self.inches[1] * _UNITS_PER_INCH
+        left = (width - columns * cell + line) / 2
+        top = self.inches[1] * _UNITS_PER_INCH
         return [
             (QRectF(left + index % columns * cell, top + index // columns * line * 1.1, cell, line), name)
             for index, name in enumerate(names)
@@ -109,15 +114,21 @@ class Figure:
             shape.paint(PaintContext(painter, to_page, _THIN, is_screen=False))
 
     def _paint_axes(self, painter: QPainter, y_range: tuple[float, float]) -> tuple[QRectF, QTransform]:
-        (left, right), (low, high), view = self.view.x_range, y_range, self.view
-        metrics, (width, height) = QFontMetricsF(self._font()), (each * _UNITS_PER_INCH for each in self.inches)
-        line, x_scale, y_scale = metrics.height(), "time" if view.by_time else "linear", "log" if view.log else "linear"
+        (left, right) = self.view.x_range
+        (low, high) = y_range
+        view = self.view
+        metrics = QFontMetricsF(self._font())
+        (width, height) = (each * _UNITS_PER_INCH for each in self.inches)
+        line = metrics.height()
+        x_scale = "time" if view.by_time else "linear"
+        y_scale = "log" if view.log else "linear"
         x_ticks = tick_values(x_scale, left, right, min(width / line / 3.5, 10))
         y_ticks = tick_values(y_scale, low, high, min(height / line / 2, 8))
         y_labels = [each.replace("-", "−") for each in tick_labels(y_scale, y_ticks, high - low)]
         margin = 1.4 * line + max(map(metrics.horizontalAdvance, y_labels), default=0) + 2 * _TICK
         area = QRectF(margin, line / 2, width - margin - 1.2 * line, height - 3.3 * line)
-        across, up = area.width() / (right - left), -area.height() / (high - low)
+        across = area.width() / (right - left)
+        up = -area.height() / (high - low)
         to_page = QTransform(across, 0, 0, up, area.left() - left * across, area.bottom() - low * up)
         for tick, text in zip(y_ticks, y_labels, strict=True):
             y = area.bottom() + (tick - low) * up

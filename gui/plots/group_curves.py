@@ -17,7 +17,8 @@ from .shapes import HAIRLINE, Band, Curve, Shape
 
 _BAND_POINTS = 200
 _MOST_WITH_RAW_POINTS = 3
-_CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN = 16, 4
+_CURVES_PER_PIXEL_OF_WIDTH = 16
+_WIDEST_COLUMN = 4
 """A column keeps its lowest and highest value. In a crowd of curves, it can be a few pixels wide."""
 
 
@@ -33,7 +34,8 @@ class GroupCurve:
     is_dense: bool = False
 
     def shapes(self, colors: Colors, width: float) -> list[Shape]:
-        color, style = self.bundle.look.color(colors), self.bundle.look.style
+        color = self.bundle.look.color(colors)
+        style = self.bundle.look.style
         faint = faded(color, colors.surface, 0.25) if self.faint else QColor()
         return [
             *(Curve(*line, faint, is_jagged=not self.band, is_faint=True) for line in self.faint),
@@ -53,7 +55,8 @@ def strokes_of(bundles: Sequence[RunGroup], topic: MetricInfo, view: View, stati
     for bundle in bundles:
         if not (found := bundle.series(topic)):
             continue
-        metric, series = found[0][0], [each for _, each in found]
+        metric = found[0][0]
+        series = [each for _, each in found]
         is_smoothed = gets_smoothed(topic, metric, view)
         if len(series) > 1:
             strokes.append(_of_a_group(bundle, metric, series, view, statistic, is_smoothed=is_smoothed))
@@ -81,7 +84,8 @@ def _of_a_group(
         return each.running_mean(replace(view, smoothing=max(steps / _BAND_POINTS, 1)))
 
     lines = list(map(line_of, series))
-    first, last = max(x[0] for x, _ in lines), min(x[-1] for x, _ in lines)
+    first = max(x[0] for x, _ in lines)
+    last = min(x[-1] for x, _ in lines)
     x = np.unique(np.concatenate([x[(x >= first) & (x <= last)] for x, _ in lines]))
     x = x if len(x) <= _BAND_POINTS else np.linspace(first, last, _BAND_POINTS)
     middle, low, high = summarise(np.array([np.interp(x, *line) for line in lines]), statistic)

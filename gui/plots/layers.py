@@ -36,10 +36,12 @@ class Line(Layer):
 
     def __init__(self, metric: str, name: str, *, smoothed: bool, width: float) -> None:
         super().__init__(metric, name)
-        self._smoothed, self._width = smoothed, width
+        self._smoothed = smoothed
+        self._width = width
 
     def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
-        series, color = run[self.metric], QColor(colors.accent)
+        series = run[self.metric]
+        color = QColor(colors.accent)
         raw = view.scaled(series.outline(view))
         if self._smoothed and view.smoothing:
             faint = Curve(*raw, faded(colors.accent, colors.surface, 0.25), is_jagged=True, is_faint=True)
@@ -48,7 +50,8 @@ class Line(Layer):
         return [Curve(*raw, color, HAIRLINE if is_jagged else self._width, is_jagged=is_jagged)]
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
-        text, series = super().describe(run, view, index), run[self.metric]
+        text = super().describe(run, view, index)
+        series = run[self.metric]
         if not (self._smoothed and view.smoothing):
             return text
         mean = trailing_mean(series.steps, series.values, slice(index, index + 1), view.smoothing, 1000)[1][-1]
@@ -71,18 +74,19 @@ class Evaluations(Layer):
         self._spread = spread
 
     def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
-        series, color = run[self.metric], QColor(colors.evaluation)
+        series = run[self.metric]
+        color = QColor(colors.evaluation)
         part = series.visible(view)
-        x, means, spreads = series.x(view)[part], series.values[part], self._spreads(run)[part]
+        x = series.x(view)[part]
+        means = series.values[part]
+        spreads = self._spreads(run)[part]
         line = envelope(x, view.y(means), view.pixels)
         shapes: list[Shape] = [Curve(*line, color, 1, is_jagged=len(x) > view.pixels)]
         shapes += [Dots(*line, color, 7 if self._spread else 4)] if len(x) <= _MOST_MARKERS else []
         if self._spread:
-            low, high, some = (
-                view.y(means - spreads),
-                view.y(means + spreads),
-                slice(None, None, len(x) // view.pixels + 1),
-            )
+            low = view.y(means - spreads)
+            high = view.y(means + spreads)
+            some = slice(None, None, len(x) // view.pixels + 1)
             low = np.where(np.isnan(low), view.y(means), low)  # below zero on a log scale
             shapes.append(Band(x[some], low[some], high[some], translucent(colors.evaluation, 0.16)))
         return shapes

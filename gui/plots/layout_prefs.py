@@ -21,7 +21,8 @@ class LayoutPrefs(QObject):
         self.hidden: list[str] = []
         with suppress(ValueError, TypeError, KeyError):
             stored = json.loads(str(preferences.value(_KEY)))
-            self.pinned, self.hidden = list(map(str, stored["pinned"])), list(map(str, stored["hidden"]))
+            self.pinned = list(map(str, stored["pinned"]))
+            self.hidden = list(map(str, stored["hidden"]))
 
     def arranged(self, topics: Sequence[MetricInfo], words: str) -> list[MetricInfo]:
         """A filter also finds the hidden ones."""
@@ -42,7 +43,8 @@ class LayoutPrefs(QObject):
         self._keep(self.pinned, [])
 
     def _keep(self, pinned: list[str], hidden: list[str]) -> None:
-        self.pinned, self.hidden = pinned, hidden
+        self.pinned = pinned
+        self.hidden = hidden
         self.preferences.setValue(_KEY, json.dumps({"pinned": pinned, "hidden": hidden}))
         self.changed.emit()
 

@@ -52,12 +52,15 @@ class OverlayChart(Chart[Overlay]):
         chosen = next((each for each in self.strokes if each.bundle.name == self._highlighted), None)
         if chosen is None or len(self.strokes) == 1:
             return []
-        x, (low, high) = np.array(view.x_range), self.canvas.box.viewRange()[1]
+        x = np.array(view.x_range)
+        (low, high) = self.canvas.box.viewRange()[1]
         veil = Band(x, np.full(2, low), np.full(2, high), translucent(self._colors.surface, 0.6))
         return [veil, *chosen.shapes(self._colors, 2.4)]
 
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
-        view, (across, up), nearest = self.view, self.canvas.box.viewPixelSize(), []
+        view = self.view
+        (across, up) = self.canvas.box.viewPixelSize()
+        nearest = []
         for stroke in self.strokes if point else ():
             x, y = stroke.line
             if point and np.isfinite(y).any():
@@ -67,7 +70,8 @@ class OverlayChart(Chart[Overlay]):
         self.highlight(found.bundle.name if found else None)
         if not (found and view):
             return None
-        x, name = found.line[0][index], found.bundle.name
+        x = found.line[0][index]
+        name = found.bundle.name
         value, *ends = (
             format_value(10 ** y[index] if view.log else y[index]) for y in (found.line[1], *(found.band or ()))
         )

@@ -39,7 +39,9 @@ class RunChart(Chart[RunModel]):
 
     def _show_legend(self) -> None:
         """As many of its keys as there is room for."""
-        colors, (title, legend), metrics = self._colors, self.heading, self._summary.fontMetrics()
+        colors = self._colors
+        (title, legend) = self.heading
+        metrics = self._summary.fontMetrics()
         keys = [
             (colors.accent, "━", "training"),
             (colors.evaluation, "●", "evaluation"),
@@ -70,7 +72,9 @@ class RunChart(Chart[RunModel]):
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
             return []
         self._show_legend()
-        colors, y_range, style = self._colors, np.array(self.canvas.box.viewRange()[1]), Qt.PenStyle
+        colors = self._colors
+        y_range = np.array(self.canvas.box.viewRange()[1])
+        style = Qt.PenStyle
         looks = {
             marks.TAKEOVER: (colors.user, style.SolidLine),
             marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
@@ -92,15 +96,14 @@ class RunChart(Chart[RunModel]):
         return [*shapes, Dots(pins, np.full(len(pins), y_range[0]), QColor(colors.checkpoint), _PIN_PIXELS, PIN)]
 
     def _checkpoints_x(self, run: RunModel, view: View) -> Floats:
-        steps, clock = (
-            np.array([each.step for each in run.checkpoints], float),
-            max(run.series.values(), key=len, default=None),
-        )
+        steps = np.array([each.step for each in run.checkpoints], float)
+        clock = max(run.series.values(), key=len, default=None)
         return np.interp(steps, clock.steps, clock.seconds) if view.by_time and clock else steps
 
     def _checkpoint_at(self, point: QPointF | None) -> CheckpointInfo | None:
         """Its pin on the x axis, or anywhere on the curve above it."""
-        run, view = self._subject, self.view
+        run = self._subject
+        view = self.view
         if not (self._large and point and run and view and self._has_pins):
             return None
         distances = abs(self._checkpoints_x(run, view) - point.x()) / self.canvas.box.viewPixelSize()[0]
@@ -115,7 +118,9 @@ class RunChart(Chart[RunModel]):
             self.checkpoint_clicked.emit(self._clicked)
 
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
-        run, view, checkpoint = self._subject, self.view, self._checkpoint_at(point)
+        run = self._subject
+        view = self.view
+        checkpoint = self._checkpoint_at(point)
         self.canvas.viewport().setCursor(
             Qt.CursorShape.PointingHandCursor if checkpoint else Qt.CursorShape.ArrowCursor
         )

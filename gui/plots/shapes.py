@@ -35,7 +35,8 @@ class PaintContext:
     def polygon(self, x: Floats, y: Floats) -> QPolygonF:
         polygon: QPolygonF = create_qpolygonf(len(x))
         if len(x):
-            points, move = ndarray_from_qpolygonf(polygon), self.to_device
+            points = ndarray_from_qpolygonf(polygon)
+            move = self.to_device
             points[:, 0] = x * move.m11() + move.dx()
             points[:, 1] = (y * move.m22() + move.dy()).clip(-_FURTHEST, _FURTHEST)
         return polygon
@@ -55,8 +56,11 @@ class Curve:
     def paint(self, sheet: PaintContext) -> None:
         if not len(self.x):
             return
-        painter, polygon, width = sheet.painter, sheet.polygon(self.x, self.y), max(self.width, sheet.hairline)
-        pixels, has_gaps = width / sheet.hairline, math.isnan(self.y.sum())
+        painter = sheet.painter
+        polygon = sheet.polygon(self.x, self.y)
+        width = max(self.width, sheet.hairline)
+        pixels = width / sheet.hairline
+        has_gaps = math.isnan(self.y.sum())
         # Qt strokes a wide line ten times as slowly as one of a pixel, so a few of those are laid side by side.
         is_quick = sheet.is_screen and pixels <= _WIDEST_OF_HAIRLINES
         dashes = Qt.PenStyle.SolidLine if self.is_jagged else self.style
@@ -86,7 +90,8 @@ class Band:
 
     def paint(self, sheet: PaintContext) -> None:
         known = np.isfinite(self.low + self.high)
-        x, y = np.append(self.x[known], self.x[known][::-1]), np.append(self.low[known], self.high[known][::-1])
+        x = np.append(self.x[known], self.x[known][::-1])
+        y = np.append(self.low[known], self.high[known][::-1])
         sheet.painter.setRenderHint(_SMOOTH, not sheet.is_screen)
         sheet.painter.setPen(Qt.PenStyle.NoPen)
         sheet.painter.setBrush(self.color)
@@ -103,7 +108,8 @@ class Dots:
     """Of the symbol, if it is not round."""
 
     def paint(self, sheet: PaintContext) -> None:
-        painter, known = sheet.painter, np.isfinite(self.y)
+        painter = sheet.painter
+        known = np.isfinite(self.y)
         if not known.any():
             return
         painter.setRenderHint(_SMOOTH)
@@ -122,7 +128,8 @@ Shape = Curve | Band | Dots
 
 @cache
 def _offsets(pixels: float, hairline: float) -> tuple[QPointF, ...]:
-    count, radius = round(pixels + 1.4), (pixels - 1) / 2 * hairline
+    count = round(pixels + 1.4)
+    radius = (pixels - 1) / 2 * hairline
     angles = (2 * math.pi * (each + 0.5) / count for each in range(count))
     return tuple(QPointF(math.sin(angle), math.cos(angle)) * radius for angle in angles)
 

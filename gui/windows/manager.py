@@ -35,8 +35,12 @@ class WindowManager(QObject):
         guide: Tutorial,
     ) -> None:
         super().__init__(window)
-        self._window, self._workspace, self._theme, self._preferences = window, workspace, theme, preferences
-        self._view, self._guide = view, guide
+        self._window = window
+        self._workspace = workspace
+        self._theme = theme
+        self._preferences = preferences
+        self._view = view
+        self._guide = guide
         self.actions: Iterable[QAction] = ()
         self.presenter: Presenter | None = None
         self.pad: KeyPad | None = None
@@ -107,9 +111,11 @@ class WindowManager(QObject):
 
     def refresh(self) -> None:
         workspace = self._workspace
-        run, live = workspace.shown, workspace.live
+        run = workspace.shown
+        live = workspace.live
         if self._repeating and not live:
-            wanted, self._repeating = self._repeating, None
+            wanted = self._repeating
+            self._repeating = None
             if run and run.folder == wanted:
                 for_a_visitor = {"teach.enabled": True} if run.config.teach.guided else {}
                 workspace.train(partial(prepare_run, run.config.to_settings() | for_a_visitor))

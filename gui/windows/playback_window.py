@@ -37,9 +37,11 @@ def title_of(player_spec: PlayerSpec | None) -> str:
 class PlayerCard(Card):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.title, self.words = label(role="figure"), ElidedLabel(role="muted")
+        self.title = label(role="figure")
+        self.words = ElidedLabel(role="muted")
         self.words.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.display, self.opinion = EnvView(theme), PolicyOutputBars(theme)
+        self.display = EnvView(theme)
+        self.opinion = PolicyOutputBars(theme)
         self.last_score: float | None = None
         heading = row(self.title, self.words)
         heading.setStretch(1, 1)
@@ -69,26 +71,33 @@ class PlaybackWindow(QDialog):
         self.setWindowTitle(f"Play {short_name(config.env)}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
-        self._workspace, self._config, self._offered = workspace, config, offered
+        self._workspace = workspace
+        self._config = config
+        self._offered = offered
         self._keymap: KeyMap | None = None
-        self._cast, self.seed = PlayRequest((), FIRST_TEST_SEED), FIRST_TEST_SEED
+        self._cast = PlayRequest((), FIRST_TEST_SEED)
+        self.seed = FIRST_TEST_SEED
         self.player = PlaybackWorker(config, workspace)
-        self.cards, self.boxes = [PlayerCard(theme), PlayerCard(theme)], [ComboBox(), ComboBox()]
+        self.cards = [PlayerCard(theme), PlayerCard(theme)]
+        self.boxes = [ComboBox(), ComboBox()]
         for box, side, first in zip(self.boxes, ("Left", "Right"), (*chosen, None), strict=False):
             box.setAccessibleName(f"{side} player")
             box.addItems([title_of(each) for each in (*offered, *([None] if side == "Right" else []))])
             box.setCurrentIndex(offered.index(first) if first else len(offered))
             box.setVisible(len(offered) > 1 and (side == "Left" or not config.simulator.single_instance))
             box.currentIndexChanged.connect(lambda: self._recast(self.seed))
-        self.legend, self.note = KeyLegend(), ElidedLabel(role="muted")
+        self.legend = KeyLegend()
+        self.note = ElidedLabel(role="muted")
         self.pause_button = self._button("Pause", "P")
         self.pause_button.setCheckable(True)
         self.pause_button.toggled.connect(lambda is_down: self.player.send(Pause() if is_down else Resume()))
-        next_button, self.keys_button = self._button("Next episode", "Ctrl+N"), self._button("Keys…", "Ctrl+K")
+        next_button = self._button("Next episode", "Ctrl+N")
+        self.keys_button = self._button("Keys…", "Ctrl+K")
         self.save_button = self._button("Save episode…", "Ctrl+S")
         next_button.clicked.connect(lambda: self._recast(self.seed + 1))
         self.keys_button.clicked.connect(self._edit_keys)
-        kinds, name = {"mp4": "Video", "gif": "Animation"}, short_name(config.env)
+        kinds = {"mp4": "Video", "gif": "Animation"}
+        name = short_name(config.env)
         self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or another episode would come
         self.save_button.clicked.connect(partial(pick_target, self, "Save episode", name, kinds, self.save_episode))
         tools = row(
@@ -129,7 +138,9 @@ class PlaybackWindow(QDialog):
         places = (box.currentIndex() for box in self.boxes)
         player_specs = tuple(self._offered[place] for place in places if place < len(self._offered))
         player_specs = player_specs[: 1 if player_specs == (PlayerKind.USER,) * 2 else None]
-        is_new, self._cast, self.seed = player_specs != self._cast.player_specs, PlayRequest(player_specs, seed), seed
+        is_new = player_specs != self._cast.player_specs
+        self._cast = PlayRequest(player_specs, seed)
+        self.seed = seed
         self.player.send(self._cast)
         self.pause_button.setChecked(False)
         for place, card in enumerate(self.cards if is_new else ()):

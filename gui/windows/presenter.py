@@ -44,14 +44,17 @@ class Presenter(QWidget):
         self._run: RunModel | None = None
         self._live: RunController | None = None
         self._awake = threading.Event()
-        self.env, self.chart = EnvPanel(theme), RunChart(REWARD, theme.colors, boldness=2.8)
+        self.env = EnvPanel(theme)
+        self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
         self.env.episode.shows_actions = False
         self.chart.log_button.hide()
         self.chart.menu_button.hide()
         self.chart.heading[1].hide()
-        self.title, self.guide = ElidedLabel(role="title"), label(role="guide", wrap=True)
+        self.title = ElidedLabel(role="title")
+        self.guide = label(role="guide", wrap=True)
         self.figures = {name: ElidedLabel(role="figure") for name in ("Agent", "You", "Steps")}
-        numbers, tiles = Card(), {}
+        numbers = Card()
+        tiles = {}
         for name, figure in self.figures.items():
             tiles[name] = column(
                 ElidedLabel(name if name != "Steps" else "Steps of practice", "muted"), figure, spacing=0
@@ -90,7 +93,8 @@ class Presenter(QWidget):
                 if each:
                     getattr(each.frame_changed, change)(self._show_frame)
                     getattr(each.status_changed, change)(self._show_state)
-        self._run, self._live = run, live
+        self._run = run
+        self._live = live
         self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  F11 leaves")
         self._show_frame()
         self._redraw()

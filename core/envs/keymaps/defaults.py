@@ -24,7 +24,9 @@ _PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLXVN24
 
 
 def keymap_for(env: Env) -> KeyMap:
-    space, shipped, spec = env.action_space, _shipped(env), env.unwrapped.spec
+    space = env.action_space
+    shipped = _shipped(env)
+    spec = env.unwrapped.spec
     is_continuous = isinstance(space, spaces.Box)
     rate = env.metadata.get("render_fps") or env.metadata.get("video.frames_per_second") or KeyMap.steps_per_second
     return replace(
@@ -50,7 +52,8 @@ def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
 
 def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyMap:
     if isinstance(space, spaces.Discrete):
-        first, size = int(space.start), int(space.n)
+        first = int(space.start)
+        size = int(space.n)
         keys = _chords(_ARROWS if size <= len(_ARROWS) else _SINGLES)
         actions = zip(keys, range(first, first + size), strict=False)
         bindings = tuple(Binding(chord, f"Action {action}", action) for chord, action in actions)
@@ -61,7 +64,8 @@ def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyM
         size = math.prod(space.shape)
         return _derive_choices([range(2)] * size, "Part {component} to 1")
     if isinstance(space, spaces.MultiDiscrete):
-        starts, sizes = np.ravel(getattr(space, "start", space.nvec * 0)).tolist(), np.ravel(space.nvec).tolist()
+        starts = np.ravel(getattr(space, "start", space.nvec * 0)).tolist()
+        sizes = np.ravel(space.nvec).tolist()
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         return _derive_choices(options, "Part {component} to {value}")
     raise TypeError(f"no keys can drive a {type(space).__name__} space")

@@ -50,8 +50,10 @@ class ActionRamp:
         self._last = self.keymap.idle[0]
 
     def action(self, keys: Sequence[str]) -> Action:
-        keymap, last = self.keymap, self._last
-        wanted, rest = keymap.action(keys, self._steps), keymap.idle[0]
+        keymap = self.keymap
+        last = self._last
+        wanted = keymap.action(keys, self._steps)
+        rest = keymap.idle[0]
         self._steps += 1
         if not keymap.ramp or keymap.turn_based or isinstance(wanted, int):
             return wanted

@@ -60,7 +60,8 @@ class KeyMap:
         return list({binding.component: binding for binding in matching}.values())
 
     def action(self, held: Sequence[str], step: int = 0) -> Action:
-        idle, active = self.idle[step % len(self.idle)], self.active(held)
+        idle = self.idle[step % len(self.idle)]
+        active = self.active(held)
         if isinstance(idle, int):
             return int(active[0].value) if active else idle
         values = {binding.component: binding.value for binding in active}

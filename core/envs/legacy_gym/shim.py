@@ -89,7 +89,8 @@ class _OldApiWrapper(Wrapper):
         return [seed]
 
     def reset(self) -> Any:  # type: ignore[override]
-        seed, self._seed = self._seed, None
+        seed = self._seed
+        self._seed = None
         return self.env.reset(seed=seed)[0]
 
     def step(self, action: Any) -> Any:

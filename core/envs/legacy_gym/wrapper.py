@@ -80,7 +80,8 @@ class _DuckTypedEnv(gym.Env[Any, Any]):
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.observation_space, self.action_space = _converted(env.observation_space), _converted(env.action_space)
+        self.observation_space = _converted(env.observation_space)
+        self.action_space = _converted(env.action_space)
         self.metadata = getattr(env, "metadata", {})
 
     def __getattr__(self, name: str) -> Any:
@@ -118,7 +119,8 @@ def same_observation(first: Any, second: Any) -> bool:
         return all(same_observation(part, second[key]) for key, part in first.items())
     if isinstance(first, tuple):
         return all(map(same_observation, first, second))
-    first, second = np.asarray(first), np.asarray(second)
+    first = np.asarray(first)
+    second = np.asarray(second)
     return bool(np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f"))
 
 

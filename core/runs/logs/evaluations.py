@@ -25,7 +25,8 @@ def read_evaluations(path: Path) -> LogFile:
     for name in ("timesteps", "results"):
         if name not in arrays:
             raise BadInput(f"{path} has no numbers called {name}, which SB3's EvalCallback writes")
-    part, steps = LogFile(path), arrays["timesteps"].ravel()
+    part = LogFile(path)
+    steps = arrays["timesteps"].ravel()
     for metric, name, summary in _SUMMARIES:
         if name not in arrays or not arrays[name].size:
             continue

@@ -11,7 +11,10 @@ from ..metrics import EPISODE_REWARD, EVAL_REWARD, Points, points_of
 from .log_file import LogFile
 from .monitor import join_monitors
 
-EVENTS, PROGRESS, MONITOR, EVALUATIONS = "events", "progress", "monitor", "evaluations"
+EVENTS = "events"
+PROGRESS = "progress"
+MONITOR = "monitor"
+EVALUATIONS = "evaluations"
 
 _GAPS_SAMPLED = 5
 _SECONDS_OF_SLACK = 60
@@ -35,7 +38,8 @@ class Joined:
                 points = points_of(points["step"] + offset, points["wall_time"], points["value"])
             if len(points) >= len(self.whole.metrics.get(name, ())):
                 if clock is not None and not other.whole.started:
-                    known, points = self.whole.metrics.get(name, clock), points.copy()
+                    known = self.whole.metrics.get(name, clock)
+                    points = points.copy()
                     points["wall_time"] = np.interp(points["step"], known["step"], known["wall_time"])
                 self.whole.metrics[name] = points
         self.files += other.files
@@ -77,7 +81,8 @@ def _join_events(parts: Sequence[LogFile]) -> list[Joined]:
         if earlier is None:
             runs.append(later)
             continue
-        metrics, first = earlier.whole.metrics, _steps(later.whole)[0]
+        metrics = earlier.whole.metrics
+        first = _steps(later.whole)[0]
         for name, points in metrics.items():
             metrics[name] = points[points["step"] < first]
         for name, points in later.whole.metrics.items():
@@ -90,7 +95,8 @@ def _join_events(parts: Sequence[LogFile]) -> list[Joined]:
 
 def _continues(later: LogFile, earlier: LogFile) -> bool:
     """A fresh run logs first after about as many steps as lie between its later points. A resumed one has more."""
-    (first, _), (earlier_first, earlier_last) = _steps(later), _steps(earlier)
+    (first, _) = _steps(later)
+    (earlier_first, earlier_last) = _steps(earlier)
     if _times(later)[0] < _times(earlier)[1] or first <= earlier_first:
         return False
     gap = _first_gap(later) or _first_gap(earlier) or earlier_last
@@ -114,7 +120,8 @@ def _first_gaps(part: LogFile) -> np.ndarray:
 
 def _steps_before(monitor: LogFile, run: LogFile) -> int:
     """A new `Monitor` empties its file, and knows nothing of the steps before it."""
-    clock, own = max(run.metrics.values(), key=len), monitor.metrics[EPISODE_REWARD]["step"][-1]
+    clock = max(run.metrics.values(), key=len)
+    own = monitor.metrics[EPISODE_REWARD]["step"][-1]
     earlier = (
         clock["step"][clock["wall_time"] < monitor.started] if run.started and monitor.started else clock["step"][:0]
     )
@@ -146,7 +153,8 @@ def _family(path: Path) -> str:
 
 
 def _run_of(other: Joined, runs: list[Joined]) -> Joined | None:
-    (kind,), whole = other.kinds, other.whole
+    (kind,) = other.kinds
+    whole = other.whole
     if kind == PROGRESS:
         return next((run for run in runs if _agree(run.whole, whole)), None)
     free = [run for run in runs if kind not in run.kinds]
@@ -160,7 +168,8 @@ def _run_of(other: Joined, runs: list[Joined]) -> Joined | None:
 
 
 def _may_overlap(one: LogFile, other: LogFile) -> bool:
-    (start, end), (other_start, other_end) = _times(one), _times(other)
+    (start, end) = _times(one)
+    (other_start, other_end) = _times(other)
     overlap = start < other_end + _SECONDS_OF_SLACK and other_start < end + _SECONDS_OF_SLACK
     return overlap or not (one.started and other.started)
 

@@ -37,7 +37,8 @@ def read_progress_csv(path: Path) -> LogFile:
 
 
 def read_progress_json(path: Path) -> LogFile:
-    part, lines = LogFile(path), [line for line in read_text(path).split("\n") if line.strip()]
+    part = LogFile(path)
+    lines = [line for line in read_text(path).split("\n") if line.strip()]
     cells: dict[str, tuple[list[int], list[float]]] = {}
     count = 0
     for line in lines:
@@ -58,7 +59,8 @@ def read_progress_json(path: Path) -> LogFile:
     limits.require_within(limits.TABLE_BYTES, 8 * count * len(cells), f"{path} unpacks to {{}} bytes")
     columns = {key: Column(np.full(count, math.nan), np.zeros(count, bool), 0) for key in cells}
     for key, (rows, values) in cells.items():
-        columns[key].values[rows], columns[key].is_number[rows] = values, True
+        columns[key].values[rows] = values
+        columns[key].is_number[rows] = True
     return _filled(part, columns)
 
 
@@ -72,7 +74,8 @@ def _filled(part: LogFile, columns: dict[str, Column]) -> LogFile:
     if not columns:
         return part
     count = len(next(iter(columns.values())).values)
-    steps, seconds = _carried_on(columns, _STEPS), _carried_on(columns, _SECONDS)
+    steps = _carried_on(columns, _STEPS)
+    seconds = _carried_on(columns, _SECONDS)
     if steps is None:
         part.note(f"it has no {_STEPS[0]}, so rows are counted in place of steps.")
         steps = np.arange(1.0, count + 1)

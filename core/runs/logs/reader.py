@@ -48,7 +48,9 @@ def search(root: Path) -> Found:
     """Links are followed, but no folder is entered twice. Hidden folders are left out."""
     if root.is_file():
         return Found(logs={root.parent: [root]})
-    found, waiting, seen = Found(), [str(root)], set()
+    found = Found()
+    waiting = [str(root)]
+    seen = set()
     while waiting:
         folder = waiting.pop()
         with suppress(OSError):

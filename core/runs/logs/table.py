@@ -46,7 +46,8 @@ def read_text(path: Path) -> str:
 
 class Table:
     def __init__(self, part: LogFile, text: str) -> None:
-        self._part, self._ends_a_line = part, text.endswith("\n")
+        self._part = part
+        self._ends_a_line = text.endswith("\n")
         try:
             sheet = read_csv_text(text)
             lines = sheet.text.split("\n")[sheet.title_rows :]

@@ -18,15 +18,22 @@ from ...util.formatting import counted
 from ..metrics import POINT, Points, points_of
 from .log_file import LogFile
 
-HEADER, FOOTER = 12, 4
+HEADER = 12
+FOOTER = 4
 Bytes = NDArray[np.uint8]
 
 _CASTAGNOLI = 0x82F63B78
 _MASK = np.uint32(0xA282EAD8)
 
 # A field's key is its number times 8, plus how it is encoded.
-_WALL_TIME, _STEP, _SUMMARY, _SESSION_LOG = 0x09, 0x10, 0x2A, 0x3A
-_VALUE, _TAG, _SIMPLE_VALUE, _TENSOR = 0x0A, 0x0A, 0x15, 0x42
+_WALL_TIME = 0x09
+_STEP = 0x10
+_SUMMARY = 0x2A
+_SESSION_LOG = 0x3A
+_VALUE = 0x0A
+_TAG = 0x0A
+_SIMPLE_VALUE = 0x15
+_TENSOR = 0x42
 _STATUS = _DTYPE = 0x08
 _START = 1
 _TENSOR_NUMBERS = (0x22, 0x2A, 0x32)
@@ -42,7 +49,9 @@ _LONGEST_CHECKED_AT_ONCE = 256
 
 def split(data: bytes) -> tuple[list[int], int | None]:
     """Where each whole record starts, and where the last ends. Then the next one's length; None if that is damaged."""
-    edges, position, size = [0], 0, len(data)
+    edges = [0]
+    position = 0
+    size = len(data)
     lengths: dict[bytes, int] = {}
     while True:
         length = lengths.get(header := data[position : position + HEADER])
@@ -60,7 +69,8 @@ def split(data: bytes) -> tuple[list[int], int | None]:
 
 def checksums(rows: Bytes) -> NDArray[np.uint32]:
     """A masked CRC-32C of each. A column at a time, for all rows at once."""
-    crc, table = np.full(len(rows), 0xFFFFFFFF, np.uint32), _table()
+    crc = np.full(len(rows), 0xFFFFFFFF, np.uint32)
+    table = _table()
     for column in np.ascontiguousarray(rows.T):
         crc = table.take(crc.astype(np.uint8) ^ column) ^ (crc >> 8)
     crc = ~crc
@@ -120,7 +130,8 @@ def read_plain_scalars(rows: Bytes) -> Iterator[tuple[str, NDArray[np.intp], Poi
     step_sizes = (step_bytes < 0x80).argmax(axis=1) + 1
     for size in np.flatnonzero(np.bincount(step_sizes)).tolist():
         summary = _AFTER_THE_TIME + 1 + size
-        tag, rest = summary + 6, width - summary
+        tag = summary + 6
+        rest = width - summary
         if rest <= 11:
             continue
         places = [0, _AFTER_THE_TIME, *range(summary, tag), width - 5]
@@ -181,14 +192,17 @@ class EventFile:
         self._start_afresh(b"")
 
     def _start_afresh(self, beginning: bytes) -> None:
-        self._beginning, self._offset, self._damaged = beginning, 0, 0
+        self._beginning = beginning
+        self._offset = 0
+        self._damaged = 0
         self._pieces: dict[str, list[Points]] = {}
         self._started: float | None = None
         self._restarts = False
 
     def read(self) -> LogFile:
         with self._path.open("rb") as file:
-            beginning, size = file.read(64), file.seek(0, os.SEEK_END)
+            beginning = file.read(64)
+            size = file.seek(0, os.SEEK_END)
             if size < self._offset or beginning != self._beginning:
                 self._start_afresh(beginning)
             wanted: int | None = 0
@@ -214,7 +228,8 @@ class EventFile:
         return part
 
     def _take(self, data: bytes, edges: list[int]) -> None:
-        starts, lengths = np.array(edges[:-1], int), np.diff(edges)
+        starts = np.array(edges[:-1], int)
+        lengths = np.diff(edges)
         found: dict[str, list[tuple[np.ndarray, Points]]] = {}
         singles: dict[str, list[tuple[int, tuple[int, float, float]]]] = {}
         for length in np.unique(lengths).tolist():
@@ -223,7 +238,8 @@ class EventFile:
             if length <= _LONGEST_CHECKED_AT_ONCE:
                 sound = are_sound(rows)
                 self._damaged += int((~sound).sum())
-                places, rows = places[sound], rows[sound]
+                places = places[sound]
+                rows = rows[sound]
             is_unread = np.ones(len(rows), bool)
             for tag, chosen, points in read_plain_scalars(rows[:, :-FOOTER]):
                 found.setdefault(tag, []).append((places[chosen], points))

@@ -98,7 +98,8 @@ def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: Checkpoi
     vars(model).update({key: saved[key] for key in COUNTERS if key in saved})
     for key in set(SCHEDULES).intersection(saved) - changed:
         set_schedule(model, key, saved[key])
-    differences, counters = list(checkpoint.differences), dict(snapshot["counters"])
+    differences = list(checkpoint.differences)
+    counters = dict(snapshot["counters"])
 
     continues = snapshot["env_states"] is not None
     if continues and (problem := _restore_envs(model, envs, snapshot, saved, changed)):
@@ -150,8 +151,10 @@ def _restore_envs(
         if problem := envs.call("restore", state, index=index):
             return str(problem)
     restore_memories(model.env, snapshot["memories"])
-    model._last_obs, model._last_episode_starts = snapshot["last_obs"], snapshot["episode_starts"]
-    model._last_original_obs, model.action_noise = saved["_last_original_obs"], saved.get("action_noise")
+    model._last_obs = snapshot["last_obs"]
+    model._last_episode_starts = snapshot["episode_starts"]
+    model._last_original_obs = saved["_last_original_obs"]
+    model.action_noise = saved.get("action_noise")
     if normalizer := model.get_vec_normalize_env():
         normalizer.returns = snapshot["returns"]
     if snapshot["lstm_states"] is not None:

@@ -49,7 +49,8 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
     problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
     if problem:
         differences.append(env_not_kept(problem))
-    normalizer, unstored = model.get_vec_normalize_env(), resume_state.unstored
+    normalizer = model.get_vec_normalize_env()
+    unstored = resume_state.unstored
     snapshot = {
         "random_state": resume_state.random_state,
         "counters": resume_state.counters,
@@ -92,7 +93,8 @@ class _Trimmed:
     """Unpickles as an array of zeros with the first rows filled in, using NumPy alone."""
 
     def __init__(self, array: Any, rows: int) -> None:
-        self._array, self._rows = array, slice(rows)
+        self._array = array
+        self._rows = slice(rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         filled = iter([(self._rows, self._array[self._rows])])

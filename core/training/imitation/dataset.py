@@ -48,7 +48,8 @@ class DemonstrationDataset:
 
     def _stacked(self, layer: VecFrameStack, depth: int, rows: Any) -> Observation:
         """Frames from before a stretch began are zeros, as they are before an episode."""
-        stacks, frames = stacks_of(layer), []
+        stacks = stacks_of(layer)
+        frames = []
         for back in reversed(range(next(iter(stacks.values())).n_stack)):
             exists = self._age[rows] >= back
             frame = self._through(depth, np.where(exists, rows - back, rows))
@@ -68,7 +69,8 @@ def mismatch(env: VecEnv, episode: Arrays) -> str | None:
     for name in ("observations", "next_observations"):
         if (shape := _join(lambda parts: parts[0].shape[1:], [observations_in(episode, name)])) != wanted:
             return f"its {name} have the shape {shape}, and the environment's have {wanted}"
-    actions, choices = np.asarray(episode["actions"]), env.action_space
+    actions = np.asarray(episode["actions"])
+    choices = env.action_space
     if actions.shape[1:] != choices.shape or any(each.astype(choices.dtype) not in choices for each in actions):
         return f"its actions are not those of {choices}"
     return None

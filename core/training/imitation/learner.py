@@ -35,10 +35,12 @@ _LEAD_OF_AN_ACTOR = 0.5
 _BATCH = 128
 _LEARNING_RATE = 1e-3
 _LARGEST_GRADIENT = 1.0
-_FIRST_STEPS_PER_STEP_DRIVEN, _MOST_FIRST_STEPS = 1.5, 1000
+_FIRST_STEPS_PER_STEP_DRIVEN = 1.5
+_MOST_FIRST_STEPS = 1000
 _MOST_STEPS_PER_UPDATE = 64
 _STEPS_BETWEEN_LOOKS = 10
-_FEWEST_REPORTS, _CLOSEST_REPORTS = 500, 100
+_FEWEST_REPORTS = 500
+_CLOSEST_REPORTS = 100
 
 
 class ImitationLearner:
@@ -54,7 +56,10 @@ class ImitationLearner:
         link: Link,
         metrics_writer: MetricsKVWriter,
     ) -> None:
-        self._state, self._folder, self._link, self._metrics_writer = state, folder, link, metrics_writer
+        self._state = state
+        self._folder = folder
+        self._link = link
+        self._metrics_writer = metrics_writer
 
     def start_model(self, saved: dict[str, Any]) -> None:
         """Start on the model that the state now holds. `saved` is an earlier `saved_state()`, or empty."""
@@ -103,7 +108,9 @@ class ImitationLearner:
         """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
         if (source := self._state.config.teach.episodes) and self._is_outdated and not self._state.steps:
             self._take_in(Path(source))
-        progress, minibatches, self._minibatches = self._link.progress, self._minibatches, 0
+        progress = self._link.progress
+        minibatches = self._minibatches
+        self._minibatches = 0
         if not len(needs := self._needs()) and not progress.help:
             self._owed = 0
             return
@@ -117,7 +124,8 @@ class ImitationLearner:
                 if self._owed % _STEPS_BETWEEN_LOOKS == 1:
                     process_requests()
                     needs = self._needs()
-        self._owed, progress.help = 0, float(needs.max(initial=0))
+        self._owed = 0
+        progress.help = float(needs.max(initial=0))
         self._report(agreement)
 
     def _needs(self) -> Any:
@@ -132,12 +140,15 @@ class ImitationLearner:
         return np.array([self._need(each, level) for each in self._demonstrations])
 
     def _need(self, lesson: stored.Demonstration, level: float | None) -> float:
-        score, key = lesson.score, lesson.path.name
+        score = lesson.score
+        key = lesson.path.name
         if score is None:
             # It waits for its score; but where episodes never end, only the reward per step can tell.
             if level is not None or self._reward_per_step is None:
                 return 0.0
-            score, level, key = lesson.reward_per_step, self._reward_per_step, f"{key} per step"
+            score = lesson.reward_per_step
+            level = self._reward_per_step
+            key = f"{key} per step"
         if key not in self._level_before:
             self._owed = min(self._owed + round(lesson.length * _FIRST_STEPS_PER_STEP_DRIVEN), _MOST_FIRST_STEPS)
         before = self._level_before.get(key)
@@ -155,18 +166,19 @@ class ImitationLearner:
         return lesson.share * (goal - level) / (goal - min(before, level))
 
     def _load(self) -> None:
-        self._is_outdated, env, usable = False, self._state.model.env, {}
+        self._is_outdated = False
+        env = self._state.model.env
+        usable = {}
         for each in stored.kept_demonstrations(self._folder):
             with suppress(BadInput):  # just thrown away
                 if not mismatch(env, arrays := each.read()):  # a script may train on several
                     usable[each] = arrays
-        self._demonstrations, self._dataset = (
-            list(usable),
-            DemonstrationDataset(env, list(usable.values())) if usable else None,
-        )
+        self._demonstrations = list(usable)
+        self._dataset = DemonstrationDataset(env, list(usable.values())) if usable else None
 
     def _imitate(self, needs: Any) -> float:
-        dataset, policy = self._dataset, self._state.model.policy
+        dataset = self._dataset
+        policy = self._state.model.policy
         assert dataset is not None
         if self._optimizer is None:
             self._optimizer = torch.optim.Adam(policy.parameters(), _LEARNING_RATE)

@@ -95,7 +95,8 @@ class MetricsKVWriter(KVWriter):
 
     def _report_update(self) -> None:
         if self._unreported:
-            (step, values, excluded), self._unreported = self._unreported, None
+            (step, values, excluded) = self._unreported
+            self._unreported = None
             self._last_report = step
             self.record(step, values, excluded)
 

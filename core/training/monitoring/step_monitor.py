@@ -49,7 +49,8 @@ class StepMonitor:
         """Start afresh, on the model and the VecEnv that the state now holds."""
         state = self._state
         link = self._link
-        env, description = state.model.env, state.description
+        env = state.model.env
+        description = state.description
         self.env = env
         has_limit = bool(description and description.time_limit)
         self.step_checks = StepChecks(link.emit, env.num_envs, has_time_limit=has_limit)
@@ -106,7 +107,8 @@ class StepMonitor:
 
     def updated(self, step: int) -> bool:
         """Returns whether the weights are worth a look."""
-        state, model = self._state, self._state.model
+        state = self._state
+        model = self._state.model
         values = self._metrics_writer.update_done(step, model.logger)
         # SAC and its kin add the policy's entropy to each reward.
         bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
@@ -121,14 +123,16 @@ class StepMonitor:
         """If the model is no longer finite: what came first."""
         if not (what := what_is_not_finite(self._state.model)):
             return None
-        step, first = self._state.steps, self.step_checks.non_finite
+        step = self._state.steps
+        first = self.step_checks.non_finite
         if first:
             message = f"{first.message} That came first: by step {step:,}, {what} were not finite either."
             return replace(first, severity=Severity.ERROR, message=message)
         return catalogue.non_finite_model(step, what)
 
     def explain(self, error: BaseException) -> Finding:
-        finding, first = explain(error, self._state.steps), self.step_checks.non_finite
+        finding = explain(error, self._state.steps)
+        first = self.step_checks.non_finite
         if finding.code == Code.NON_FINITE and isinstance(error, FindingError):
             return error.finding
         if finding.code != Code.EXCEPTION:
@@ -138,7 +142,8 @@ class StepMonitor:
         if first and (re.search(r"\b(nan|inf)\b", str(error), re.IGNORECASE)):
             message = f"{first.message} That came first: the weights were still finite when SB3 gave up."
             return replace(first, severity=Severity.ERROR, message=message, detail=finding.detail)
-        description, config = self._state.description, self._state.config
+        description = self._state.description
+        config = self._state.config
         if (
             isinstance(error, ConnectionError | TimeoutError)
             and description
@@ -166,11 +171,13 @@ class StepMonitor:
 
     def _publish(self) -> None:
         progress = self._link.progress
-        progress.episode_length, progress.episode_return = self.step_checks.lengths[0], self.step_checks.returns[0]
+        progress.episode_length = self.step_checks.lengths[0]
+        progress.episode_return = self.step_checks.returns[0]
 
     def _look_again(self) -> None:
         """Some of an environment's habits show only once it has played an episode."""
-        self._looked_again, envs = True, self._state.envs
+        self._looked_again = True
+        envs = self._state.envs
         if isinstance(description := envs.call("describe"), EnvDescription):
             for finding in filter(None, (*repairs(description), envs.call("mismatch"))):
                 self._link.emit(finding)

@@ -19,7 +19,8 @@ _MOST_COMPONENTS = 4
 _MOST_BINS = 24
 _BOX_BINS = 11
 _STRETCHES = 500
-_SHORTEST_STRETCH, _LONGEST_STRETCH = 50, 2000
+_SHORTEST_STRETCH = 50
+_LONGEST_STRETCH = 2000
 
 
 class StepStats:
@@ -55,15 +56,16 @@ class StepStats:
         histograms = self._histograms(actions)
         scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _evenness(histograms)}
         for key, values in self._values.items():
-            name, numbers = metrics.INFO + key, np.array(values)
+            name = metrics.INFO + key
+            numbers = np.array(values)
             with np.errstate(all="ignore"):
                 scalars[name] = float(numbers.mean())
             if not self._is_flag[key]:
-                scalars[name + metrics.LOWEST], scalars[name + metrics.HIGHEST] = (
-                    float(numbers.min()),
-                    float(numbers.max()),
-                )
-        self._actions, self._values, self._longest_gap = [], {}, 0.0
+                scalars[name + metrics.LOWEST] = float(numbers.min())
+                scalars[name + metrics.HIGHEST] = float(numbers.max())
+        self._actions = []
+        self._values = {}
+        self._longest_gap = 0.0
         shown = histograms[:_MOST_COMPONENTS]
         return scalars, tuple(tuple(round(share, 3) for share in each.tolist()) for each in shown), actions
 
@@ -85,11 +87,13 @@ class StepStats:
         space = self._space
         if isinstance(space, spaces.Box):
             widths = np.maximum(space.high.astype(float) - space.low, 1e-12).ravel()
-            shares, sizes = (actions - space.low.ravel()) / widths, [_BOX_BINS] * len(widths)
+            shares = (actions - space.low.ravel()) / widths
+            sizes = [_BOX_BINS] * len(widths)
         else:
             choices = np.ravel(getattr(space, "nvec", space.n if isinstance(space, spaces.Discrete) else 2))
             choices = np.broadcast_to(choices, actions.shape[1:])
-            shares, sizes = (actions + 0.5) / choices, np.minimum(choices, _MOST_BINS).tolist()
+            shares = (actions + 0.5) / choices
+            sizes = np.minimum(choices, _MOST_BINS).tolist()
         bins = np.clip(np.nan_to_num(shares) * sizes, 0, np.array(sizes) - 1).astype(int)
         return [np.bincount(column, minlength=size) / len(column) for column, size in zip(bins.T, sizes, strict=True)]
 

@@ -36,7 +36,8 @@ class FastUpdate:
     def __enter__(self) -> None:
         self._entered = [each for each in self._quick if each.suits()]
         for each in self._entered:
-            each.adam.step, each.adam.zero_grad = each.step, each.zero_grad
+            each.adam.step = each.step
+            each.adam.zero_grad = each.zero_grad
         self._clips = bool(self._entered) and nn.utils.clip_grad_norm_ is clip_grad_norm_
         if self._clips:
             nn.utils.clip_grad_norm_ = quick_clip
@@ -58,7 +59,8 @@ class FastAdam:
         self._scratch = torch.empty(sum(sizes), dtype=torch.float32, device="cpu")
         parts = zip(self._scratch.split(sizes), self._weights, strict=True)  # type: ignore[no-untyped-call]
         self._denominators = [part.view(weight.shape) for part, weight in parts]
-        self._one, self._decay = self._scratch.new_ones(()), self._scratch.new_ones(())
+        self._one = self._scratch.new_ones(())
+        self._decay = self._scratch.new_ones(())
 
     def suits(self) -> bool:
         """A scheduler of torch's puts a `step` of its own there, and a callback may move the model."""
@@ -88,7 +90,9 @@ class FastAdam:
 
     def _take_step(self) -> bool:
         group, *other_groups = self.adam.param_groups
-        weights, rate, (beta1, beta2) = self._weights, group["lr"], group["betas"]
+        weights = self._weights
+        rate = group["lr"]
+        (beta1, beta2) = group["betas"]
         if other_groups or any(map(group.get, _VARIANTS)) or isinstance(rate + beta1 + beta2, Tensor):
             return False
         if [*map(id, group["params"])] != [*map(id, weights)]:

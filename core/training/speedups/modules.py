@@ -55,7 +55,8 @@ def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
     def direct(layer: nn.Module) -> Callable[[Tensor], Tensor]:
         if type(layer) is not nn.Linear:
             return layer.forward
-        weight, bias = layer.weight, layer.bias
+        weight = layer.weight
+        bias = layer.bias
         return lambda value: nn.functional.linear(value, weight, bias)
 
     steps = [direct(layer) for layer in layers]

@@ -44,7 +44,8 @@ def first_mask(env: VecEnv) -> Any:
 
 def mask_allows(env: VecEnv, action: Action) -> bool:
     """The first environment's mask lists each choice of each component in turn."""
-    mask, space = first_mask(env), env.action_space
+    mask = first_mask(env)
+    space = env.action_space
     choices = np.ravel(action).astype(int)
     sizes = np.ravel(space.nvec) if isinstance(space, spaces.MultiDiscrete) else np.full(len(choices), 2)
     return bool(mask[np.cumsum(sizes) - sizes + choices].all())

@@ -68,7 +68,8 @@ class TakeoverController:
         return self._state.steps < self._state.planned_steps
 
     def take_over(self) -> None:
-        requests, state = self._requests, self._state
+        requests = self._requests
+        state = self._state
         if not self.has_steps_left:
             requests.end_takeover()
             requests.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
@@ -88,7 +89,8 @@ class TakeoverController:
 
     def hand_back(self) -> None:
         assert self.timer is not None
-        takeover, self.timer = self.timer.takeover, None
+        takeover = self.timer.takeover
+        self.timer = None
         self._state.point.user_has_stepped = False
         self._requests.end_takeover()
         self._link.progress.countdown = 0
@@ -111,7 +113,8 @@ class TakeoverController:
             if not self._has_complained:
                 self._has_complained = True
                 self._link.notify(f"What the policy would do cannot be shown: {sentence_of(error)}")
-            choice, self._link.progress.opinion = None, ()
+            choice = None
+            self._link.progress.opinion = ()
         return choice
 
     def _ask_the_agent(self) -> None:
@@ -137,14 +140,16 @@ class TakeoverController:
         if episode.env_index:
             return
         self._result = episode.score, episode.length
-        unscored, self._unscored = self._unscored, []
+        unscored = self._unscored
+        self._unscored = []
         for path in unscored:
             set_score(path, episode.score, episode.length)
             self._demonstrations_changed()
         self._requests.episode_begins()
 
     def _user_stepped(self, transition: Transition) -> None:
-        progress, choice = self._link.progress, self._agents_choice
+        progress = self._link.progress
+        choice = self._agents_choice
         progress.person_steps += 1
         progress.agreed_steps += bool(
             self._policy_reader and choice is not None and self._policy_reader.is_same(choice, transition.action)

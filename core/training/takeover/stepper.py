@@ -33,10 +33,14 @@ class TakeoverStepper:
         offset: int,
     ) -> None:
         assert model.env is not None
-        self._model, self._env, self._envs = model, model.env, envs
+        self._model = model
+        self._env = model.env
+        self._envs = envs
         self._layers = vec_layers(model.env)
         self._normalizer = model.get_vec_normalize_env()
-        self._unstored, self._keep, self._offset = unstored, keep, offset
+        self._unstored = unstored
+        self._keep = keep
+        self._offset = offset
         self._stretch: list[Transition] = []
         self._seen: Observation = unstored["new_obs"] if unstored else model._last_obs
         self._last_seen_by_agent = self.for_agent = _first(self._seen)
@@ -48,7 +52,9 @@ class TakeoverStepper:
         observation, reward, terminated, truncated, info = self._envs.call("drive", copy.copy(executed))
         self.steps += 1
         self._model.num_timesteps += 1
-        before, info, reward = self.observation, dict(info), float(np.ravel(reward)[0])
+        before = self.observation
+        info = dict(info)
+        reward = float(np.ravel(reward)[0])
         self._pass_up(observation, is_first=False)
         for monitor in (each for each in self._layers if isinstance(each, VecMonitor)):
             monitor.episode_returns[0] += reward
@@ -96,7 +102,8 @@ class TakeoverStepper:
             info.pop("is_success", None)  # SB3 would count it for an episode that has not ended
 
     def _store_stretch(self) -> None:
-        stretch, self._stretch = self._stretch, []
+        stretch = self._stretch
+        self._stretch = []
         if stretch:
             if isinstance(self._model, OffPolicyAlgorithm):
                 add_to_replay_buffer(self._model, stretch)
@@ -104,7 +111,8 @@ class TakeoverStepper:
 
     def _pass_up(self, observation: Observation, *, is_first: bool) -> None:
         """Does to an observation what the VecEnv and its wrappers would have done."""
-        space, stored = self._env.unwrapped.observation_space, None
+        space = self._env.unwrapped.observation_space
+        stored = None
         if isinstance(space, spaces.Dict):
             batch: Observation = {key: _batch(observation[key], part) for key, part in space.items()}
         else:
@@ -113,14 +121,16 @@ class TakeoverStepper:
             if isinstance(layer, VecTransposeImage):
                 batch = layer.transpose_observations(batch)
             elif isinstance(layer, VecNormalize):
-                stored, batch = batch, layer.normalize_obs(batch)
+                stored = batch
+                batch = layer.normalize_obs(batch)
             elif isinstance(layer, VecFrameStack):
                 stacked = {
                     key: _push(stack, batch if key is None else batch[key], is_first=is_first)
                     for key, stack in stacks_of(layer).items()
                 }
                 batch = stacked.get(None, stacked)
-        self.observation, self.for_agent = _first(batch if stored is None else stored), _first(batch)
+        self.observation = _first(batch if stored is None else stored)
+        self.for_agent = _first(batch)
 
 
 def _push(stack: Any, batch: Observation, *, is_first: bool) -> Observation:

@@ -33,7 +33,8 @@ class TakeoverTimer:
         self._keymap = keymap
         self._is_allowed = is_allowed
         self._by_keys = requests.takeover.by_keys
-        self._pacer, self._ramp = Pacer(keymap.steps_per_second), ActionRamp(keymap)
+        self._pacer = Pacer(keymap.steps_per_second)
+        self._ramp = ActionRamp(keymap)
         self._episodes_left = requests.takeover.episodes
         self._frame_capture = frame_capture
         self._on_step = on_step
@@ -56,7 +57,8 @@ class TakeoverTimer:
 
     def advance(self) -> None:
         """Takes the person's next step if it is due, or else waits a moment."""
-        requests, now = self._requests, time.monotonic()
+        requests = self._requests
+        now = time.monotonic()
         if requests.watching and now >= self._last_frame_until:
             self._frame_capture.capture()
         if requests.actions:

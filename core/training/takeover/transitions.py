@@ -62,7 +62,8 @@ def observations_in(arrays: Arrays, name: str = "observations") -> Observation:
 
 
 def from_arrays(arrays: Arrays) -> list[Transition]:
-    before, after = observations_in(arrays), observations_in(arrays, "next_observations")
+    before = observations_in(arrays)
+    after = observations_in(arrays, "next_observations")
     rows = zip(arrays["actions"], arrays["rewards"], arrays["terminated"], arrays["truncated"], strict=True)
     return [
         Transition(0, row_of(before, index), action, reward, row_of(after, index), terminated, truncated, {})

@@ -26,7 +26,8 @@ class EnvAccess:
     """
 
     def __init__(self, env: VecEnv, config: RunConfig, diagnostics_dir: Path) -> None:
-        self._base, self._undo = env.unwrapped, ExitStack()
+        self._base = env.unwrapped
+        self._undo = ExitStack()
         self.local: list[ReinsWrapper] = []
         self.exist = isinstance(self._base, DummyVecEnv | SubprocVecEnv)
         """Not for other kinds of VecEnv, which have no single environments."""

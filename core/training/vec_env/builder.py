@@ -62,7 +62,8 @@ class _RetryingFile(io.StringIO):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._path, self._size = path, path.stat().st_size
+        self._path = path
+        self._size = path.stat().st_size
 
     def flush(self) -> None:
         data = self.getvalue().encode()

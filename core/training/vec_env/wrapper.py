@@ -33,7 +33,8 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._renderer = Renderer(env, config.watch.draw)
         self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
-        self._checking, self._shape = checking, env.observation_space.shape
+        self._checking = checking
+        self._shape = env.observation_space.shape
         self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
         name = config.simulator.keepalive
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
