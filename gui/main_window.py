@@ -49,13 +49,13 @@ class MainWindow(QMainWindow):
         self.workspace = Workspace(preferences, self)
         self.quitting = QuitHandler(self, self.workspace)
         self.playback = PlaybackActions(self, self.workspace, self.theme)
-        self.opening = OpenActions(self, self.workspace, self.playback, preferences)
+        self.open_actions = OpenActions(self, self.workspace, self.playback, preferences)
         self.view = LiveView(self.workspace, preferences)
-        self.guide = Tutorial(self.workspace, self.view)
-        self.presenting = WindowManager(self, self.workspace, self.theme, preferences, self.view, self.guide)
+        self.tutorial = Tutorial(self.workspace, self.view)
+        self.windows = WindowManager(self, self.workspace, self.theme, preferences, self.view, self.tutorial)
         self.run_list = RunList(self.workspace, self.theme, preferences)
         self.controls = Actions(self, self.theme)
-        self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.guide)
+        self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.tutorial)
         listed = RunListActions(self, self.workspace, self.run_list)
         self.controls.build(
             action_table(
@@ -64,8 +64,8 @@ class MainWindow(QMainWindow):
                 self.theme,
                 self.pages,
                 self.view,
-                self.presenting,
-                self.opening,
+                self.windows,
+                self.open_actions,
                 self.playback,
                 listed,
             )
@@ -82,12 +82,12 @@ class MainWindow(QMainWindow):
         self._refresh()
 
     def _place_actions(self) -> None:
-        self.presenting.actions = self.controls.at(Place.PRESENTER)
+        self.windows.actions = self.controls.at(Place.PRESENTER)
         displays = QMenu("Present on", self)
-        displays.aboutToShow.connect(partial(self.presenting.list_displays, displays))
+        displays.aboutToShow.connect(partial(self.windows.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
         recent = QMenu("Open recent", self)
-        recent.aboutToShow.connect(partial(self.opening.list_recent, recent))
+        recent.aboutToShow.connect(partial(self.open_actions.list_recent, recent))
         self.controls.menus["&File"].insertMenu(self.controls["save_chart"], recent)
         self.run_list.view.addActions(self.controls.at(Place.RUN_LIST))
         self._tick_buttons = [action_button(self.controls[name]) for name in ("overlay", "untick")]
@@ -111,7 +111,7 @@ class MainWindow(QMainWindow):
         self.erred.connect(self._show_own_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)
-        for signal in (self.workspace.changed, self.workspace.library.listed, self.theme.changed):
+        for signal in (self.workspace.changed, self.workspace.catalog.listed, self.theme.changed):
             signal.connect(self._refresh)
 
     def show_whole(self) -> None:
@@ -127,7 +127,7 @@ class MainWindow(QMainWindow):
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        self.opening.open_in_turn(paths)
+        self.open_actions.open_in_turn(paths)
 
     def show_error(self, attempt: str, error: BaseException) -> None:
         text = f"{attempt}.\n\n{getattr(error, 'problem', error)}"
@@ -137,12 +137,12 @@ class MainWindow(QMainWindow):
             text += f"\n\nThis is kept in {error_log_file()}"
             details = "".join(traceback.format_exception(error))
         self.notice.clear()
-        message_box(self.presenting.front_window, attempt, text, details).open()
+        message_box(self.windows.front_window, attempt, text, details).open()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.quitting.may_close():
             self._preferences.setValue(_GEOMETRY, self.saveGeometry())
-            self.presenting.close()
+            self.windows.close()
             self.workspace.shut_down()
         else:
             event.ignore()
@@ -153,12 +153,12 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         if paths := dropped_paths(event):
-            self.opening.open_all(paths)
+            self.open_actions.open_all(paths)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.WindowStateChange:
-            self.presenting.refresh()
+            self.windows.refresh()
 
     def _refresh(self) -> None:
         workspace = self.workspace
@@ -167,7 +167,7 @@ class MainWindow(QMainWindow):
             self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
         self.pages.gallery.set_blocked(not_while_starting(self._update_actions()))
         self.pages.refresh()
-        listed = shown and workspace.library.runs.get(shown.folder.path)
+        listed = shown and workspace.catalog.runs.get(shown.folder.path)
         self.setWindowTitle(f"{(listed or shown.folder).name} – Reins" if shown else "Reins")
         for button in self._tick_buttons:
             button.setVisible(bool(workspace.comparison.ticked))
@@ -185,13 +185,13 @@ class MainWindow(QMainWindow):
             len(self.run_list.rows.runs),
             len(comparison.ticked),
             len(comparison.paths),
-            self.presenting.is_presenting,
+            self.windows.is_presenting,
         )
         self.controls.update(now)
         return now
 
     def _show_own_error(self, error: BaseException) -> None:
-        if self.presenting.front_window.findChild(QMessageBox) is None:  # or one in painting would open a box a frame
+        if self.windows.front_window.findChild(QMessageBox) is None:  # or one in painting would open a box a frame
             self.show_error("Reins ran into an error of its own", error)
         else:
             LOG.error("Reins ran into an error of its own", exc_info=error)

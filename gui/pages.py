@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QStackedWidget
 from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
 from ..core.util.atomic import write_atomically
-from .actions.findings import apply_remedy
+from .actions.findings import apply_fix
 from .actions.menus import Actions, action_button, menu_button
 from .actions.spec import Place
 from .dialogs.file_pickers import pick_target
@@ -35,13 +35,13 @@ class Pages(QStackedWidget):
     checkpoint_clicked = Signal(CheckpointInfo)
 
     def __init__(
-        self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, guide: Tutorial
+        self, workspace: Workspace, theme: Theme, preferences: QSettings, controls: Actions, tutorial: Tutorial
     ) -> None:
         super().__init__()
         self._workspace = workspace
         self._theme = theme
         self._controls = controls
-        self._guide = guide
+        self._tutorial = tutorial
         self._layout_prefs = LayoutPrefs(preferences, self)
         self._had_keys = False
         self.gallery = Gallery()
@@ -72,13 +72,13 @@ class Pages(QStackedWidget):
             panel.choice_changed.connect(self.choice_changed)
         teaching.switch.clicked.connect(controls["learn"].trigger)
         for each in (findings, page.banner):
-            each.remedy_wanted.connect(partial(apply_remedy, self.window(), self._workspace))
+            each.fix_wanted.connect(partial(apply_fix, self.window(), self._workspace))
         page.banner.report_wanted.connect(controls["report"].trigger)
         page.banner.again_wanted.connect(controls["afresh"].trigger)
         page.env.display.keys_changed.connect(self._workspace.hold_keys)
         page.board.checkpoint_clicked.connect(self.checkpoint_clicked)
-        page.show_guide(self._guide.text)
-        self._guide.said.connect(page.show_guide)
+        page.show_tutorial(self._tutorial.text)
+        self._tutorial.said.connect(page.show_tutorial)
         self._equip(page.board)
         self.addWidget(page)
         return page

@@ -65,7 +65,7 @@ def train_in_terminal(job: Job, host: str | None) -> int:
 
 def _tell_beside_a_script(update: RunUpdate) -> None:
     with suppress(OSError, ValueError):
-        for text in filter(None, (update.told, update.notice)):
+        for text in filter(None, (update.findings_text, update.notice)):
             print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
 
 

@@ -9,7 +9,7 @@ from .parsers import read_literal, to_text
 
 ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 
-NO_DRAWING = "off"
+NO_RENDERING = "off"
 _NAMED = re.compile(r"(.+\.py:|[A-Za-z_][\w.]*[.:])[A-Za-z_]\w*")
 
 
@@ -37,7 +37,7 @@ def named(value: Any) -> str:
 
 
 def drawing(value: Any) -> str:
-    return NO_DRAWING if value is False or to_text(value).strip().lower() == NO_DRAWING else named(value)
+    return NO_RENDERING if value is False or to_text(value).strip().lower() == NO_RENDERING else named(value)
 
 
 def named_list(value: Any) -> list[Any]:

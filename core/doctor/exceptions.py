@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..config.references import NO_DRAWING
+from ..config.references import NO_RENDERING
 from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
 from ..errors import BadInput
@@ -15,7 +15,7 @@ from ..findings import catalogue
 from ..findings.catalogue import SIMULATOR_ADVICE
 from ..findings.finding import Finding, Severity
 from .observation_checks import mismatch_in_traceback
-from .stacks import Stack, culprit, stack_of, stacks_in_dump, stacks_text
+from .stacks import Stack, blamed_stack, stack_of, stacks_in_dump, stacks_text
 
 
 class FindingError(Exception):
@@ -63,10 +63,10 @@ def background_finding(error: BaseException, thread: threading.Thread | None) ->
 
 
 def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
-    if not stack.is_drawing:
+    if not stack.is_rendering:
         return finding
     advice = "Reins made that call, for its view; training does not need it."
-    return replace(finding, advice=advice, fix={"watch.draw": NO_DRAWING})
+    return replace(finding, advice=advice, fix={"watch.draw": NO_RENDERING})
 
 
 def was_killed(exit_code: int) -> bool:
@@ -85,9 +85,9 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
     elif code and was_killed(code):
         how = f"crashed with status {code:#x}"
     stacks = stacks_in_dump(text, title, None)
-    place = f" at {culprit(stacks).place}" if culprit(stacks).lines else "."
+    place = f" at {blamed_stack(stacks).place}" if blamed_stack(stacks).lines else "."
     cause = "Something killed it, often the system when memory runs out. " if "SIGKILL" in how else ""
     cause = "Native code failed: a simulator, a driver or a C extension. " if stacks else cause
     evidence = (text.partition("\n")[0], stacks_text(stacks), last_output and f"Its last output:\n{last_output}")
     finding = catalogue.crashed(step, f"{title}'s process {how}{place}", "\n".join(filter(None, evidence)), cause)
-    return blaming_the_view(finding, culprit(stacks))
+    return blaming_the_view(finding, blamed_stack(stacks))

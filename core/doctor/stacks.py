@@ -58,7 +58,7 @@ class Stack:
         return False
 
     @property
-    def is_drawing(self) -> bool:
+    def is_rendering(self) -> bool:
         """For Reins' view."""
         return any(file.startswith(_OURS) and Path(file).name == "renderer.py" for file, _, _ in self.lines)
 
@@ -105,7 +105,7 @@ def stack_of(error: BaseException) -> Stack:
     return Stack("", tuple((frame.f_code.co_filename, number, frame.f_code.co_name) for frame, number in calls))
 
 
-def culprit(stacks: list[Stack]) -> Stack:
+def blamed_stack(stacks: list[Stack]) -> Stack:
     """The trainer, unless it waits for a worker that is busy with its environment."""
     leaders = [stack for stack in stacks if stack.leads]
     waits = leaders and any("subproc_vec_env" in file for file, _, _ in leaders[0].lines)
@@ -114,7 +114,7 @@ def culprit(stacks: list[Stack]) -> Stack:
 
 
 def stacks_text(stacks: list[Stack]) -> str:
-    first = culprit(stacks)
+    first = blamed_stack(stacks)
     return "\n".join(stack.text() for stack in sorted(stacks, key=lambda stack: stack is not first))
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..config.references import NO_DRAWING
+from ..config.references import NO_RENDERING
 from .frames import ImageFrame, TextFrame
 from .importing import import_named
 from .legacy_gym.wrapper import innermost
@@ -63,7 +63,7 @@ class Renderer:
             yield
 
     def _find_ways(self) -> Iterator[Callable[[], Any]]:
-        if self._draw == NO_DRAWING:
+        if self._draw == NO_RENDERING:
             return
         if self._draw:
             yield self._by_own_function

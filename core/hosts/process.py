@@ -60,7 +60,7 @@ class ProcessHost:
         kill = partial(end_tree, psutil.Process(process.pid))
         try:
             pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
-            relay = SupervisorEnd(pipes, link, kill)
+            supervisor_end = SupervisorEnd(pipes, link, kill)
             outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
             readers = [
                 threading.Thread(target=self._take_output, args=each, name="reins-output", daemon=True)
@@ -69,7 +69,7 @@ class ProcessHost:
             ]
             for reader in readers:
                 reader.start()
-            supervisor.start(process.pid, relay)
+            supervisor.start(process.pid, supervisor_end)
             on_started(supervisor)
             self.exit_code = _wait_for(process)
         except BaseException:
@@ -80,7 +80,7 @@ class ProcessHost:
         for reader in readers:
             reader.join(SECONDS_TO_DRAIN_PIPES)
         dump = supervisor.diagnostics_dir / f"{process.pid}{stack_reporter.CRASH}"
-        return relay.outcome(
+        return supervisor_end.outcome(
             lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
         )
 

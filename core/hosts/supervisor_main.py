@@ -48,12 +48,14 @@ def _supervise_running_trainer(job: Job, link: Link, pipes: Pipes, trainer: psut
         outcome = State.FAILED
         try:
             pipes.send((link.progress, supervisor.diagnostics_dir))
-            relay = SupervisorEnd(pipes, link, kill)
-            supervisor.start(trainer.pid, relay)
-            while relay.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
-                relay.receiver.join(0.2)
+            supervisor_end = SupervisorEnd(pipes, link, kill)
+            supervisor.start(trainer.pid, supervisor_end)
+            while supervisor_end.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
+                supervisor_end.receiver.join(0.2)
             dump = supervisor.diagnostics_dir / f"{trainer.pid}{stack_reporter.CRASH}"
-            outcome = relay.outcome(lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps))
+            outcome = supervisor_end.outcome(
+                lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps)
+            )
         finally:
             supervisor.finish(outcome)
 

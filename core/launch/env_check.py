@@ -12,7 +12,7 @@ from ..config.run_config import RunConfig
 from ..doctor.config_checks import Memory
 from ..doctor.exceptions import FindingError, sentence_of
 from ..doctor.probe import SECONDS_OF_PLAY, Call
-from ..doctor.stacks import culprit, stacks_text
+from ..doctor.stacks import blamed_stack, stacks_text
 from ..envs.description import EnvDescription, describe
 from ..envs.factory import assemble
 from ..errors import BadInput, BadSetting
@@ -103,7 +103,7 @@ def _describe_here(config: RunConfig) -> EnvDescription:
 
 def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
     stacks = task.stack_collector.stacks()
-    stack = culprit(stacks)
+    stack = blamed_stack(stacks)
     functions = [function for _, _, function in stack.lines]
     if "learn" in functions:
         problem = f"{config.env} starts training when it is loaded, at {stack.place}. Watch that with `reins run`"

@@ -17,19 +17,21 @@ from ..supervisor.file_channel import send_command
 from .prepare import prepare_resume, prepare_run
 
 
-class Way(Enum):
+class FixMethod(Enum):
     CHANGE = "Apply"
     RESUME = "Resume with this"
     RESTART = "Start again with this"
 
 
-def way_to_apply(fix: Settings, config: RunConfig, status: Status) -> Way | None:
+def fix_method(fix: Settings, config: RunConfig, status: Status) -> FixMethod | None:
     if not status.state.is_over and fix.keys() <= live_settings(config).keys():
-        return Way.CHANGE
+        return FixMethod.CHANGE
     if config.script:
-        return Way.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
+        return (
+            FixMethod.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
+        )
     can_go_on = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
-    return Way.RESUME if can_go_on else Way.RESTART
+    return FixMethod.RESUME if can_go_on else FixMethod.RESTART
 
 
 def prepare_fix(folder: RunFolder, fix: Settings, cancelled: Callable[[], bool] = lambda: False) -> Job:
@@ -39,6 +41,6 @@ def prepare_fix(folder: RunFolder, fix: Settings, cancelled: Callable[[], bool] 
     with suppress(CommandFailed):
         send_command(folder, ForceStop() if is_stuck else Stop(), cancelled=cancelled)
     config = read_config(folder)
-    if way_to_apply(fix, config, read_status(folder.status)) is Way.RESUME:
+    if fix_method(fix, config, read_status(folder.status)) is FixMethod.RESUME:
         return prepare_resume(folder, None, fix)
     return prepare_run(config.to_settings() | fix)

@@ -34,7 +34,7 @@ class ForeignModel:
     """A file nearby that looks like its `VecNormalize`."""
 
 
-def look_at_model(path: Path) -> ForeignModel:
+def inspect_model(path: Path) -> ForeignModel:
     try:
         with zipfile.ZipFile(path) as archive, archive.open("data") as file:
             data: dict[str, Any] = json.loads(file.read(_LARGEST_DESCRIPTION))

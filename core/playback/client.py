@@ -22,30 +22,30 @@ News = PlaybackUpdate | KeyMap | Path | BadInput
 class PlaybackClient:
     def __init__(self, config: RunConfig) -> None:
         self._config = config
-        self._orders: SimpleQueue[object] = SimpleQueue()
+        self._messages: SimpleQueue[object] = SimpleQueue()
         self._writer: VideoWriter | None = None
         self._is_filming = False
 
-    def send(self, order: object) -> None:
+    def send(self, message: object) -> None:
         """From any thread. It never waits."""
-        self._orders.put(order)
+        self._messages.put(message)
 
     def run(self, tell: Callable[[News], object], cancelled: Callable[[], bool]) -> None:
         """Raises what ends the stage."""
         with ChildTask(located(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE) as task:
-            sender = threading.Thread(target=self._pass_orders, args=(task,), name="reins-player", daemon=True)
+            sender = threading.Thread(target=self._pass_commands, args=(task,), name="reins-player", daemon=True)
             sender.start()
             try:
                 while (news := task.next(cancelled=cancelled)) is not None:
-                    if told := self._film(news) if self._is_filming or isinstance(news, RecordVideo) else news:
-                        tell(told)
+                    if findings_text := self._film(news) if self._is_filming or isinstance(news, RecordVideo) else news:
+                        tell(findings_text)
             finally:
-                self._orders.put(None)
+                self._messages.put(None)
                 self._abandon_film()
 
-    def _pass_orders(self, task: ChildTask) -> None:
-        while (order := self._orders.get()) is not None:
-            task.send(order)
+    def _pass_commands(self, task: ChildTask) -> None:
+        while (message := self._messages.get()) is not None:
+            task.send(message)
 
     def _film(self, news: PlaybackUpdate | RecordVideo) -> Path | BadInput | None:
         try:

@@ -47,7 +47,7 @@ class PlaybackLoop:
         self._orders = orders
         self._cast = PlayRequest((), 0)
         self._players: list[tuple[PlayerSpec, Player]] = []
-        self._dice: list[tuple[Any, Any]] = []
+        self._rng: list[tuple[Any, Any]] = []
         self._keymap: KeyMap | None = None
         self._keyboard = Keyboard()
         self._newest: PolicyCopy | None = None
@@ -150,7 +150,7 @@ class PlaybackLoop:
     def _start(self, seed: int) -> None:
         random.seed(seed)
         np.random.seed(seed % 2**32)
-        self._dice = [(random.getstate(), np.random.get_state())] * len(self._players)
+        self._rng = [(random.getstate(), np.random.get_state())] * len(self._players)
         for place, (_, player) in enumerate(self._players):
             self._with_own_random_state(place, partial(player.start, seed))
 
@@ -161,10 +161,10 @@ class PlaybackLoop:
 
     def _with_own_random_state(self, place: int, act: Callable[[], None]) -> None:
         """An environment that draws from the global generators must meet the same luck in every seat."""
-        random.setstate(self._dice[place][0])
-        np.random.set_state(self._dice[place][1])
+        random.setstate(self._rng[place][0])
+        np.random.set_state(self._rng[place][1])
         act()
-        self._dice[place] = random.getstate(), np.random.get_state()
+        self._rng[place] = random.getstate(), np.random.get_state()
 
     def _scene(self, seed: int, *, waits_for_a_key: bool = False) -> PlaybackUpdate:
         takes = [player.take() for _, player in self._players]

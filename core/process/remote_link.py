@@ -30,7 +30,7 @@ class TrainerEnd:
         self._link = link
         self._on_orphaned = on_orphaned
         self._closing = False
-        self.listener = threading.Thread(target=self._take_orders, name="reins-orders", daemon=True)
+        self.listener = threading.Thread(target=self._take_commands, name="reins-orders", daemon=True)
         self._reporter = threading.Thread(target=self._report, name="reins-reports", daemon=True)
         self.listener.start()
         self._reporter.start()
@@ -42,14 +42,14 @@ class TrainerEnd:
         self._reporter.join()
         self._pipes.hang_up()
 
-    def _take_orders(self) -> None:
-        while (order := self._pipes.receive()) is not None:
-            if isinstance(order, EmergencySave):
+    def _take_commands(self) -> None:
+        while (message := self._pipes.receive()) is not None:
+            if isinstance(message, EmergencySave):
                 self._link.emit(Reply(RESCUED, "" if self._link.rescue() else "out of reach"), urgent=True)
-            elif isinstance(order, InterruptScript):
+            elif isinstance(message, InterruptScript):
                 interrupt_main_thread()
             else:
-                self._link.send(order)
+                self._link.send(message)
         if not self._closing:
             self._on_orphaned()
 
@@ -77,7 +77,7 @@ class SupervisorEnd:
         self._over = False
         self._forced = self._given_up = False
         self.said_goodbye = False
-        self._sender = threading.Thread(target=self._pass_orders, name="reins-relay", daemon=True)
+        self._sender = threading.Thread(target=self._pass_commands, name="reins-relay", daemon=True)
         self.receiver = threading.Thread(target=self._take_reports, name="reins-relay", daemon=True)
         self._sender.start()
         self.receiver.start()
@@ -118,9 +118,9 @@ class SupervisorEnd:
         if not self._over:
             self._kill()
 
-    def _pass_orders(self) -> None:
-        while not isinstance(order := self._link.commands.get(), Disconnect):
-            self._pipes.send(order)
+    def _pass_commands(self) -> None:
+        while not isinstance(message := self._link.commands.get(), Disconnect):
+            self._pipes.send(message)
         self._pipes.hang_up()
 
     def _take_reports(self) -> None:

@@ -57,8 +57,8 @@ class ChildTask:
             thread.join(1)
         self.stack_collector.close()
 
-    def send(self, order: object) -> None:
-        self._pipes.send(order)
+    def send(self, message: object) -> None:
+        self._pipes.send(message)
 
     def next(self, deadline: float = math.inf, cancelled: Callable[[], bool] = lambda: False) -> Any:
         """The next result; None after the last, or once cancelled. Raises what the job raised, or `TimeoutError`."""

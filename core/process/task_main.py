@@ -27,9 +27,9 @@ class Placeholder(Enum):
 def main(pipes: Pipes) -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     config, diagnostics_dir, function, arguments = pipes.receive()
-    orders: SimpleQueue[object] = SimpleQueue()
-    arguments = [orders if each is Placeholder.MESSAGE_QUEUE else each for each in arguments]
-    threading.Thread(target=_take_orders, args=(pipes, orders), daemon=True).start()
+    messages: SimpleQueue[object] = SimpleQueue()
+    arguments = [messages if each is Placeholder.MESSAGE_QUEUE else each for each in arguments]
+    threading.Thread(target=_take_commands, args=(pipes, messages), daemon=True).start()
     StackReporter(diagnostics_dir, TRAINER, native=True)
     enter_project(config)
     try:
@@ -41,7 +41,7 @@ def main(pipes: Pipes) -> NoReturn:
     os._exit(0)  # an environment's stray threads must not keep the process alive
 
 
-def _take_orders(pipes: Pipes, orders: "SimpleQueue[object]") -> None:
-    while (order := pipes.receive()) is not None:
-        orders.put(order)
+def _take_commands(pipes: Pipes, messages: "SimpleQueue[object]") -> None:
+    while (message := pipes.receive()) is not None:
+        messages.put(message)
     os._exit(1)  # the parent has gone

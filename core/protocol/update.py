@@ -24,9 +24,9 @@ class RunUpdate:
     """Everything so far; in the first bulletin that a window gets, and as a resume begins."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
-    answers: list[Reply] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
     log: str = ""
-    told: str = ""
+    findings_text: str = ""
     """The part of `log` that tells of findings."""
     notice: str = ""
     config: RunConfig | None = None

@@ -151,8 +151,8 @@ def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: b
     stamps = [(file, stamp_of(file)) for file in files]
     if stamps != folder.stamps or folder.reader:
         reader = folder.reader or LogReader()
-        folder.stamps = stamps
         folder.runs = listed_logs(root, reader.read(files), [run.path for run in folder.runs])
+        folder.stamps = stamps
         folder.reader = None if all(run.status.state.is_over for run in folder.runs) else reader
     elif relabelled:
         folder.runs = [replace(run, labels=read_labels(_labels_of_a_log(run.path))) for run in folder.runs]
@@ -190,13 +190,13 @@ def _status_of(run: LogRun) -> Status:
 
 
 @dataclass(frozen=True)
-class Reading:
+class NewData:
     points: dict[str, Points]
     replaces_all: bool
     settings: Settings
 
 
-class Feed:
+class RunReader:
     """For one run, on one thread at a time."""
 
     def __init__(self, run: ListedRun) -> None:
@@ -206,16 +206,16 @@ class Feed:
         self._settings: Settings = {}
         self._stamp: object = None
 
-    def read(self, run: ListedRun) -> Reading:
+    def read(self, run: ListedRun) -> NewData:
         if run.log_files:
             before = self._log
             self._log = next(iter(self._logs.read(run.log_files)), None)
             is_new = self._log is not before
-            return Reading(
+            return NewData(
                 self._log.metrics if self._log and is_new else {}, is_new, self._log.settings if self._log else {}
             )
         if (stamp := stamp_of(run.folder.config)) != self._stamp:
             with suppress(BadInput):  # its curves are worth seeing without them
-                self._stamp = stamp
                 self._settings = read_config(run.folder).to_settings()
-        return Reading(*self._store.read(), self._settings)
+                self._stamp = stamp
+        return NewData(*self._store.read(), self._settings)

@@ -116,7 +116,7 @@ class Status:
         return max(self.total_steps - self.steps, 0) / self.steps_per_second
 
 
-def guest_warning(status: Status) -> str:
+def force_stop_warning(status: Status) -> str:
     return (
         f"Reins did not start process {status.pid}. A force stop ends all of that program, "
         "such as a notebook's kernel or a simulator's controller, with whatever it has not saved."

@@ -115,7 +115,7 @@ class ScriptRun:
         if self._script_position:
             model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
         elif engine:
-            engine.monitor.read_gauges()
+            engine.monitor.report_step_stats()
             with suppress(Interrupt):
                 engine.after_learning()
             self._final_is_outdated = True
@@ -172,7 +172,7 @@ class ScriptRun:
         if engine:
             if self._final_is_outdated:
                 self._save_final(engine)
-            engine.requests.answer()
+            engine.requests.reply()
             engine.metrics_writer.finish()
         self._link.progress.outcome = outcome
         self._link.progress.phase = Phase.CLOSING

@@ -46,28 +46,28 @@ class CommandFiles:
         self._path.mkdir(mode=0o700)
 
     def collect(self) -> list[Request]:
-        orders = []
+        messages = []
         for file in sorted(self._path.glob("*.command")):
             with suppress(OSError):
                 text = file.read_bytes() if is_ours(file) else b""
                 file.unlink()
                 self._request_ids.add(file.stem)
                 try:
-                    orders.append(Request(file.stem, Command.from_wire(json.loads(text))))
+                    messages.append(Request(file.stem, Command.from_wire(json.loads(text))))
                 except (ValueError, KeyError, TypeError, AttributeError):
-                    self.answer(Reply(file.stem, "the command cannot be read", bad_input=True))
-        return orders
+                    self.reply(Reply(file.stem, "the command cannot be read", bad_input=True))
+        return messages
 
-    def expects(self, answer: Reply) -> bool:
-        return answer.request_id in self._request_ids
+    def expects(self, reply: Reply) -> bool:
+        return reply.request_id in self._request_ids
 
-    def answer(self, answer: Reply) -> None:
-        if self.expects(answer):
-            self._request_ids.remove(answer.request_id)
-            stored = asdict(answer)
+    def reply(self, reply: Reply) -> None:
+        if self.expects(reply):
+            self._request_ids.remove(reply.request_id)
+            stored = asdict(reply)
             stored["ticket"] = stored.pop("request_id")  # its name in the file
             with logging_errors("A reply could not be written", OSError):
-                _drop(self._path / f"{answer.request_id}.answer", stored)
+                _drop(self._path / f"{reply.request_id}.answer", stored)
 
 
 def send_command(
@@ -83,8 +83,8 @@ def send_command(
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
     request_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
-    request = folder.control / f"{request_id}.command"
-    reply = folder.control / f"{request_id}.answer"
+    command_file = folder.control / f"{request_id}.command"
+    reply_file = folder.control / f"{request_id}.answer"
     sent = False
     earliest_cancel = time.monotonic() + _SECONDS_TO_BE_READ
     try:
@@ -98,13 +98,13 @@ def send_command(
                 if cancel(folder):
                     return ""
             elif not sent and status.supervisor_pid:
-                sent = _try_to_send(folder, request, command)
-            if sent and reply.exists():
-                stored = json.loads(reply.read_bytes())
-                answer = Reply(stored.pop("ticket"), **stored)
-                if answer.refusal:
-                    raise (BadInput if answer.bad_input else CommandFailed)(answer.refusal)
-                return answer.text
+                sent = _try_to_send(folder, command_file, command)
+            if sent and reply_file.exists():
+                stored = json.loads(reply_file.read_bytes())
+                reply = Reply(stored.pop("ticket"), **stored)
+                if reply.refusal:
+                    raise (BadInput if reply.bad_input else CommandFailed)(reply.refusal)
+                return reply.text
             if status.state.is_over:
                 if isinstance(command, Stop | ForceStop) and status.state is not State.FAILED:
                     return ""
@@ -114,7 +114,7 @@ def send_command(
             while_waiting(status)
             time.sleep(_POLL_SECONDS)
     finally:
-        for leftover in (request, reply):
+        for leftover in (command_file, reply_file):
             with suppress(OSError):
                 leftover.unlink()
 
@@ -139,11 +139,11 @@ def report_on(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) 
     return bug_report(read_run(folder), stack)
 
 
-def _try_to_send(folder: RunFolder, request: Path, command: Command) -> bool:
+def _try_to_send(folder: RunFolder, command_file: Path, command: Command) -> bool:
     try:
         if not is_ours(folder.control):
             raise PermissionError
-        _drop(request, command.to_wire())
+        _drop(command_file, command.to_wire())
     except PermissionError:
         raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:

@@ -40,7 +40,7 @@ class FolderConnection:
         self._folder = folder
         self._metrics = MetricReader(folder.metrics)
         self._senders = ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-command-file")
-        self._answers: SimpleQueue[Reply] = SimpleQueue()
+        self._replies: SimpleQueue[Reply] = SimpleQueue()
         self._closed = threading.Event()
         self._stamps: dict[str, object] = {}
         self._marks = self._log_size = 0
@@ -57,7 +57,7 @@ class FolderConnection:
         with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
             was_waiting = _is_waiting(read_status(self._folder.status))
             while not cancelled():
-                if time.monotonic() >= due or not self._answers.empty():
+                if time.monotonic() >= due or not self._replies.empty():
                     yield (update := self._read())
                     if update.status.state.is_over or was_waiting > _is_waiting(update.status):
                         return
@@ -71,14 +71,14 @@ class FolderConnection:
     def _deliver(self, request_id: str, command: Command) -> None:
         try:
             text = send_command(self._folder, command, cancelled=self._closed.is_set)
-            self._answers.put(Reply(request_id, text=text))
+            self._replies.put(Reply(request_id, text=text))
         except (BadInput, CommandFailed) as refusal:
-            self._answers.put(Reply(request_id, str(refusal)))
+            self._replies.put(Reply(request_id, str(refusal)))
 
     def _read(self) -> RunUpdate:
         folder = self._folder
-        answers = [self._answers.get() for _ in range(self._answers.qsize())]
-        update = RunUpdate(read_status(folder.status), answers=answers)
+        replies = [self._replies.get() for _ in range(self._replies.qsize())]
+        update = RunUpdate(read_status(folder.status), replies=replies)
         points, afresh = self._metrics.read()
         if afresh:
             update.record = read_run(folder, points)

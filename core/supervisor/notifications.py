@@ -28,13 +28,13 @@ _LONGEST_MESSAGE = 1000
 
 
 @dataclass(frozen=True)
-class AlertSettings:
+class NotificationSettings:
     desktop: bool = True
     command: str = ""
 
 
 @dataclass(frozen=True)
-class Alert:
+class Notification:
     event: str
     name: str
     folder: str
@@ -46,18 +46,18 @@ def settings_file() -> Path:
     return home() / "notify.yml"
 
 
-def read_alert_settings() -> AlertSettings:
+def read_notification_settings() -> NotificationSettings:
     stored = read_document(settings_file()) if settings_file().exists() else {}
-    known = asdict(AlertSettings())
+    known = asdict(NotificationSettings())
     for key in stored.keys() - known.keys():
         raise BadInput(f"{settings_file()}: {key} is no setting.{did_you_mean(str(key), known)}")
     try:
-        return AlertSettings(flag(stored.get("desktop", True)), str(stored.get("command") or ""))
+        return NotificationSettings(flag(stored.get("desktop", True)), str(stored.get("command") or ""))
     except ValueError as problem:
         raise BadInput(f"{settings_file()}: desktop: {problem}") from None
 
 
-def write_alert_settings(settings: AlertSettings) -> None:
+def write_notification_settings(settings: NotificationSettings) -> None:
     home().mkdir(parents=True, exist_ok=True)
     write_atomically(settings_file(), yaml.safe_dump(asdict(settings), allow_unicode=True).encode())
 
@@ -70,7 +70,7 @@ def command_words(command: str) -> list[str]:
     return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are no paths)
 
 
-def announce(alert: Alert, settings: AlertSettings) -> bool:
+def announce(alert: Notification, settings: NotificationSettings) -> bool:
     """Returns whether a desktop has shown it. The command gets it on its input and in variables, never in its words."""
     is_shown = settings.desktop and notify_desktop(f"{alert.name} has {alert.event}", alert.message)
     if not (words := command_words(settings.command)):
@@ -90,7 +90,7 @@ def announce(alert: Alert, settings: AlertSettings) -> bool:
     return is_shown
 
 
-class Alerter:
+class Notifier:
     """`complain` gets a line for the run's log, on another thread."""
 
     def __init__(self, folder: RunFolder, complain: Callable[[str], None]) -> None:
@@ -119,6 +119,8 @@ class Alerter:
         message = f"At step {status.steps:,}. {cause.strip()}".strip()[:_LONGEST_MESSAGE]
         name = read_labels(self._folder.labels).name or self._folder.name
         try:
-            announce(Alert(event, name, str(self._folder.path), status.steps, message), read_alert_settings())
+            announce(
+                Notification(event, name, str(self._folder.path), status.steps, message), read_notification_settings()
+            )
         except BadInput as problem:
             self._complain(f"The notification failed: {problem}\n")

@@ -13,7 +13,7 @@ from ..runs.liveness import read_status
 from ..runs.lock import SUPERVISOR, run_lock
 from ..runs.status import Phase, State, load_status, write_status
 from ..util.external_programs import output_of
-from .notifications import Alerter
+from .notifications import Notifier
 
 _SECONDS_FOR_SLURM = 10
 
@@ -48,9 +48,9 @@ def fail_to_start(folder: RunFolder, problem: str) -> None:
     with run_lock(folder, SUPERVISOR):
         finding = catalogue.bad_input(load_status(folder.status).steps, problem)
         _write(folder, state=State.FAILED, phase=Phase.ENDED, findings=(finding,))
-    alerter = Alerter(folder, print)
-    alerter.observe(load_status(folder.status))
-    alerter.wait()
+    notifier = Notifier(folder, print)
+    notifier.observe(load_status(folder.status))
+    notifier.wait()
 
 
 def is_queued(folder: RunFolder) -> bool:

@@ -31,7 +31,7 @@ _SECONDS_TO_ANSWER = 4.0
 
 
 class Followed(Protocol):
-    def send(self, order: Message) -> None: ...
+    def send(self, message: Message) -> None: ...
 
     def follow(self, listener: Listener) -> None: ...
 
@@ -84,7 +84,7 @@ class ChannelServer:
         self._supervisor = supervisor
         self._key = secrets.token_bytes(32)
         self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
-        self._guests: list[_Client] = []
+        self._clients: list[_Client] = []
         self._closing = False
         # Windows of protocol 1 check no number. They look for "address", so they pass this socket by.
         stored = {"protocol": PROTOCOL, "socket": self._listener.address, "key": self._key.hex()}
@@ -98,20 +98,20 @@ class ChannelServer:
             self._path.unlink(missing_ok=True)
             connection.Client(self._listener.address).close()  # nothing else wakes `accept`
         self._thread.join(_SECONDS_TO_FINISH)
-        for guest in self._guests:
-            guest.close()
+        for client in self._clients:
+            client.close()
         with suppress(OSError):
             self._listener.close()
 
     def _accept(self) -> None:
         while not self._closing:
             with suppress(OSError, EOFError, AuthenticationError):
-                guest = _Client(self._listener.accept(), self._supervisor, self._update_watching)
-                self._guests = [*(each for each in self._guests if not each.gone), guest]
-                guest.welcome()
+                client = _Client(self._listener.accept(), self._supervisor, self._update_watching)
+                self._clients = [*(each for each in self._clients if not each.gone), client]
+                client.welcome()
 
     def _update_watching(self) -> None:
-        self._supervisor.send(Subscribe.of_all([guest.wish for guest in self._guests], viewer="channel"))
+        self._supervisor.send(Subscribe.of_all([client.subscription for client in self._clients], viewer="channel"))
 
 
 class _Client:
@@ -124,7 +124,7 @@ class _Client:
         self._outbox: SimpleQueue[RunUpdate | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
-        self.wish = Subscribe(False)
+        self.subscription = Subscribe(False)
         self.gone = False
 
     def welcome(self) -> None:
@@ -156,18 +156,18 @@ class _Client:
         has_keys = False
         with suppress(OSError, EOFError):
             while True:
-                order = self._pipe.recv()
-                _, command = unwrap(order)
+                message = self._pipe.recv()
+                _, command = unwrap(message)
                 if isinstance(command, TakeOver | HandBack):
                     has_keys = isinstance(command, TakeOver)
                 if isinstance(command, Subscribe):
-                    self.wish = command
+                    self.subscription = command
                     self._on_watching()
                 else:
-                    self._supervisor.send(order)
+                    self._supervisor.send(message)
         # The window has closed or died, perhaps with a key down.
         self.gone = True
-        self.wish = Subscribe(False)
+        self.subscription = Subscribe(False)
         self._supervisor.unfollow(self._post)
         self._on_watching()
         if has_keys:

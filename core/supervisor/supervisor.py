@@ -41,11 +41,11 @@ from ..runs.demonstrations import list_demonstrations
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.record import read_run
-from ..runs.status import Phase, State, Status, guest_warning, load_status
+from ..runs.status import Phase, State, Status, force_stop_warning, load_status
 from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
-from .notifications import Alerter
+from .notifications import Notifier
 from .run_writer import LogRateLimiter, RunWriter
 from .socket_channel import ChannelServer
 from .usage import SpeedMeter, UsageMeter
@@ -69,11 +69,11 @@ class Supervisor:
         self._newcomers: deque[Listener] = deque([listener])
         self._speed_meter = SpeedMeter()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._notes = ActiveFindings()
-        self._gate = LogRateLimiter()
+        self._findings = ActiveFindings()
+        self._log_limiter = LogRateLimiter()
         self._is_a_later_call = bool(job.continues_at)
         self._meter = UsageMeter(link, job.folder.path)
-        self._alerter = Alerter(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
+        self._notifier = Notifier(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
         self._viewers: dict[str, commands.Subscribe] = {}
         self._policy: PolicyCopy | None = None
         self._keymap: KeyMap | None = None
@@ -81,7 +81,7 @@ class Supervisor:
         self._outcome: State | None = None
         self._has_just_begun = False
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
-        self._relay: SupervisorEnd | None = None
+        self._supervisor_end: SupervisorEnd | None = None
         self._earlier_steps: int | None = None
         earlier = load_status(job.folder.status)
         best = read_checkpoint(job.folder.best)
@@ -113,11 +113,11 @@ class Supervisor:
         except OSError as error:
             raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
 
-    def start(self, trainer_pid: int, relay: SupervisorEnd | None = None) -> None:
-        """Without a `relay`, the trainer is a thread of this process."""
-        self._relay = relay
-        if relay and not self._status.is_guest:
-            self._watchdog.give_up = relay.give_up
+    def start(self, trainer_pid: int, supervisor_end: SupervisorEnd | None = None) -> None:
+        """Without a `supervisor_end`, the trainer is a thread of this process."""
+        self._supervisor_end = supervisor_end
+        if supervisor_end and not self._status.is_guest:
+            self._watchdog.give_up = supervisor_end.give_up
         self._status = replace(self._status, pid=trainer_pid)
         self._run_writer.keep_a_reserve()
         self._write()
@@ -137,20 +137,22 @@ class Supervisor:
         self._link.urgent.set()
         self._thread.join()
         self._channel.close()
-        self._alerter.wait()
+        self._notifier.wait()
         if self._gather(is_last=True).log:
             with logging_errors("The end of a run's log could not be written", OSError):
                 self._run_writer.write_the_rest()
         self._run_writer.give_up_the_reserve()
         return self._status
 
-    def send(self, order: commands.Message) -> None:
-        request_id, command = commands.unwrap(order)
+    def send(self, message: commands.Message) -> None:
+        request_id, command = commands.unwrap(message)
         match command:
             case commands.ForceStop(confirmed=False) if self._status.is_guest:
-                self._link.emit(Reply(request_id, guest_warning(self._status) + " To do that, add --yes"), urgent=True)
-            case commands.ForceStop() if self._relay:
-                self._relay.force_stop()
+                self._link.emit(
+                    Reply(request_id, force_stop_warning(self._status) + " To do that, add --yes"), urgent=True
+                )
+            case commands.ForceStop() if self._supervisor_end:
+                self._supervisor_end.force_stop()
             case commands.DumpStacks():
                 self._watchdog.ask_where(request_id)
             case commands.ForceStop():
@@ -159,12 +161,12 @@ class Supervisor:
             case commands.Subscribe():
                 self._viewers = self._viewers | {command.viewer: command}
                 self._link.send(commands.Subscribe.of_all(self._viewers.values()))
-            case commands.Resume() if self._notes.standing(Code.DISK):
+            case commands.Resume() if self._findings.standing(Code.DISK):
                 self._link.emit(catalogue.cleared(Code.DISK))
                 self._run_writer.keep_a_reserve()
-                self._link.send(order)
+                self._link.send(message)
             case _:
-                self._link.send(order)
+                self._link.send(message)
 
     def follow(self, listener: Listener) -> None:
         self._newcomers.append(listener)
@@ -179,25 +181,25 @@ class Supervisor:
         while True:
             self._link.urgent.clear()
             outcome = self._outcome
-            for order in self._command_files.collect():
-                self.send(order)
+            for message in self._command_files.collect():
+                self.send(message)
             update = self._gather(is_last=outcome is not None)
             changed_state = self._refresh_status(replace(self._link.progress), outcome)
-            answers_a_file = any(map(self._command_files.expects, update.answers))
+            replies_to_a_file = any(map(self._command_files.expects, update.replies))
             newcomers = len(self._newcomers)
             if (
                 changed_state
-                or answers_a_file
+                or replies_to_a_file
                 or newcomers
                 or self._has_just_begun
                 or time.monotonic() - self._last_write >= _DISK_SECONDS
             ):
                 self._write()
-            for answer in update.answers:
-                self._command_files.answer(answer)
+            for reply in update.replies:
+                self._command_files.reply(reply)
             update.status = self._status
             if not (self._is_a_later_call and outcome is State.FINISHED):  # a notebook may call learn() in a loop
-                self._alerter.observe(self._status)
+                self._notifier.observe(self._status)
             if self._has_just_begun:
                 self._has_just_begun = False
                 self._tell_afresh(update)
@@ -237,7 +239,7 @@ class Supervisor:
                     for name, value in event.values.items():
                         rows.setdefault(name, []).append((event.step, event.wall_time, value))
                 case Output():
-                    log.append(event.text if event.is_ours else self._gate.admit(event.text))
+                    log.append(event.text if event.is_ours else self._log_limiter.admit(event.text))
                 case SetupDone() if self._earlier_steps is not None:
                     self._earlier_steps = None
                     self._has_just_begun = True
@@ -246,15 +248,15 @@ class Supervisor:
                     update.notice = event.text
                     log.append(event.text + "\n")
                 case Finding():
-                    if text := self._notes.note(event):
-                        log += [self._gate.release(), text]
-                        update.told += text
+                    if text := self._findings.note(event):
+                        log += [self._log_limiter.release(), text]
+                        update.findings_text += text
                     if event.code == Code.DISK and not event.cleared:
                         self._run_writer.give_up_the_reserve()
                 case Mark():
                     update.marks.append(event)
                 case Reply():
-                    update.answers.append(event)
+                    update.replies.append(event)
                 case CheckpointsChanged():
                     update.checkpoints = list_checkpoints(self._folder)
                     scores = (each.score for each in update.checkpoints if each.path == self._folder.best)
@@ -269,7 +271,7 @@ class Supervisor:
                 case KeyMap():
                     update.keymap = self._keymap = event
         update.points = {name: np.array(new, POINT) for name, new in rows.items()}
-        update.log = "".join(log) + (self._gate.release() if is_last else self._gate.admit(""))
+        update.log = "".join(log) + (self._log_limiter.release() if is_last else self._log_limiter.admit(""))
         update.frame = self._link.frames.pop() if self._link.frames else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
         self._run_writer.keep(update)
@@ -281,7 +283,7 @@ class Supervisor:
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
-        is_moving = not self._notes.standing(Code.STALLED)
+        is_moving = not self._findings.standing(Code.STALLED)
         steps_per_second = self._speed_meter.sample(
             now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
         )
@@ -295,7 +297,7 @@ class Supervisor:
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
             usage=self._meter.newest,
-            findings=self._notes.findings,
+            findings=self._findings.findings,
         )
         if outcome:
             phase = Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from ..doctor.exceptions import blaming_the_view
 from ..doctor.stack_collector import StackCollector
-from ..doctor.stacks import Stack, culprit, stacks_text
+from ..doctor.stacks import Stack, blamed_stack, stacks_text
 from ..findings import catalogue
 from ..findings.finding import Finding
 from ..protocol.link import Link, Reply
@@ -46,7 +46,7 @@ class Watchdog:
     ) -> None:
         self._link = link
         self._stack_collector = stack_collector
-        self._patience = StallThreshold(slowest_call)
+        self._threshold = StallThreshold(slowest_call)
         self._request_ids: SimpleQueue[str] = SimpleQueue()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="reins-watchdog", daemon=True)
@@ -86,7 +86,7 @@ class Watchdog:
         sign = (progress.beats, progress.phase)
         phase = progress.phase
         if sign != self._sign:
-            self._patience.learn(self._sign[1], self._quiet + seconds)
+            self._threshold.learn(self._sign[1], self._quiet + seconds)
             self._sign = sign
             self._quiet = 0.0
             self._next_look = 0.0
@@ -97,11 +97,11 @@ class Watchdog:
             return
         self._quiet += seconds
         is_set = not isinstance(self.stall_after, str)
-        limit = float(self.stall_after) if is_set else self._patience.seconds(phase)
+        limit = float(self.stall_after) if is_set else self._threshold.seconds(phase)
         if self._quiet < max(self._next_look, 0 if phase is Phase.SCRIPT else limit):
             return
         stacks = self._stack_collector.stacks()
-        stack = culprit(stacks)
+        stack = blamed_stack(stacks)
         at_last = _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
         self._next_look = self._quiet + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_LOOKS)
         if (progress.beats, progress.phase) != sign or self._done.is_set():
@@ -120,7 +120,7 @@ class Watchdog:
             self._link.emit(replace(finding, step=self._link.progress.steps), urgent=True)
 
     def _report_stall(self, phase: Phase, stacks: list[Stack]) -> None:
-        stack = culprit(stacks)
+        stack = blamed_stack(stacks)
         where = f"at {stack.place}" if stack.lines else f"and no line can be read ({stack.title or 'no answer'})"
         doing = "you drive" if phase is Phase.TAKEOVER else phase.value
         stall = catalogue.stalled(self._link.progress.steps, self._quiet, doing, where, stacks_text(stacks))
@@ -129,7 +129,9 @@ class Watchdog:
 
     def _report_hung_close(self, stacks: list[Stack]) -> None:
         progress = self._link.progress
-        self._link.emit(catalogue.close_hung(progress.steps, self._quiet, culprit(stacks).place, stacks_text(stacks)))
+        self._link.emit(
+            catalogue.close_hung(progress.steps, self._quiet, blamed_stack(stacks).place, stacks_text(stacks))
+        )
         if self.give_up and (progress.outcome is State.FAILED or self._quiet >= _SECONDS_FOR_A_HEALTHY_CLOSE):
             self.give_up()
 
@@ -139,7 +141,7 @@ class Watchdog:
         heading = f"Step {progress.steps:,}, {progress.phase.value}"
         if not stacks:
             return f"{heading}. The trainer has not answered: it may still be starting."
-        return f"{heading}, at {culprit(stacks).place}\n\n{stacks_text(stacks)}"
+        return f"{heading}, at {blamed_stack(stacks).place}\n\n{stacks_text(stacks)}"
 
 
 def _is_suspicious(stack: Stack, phase: Phase) -> bool:

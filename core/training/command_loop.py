@@ -90,7 +90,7 @@ class CommandLoop:
             self._progress.phase = phase
             if takeover.timer:
                 takeover.hand_back()
-        requests.answer()
+        requests.reply()
 
     @contextmanager
     def stepping(self) -> Iterator[None]:

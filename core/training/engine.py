@@ -248,7 +248,7 @@ class Engine:
             self.state.publish_steps(self._progress)
         self.requests.count_step()
         self._takeover.pacer.count_step(self.requests.pace)
-        self.frame_capture.scene_changed()
+        self.frame_capture.mark_outdated()
 
     def _collecting_phase(self) -> Phase:
         model = self.state.model

@@ -44,7 +44,7 @@ class Requests:
         self.actions: deque[Any] = deque()
         self._agent_pace = Pace.MAX
         self._user_pace = Pace.REAL
-        self._unanswered: list[commands.Request] = []
+        self._awaiting_reply: list[commands.Request] = []
         self._last_look = self._look_before = time.monotonic()
 
     @property
@@ -74,22 +74,22 @@ class Requests:
 
     def wait(self, seconds: float) -> None:
         """Sleeps, but no longer than until the next command."""
-        self.answer()
+        self.reply()
         self._link.progress.beats += 1
         with suppress(Empty):
             self._take(self._link.commands.get(timeout=max(seconds, 0)))
 
-    def answer(self) -> None:
+    def reply(self) -> None:
         """Called when the engine has done all that it can for now."""
-        for order in [each for each in self._unanswered if self._has_taken_effect(each.command)]:
-            self._unanswered.remove(order)
-            self._link.emit(Reply(order.request_id), urgent=True)
+        for message in [each for each in self._awaiting_reply if self._has_taken_effect(each.command)]:
+            self._awaiting_reply.remove(message)
+            self._link.emit(Reply(message.request_id), urgent=True)
 
     def refuse(self, kind: type[commands.Command], reason: str) -> None:
         """Turns down commands that were accepted, and then proved impossible."""
-        for order in [each for each in self._unanswered if isinstance(each.command, kind)]:
-            self._unanswered.remove(order)
-            self._link.emit(Reply(order.request_id, reason))
+        for message in [each for each in self._awaiting_reply if isinstance(each.command, kind)]:
+            self._awaiting_reply.remove(message)
+            self._link.emit(Reply(message.request_id, reason))
         self._link.notify(reason)
 
     def pause(self) -> None:
@@ -116,15 +116,15 @@ class Requests:
                 return not self.actions
         return not isinstance(command, commands.Stop)  # that is answered by the end of the run
 
-    def _take(self, order: commands.Message) -> None:
-        request_id, command = commands.unwrap(order)
+    def _take(self, message: commands.Message) -> None:
+        request_id, command = commands.unwrap(message)
         try:
             self._apply(command)
         except (BadInput, CommandFailed) as refusal:
             self._link.emit(Reply(request_id, str(refusal), isinstance(refusal, BadInput)), urgent=True)
             return
-        if isinstance(order, commands.Request):
-            self._unanswered.append(order)
+        if isinstance(message, commands.Request):
+            self._awaiting_reply.append(message)
         self._publish()
 
     def _publish(self) -> None:
@@ -162,8 +162,8 @@ class Requests:
                 self.evaluation_wanted = True
             case commands.ChangeSettings(settings):
                 change_settings(self._state, self._link, settings)
-            case commands.Stop(patience):
-                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + patience)
+            case commands.Stop(threshold):
+                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + threshold)
             case commands.Subscribe(watching, _, wants_policy):
                 self.watching = watching
                 self.wants_policy = wants_policy

@@ -118,14 +118,14 @@ def _learn(engine: Engine) -> State:
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
             _play_until_the_simulator_is_free(engine)
-    engine.monitor.read_gauges()
+    engine.monitor.report_step_stats()
     if engine.metrics_writer.last_dump < model.num_timesteps:
         dump_logs(model)
     engine.schedule.save_final()
     if engine.requests.watching:
         engine.frame_capture.capture()
     engine.policy_sender.send(now=True)
-    engine.requests.answer()
+    engine.requests.reply()
     return State.STOPPED if engine.stopped else State.FINISHED
 
 

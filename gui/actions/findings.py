@@ -5,16 +5,16 @@ from functools import partial
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ...core.findings.finding import Code, Finding
-from ...core.launch.fixes import Way, prepare_fix, way_to_apply
+from ...core.launch.fixes import FixMethod, fix_method, prepare_fix
 from ...core.launch.prepare import OVERWRITE_WARNING
-from ...core.runs.status import guest_warning
+from ...core.runs.status import force_stop_warning
 from ...core.supervisor.file_channel import report_on
 from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 from ..widgets import confirm
 
 
-def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> None:
+def apply_fix(window: QWidget, workspace: Workspace, finding: Finding) -> None:
     run = workspace.shown
     live = workspace.live
     if run is None:
@@ -22,7 +22,7 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
     if finding.code == Code.STALLED and not finding.fix:
         if live:
             ask_before_forcing(window, live)
-    elif live and way_to_apply(finding.fix, run.config, run.status) is Way.CHANGE:
+    elif live and fix_method(finding.fix, run.config, run.status) is FixMethod.CHANGE:
         live.change(finding.fix)
     else:
         go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set))
@@ -35,7 +35,9 @@ def apply_remedy(window: QWidget, workspace: Workspace, finding: Finding) -> Non
 def ask_before_forcing(window: QWidget, live: RunController) -> None:
     status = live.model.status
     text = "End the run's processes now? The model is saved first, if it can be reached."
-    confirm(window, "Force stop", f"{guest_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop)
+    confirm(
+        window, "Force stop", f"{force_stop_warning(status)}\n\n{text}" if status.is_guest else text, live.force_stop
+    )
 
 
 def copy_report(workspace: Workspace) -> None:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.changes import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
-from ...core.model_import.importer import ForeignModel, import_model, look_at_model
+from ...core.model_import.importer import ForeignModel, import_model, inspect_model
 from ...core.playback.messages import PlayerKind, PlayerSpec
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
@@ -62,7 +62,7 @@ class PlaybackActions:
         pick_file(self._window, "Open model", "SB3 models (*.zip)", self.open_model)
 
     def open_model(self, path: Path) -> None:
-        self._workspace.background.run("model", partial(look_at_model, path.absolute()), self._ask, self._complain)
+        self._workspace.background.run("model", partial(inspect_model, path.absolute()), self._ask, self._complain)
 
     def _ask(self, model: ForeignModel) -> None:
         named = (each for each in registered_ids() if re.search(rf"(?<![A-Za-z]){re.escape(each)}", str(model.path)))

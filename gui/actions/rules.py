@@ -27,7 +27,7 @@ class ActionContext:
     listed: int
     ticked: int
     compared: int
-    presenting: bool
+    windows: bool
 
 
 Rule = Callable[[ActionContext], str | None]
@@ -43,7 +43,7 @@ def needs_shown_run(now: ActionContext) -> str | None:
 
 
 def needs_something_to_present(now: ActionContext) -> str | None:
-    return None if now.presenting else needs_shown_run(now)
+    return None if now.windows else needs_shown_run(now)
 
 
 def needs_checkpoint(now: ActionContext) -> str | None:
@@ -105,8 +105,9 @@ def _while_live(is_blocked: Callable[[RunController], bool], reason: str) -> Rul
 needs_model = _while_live(lambda live: live.model.status.state is State.STARTING, "The run is still starting.")
 needs_pause = _while_live(lambda live: not live.paused, "Pause first.")
 needs_agent = _while_live(lambda live: live.driving, "Hand back first.")
-needs_nearness = _while_live(
-    lambda live: not live.is_near, "Keys do not reach a run on another machine, or under another version of Reins."
+needs_keys = _while_live(
+    lambda live: not live.has_keys_and_frames,
+    "Keys do not reach a run on another machine, or under another version of Reins.",
 )
 
 

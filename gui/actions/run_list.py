@@ -13,10 +13,14 @@ from PySide6.QtWidgets import QWidget
 from ...core.analysis.export import every_point, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
 from ...core.errors import BadInput
-from ...core.runs.listing import Feed, ListedRun
+from ...core.runs.listing import ListedRun, RunReader
 from ...core.runs.liveness import read_status
 from ...core.supervisor.file_channel import stop_runs
-from ...core.supervisor.notifications import AlertSettings, read_alert_settings, write_alert_settings
+from ...core.supervisor.notifications import (
+    NotificationSettings,
+    read_notification_settings,
+    write_notification_settings,
+)
 from ...core.util.atomic import write_atomically
 from ...core.util.formatting import counted
 from ..dialogs.file_pickers import pick_target
@@ -101,7 +105,7 @@ class RunListActions:
 
         def write(path: Path) -> None:
             refuse_to_overwrite(path, (run.folder.path for run in runs))
-            save_rows(path, every_point([(run, Feed(run).read(run).points) for run in runs]))
+            save_rows(path, every_point([(run, RunReader(run).read(run).points) for run in runs]))
 
         self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLES, write)
 
@@ -133,15 +137,17 @@ class RunListActions:
         dialog.open()
 
     def edit_notifications(self) -> None:
-        def ask(settings: AlertSettings) -> None:
+        def ask(settings: NotificationSettings) -> None:
             dialog = NotificationsDialog(self._window, self._workspace.background, settings)
             attempt = "The notifications cannot be saved"
             dialog.accepted.connect(
-                lambda: self._workspace.do(attempt, partial(write_alert_settings, dialog.settings()))
+                lambda: self._workspace.do(attempt, partial(write_notification_settings, dialog.settings()))
             )
             dialog.open()
 
-        self._workspace.background.run("notifications", read_alert_settings, ask, lambda _: ask(AlertSettings()))
+        self._workspace.background.run(
+            "notifications", read_notification_settings, ask, lambda _: ask(NotificationSettings())
+        )
 
     def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
         def start(path: Path) -> None:

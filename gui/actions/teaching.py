@@ -45,7 +45,7 @@ def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) 
     def done(demonstrations: list[Demonstration]) -> None:
         run.set_demonstrations(demonstrations)
         if workspace.live:
-            workspace.live.reconsider()
+            workspace.live.reload_demonstrations()
 
     workspace.background.run(str(demonstration.path), work, done, partial(workspace.failed.emit, "That did not work"))
 

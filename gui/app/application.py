@@ -41,11 +41,11 @@ def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) ->
     window = MainWindow()
 
     sys.excepthook = lambda _kind, error, _traceback: window.erred.emit(error)
-    single_instance.rung.connect(window.come_forward)
+    single_instance.launched_again.connect(window.come_forward)
     window.show_whole()
     if job:
         window.workspace.train(lambda: job, host)
-    window.opening.open_all(paths)
+    window.open_actions.open_all(paths)
     with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
         application.exec()
     single_instance.close()

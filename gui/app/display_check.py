@@ -40,8 +40,8 @@ def why_no_window() -> str | None:
     qt = importlib.util.find_spec("PySide6")
     if qt is None or qt.origin is None:
         return f"Qt is not installed. Install it with:  {sys.executable} -m pip install PySide6-Essentials"
-    library = Path(qt.origin).parent / "Qt" / ("plugins/platforms/libqxcb.so" if uses_x11 else "lib/libQt6Gui.so.6")
-    if missing := missing_libraries(library):
+    catalog = Path(qt.origin).parent / "Qt" / ("plugins/platforms/libqxcb.so" if uses_x11 else "lib/libQt6Gui.so.6")
+    if missing := missing_libraries(catalog):
         command = next((line for tool, line in _INSTALL_COMMANDS.items() if shutil.which(tool)), None)
         advice = f"Install them with:\n  {command}" if command else "Install them with your package manager."
         return f"Qt needs system libraries that are missing: {', '.join(missing)}.\n{advice}"
@@ -50,11 +50,11 @@ def why_no_window() -> str | None:
     return None
 
 
-def missing_libraries(library: Path) -> list[str]:
+def missing_libraries(catalog: Path) -> list[str]:
     # A Qt that the system or conda installed keeps its libraries elsewhere, and brings what they need.
-    if not library.exists() or not shutil.which("ldd"):
+    if not catalog.exists() or not shutil.which("ldd"):
         return []
-    listing = subprocess.run(["ldd", str(library)], capture_output=True, text=True, errors="replace", check=False)
+    listing = subprocess.run(["ldd", str(catalog)], capture_output=True, text=True, errors="replace", check=False)
     return sorted(set(re.findall(r"(\S+) => not found", listing.stdout)))
 
 

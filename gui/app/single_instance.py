@@ -24,7 +24,7 @@ _PATIENCE_MS = 5000
 class SingleInstance(QObject):
     """The first launch's. It listens before there is a window, so that a second double-click finds it."""
 
-    rung = Signal(object)
+    launched_again = Signal(object)
     """With a `list[Path]`."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class SingleInstance(QObject):
                 if time.time() < until:  # or else the caller has opened a window of its own
                     caller.write(b"\n")
                     caller.flush()
-                    self.rung.emit(list(map(Path, paths)))
+                    self.launched_again.emit(list(map(Path, paths)))
 
         caller.readyRead.connect(read)
         caller.disconnected.connect(caller.deleteLater)

@@ -33,7 +33,7 @@ class CurveStyle:
         return _DASHES[0 if self.own_color else self.number // len(LIGHT.curves) % len(_DASHES)]
 
 
-def looks_for(own_colors: Sequence[str]) -> list[CurveStyle]:
+def styles_for(own_colors: Sequence[str]) -> list[CurveStyle]:
     """A curve whose colour the person gave to another takes a place in the palette that is free."""
     count = len(own_colors)
     taken = {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
@@ -58,17 +58,17 @@ class RunGroup:
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    bundles: tuple[RunGroup, ...]
+    run_groups: tuple[RunGroup, ...]
     statistic: Statistic
     budget: float
     """The most steps that a run under way will take."""
 
     def last(self, *, by_time: bool) -> float:
-        return max((run.last(by_time=by_time) for bundle in self.bundles for run in bundle.runs), default=0.0)
+        return max((run.last(by_time=by_time) for run_group in self.run_groups for run in run_group.runs), default=0.0)
 
     @cached_property
     def metrics(self) -> set[str]:
-        return {name for bundle in self.bundles for run in bundle.runs for name in run}
+        return {name for run_group in self.run_groups for run in run_group.runs for name in run}
 
     @cached_property
     def spans(self) -> tuple[float, float]:

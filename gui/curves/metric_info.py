@@ -50,7 +50,7 @@ REWARD = MetricInfo(
     takeover=metrics.TAKEOVER_REWARD,
 )
 
-TOPICS = (
+METRIC_INFO = (
     REWARD,
     MetricInfo(
         metrics.EPISODE_LENGTH,
@@ -232,9 +232,9 @@ TOPICS = (
 )
 
 
-def topics_for(names: set[str]) -> list[MetricInfo]:
+def metric_infos_for(names: set[str]) -> list[MetricInfo]:
     """One for every metric that a run has, known to the glossary or not."""
-    known = [topic for topic in TOPICS if names.intersection(topic.metrics)]
+    known = [topic for topic in METRIC_INFO if names.intersection(topic.metrics)]
     infos = [_info_topic(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
     extremes = {name for topic in infos for name in topic.extremes}
     infos = [topic for topic in infos if topic.metric not in extremes]
@@ -243,10 +243,10 @@ def topics_for(names: set[str]) -> list[MetricInfo]:
     return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [MetricInfo(name, name) for name in sorted(others)]
 
 
-def single_topics(names: set[str]) -> list[MetricInfo]:
+def single_metrics(names: set[str]) -> list[MetricInfo]:
     """For several runs at once, where each metric needs a chart to itself."""
     singles = []
-    for topic in topics_for(names):
+    for topic in metric_infos_for(names):
         for metric in filter(names.__contains__, topic.metrics):
             title = topic.title if metric == topic.metric else _COMPANIONS.get(metric, metric)
             is_noisy = topic.noisy and metric == topic.metric

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlain
 
 from ..curves.groups import Overlay
 from ..plots.figure import Figure
-from ..plots.group_curves import gets_smoothed, strokes_of
+from ..plots.group_curves import gets_smoothed, group_curves_of
 from ..plots.overlay import OverlayGrid
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
@@ -36,11 +36,11 @@ class FigureDialog(QDialog):
         self.width_box = ComboBox()
         self.y_title = QLineEdit()
         self.legend = QPlainTextEdit(tabChangesFocus=True)
-        self.legend.setPlainText("\n".join(each.name for each in overlay.bundles))
+        self.legend.setPlainText("\n".join(each.name for each in overlay.run_groups))
         self.legend.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.faint = QCheckBox("Faint lines behind the curves")
         self.chart_box.addItems([topic.title for topic in self._topics])
-        self.chart_box.setCurrentIndex(self._topics.index(board.large_topic))
+        self.chart_box.setCurrentIndex(self._topics.index(board.large_metric))
         self.width_box.addItems(list(_SIZES))
         self.width_box.setCurrentIndex(1)
         form = QFormLayout(rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
@@ -83,8 +83,8 @@ class FigureDialog(QDialog):
         is_log = chart.log_button.isChecked() if chart else self._board.log_scale
         view = replace(self._board.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
         names = dict(enumerate(self.legend.toPlainText().splitlines()))
-        bundles = [replace(each, name=names.get(n) or each.name) for n, each in enumerate(self._overlay.bundles)]
-        strokes = strokes_of(bundles, topic, view, self._overlay.statistic)
+        run_groups = [replace(each, name=names.get(n) or each.name) for n, each in enumerate(self._overlay.run_groups)]
+        strokes = group_curves_of(run_groups, topic, view, self._overlay.statistic)
         return Figure(strokes, view, self.y_title.text() or topic.title, inches, points, self.faint.isChecked())
 
     def _show(self) -> None:

@@ -6,11 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import BadInput
-from ...core.supervisor.notifications import Alert, AlertSettings, announce, command_words
+from ...core.supervisor.notifications import Notification, NotificationSettings, announce, command_words
 from ..widgets import column, footer, label, row, set_role, set_size
 from ..workers.background import Background
 
-_TRIAL = Alert("finished", "A test", "", 0, "This is how Reins will tell you.")
+_TRIAL = Notification("finished", "A test", "", 0, "This is how Reins will tell you.")
 _HELP = (
     "No shell runs it. It gets the event as JSON on its input, and in the variables REINS_EVENT, REINS_NAME, "
     "REINS_FOLDER, REINS_STEPS and REINS_MESSAGE."
@@ -18,7 +18,7 @@ _HELP = (
 
 
 class NotificationsDialog(QDialog):
-    def __init__(self, parent: QWidget, background: Background, settings: AlertSettings) -> None:
+    def __init__(self, parent: QWidget, background: Background, settings: NotificationSettings) -> None:
         super().__init__(parent)
         self.setWindowTitle("Notifications")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -39,8 +39,8 @@ class NotificationsDialog(QDialog):
         self.try_button.clicked.connect(self._try)
         self.finished.connect(lambda: background.forget("alert"))
 
-    def settings(self) -> AlertSettings:
-        return AlertSettings(self.desktop.isChecked(), self.command.text().strip())
+    def settings(self) -> NotificationSettings:
+        return NotificationSettings(self.desktop.isChecked(), self.command.text().strip())
 
     def _check(self) -> None:
         try:

@@ -13,9 +13,9 @@ from ...core.analysis.groups import FINAL_EPISODES, MEASURES, ComparedRun, Group
 from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
 from ...core.errors import BadInput
-from ...core.runs.listing import Feed, ListedRun, Reading
+from ...core.runs.listing import ListedRun, NewData, RunReader
 from ...core.runs.metrics import EPISODE_REWARD
-from ..curves.groups import CurveStyle, Overlay, RunGroup, looks_for
+from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
 from ..curves.series import Curves
 from ..workers.background import Background
 from .run_catalog import RunCatalog
@@ -27,7 +27,7 @@ _READING = "comparing"
 
 @dataclass
 class _Followed:
-    feed: Feed
+    feed: RunReader
     curves: Curves = field(default_factory=lambda: Curves(0.0, {}))
     settings: Settings = field(default_factory=dict)
     problem: str = ""
@@ -39,9 +39,9 @@ class Comparison(QObject):
     changed = Signal()
     ticks_changed = Signal()
 
-    def __init__(self, library: RunCatalog, background: Background, preferences: QSettings) -> None:
-        super().__init__(library)
-        self._library = library
+    def __init__(self, catalog: RunCatalog, background: Background, preferences: QSettings) -> None:
+        super().__init__(catalog)
+        self._catalog = catalog
         self._background = background
         self._preferences = preferences
         self.ticked: list[Path] = []
@@ -56,11 +56,11 @@ class Comparison(QObject):
         self.timer = QTimer(self, interval=_POLL_MS)
         self.timer.timeout.connect(self._poll)
         self.timer.start()
-        library.listed.connect(self._drop_what_has_gone)
+        catalog.listed.connect(self._drop_what_has_gone)
 
     @property
     def runs(self) -> list[ListedRun]:
-        return [self._library.runs[path] for path in self.paths if path in self._library.runs]
+        return [self._catalog.runs[path] for path in self.paths if path in self._catalog.runs]
 
     @property
     def is_loading(self) -> bool:
@@ -79,9 +79,9 @@ class Comparison(QObject):
         self.ticks_changed.emit()
 
     def show(self, paths: Sequence[Path]) -> None:
-        self.paths = [path for path in paths if path in self._library.runs]
+        self.paths = [path for path in paths if path in self._catalog.runs]
         kept = {path: each for path, each in self._followed.items() if path in self.ticked or path in self.paths}
-        self._followed = {run.path: _Followed(Feed(run)) for run in self.runs} | kept
+        self._followed = {run.path: _Followed(RunReader(run)) for run in self.runs} | kept
         self._regroup()
         self._poll()
 
@@ -93,7 +93,7 @@ class Comparison(QObject):
         self._regroup()
 
     def _drop_what_has_gone(self) -> None:
-        known = self._library.runs
+        known = self._catalog.runs
         if any(path not in known for path in self.ticked):
             self.tick(path for path in self.ticked if path in known)
         if any(path not in known for path in self.paths):
@@ -104,15 +104,15 @@ class Comparison(QObject):
         wanted = [(run, each) for run, each in wanted if run != each.read_at or not run.status.state.is_over]
         wanted.sort(key=lambda each: each[1].read_at is not None)
         if wanted and not self._background.is_busy(_READING):  # a feed gives each point only once
-            self._background.run(_READING, partial(_read, wanted), self._take, self._library.failed.emit)
+            self._background.run(_READING, partial(_read, wanted), self._take, self._catalog.failed.emit)
 
-    def _take(self, results: list[tuple[ListedRun, _Followed, Reading | str, Curves | None]]) -> None:
+    def _take(self, results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]) -> None:
         is_news = False
         for run, followed, reading, curves in results:
             is_news |= run != followed.read_at
             followed.read_at = run
             followed.problem = reading if isinstance(reading, str) else ""
-            if isinstance(reading, Reading):
+            if isinstance(reading, NewData):
                 is_news |= reading.replaces_all or bool(reading.points)
                 followed.settings = reading.settings
                 if curves is None:
@@ -130,21 +130,21 @@ class Comparison(QObject):
             ComparedRun(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs
         ]
         self.groups = grouped(compared_runs, self.grouping)
-        bundles = []
+        run_groups = []
         labelled = ((each.run.labels.color for each in group.members) for group in self.groups)
-        looks = looks_for([next(filter(None, colors), "") for colors in labelled])
+        looks = styles_for([next(filter(None, colors), "") for colors in labelled])
         for look, group in zip(looks, self.groups, strict=True):
             runs = [each.run for each in group.members]
-            bundles.append(RunGroup(group.name, look, tuple(followed[run.path].curves for run in runs)))
+            run_groups.append(RunGroup(group.name, look, tuple(followed[run.path].curves for run in runs)))
             if self.paths == self.ticked:
                 self.looks |= {run.path: look for run in runs}
         budgets = (run.status.total_steps for run in self.runs if not run.status.state.is_over)
-        self.overlay = Overlay(tuple(bundles), self.statistic, max(budgets, default=0))
+        self.overlay = Overlay(tuple(run_groups), self.statistic, max(budgets, default=0))
         self.changed.emit()
 
 
-def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _Followed, Reading | str, Curves | None]]:
-    results: list[tuple[ListedRun, _Followed, Reading | str, Curves | None]] = []
+def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]:
+    results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]] = []
     enough = time.monotonic() + _SECONDS_BETWEEN_SHOWINGS
     for run, followed in wanted:
         if time.monotonic() > enough and followed.read_at is None:

@@ -104,7 +104,7 @@ class LiveView(QObject):
         if self._player is None:
             self._player = PlaybackWorker(run.config, self._workspace)
             self._player_settings = settings
-            self._player.scene_shown.connect(self._show)
+            self._player.updated.connect(self._show)
             self._player.failed.connect(self._give_up)
             self._player.start()
             self._room = QSize()

@@ -38,13 +38,13 @@ class RunController(QObject):
     def __init__(self, model: RunModel, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
         self.model = model
-        self.is_near = worker.has_keys_and_frames
+        self.has_keys_and_frames = worker.has_keys_and_frames
         self.paused = False
         self.driving = False
         self.stopping = False
         self.pace = Pace.MAX
         self.policy: PolicyCopy | None = None
-        self._wish = commands.Subscribe(False, _VIEWER)
+        self._subscription = commands.Subscribe(False, _VIEWER)
         self._has_keys = False
         self._awaited: set[str] = set()
         self._questions: set[str] = set()
@@ -105,13 +105,13 @@ class RunController(QObject):
     def hold_keys(self, keys: tuple[str, ...]) -> None:
         self._send(commands.HoldKeys(keys))
 
-    def reconsider(self) -> None:
+    def reload_demonstrations(self) -> None:
         self._send(commands.ReloadDemonstrations())
 
     def set_watched(self, watched: bool, *, frames: bool = True, policy: bool = False) -> None:
-        if (wish := commands.Subscribe(watched and frames, _VIEWER, watched and policy)) != self._wish:
-            self._wish = wish
-            self._send(wish)
+        if (subscription := commands.Subscribe(watched and frames, _VIEWER, watched and policy)) != self._subscription:
+            self._subscription = subscription
+            self._send(subscription)
         if self._has_keys and self.driving and not watched:
             self.toggle_takeover()  # or the idle action would go on being recorded as the person's
 
@@ -139,7 +139,7 @@ class RunController(QObject):
             self.policy_copied.emit(update.policy)
         if update.notice:
             self.noticed.emit(update.notice)
-        for reply in update.answers:
+        for reply in update.replies:
             self._awaited.discard(reply.request_id)
             if reply.refusal:
                 self.noticed.emit(reply.refusal)

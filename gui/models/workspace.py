@@ -63,11 +63,11 @@ class Workspace(QObject):
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
         self._remote: RunController | None = None
         """The run that is shown, if another process trains it. Those not shown need no connection."""
-        self.library = RunCatalog(self.background, self)
-        self.comparison = Comparison(self.library, self.background, preferences)
-        self.library.listed.connect(self._keep_up)
-        self.library.failed.connect(self._notice_error)
-        self.progressed.connect(self.library.note_status)
+        self.catalog = RunCatalog(self.background, self)
+        self.comparison = Comparison(self.catalog, self.background, preferences)
+        self.catalog.listed.connect(self._keep_up)
+        self.catalog.failed.connect(self._notice_error)
+        self.progressed.connect(self.catalog.note_status)
 
     @property
     def preparing(self) -> bool:
@@ -81,7 +81,7 @@ class Workspace(QObject):
     @property
     def near(self) -> RunController | None:
         """The run that is shown, if keys and pictures reach it too."""
-        return self.live if self.live and self.live.is_near else None
+        return self.live if self.live and self.live.has_keys_and_frames else None
 
     def train(self, prepare: Callable[[], Job], host: str | None = None) -> None:
         """`prepare` runs in the background. Without a `host`, the thread is taken where it is free and suits."""
@@ -129,7 +129,7 @@ class Workspace(QObject):
                 self._fail(_CANNOT_OPEN, BadInput(f"{paths[0]} has no points yet. They are listed once there are some"))
 
         self.noticed.emit("Reading…")
-        self.library.add(paths, take, partial(self._fail, _CANNOT_OPEN))
+        self.catalog.add(paths, take, partial(self._fail, _CANNOT_OPEN))
 
     def compare(self, paths: Sequence[Path]) -> None:
         self.comparison.tick(paths)
@@ -150,7 +150,7 @@ class Workspace(QObject):
 
         def done(_: object) -> None:
             self.noticed.emit(notice)
-            self.library.refresh()
+            self.catalog.refresh()
 
         self.background.do(work, done, partial(self.failed.emit, attempt))
 
@@ -176,7 +176,7 @@ class Workspace(QObject):
 
     def shut_down(self) -> None:
         """A run in this window's thread is stopped and saved; those in other processes go on."""
-        self.library.timer.stop()
+        self.catalog.timer.stop()
         self.comparison.timer.stop()
         self.background.shut_down()
         if self.local:
@@ -197,7 +197,7 @@ class Workspace(QObject):
         else:
             self.open(job.folder)
             self.changed.emit()
-        self.library.refresh()
+        self.catalog.refresh()
 
     def _opened(self, reached: tuple[Loaded, RunConnection | None]) -> None:
         loaded, connection = reached
@@ -232,7 +232,7 @@ class Workspace(QObject):
         live.deleteLater()
         if live in (self.local, self._remote):
             self.local, self._remote = (None if each is live else each for each in (self.local, self._remote))
-            self.library.refresh()
+            self.catalog.refresh()
             self.changed.emit()
 
     def _refused(self, error: BaseException) -> None:
@@ -248,7 +248,7 @@ class Workspace(QObject):
         shown = self.shown
         if shown is None or self.live or self.preparing or self.background.is_busy(_OPENING):
             return
-        run = self.library.runs.get(shown.folder.path)
+        run = self.catalog.runs.get(shown.folder.path)
         if run and (run.status != shown.status or not run.status.state.is_over):
             self.background.run(_OPENING, partial(_reach, shown.folder), self._opened, self._notice_error)
 

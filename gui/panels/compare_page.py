@@ -144,16 +144,16 @@ class ComparePage(QWidget):
                 self.settings.setColumnWidth(index, min(self.settings.columnWidth(index) + 12, widest))
 
     def _add_swatches(self, tree: QTreeWidget, *, shown: bool = True) -> None:
-        bundles = self._comparison.overlay.bundles
+        run_groups = self._comparison.overlay.run_groups
         for index, item in enumerate(filter(None, map(tree.topLevelItem, range(tree.topLevelItemCount())))):
             if not shown:
                 item.setIcon(0, QIcon())
                 continue
-            look = bundles[index].look
+            look = run_groups[index].look
             icon = swatch(look.color(self._theme.colors), look.style)
             if item.icon(0).cacheKey() != icon.cacheKey():
                 item.setIcon(0, icon)
-            item.setData(0, Qt.ItemDataRole.UserRole, bundles[index].name)
+            item.setData(0, Qt.ItemDataRole.UserRole, run_groups[index].name)
 
     def _show_words(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison

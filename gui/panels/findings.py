@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePoli
 
 from ...core.doctor.report import fix_in_words
 from ...core.findings.finding import Code, Finding, Severity
-from ...core.launch.fixes import way_to_apply
+from ...core.launch.fixes import fix_method
 from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
@@ -23,13 +23,13 @@ def gravest_first(findings: tuple[Finding, ...]) -> list[Finding]:
     return sorted(findings, key=lambda each: (each.cleared, _ORDER.get(each.severity, 1), each.code != Code.STALLED))
 
 
-def remedy_title(finding: Finding, run: RunModel) -> str:
+def fix_title(finding: Finding, run: RunModel) -> str:
     """Of the button that helps, if one does."""
     if finding.cleared:
         return ""
     if finding.code == Code.STALLED and not (finding.fix and run.status.has_own_process):
         return "Force stop…" if run.status.has_own_process and not run.status.state.is_over else ""
-    way = way_to_apply(finding.fix, run.config, run.status) if finding.fix else None
+    way = fix_method(finding.fix, run.config, run.status) if finding.fix else None
     return way.value if way else ""
 
 
@@ -58,7 +58,7 @@ def _button(title: str, act: Callable[[], object]) -> QPushButton:
 
 
 class FindingsBanner(QFrame):
-    remedy_wanted = Signal(Finding)
+    fix_wanted = Signal(Finding)
     report_wanted = Signal()
     again_wanted = Signal()
 
@@ -73,12 +73,12 @@ class FindingsBanner(QFrame):
         line = self.detail.fontMetrics().lineSpacing()
         self.detail.setMinimumHeight(line * _FEWEST_DETAIL_LINES)
         self.detail.setMaximumHeight(line * _MOST_DETAIL_LINES + 12)
-        self.remedy = _button("", self._ask_for_remedy)
-        self.remedy.setProperty("role", "primary")
+        self.fix_button = _button("", self._ask_for_remedy)
+        self.fix_button.setProperty("role", "primary")
         self.again = _button("Run again", self.again_wanted.emit)
         self.again.setToolTip("A new run with these settings, and with your code as it is now")
         buttons = (
-            self.remedy,
+            self.fix_button,
             self.again,
             _button("Copy report", self.report_wanted.emit),
             _button("Dismiss", self._dismiss),
@@ -101,7 +101,7 @@ class FindingsBanner(QFrame):
         if not open_ones:
             return
         finding = open_ones[0]
-        shown = finding, len(open_ones) - 1, remedy_title(finding, run), run.status.state
+        shown = finding, len(open_ones) - 1, fix_title(finding, run), run.status.state
         if shown == self._shown:
             return
         is_news = not self._shown or self._shown[0].detail != finding.detail
@@ -114,8 +114,8 @@ class FindingsBanner(QFrame):
         self.advice.setText(_advice(finding) + more)
         self.advice.setVisible(bool(self.advice.text()))
         self.again.setVisible(has_failed and not run.config.script)
-        self.remedy.setText(shown[2])
-        self.remedy.setVisible(bool(shown[2]))
+        self.fix_button.setText(shown[2])
+        self.fix_button.setVisible(bool(shown[2]))
         self.detail.setVisible("\n" in finding.detail.strip() and (finding.is_error or finding.code == Code.STALLED))
         if is_news:
             self.detail.setPlainText(finding.detail.rstrip())
@@ -131,7 +131,7 @@ class FindingsBanner(QFrame):
 
     def _ask_for_remedy(self) -> None:
         if self._shown:
-            self.remedy_wanted.emit(self._shown[0])
+            self.fix_wanted.emit(self._shown[0])
 
     def _dismiss(self) -> None:
         if self._shown and self._run:
@@ -144,7 +144,7 @@ def _identity(finding: Finding) -> tuple[str, str, int]:
 
 
 class FindingsList(QWidget):
-    remedy_wanted = Signal(Finding)
+    fix_wanted = Signal(Finding)
     counted = Signal(int)
     """How many warnings and errors stand."""
 
@@ -158,7 +158,7 @@ class FindingsList(QWidget):
         self.setLayout(column(self._area, self.tools, spacing=0))
 
     def show_findings(self, run: RunModel) -> None:
-        shown = [(each, remedy_title(each, run)) for each in gravest_first(run.status.findings)]
+        shown = [(each, fix_title(each, run)) for each in gravest_first(run.status.findings)]
         if shown == self._shown:
             return
         self._shown = shown
@@ -173,7 +173,7 @@ class FindingsList(QWidget):
         self._area.verticalScrollBar().setValue(position)
         self.counted.emit(sum(finding.needs_attention for finding, _ in shown))
 
-    def _entry(self, finding: Finding, remedy: str) -> QBoxLayout:
+    def _entry(self, finding: Finding, fix_button: str) -> QBoxLayout:
         state = "cleared" if finding.cleared else finding.severity
         heading = row(label(state, f"{state}-tag"), label(finding.code, "strong"), STRETCH, spacing=8)
         if finding.step:
@@ -181,7 +181,7 @@ class FindingsList(QWidget):
         entry = column(heading, _words(_sentence(finding), "muted" if finding.cleared else ""), spacing=3)
         if not finding.cleared and (advice := _advice(finding)):
             entry.addWidget(_words(advice, "muted"))
-        buttons = [_button(remedy, lambda: self.remedy_wanted.emit(finding))] if remedy else []
+        buttons = [_button(fix_button, lambda: self.fix_wanted.emit(finding))] if fix_button else []
         if finding.detail:
             evidence = f"{finding.message}\n\n{finding.detail}"
             buttons.append(_button("Evidence…", lambda: text_dialog(self.window(), finding.code, evidence).open()))

@@ -53,7 +53,7 @@ class RunList(QFrame):
         super().__init__()
         self.setObjectName("sidebar")
         self._workspace = workspace
-        self._library = workspace.library
+        self._catalog = workspace.catalog
         self._comparison = workspace.comparison
         self._selected: list[Path] = []
         self._shown: object = None
@@ -87,10 +87,10 @@ class RunList(QFrame):
         self.view.tick_wanted.connect(self._tick)
         self.view.open_wanted.connect(self._open_current)
         self.search.returnPressed.connect(self._open_current)
-        for signal in (self._library.listed, self.search.textChanged, self.order.currentIndexChanged):
+        for signal in (self._catalog.listed, self.search.textChanged, self.order.currentIndexChanged):
             signal.connect(self._list)
         self.order.currentTextChanged.connect(lambda text: preferences.setValue(_ORDER, text))
-        self._library.progressed.connect(self.rows.update_run)
+        self._catalog.progressed.connect(self.rows.update_run)
         self._comparison.changed.connect(self._repaint_ticks)
         self._comparison.ticks_changed.connect(self._repaint_ticks)
         self._ticks: object = None
@@ -100,14 +100,14 @@ class RunList(QFrame):
     @property
     def chosen(self) -> list[ListedRun]:
         """Those that are selected, or else those that are compared."""
-        runs = self._library.runs
+        runs = self._catalog.runs
         return [runs[path] for path in self._selected if path in runs] or self._comparison.runs
 
     def _list(self) -> None:
-        total = len(self._library.runs)
+        total = len(self._catalog.runs)
         place = self.view.verticalScrollBar().value()
         current = self.rows.runs[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
-        if self.rows.show_runs(self._library.runs, self.search.text(), self.order.currentText()):
+        if self.rows.show_runs(self._catalog.runs, self.search.text(), self.order.currentText()):
             self._restore(current)
             self.view.doItemsLayout()
             self.view.verticalScrollBar().setValue(place)

@@ -30,8 +30,8 @@ class RunPage(QWidget):
         self._summary_rest = QTimer(self, singleShot=True, interval=_SUMMARY_MS)
         self.summary = RunSummary()
         self.banner = FindingsBanner()
-        self.guide = label(role="guide", wrap=True)
-        self.guide.hide()
+        self.tutorial = label(role="guide", wrap=True)
+        self.tutorial.hide()
         self.board = RunGrid(theme, layout_prefs)
         self.env = EnvPanel(theme)
         self.details = Details()
@@ -39,7 +39,7 @@ class RunPage(QWidget):
         self._splitter = splitter(
             Qt.Orientation.Horizontal, {self.board: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
-        layout = column(self.summary, self.guide, self.banner, margin=GAP)
+        layout = column(self.summary, self.tutorial, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
         self.setLayout(layout)
         self.env.display.focus_changed.connect(self._show_status)
@@ -67,9 +67,9 @@ class RunPage(QWidget):
         self._show_frame()
         self._show_status()
 
-    def show_guide(self, text: str) -> None:
-        self.guide.setText(text)
-        self.guide.setVisible(bool(text))
+    def show_tutorial(self, text: str) -> None:
+        self.tutorial.setText(text)
+        self.tutorial.setVisible(bool(text))
 
     def set_control(self, *, ours: bool, driving: bool) -> None:
         if driving != self._driving:

@@ -100,8 +100,8 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.log_scale = False
         self._zoom: tuple[float, float] | None = None
         self.charts: dict[MetricInfo, Chart[Subject]] = {}
-        self.large_topic = REWARD
-        self.small_topics: list[MetricInfo] = []
+        self.large_metric = REWARD
+        self.small_metrics: list[MetricInfo] = []
 
         self.smoothing = QSlider(Qt.Orientation.Horizontal)
         self.smoothing.setMaximum(len(_SMOOTHING_SHARES) - 1)
@@ -218,7 +218,7 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.smoothing.setValue(self.smoothing.value() + notches)
 
     def enlarge(self, topic: MetricInfo) -> None:
-        self.large_topic = topic
+        self.large_metric = topic
         self._rearrange()
 
     def move_view(self, scale: float, shift: float) -> None:
@@ -257,11 +257,11 @@ class ChartGrid(QWidget, Generic[Subject]):
             self._arrange()
         view = self.view()
         self._smoothing_text.setText(f"{short_number(view.smoothing)} steps" if view.smoothing else "off")
-        for chart in (self.chart(self.large_topic), *map(self._place, self._sheet.in_view()[turn])):
+        for chart in (self.chart(self.large_metric), *map(self._place, self._sheet.in_view()[turn])):
             chart.draw(subject, view)
 
     def _place(self, index: int) -> Chart[Subject]:
-        chart = self.chart(topic := self.small_topics[index])
+        chart = self.chart(topic := self.small_metrics[index])
         if self._sheet.place(index, chart):
             chart.set_small(True)
             chart.heading[0].setText(("★ " if topic.metric in self._layout_prefs.pinned else "") + topic.title)
@@ -273,17 +273,17 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def _arrange(self) -> None:
         topics = self.topics
-        self.large_topic = self.large_topic if self.large_topic in topics else REWARD
-        others = [topic for topic in topics if topic != self.large_topic]
-        self.small_topics = self._layout_prefs.arranged(others, self.filter.text())
-        hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_topics)
+        self.large_metric = self.large_metric if self.large_metric in topics else REWARD
+        others = [topic for topic in topics if topic != self.large_metric]
+        self.small_metrics = self._layout_prefs.arranged(others, self.filter.text())
+        hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_metrics)
         self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
         self.unhide_button.setVisible(bool(hidden))
-        self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_topics))
-        self._sheet.clear(len(self.small_topics))
-        self._set_large(self.chart(self.large_topic))
+        self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_metrics))
+        self._sheet.clear(len(self.small_metrics))
+        self._set_large(self.chart(self.large_metric))
         for index in self._sheet.in_view():
-            if self.small_topics[index] in self.charts:
+            if self.small_metrics[index] in self.charts:
                 self._place(index)
 
     def _set_large(self, chart: Chart[Subject]) -> None:
@@ -303,7 +303,7 @@ class ChartGrid(QWidget, Generic[Subject]):
         topic = chart.topic
         layout_prefs = self._layout_prefs
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        if topic != self.large_topic:
+        if topic != self.large_metric:
             menu.addAction("Enlarge", lambda: self.enlarge(topic))
             pin = "Unpin" if topic.metric in layout_prefs.pinned else "Pin to the top"
             menu.addAction(pin, lambda: layout_prefs.toggle_pinned(topic.metric))

@@ -86,7 +86,7 @@ class Figure:
         metrics = QFontMetricsF(self._font())
         width = self.inches[0] * _UNITS_PER_INCH
         line = metrics.height()
-        names = [each.bundle.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.strokes]
+        names = [each.run_group.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.strokes]
         names = [metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width - 3.5 * line) for name in names]
         cell = max(map(metrics.horizontalAdvance, names), default=0) + 3 * line
         columns = max(min(int(width // cell), len(names)), 1)
@@ -106,7 +106,7 @@ class Figure:
         area, to_page = self._paint_axes(painter, round_range(*(extent or (0.0, 1.0))))
         line = QFontMetricsF(self._font()).height()
         for (place, name), stroke in zip(self._legend(), strokes, strict=True):
-            painter.setPen(QPen(QColor(stroke.bundle.look.color(LIGHT)), _BOLD, stroke.bundle.look.style))
+            painter.setPen(QPen(QColor(stroke.run_group.look.color(LIGHT)), _BOLD, stroke.run_group.look.style))
             painter.drawLine(QLineF(place.left(), place.center().y(), place.left() + 1.6 * line, place.center().y()))
             _write(painter, place.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
         painter.setClipRect(area)

@@ -24,7 +24,7 @@ _WIDEST_COLUMN = 4
 
 @dataclass(frozen=True, eq=False)
 class GroupCurve:
-    bundle: RunGroup
+    run_group: RunGroup
     metric: str
     line: XY
     count: int = 1
@@ -34,8 +34,8 @@ class GroupCurve:
     is_dense: bool = False
 
     def shapes(self, colors: Colors, width: float) -> list[Shape]:
-        color = self.bundle.look.color(colors)
-        style = self.bundle.look.style
+        color = self.run_group.look.color(colors)
+        style = self.run_group.look.style
         faint = faded(color, colors.surface, 0.25) if self.faint else QColor()
         return [
             *(Curve(*line, faint, is_jagged=not self.band, is_faint=True) for line in self.faint),
@@ -49,28 +49,32 @@ def gets_smoothed(topic: MetricInfo, metric: str, view: View) -> bool:
     return topic.noisy and metric in (topic.metric, MEAN_REWARD) and view.smoothing > 0
 
 
-def strokes_of(bundles: Sequence[RunGroup], topic: MetricInfo, view: View, statistic: Statistic) -> list[GroupCurve]:
+def group_curves_of(
+    run_groups: Sequence[RunGroup], topic: MetricInfo, view: View, statistic: Statistic
+) -> list[GroupCurve]:
     strokes = []
-    view = replace(view, pixels=view.pixels // min(1 + len(bundles) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1)
-    for bundle in bundles:
-        if not (found := bundle.series(topic)):
+    view = replace(
+        view, pixels=view.pixels // min(1 + len(run_groups) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1
+    )
+    for run_group in run_groups:
+        if not (found := run_group.series(topic)):
             continue
         metric = found[0][0]
         series = [each for _, each in found]
         is_smoothed = gets_smoothed(topic, metric, view)
         if len(series) > 1:
-            strokes.append(_of_a_group(bundle, metric, series, view, statistic, is_smoothed=is_smoothed))
+            strokes.append(_of_a_group(run_group, metric, series, view, statistic, is_smoothed=is_smoothed))
         elif is_smoothed:
-            raw = (view.scaled(series[0].outline(view)),) if len(bundles) <= _MOST_WITH_RAW_POINTS else ()
-            strokes.append(GroupCurve(bundle, metric, view.scaled(series[0].running_mean(view)), faint=raw))
+            raw = (view.scaled(series[0].outline(view)),) if len(run_groups) <= _MOST_WITH_RAW_POINTS else ()
+            strokes.append(GroupCurve(run_group, metric, view.scaled(series[0].running_mean(view)), faint=raw))
         else:
             line = view.scaled(series[0].outline(view))
-            strokes.append(GroupCurve(bundle, metric, line, is_dense=topic.noisy and len(line[0]) > view.pixels / 2))
+            strokes.append(GroupCurve(run_group, metric, line, is_dense=topic.noisy and len(line[0]) > view.pixels / 2))
     return strokes
 
 
 def _of_a_group(
-    bundle: RunGroup, metric: str, series: list[Series], view: View, statistic: Statistic, *, is_smoothed: bool
+    run_group: RunGroup, metric: str, series: list[Series], view: View, statistic: Statistic, *, is_smoothed: bool
 ) -> GroupCurve:
     """Only where every run has a value: otherwise the curve would jump as runs come and go."""
 
@@ -90,4 +94,4 @@ def _of_a_group(
     x = x if len(x) <= _BAND_POINTS else np.linspace(first, last, _BAND_POINTS)
     middle, low, high = summarise(np.array([np.interp(x, *line) for line in lines]), statistic)
     band = view.y(low), view.y(high)
-    return GroupCurve(bundle, metric, (x, view.y(middle)), len(series), band, tuple(map(view.scaled, lines)))
+    return GroupCurve(run_group, metric, (x, view.y(middle)), len(series), band, tuple(map(view.scaled, lines)))

@@ -8,12 +8,12 @@ from PySide6.QtCore import QPointF
 
 from ...core.util.formatting import format_duration, format_value
 from ..curves.groups import Overlay
-from ..curves.metric_info import MetricInfo, single_topics
+from ..curves.metric_info import MetricInfo, single_metrics
 from ..curves.series import View
 from ..theme import Colors, translucent
 from .chart import Chart
 from .chart_grid import ChartGrid
-from .group_curves import GroupCurve, strokes_of
+from .group_curves import GroupCurve, group_curves_of
 from .shapes import HAIRLINE, Band, Shape
 
 _MOST_BOLD = 8
@@ -36,7 +36,7 @@ class OverlayChart(Chart[Overlay]):
         return self._highlighted  # an overlay is made anew whenever a run has changed
 
     def _plot(self, overlay: Overlay, view: View) -> list[Shape]:
-        self.strokes = strokes_of(overlay.bundles, self.topic, view, overlay.statistic)
+        self.strokes = group_curves_of(overlay.run_groups, self.topic, view, overlay.statistic)
         if self.canvas.is_small:  # it has no room for a group's own runs
             self.strokes = [replace(each, faint=()) if each.band else each for each in self.strokes]
         width = HAIRLINE if len(self.strokes) > _MOST_BOLD else 1.5 if self.canvas.is_small else 2.2
@@ -49,7 +49,7 @@ class OverlayChart(Chart[Overlay]):
         others = sorted({each.metric for each in self.strokes} - {self.topic.metric})
         is_mixed = len({each.metric for each in self.strokes}) > 1
         self._summary.setText(f"{'some from ' if is_mixed else ''}{', '.join(others)}" if others else "")
-        chosen = next((each for each in self.strokes if each.bundle.name == self._highlighted), None)
+        chosen = next((each for each in self.strokes if each.run_group.name == self._highlighted), None)
         if chosen is None or len(self.strokes) == 1:
             return []
         x = np.array(view.x_range)
@@ -67,11 +67,11 @@ class OverlayChart(Chart[Overlay]):
                 index = int(np.where(np.isfinite(y), abs(x - point.x()), np.inf).argmin())
                 nearest.append((np.hypot((x[index] - point.x()) / across, (y[index] - point.y()) / up), index, stroke))
         _, index, found = min(nearest, key=lambda each: each[0], default=(0, 0, None))
-        self.highlight(found.bundle.name if found else None)
+        self.highlight(found.run_group.name if found else None)
         if not (found and view):
             return None
         x = found.line[0][index]
-        name = found.bundle.name
+        name = found.run_group.name
         value, *ends = (
             format_value(10 ** y[index] if view.log else y[index]) for y in (found.line[1], *(found.band or ()))
         )
@@ -95,7 +95,7 @@ class OverlayGrid(ChartGrid[Overlay]):
         return overlay.metrics
 
     def _topics(self, metrics: set[str]) -> list[MetricInfo]:
-        return single_topics(metrics)
+        return single_metrics(metrics)
 
     def _span(self, overlay: Overlay, *, by_time: bool) -> float:
         return overlay.spans[by_time]

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from PySide6.QtCore import QMetaObject, QObject, Signal
 
 from ...core.runs.checkpoints import CheckpointInfo
-from ..curves.metric_info import MetricInfo, topics_for
+from ..curves.metric_info import MetricInfo, metric_infos_for
 from ..models.run_model import RunModel
 from ..theme import Colors
 from .chart_grid import ChartGrid
@@ -35,7 +35,7 @@ class RunGrid(ChartGrid[RunModel]):
         return run.series
 
     def _topics(self, metrics: set[str]) -> list[MetricInfo]:
-        return topics_for(metrics)
+        return metric_infos_for(metrics)
 
     def _span(self, run: RunModel, *, by_time: bool) -> float:
         return _time_span(run) if by_time else step_span(run)

@@ -32,7 +32,7 @@ class WindowManager(QObject):
         theme: Theme,
         preferences: QSettings,
         view: LiveView,
-        guide: Tutorial,
+        tutorial: Tutorial,
     ) -> None:
         super().__init__(window)
         self._window = window
@@ -40,7 +40,7 @@ class WindowManager(QObject):
         self._theme = theme
         self._preferences = preferences
         self._view = view
-        self._guide = guide
+        self._tutorial = tutorial
         self.actions: Iterable[QAction] = ()
         self.presenter: Presenter | None = None
         self.pad: KeyPad | None = None
@@ -71,8 +71,8 @@ class WindowManager(QObject):
             self.presenter.env.display.keys_changed.connect(self._workspace.hold_keys)
             self.presenter.closed.connect(self._window.activateWindow)
             self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden
-            self.presenter.show_guide(self._guide.text)
-            self._guide.said.connect(self.presenter.show_guide)
+            self.presenter.show_tutorial(self._tutorial.text)
+            self._tutorial.said.connect(self.presenter.show_tutorial)
         if self.is_presenting:
             self.presenter.close()
         else:

@@ -112,10 +112,10 @@ class PlaybackWindow(QDialog):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.resize(1180 if len(chosen) > 1 else 860, 520)
-        self.player.scene_shown.connect(self._show_scene)
+        self.player.updated.connect(self._show_scene)
         self.player.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._take_keymap))
-        self.player.filmed.connect(self._filmed)
-        self.player.film_failed.connect(self._filmed)
+        self.player.recorded.connect(self._recorded)
+        self.player.recording_failed.connect(self._recorded)
         self.player.failed.connect(self._fail)
         self.finished.connect(self._end)
         self._is_open = True
@@ -191,7 +191,7 @@ class PlaybackWindow(QDialog):
         for tool in (*self.boxes, *self.findChildren(QPushButton, options=Qt.FindChildOption.FindDirectChildrenOnly)):
             tool.setEnabled(enabled)
 
-    def _filmed(self, result: Path | BaseException) -> None:
+    def _recorded(self, result: Path | BaseException) -> None:
         self._offer_tools(True)
         self.pause_button.setChecked(False)
         self.note.setText(f"Saved {result}" if isinstance(result, Path) else "")

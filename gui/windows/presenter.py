@@ -51,7 +51,7 @@ class Presenter(QWidget):
         self.chart.menu_button.hide()
         self.chart.heading[1].hide()
         self.title = ElidedLabel(role="title")
-        self.guide = label(role="guide", wrap=True)
+        self.tutorial = label(role="guide", wrap=True)
         self.figures = {name: ElidedLabel(role="figure") for name in ("Agent", "You", "Steps")}
         numbers = Card()
         tiles = {}
@@ -67,10 +67,10 @@ class Presenter(QWidget):
         middle.setStretch(1, 30)
         footer = self._footer = label(role="muted")
         footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        layout = column(self.title, self.guide, middle, footer, margin=16)
+        layout = column(self.title, self.tutorial, middle, footer, margin=16)
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.show_guide("")
+        self.show_tutorial("")
         self._timer = QTimer(self, interval=_REDRAW_MS)
         self._timer.timeout.connect(self._redraw)
         theme.changed.connect(lambda: self.chart.set_colors(theme.colors))
@@ -99,9 +99,9 @@ class Presenter(QWidget):
         self._show_frame()
         self._redraw()
 
-    def show_guide(self, text: str) -> None:
-        self.guide.setText(text)
-        self.guide.setVisible(bool(text))
+    def show_tutorial(self, text: str) -> None:
+        self.tutorial.setText(text)
+        self.tutorial.setVisible(bool(text))
         self.title.setVisible(not text)
 
     def resizeEvent(self, event: QResizeEvent) -> None:

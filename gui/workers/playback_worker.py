@@ -14,11 +14,11 @@ from ...core.playback.messages import PlaybackUpdate
 class PlaybackWorker(QThread):
     """Its parent waits for it at the end. Before that, `dismiss` lets it go without waiting."""
 
-    scene_shown = Signal(PlaybackUpdate)
+    updated = Signal(PlaybackUpdate)
     keymap_found = Signal(KeyMap)
-    filmed = Signal(object)
+    recorded = Signal(object)
     """A `Path`."""
-    film_failed = Signal(object)
+    recording_failed = Signal(object)
     failed = Signal(object)
     """The stage has gone, for this exception."""
     _scene_waiting = Signal()
@@ -32,7 +32,7 @@ class PlaybackWorker(QThread):
         self._scene_waiting.connect(self._show_newest)
 
     def dismiss(self) -> None:
-        for signal in (self.scene_shown, self.keymap_found, self.filmed, self.film_failed, self.failed):
+        for signal in (self.updated, self.keymap_found, self.recorded, self.recording_failed, self.failed):
             if self.isSignalConnected(QMetaMethod.fromSignal(signal)):
                 signal.disconnect()
         self.finished.connect(self.deleteLater)
@@ -53,8 +53,8 @@ class PlaybackWorker(QThread):
         elif isinstance(news, KeyMap):
             self.keymap_found.emit(news)
         else:
-            (self.filmed if isinstance(news, Path) else self.film_failed).emit(news)
+            (self.recorded if isinstance(news, Path) else self.recording_failed).emit(news)
 
     def _show_newest(self) -> None:
         if self._scenes:
-            self.scene_shown.emit(self._scenes.pop())
+            self.updated.emit(self._scenes.pop())

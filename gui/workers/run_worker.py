@@ -45,13 +45,13 @@ class Worker(QThread):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._frames: deque[Frame] = deque(maxlen=1)
-        self._early_orders: list[Message] = []
-        self._deliver: Callable[[Message], None] = self._early_orders.append
+        self._early_messages: list[Message] = []
+        self._deliver: Callable[[Message], None] = self._early_messages.append
         self._delivery = threading.Lock()
 
-    def send(self, order: Message) -> None:
+    def send(self, message: Message) -> None:
         with self._delivery:
-            self._deliver(order)
+            self._deliver(message)
 
     def take_frame(self) -> Frame | None:
         return self._frames.pop() if self._frames else None
@@ -59,8 +59,8 @@ class Worker(QThread):
     def _deliver_to(self, deliver: Callable[[Message], None]) -> None:
         with self._delivery:
             self._deliver = deliver
-            while self._early_orders:
-                deliver(self._early_orders.pop(0))
+            while self._early_messages:
+                deliver(self._early_messages.pop(0))
 
     def _relay(self, update: RunUpdate) -> None:
         # Curves are built here, since a long run's would hold up the GUI thread.

@@ -77,10 +77,10 @@ def delays(host):
 
 
 def uneven_curve(count, seed=0):
-    dice = np.random.default_rng(seed)
-    steps, values = np.cumsum(dice.geometric(np.linspace(0.5, 0.02, count))), dice.normal(size=count)
-    values += 10 * np.sqrt(np.linspace(0, dice.uniform(0.5, 2), count))
-    values[dice.integers(count, size=20)] += 30
+    rng = np.random.default_rng(seed)
+    steps, values = np.cumsum(rng.geometric(np.linspace(0.5, 0.02, count))), rng.normal(size=count)
+    values += 10 * np.sqrt(np.linspace(0, rng.uniform(0.5, 2), count))
+    values[rng.integers(count, size=20)] += 30
     return steps, values
 
 
@@ -134,11 +134,11 @@ def opened(window, folders):
 
 def long_curve():
     folder, window = stored_run("long", with_small_charts(uneven_curve(10**7))), open_window()
-    opening, curves = opened(window, [folder]), window.workspace.shown.series
+    open_actions, curves = opened(window, [folder]), window.workspace.shown.series
     rate = frames_a_second(
         curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.board.chart(REWARD).canvas.x_moved.emit
     )
-    return {"10 million points: frames a second": rate, "10 million points: first plot, ms": opening}
+    return {"10 million points: frames a second": rate, "10 million points: first plot, ms": open_actions}
 
 
 def many_curves():
@@ -150,8 +150,8 @@ def many_curves():
     overlay, board = window.workspace.comparison.overlay, window.pages.board
 
     def append(points):
-        for bundle in overlay.bundles:
-            bundle.runs[0][EPISODE_REWARD].append(points)
+        for run_group in overlay.run_groups:
+            run_group.runs[0][EPISODE_REWARD].append(points)
 
     for name, notch in (("smoothed", board.smoothing.value()), ("not smoothed", 0)):
         board.smoothing.setValue(notch)

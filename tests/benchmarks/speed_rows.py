@@ -109,7 +109,7 @@ class Keyed(CartPoleEnv):
 
 def keys(folder, turn):
     (folder / "keyed.py").write_text(KEYED)
-    times, dice = folder / "keyed.py.times", np.random.default_rng(turn)
+    times, rng = folder / "keyed.py.times", np.random.default_rng(turn)
     for host in ("thread", "process"):
         status, presses = folder / host / "status.json", []
         work = "--env", folder / "keyed.py", "--steps", "1e7", "--set", "watch.probe=false", "--set", "eval.every=0"
@@ -125,8 +125,8 @@ def keys(folder, turn):
             with held_key(desktop.environment["DISPLAY"], "Right") as hold:
                 for _ in range(150):
                     presses.append(time.time())
-                    hold(dice.uniform(0.05, 0.07))
-                    time.sleep(dice.uniform(0.08, 0.1))
+                    hold(rng.uniform(0.05, 0.07))
+                    time.sleep(rng.uniform(0.08, 0.1))
             waits = (np.loadtxt(times) - presses) * 1000
             subprocess.run([*REINS, "ctl", folder / host, "stop"], check=True)
         yield f"{host} host: key to step at 50 frames a second, p99, ms", np.percentile(waits, 99)

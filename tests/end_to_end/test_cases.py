@@ -92,7 +92,7 @@ def test_rover_loads_its_own_core_and_plots_its_info(case):
     assert 0 < case.metrics["info/hit_wall"]["value"].max() < 1
     assert case.metrics["info/distance/max"]["value"].max() == 1
     case.user.wait_for(
-        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.user.page.board.small_topics}
+        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.user.page.board.small_metrics}
     )
 
 
@@ -153,7 +153,7 @@ def test_a_dead_sensor_is_found_and_force_stop_keeps_the_model(case, capsys):
     for part in ("[stalled]", "## Stack", "env: ", "stable_baselines3 2.", "## End of the log"):
         assert part in QApplication.clipboard().text()
 
-    case.user.click(case.user.page.banner.remedy)
+    case.user.click(case.user.page.banner.fix_button)
     case.user.answer("Force stop")
     case.end("stopped")
     assert case.newest_model().num_timesteps == case.status.steps > 1024
@@ -178,7 +178,7 @@ def test_a_simulator_gets_its_settings_from_the_fix_and_then_trains(case):
     case.train("LiveLink", "--steps=1e6", "--set=eval.every=512", *BRISK)
     assert "simulator.single_instance" in case.finding("exception").message
     case.end("failed")
-    case.user.click(case.user.page.banner.remedy)
+    case.user.click(case.user.page.banner.fix_button)
     case.user.wait_for(lambda: case.status.state == "running" and case.status.best_eval is not None)
     case.ctl("pause")
     time.sleep(1.5)  # the link drops after a second of silence
@@ -230,7 +230,7 @@ def test_offset_actions_are_rescaled_by_the_fix(case):
     case.train("OffsetActions", "--steps=512", *BRISK)
     assert "clipped to 5" in case.finding("action-range").message
     case.end()
-    case.user.click(case.user.page.banner.remedy)
+    case.user.click(case.user.page.banner.fix_button)
     case.user.wait_for(lambda: case.user.run.folder != case.folder)
     case.user.wait_for_end()
     status = case.user.run.status

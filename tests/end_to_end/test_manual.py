@@ -18,7 +18,7 @@ from sb3_reins.core.cli.arguments import build_parser
 from sb3_reins.core.cli.batch import request_from
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import read_settings
-from sb3_reins.core.supervisor.notifications import read_alert_settings, settings_file
+from sb3_reins.core.supervisor.notifications import read_notification_settings, settings_file
 from sb3_reins.gui.app.single_instance import SingleInstance
 
 PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").glob("*.md"))]
@@ -66,7 +66,7 @@ def obey(words, user, single_instance):
     verb, words = words[0], [os.path.expanduser(each) for each in words if each != "--window"]  # noqa: PTH111
     if verb == "open":
         opened = []
-        single_instance.rung.connect(opened.append)
+        single_instance.launched_again.connect(opened.append)
         with started(*words) as process:
             user.wait_for(lambda: process.poll() is not None)
         return process.returncode or not opened
@@ -105,7 +105,9 @@ def test_the_settings_are_understood(tmp_path, home):
     for block in examples:
         settings_file().write_text(block)
         assert (
-            read_alert_settings().command if "desktop:" in block else parse_config(read_settings(settings_file())).env
+            read_notification_settings().command
+            if "desktop:" in block
+            else parse_config(read_settings(settings_file())).env
         )
     assert len(examples) >= 3
 

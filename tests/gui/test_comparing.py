@@ -14,7 +14,7 @@ from terminal import status_of
 
 from sb3_reins.core.runs.labels import parse_tags
 from sb3_reins.core.runs.registry import find_run
-from sb3_reins.gui.curves.groups import looks_for
+from sb3_reins.gui.curves.groups import styles_for
 from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog
@@ -40,7 +40,7 @@ def rows(tree):
 def strokes(user):
     board = user.window.pages.compare_page.board
     board.redraw()
-    return board.chart(board.large_topic).strokes
+    return board.chart(board.large_metric).strokes
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_points_scores_and_figures_are_exported(compared, tmp_path):
 
 def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, launch):
     def titles(board):
-        return [topic.title for topic in board.small_topics]
+        return [topic.title for topic in board.small_metrics]
 
     def choose(title, words):
         compared.click(board.chart(next(each for each in board.topics if each.title == title)).menu_button)
@@ -143,7 +143,7 @@ def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, 
     for name in user.listed[:2]:
         user.click_run(name, x=14)
     user.wait_for(lambda: len(strokes(user)) == 1 and strokes(user)[0].count == 2)
-    assert strokes(user)[0].bundle.look.own_color == "#882255"
+    assert strokes(user)[0].run_group.look.own_color == "#882255"
     user.click_run("g0.9_2")
     user.wait_for(lambda: user.run)
     user.press("Ctrl+Shift+Delete")
@@ -214,5 +214,5 @@ def test_a_tag_may_be_typed_as_it_is_shown():
 @pytest.mark.parametrize("count", [2, 5, 20])
 def test_no_other_curve_looks_like_one_that_was_recoloured(count):
     for place, color in itertools.product(range(count), LIGHT.curves):
-        looks = looks_for([color if each == place else "" for each in range(count)])
+        looks = styles_for([color if each == place else "" for each in range(count)])
         assert len({(each.color(LIGHT), each.style) for each in looks}) == count

@@ -92,9 +92,9 @@ def test_the_presenter_can_be_left_when_no_run_is_open(user):
     window = user.window
     window.controls["present"].trigger()
     window.controls["presets"].trigger()
-    assert window.presenting.is_presenting
+    assert window.windows.is_presenting
     window.controls["present"].trigger()
-    assert not window.presenting.is_presenting
+    assert not window.windows.is_presenting
     user.wait_for(lambda: not window.controls["present"].isEnabled())
 
 
@@ -112,13 +112,13 @@ def test_the_small_charts_show_their_whole_titles(user):
     user.train(n_steps=64, steps=192)
     user.wait_for_end()
     board = user.page.board
-    user.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_topics])
+    user.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_metrics])
     user.qtbot.wait(600)
     titles = [each.heading[0] for each in board.charts.values() if each.isVisible()]
     assert len(titles) > 4
     assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]
 
-    for chart in map(board.chart, board.small_topics[:6]):
+    for chart in map(board.chart, board.small_metrics[:6]):
         chart.heading[1].setText("-0.000888")  # as wide as a value gets
         chart.layout().activate()
     assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]

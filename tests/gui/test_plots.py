@@ -17,9 +17,9 @@ from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_envelope_keeps_spikes_gaps_and_the_newest_point(seed):
-    dice = np.random.default_rng(seed)
-    x, y = np.cumsum(dice.exponential(size=50_000) ** 3), dice.normal(size=50_000)
-    y[dice.choice(len(y), 3, replace=False)] = 99, -99, np.nan
+    rng = np.random.default_rng(seed)
+    x, y = np.cumsum(rng.exponential(size=50_000) ** 3), rng.normal(size=50_000)
+    y[rng.choice(len(y), 3, replace=False)] = 99, -99, np.nan
     thin_x, thin_y = envelope(x, y, 300)
     assert len(thin_x) <= 601
     assert (np.nanmax(thin_y), np.nanmin(thin_y), np.isnan(thin_y).sum(), thin_x[-1]) == (99, -99, 1, x[-1])
@@ -27,8 +27,8 @@ def test_the_envelope_keeps_spikes_gaps_and_the_newest_point(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_running_mean_is_exact_even_after_a_huge_value(seed):
-    dice = np.random.default_rng(seed)
-    steps, y = np.cumsum(dice.integers(1, 9, 200)).astype(float), dice.normal(size=200)
+    rng = np.random.default_rng(seed)
+    steps, y = np.cumsum(rng.integers(1, 9, 200)).astype(float), rng.normal(size=200)
     y[[5, 60, 61]] = 1e30, np.nan, np.inf
     indices, means = trailing_mean(steps, y, slice(40, 150), window=30, samples=200)
     assert indices.tolist() == list(range(40, 150))
@@ -136,13 +136,13 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(user, board):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_long_curve_keeps_every_spike_in_its_place_at_any_zoom_as_it_grows(seed):
-    dice, series = np.random.default_rng(seed), Series(0)
-    x, y = np.cumsum(1 + dice.exponential(size=300_000) ** (1 + seed)).astype(int), dice.uniform(size=300_000)
-    spikes = dice.choice(len(y), 60, replace=False)
-    y[spikes[:50]], y[spikes[50:]] = dice.choice([-1, 1], 50) * dice.uniform(5, 9, 50), np.nan
-    for part in np.split(points_of(x, x, y), np.sort(dice.integers(len(x), size=12))):
+    rng, series = np.random.default_rng(seed), Series(0)
+    x, y = np.cumsum(1 + rng.exponential(size=300_000) ** (1 + seed)).astype(int), rng.uniform(size=300_000)
+    spikes = rng.choice(len(y), 60, replace=False)
+    y[spikes[:50]], y[spikes[50:]] = rng.choice([-1, 1], 50) * rng.uniform(5, 9, 50), np.nan
+    for part in np.split(points_of(x, x, y), np.sort(rng.integers(len(x), size=12))):
         series.append(part)
-    for first, last in [(0, len(x) - 1), *np.sort(dice.integers(len(x), size=(12, 2)))]:
+    for first, last in [(0, len(x) - 1), *np.sort(rng.integers(len(x), size=(12, 2)))]:
         view = View((x[first], x[last]), False, (x[-1] - x[0]) / 20, pixels=300)
         (thin_x, thin_y), pixel = series.outline(view), (x[last] - x[first]) / 300
         assert (len(thin_x) < 1000, thin_x[-1] >= x[last], (np.diff(thin_x) >= 0).all()) == (True, True, True)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
 
 def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
     folder, first = stored_run("a & b", {"episode/reward": ([1, 2], [1, 2])}), launch()
-    first.window.opening.open(folder.path)
+    first.window.open_actions.open(folder.path)
     first.wait_for(lambda: first.run)
     first.press("Ctrl+D")
     first.window.resize(790, 700)
@@ -19,7 +19,7 @@ def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
     second = launch()
     second.window.show_whole()
     assert (second.window.height(), second.window.theme.colors) == (size.height(), colors)
-    second.window.opening.list_recent(menu := QMenu())
+    second.window.open_actions.list_recent(menu := QMenu())
     menu.actions()[0].trigger()
     second.wait_for(lambda: second.run and second.run.folder == folder)
 
@@ -33,9 +33,9 @@ def test_damaged_preferences_fall_back_to_defaults(launch, home, junk):
     stored.sync()
     folder, user = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
     user.window.show_whole()
-    user.window.opening.open(folder.path)
+    user.window.open_actions.open(folder.path)
     user.wait_for(lambda: user.run)
-    assert ([each.title for each in user.page.board.small_topics], user.window.run_list.order.currentText()) == (
+    assert ([each.title for each in user.page.board.small_metrics], user.window.run_list.order.currentText()) == (
         ["Loss"],
         "Newest",
     )

@@ -61,7 +61,7 @@ def test_the_last_policy_plays_on_for_an_audience_and_then_leaves_the_view(short
     user.press("Ctrl+U")
     user.wait_for(lambda: user.run.take)
     user.press("F11")
-    presenter = user.window.presenting.presenter
+    presenter = user.window.windows.presenter
     focus(user, presenter)
     user.window.workspace.live.stop()
     user.wait_for_end()
@@ -89,7 +89,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
     user.wait_for(lambda: user.run.status.phase == "takeover")
 
     user.press("Ctrl+J")
-    pad = user.window.presenting.pad
+    pad = user.window.windows.pad
     assert pad.windowFlags() & Qt.WindowType.WindowStaysOnTopHint
     user.window.showMinimized()
     focus(user, pad)
@@ -190,7 +190,7 @@ def test_any_environment_is_played_by_hand(user):
 
 def test_a_model_from_elsewhere_is_opened_after_a_warning(user, tmp_path):
     DQN("MlpPolicy", "Acrobot-v1").learn(8).save(tmp_path / "Acrobot-v1.zip")
-    user.window.opening.open(tmp_path / "Acrobot-v1.zip")
+    user.window.open_actions.open(tmp_path / "Acrobot-v1.zip")
     user.wait_for(lambda: user.window.findChild(EnvironmentDialog))
     dialog = user.dialog(EnvironmentDialog)
     assert any("can run any code" in each.text() for each in dialog.findChildren(QLabel))
@@ -204,23 +204,23 @@ def test_the_guide_waits_for_each_visitor_in_presenter_mode(user):
     user.click(user.window.pages.gallery.feature)
     user.wait_for(lambda: user.run)
     user.press("F11")
-    presenter = user.window.presenting.presenter
+    presenter = user.window.windows.presenter
     focus(user, presenter)
     assert presenter.isFullScreen()
     user.wait_for(lambda: user.run.status.state == "paused")
-    assert "Press T" in presenter.guide.text()
+    assert "Press T" in presenter.tutorial.text()
 
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_T)
     QTest.keyPress(presenter.windowHandle(), Qt.Key.Key_Left)
     user.wait_for(lambda: user.run.status.person_steps)
-    assert (presenter.env.badge.text(), presenter.guide.text()[:14]) == ("YOU", "Episode 1 of 3")
+    assert (presenter.env.badge.text(), presenter.tutorial.text()[:14]) == ("YOU", "Episode 1 of 3")
     assert [cap.property("role") for cap in presenter.env.legend.caps.values()] == ["held-key", "key"]
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_Escape)
-    user.wait_for(lambda: "try again" in presenter.guide.text() and user.run.status.state == "paused")
+    user.wait_for(lambda: "try again" in presenter.tutorial.text() and user.run.status.state == "paused")
 
     first = user.run
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_F5)
-    user.wait_for(lambda: user.run is not first and "Watch the agent" in presenter.guide.text())
+    user.wait_for(lambda: user.run is not first and "Watch the agent" in presenter.tutorial.text())
     assert (first.status.state, user.run.demonstrations) == ("stopped", [])
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_F11)
     assert not presenter.isVisible()

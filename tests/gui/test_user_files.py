@@ -81,8 +81,8 @@ def test_a_zoo_file_fills_the_form(user, tmp_path):
 def test_a_fix_applies_to_a_live_run(user):
     user.train(env="Pendulum-v1", algo="td3", batch_size=8)
     user.wait_for(user.page.banner.isVisible)
-    assert user.page.banner.remedy.text() == "Apply"
-    user.click(user.page.banner.remedy)
+    assert user.page.banner.fix_button.text() == "Apply"
+    user.click(user.page.banner.fix_button)
     user.wait_for(lambda: not user.page.banner.isVisible())
     assert user.run.config.hyperparams["noise_type"] == "normal"
 
@@ -93,5 +93,5 @@ def test_a_render_that_crashes_is_turned_off_by_the_fix(user):
     user.window.workspace.train(lambda: prepare_run(settings | {"hyperparams.n_epochs": 1}))
     user.wait_for_end()
     assert "Reins made that call" in user.page.banner.advice.text()
-    user.click(user.page.banner.remedy)
+    user.click(user.page.banner.fix_button)
     user.wait_for(lambda: user.run.status.state == "finished")

@@ -16,7 +16,7 @@ from sb3_reins.core.envs.frames import ImageFrame, TraceFrame
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import read_metrics
 from sb3_reins.core.runs.status import Pace, Phase, State
-from sb3_reins.gui.curves.metric_info import TOPICS
+from sb3_reins.gui.curves.metric_info import METRIC_INFO
 from sb3_reins.gui.theme import DARK, LIGHT
 from sb3_reins.gui.workers.run_worker import TrainingWorker
 
@@ -212,9 +212,9 @@ def test_every_metric_has_a_chart_that_explains_it(user, settings):
     training = run(**{"env": "Pendulum-v1", "steps": 200, "eval.every": 200, "eval.episodes": 1} | settings)
     user.window.workspace.open(training.folder)
     user.wait_for(lambda: user.run)
-    shown = [user.page.board.large_topic, *user.page.board.small_topics]
+    shown = [user.page.board.large_metric, *user.page.board.small_metrics]
     assert set(training.metrics) <= {metric for topic in shown for metric in topic.metrics}
-    assert all(topic in TOPICS and topic.meaning and topic.healthy for topic in shown)
+    assert all(topic in METRIC_INFO and topic.meaning and topic.healthy for topic in shown)
 
 
 def test_a_missing_extra_says_how_to_get_it(launch, monkeypatch):

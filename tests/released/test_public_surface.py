@@ -97,7 +97,7 @@ def test_command_files_keep_their_format(words, stored, command, tmp_path):
     command_files = CommandFiles(folder := RunFolder(tmp_path))
     (folder.control / "1.command").write_text(json.dumps(stored))
     assert command_files.collect() == [commands.Request("1", command)]
-    command_files.answer(Reply("1", text="done"))
+    command_files.reply(Reply("1", text="done"))
     reply = {"ticket": "1", "refusal": "", "bad_input": False, "text": "done"}
     assert json.loads((folder.control / "1.answer").read_bytes()) == reply
 

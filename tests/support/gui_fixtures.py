@@ -46,7 +46,7 @@ def launch(qtbot, qapp, no_leaks, host, home):
 
     yield launch
     for window in windows:
-        window.presenting.close()
+        window.windows.close()
         window.workspace.shut_down()
         assert not any(thread.isRunning() for thread in window.findChildren(QThread))
         qapp.processEvents()

@@ -17,7 +17,7 @@ from sb3_reins.core.runs.status import Phase
 
 def meddle(visits):
     def script(training):
-        dice = random.Random(1)
+        rng = random.Random(1)
         yield Subscribe(True)
         for phase in [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING, Phase.UPDATING, Phase.COLLECTING]:
             yield from training.until_phase(phase)
@@ -27,6 +27,6 @@ def meddle(visits):
             yield from (TakeOver(countdown=60), None, HandBack(), Pause(), SingleStep())
             yield from training.until_phase(Phase.PAUSED)
             yield Resume()
-            yield from [None] * dice.randint(1, 5)
+            yield from [None] * rng.randint(1, 5)
 
     return script

@@ -49,7 +49,7 @@ class Monkey:
     """Its files go into `folder`. The caller has pointed HOME there too, for shortcuts and the trash."""
 
     def __init__(self, window, seed, host, folder):
-        self.window, self.dice, self.host, self.folder = window, random.Random(seed), host, folder
+        self.window, self.rng, self.host, self.folder = window, random.Random(seed), host, folder
         self.done, self.errors, self.longest_wait = Counter(), [], 0.0
         self.beat = time.monotonic()
         self.browser = NoBrowser()
@@ -68,7 +68,7 @@ class Monkey:
                 self.beat = beat
                 self.act()
                 self.longest_wait = max(
-                    self.longest_wait, time.monotonic() - beat, spin(self.dice.expovariate(15) + 0.01).max()
+                    self.longest_wait, time.monotonic() - beat, spin(self.rng.expovariate(15) + 0.01).max()
                 )
             self.tidy_up()
         finally:
@@ -88,34 +88,34 @@ class Monkey:
             self.errors.append("".join(traceback.format_exception(error)))
 
     def act(self):
-        dice, workspace = self.dice, self.window.workspace
-        alive = [run for run in workspace.library.runs.values() if not run.status.state.is_over]
+        rng, workspace = self.rng, self.window.workspace
+        alive = [run for run in workspace.catalog.runs.values() if not run.status.state.is_over]
         others = [each for each in QApplication.topLevelWidgets() if each.isVisible() and each is not self.window]
         top = QApplication.activePopupWidget() or QApplication.activeModalWidget()
         if isinstance(top, QMenu):
             actions = [each for each in top.actions() if each.isEnabled() and not each.isSeparator()]
             top.close()
             if actions:
-                dice.choice(actions).trigger()
+                rng.choice(actions).trigger()
         elif isinstance(top, QFileDialog):
-            top.findChild(QLineEdit, "fileNameEdit").setText(str(self.folder / f"saved{dice.randrange(10**9)}"))
+            top.findChild(QLineEdit, "fileNameEdit").setText(str(self.folder / f"saved{rng.randrange(10**9)}"))
             top.accept() if top.acceptMode() is QFileDialog.AcceptMode.AcceptSave else top.reject()
         elif top:
             is_crowded = len(alive) >= MOST_ALIVE and top.windowTitle().startswith("New")
-            top.close() if is_crowded or dice.random() < 0.15 else self.poke(top)
-        elif others and dice.random() < 0.25:
-            other = dice.choice(others)
-            other.close() if dice.random() < 0.2 else self.poke(other)
+            top.close() if is_crowded or rng.random() < 0.15 else self.poke(top)
+        elif others and rng.random() < 0.25:
+            other = rng.choice(others)
+            other.close() if rng.random() < 0.2 else self.poke(other)
         elif len(alive) > MOST_ALIVE:
             workspace.do("Stopping", lambda: stop_runs([run.folder for run in alive[MOST_ALIVE - 1 :]]))
-        elif not (alive or workspace.preparing) and dice.random() < 0.1:
-            settings = find_preset(dice.choice(["cartpole", "mountaincar", "frozenlake", "pendulum"])).settings
+        elif not (alive or workspace.preparing) and rng.random() < 0.1:
+            settings = find_preset(rng.choice(["cartpole", "mountaincar", "frozenlake", "pendulum"])).settings
             workspace.train(lambda: prepare_run(settings | {"eval.episodes": 1}), self.host)
-        elif workspace.live and workspace.live.driving and not workspace.live.paused and dice.random() < 0.93:
-            QTest.keyClick(QApplication.focusWidget() or self.window, dice.choice(KEYS[:4]))  # through the countdown
-        elif alive and not workspace.live and dice.random() < 0.2:
-            workspace.open_listed(dice.choice(alive))
-        elif dice.random() < 0.55:
+        elif workspace.live and workspace.live.driving and not workspace.live.paused and rng.random() < 0.93:
+            QTest.keyClick(QApplication.focusWidget() or self.window, rng.choice(KEYS[:4]))  # through the countdown
+        elif alive and not workspace.live and rng.random() < 0.2:
+            workspace.open_listed(rng.choice(alive))
+        elif rng.random() < 0.55:
             self.press_a_shortcut(is_crowded=len(alive) >= MOST_ALIVE or len(others) > 1)
         else:
             self.poke(self.window)
@@ -127,7 +127,7 @@ class Monkey:
             for name in self.window.controls.specs
             if (name != "quit" or self.window.workspace.local) and not (is_crowded and name in STARTING)
         ]
-        (name,) = self.dice.choices(names, [1 / (1 + self.done[each]) for each in names])
+        (name,) = self.rng.choices(names, [1 / (1 + self.done[each]) for each in names])
         self.done[name] += self.window.controls[name].isEnabled()
         self.window.activateWindow()
         self.window.setFocus()
@@ -141,25 +141,25 @@ class Monkey:
             each for each in widgets if each.isVisible() and each.isEnabled() and not each.visibleRegion().isEmpty()
         ]
         widgets = [each for each in widgets if not (isinstance(each, QAbstractButton) and each.text() in LEAVING)]
-        dice = self.dice
-        if not widgets or dice.random() < 0.2:
-            QTest.keyClick(window.focusWidget() or window, dice.choice(KEYS))
+        rng = self.rng
+        if not widgets or rng.random() < 0.2:
+            QTest.keyClick(window.focusWidget() or window, rng.choice(KEYS))
             return
-        widget = dice.choice(widgets)
+        widget = rng.choice(widgets)
         self.done["poked " + type(widget).__name__] += 1
         surface = widget.viewport() if hasattr(widget, "viewport") else widget
-        place = QPoint(dice.randrange(max(surface.width(), 1)), dice.randrange(max(surface.height(), 1)))
+        place = QPoint(rng.randrange(max(surface.width(), 1)), rng.randrange(max(surface.height(), 1)))
         if isinstance(widget, QLineEdit):
-            widget.setText(dice.choice(WORDS))
+            widget.setText(rng.choice(WORDS))
         elif isinstance(widget, QComboBox):
-            widget.setCurrentIndex(dice.randrange(max(min(widget.count(), 4), 1)))
+            widget.setCurrentIndex(rng.randrange(max(min(widget.count(), 4), 1)))
         elif isinstance(widget, QAbstractButton):
             if menu := getattr(widget, "menu", lambda: None)():
                 menu.popup(widget.mapToGlobal(place))
             else:
                 widget.click()
-        elif dice.random() < 0.3:
-            turn = QPoint(0, dice.choice([-960, 960])), Qt.MouseButton.NoButton, Qt.KeyboardModifier.ControlModifier
+        elif rng.random() < 0.3:
+            turn = QPoint(0, rng.choice([-960, 960])), Qt.MouseButton.NoButton, Qt.KeyboardModifier.ControlModifier
             QApplication.sendEvent(
                 surface, QWheelEvent(QPointF(place), QPointF(), QPoint(), *turn, Qt.ScrollPhase.NoScrollPhase, False)
             )

@@ -39,16 +39,16 @@ VICTIMS = {"both": 6, "trainer": 2, "supervisor": 2}
 
 def survive(folder, algo, kills, seed):
     """One run through `kills` SIGKILLs. Yields the moment, the victim and the seconds of metrics lost, for each."""
-    dice, run, notes = random.Random(seed), RunFolder(folder / "run"), folder / "notes"
+    rng, run, notes = random.Random(seed), RunFolder(folder / "run"), folder / "notes"
     settings = [f"--set={each}" for each in (*COMMON, *ALGORITHMS[algo], f"env_kwargs.notes={notes}")]
     train = ["train", "--env", f"{TOYS}:Witness", "--algo", algo, "--seed", str(seed), *settings]
     for number in range(kills):
-        moment, victim = (dice.choices(list(each), list(each.values()))[0] for each in (MOMENTS, VICTIMS))
+        moment, victim = (rng.choices(list(each), list(each.values()))[0] for each in (MOMENTS, VICTIMS))
         notes.write_text("")
         command = ["resume", run.path] if number else [*train, "--steps", "1e9", "--out", run.path]
         with started(*command) as supervisor:
             began = time.time()
-            moment = _wait_for_the_moment(run, supervisor, moment, dice)
+            moment = _wait_for_the_moment(run, supervisor, moment, rng)
             trainer, killed_at = status_of(run.path).pid, time.time()
             for pid in {"both": (supervisor.pid, trainer), "trainer": (trainer,), "supervisor": (supervisor.pid,)}[
                 victim
@@ -72,17 +72,17 @@ def survive(folder, algo, kills, seed):
     check_whole(run)
 
 
-def _wait_for_the_moment(run, supervisor, moment, dice):
+def _wait_for_the_moment(run, supervisor, moment, rng):
     def has_moved_in():
         assert supervisor.poll() is None, supervisor.stderr.read()
         return run.status.exists() and status_of(run.path).supervisor_pid == supervisor.pid
 
     wait_for(has_moved_in)
     if moment == "start-up":
-        time.sleep(dice.uniform(0, 2))
+        time.sleep(rng.uniform(0, 2))
         return moment
     wait_for(lambda: has_moved_in() and status_of(run.path).state == "running")
-    time.sleep(dice.uniform(0.1, 1.6))
+    time.sleep(rng.uniform(0.1, 1.6))
     while moment == "save" and has_moved_in():
         with suppress(OSError):
             if any(each.is_dir() for parent in (run.path, run.checkpoints) for each in parent.glob(".*.new")):

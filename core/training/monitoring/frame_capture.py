@@ -26,7 +26,7 @@ class FrameCapture:
         """The environment gives no picture."""
         self.tracer = Tracer()
 
-    def scene_changed(self) -> None:
+    def mark_outdated(self) -> None:
         self._outdated = True
 
     def start_model(self) -> None:

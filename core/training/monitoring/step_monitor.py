@@ -80,7 +80,7 @@ class StepMonitor:
         for index in sample.dones.nonzero()[0].tolist():
             self._end_episode(index, sample.infos[index])
         if self.step_stats.observe(sample):
-            self.read_gauges()
+            self.report_step_stats()
         self._publish()
         return sample
 
@@ -93,7 +93,7 @@ class StepMonitor:
             self._end_episode(0, dict(transition.info))
         self._publish()
 
-    def read_gauges(self) -> None:
+    def report_step_stats(self) -> None:
         scalars, spread, actions = self.step_stats.read()
         if not scalars:
             return

@@ -40,7 +40,7 @@ class FastUpdate:
             each.adam.zero_grad = each.zero_grad
         self._clips = bool(self._entered) and nn.utils.clip_grad_norm_ is clip_grad_norm_
         if self._clips:
-            nn.utils.clip_grad_norm_ = quick_clip
+            nn.utils.clip_grad_norm_ = fast_clip
 
     def __exit__(self, *_: object) -> None:
         if self._clips:
@@ -118,7 +118,7 @@ class FastAdam:
         return True
 
 
-def quick_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> Tensor:
+def fast_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> Tensor:
     """Stands in for `clip_grad_norm_`."""
     if options or named or isinstance(parameters, Tensor):
         return clip_grad_norm_(parameters, max_norm, *options, **named)
@@ -143,13 +143,13 @@ def matches_torch() -> bool:
 
 
 def _rehearse(*, quickly: bool) -> list[Tensor]:
-    dice = torch.Generator().manual_seed(0)
+    rng = torch.Generator().manual_seed(0)
     weights = [torch.zeros(shape, dtype=torch.float32, device="cpu") for shape in ((37, 9), (37,), (1,))]
     adam = Adam(weights, 0.01)
-    stepper, clip = (FastAdam(adam), quick_clip) if quickly else (adam, clip_grad_norm_)
+    stepper, clip = (FastAdam(adam), fast_clip) if quickly else (adam, clip_grad_norm_)
     for limit in (0.5, 3, 100, 10, 1):
         for each in weights:
-            each.grad = torch.empty_like(each).normal_(generator=dice)
+            each.grad = torch.empty_like(each).normal_(generator=rng)
         clip(weights, limit)
         stepper.step()
     return weights

@@ -158,7 +158,7 @@ class TakeoverController:
         self._state.point.user_has_stepped = True
         self._state.publish_steps(progress)
         self._requests.count_step()
-        self._frame_capture.scene_changed()
+        self._frame_capture.mark_outdated()
         self._monitor.user_stepped(transition)
         self._ask_the_agent()
         if self._frame_capture.tracing:

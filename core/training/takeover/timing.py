@@ -97,7 +97,7 @@ class TakeoverTimer:
             self._frame_capture.capture()
         self.takeover.next_episode()
         self._ramp.let_go()
-        self._frame_capture.scene_changed()
+        self._frame_capture.mark_outdated()
         self._episodes_left -= 1
         if self._episodes_left == 0:
             self._requests.end_takeover()

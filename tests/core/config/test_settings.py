@@ -113,7 +113,7 @@ def test_keys_bare_dotted_and_nested():
 
 
 def test_any_text_gives_a_value_or_bad_input():
-    dice = random.Random(0)
+    rng = random.Random(0)
     pieces = [
         "1",
         "0",
@@ -138,10 +138,10 @@ def test_any_text_gives_a_value_or_bad_input():
     ]
     outcomes = set()
     for _ in range(3000):
-        algorithm = dice.choice(list(ALGORITHMS.values()))
-        key, text = dice.choice(list(settings_of(algorithm))), "".join(dice.choices(pieces, k=dice.randint(0, 4)))
+        algorithm = rng.choice(list(ALGORITHMS.values()))
+        key, text = rng.choice(list(settings_of(algorithm))), "".join(rng.choices(pieces, k=rng.randint(0, 4)))
         try:
-            outcomes.add(type(config(f"algo={algorithm.name}", f"{key}{dice.choice(['', '', '.a'])}={text}")).__name__)
+            outcomes.add(type(config(f"algo={algorithm.name}", f"{key}{rng.choice(['', '', '.a'])}={text}")).__name__)
         except BadInput:
             outcomes.add("BadInput")
     assert outcomes == {"RunConfig", "BadInput"}

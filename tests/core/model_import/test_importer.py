@@ -21,7 +21,7 @@ from sb3_reins.core.envs.wrappers import EpisodeCap
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.launch.prepare import prepare_resume
 from sb3_reins.core.model_import.convert import convert_model
-from sb3_reins.core.model_import.importer import import_model, look_at_model
+from sb3_reins.core.model_import.importer import import_model, inspect_model
 from sb3_reins.core.playback.score import model_to_play
 from sb3_reins.core.runs.checkpoints import read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
@@ -35,7 +35,7 @@ def test_every_algorithm_is_recognised_and_keeps_its_weights(algorithm, tmp_path
     env = "toy_envs:Masked" if algorithm.uses_masks else env
     model = kind(algorithm.policies["vector"], make_env(env, {}), policy_kwargs={"net_arch": [8]}, seed=3)
     model.save(tmp_path / "model.zip")
-    assert look_at_model(tmp_path / "model.zip").algo == algorithm.name
+    assert inspect_model(tmp_path / "model.zip").algo == algorithm.name
     folder = RunFolder(tmp_path)
     list(convert_model(parse_config({"env": env, "algo": algorithm.name}), {}, tmp_path / "model.zip", None, folder))
     adopted = kind.load(folder.final / "model.zip")
@@ -48,7 +48,7 @@ def test_it_is_tested_and_continued_with_its_statistics(tmp_path, capsys):
     model.learn(128).save(tmp_path / "rl_model_128_steps.zip")
     for step in (64, 128):
         env.save(tmp_path / f"rl_model_vecnormalize_{step}_steps.pkl")
-    found = look_at_model(tmp_path / "rl_model_128_steps.zip")
+    found = inspect_model(tmp_path / "rl_model_128_steps.zip")
     assert (found.steps, found.statistics.name) == (128, "rl_model_vecnormalize_128_steps.pkl")
 
     folder = import_model(found, found.statistics, {"env": "CartPole-v1"})
@@ -67,10 +67,10 @@ def test_it_is_tested_and_continued_with_its_statistics(tmp_path, capsys):
 def test_looking_unpickles_nothing_and_other_files_are_refused(tmp_path, monkeypatch):
     stable_baselines3.A2C("MlpPolicy", "CartPole-v1").save(tmp_path / "model.zip")
     monkeypatch.delattr("cloudpickle.loads")
-    assert look_at_model(tmp_path / "model.zip").algo == "a2c"
+    assert inspect_model(tmp_path / "model.zip").algo == "a2c"
     (tmp_path / "cut.zip").write_bytes((tmp_path / "model.zip").read_bytes()[:999])
     with pytest.raises(BadInput, match="not a model"):
-        look_at_model(tmp_path / "cut.zip")
+        inspect_model(tmp_path / "cut.zip")
 
 
 @pytest.mark.parametrize(("algo", "stacks_first"), [("ppo", True), ("ppo", False), ("dqn", True), ("dqn", False)])

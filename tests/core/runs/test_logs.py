@@ -168,10 +168,10 @@ def test_all_of_sb3s_formats_make_one_run_with_its_evaluations_and_settings(tmp_
 
 
 def test_events_read_as_tensorboard_reads_them(tmp_path):
-    dice = np.random.default_rng(0)
-    steps = np.unique(dice.integers(0, 2 ** dice.integers(1, 60, 300)))
+    rng = np.random.default_rng(0)
+    steps = np.unique(rng.integers(0, 2 ** rng.integers(1, 60, 300)))
     events = [Event(wall_time=1, file_version="brain.Event:2")]
-    events += [scalar(step, dice.normal(), tag) for step in steps.tolist() for tag in ("a", "b", "é/" + "long" * 70)]
+    events += [scalar(step, rng.normal(), tag) for step in steps.tolist() for tag in ("a", "b", "é/" + "long" * 70)]
     events.append(
         Event(
             step=3,
@@ -268,10 +268,10 @@ def samples(folder):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cut_off_file_gives_its_good_prefix_or_says_why_not(tmp_path, seed):
-    dice = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for file in samples(tmp_path):
         data, (whole,) = file.read_bytes(), read_logs(file)
-        for size in dice.integers(0, len(data), 40):
+        for size in rng.integers(0, len(data), 40):
             file.write_bytes(data[:size])
             for found in read_logs(file):
                 assert found.metrics or found.notes
@@ -284,12 +284,12 @@ def test_a_cut_off_file_gives_its_good_prefix_or_says_why_not(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_damaged_file_never_crashes_and_a_checksummed_one_never_lies(tmp_path, seed):
-    dice = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for file in samples(tmp_path):
         data, (whole,) = file.read_bytes(), read_logs(file)
         for _ in range(60):
-            place, size = dice.integers(len(data)), dice.choice([1, 4, 40])
-            file.write_bytes(data[:place] + dice.choice([dice.bytes(size), b"9" * size, b'"']) + data[place + size :])
+            place, size = rng.integers(len(data)), rng.choice([1, 4, 40])
+            file.write_bytes(data[:place] + rng.choice([rng.bytes(size), b"9" * size, b'"']) + data[place + size :])
             for found in read_logs(file):
                 assert found.metrics or found.notes
                 assert all((np.diff(points["step"]) >= 0).all() for points in found.metrics.values())

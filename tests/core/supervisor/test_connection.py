@@ -46,7 +46,7 @@ def test_a_run_of_another_protocol_is_steered_through_its_folder(protocol, folde
         for message in (HoldKeys(("Left",)), SetPace(Pace.SLOW), Request("mine", Pause())):
             connection.send(message)
         for update in connection.updates(lambda: False):
-            replies += update.answers
+            replies += update.replies
             if update.status.pace is Pace.SLOW and "mine" in [each.request_id for each in replies]:
                 break
     assert not any(each.refusal for each in replies)

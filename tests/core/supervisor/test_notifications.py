@@ -14,7 +14,7 @@ from sb3_reins.core.protocol.commands import Stop
 from sb3_reins.core.runs.labels import Labels, write_labels
 from sb3_reins.core.runs.status import State, Status
 from sb3_reins.core.supervisor import usage
-from sb3_reins.core.supervisor.notifications import Alerter, AlertSettings, write_alert_settings
+from sb3_reins.core.supervisor.notifications import NotificationSettings, Notifier, write_notification_settings
 
 SMALL = {"env": "CartPole-v1", "steps": 64, "n_steps": 64}
 NASTY = "$(touch pwned); `id` <b>&"
@@ -26,7 +26,9 @@ def told(tmp_path):
     program = (
         "import os, sys; print(sys.stdin.read(), os.environ['REINS_NAME'], sep='\\t', file=open(sys.argv[1], 'a'))"
     )
-    write_alert_settings(AlertSettings(command=shlex.join([sys.executable, "-c", program, str(tmp_path / "to ld")])))
+    write_notification_settings(
+        NotificationSettings(command=shlex.join([sys.executable, "-c", program, str(tmp_path / "to ld")]))
+    )
     (tmp_path / "to ld").touch()
     return lambda: [line.split("\t") for line in (tmp_path / "to ld").read_text().splitlines()]
 
@@ -87,10 +89,10 @@ def test_the_command_and_the_desktop_get_a_runs_text_as_data(told, desktop, tmp_
     }
     assert (name, (tmp_path / "pwned").exists()) == (NASTY, False)
 
-    alerter, stall = Alerter(folder, print), Finding("stalled", "warning", 5, "In <module>")
+    notifier, stall = Notifier(folder, print), Finding("stalled", "warning", 5, "In <module>")
     for findings in ((stall,), (stall,), ()):
-        alerter.observe(Status(state=State.RUNNING, steps=5, findings=findings))
-    alerter.wait()
+        notifier.observe(Status(state=State.RUNNING, steps=5, findings=findings))
+    notifier.wait()
     assert [body[3:5] for member, body in desktop if member == "Notify"] == [
         (f"{NASTY} has finished", "At step 64."),
         (f"{NASTY} has stalled", "At step 5. In &lt;module&gt;"),
@@ -108,7 +110,7 @@ def test_a_failure_is_told_with_its_cause_and_a_stop_is_not(told):
 
 
 def test_a_command_that_fails_is_in_the_log_and_does_not_fail_the_run():
-    write_alert_settings(AlertSettings(command="no-such-program --flag"))
+    write_notification_settings(NotificationSettings(command="no-such-program --flag"))
     assert "no-such-program cannot be run" in run(**SMALL).folder.log.read_text()
 
 

@@ -188,7 +188,7 @@ def test_a_command_that_nothing_handles_is_refused_and_training_goes_on():
         yield from (Request("unknown", Unknown()), Request("known", Resume()))
 
     training = run(script, env="CartPole-v1", steps=16, n_steps=16, batch_size=16)
-    refusals = {reply.request_id: reply.refusal for update in training.updates for reply in update.answers}
+    refusals = {reply.request_id: reply.refusal for update in training.updates for reply in update.replies}
     assert refusals == {"unknown": "This run cannot carry out the command Unknown", "known": ""}
 
 

@@ -60,8 +60,8 @@ def test_a_user_cannot_take_a_masked_action():
 
     training = run(script, env="toy_envs:Masked", algo="MaskablePPO", steps=32, hyperparams=ON)
     assert np.load(training.folder.takeovers / "1.npz")["actions"].tolist() == [0, 3, 2]
-    answers = {answer.request_id: answer.refusal for update in training.updates for answer in update.answers}
-    assert answers == {"masked": "the environment's mask does not allow 1 now", "allowed": ""}
+    replies = {reply.request_id: reply.refusal for update in training.updates for reply in update.replies}
+    assert replies == {"masked": "the environment's mask does not allow 1 now", "allowed": ""}
 
 
 @pytest.mark.parametrize("n_envs", [1, 4])

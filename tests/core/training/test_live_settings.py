@@ -99,6 +99,6 @@ def test_a_budget_that_is_spent_ends_the_run_cleanly():
 )
 def test_a_bad_change_is_refused_and_changes_nothing(changes, refusal):
     training = run(lambda _: iter([Request("t", ChangeSettings({"steps": 16, **changes})), Resume()]), **PPO)
-    (answer,) = [answer for update in training.updates for answer in update.answers]
-    assert (answer.request_id, answer.bad_input, training.status.steps) == ("t", True, 192)
-    assert refusal in answer.refusal
+    (reply,) = [reply for update in training.updates for reply in update.replies]
+    assert (reply.request_id, reply.bad_input, training.status.steps) == ("t", True, 192)
+    assert refusal in reply.refusal

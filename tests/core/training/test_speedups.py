@@ -20,17 +20,17 @@ from sb3_reins.core.training.speedups.modules import fast_modules
 
 def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
     """The weights and Adam's state after a dozen steps, with `change` called before each."""
-    dice = torch.Generator().manual_seed(seed)
-    shapes = [tuple(torch.randint(1, 70, (rank,), generator=dice).tolist()) for rank in (2, 1, 0, 3)]
-    weights = [torch.randn(shape, generator=dice) for shape in shapes]
+    rng = torch.Generator().manual_seed(seed)
+    shapes = [tuple(torch.randint(1, 70, (rank,), generator=rng).tolist()) for rank in (2, 1, 0, 3)]
+    weights = [torch.randn(shape, generator=rng) for shape in shapes]
     adam = Adam(weights, **options)
     stepper = fast_adam.FastAdam(adam) if quickly else adam
-    clip = fast_adam.quick_clip if quickly else torch.nn.utils.clip_grad_norm_
+    clip = fast_adam.fast_clip if quickly else torch.nn.utils.clip_grad_norm_
     for step in range(12):
         stepper.zero_grad()
         assert all(each.grad is None for each in adam.param_groups[0]["params"])
         for each in weights:
-            each.grad = torch.randn(each.shape, generator=dice) * 10.0 ** (step % 6 - 4)
+            each.grad = torch.randn(each.shape, generator=rng) * 10.0 ** (step % 6 - 4)
         change(adam, step)
         clip(iter(weights), 0.5)
         stepper.step()
@@ -104,7 +104,7 @@ def test_a_torch_that_rounds_otherwise_is_left_to_itself(monkeypatch):
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
     with FastUpdate(model):
         assert "step" not in vars(model.policy.optimizer)
-        assert torch.nn.utils.clip_grad_norm_ is not fast_adam.quick_clip
+        assert torch.nn.utils.clip_grad_norm_ is not fast_adam.fast_clip
 
 
 def test_a_scheduler_keeps_its_place():
@@ -133,7 +133,7 @@ def test_nothing_is_left_behind_by_an_update_that_fails():
         fail()
     assert [set(vars(each)) for each in parts] == before
     assert all(each.requires_grad for each in model.critic.parameters())
-    assert torch.nn.utils.clip_grad_norm_ is not fast_adam.quick_clip
+    assert torch.nn.utils.clip_grad_norm_ is not fast_adam.fast_clip
 
 
 def assert_streamlining_changes_nothing(algorithm, policy, env, **policy_kwargs):
