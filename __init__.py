@@ -1,4 +1,4 @@
-"""Reins trains Stable-Baselines3 agents and keeps a person in control while it does."""
+"""Reins trains Stable-Baselines3 agents, and lets the user watch, steer and take over."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ __all__ = ["ReinsCallback", "__version__"]
 
 
 def __getattr__(name: str) -> Any:
-    # On demand, because it imports torch.
+    # The callback is imported lazily, because it imports torch.
     if name != "ReinsCallback":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from .core.scripts.callback import ReinsCallback

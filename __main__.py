@@ -1,4 +1,7 @@
-"""The `reins` command. Each branch imports only what it needs, so that none waits for Qt or torch in vain."""
+"""Run the `reins` command.
+
+Each subcommand imports only what it needs, so that none waits for Qt or torch to load without using them.
+"""
 
 import argparse
 import io
@@ -14,6 +17,7 @@ from .gui.app.display_check import why_no_window
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the subcommand that `argv` names, and return the exit code."""
     arguments = build_parser().parse_args(argv)
     start_error_log(error_log_file)
     if arguments.no_terminal or (sys.stderr is None and arguments.command in (None, "open")):
@@ -28,15 +32,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
+        # A reader such as `head` has closed the pipe. Python's flush at exit would raise the same error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
 
 
 def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
-    from .core.desktop.no_terminal import do_without_a_terminal
+    """Run the subcommand with its output in the error log, and show any failure in a dialog."""
+    from .core.desktop.no_terminal import redirect_standard_streams
 
-    do_without_a_terminal()
+    redirect_standard_streams()
     try:
         return _run(arguments)
     except Exception as error:
@@ -51,9 +56,9 @@ def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
         case "export" if arguments.episodes:
-            from .core.cli.export import export_own_episodes
+            from .core.cli.export import export_demonstrations
 
-            return export_own_episodes(arguments.runs, arguments.episodes)
+            return export_demonstrations(arguments.runs, arguments.episodes)
         case "export":
             from .core.cli.export import export_runs
 
@@ -69,16 +74,16 @@ def _run(arguments: argparse.Namespace) -> int:
             return control_run(arguments.run, arguments.verb, arguments.words)
         case "eval":
             from .core.cli.evaluate import evaluate_run
-            from .core.cli.jobs import typed_settings
+            from .core.cli.jobs import command_line_settings
 
-            what = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
-            settings = {key: value for key, value in typed_settings(arguments).items() if key != "seed"}
-            return evaluate_run(*what, settings, stochastic=arguments.stochastic, as_json=arguments.json)
+            positional = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
+            settings = {key: value for key, value in command_line_settings(arguments).items() if key != "seed"}
+            return evaluate_run(*positional, settings, stochastic=arguments.stochastic, as_json=arguments.json)
         case "check":
             from .core.cli.check import check_env
-            from .core.cli.jobs import typed_settings
+            from .core.cli.jobs import command_line_settings
 
-            return check_env(typed_settings(arguments), as_json=arguments.json)
+            return check_env(command_line_settings(arguments), as_json=arguments.json)
         case "batch" if not arguments.window:
             from .core.cli.batch import batch_in_terminal, request_from
 

@@ -1,1 +1,1 @@
-"""Everything that needs no Qt."""
+"""This package holds everything that needs no Qt."""

@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix, and help with misspelt names."""
+"""Define the errors that the user can fix, and suggest corrections for misspelt names."""
 
 import errno
 import sys
@@ -7,11 +7,11 @@ from difflib import get_close_matches
 
 
 class BadInput(Exception):
-    """Its message names the cause and is shown without a traceback."""
+    """The user's input is invalid. The message names the cause, and is shown without a traceback."""
 
 
 class BadSetting(BadInput):
-    """Bad input in one setting, so that a form can point at the field."""
+    """One setting is invalid. `key` names it, so that a form can mark its field."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key.removeprefix('hyperparams.')}: {problem}")
@@ -23,22 +23,24 @@ class BadSetting(BadInput):
 
 
 class CommandFailed(Exception):
-    """The input was sound, but what it asks cannot be done now. Shown without a traceback."""
+    """The input is valid, but the command cannot be carried out. The message is shown without a traceback."""
 
 
 def install_advice(requirement: str) -> str:
+    """Return a sentence with the pip command that installs `requirement` into the running Python."""
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     return f'Install it with: {python} -m pip install "{requirement}"'
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    """Return the known name that is most like `word`, ignoring case, or None if none is close."""
     by_lowercase = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.6)
     return by_lowercase[matches[0]] if matches else None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing when no name is close."""
+    """Return a sentence that suggests the closest known name, or an empty string if none is close."""
     match = nearest(word, known)
     return f" Did you mean {match}?" if match else ""
 

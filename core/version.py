@@ -1,3 +1,3 @@
-"""The version of Reins. It stands apart from the package's root, which imports the callback."""
+"""Define the version of Reins. It has its own module because the root package imports the callback."""
 
 __version__ = "0.1.0"

@@ -1,4 +1,4 @@
-"""Icons, pictures, presets, key maps and the style sheet."""
+"""This package holds the icons, images, presets, key maps and style sheet."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Statistics over several runs, and their export."""
+"""This package holds the statistics over several runs, and their export to CSV."""

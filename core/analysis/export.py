@@ -1,4 +1,4 @@
-"""Runs as CSV tables."""
+"""Export runs as CSV tables."""
 
 import csv
 from collections import Counter
@@ -14,24 +14,25 @@ from ..runs.metrics import Points
 Row = Sequence[object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_FIRST_HEADING = b"run,"
-_ROWS_AT_ONCE = 100_000
+_HEADER_START = b"run,"
+_CHUNK_ROWS = 100_000
 
 
 def distinct_names(runs: Sequence[ListedRun]) -> list[str]:
-    """Namesakes are told apart by their paths."""
-    namesakes = Counter(run.name for run in runs)
-    return [run.name if namesakes[run.name] == 1 else str(run.path) for run in runs]
+    """Return each run's name, or its path where several runs share the name."""
+    name_counts = Counter(run.name for run in runs)
+    return [run.name if name_counts[run.name] == 1 else str(run.path) for run in runs]
 
 
 def every_point(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator[Row]:
+    """Yield a header, and then one row for each point of each metric of each run."""
     unique = {run.path: (run, metrics) for run, metrics in runs}.values()
     yield "run", "metric", "step", "wall_time", "value"
     for name, (_, metrics) in zip(distinct_names([run for run, _ in unique]), unique, strict=True):
         for metric, points in sorted(metrics.items()):
-            labels = as_text(name), as_text(metric)
-            for first in range(0, len(points), _ROWS_AT_ONCE):
-                yield from ((*labels, *point) for point in points[first : first + _ROWS_AT_ONCE].tolist())
+            labels = escape_formula(name), escape_formula(metric)
+            for first in range(0, len(points), _CHUNK_ROWS):
+                yield from ((*labels, *point) for point in points[first : first + _CHUNK_ROWS].tolist())
 
 
 def write_rows(output: TextIO, rows: Iterable[Row]) -> None:
@@ -47,18 +48,21 @@ def save_rows(path: Path, rows: Iterable[Row]) -> None:
 
 
 def refuse_to_overwrite(path: Path, sources: Iterable[Path]) -> None:
-    """Of the files at or below `sources`, only an earlier export is replaced."""
+    """Raise `BadInput` if writing to `path` would overwrite a file at or below one of `sources`.
+
+    An earlier export or an empty file may be overwritten.
+    """
     with suppress(OSError):
         if path.is_file() and not {each.resolve() for each in sources}.isdisjoint(
             [path.resolve(), *path.resolve().parents]
         ):
             with path.open("rb") as file:
-                if file.read(len(_FIRST_HEADING)) not in (_FIRST_HEADING, b""):
+                if file.read(len(_HEADER_START)) not in (_HEADER_START, b""):
                     raise BadInput(
                         f"{path} belongs to what is being exported, and is never changed. Choose another name"
                     )
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+def escape_formula(cell: str) -> str:
+    """Prefix an apostrophe to a cell that a spreadsheet would run as a formula (CSV injection)."""
     return f"'{cell}" if cell.lstrip(" \n").startswith(_FORMULA_STARTS) else cell

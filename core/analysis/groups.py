@@ -1,4 +1,4 @@
-"""Sets runs side by side: which of them belong together, where they differ, and how they ended."""
+"""Compare runs: group them, find the settings in which they differ, and summarise their final scores."""
 
 import math
 from collections import Counter
@@ -14,8 +14,8 @@ from ..config.run_config import HYPERPARAM, Settings
 from ..runs.listing import ListedRun
 from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
 from ..util.formatting import MISSING, counted
-from .export import Row, as_text, distinct_names
-from .intervals import ENOUGH_SEEDS, Statistic, summarise
+from .export import Row, distinct_names, escape_formula
+from .intervals import MIN_SEEDS, Statistic, summarise
 
 FINAL_EPISODES = 100
 MEASURES = {
@@ -24,12 +24,14 @@ MEASURES = {
     MEAN_REWARD: "SB3's last mean reward",
 }
 
-_WITHOUT_EFFECT = ("checkpoint.", "watch.", "eval.seed")
-_SETTLED_AT_THE_START = ("threads", HYPERPARAM + "policy")
-_SAME_LENGTH = 0.95
+_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed")
+_KEYS_RESOLVED_AT_START = ("threads", HYPERPARAM + "policy")
+_MIN_LENGTH_RATIO = 0.95
 
 
 class Grouping(Enum):
+    """A grouping combines the runs that differ only in seed, those with the same first tag, or none."""
+
     SEEDS = "Seeds as one"
     TAG = "First tag as one"
     NONE = "Every run alone"
@@ -37,54 +39,74 @@ class Grouping(Enum):
 
 @dataclass(frozen=True)
 class ComparedRun:
+    """A compared run is a listed run together with its settings and final scores."""
+
     run: ListedRun
     settings: Settings
-    """Empty where they are not known."""
+    """Its settings, or an empty mapping if they are not known."""
     finals: dict[str, float]
     """Its final score, by each of the `MEASURES` that it has."""
 
 
 @dataclass(frozen=True)
 class Group:
+    """A group is a named set of runs that are summarised together, such as the seeds of one configuration."""
+
     name: str
     members: tuple[ComparedRun, ...]
 
     def scores(self, measure: str | None) -> list[float]:
+        """Return the members' final scores by `measure`, leaving out missing and non-finite ones."""
         scores = (each.finals.get(measure or "", math.nan) for each in self.members)
         return list(filter(math.isfinite, scores))
 
     def summary(self, measure: str | None, statistic: Statistic) -> tuple[float, ...]:
-        """The central score, and then its interval where there is one."""
+        """Return the statistic of the final scores, and then the ends of its 95 % bootstrap confidence interval.
+
+        A single score is returned alone, and no scores give an empty tuple.
+        """
         scores = self.scores(measure)
         values = [float(each[0]) for each in summarise(np.array(scores)[:, None], statistic)] if scores else []
         return tuple(values if len(scores) > 1 else scores)
 
 
 def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Group]:
+    """Divide runs into groups, and name each by its run, its tag, or the settings that set it apart."""
     names = dict(
         zip((each.run.path for each in compared_runs), distinct_names([e.run for e in compared_runs]), strict=True)
     )
-    sets: dict[object, list[ComparedRun]] = {}
-    for each in _settled(compared_runs):
-        sets.setdefault(_likeness(each, grouping) or each.run.path, []).append(each)
-    leaders = [members[0] for members in sets.values() if len(members) > 1]
-    keys = [key for key in differing(leaders) if key != "seed" and not key.startswith(_WITHOUT_EFFECT)]
-    # Two algorithms differ in most of their settings, and their names say enough. A curve shows its own length.
+    members_by_key: dict[object, list[ComparedRun]] = {}
+    for each in _with_auto_resolved(compared_runs):
+        members_by_key.setdefault(_group_key(each, grouping) or each.run.path, []).append(each)
+    representatives = [members[0] for members in members_by_key.values() if len(members) > 1]
+    keys = [key for key in differing(representatives) if key != "seed" and not key.startswith(_IGNORED_KEY_PREFIXES)]
+    # Use the fewest keys that tell the groups apart. Two algorithms differ in most settings, so try env and algo
+    # alone first. Then try all keys but steps, since a curve shows its own length.
     choices = [key for key in keys if key in ("env", "algo")], [key for key in keys if key != "steps"]
-    keys = next((each for each in choices if len({_told(e.settings, each) for e in leaders}) == len(leaders)), keys)
+    keys = next(
+        (
+            each
+            for each in choices
+            if len({_settings_label(e.settings, each) for e in representatives}) == len(representatives)
+        ),
+        keys,
+    )
 
     def name(members: list[ComparedRun]) -> str:
         if len(members) == 1:
             return names[members[0].run.path]
         if grouping is Grouping.TAG:
             return members[0].run.labels.tags[0]
-        return _told(members[0].settings, keys) or _shared_name(members)
+        return _settings_label(members[0].settings, keys) or _shared_name(members)
 
-    return [Group(name(members), tuple(members)) for members in sets.values()]
+    return [Group(name(members), tuple(members)) for members in members_by_key.values()]
 
 
 def differing(compared_runs: Sequence[ComparedRun]) -> list[str]:
-    """The keys of the settings that are not the same in all runs. Last come those that only some of them have."""
+    """Return the keys of the settings that are not the same in all runs.
+
+    Keys that differ only in that some runs lack them come last.
+    """
     values: dict[str, set[str]] = {}
     for each in compared_runs:
         for key, value in each.settings.items():
@@ -97,6 +119,7 @@ def differing(compared_runs: Sequence[ComparedRun]) -> list[str]:
 
 
 def shown_key(key: str) -> str:
+    """Return a setting's key as the user sees it, without the `hyperparams.` prefix."""
     return key.removeprefix(HYPERPARAM)
 
 
@@ -105,79 +128,99 @@ def shown_value(settings: Settings, key: str) -> str:
 
 
 def common_measure(compared_runs: Sequence[ComparedRun]) -> str | None:
-    """One for all runs, since an evaluation and a training mean cannot be compared: the first that half have."""
+    """Choose one measure for all runs, since an evaluation and a training mean cannot be compared.
+
+    It is the first of `MEASURES` that is available for at least half as many runs as the most common one.
+    """
     counts = {measure: sum(measure in each.finals for each in compared_runs) for measure in MEASURES}
     return next((measure for measure, count in counts.items() if count and 2 * count >= max(counts.values())), None)
 
 
 def cautions(groups: Sequence[Group]) -> list[str]:
-    """Why a band or a score may mislead. Groups with the same trouble share a sentence."""
-    troubles: dict[str, list[str]] = {}
+    """Explain why a confidence band or a score may mislead. Groups with the same problem share a sentence."""
+    names_by_caution: dict[str, list[str]] = {}
     for group in groups:
-        for trouble in _troubles(group):
-            troubles.setdefault(trouble, []).append(group.name)
+        for caution in _group_cautions(group):
+            names_by_caution.setdefault(caution, []).append(group.name)
     return [
-        f"{names[0] if len(names) == 1 else counted(len(names), 'group')}: {trouble}"
-        for trouble, names in troubles.items()
+        f"{names[0] if len(names) == 1 else counted(len(names), 'group')}: {caution}"
+        for caution, names in names_by_caution.items()
     ]
 
 
 def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
-    """A row for each run, with its group's result beside it."""
+    """Yield a header, and then one row for each run with its score, its group's summary and its settings.
+
+    Only the settings that differ between the runs have a column.
+    """
     compared_runs = [each for group in groups for each in group.members]
     measure = common_measure(compared_runs)
     keys = differing(compared_runs)
-    about_the_group = ("group", f"group {statistic.value}", "group 95 % low", "group 95 % high")
+    group_columns = ("group", f"group {statistic.value}", "group 95 % low", "group 95 % high")
     yield (
         "run",
         "tags",
         "note",
         "steps",
         f"final {measure or 'score'}",
-        *about_the_group,
-        *map(as_text, map(shown_key, keys)),
+        *group_columns,
+        *map(escape_formula, map(shown_key, keys)),
     )
     for group in groups:
         summary = (*group.summary(measure, statistic), "", "", "")[:3]
         for each in group.members:
             run = each.run
             values = (each.settings.get(key, "") for key in keys)
-            words = map(as_text, (run.name, ", ".join(run.labels.tags), run.labels.note))
-            settings = (value if type(value) in (int, float) else as_text(to_text(value)) for value in values)
-            yield *words, run.status.steps, each.finals.get(measure or "", ""), as_text(group.name), *summary, *settings
+            words = map(escape_formula, (run.name, ", ".join(run.labels.tags), run.labels.note))
+            settings = (value if type(value) in (int, float) else escape_formula(to_text(value)) for value in values)
+            yield (
+                *words,
+                run.status.steps,
+                each.finals.get(measure or "", ""),
+                escape_formula(group.name),
+                *summary,
+                *settings,
+            )
 
 
-def _settled(compared_runs: Sequence[ComparedRun]) -> list[ComparedRun]:
-    """What is `auto` is settled as a run starts. One that has not started takes the values of a seed that has."""
+def _with_auto_resolved(compared_runs: Sequence[ComparedRun]) -> list[ComparedRun]:
+    """Replace `auto` in the settings of runs that have not started, so that they group with their other seeds.
 
-    def is_waiting(compared_run: ComparedRun) -> bool:
-        return any(compared_run.settings.get(key) == "auto" for key in _SETTLED_AT_THE_START)
+    A run resolves `auto` as it starts. One that has not started takes the values of a seed that has.
+    """
 
-    others = [each for each in compared_runs if not is_waiting(each)] if any(map(is_waiting, compared_runs)) else []
-    siblings = {_essence(each.settings, _SETTLED_AT_THE_START): each.settings for each in others}
+    def is_unresolved(compared_run: ComparedRun) -> bool:
+        return any(compared_run.settings.get(key) == "auto" for key in _KEYS_RESOLVED_AT_START)
 
-    def settle(compared_run: ComparedRun) -> ComparedRun:
-        theirs = siblings.get(_essence(compared_run.settings, _SETTLED_AT_THE_START), {})
-        keys = (key for key in _SETTLED_AT_THE_START if compared_run.settings.get(key) == "auto" and key in theirs)
-        return replace(compared_run, settings=compared_run.settings | {key: theirs[key] for key in keys})
+    resolved_runs = (
+        [each for each in compared_runs if not is_unresolved(each)] if any(map(is_unresolved, compared_runs)) else []
+    )
+    siblings = {_settings_key(each.settings, _KEYS_RESOLVED_AT_START): each.settings for each in resolved_runs}
 
-    return [settle(each) if is_waiting(each) else each for each in compared_runs]
+    def resolve(compared_run: ComparedRun) -> ComparedRun:
+        sibling = siblings.get(_settings_key(compared_run.settings, _KEYS_RESOLVED_AT_START), {})
+        keys = (key for key in _KEYS_RESOLVED_AT_START if compared_run.settings.get(key) == "auto" and key in sibling)
+        return replace(compared_run, settings=compared_run.settings | {key: sibling[key] for key in keys})
+
+    return [resolve(each) if is_unresolved(each) else each for each in compared_runs]
 
 
-def _essence(settings: Settings, also_without: tuple[str, ...] = ()) -> object:
-    counted_settings = (each for each in settings.items() if each[0] not in ("seed", *also_without))
-    return frozenset((key, to_text(value)) for key, value in counted_settings if not key.startswith(_WITHOUT_EFFECT))
+def _settings_key(settings: Settings, also_ignored: tuple[str, ...] = ()) -> object:
+    """Return a hashable form of the settings, without the seed and the keys that do not affect learning."""
+    relevant = (each for each in settings.items() if each[0] not in ("seed", *also_ignored))
+    return frozenset((key, to_text(value)) for key, value in relevant if not key.startswith(_IGNORED_KEY_PREFIXES))
 
 
-def _likeness(compared_run: ComparedRun, grouping: Grouping) -> object:
+def _group_key(compared_run: ComparedRun, grouping: Grouping) -> object:
+    """Return a key that the runs of one group share, or a false value for a run that stays alone."""
     if grouping is Grouping.TAG:
         return compared_run.run.labels.tags[:1]
     if grouping is Grouping.NONE or "seed" not in compared_run.settings:
         return None
-    return _essence(compared_run.settings)
+    return _settings_key(compared_run.settings)
 
 
-def _told(settings: Settings, keys: Sequence[str]) -> str:
+def _settings_label(settings: Settings, keys: Sequence[str]) -> str:
     values = {key: to_text(settings[key]) for key in keys if key in settings}
     return ", ".join(value if key in ("env", "algo") else f"{shown_key(key)}={value}" for key, value in values.items())
 
@@ -186,19 +229,19 @@ def _shared_name(members: Sequence[ComparedRun]) -> str:
     letters = zip(*(each.run.name for each in members), strict=False)
     shared = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, letters))
     shared = shared.rstrip("0123456789").removesuffix("seed")
-    return shared.rstrip("_-/ (") or _told(members[0].settings, ("env", "algo"))
+    return shared.rstrip("_-/ (") or _settings_label(members[0].settings, ("env", "algo"))
 
 
-def _troubles(group: Group) -> Iterator[str]:
+def _group_cautions(group: Group) -> Iterator[str]:
     begun = [each for each in group.members if each.run.status.steps]
     if len(group.members) < 2 or not begun:
         return
-    if len(begun) < ENOUGH_SEEDS:
+    if len(begun) < MIN_SEEDS:
         verb = "has" if len(begun) == 1 else "have"
         count = f"only {counted(len(begun), 'seed')}" + (f" {verb} begun" if len(begun) < len(group.members) else "")
-        yield f"{count}. With fewer than {ENOUGH_SEEDS}, the band is too narrow to trust."
+        yield f"{count}. With fewer than {MIN_SEEDS}, the band is too narrow to trust."
     steps = [each.run.status.steps for each in begun]
-    if min(steps) < _SAME_LENGTH * max(steps):
+    if min(steps) < _MIN_LENGTH_RATIO * max(steps):
         yield "the runs differ in length. Line and band end with the shortest, and final scores are of different steps."
     seeds = Counter(to_text(each.settings["seed"]) for each in group.members if "seed" in each.settings)
     if any(count > 1 for count in seeds.values()):

@@ -1,4 +1,4 @@
-"""What several seeds say together: a central value, and how sure it is."""
+"""Compute the mean or interquartile mean (IQM) of scores, and 95 % confidence intervals."""
 
 import math
 import statistics
@@ -11,32 +11,38 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-ENOUGH_SEEDS = 5
-"""With fewer, a bootstrap's interval is much too narrow."""
+MIN_SEEDS = 5
+"""The number of seeds below which a bootstrap confidence interval is much too narrow."""
 _RESAMPLES = 2000
 
-_NORMAL = 1.959964
-_FEW_DEGREES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
+_NORMAL_QUANTILE = 1.959964
+_T_QUANTILES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
 
 
 class Statistic(Enum):
+    """A statistic reduces the scores of several runs to one central value."""
+
     IQM = "interquartile mean"
     MEAN = "mean"
 
 
 def summarise(scores: Floats, statistic: Statistic) -> tuple[Floats, Floats, Floats]:
-    """Of each column, where each row is a run: the statistic, and the ends of its 95 % percentile bootstrap."""
+    """Return the statistic of each column, and the low and high ends of its 95 % percentile bootstrap interval.
+
+    Each row of `scores` is one run.
+    """
     ordered = np.sort(scores, axis=0)
-    whole, resampled = _weights(len(scores), statistic)
+    sample_weights, resample_weights = _weights(len(scores), statistic)
     with np.errstate(invalid="ignore", over="ignore"):
-        draws = np.sort(ordered.T @ resampled.T, axis=1)
-        return whole @ ordered, draws[:, _RESAMPLES // 40], draws[:, -1 - _RESAMPLES // 40]
+        estimates = np.sort(ordered.T @ resample_weights.T, axis=1)
+        return sample_weights @ ordered, estimates[:, _RESAMPLES // 40], estimates[:, -1 - _RESAMPLES // 40]
 
 
 @lru_cache(maxsize=32)
 def _weights(runs: int, statistic: Statistic) -> tuple[Floats, Floats]:
-    """Both statistics are weighted sums of the sorted scores, so one product does every resample at every step.
+    """Return the weights of the sorted scores that give the statistic, for the sample and for each resample.
 
+    Both statistics are weighted sums of the sorted scores, so one matrix product computes every resample at every step.
     The interquartile mean drops a quarter of the runs, rounded down, at each end, as SciPy's `trim_mean` does.
     """
     cut = runs // 4 if statistic is Statistic.IQM else 0
@@ -48,13 +54,20 @@ def _weights(runs: int, statistic: Statistic) -> tuple[Floats, Floats]:
 
 
 def student_t(degrees: int) -> float:
-    """The 97.5 % quantile; beyond the table, by its expansion around the normal one."""
-    z = _NORMAL
+    """Return the 97.5 % quantile of Student's t distribution with these degrees of freedom.
+
+    Beyond the table, it uses the Cornish-Fisher expansion around the normal quantile.
+    """
+    z = _NORMAL_QUANTILE
     terms = (z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    return _FEW_DEGREES.get(degrees) or sum(term / degrees**power for power, term in enumerate(terms))
+    return _T_QUANTILES.get(degrees) or sum(term / degrees**power for power, term in enumerate(terms))
 
 
 def interval_95(values: Sequence[float]) -> tuple[float, float] | None:
+    """Return the 95 % Student's t confidence interval of the mean.
+
+    Return None if there are fewer than two values, or if any is non-finite.
+    """
     if len(values) < 2 or not all(map(math.isfinite, values)):
         return None
     mean = statistics.fmean(values)

@@ -1,1 +1,1 @@
-"""The terminal commands."""
+"""This package holds the terminal commands."""

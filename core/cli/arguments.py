@@ -1,4 +1,4 @@
-"""The command line's grammar."""
+"""Define the subcommands and options of `reins`."""
 
 import argparse
 from pathlib import Path
@@ -7,13 +7,13 @@ from ..protocol.commands import ctl_commands
 from ..version import __version__
 
 FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
-"""What `open` takes besides runs and logs."""
+"""The suffixes of the files that `reins open` takes besides runs and logs."""
 
-_RUN = "a run's folder or name"
-_ENV = "a Gymnasium id, file.py, file.py:Name or module:Name"
-_PYTHON = "the project's own Python, venv or conda environment"
-_PATH = f"{_RUN}, a folder with runs or other tools' logs anywhere below it, or one log file"
-_CHECKPOINT = "best, final, a step or a name"
+_RUN_HELP = "a run's folder or name"
+_ENV_HELP = "a Gymnasium id, file.py, file.py:Name or module:Name"
+_PYTHON_HELP = "the project's own Python, venv or conda environment"
+_PATH_HELP = f"{_RUN_HELP}, a folder with runs or other tools' logs anywhere below it, or one log file"
+_CHECKPOINT_HELP = "best, final, a step or a name"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -49,32 +49,32 @@ def build_parser() -> argparse.ArgumentParser:
     _add_run_options(batch, "the folder that gets a folder for each run", can_choose_host=False)
 
     script = command("run", "run an SB3 script as it is, and watch and steer it")
-    script.add_argument("--python", metavar="PATH", help=_PYTHON)
+    script.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
     _add_run_options(script, "the run folder, new or empty", can_choose_host=False)
     script.add_argument("script", type=Path, metavar="SCRIPT.py", help="Reins' own options come before it")
     script.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's arguments")
 
     check = command("check", "try an environment, and say what would go wrong in training")
-    check.add_argument("env", metavar="ENV", help=_ENV)
+    check.add_argument("env", metavar="ENV", help=_ENV_HELP)
     check.add_argument("--algo", metavar="NAME", help="the algorithm to check it for; ppo by default")
-    check.add_argument("--python", metavar="PATH", help=_PYTHON)
+    check.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
     _add_set_option(check)
     check.add_argument("--json", action="store_true", help="print the findings as JSON")
 
     resume = command("resume", "go on from a checkpoint: resume, extend or branch a run")
-    resume.add_argument("run", metavar="RUN", help=_RUN)
+    resume.add_argument("run", metavar="RUN", help=_RUN_HELP)
     resume.add_argument("--steps", metavar="NEW_TOTAL", help="a new budget, counted from the start of the run")
-    resume.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT}; by default the newest")
+    resume.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT_HELP}; by default the newest")
     _add_run_options(resume, "make a branch in this folder, and leave the run as it is")
 
     control = command("ctl", "steer a running run, and wait until that has taken effect")
-    control.add_argument("run", metavar="RUN", help=_RUN)
+    control.add_argument("run", metavar="RUN", help=_RUN_HELP)
     control.add_argument("verb", metavar="COMMAND", help=", ".join(ctl_usages()))
     control.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
     test = command("eval", "score a checkpoint on seeds that it has never met")
-    test.add_argument("run", metavar="RUN", help=_RUN)
-    test.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT}; by default the best")
+    test.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    test.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT_HELP}; by default the best")
     test.add_argument("--episodes", metavar="N", default="20", help="how many; 20 by default")
     test.add_argument("--seed", metavar="N", help="the seed of the first episode")
     test.add_argument("--stochastic", action="store_true", help="sample actions as in training")
@@ -82,13 +82,13 @@ def build_parser() -> argparse.ArgumentParser:
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = command("export", "write every point of some runs as a table")
-    export.add_argument("runs", nargs="+", metavar="PATH", help=_PATH)
+    export.add_argument("runs", nargs="+", metavar="PATH", help=_PATH_HELP)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")
     export.add_argument("--episodes", type=Path, metavar="FILE.npz", help="write the episodes that you drove instead")
 
     show = command("open", "open runs, or other tools' logs, in the window")
     show.add_argument(
-        "runs", nargs="*", metavar="PATH", help=f"{_PATH}; or a script, an environment, settings or a model"
+        "runs", nargs="*", metavar="PATH", help=f"{_PATH_HELP}; or a script, an environment, settings or a model"
     )
 
     shortcut = command("shortcut", "put Reins in the application menu and on the desktop")
@@ -97,7 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def ctl_usages() -> list[str]:
-    """List what can follow `reins ctl RUN`. The first two only read the run, so they are no commands to it."""
+    """List what can follow `reins ctl RUN`. The first two only read the run, and send it no command."""
     return ["status [--json]", "report", *(kind.usage for kind in ctl_commands().values())]
 
 
@@ -121,8 +121,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         "config", nargs="?", type=Path, metavar="CONFIG", help="a YAML file, such as a run's config.yml or RL Zoo's"
     )
     parser.add_argument("--preset", metavar="NAME", help="start from a preset, such as cartpole")
-    parser.add_argument("--env", help=_ENV)
+    parser.add_argument("--env", help=_ENV_HELP)
     parser.add_argument("--algo", metavar="NAME", help="ppo, a2c, dqn, sac, td3, ddpg, or one of sb3-contrib's")
     parser.add_argument("--steps", metavar="N", help="the budget, such as 100000, 1e5 or 100k")
     parser.add_argument("--threads", metavar="N", help="torch's CPU threads")
-    parser.add_argument("--python", metavar="PATH", help=_PYTHON)
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)

@@ -1,4 +1,4 @@
-"""`reins batch`."""
+"""Run `reins batch`, which trains several seeds of several settings, and follow it in the terminal."""
 
 import argparse
 import sys
@@ -20,64 +20,68 @@ from ..runs.liveness import read_status
 from ..runs.status import State, Status
 from ..supervisor.file_channel import stop_runs
 from ..util.formatting import counted, format_value
-from .jobs import base_of, train_settings
+from .jobs import config_folder, train_settings
 
 _POLL_SECONDS = 0.5
 
 
 def request_from(arguments: argparse.Namespace) -> BatchRequest:
+    """Build a batch request from the parsed command line."""
     parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
     seeds = read_seeds(arguments.seeds)
     grid = read_grid(arguments.grid)
     preset, own = train_settings(arguments)
-    return BatchRequest(own, seeds, grid, arguments.on, parallel, arguments.out, base_of(arguments), preset)
+    return BatchRequest(own, seeds, grid, arguments.on, parallel, arguments.out, config_folder(arguments), preset)
 
 
 def batch_in_terminal(request: BatchRequest) -> int:
-    """A stop signal stops a local batch's runs, as it does a single run. Slurm's go on."""
+    """Start a batch, print its progress until every run is over, and return the exit code.
+
+    A stop signal stops the runs of a local batch, as it stops a single run. Slurm jobs go on.
+    """
     plan = request.plan()
     stop = threading.Event()
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
-        _say(f"Batch folder: {plan.folder}")
+        _print(f"Batch folder: {plan.folder}")
         queue = pool.submit(run_queue, waiting, request.parallel, stop)
-        told = dict[Path, State]()
+        last_states = dict[Path, State]()
         while not stop.is_set():
             if queue.done():
                 queue.result()
-            if all(state.is_over for state in _tell(plan, told)):
+            if all(state.is_over for state in _report_states(plan, last_states)):
                 break
             time.sleep(_POLL_SECONDS)
         if stop.is_set() and request.on != LOCAL:
-            _say("The jobs go on. Run the same command to follow them again.")
+            _print("The jobs go on. Run the same command to follow them again.")
             return 0
         stop.set()
         queue.result()
         stop_runs([each.folder for each in plan.members])
-    states = Counter(_tell(plan, told))
-    _say(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
-    _say("To compare them: reins open " + str(plan.folder))
+    states = Counter(_report_states(plan, last_states))
+    _print(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
+    _print("To compare them: reins open " + str(plan.folder))
     if states[State.FINISHED] < states.total():
-        _say("The same command finishes what is missing.")
+        _print("The same command finishes what is missing.")
     return int(State.FAILED in states)
 
 
-def _tell(plan: Plan, told: dict[Path, State]) -> list[State]:
-    """Prints each run whose state has changed, and returns them all."""
+def _report_states(plan: Plan, last_states: dict[Path, State]) -> list[State]:
+    """Print each run whose state has changed, and return the states of all runs."""
     for folder in (member.folder for member in plan.members):
-        if told.get(folder.path) is State.FINISHED:
+        if last_states.get(folder.path) is State.FINISHED:
             continue
         try:
             status = read_status(folder.status)
         except BadInput:
             status = Status(state=State.STOPPED)  # it has been moved to the trash
-        if status.state is not State.STARTING and told.get(folder.path) is not status.state:
-            _say(f"{folder.name}: {_line(status)}")
-        told[folder.path] = status.state
-    return list(told.values())
+        if status.state is not State.STARTING and last_states.get(folder.path) is not status.state:
+            _print(f"{folder.name}: {_status_line(status)}")
+        last_states[folder.path] = status.state
+    return list(last_states.values())
 
 
-def _line(status: Status) -> str:
+def _status_line(status: Status) -> str:
     line = status.state.value + (f" at step {status.steps:,}" if status.steps else "")
     if status.state is State.FAILED:
         errors = (each.message for each in status.findings if each.is_error)
@@ -87,6 +91,6 @@ def _line(status: Status) -> str:
     return f"{line} (job {status.job})" if status.job else line
 
 
-def _say(text: str) -> None:
+def _print(text: str) -> None:
     with suppress(OSError, ValueError):  # a closed terminal must not keep the runs from stopping
         print(text, file=sys.stdout, flush=True)

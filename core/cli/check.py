@@ -1,4 +1,4 @@
-"""`reins check`."""
+"""Run `reins check`, which probes an environment and reports what would go wrong in training."""
 
 import json
 from dataclasses import asdict
@@ -15,20 +15,21 @@ from ..util.formatting import counted
 
 
 def check_env(settings: Settings, *, as_json: bool) -> int:
+    """Print the findings for an environment and its settings, and return 1 if any is an error, or else 0."""
     config = located(parse_config(settings))
     try:
-        found = check_environment(config, playing=True)
+        result = check_environment(config, playing=True)
     except CannotMake as problem:
-        found = EnvCheck(findings=[problem.finding])
+        result = EnvCheck(findings=[problem.finding])
     except UnsupportedSpace as problem:
-        found = EnvCheck(findings=[explain(problem, 0)])
-    if found.description:
-        config = fit_config(config, found.description)
-    findings = [*found.findings, *review(config, found.description, measure_memory())]
+        result = EnvCheck(findings=[explain(problem, 0)])
+    if result.description:
+        config = fit_config(config, result.description)
+    findings = [*result.findings, *review(config, result.description, measure_memory())]
     if as_json:
         print(json.dumps({"findings": list(map(asdict, findings))}))
     else:
-        print(f"{config.env}, for {config.algorithm.title}. {found.description.summary if found.description else ''}")
+        print(f"{config.env}, for {config.algorithm.title}. {result.description.summary if result.description else ''}")
         if config.workdir != "auto":
             print(f"Working folder {config.workdir}; imports from {config.import_root}")
         print("".join(map(finding_text, findings)), end="")

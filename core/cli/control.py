@@ -1,4 +1,4 @@
-"""`reins ctl`."""
+"""Run `reins ctl`, which reports on a run or sends it a command."""
 
 import json
 import sys
@@ -17,13 +17,14 @@ from .progress import progress_line
 
 
 def control_run(run: str, verb: str, words: Sequence[str]) -> int:
+    """Print a run's status or report, or send it a command and print the reply. Return the exit code."""
     if verb == "report" and not words:
         print(report_on(find_run(run)), end="")
         return 0
     if verb != "status" or list(words) not in ([], ["--json"]):
         command = parse_command(verb, words)
-        if answer := send_command(find_run(run), command, _WaitNotice(command)):
-            print(answer)
+        if reply := send_command(find_run(run), command, _WaitNotice(command)):
+            print(reply)
         return 0
     status = read_status(find_run(run).status)
     if words:
@@ -37,7 +38,7 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
 
 
 class _WaitNotice:
-    """Says once why a command is not taking effect."""
+    """Tell the user, once, why a command is not taking effect."""
 
     def __init__(self, command: commands.Command) -> None:
         self._is_silent = isinstance(command, commands.ForceStop | commands.DumpStacks)
@@ -51,6 +52,7 @@ class _WaitNotice:
 
 
 def parse_command(verb: str, words: Sequence[str]) -> commands.Command:
+    """Build the command for `reins ctl RUN VERB WORDS...`, or raise `BadInput` with help on its use."""
     kinds = commands.ctl_commands()
     if verb in kinds and (command := kinds[verb].from_words(words)):
         return command

@@ -1,4 +1,4 @@
-"""`reins eval`."""
+"""Run `reins eval`, which scores a checkpoint on seeds that training has not used."""
 
 import json
 import math
@@ -17,7 +17,7 @@ from ..util.formatting import counted, format_value
 
 def evaluate_run(
     run: str,
-    wanted: str | None,
+    checkpoint_name: str | None,
     episodes: str,
     seed: str | None,
     settings: Settings,
@@ -25,10 +25,14 @@ def evaluate_run(
     stochastic: bool,
     as_json: bool,
 ) -> int:
+    """Score a checkpoint in a child process, print the result, and return the exit code.
+
+    Without `checkpoint_name`, it takes the best checkpoint, or the newest if there is no best.
+    """
     folder = find_run(run)
     if read_status(folder.status).state.is_over:
         folder.repair()
-    checkpoint = find_checkpoint(folder, wanted or (BEST if folder.best.exists() else None))
+    checkpoint = find_checkpoint(folder, checkpoint_name or (BEST if folder.best.exists() else None))
     count = parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
     first_seed = None if seed is None else parse_setting("seed", SETTINGS["seed"], seed)
     try:
@@ -41,16 +45,16 @@ def evaluate_run(
             settings=settings,
             on_output=sys.stderr.write,
         )
-    except FindingError as trouble:
-        raise CommandFailed(finding_text(trouble.finding).rstrip()) from None
+    except FindingError as error:
+        raise CommandFailed(finding_text(error.finding).rstrip()) from None
     if as_json:
         numbers = {"mean_reward": score.mean, "std_reward": score.deviation}
         scores = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
-        how = {"seed": score.first_seed, "deterministic": not stochastic}
-        print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, "ci95": score.interval, **how}))
+        conditions = {"seed": score.first_seed, "deterministic": not stochastic}
+        print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, "ci95": score.interval, **conditions}))
         return 0
-    how_played = f"{'stochastic' if stochastic else 'deterministic'} episode"
-    print(f"Step {checkpoint.step:,}, {counted(count, how_played)} from seed {score.first_seed:,}")
+    episode_noun = f"{'stochastic' if stochastic else 'deterministic'} episode"
+    print(f"Step {checkpoint.step:,}, {counted(count, episode_noun)} from seed {score.first_seed:,}")
     print(f"Mean reward {format_value(score.mean)}, standard deviation {format_value(score.deviation)}")
     if score.interval:
         print(f"95 % confidence interval of the mean: {' to '.join(map(format_value, score.interval))}")

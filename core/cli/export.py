@@ -1,4 +1,4 @@
-"""`reins export`."""
+"""Run `reins export`, which writes the metrics of runs as CSV, or the user's demonstrations as `.npz`."""
 
 import sys
 from collections.abc import Sequence
@@ -15,7 +15,10 @@ from ..util.formatting import counted
 
 
 def export_runs(paths: Sequence[str], destination: str) -> int:
-    """Reads first, so that a damaged run is found before the output file is touched."""
+    """Write every point of the runs and logs at `paths` as CSV. A `destination` of `-` is standard output.
+
+    Everything is read first, so that a damaged run is found before the output file is touched.
+    """
     runs = [run for path in paths for run in _read(path)]
     if destination == "-":
         write_rows(sys.stdout, every_point(runs))
@@ -42,7 +45,8 @@ def _read(path_or_name: str) -> list[tuple[ListedRun, dict[str, Points]]]:
     return runs
 
 
-def export_own_episodes(runs: Sequence[str], destination: Path) -> int:
+def export_demonstrations(runs: Sequence[str], destination: Path) -> int:
+    """Write the episodes that the user drove in one run to an `.npz` file."""
     if len(runs) != 1:
         raise BadInput("--episodes takes one run")
     print(

@@ -1,4 +1,4 @@
-"""The job that `reins train`, `run` or `resume` asks for."""
+"""Turn the arguments of `reins train`, `run` or `resume` into a job."""
 
 import argparse
 from pathlib import Path
@@ -15,30 +15,36 @@ _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 
 
 def job_from(arguments: argparse.Namespace) -> Job:
+    """Prepare the job for a new run, a script, a resume or a branch, as the command line asks."""
     if arguments.command == "train":
-        settings = without_slurm(on_top_of(*train_settings(arguments))) | typed_settings(arguments)
-        return prepare_run(settings, arguments.out, arguments.host, base_of(arguments))
+        settings = without_slurm(on_top_of(*train_settings(arguments))) | command_line_settings(arguments)
+        return prepare_run(settings, arguments.out, arguments.host, config_folder(arguments))
     if arguments.command == "run":
-        return prepare_script(arguments.script, arguments.words, typed_settings(arguments), arguments.out)
+        return prepare_script(arguments.script, arguments.words, command_line_settings(arguments), arguments.out)
     folder = find_run(arguments.run)
-    settings = typed_settings(arguments)
+    settings = command_line_settings(arguments)
     if arguments.out:
         return prepare_branch(folder, arguments.checkpoint, settings, arguments.out, arguments.host)
     return prepare_resume(folder, arguments.checkpoint, settings, arguments.host)
 
 
-def typed_settings(arguments: argparse.Namespace) -> Settings:
+def command_line_settings(arguments: argparse.Namespace) -> Settings:
+    """Return the settings given by flags such as `--steps` and by `--set`, which overrides them."""
     flags = {key: value for key, value in vars(arguments).items() if key in _SHORTHANDS and value is not None}
     return flags | {key: value for text in arguments.set for key, value in read_assignment(text).items()}
 
 
-def base_of(arguments: argparse.Namespace) -> Path | None:
+def config_folder(arguments: argparse.Namespace) -> Path | None:
+    """Return the folder of the configuration file, if one is given. Relative paths are looked up there too."""
     return Path(arguments.config).resolve().parent if arguments.config else None
 
 
 def train_settings(arguments: argparse.Namespace) -> tuple[Settings, Settings]:
-    """The preset's, and the person's: the file, then the flags, then each `--set`. Later ones win."""
+    """Return the preset's settings and the user's, separately.
+
+    The user's settings come from the configuration file, then the flags, then each `--set`. Later ones win.
+    """
     preset = find_preset(arguments.preset).settings if arguments.preset else {}
-    typed = typed_settings(arguments)
+    typed = command_line_settings(arguments)
     env = (preset | typed).get("env")
     return preset, (read_settings(arguments.config, env, typed.get("algo")) if arguments.config else {}) | typed

@@ -1,4 +1,4 @@
-"""A run's log and progress bar in a terminal."""
+"""Show a run's log and progress bar in a terminal."""
 
 import math
 import shutil
@@ -15,30 +15,33 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class ProgressBar:
-    """One line that redraws itself; in a file or a pipe, a new line now and then."""
+    """Print a run's log, and below it a progress line that is redrawn in place.
+
+    If the output is a file or a pipe, print a new progress line every few seconds instead.
+    """
 
     def __init__(self, log: TextIO, bar: TextIO) -> None:
         self._log = log
         self._bar = bar
         self._redraws = bar.isatty()
         self._drawn_width = 0
-        self._last_line = -math.inf
+        self._last_line_time = -math.inf
 
     def __call__(self, update: RunUpdate) -> None:
         with suppress(OSError, ValueError):  # a closed terminal must not end the run
             self._show(update)
 
     def _show(self, update: RunUpdate) -> None:
-        over = update.status.state.is_over
+        is_over = update.status.state.is_over
         if update.log:
             self._draw("")
             self._log.write(update.log)
             self._log.flush()
         if self._redraws:
             self._draw(progress_line(update.status)[: shutil.get_terminal_size().columns - 1])
-            self._bar.write("\n" if over else "")
-        elif over or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
+            self._bar.write("\n" if is_over else "")
+        elif is_over or time.monotonic() - self._last_line_time >= _SECONDS_BETWEEN_LINES:
+            self._last_line_time = time.monotonic()
             self._bar.write(progress_line(update.status) + "\n")
         self._bar.flush()
 
@@ -50,6 +53,7 @@ class ProgressBar:
 
 
 def progress_line(status: Status) -> str:
+    """Format a run's progress, phase, recent reward and speed as one line."""
     share = status.steps / max(status.total_steps, 1)
     bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
     parts = [f"{share:4.0%} [{bar}] {status.steps:,}/{status.total_steps:,}"]

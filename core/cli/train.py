@@ -1,4 +1,4 @@
-"""`reins train`, `run` and `resume` without a window."""
+"""Run `reins train`, `run` and `resume` in the terminal, without a window."""
 
 import os
 import sys
@@ -20,14 +20,19 @@ from ..supervisor.supervisor import Supervisor
 from ..util.formatting import format_value
 from .progress import ProgressBar
 
-_SECONDS_TO_OBJECT = 5
+_SECONDS_TO_CANCEL = 5
 
 
 def train_in_terminal(job: Job, host: str | None) -> int:
+    """Run a job until it is over, printing its progress, and return the exit code.
+
+    The first Ctrl-C stops the run and saves it, and a second ends it by force. A script's own exit code is passed on,
+    unless it was killed.
+    """
     link = Link()
     supervisors = list[Supervisor]()
     config = job.config
-    ours = sys.stderr if config.script else sys.stdout  # a script's output stands alone
+    output = sys.stderr if config.script else sys.stdout  # standard output is left to a script
 
     def stop() -> None:
         link.send(InterruptScript() if link.progress.phase is Phase.SCRIPT else Stop())
@@ -40,12 +45,12 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     if config.script and job.checkpoint:
         print(f"reins: warning: {OVERWRITE_WARNING}", file=sys.stderr, flush=True)
         if sys.stdin and sys.stdin.isatty():
-            print(f"It starts in {_SECONDS_TO_OBJECT} s. Press Ctrl-C to leave it.", file=sys.stderr, flush=True)
-            time.sleep(_SECONDS_TO_OBJECT)
-    listener = _tell_beside_a_script if config.script else ProgressBar(sys.stdout, sys.stderr)
+            print(f"It starts in {_SECONDS_TO_CANCEL} s. Press Ctrl-C to leave it.", file=sys.stderr, flush=True)
+            time.sleep(_SECONDS_TO_CANCEL)
+    listener = _print_notices if config.script else ProgressBar(sys.stdout, sys.stderr)
     process = ProcessHost(job, link, in_terminal=True)
     with on_stop_signals(stop, None if host == THREAD else force_stop):
-        print(f"Run folder: {job.folder.path}", file=ours, flush=True)
+        print(f"Run folder: {job.folder.path}", file=output, flush=True)
         if config.workdir != "auto" and not config.script:
             print(f"Working folder: {config.workdir}; imports from {config.import_root}", flush=True)
         if host == THREAD:
@@ -54,7 +59,7 @@ def train_in_terminal(job: Job, host: str | None) -> int:
         else:
             status = process.run(listener, supervisors.append)
     with suppress(OSError):  # the terminal may have been closed
-        print(_last_word(job, status), file=sys.stderr if status.state is State.FAILED else ours, flush=True)
+        print(_final_message(job, status), file=sys.stderr if status.state is State.FAILED else output, flush=True)
     if config.script and not was_killed(process.exit_code):
         return process.exit_code
     is_bad_input = any(
@@ -63,13 +68,14 @@ def train_in_terminal(job: Job, host: str | None) -> int:
     return 0 if status.state is not State.FAILED else 2 if is_bad_input else 1
 
 
-def _tell_beside_a_script(update: RunUpdate) -> None:
+def _print_notices(update: RunUpdate) -> None:
+    """Print findings and notices to standard error, in place of a progress bar, while a script runs."""
     with suppress(OSError, ValueError):
         for text in filter(None, (update.findings_text, update.notice)):
             print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
 
 
-def _last_word(job: Job, status: Status) -> str:
+def _final_message(job: Job, status: Status) -> str:
     if status.state is State.FAILED:
         errors = (finding.message for finding in status.findings if finding.is_error)
         return f"reins: the run failed at step {status.steps:,}: {next(errors, 'see its log').splitlines()[0]}"

@@ -1,1 +1,1 @@
-"""The typed specification of a run: its settings, their checks, and the presets."""
+"""This package holds a run's settings, their validation and the presets."""

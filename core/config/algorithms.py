@@ -1,4 +1,4 @@
-"""The algorithms: where each lives, which actions it takes, and which hyperparameters it has."""
+"""List the supported algorithms, with the library, action spaces and hyperparameters of each."""
 
 import importlib.util
 from collections.abc import Iterable, Mapping
@@ -20,12 +20,14 @@ _SB3 = "stable_baselines3"
 _CONTRIB = "sb3_contrib"
 _POLICIES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 _LSTM_POLICIES = ("MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy")
-_CHOICES = ("Discrete", "MultiDiscrete", "MultiBinary")
-_ANY_ACTIONS = (*_CHOICES, "Box")
+_DISCRETE_ACTIONS = ("Discrete", "MultiDiscrete", "MultiBinary")
+_ANY_ACTIONS = (*_DISCRETE_ACTIONS, "Box")
 
 
 @dataclass(frozen=True)
 class Algorithm:
+    """An `Algorithm` describes one class of SB3 or sb3-contrib without importing it."""
+
     name: str
     title: str
     """The name of its class."""
@@ -34,17 +36,17 @@ class Algorithm:
     action_spaces: tuple[str, ...]
     hyperparams: dict[str, Setting]
     uses_masks: bool = False
-    """It asks the environment's `action_masks()` before each action."""
+    """Whether it calls the environment's `action_masks()` before each action."""
     needs_action_noise: bool = False
-    """Its policy is deterministic, so it explores only by added noise."""
+    """Whether its policy is deterministic, so that it explores only by added noise."""
     short_rollouts: bool = False
-    """It is on-policy, and still updates every few steps."""
+    """Whether it updates every few steps although it is on-policy, as A2C does."""
     loss_is_td_error: bool = False
-    """Its `train/loss` is in the units of a return."""
+    """Whether its `train/loss` is a temporal-difference error, in the units of a return."""
     policy_module: str = ""
-    """A `model.zip` is of this algorithm if the module of its policy's class has this in its name."""
+    """Text that identifies a `model.zip` as this algorithm's, if the module name of its policy class contains it."""
     saved_attributes: Mapping[str, Any] = field(default_factory=dict)
-    """Failing that, it is if it has these attributes. `...` stands for any value."""
+    """Attributes that identify a `model.zip` when no `policy_module` matches. `...` stands for any value."""
 
     @property
     def on_policy(self) -> bool:
@@ -56,17 +58,18 @@ class Algorithm:
 
     @property
     def policies(self) -> dict[str, str]:
-        """The policy for each kind of observation that it can read."""
+        """Return the name of the policy for each kind of observation that the algorithm supports."""
         return dict(zip(("vector", "image", "dict"), self.hyperparams["policy"].choices[1:], strict=False))
 
     @property
     def missing_library(self) -> str | None:
+        """Return a message with install advice if the algorithm's library is missing, or else None."""
         if importlib.util.find_spec(self.library):
             return None
         return f"{self.title} needs sb3-contrib. {install_advice('sb3-contrib')}"
 
 
-def _table(
+def _hyperparams(
     own: Iterable[Setting],
     networks: str,
     network_keys: str = "",
@@ -74,21 +77,27 @@ def _table(
     without: str = "",
     **defaults: Any,
 ) -> dict[str, Setting]:
-    """`networks`, `network_keys` and `without` are names with spaces between them."""
+    """Build an algorithm's hyperparameters from its `own` and the common ones, with `defaults` overriding theirs.
+
+    `networks` and `network_keys` go to `PolicyKwargs`, and `without` names the hyperparameters to leave out. All three
+    are space-separated names.
+    """
     options = ("auto", *policies)
-    # RL Zoo's default for RecurrentPPO names the plain policy.
-    twins = dict(zip(_POLICIES, policies, strict=False))
+    # RL Zoo's default entry for RecurrentPPO names a non-recurrent policy, so accept it for the LSTM one.
+    equivalents = dict(zip(_POLICIES, policies, strict=False))
     policy = Setting(
         "policy",
         "auto",
-        lambda value: named(value) if is_named(value) else choice(*options)(twins.get(str(value), value)),
+        lambda value: named(value) if is_named(value) else choice(*options)(equivalents.get(str(value), value)),
         "The kind of network, or your own as file.py:Name. auto fits the observations.",
         options,
     )
-    shape_help = "The network, as in dict(net_arch=[256, 256], features_extractor_class='nets.py:Name')."
-    shape = Setting("policy_kwargs", None, PolicyKwargs(networks.split(), *network_keys.split()), shape_help)
+    kwargs_help = "The network, as in dict(net_arch=[256, 256], features_extractor_class='nets.py:Name')."
+    policy_kwargs = Setting("policy_kwargs", None, PolicyKwargs(networks.split(), *network_keys.split()), kwargs_help)
     settings = (
-        each for each in (*groups.COMMON, *own, policy, shape, *groups.WRAPPING) if each.key not in without.split()
+        each
+        for each in (*groups.COMMON, *own, policy, policy_kwargs, *groups.WRAPPING)
+        if each.key not in without.split()
     )
     return {each.key: replace(each, default=defaults.get(each.key, each.default)) for each in settings}
 
@@ -113,7 +122,7 @@ ALGORITHMS = {
             _SB3,
             "A robust first choice for any kind of action.",
             _ANY_ACTIONS,
-            _table(_PPO, "pi vf", _ACTOR_CRITIC),
+            _hyperparams(_PPO, "pi vf", _ACTOR_CRITIC),
             saved_attributes={"gae_lambda": ..., "clip_range": ...},
         ),
         Algorithm(
@@ -122,7 +131,7 @@ ALGORITHMS = {
             _SB3,
             "Simple and quick per step; less steady than PPO.",
             _ANY_ACTIONS,
-            _table(
+            _hyperparams(
                 (*groups.ON_POLICY, *groups.A2C),
                 "pi vf",
                 _ACTOR_CRITIC,
@@ -140,7 +149,7 @@ ALGORITHMS = {
             _SB3,
             "Q-learning from a replay buffer, for discrete actions.",
             ("Discrete",),
-            _table(_DQN, "", learning_rate=1e-4, max_grad_norm=10.0, **_DQN_DEFAULTS),
+            _hyperparams(_DQN, "", learning_rate=1e-4, max_grad_norm=10.0, **_DQN_DEFAULTS),
             loss_is_td_error=True,
             policy_module=".dqn.",
             saved_attributes={"exploration_rate": ...},
@@ -151,7 +160,7 @@ ALGORITHMS = {
             _SB3,
             "Learns continuous control from few steps.",
             ("Box",),
-            _table(_SAC, "pi qf", _SOFT_ACTOR),
+            _hyperparams(_SAC, "pi qf", _SOFT_ACTOR),
             policy_module=".sac.",
             saved_attributes={"target_entropy": ...},
         ),
@@ -161,7 +170,7 @@ ALGORITHMS = {
             _SB3,
             "A deterministic policy for continuous actions. Give it action noise.",
             ("Box",),
-            _table((*_DDPG, *groups.TD3), "pi qf", _CRITICS, learning_rate=1e-3),
+            _hyperparams((*_DDPG, *groups.TD3), "pi qf", _CRITICS, learning_rate=1e-3),
             needs_action_noise=True,
             saved_attributes={"policy_delay": ...},
         ),
@@ -171,7 +180,7 @@ ALGORITHMS = {
             _SB3,
             "TD3's simpler forerunner. Give it action noise.",
             ("Box",),
-            _table(_DDPG, "pi qf", _CRITICS, learning_rate=1e-3),
+            _hyperparams(_DDPG, "pi qf", _CRITICS, learning_rate=1e-3),
             needs_action_noise=True,
             saved_attributes={"policy_delay": 1, "target_noise_clip": 0},
         ),
@@ -181,7 +190,7 @@ ALGORITHMS = {
             _CONTRIB,
             "SAC with critics that learn a distribution of returns.",
             ("Box",),
-            _table((*_SAC, *groups.TQC), "pi qf", f"{_SOFT_ACTOR} n_quantiles"),
+            _hyperparams((*_SAC, *groups.TQC), "pi qf", f"{_SOFT_ACTOR} n_quantiles"),
             policy_module=".tqc.",
         ),
         Algorithm(
@@ -190,7 +199,7 @@ ALGORITHMS = {
             _CONTRIB,
             "DQN that learns a distribution of returns.",
             ("Discrete",),
-            _table(
+            _hyperparams(
                 (*_DQN, *groups.QRDQN),
                 "",
                 "n_quantiles",
@@ -207,7 +216,7 @@ ALGORITHMS = {
             _CONTRIB,
             "PPO's forerunner, with a hard limit on each update.",
             _ANY_ACTIONS,
-            _table(
+            _hyperparams(
                 (*groups.ON_POLICY, *groups.TRPO),
                 "pi vf",
                 _ACTOR_CRITIC,
@@ -222,7 +231,7 @@ ALGORITHMS = {
             _CONTRIB,
             "SAC with batch normalisation in place of target networks.",
             ("Box",),
-            _table(
+            _hyperparams(
                 (*_SAC, groups.TD3[0]),
                 "pi qf",
                 f"{_SOFT_ACTOR} {_BATCH_NORM}",
@@ -240,7 +249,7 @@ ALGORITHMS = {
             _CONTRIB,
             "PPO with a memory, for what one observation cannot tell.",
             _ANY_ACTIONS,
-            _table(_PPO, "pi vf", f"{_ACTOR_CRITIC} {_LSTM}", _LSTM_POLICIES, n_steps=128, batch_size=128),
+            _hyperparams(_PPO, "pi vf", f"{_ACTOR_CRITIC} {_LSTM}", _LSTM_POLICIES, n_steps=128, batch_size=128),
             policy_module="recurrent",
         ),
         Algorithm(
@@ -248,8 +257,8 @@ ALGORITHMS = {
             "MaskablePPO",
             _CONTRIB,
             "PPO that takes only the actions that action_masks() allows.",
-            _CHOICES,
-            _table(_PPO, "pi vf", "share_features_extractor ortho_init", without="use_sde sde_sample_freq"),
+            _DISCRETE_ACTIONS,
+            _hyperparams(_PPO, "pi vf", "share_features_extractor ortho_init", without="use_sde sde_sample_freq"),
             uses_masks=True,
             policy_module="maskable",
         ),
@@ -258,7 +267,10 @@ ALGORITHMS = {
 
 
 def algorithm_name(value: Any) -> str:
-    """Takes RL Zoo's name, such as `ppo_lstm`, or the class's, such as `RecurrentPPO` or `QR-DQN`."""
+    """Parse an algorithm's name into RL Zoo's form, such as `ppo_lstm`.
+
+    The class's name, such as `RecurrentPPO` or `QR-DQN`, is accepted too.
+    """
     by_title = {algorithm.title.lower(): name for name, algorithm in ALGORITHMS.items()}
     name: str = by_title.get(str(value).strip().lower().replace("-", "")) or choice(*ALGORITHMS)(value)
     return name

@@ -1,4 +1,4 @@
-"""How many steps a run really takes: SB3 finishes the rollout that it is in."""
+"""Work out how many steps a run really takes, since SB3's `learn()` always finishes the current rollout."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from .run_config import RunConfig
 
 @dataclass(frozen=True)
 class Budget:
+    """A budget is the number of steps that the user asked for, with the rollout size that rounds it up."""
+
     asked: int
     rollout: int
     """Steps in one rollout over all environments; 1 where rollouts are whole episodes of unknown length."""
@@ -21,15 +23,21 @@ class Budget:
 
     @property
     def planned(self) -> int:
+        """Return the step at which a new run will end if the user never takes over."""
         return self.total(0, 0)
 
     def total(self, steps: int, outside_rollouts: int) -> int:
-        """Where the run will end. A person's steps, and those before a resume, count but fill no rollout."""
+        """Return the step at which the run will end, given that it has taken `steps` so far.
+
+        `outside_rollouts` is the number of the user's steps and of steps before a resume. They count towards the
+        budget, but fill no rollout.
+        """
         to_collect = max(self.asked, steps) - outside_rollouts
         return outside_rollouts + -(-to_collect // self.rollout) * self.rollout
 
 
 def describe_budget(config: RunConfig) -> str:
+    """Describe the budget in words, with the reason if the run will take more steps than were asked for."""
     budget = Budget.of(config)
     title = config.algorithm.title
     asked = counted(budget.asked, "step")
@@ -41,6 +49,7 @@ def describe_budget(config: RunConfig) -> str:
 
 
 def is_episodic(config: RunConfig) -> bool:
+    """Check whether an off-policy algorithm's `train_freq` counts episodes, not steps."""
     return not config.algorithm.on_policy and _train_freq(config)[1] == "episode"
 
 

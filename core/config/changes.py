@@ -1,4 +1,4 @@
-"""Which settings may change during a run, and which when it is resumed."""
+"""Decide which settings may change during a run, and which may change when it is resumed."""
 
 from collections.abc import Collection
 
@@ -28,37 +28,48 @@ LIVE_KEYS = (
     "teach.enabled",
 )
 
-_SCRIPTS_OWN = ("steps",)
-_BUILT_IN = ("policy", "policy_kwargs", "use_sde", "use_rms_prop", "normalize", "replay_buffer_class", "frame_stack")
-BUILT_IN_KEYS = ("algo", "script", "repair.rescale_actions", *(HYPERPARAM + key for key in _BUILT_IN))
-"""The saved weights and statistics make sense only with these as they are."""
+_SCRIPT_CONTROLLED_KEYS = ("steps",)
+_MODEL_HYPERPARAMS = (
+    "policy",
+    "policy_kwargs",
+    "use_sde",
+    "use_rms_prop",
+    "normalize",
+    "replay_buffer_class",
+    "frame_stack",
+)
+BUILT_IN_KEYS = ("algo", "script", "repair.rescale_actions", *(HYPERPARAM + key for key in _MODEL_HYPERPARAMS))
+"""The settings that can never change, because the saved weights and statistics depend on them."""
 
 
 def live_settings(config: RunConfig) -> dict[str, Setting]:
+    """Return the settings that can change while this run trains."""
     known = settings_of(config.algorithm)
-    keys = (key for key in LIVE_KEYS if key in known and not (config.script and key in _SCRIPTS_OWN))
+    keys = (key for key in LIVE_KEYS if key in known and not (config.script and key in _SCRIPT_CONTROLLED_KEYS))
     return {key: known[key] for key in keys}
 
 
 def changed_live(config: RunConfig, settings: Settings) -> RunConfig:
+    """Apply `settings` to a running run's config, and raise `BadSetting` for one that cannot change live."""
     changed = changed_on_resume(config, settings)
     for key in changed.differences(config).keys() - live_settings(config).keys():
-        can = ", ".join(each.removeprefix(HYPERPARAM) for each in live_settings(config))
+        allowed = ", ".join(each.removeprefix(HYPERPARAM) for each in live_settings(config))
         why = (
             "is for the script to decide"
             if config.script
             else "cannot change while the run trains, only on resuming it"
         )
-        raise BadSetting(key, f"{why}. These can change: {can}")
+        raise BadSetting(key, f"{why}. These can change: {allowed}")
     return changed
 
 
 def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
+    """Apply `settings` to a resumed run's config, and raise `BadSetting` for one that cannot change."""
     if "algo" in settings and settings["algo"] != config.algo:
         raise BadSetting("algo", "cannot change: the saved model depends on it. Start a new run")
     changed = config.changed(settings)
     differences = changed.differences(config)
-    for key in differences.keys() & set(_SCRIPTS_OWN) if config.script else ():
+    for key in differences.keys() & set(_SCRIPT_CONTROLLED_KEYS) if config.script else ():
         raise BadSetting(key, "is for the script to decide")
     for key in differences.keys() & set(BUILT_IN_KEYS):
         raise BadSetting(key, "cannot change: the saved model depends on it. Start a new run")
@@ -70,17 +81,25 @@ def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
 
 
 def describe_changes(before: RunConfig, after: RunConfig, keys_given: Collection[str]) -> str:
+    """List the changed settings in words, or return an empty string if there are none.
+
+    A `lin_` schedule in `keys_given` is listed even if its value is the same, because giving it again restarts it.
+    """
     old = before.to_settings()
     differences = after.differences(before)
     changes = [f"{key} {to_text(old.get(key))} to {to_text(new)}" for key, new in differences.items()]
-    again = (key for key in keys_given if key not in differences and str(old.get(key)).startswith(LINEAR_PREFIX))
+    restarted = (key for key in keys_given if key not in differences and str(old.get(key)).startswith(LINEAR_PREFIX))
     return ", ".join(
-        each.removeprefix(HYPERPARAM) for each in (*changes, *(f"{key} {old[key]} again" for key in again))
+        each.removeprefix(HYPERPARAM) for each in (*changes, *(f"{key} {old[key]} again" for key in restarted))
     )
 
 
 def why_no_evaluation(config: RunConfig) -> str | None:
-    """Reins makes no environment for a script unless it is told which."""
+    """Return the reason why the run cannot be evaluated, or None if it can.
+
+    Reins cannot copy a script's environment. It needs `eval.env`, a registered Gymnasium id, or a single-instance
+    simulator, whose one environment the evaluation shares.
+    """
     if not config.script or config.eval.env or config.simulator.single_instance or config.env in gym.registry:
         return None
     return f"Reins cannot make another {config.env} to evaluate on. Name one in eval.env, such as env.py:{config.env}"

@@ -1,6 +1,6 @@
-"""The hyperparameters and their help, described without importing torch.
+"""Define each hyperparameter's default, parser and help text, without importing torch.
 
-A test holds every default here to SB3's own.
+A test checks every default here against SB3's own.
 """
 
 from typing import Any
@@ -18,10 +18,10 @@ from .parsers import (
     prefixed,
     read_literal,
 )
-from .references import named_list
+from .references import reference_list
 
 SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
-"""The hyperparameters that SB3 takes as a function of the progress that remains."""
+"""The hyperparameters that SB3 takes as a schedule: a function of `progress_remaining`."""
 HER = "HerReplayBuffer"
 HER_KWARGS = ("n_sampled_goal", "goal_selection_strategy", "copy_info_dict")
 
@@ -76,15 +76,15 @@ WRAPPING = (
     Setting(
         "env_wrapper",
         None,
-        or_none(named_list),
+        or_none(reference_list),
         "file.py:Name, or a list such as [{gymnasium.wrappers.TimeLimit: {max_episode_steps: 500}}]. "
         "atari is SB3's Atari preprocessing.",
         ("none", "atari"),
     ),
     Setting("frame_stack", None, or_none(count()), "Shows the agent this many of the latest observations at once."),
-    Setting("vec_env_wrapper", None, or_none(named_list), "Wrappers around all environments together."),
+    Setting("vec_env_wrapper", None, or_none(reference_list), "Wrappers around all environments together."),
     Setting("monitor_kwargs", None, or_none(mapping()), "Arguments for SB3's Monitor."),
-    Setting("callback", None, or_none(named_list), "Your own SB3 callbacks, written as the wrappers are."),
+    Setting("callback", None, or_none(reference_list), "Your own SB3 callbacks, written as the wrappers are."),
 )
 _STATS_WINDOW = Setting("stats_window_size", 100, count(), "Episodes averaged in rollout/ep_rew_mean and its like.")
 _SDE = (

@@ -1,4 +1,8 @@
-"""Reads values such as RL Zoo's `dict(net_arch=[64, 64], activation_fn=nn.ReLU)` without running them."""
+"""Parse and validate the value of a single setting.
+
+A parser takes text or a value from YAML, and returns the typed value or raises `ValueError`. Expressions such as RL
+Zoo's `dict(net_arch=[64, 64], activation_fn=nn.ReLU)` are read from their syntax tree, and never run.
+"""
 
 import ast
 import datetime
@@ -11,7 +15,7 @@ from typing import Any
 
 from ..errors import did_you_mean
 
-_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_NAMED_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 Parser = Callable[[Any], Any]
 
@@ -27,7 +31,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 def read_literal(text: str) -> Any:
     """Read numbers, text, dates, lists and mappings. A bare name, dotted or not, reads as text."""
     try:
-        return _value(ast.parse(text.strip(), mode="eval").body)
+        return _literal_value(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
         raise ValueError(
             f"cannot read {text!r}: write plain values, lists and mappings, as in dict(net_arch=[64, 64])"
@@ -35,7 +39,10 @@ def read_literal(text: str) -> Any:
 
 
 def read_literal_or_text(text: str) -> Any:
-    """For free-form arguments, where `8x8` or `data/train.csv` is simply text."""
+    """Read a literal, or keep free-form text such as `8x8` or `data/train.csv` as it is.
+
+    Text that starts like a list or a mapping must be a valid literal.
+    """
     try:
         return read_literal(text)
     except ValueError:
@@ -44,29 +51,32 @@ def read_literal_or_text(text: str) -> Any:
         return text
 
 
-def _value(node: ast.expr | None) -> Any:
+def _literal_value(node: ast.expr | None) -> Any:
     match node:
         case ast.Constant(value=str() | int() | float() | None as constant):
             return constant
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
         case ast.Name(id=name):
-            return _WORDS.get(name.lower(), name)
+            return _NAMED_CONSTANTS.get(name.lower(), name)
         case ast.Attribute(value=ast.Name() | ast.Attribute() as owner, attr=name):
-            return f"{_value(owner)}.{name}"
+            return f"{_literal_value(owner)}.{name}"
         case ast.List(elts=items) | ast.Tuple(elts=items):
-            return [_value(item) for item in items]
+            return [_literal_value(item) for item in items]
         case ast.Dict(keys=keys, values=values):
-            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True)}
+            return {_literal_value(key): _literal_value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(each.arg for each in keywords):
-            return {each.arg: _value(each.value) for each in keywords}
+            return {each.arg: _literal_value(each.value) for each in keywords}
         case ast.Call(func=ast.Attribute(value=ast.Name(id="datetime"), attr="date" | "datetime" as kind), keywords=[]):
-            return getattr(datetime, kind)(*map(_value, node.args))  # as `to_text` shows a date from a YAML file
+            # `to_text` writes a date in this form when it is inside a list or a mapping.
+            return getattr(datetime, kind)(*map(_literal_value, node.args))
     raise ValueError("not a plain value")
 
 
 @dataclass(frozen=True)
 class Setting:
+    """A setting has a key, a default, a parser and a line of help."""
+
     key: str
     default: Any
     parse: Parser
@@ -76,19 +86,21 @@ class Setting:
 
 
 def to_text(value: Any) -> str:
-    """A value as a person would type it; its parser reads it back."""
+    """Format a value as a user would type it, so that its parser can read it back."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
     return str(value)
 
 
-def _word(value: Any) -> str:
+def _normalised(value: Any) -> str:
     return to_text(value).strip().lower().replace("−", "-")
 
 
 def count(minimum: int = 1, maximum: int = _LARGEST_COUNT) -> Parser:
+    """Make a parser for a whole number within bounds, written like 100000, 100,000, 1e5 or 100k."""
+
     def parse(value: Any) -> int:
-        word = _word(value)
+        word = _normalised(value)
         if _THOUSANDS_OR_DECIMALS.fullmatch(word):
             raise ValueError(f"{word} is ambiguous: for thousands, write {word.replace('.', ',')}")
         if _THOUSANDS.fullmatch(word):
@@ -107,8 +119,10 @@ def count(minimum: int = 1, maximum: int = _LARGEST_COUNT) -> Parser:
 
 
 def number(minimum: float = -math.inf, maximum: float = math.inf, *, positive: bool = False) -> Parser:
+    """Make a parser for a finite number within bounds. With `positive`, it must also be above 0."""
+
     def parse(value: Any) -> float:
-        word = _word(value)
+        word = _normalised(value)
         try:
             result = float(word)
         except ValueError:
@@ -128,52 +142,60 @@ def number(minimum: float = -math.inf, maximum: float = math.inf, *, positive: b
 
 
 def prefixed(prefix: str, parser: Parser) -> Parser:
-    """Also accepts the value behind a prefix, as in `lin_1e-3` or `auto_0.1`."""
+    """Extend a parser to accept its value after a prefix too, as in `lin_1e-3` or `auto_0.1`."""
 
     def parse(value: Any) -> Any:
-        word = _word(value)
+        word = _normalised(value)
         return f"{prefix}{parser(word.removeprefix(prefix))!r}" if word.startswith(prefix) else parser(value)
 
     return parse
 
 
 def flag(value: Any) -> bool:
-    if _word(value) not in _FLAGS:
+    """Parse a Boolean, written as true or false, yes or no, on or off, or 1 or 0."""
+    if _normalised(value) not in _FLAGS:
         raise ValueError(f"expected true or false, not {to_text(value)!r}")
-    return _FLAGS[_word(value)]
+    return _FLAGS[_normalised(value)]
 
 
 def choice(*options: str) -> Parser:
+    """Make a parser that accepts one of `options`, ignoring case."""
+
     def parse(value: Any) -> str:
         for option in options:
-            if option.lower() == _word(value):
+            if option.lower() == _normalised(value):
                 return option
-        raise ValueError(f"{to_text(value)!r} is not one of {', '.join(options)}.{did_you_mean(_word(value), options)}")
+        raise ValueError(
+            f"{to_text(value)!r} is not one of {', '.join(options)}.{did_you_mean(_normalised(value), options)}"
+        )
 
     return parse
 
 
 def or_none(parser: Parser) -> Parser:
-    return lambda value: None if _word(value) in ("", "none", "null") else parser(value)
+    return lambda value: None if _normalised(value) in ("", "none", "null") else parser(value)
 
 
 def or_auto(parser: Parser) -> Parser:
-    return lambda value: "auto" if _word(value) == "auto" else parser(value)
+    return lambda value: "auto" if _normalised(value) == "auto" else parser(value)
 
 
 def name(value: Any) -> str:
+    """Parse the name of an environment."""
     if not isinstance(value, str) or not value.strip():
         raise ValueError("expected a name, such as CartPole-v1")
     return value.strip()
 
 
 def text(value: Any) -> str:
+    """Parse non-empty text, such as a name or a path."""
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"expected a name or a path, not {to_text(value)!r}")
     return value.strip()
 
 
 def words(value: Any) -> list[str]:
+    """Parse a list, or a list literal in text, into a list of strings."""
     result = read_literal(value) if isinstance(value, str) else value
     if not isinstance(result, list | tuple):
         raise ValueError(f"expected a list, not {to_text(value)!r}")
@@ -181,7 +203,7 @@ def words(value: Any) -> list[str]:
 
 
 def mapping(keys: Collection[str] | None = None) -> Parser:
-    """A mapping, or text that spells one. With `keys`, only those are allowed."""
+    """Make a parser for a mapping, or a mapping literal in text. With `keys`, only those keys are allowed."""
 
     def parse(value: Any) -> dict[str, Any]:
         result = read_literal(value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""What `policy_kwargs` may hold. Classes are named by text here; the trainer imports them."""
+"""Parse and validate SB3's `policy_kwargs`. Classes stay as names here, and the trainer imports them."""
 
 from collections.abc import Collection
 from typing import Any
@@ -39,7 +39,7 @@ def _architecture(networks: Collection[str]) -> Parser:
     return parse
 
 
-_SHARED: dict[str, Parser] = {
+_COMMON_PARSERS: dict[str, Parser] = {
     "activation_fn": _class_name("activation_fn"),
     "optimizer_class": _class_name("optimizer_class"),
     "optimizer_kwargs": mapping(),
@@ -47,7 +47,7 @@ _SHARED: dict[str, Parser] = {
     "features_extractor_kwargs": mapping(),
     "normalize_images": flag,
 }
-_SPECIAL: dict[str, Parser] = {
+_EXTRA_PARSERS: dict[str, Parser] = {
     "share_features_extractor": flag,
     "ortho_init": flag,
     "log_std_init": number(),
@@ -69,17 +69,26 @@ _SPECIAL: dict[str, Parser] = {
 
 
 class PolicyKwargs:
-    """A parser for a policy with these separately sized networks and these keys beyond the shared ones."""
+    """Parse the `policy_kwargs` of one algorithm.
 
-    def __init__(self, networks: Collection[str], *special: str) -> None:
-        self._parsers = {"net_arch": _architecture(networks), **_SHARED, **{key: _SPECIAL[key] for key in special}}
+    `networks` names the networks that `net_arch` may size separately, such as `pi` and `vf`. `extra_keys` are the keys
+    that its policy takes besides the common ones.
+    """
+
+    def __init__(self, networks: Collection[str], *extra_keys: str) -> None:
+        self._parsers = {
+            "net_arch": _architecture(networks),
+            **_COMMON_PARSERS,
+            **{key: _EXTRA_PARSERS[key] for key in extra_keys},
+        }
 
     def __call__(self, value: Any) -> dict[str, Any] | None:
-        """Other keys pass, since a user's own policy may take them."""
+        """Parse the known keys, and pass the others through, since a user's own policy may take them."""
         given = or_none(mapping())(value)
         return given and {key: self._parse(key, item) for key, item in given.items()}
 
     def check_keys(self, value: dict[str, Any] | None) -> None:
+        """Raise `ValueError` for a key that is not known for the algorithm's built-in policies."""
         mapping(self._parsers)(value or {})
 
     def _parse(self, key: str, item: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Ready-made runs that are known to learn."""
+"""Load the presets, which are ready-made settings that are known to learn their task."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -12,19 +12,22 @@ from .yaml_io import read_document
 
 @dataclass(frozen=True)
 class Preset:
+    """A preset is a named set of settings, with its expected duration and score."""
+
     name: str
     title: str
     summary: str
     seconds: int
-    """The whole run in the window, on two CPU cores."""
+    """The duration of the whole run in the window, on two CPU cores."""
     goal: float
     """The evaluation mean that counts as having learned the task."""
     settings: Settings
     guide: dict[str, str]
-    """What a visitor is told at each stage, where the preset is for teaching."""
+    """The tutorial's text for each of its steps. Empty unless the preset is a guided one."""
 
     @property
     def frame(self) -> Path:
+        """Return the path of the image that shows the preset's environment."""
         return RESOURCES / "pictures" / f"{self.settings['env'].partition('-')[0].lower()}.png"
 
 
@@ -45,7 +48,7 @@ def presets() -> tuple[Preset, ...]:
 
 
 def find_preset(name: str) -> Preset:
-    """`lunarlander`, `LunarLander` and `lunar-lander` are the same preset."""
+    """Find a preset by name, ignoring case and punctuation: `lunarlander`, `LunarLander` or `lunar-lander`."""
     by_name = {preset.name: preset for preset in presets()}
     plain = "".join(filter(str.isalnum, name.lower()))
     if plain not in by_name:
@@ -54,7 +57,10 @@ def find_preset(name: str) -> Preset:
 
 
 def on_top_of(preset: Settings, own: Settings) -> Settings:
-    """A preset's hyperparameters are tuned for its own algorithm, so another one gets none of them."""
+    """Apply the user's settings, `own`, over a preset's.
+
+    A preset's hyperparameters are tuned for its own algorithm, so they are dropped if the user chooses another.
+    """
     if preset and str(own.get("algo", preset["algo"])).strip().lower() != preset["algo"]:
         preset = {key: value for key, value in preset.items() if not key.startswith(HYPERPARAM)}
     return preset | own

@@ -1,4 +1,4 @@
-"""A run's settings as one checked object, and the dotted keys that address them."""
+"""Define `RunConfig`, a run's validated settings, and the dotted keys that address them."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -23,18 +23,18 @@ from .parsers import (
     words,
 )
 from .policy_kwargs import PolicyKwargs
-from .references import drawing, is_named
+from .references import is_named, render_function
 
 Settings = dict[str, Any]
-"""Unchecked values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
+"""Unvalidated values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
 
 HYPERPARAM = "hyperparams."
 SLURM = "slurm."
 SCRIPTED = "set by the script"
-"""Stands for a hyperparameter of a script's model that no setting can express, such as a function."""
+"""The placeholder for a hyperparameter of a script's model that no setting can express, such as a function."""
 
 FIRST_TEST_SEED = 1_000_000
-"""Tests and playback start here, far from the seeds of training and evaluation."""
+"""The first seed for testing a checkpoint and for playback, far from the seeds of training and evaluation."""
 _EVAL_SEED = 10_000
 _FLAGS = ("true", "false")
 _DEVICES = ("auto", "cpu", "cuda")
@@ -79,7 +79,10 @@ SETTINGS = {
             "Seconds without progress that count as a stall. auto adapts to the environment.",
         ),
         Setting(
-            "watch.draw", None, or_none(drawing), "file.py:name of a function that draws it, or off for no drawing."
+            "watch.draw",
+            None,
+            or_none(render_function),
+            "file.py:name of a function that draws it, or off for no drawing.",
         ),
         Setting("simulator.single_instance", False, flag, "Never make a second environment.", _FLAGS),
         Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
@@ -97,6 +100,8 @@ _ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
 
 @dataclass(frozen=True)
 class EvalConfig:
+    """The `eval` section sets how often, for how long and on which environment the policy is evaluated."""
+
     every: int
     episodes: int
     seed: int
@@ -107,12 +112,16 @@ class EvalConfig:
 
 @dataclass(frozen=True)
 class CheckpointConfig:
+    """The `checkpoint` section sets how often periodic checkpoints are saved, and how many are kept."""
+
     every: int
     keep: int
 
 
 @dataclass(frozen=True)
 class WatchConfig:
+    """The `watch` section sets up the probe before a run, stall detection and rendering."""
+
     probe: bool
     stall_after: float | str
     draw: str | None
@@ -120,12 +129,16 @@ class WatchConfig:
 
 @dataclass(frozen=True)
 class SimulatorConfig:
+    """The `simulator` section describes a simulator that allows one instance, or needs keep-alive calls."""
+
     single_instance: bool
     keepalive: str | None
 
 
 @dataclass(frozen=True)
 class TeachConfig:
+    """The `teach` section sets up imitation learning from the user's demonstrations."""
+
     enabled: bool
     episodes: str | None
     guided: bool
@@ -133,12 +146,16 @@ class TeachConfig:
 
 @dataclass(frozen=True)
 class RepairConfig:
+    """The `repair` section adds a time limit to the environment, or rescales its actions."""
+
     time_limit: int | None
     rescale_actions: bool
 
 
 @dataclass(frozen=True)
 class RunConfig:
+    """A `RunConfig` holds every setting of a run, validated and with the defaults filled in."""
+
     env: str
     algo: str
     steps: int
@@ -171,12 +188,15 @@ class RunConfig:
 
     @property
     def workers(self) -> int:
-        """The processes that its environments have to themselves."""
+        """Count the `SubprocVecEnv` worker processes that the run uses."""
         return self.n_envs if self.vec_env == "subproc" else 0
 
     @property
     def cores(self) -> int:
-        """Torch's threads and the workers take turns."""
+        """Return the number of CPU cores that the run needs.
+
+        Torch's threads and the environment workers take turns, so the larger of the two counts is enough.
+        """
         return max(self.threads if isinstance(self.threads, int) else 1, self.workers)
 
     @property
@@ -185,28 +205,33 @@ class RunConfig:
 
     @property
     def eval_source(self) -> tuple[str, dict[str, Any]]:
-        """The evaluation environment's name and arguments. Another environment inherits no arguments."""
+        """Return the name and keyword arguments of the evaluation environment.
+
+        It inherits the training environment's arguments only if it has the same name.
+        """
         inherited = self.env_kwargs if self.eval.env in (None, self.env) else {}
         return self.eval.env or self.env, inherited | (self.eval.env_kwargs or {})
 
     def to_document(self) -> dict[str, Any]:
-        """The nested form that `config.yml` holds."""
+        """Return the settings in the nested form that `config.yml` holds."""
         return asdict(self)
 
     def to_settings(self) -> Settings:
+        """Return the settings by dotted key."""
         return flatten(self.to_document())
 
     def changed(self, settings: Settings) -> "RunConfig":
+        """Return a validated copy with `settings` applied."""
         return parse_config(self.to_settings() | settings)
 
     def differences(self, earlier: "RunConfig") -> Settings:
-        """The settings that are not as they were, with their new values."""
+        """Return the settings that differ from `earlier`, with their new values."""
         before = earlier.to_settings()
         return {key: value for key, value in self.to_settings().items() if key not in before or before[key] != value}
 
 
 def flatten(document: Mapping[Any, Any]) -> Settings:
-    """Turns the nested form of a configuration file into dotted keys."""
+    """Convert the nested form of a configuration file to dotted keys."""
     settings: Settings = {}
     for key, value in document.items():
         if key not in SECTIONS:
@@ -219,7 +244,7 @@ def flatten(document: Mapping[Any, Any]) -> Settings:
 
 
 def read_assignment(assignment: str) -> Settings:
-    """Reads the `KEY=VALUE` of `--set`."""
+    """Read the `KEY=VALUE` of `--set`."""
     key, equals, value = assignment.partition("=")
     if not equals or not key.strip():
         raise BadInput(f"expected KEY=VALUE, not {assignment!r}")
@@ -235,10 +260,12 @@ def _full_key(key: str) -> str:
 
 
 def settings_of(algorithm: Algorithm) -> dict[str, Setting]:
+    """Return the general settings and the algorithm's hyperparameters, by dotted key."""
     return SETTINGS | {HYPERPARAM + key: setting for key, setting in algorithm.hyperparams.items()}
 
 
 def parse_setting(key: str, setting: Setting, value: Any) -> Any:
+    """Parse one value, and raise `BadSetting` for `key` if it is invalid."""
     try:
         return setting.parse(value)
     except ValueError as problem:
@@ -246,13 +273,16 @@ def parse_setting(key: str, setting: Setting, value: Any) -> Any:
 
 
 def parse_config(settings: Settings) -> RunConfig:
-    """Checks everything that can be checked without the environment. What is left out takes its default."""
+    """Build a `RunConfig`, validating everything that can be checked without the environment.
+
+    A setting that is left out takes its default.
+    """
     algorithm = ALGORITHMS[parse_setting("algo", SETTINGS["algo"], settings.get("algo", SETTINGS["algo"].default))]
     known = settings_of(algorithm)
     values = {key: setting.default for key, setting in known.items()}
     for key, value in _fold_inner_keys(settings, known).items():
         if key not in known:
-            raise _unknown(key, algorithm)
+            raise _unknown_key_error(key, algorithm)
         is_scripted = value == SCRIPTED and settings.get("script")
         values[key] = value if is_scripted else parse_setting(key, known[key], value)
     if values["env"] is None:
@@ -279,12 +309,13 @@ def parse_config(settings: Settings) -> RunConfig:
 
 
 def _unused_seed(seed: int, n_envs: int, episodes: int) -> int:
+    """Choose the first evaluation seed, moving it if the default range overlaps the training seeds."""
     overlaps_training = seed < _EVAL_SEED + episodes and seed + n_envs > _EVAL_SEED
     return seed + _EVAL_SEED if overlaps_training else _EVAL_SEED
 
 
 def _fold_inner_keys(settings: Settings, known: Mapping[str, Setting]) -> Settings:
-    """Puts keys such as `policy_kwargs.net_arch` into the mapping that they address."""
+    """Merge keys such as `policy_kwargs.net_arch` into the mapping that they address."""
     folded: Settings = {}
     for key, value in settings.items():
         outer, _, inner = key.rpartition(".")
@@ -300,7 +331,7 @@ def _fold_inner_keys(settings: Settings, known: Mapping[str, Setting]) -> Settin
     return folded
 
 
-def _unknown(key: str, algorithm: Algorithm) -> BadSetting:
+def _unknown_key_error(key: str, algorithm: Algorithm) -> BadSetting:
     short = key.removeprefix(HYPERPARAM)
     if key.startswith(SLURM):
         return BadSetting(key, "is only for `reins batch --on slurm`")
@@ -313,14 +344,16 @@ def _unknown(key: str, algorithm: Algorithm) -> BadSetting:
 
 
 def _check_combinations(config: RunConfig) -> None:
-    def require(holds: bool, key: str, problem: str) -> None:
-        if not holds:
+    def require(condition: bool, key: str, problem: str) -> None:
+        if not condition:
             raise BadSetting(HYPERPARAM + key, problem)
 
     values = config.hyperparams
-    shape = config.algorithm.hyperparams["policy_kwargs"].parse
-    if isinstance(shape, PolicyKwargs) and not is_named(values["policy"]):
-        parse_setting(HYPERPARAM + "policy_kwargs", Setting("", None, shape.check_keys, ""), values["policy_kwargs"])
+    kwargs_parser = config.algorithm.hyperparams["policy_kwargs"].parse
+    if isinstance(kwargs_parser, PolicyKwargs) and not is_named(values["policy"]):
+        parse_setting(
+            HYPERPARAM + "policy_kwargs", Setting("", None, kwargs_parser.check_keys, ""), values["policy_kwargs"]
+        )
     if config.simulator.single_instance:
         require(config.n_envs == 1, "n_envs", "must be 1 with simulator.single_instance")
         for key, is_set in (

@@ -1,4 +1,4 @@
-"""Configuration files: YAML, as people and their editors really save it."""
+"""Read and write YAML configuration files, tolerating the encodings and whitespace that editors leave."""
 
 import re
 from collections.abc import Hashable
@@ -26,30 +26,32 @@ _TOO_MANY = f"with its aliases written out, the file has more than {limits.CONFI
 
 
 class _Loader(yaml.SafeLoader):
+    """Load YAML safely, and reject duplicate keys, recursive aliases and documents above the size limits."""
+
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._depth = 0
-        self._extents: dict[int, tuple[int, int]] = {}
-        """For each finished node: its values and its levels, with aliases written out."""
+        self._sizes: dict[int, tuple[int, int]] = {}
+        """The number of values and the depth of each composed node, by its id, with aliases expanded."""
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._depth += 1
         self._require(self._depth <= limits.CONFIG_DEPTH, _TOO_DEEP)
         is_alias = self.check_event(yaml.AliasEvent)
         node = super().compose_node(parent, index)
-        self._require(not is_alias or id(node) in self._extents, "an alias refers to itself")
+        self._require(not is_alias or id(node) in self._sizes, "an alias refers to itself")
         if not is_alias:
             pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
-            inner = [self._extents[id(each)] for pair in pairs if not isinstance(pair, str) for each in pair]
-            self._extents[id(node)] = 1 + sum(each[0] for each in inner), 1 + max((e[1] for e in inner), default=0)
-        values, levels = self._extents[id(node)]
+            inner = [self._sizes[id(each)] for pair in pairs if not isinstance(pair, str) for each in pair]
+            self._sizes[id(node)] = 1 + sum(each[0] for each in inner), 1 + max((e[1] for e in inner), default=0)
+        values, levels = self._sizes[id(node)]
         self._require(levels <= limits.CONFIG_DEPTH, _TOO_DEEP)
         self._require(values <= limits.CONFIG_VALUES, _TOO_MANY)
         self._depth -= 1
         return node
 
-    def _require(self, holds: bool, problem: str) -> None:
-        if not holds:
+    def _require(self, condition: bool, problem: str) -> None:
+        if not condition:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
@@ -63,7 +65,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    pass
+    """Dump YAML with a subclass, so that the resolver added below leaves PyYAML's own `SafeDumper` unchanged."""
 
 
 def _ordered_dict(loader: _Loader, node: yaml.SequenceNode) -> dict[Any, Any]:
@@ -71,7 +73,10 @@ def _ordered_dict(loader: _Loader, node: yaml.SequenceNode) -> dict[Any, Any]:
 
 
 def _python_value(loader: _Loader, kind: str, node: yaml.Node) -> Any:
-    """RL Zoo dumps whatever Python it was given. Its name stands for it, and nothing is imported."""
+    """Read a `!!python/` tag that RL Zoo has dumped, without importing anything.
+
+    A tuple becomes a list, and a class or a function becomes its name. Any other object is an error.
+    """
     if kind == "tuple" and isinstance(node, yaml.SequenceNode):
         return loader.construct_sequence(node, deep=True)
     if kind.startswith("name:"):
@@ -82,16 +87,17 @@ def _python_value(loader: _Loader, kind: str, node: yaml.Node) -> Any:
 _Loader.add_constructor(_ORDERED_DICT, _ordered_dict)
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_value)
 
-# PyYAML alone reads 4:00:00 as the number 14,400.
+# By default, PyYAML reads 4:00:00 as the base-60 number 14,400.
 _Loader.yaml_implicit_resolvers = {
     first: [(_TEXT, re.compile(r"^\d+(:\d\d)+$")), *each] for first, each in _Loader.yaml_implicit_resolvers.items()
 }
 # It also reads `1e-5` as text.
-for _side in (_Loader, _Dumper):
-    _side.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))
+for _yaml_class in (_Loader, _Dumper):
+    _yaml_class.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))
 
 
 def read_document(path: Path) -> dict[Any, Any]:
+    """Read a YAML file that holds one mapping, and raise `BadInput` for anything else."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.CONFIG_BYTES + 1)
@@ -115,17 +121,18 @@ def read_document(path: Path) -> dict[Any, Any]:
 
 
 def read_settings(path: Path, env: str | None = None, algo: str | None = None) -> Settings:
-    """Reads a configuration file, the one in a run folder, or the entry for `env` in an RL Zoo file."""
+    """Read the settings from a configuration file, a run folder, or the entry for `env` in an RL Zoo file."""
     document = read_document(path / "config.yml" if path.is_dir() else path)
     return zoo_settings(document, path, env, algo) if is_zoo_file(document) else flatten(document)
 
 
 def config_text(config: RunConfig) -> str:
+    """Return the YAML text of a run's `config.yml`."""
     return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _parse(text: str) -> list[Any]:
-    """Parse the text as it is, or else once more after `_tidy`."""
+    """Parse the text as it is, and if that fails, again after `_clean_whitespace`."""
 
     def documents_in(source: str) -> list[Any]:
         return [each for each in yaml.load_all(source, _Loader) if each is not None]
@@ -134,11 +141,14 @@ def _parse(text: str) -> list[Any]:
     with suppress(yaml.YAMLError):
         if not _NO_BREAK_SPACE_BY_A_KEY.search(text):
             return documents_in(text)
-    return documents_in(_tidy(text))
+    return documents_in(_clean_whitespace(text))
 
 
-def _tidy(text: str) -> str:
-    """YAML forbids tabs and no-break spaces around keys and values, where editors and web pages leave them."""
+def _clean_whitespace(text: str) -> str:
+    """Replace the tabs and no-break spaces that editors and web pages leave around keys and values.
+
+    PyYAML rejects such tabs, and reads a no-break space as part of the key or value.
+    """
     lines = []
     for line in text.rstrip("\x1a\x00").splitlines():
         content = line.lstrip()

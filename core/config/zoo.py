@@ -1,4 +1,4 @@
-"""RL Baselines3 Zoo's hyperparameter files: one algorithm, and an entry for each environment."""
+"""Read RL Baselines3 Zoo's hyperparameter files, each of which has one algorithm and an entry per environment."""
 
 import re
 from pathlib import Path
@@ -23,12 +23,16 @@ def zoo_environments(document: dict[Any, Any]) -> list[str]:
 
 
 def zoo_algorithm(path: Path) -> str | None:
+    """Infer the algorithm from the file's name. The longest match wins, so `ppo_lstm.yml` is not PPO's."""
     stem = "_" + re.sub(r"[\W_]+", "_", path.stem.lower()) + "_"
     return max((name for name in ALGORITHMS if f"_{name}_" in stem), key=len, default=None)
 
 
 def zoo_settings(document: dict[Any, Any], path: Path, env: str | None, algo: str | None) -> Settings:
-    """The entry of `env`; else `atari` for an Atari game; else `default`."""
+    """Return the settings that an RL Zoo file gives for `env`.
+
+    Without an entry of its own, an Atari game takes the `atari` entry. The last fallback is `default`.
+    """
     ids = zoo_environments(document)
     if env is None and len(ids) != 1:
         raise BadInput(f"{path} is an RL Zoo file, with entries for {len(ids)} environments. Choose one with --env")

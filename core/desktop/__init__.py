@@ -1,1 +1,1 @@
-"""Reins as a desktop sees it: its shortcuts, its notifications, and life without a terminal."""
+"""This package holds the desktop integration: shortcuts, notifications, and starting without a terminal."""

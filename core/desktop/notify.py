@@ -1,4 +1,4 @@
-"""A notification on the desktop, from a process that has no window. Its words are passed as data."""
+"""Show a desktop notification from a process that has no window. Its text is passed as data, never as code."""
 
 import html
 import os
@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from .os_scripts import applescript, powershell
 
-_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 _POWERSHELL = (
     "Add-Type -AssemblyName System.Windows.Forms, System.Drawing;"
     "$tray = New-Object System.Windows.Forms.NotifyIcon -Property "
@@ -17,11 +17,13 @@ _POWERSHELL = (
 
 
 def notify_desktop(title: str, text: str) -> bool:
-    """False where there is no desktop to ask."""
+    """Show a notification, and return False if that fails or there is no desktop."""
     if sys.platform == "darwin":
-        return applescript("display notification (item 2 of argv) with title (item 1 of argv)", [title, text], _SECONDS)
+        return applescript(
+            "display notification (item 2 of argv) with title (item 1 of argv)", [title, text], _TIMEOUT_SECONDS
+        )
     if sys.platform == "win32":
-        return powershell(_POWERSHELL, {"REINS_TITLE": title, "REINS_TEXT": text}, 3 * _SECONDS)
+        return powershell(_POWERSHELL, {"REINS_TITLE": title, "REINS_TEXT": text}, 3 * _TIMEOUT_SECONDS)
     with suppress(OSError, KeyError, ValueError, RuntimeError):
         return "DBUS_SESSION_BUS_ADDRESS" in os.environ and _notify_over_dbus(title, text)
     return False
@@ -36,5 +38,7 @@ def _notify_over_dbus(title: str, text: str) -> bool:
     # A desktop may read the text as markup.
     arguments: tuple[object, ...] = ("Reins", 0, "reins", title, html.escape(text, quote=False), [], {}, -1)
     with open_dbus_connection() as bus:
-        reply = bus.send_and_get_reply(new_method_call(service, "Notify", "susssasa{sv}i", arguments), timeout=_SECONDS)
+        reply = bus.send_and_get_reply(
+            new_method_call(service, "Notify", "susssasa{sv}i", arguments), timeout=_TIMEOUT_SECONDS
+        )
     return bool(reply.header.message_type is MessageType.method_return)

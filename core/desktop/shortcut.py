@@ -1,4 +1,4 @@
-"""Reins in the application menu and on the desktop."""
+"""Add and remove Reins' shortcuts in the application menu and on the desktop."""
 
 import os
 import plistlib
@@ -19,7 +19,7 @@ from .os_scripts import powershell
 _ICONS = RESOURCES / "icons"
 _ARGUMENTS = ("-P", "-m", "sb3_reins", "--no-terminal", "open")
 _SUMMARY = "Train Stable-Baselines3 agents, and stay in control"
-_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _MAKE_LINK = (
     "$link = (New-Object -ComObject WScript.Shell).CreateShortcut($env:REINS_LINK);"
     "$link.TargetPath = $env:REINS_PYTHON; $link.Arguments = $env:REINS_ARGUMENTS;"
@@ -28,45 +28,48 @@ _MAKE_LINK = (
 
 
 def add_shortcuts(system: str = sys.platform) -> list[Path]:
-    """They start this very Python. A desktop without a folder gets none."""
-    in_menu, on_desktop = _places(system)
-    places = [in_menu, on_desktop] if on_desktop.parent.is_dir() and on_desktop.parent != Path.home() else [in_menu]
+    """Create shortcuts that start Reins in the running Python, and return their paths.
+
+    The desktop gets one only if it has a folder of its own.
+    """
+    in_menu, on_desktop = _shortcut_paths(system)
+    paths = [in_menu, on_desktop] if on_desktop.parent.is_dir() and on_desktop.parent != Path.home() else [in_menu]
     try:
         in_menu.parent.mkdir(parents=True, exist_ok=True)
-        for place in places:
+        for path in paths:
             if system == "win32":
-                _write_link(place)
+                _write_windows_link(path)
             elif system != "darwin":
-                _write_entry(place)
-            elif place == in_menu:
-                _write_bundle(place)
-            elif not place.exists():
-                place.symlink_to(in_menu)
+                _write_desktop_entry(path)
+            elif path == in_menu:
+                _write_macos_app(path)
+            elif not path.exists():
+                path.symlink_to(in_menu)
     except OSError as error:
         raise CommandFailed(f"cannot write {error.filename}: {error.strerror}") from None
-    return places
+    return paths
 
 
 def remove_shortcuts(system: str = sys.platform) -> list[Path]:
-    places = [place for place in _places(system) if place.is_symlink() or _is_ours(place)]
+    paths = [path for path in _shortcut_paths(system) if path.is_symlink() or _is_ours(path)]
     try:
-        for place in places:
-            if place.is_dir() and not place.is_symlink():
-                shutil.rmtree(place)
+        for path in paths:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
             else:
-                place.unlink()
+                path.unlink()
     except OSError as error:
         raise CommandFailed(f"cannot remove {error.filename}: {error.strerror}") from None
-    return places
+    return paths
 
 
 def change_shortcuts(*, remove: bool) -> str:
-    """Returns what was done, in words."""
-    places = " and ".join(map(str, remove_shortcuts() if remove else add_shortcuts()))
-    return f"{'Removed' if remove else 'Made'} {places}" if places else "There is no shortcut to remove"
+    """Add or remove the shortcuts, and return a message that says what was done."""
+    paths = " and ".join(map(str, remove_shortcuts() if remove else add_shortcuts()))
+    return f"{'Removed' if remove else 'Made'} {paths}" if paths else "There is no shortcut to remove"
 
 
-def _places(system: str) -> tuple[Path, Path]:
+def _shortcut_paths(system: str) -> tuple[Path, Path]:
     if system == "win32":
         menu = user_data_path(roaming=True) / "Microsoft/Windows/Start Menu/Programs/Reins.lnk"
     else:
@@ -78,18 +81,21 @@ def _places(system: str) -> tuple[Path, Path]:
     return menu, user_desktop_path() / menu.name
 
 
-def _is_ours(place: Path) -> bool:
-    return (place / "Contents/MacOS/reins").is_file() if place.is_dir() else place.is_file()
+def _is_ours(path: Path) -> bool:
+    return (path / "Contents/MacOS/reins").is_file() if path.is_dir() else path.is_file()
 
 
 def _command() -> list[str]:
-    """A desktop does not read the shell's profile, where another home may have been chosen."""
+    """Return the command line that a shortcut runs on Linux and macOS.
+
+    It sets `REINS_HOME` itself, because a desktop does not read the shell profile that may define it.
+    """
     home = os.environ.get("REINS_HOME")
     variables = ["/usr/bin/env", f"REINS_HOME={Path(home).expanduser().resolve()}"] if home else []
     return [*variables, sys.executable, *_ARGUMENTS]
 
 
-def _write_entry(path: Path) -> None:
+def _write_desktop_entry(path: Path) -> None:
     quoted = ('"' + re.sub(r'(["`$\\])', r"\\\1", word).replace("%", "%%") + '"' for word in _command())
     fields = {
         "Type": "Application",
@@ -105,10 +111,10 @@ def _write_entry(path: Path) -> None:
     lines = (f"{key}={value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in fields.items())
     path.write_bytes("\n".join(["[Desktop Entry]", *lines, ""]).encode(errors="surrogateescape"))
     path.chmod(0o755)
-    output_of(["gio", "set", str(path), "metadata::trusted", "true"], _SECONDS)  # or GNOME asks first
+    output_of(["gio", "set", str(path), "metadata::trusted", "true"], _TIMEOUT_SECONDS)  # else GNOME asks first
 
 
-def _write_bundle(path: Path) -> None:
+def _write_macos_app(path: Path) -> None:
     program = path / "Contents/MacOS/reins"
     icon = path / "Contents/Resources/reins.icns"
     for file in (program, icon):
@@ -128,7 +134,7 @@ def _write_bundle(path: Path) -> None:
     (path / "Contents/Info.plist").write_bytes(plistlib.dumps(description))
 
 
-def _write_link(path: Path) -> None:
+def _write_windows_link(path: Path) -> None:
     without_console = Path(sys.executable).with_name("pythonw.exe")
     variables = {
         "REINS_LINK": str(path),
@@ -136,5 +142,5 @@ def _write_link(path: Path) -> None:
         "REINS_ARGUMENTS": " ".join(_ARGUMENTS),
         "REINS_ICON": str(_ICONS / "reins.ico"),
     }
-    if not powershell(_MAKE_LINK, variables, _SECONDS):
+    if not powershell(_MAKE_LINK, variables, _TIMEOUT_SECONDS):
         raise CommandFailed(f"PowerShell could not make {path}")

@@ -1,1 +1,1 @@
-"""What Reins can find wrong with a run: the type of a finding, and the wording of each."""
+"""This package holds the findings, which tell the user of problems in a run, and the wording of each."""

@@ -1,6 +1,6 @@
-"""The wording, severity and fix of every finding. No other module builds one.
+"""Build every finding, with its wording, severity and fix. No other module builds one.
 
-The checks decide when a finding holds, and call the function here with their evidence.
+The checks decide when a finding applies, and call its function here with their evidence.
 """
 
 from collections.abc import Sequence
@@ -22,12 +22,12 @@ _OFFERED_TIME_LIMIT = 1000
 
 
 def cleared(code: str) -> Finding:
-    """Say that the finding of this code no longer holds. If there is none, the supervisor ignores it."""
+    """Build the finding that clears an earlier one of this code. If there is none, the supervisor ignores it."""
     return Finding(code, INFO, 0, "", cleared=True)
 
 
 def from_probe(finding: Finding) -> Finding:
-    """Soften a finding of the probe: a trained agent may never meet what random actions have met."""
+    """Turn a finding of the probe into a warning: a trained agent may never reach what random actions did."""
     message = f"In a trial with random actions: {finding.message}"
     return ProbeFinding(**vars(replace(finding, severity=WARNING, message=message)))
 
@@ -57,12 +57,14 @@ def bad_observation(severity: Severity, problem: str) -> Finding:
 
 
 def reused_buffer() -> Finding:
+    """Report that `reset()` overwrites the array that `step()` returned as the last observation."""
     message = "reset() overwrites the observation that step() returned last. Reins copies every observation."
     advice = "Return a copy: plain SB3 would store the wrong last observation for each episode."
     return Finding(Code.REUSED_BUFFER, WARNING, 0, message, advice=advice)
 
 
 def render(error: str, traceback: str) -> Finding:
+    """Report that rendering the environment has raised an exception."""
     message = f"The environment could not be drawn, and training goes on without that: {error}"
     advice = "Mend render(), or name a function that draws it in watch.draw."
     return Finding(Code.RENDER, WARNING, 0, message, traceback, advice=advice)
@@ -72,6 +74,7 @@ def render(error: str, traceback: str) -> Finding:
 
 
 def action_range(index: int, low: float, high: float, algorithm: str, effect: str) -> Finding:
+    """Report an action whose bounds do not suit a policy that samples around 0."""
     message = f"Action {index} runs from {low:g} to {high:g}, but {algorithm} draws around 0: {effect}."
     advice = "Rescale the actions to [-1, 1]."
     return Finding(Code.ACTION_RANGE, WARNING, 0, message, advice=advice, fix={"repair.rescale_actions": True})
@@ -97,6 +100,7 @@ def no_exploration(algorithm: str) -> Finding:
 
 
 def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fitting: int, evidence: str) -> Finding:
+    """Report a buffer that needs too much memory. `fitting` is a value of the hyperparameter `key` that would fit."""
     message = (
         f"The {buffer} needs {format_size(needed)}, and {format_size(free)} of memory is free. "
         f"{key}={fitting} would fit."
@@ -132,6 +136,7 @@ def endless_evaluation(step: int, length: int, limit: int) -> Finding:
 
 
 def no_signal(step: int, evidence: str) -> Finding:
+    """Report that actions change neither the observation nor the reward."""
     message = "Actions change neither the observation nor the reward, so there is nothing to learn."
     advice = "Check that step() passes the action on, and reads the state after it."
     return Finding(Code.NO_SIGNAL, WARNING, step, message, evidence, advice=advice)
@@ -171,6 +176,7 @@ def diverging(step: int, evidence: str, learning_rate: object) -> Finding:
 
 
 def eval_capped(step: int, episodes: int, limit: int) -> Finding:
+    """Report evaluation episodes that were cut off at `eval.max_steps`."""
     which = counted(episodes, "evaluation episode")
     message = f"{which} had not ended after {limit:,} steps, and got the score so far."
     advice = "Give the environment a time limit. If its episodes really are that long, raise eval.max_steps."
@@ -178,6 +184,7 @@ def eval_capped(step: int, episodes: int, limit: int) -> Finding:
 
 
 def eval_gap(step: int, evaluation: float, training: float, times: int) -> Finding:
+    """Report that evaluation has scored far below training several times in a row."""
     message = (
         f"Evaluation scores {format_value(evaluation)}, far below the {format_value(training)} of training, "
         f"{times} times in a row."
@@ -245,6 +252,7 @@ def force_stopped(step: int, *, was_saved: bool) -> Finding:
 
 
 def disk(step: int, error: OSError) -> Finding:
+    """Report that the run is paused because its folder cannot be written."""
     cause = f"The run folder cannot be written ({error}). Mend that"
     if is_full_disk(error):
         cause = "The disk is full. Free some space"

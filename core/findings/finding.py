@@ -1,4 +1,4 @@
-"""The type of a finding, with its codes and severities."""
+"""Define `Finding`, with its codes and severities."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Code(str, Enum):
-    """These are the kinds of finding. The values are public, and `docs/findings.md` explains each."""
+    """A code identifies a kind of finding. The values are public, and `docs/findings.md` explains each."""
 
     OLD_API = "old-api"
     UNSUPPORTED_SPACE = "unsupported-space"
@@ -40,7 +40,7 @@ class Code(str, Enum):
 
 
 class Severity(str, Enum):
-    """These are the grades of a finding, from the mildest to the gravest."""
+    """A severity grades a finding. The members are in order, from the mildest to the most serious."""
 
     INFO = "info"
     WARNING = "warning"
@@ -49,7 +49,7 @@ class Severity(str, Enum):
 
 @dataclass(frozen=True)
 class Finding:
-    """A finding tells the user of one problem, with its evidence and its cure. `status.json` stores these fields."""
+    """A finding tells the user of one problem, with evidence and advice. `status.json` stores these fields."""
 
     code: str
     """A value of `Code`, or a code that a newer Reins has written."""
@@ -61,10 +61,10 @@ class Finding:
     cleared: bool = False
     advice: str = ""
     fix: dict[str, Any] = field(default_factory=dict)
-    """Settings that follow the advice."""
+    """The changes of settings that carry out the advice."""
 
     def __post_init__(self) -> None:
-        # As plain text, they print the same in every version of Python, and Qt takes them.
+        # Unlike enum members, plain strings print the same in every version of Python, and Qt accepts them.
         for name in ("code", "severity"):
             if isinstance(member := getattr(self, name), Enum):
                 object.__setattr__(self, name, member.value)
@@ -79,4 +79,4 @@ class Finding:
 
 
 class ProbeFinding(Finding):
-    """This finding came from the probe's random actions, so the run's own finding of that code replaces it."""
+    """A probe finding comes from the probe's random actions. The run's own finding of that code replaces it."""

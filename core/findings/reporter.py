@@ -1,4 +1,4 @@
-"""Sends a finding once when it starts to hold, and once more when it stops."""
+"""Emit a finding once when its problem appears, and once more when the problem is cleared."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,12 @@ from .finding import Code, Finding
 
 
 class FindingReporter:
-    """This keeps a check that runs at every step from repeating its finding."""
+    """Keep a check that runs at every step from repeating its finding."""
 
     def __init__(self, emit: Callable[[Finding], None]) -> None:
         self._emit = emit
         self.standing: set[str] = set()
+        """The codes that have been reported and not yet cleared."""
 
     def report(self, finding: Finding) -> None:
         if finding.code not in self.standing:

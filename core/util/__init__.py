@@ -1,1 +1,1 @@
-"""Small utilities that know nothing of runs."""
+"""This package holds small utilities that know nothing of runs."""

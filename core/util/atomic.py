@@ -1,4 +1,4 @@
-"""Writes that a reader, or a crash, never finds half done."""
+"""Write files and folders atomically, so that no reader sees a partial write and no crash leaves one."""
 
 import os
 import shutil
@@ -14,58 +14,67 @@ _ATTEMPTS = 200 if os.name == "nt" else 1
 
 
 def write_atomically(path: Path, data: bytes, *, lasting: bool = True) -> None:
-    """`lasting` data reaches the disk before the name does, so that a power cut cannot leave an empty file."""
-    aside = path.with_name(f".{path.name}.new")
-    with aside.open("wb") as file:
+    """Write `data` to a temporary file, and rename that to `path`.
+
+    With `lasting`, the data is synced to the disk before the rename, so that a power cut cannot leave an empty file.
+    """
+    temporary = path.with_name(f".{path.name}.new")
+    with temporary.open("wb") as file:
         file.write(data)
         if lasting:
             file.flush()
             os.fsync(file.fileno())
-    rename(aside, path)
+    rename(temporary, path)
 
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """An empty folder to fill, which then takes the place of `target`. After an error, `target` is as it was."""
+    """Yield an empty folder to fill, which then replaces `target`.
+
+    If the block raises an exception, `target` is left as it was.
+    """
     staging = _staging(target)
-    retired = _retired(target)
+    backup = _backup(target)
     shutil.rmtree(staging, ignore_errors=True)
     try:
         staging.mkdir(parents=True)
         yield staging
         for file in staging.iterdir():
-            if file.stat().st_nlink <= 1:  # a link's data is there already, and may be write-protected
+            if file.stat().st_nlink <= 1:  # a hard link's data is on disk already, and may be read-only
                 with file.open("r+b") as handle:
                     os.fsync(handle.fileno())
     except BaseException:
         shutil.rmtree(staging, ignore_errors=True)
         raise
     if target.exists():
-        shutil.rmtree(retired, ignore_errors=True)
-        rename(target, retired)
+        shutil.rmtree(backup, ignore_errors=True)
+        rename(target, backup)
     rename(staging, target)
     _sync_folder(target.parent)  # before anything older is deleted
-    shutil.rmtree(retired, ignore_errors=True)
+    shutil.rmtree(backup, ignore_errors=True)
 
 
 def remove_folder(target: Path) -> None:
-    """Renames it first, so that no half-deleted folder keeps its name."""
-    doomed = target.with_name(f".{target.name}.gone")
-    shutil.rmtree(doomed, ignore_errors=True)
-    rename(target, doomed)
-    shutil.rmtree(doomed, ignore_errors=True)
+    """Delete a folder, renaming it first so that a half-deleted folder never has the original name."""
+    renamed = target.with_name(f".{target.name}.gone")
+    shutil.rmtree(renamed, ignore_errors=True)
+    rename(target, renamed)
+    shutil.rmtree(renamed, ignore_errors=True)
 
 
 def repair(parent: Path) -> None:
-    """Finishes the swaps in `parent` that were cut short between their two renames."""
-    for retired in parent.glob(".*.old"):
-        target = retired.with_name(retired.stem[1:])
+    """Finish each replacement by `staged` in `parent` that was interrupted between its two renames."""
+    for backup in parent.glob(".*.old"):
+        target = backup.with_name(backup.stem[1:])
         if not target.exists():
-            rename(_staging(target) if _staging(target).is_dir() else retired, target)
+            rename(_staging(target) if _staging(target).is_dir() else backup, target)
 
 
 def sweep(parent: Path) -> None:
-    """Frees the space of what a crash left half written or half deleted. Only for the folder's one writer."""
+    """Delete the folders in `parent` that a crash left half written or half deleted.
+
+    Only the one process that writes to `parent` may call this.
+    """
     repair(parent)
     for suffix in ("new", "old", "gone"):
         for leftover in parent.glob(f".*.{suffix}"):
@@ -73,7 +82,7 @@ def sweep(parent: Path) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Windows and some network file systems cannot
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -85,16 +94,20 @@ def _staging(target: Path) -> Path:
     return target.with_name(f".{target.name}.new")
 
 
-def _retired(target: Path) -> Path:
+def _backup(target: Path) -> Path:
     return target.with_name(f".{target.name}.old")
 
 
 def rename(source: Path, target: Path) -> None:
+    """Rename `source` to `target`, replacing any file there, and retry while Windows denies access."""
     with_retries(lambda: source.replace(target))
 
 
 def with_retries(attempt: Callable[[], Result]) -> Result:
-    """Windows refuses to replace a file that is being read, and the other way round. That is never for long."""
+    """Call `attempt`, and on Windows retry it for about two seconds while it raises `PermissionError`.
+
+    Windows refuses to replace a file that is being read, and to read one that is being replaced. Neither lasts long.
+    """
     for _ in range(_ATTEMPTS - 1):
         try:
             return attempt()

@@ -1,4 +1,4 @@
-"""The log of Reins' own errors, `reins.log`. It needs only the standard library, so every process can write it."""
+"""Log Reins' own errors to `reins.log`, using only the standard library so that every process can do so."""
 
 import logging
 import sys
@@ -12,14 +12,14 @@ from pathlib import Path
 from ..version import __version__
 
 LOG = logging.getLogger("sb3_reins")
-LOG.propagate = False  # in a user's process, the root logger is theirs
+LOG.propagate = False  # in a user's process, the root logger belongs to their script
 
-_LARGEST_LOG = 2_000_000
+_MAX_LOG_BYTES = 2_000_000
 _FORMAT = logging.Formatter(f"\n%(asctime)s  Reins {__version__} on {sys.platform}, process %(process)d: %(message)s")
 
 
-class _SharedFile(logging.Handler):
-    """This opens the file for each record, since several processes write to it and any of them may rotate it."""
+class _SharedFileHandler(logging.Handler):
+    """Open the log file for each record, since several processes write to it and any of them may rotate it."""
 
     def __init__(self, find_path: Callable[[], Path]) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class _SharedFile(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):
-            file = RotatingFileHandler(self._find_path(), "a", _LARGEST_LOG, 1, "utf-8", errors="replace")
+            file = RotatingFileHandler(self._find_path(), "a", _MAX_LOG_BYTES, 1, "utf-8", errors="replace")
             with closing(file):
                 file.setFormatter(_FORMAT)
                 file.emit(record)
@@ -35,13 +35,13 @@ class _SharedFile(logging.Handler):
 
 def start_error_log(find_path: Callable[[], Path]) -> None:
     """Send `LOG` to the file, and with it any exception that ends one of Reins' threads."""
-    LOG.handlers = [_SharedFile(find_path)]
+    LOG.handlers = [_SharedFileHandler(find_path)]
     _hook_threads()
 
 
 @contextmanager
 def logging_errors(what_failed: str, *kinds: type[BaseException]) -> Iterator[None]:
-    """Pass over these exceptions as `contextlib.suppress` does, but log them."""
+    """Suppress these exceptions as `contextlib.suppress` does, but log them."""
     try:
         yield
     except kinds:
@@ -50,11 +50,11 @@ def logging_errors(what_failed: str, *kinds: type[BaseException]) -> Iterator[No
 
 @cache
 def _hook_threads() -> None:
-    earlier_hook = threading.excepthook
+    previous_hook = threading.excepthook
 
     def hook(failure: threading.ExceptHookArgs) -> None:
         if failure.thread and failure.thread.name.startswith("reins-"):
             LOG.error("The thread %s has died", failure.thread.name, exc_info=failure.exc_value)
-        earlier_hook(failure)
+        previous_hook(failure)
 
     threading.excepthook = hook

@@ -1,4 +1,4 @@
-"""Other programs, such as git and squeue, run in the same way on every system."""
+"""Run external programs, such as git and squeue, in the same way on every operating system."""
 
 import os
 import shlex
@@ -6,15 +6,19 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 REINS_PYTHON = "REINS_OWN_PYTHON"
-"""The variable that tells a child in a user's Python where Reins' own Python is."""
+"""The environment variable that tells a child process in a user's Python where Reins' own Python is."""
 NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-"""Without it, Windows flashes a console for each child of a program that has none."""
+"""The creation flag that stops Windows from opening a console for each child of a program that has none."""
 
 
 def run_program(
     command: Sequence[str], seconds: float, *, text: str = "", variables: Mapping[str, str] | None = None
 ) -> "subprocess.CompletedProcess[str]":
-    """`text` is its input. Raises `OSError` or `subprocess.TimeoutExpired`."""
+    """Run a program with `text` as its standard input, and capture its output.
+
+    `seconds` is the timeout, and `variables`, if given, replaces the environment variables. Raise `OSError` if the
+    program cannot start, and `subprocess.TimeoutExpired` if it takes too long.
+    """
     return subprocess.run(
         command,
         input=text,
@@ -29,7 +33,7 @@ def run_program(
 
 
 def output_of(command: Sequence[str], seconds: float, variables: Mapping[str, str] | None = None) -> str | None:
-    """None if it is not there, fails, or takes too long."""
+    """Return a program's standard output, or None if it is missing, fails or times out."""
     try:
         result = run_program(command, seconds, variables=variables)
     except (OSError, subprocess.TimeoutExpired):
@@ -38,5 +42,8 @@ def output_of(command: Sequence[str], seconds: float, variables: Mapping[str, st
 
 
 def split_words(text: str) -> list[str]:
-    """As a terminal would; on Windows a backslash is part of a path. Raises `ValueError`."""
+    """Split a command line as a shell would, except that on Windows a backslash is part of a path.
+
+    Raise `ValueError` where `shlex.split` does, as for an unclosed quotation mark.
+    """
     return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)

@@ -1,4 +1,4 @@
-"""Numbers and durations as the window and the terminal write them."""
+"""Format numbers, durations and sizes for the window and the terminal."""
 
 import math
 
@@ -6,6 +6,7 @@ MISSING = "–"
 
 
 def format_value(value: float | None) -> str:
+    """Format a value to three significant figures, or as a whole number if its size is from 100 up to 1e9."""
     if value is None:
         return MISSING
     if math.isfinite(value) and 100 <= abs(value) < 1e9:
@@ -35,4 +36,5 @@ def format_size(size: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return the number with the noun in the singular or the plural, as in "1 step" or "2,048 steps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""The folder for a person's runs and preferences."""
+"""Locate the folder that holds the user's runs and preferences."""
 
 import os
 import tempfile
@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 
 
 def home() -> Path:
+    """Return the folder that `REINS_HOME` names, or else Reins' folder in the platform's user data directory."""
     chosen = os.environ.get("REINS_HOME")
     return Path(chosen).expanduser().resolve() if chosen else user_data_path("reins", appauthor=False)
 

@@ -1,4 +1,4 @@
-"""Acts on a module as soon as someone else has imported it."""
+"""Run a function as soon as other code has imported a given module."""
 
 import importlib.abc
 import importlib.util
@@ -8,18 +8,21 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
-def when_imported(name: str, act: Callable[[], None]) -> None:
-    """Importing it now would be too early: a script may first set variables that torch reads."""
+def when_imported(name: str, callback: Callable[[], None]) -> None:
+    """Call `callback` once the module `name` has been imported, or at once if it already has been.
+
+    Importing it here would be too early: a script may first set environment variables that torch reads on import.
+    """
     if name in sys.modules:
-        act()
+        callback()
     else:
-        sys.meta_path.insert(0, _ImportHook(name, act))
+        sys.meta_path.insert(0, _ImportHook(name, callback))
 
 
 class _ImportHook(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, act: Callable[[], None]) -> None:
+    def __init__(self, name: str, callback: Callable[[], None]) -> None:
         self._name = name
-        self._act = act
+        self._callback = callback
         self._searching = False
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -34,11 +37,11 @@ class _ImportHook(importlib.abc.MetaPathFinder):
             return None
         execute = spec.loader.exec_module
 
-        def execute_and_act(module: ModuleType) -> None:
+        def execute_and_call_back(module: ModuleType) -> None:
             execute(module)
             if module.__name__ == name and self in sys.meta_path:
                 sys.meta_path.remove(self)
-                self._act()
+                self._callback()
 
-        spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
+        spec.loader.exec_module = execute_and_call_back  # type: ignore[method-assign]
         return spec

@@ -1,14 +1,18 @@
-"""How large a file may be before it is refused. Each limit is well above real use; docs/reference.md lists them."""
+"""Define the size limits above which input is refused.
+
+Each limit is well above real use. `docs/reference.md` lists them.
+"""
 
 from ..errors import BadInput
 
 CONFIG_BYTES = 1_000_000
 CONFIG_DEPTH = 32
 CONFIG_VALUES = 100_000
-"""With every YAML alias written out."""
+"""The number of values in a configuration file, with every YAML alias expanded."""
 EVALUATION_BYTES = 1_000_000_000
+"""The uncompressed size of the arrays in an `.npz` file of evaluations."""
 EPISODE_BYTES = 4_000_000_000
-"""These two are of an `.npz` file's arrays, unpacked."""
+"""The uncompressed size of the arrays in an `.npz` file of episodes."""
 TABLE_BYTES = 1_000_000_000
 LINE_CHARACTERS = 1_000_000
 EVENT_BYTES = 256_000_000
@@ -18,6 +22,9 @@ RUNS_IN_A_BATCH = 10_000
 
 
 def require_within(limit: int, amount: int, what: str) -> None:
-    """`what` is a subject and a unit around `{}`, as in `a line has {} characters`."""
+    """Raise `BadInput` if `amount` exceeds `limit`.
+
+    `what` starts the message, with `{}` in place of the amount, as in `a line has {} characters`.
+    """
     if amount > limit:
         raise BadInput(f"{what.replace('{}', f'{amount:,}')}, and the limit is {limit:,}")
