@@ -1,1 +1,1 @@
-"""What surrounds the engine while it runs: the supervisor, and the thread or process that trains."""
+"""This package runs the engine under a supervisor, in a thread or in a child process."""

@@ -1,4 +1,4 @@
-"""Loads torch and trains, on the calling thread."""
+"""Import torch and train on the calling thread."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,10 @@ from ..runs.status import State
 def load_and_train(
     job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool, on_loaded: Callable[[], None] = lambda: None
 ) -> State:
-    """Never raises: what goes wrong is reported through the link."""
+    """Import torch, train the job and return the run's final state.
+
+    An exception is reported through the link instead of being raised. `on_loaded` is called once torch is imported.
+    """
     try:
         from ..training.train import load_the_rest_of_torch, train
 

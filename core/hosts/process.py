@@ -1,4 +1,4 @@
-"""The engine in a child process, which can crash or be killed while this one lives to say so."""
+"""Run the engine in a child process, so that this process survives to report a crash or a kill."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ from ..errors import BadInput
 from ..process.output import CRASH_OUTPUT_CHARACTERS, read_text
 from ..process.pipes import SECONDS_TO_DRAIN_PIPES
 from ..process.remote_link import SupervisorEnd
-from ..process.spawn import end_tree, spawn
+from ..process.spawn import kill_tree, spawn
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
 from ..protocol.update import Listener
@@ -29,7 +29,10 @@ from .thread import Started
 
 
 class ProcessHost:
-    """With `in_terminal`, a script has the terminal's input, and its output reaches the terminal as it is."""
+    """Train a job in a child process and supervise it from this one.
+
+    With `in_terminal`, a user's script reads the terminal's input, and its output reaches the terminal unchanged.
+    """
 
     def __init__(self, job: Job, link: Link, *, in_terminal: bool = False) -> None:
         self._job = job
@@ -39,9 +42,12 @@ class ProcessHost:
         self.exit_code = 0
 
     def run(self, listener: Listener, on_started: Started, amend: Callable[[State], State] = State) -> Status:
-        """`amend` may give the run another last state than the trainer's."""
+        """Train until the run ends, and return its final status.
+
+        `amend` may replace the final state that the trainer reported.
+        """
         with run_lock(self._job.folder, SUPERVISOR):
-            with run_lock(self._job.folder, TRAINER):  # waits for an orphaned trainer to leave
+            with run_lock(self._job.folder, TRAINER):  # waits for an orphaned trainer to exit
                 supervisor = Supervisor(self._job, self._link, listener)
             outcome = State.FAILED
             try:
@@ -57,13 +63,13 @@ class ProcessHost:
         link = self._link
         streams = {"stdin": None, "stderr": subprocess.PIPE} if self._passes_through else {"stderr": subprocess.STDOUT}
         process, pipes = spawn("sb3_reins.core.hosts.trainer_main:main", job.config, stdout=subprocess.PIPE, **streams)
-        kill = partial(end_tree, psutil.Process(process.pid))
+        kill = partial(kill_tree, psutil.Process(process.pid))
         try:
             pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
             supervisor_end = SupervisorEnd(pipes, link, kill)
             outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
             readers = [
-                threading.Thread(target=self._take_output, args=each, name="reins-output", daemon=True)
+                threading.Thread(target=self._read_output, args=each, name="reins-output", daemon=True)
                 for each in outputs
                 if each[0]
             ]
@@ -75,7 +81,7 @@ class ProcessHost:
         except BaseException:
             kill()
             raise
-        if not job.config.script or was_killed(self.exit_code):  # what a script leaves running is its own affair
+        if not job.config.script or was_killed(self.exit_code):  # a script may mean to leave processes running
             kill()
         for reader in readers:
             reader.join(SECONDS_TO_DRAIN_PIPES)
@@ -84,14 +90,14 @@ class ProcessHost:
             lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
         )
 
-    def _take_output(self, stream: IO[bytes], terminal: TextIO) -> None:
+    def _read_output(self, stream: IO[bytes], terminal: TextIO) -> None:
         for text in read_text(stream, terminal if self._passes_through else None):
             self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]
             self._link.emit(Output(text))
 
 
 def _wait_for(process: "subprocess.Popen[bytes]") -> int:
-    """On Windows, Ctrl-C does not interrupt a wait."""
+    """Wait for a process and return its exit code. On Windows it polls, since Ctrl-C cannot interrupt a wait there."""
     while True:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(0.2 if os.name == "nt" else None)

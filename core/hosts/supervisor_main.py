@@ -1,4 +1,4 @@
-"""The entry point of a supervisor in a process of its own, which outlives whatever started it."""
+"""Run a supervisor in a process of its own, which outlives the process that started it."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ from .process import ProcessHost
 
 
 def main(pipes: Pipes) -> None:
-    """Supervise the job that comes down the pipes, and start its trainer unless the id of one comes with it."""
+    """Supervise the job that arrives through the pipes, and start its trainer unless a trainer's pid comes with it."""
     job, trainer_pid = pipes.receive()
     link = Link()
     try:
@@ -29,7 +29,7 @@ def main(pipes: Pipes) -> None:
                 _supervise_running_trainer(job, link, pipes, psutil.Process(trainer_pid))
             else:
                 ProcessHost(job, link).run(lambda _update: None, lambda _supervisor: pipes.send(True))
-                pipes.send(True)  # if it failed before it could be followed, its status says why
+                pipes.send(True)  # in case it failed before `on_started`; its status says why
     except BadInput as error:
         pipes.send(error)
 
@@ -38,7 +38,7 @@ def _supervise_running_trainer(job: Job, link: Link, pipes: Pipes, trainer: psut
     """Supervise `ReinsCallback` in the user's own process, which is at the other end of the pipes."""
 
     def kill() -> None:
-        # Its other children may be anything, so only its environments' workers go with it.
+        # Kill only the trainer and its environments' workers: its other children are the user's.
         for process in (*supervisor.stack_collector.processes(), trainer):
             with suppress(psutil.Error):
                 process.kill()

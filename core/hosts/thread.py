@@ -1,4 +1,4 @@
-"""The engine on the calling thread."""
+"""Run the engine on the calling thread."""
 
 import os
 from collections.abc import Callable
@@ -21,7 +21,10 @@ Started = Callable[[Supervisor], object]
 def host_in_thread(
     job: Job, link: Link, listener: Listener, on_started: Started, on_loaded: Callable[[], None] = lambda: None
 ) -> Status:
-    """`on_loaded` is called once torch is imported."""
+    """Train a job on the calling thread under a supervisor, and return the run's final status.
+
+    `on_loaded` is called once torch is imported.
+    """
     with run_lock(job.folder, SUPERVISOR), run_lock(job.folder, TRAINER):
         supervisor = Supervisor(job, link, listener)
         supervisor.start(os.getpid())
@@ -32,7 +35,7 @@ def host_in_thread(
                 output_diverted(link),
                 closing(stack_reporter.StackReporter(supervisor.diagnostics_dir, stack_reporter.TRAINER, native=False)),
             ):
-                _mention_the_working_folder(job, link)
+                _warn_if_workdir_differs(job, link)
                 outcome = load_and_train(
                     job, link, supervisor.diagnostics_dir, can_be_killed=False, on_loaded=on_loaded
                 )
@@ -41,6 +44,6 @@ def host_in_thread(
     return status
 
 
-def _mention_the_working_folder(job: Job, link: Link) -> None:
+def _warn_if_workdir_differs(job: Job, link: Link) -> None:
     if job.config.workdir not in ("auto", str(Path.cwd())):
         link.notify(f"A thread has no working folder of its own: relative paths start in {Path.cwd()}")

@@ -1,4 +1,4 @@
-"""The trainer's process, for a model that Reins builds or for a user's script."""
+"""Run the trainer's process, for a model that Reins builds or for a user's script."""
 
 import gc
 import os
@@ -17,20 +17,21 @@ from ..runs.lock import TRAINER, run_lock
 from ..runs.status import State
 from .load_and_train import load_and_train
 
-_SECONDS_FOR_AN_ORPHAN = 60
+_ORPHAN_TIMEOUT = 60
 
 
 def main(pipes: Pipes) -> None:
+    """Receive a job through the pipes, train it or run its script, and exit the process."""
     link = Link()
     job, link.progress, diagnostics_dir = pipes.receive()
 
-    def leave_soon() -> None:
-        """Nobody could stop this process now."""
+    def stop_and_exit() -> None:
+        """Stop the run and exit after a timeout, since without a supervisor nobody could stop this process."""
         link.send(Stop())
-        time.sleep(_SECONDS_FOR_AN_ORPHAN)
+        time.sleep(_ORPHAN_TIMEOUT)
         os._exit(1)
 
-    trainer_end = TrainerEnd(pipes, link, leave_soon)
+    trainer_end = TrainerEnd(pipes, link, stop_and_exit)
     exit_code = 1
     stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True)
     try:
@@ -41,12 +42,12 @@ def main(pipes: Pipes) -> None:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
                 exit_code = run_script(job, link, diagnostics_dir)
             else:
-                gc.disable()  # a seventh of torch's import goes on collections. `train` turns them on again
+                gc.disable()  # collections take a seventh of torch's import time. `train` enables them again
                 load_and_train(job, link, diagnostics_dir, can_be_killed=True)
     except BadInput as error:
         link.report(error)
         link.progress.outcome = State.FAILED
     trainer_end.close()
     if job.config.script:
-        sys.exit(exit_code)  # its own threads and exit handlers have their turn
+        sys.exit(exit_code)  # lets the script's threads and exit handlers finish
     os._exit(0)  # an environment's stray threads must not keep the process alive

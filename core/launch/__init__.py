@@ -1,1 +1,1 @@
-"""The steps from a request to a job that a trainer can start."""
+"""This package turns a user's request into a job that a trainer can start."""

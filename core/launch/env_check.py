@@ -1,4 +1,4 @@
-"""Looks at an environment before a run: in this process if it is one of Gymnasium's own, and else in another."""
+"""Check an environment before a run, and measure the available memory."""
 
 import time
 from collections.abc import Callable
@@ -38,16 +38,23 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 @dataclass
 class EnvCheck:
+    """An environment check holds the environment's description and the problems that were found."""
+
     description: EnvDescription | None = None
     """None if the environment was not made, or not in time."""
     findings: list[Finding] = field(default_factory=list)
     slowest_call: float = 0.0
+    """The longest step or reset that the probe reported, in seconds."""
 
 
 def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[], bool] = lambda: False) -> EnvCheck:
-    """Raises if the environment cannot be made at all."""
+    """Make and describe the environment, and with `playing` also probe it with random actions.
+
+    A child process does the work, unless the environment is one of Gymnasium's light ones and is only described.
+    `CannotMake` is raised if it cannot be made at all.
+    """
     if not (playing or runs_own_code(config)):
-        return EnvCheck(_describe_here(config))
+        return EnvCheck(_describe_in_process(config))
     found = EnvCheck()
     with ChildTask(config, "sb3_reins.core.doctor.probe:probe", playing) as task:
         started = time.monotonic()
@@ -64,16 +71,18 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
                 else:
                     found.findings.append(report)
         except TimeoutError:
-            found.findings.append(_out_of_time(task, config, time.monotonic() - started))
-        except FindingError as trouble:
+            found.findings.append(_timeout_finding(task, config, time.monotonic() - started))
+        except FindingError as error:
             if not found.description:
-                raise CannotMake(config.env, trouble.finding) from None
-            found.findings.append(trouble.finding)
+                raise CannotMake(config.env, error.finding) from None
+            found.findings.append(error.finding)
         found.findings += task.stack_collector.findings()
     return found
 
 
 class CannotMake(BadSetting):
+    """The environment cannot be made. `finding` says why."""
+
     def __init__(self, name: str, finding: Finding) -> None:
         reason = finding.message.partition(" was raised from the environment creator")[0].rstrip(".")
         super().__init__("env", f"could not make {name}: {reason}. {finding.advice}".strip())
@@ -81,17 +90,18 @@ class CannotMake(BadSetting):
 
 
 def measure_memory() -> Memory:
+    """Return the available memory, within any cgroup limit, and the total of RAM and swap."""
     memory = psutil.virtual_memory()
     swap = 0
     with suppress(RuntimeError, OSError):
         swap = psutil.swap_memory().total
     available = memory.available
-    with suppress(OSError, ValueError):  # a container, or a cluster's job, may have less than the machine
+    with suppress(OSError, ValueError):  # a container or a cluster job may have less than the machine
         available = min(available, int((_CGROUP / "memory.max").read_text()))
     return Memory(available, memory.total + swap)
 
 
-def _describe_here(config: RunConfig) -> EnvDescription:
+def _describe_in_process(config: RunConfig) -> EnvDescription:
     try:
         with closing(assemble(config)) as env:
             return describe(env)
@@ -101,7 +111,8 @@ def _describe_here(config: RunConfig) -> EnvDescription:
         raise CannotMake(config.env, catalogue.exception(0, sentence_of(error))) from error
 
 
-def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
+def _timeout_finding(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
+    """Explain a probe's timeout from its stacks, or raise `BadSetting` if loading the environment calls `learn()`."""
     stacks = task.stack_collector.stacks()
     stack = blamed_stack(stacks)
     functions = [function for _, _, function in stack.lines]
@@ -111,10 +122,11 @@ def _out_of_time(task: ChildTask, config: RunConfig, seconds: float) -> Finding:
     return catalogue.probe_timed_out(seconds, stack.place, stacks_text(stacks), in_close="close" in functions)
 
 
-def for_a_run(findings: list[Finding]) -> tuple[Finding, ...]:
-    """What random actions have met, an agent may never meet, so nothing here keeps a run from starting.
+def findings_for_run(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Soften the probe's findings so that none of them keeps a run from starting.
 
-    A trial that ran out of time says nothing: the run's own watchdog tells slow from stuck.
+    An agent may never meet what random actions have met. A timeout of the probe is dropped, because the run's own
+    watchdog can tell a slow environment from a stuck one.
     """
     return tuple(
         catalogue.from_probe(each) if each.code in _MAY_NOT_RECUR else each

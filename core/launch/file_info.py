@@ -1,4 +1,4 @@
-"""All that a dialog shows of a user's file before anything is run, and the Python chosen for each project."""
+"""Inspect a user's file for a dialog without running it, and remember the Python chosen for each project."""
 
 import json
 from contextlib import suppress
@@ -13,6 +13,8 @@ from ..util.home import home
 
 @dataclass(frozen=True)
 class FileInfo:
+    """A `FileInfo` describes a user's Python file, its project and the Pythons that could run it."""
+
     file: Path
     contents: Contents
     root: Path
@@ -22,6 +24,7 @@ class FileInfo:
 
     @property
     def is_script(self) -> bool:
+        """Return whether the file is a training script rather than a source of environments."""
         return bool(self.contents.trains_on_import or (self.contents.trains and not self.contents.candidates))
 
 

@@ -1,4 +1,4 @@
-"""Applies a finding's fix: at once if it can, and else by going on, or starting again, with other settings."""
+"""Apply a finding's fix: to the live run if possible, and otherwise by resuming or restarting with new settings."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,24 +18,30 @@ from .prepare import prepare_resume, prepare_run
 
 
 class FixMethod(Enum):
+    """A fix method is a way to apply a fix. Its value is the text that the user sees."""
+
     CHANGE = "Apply"
     RESUME = "Resume with this"
     RESTART = "Start again with this"
 
 
 def fix_method(fix: Settings, config: RunConfig, status: Status) -> FixMethod | None:
+    """Return how a fix can be applied to this run, or None if it cannot be."""
     if not status.state.is_over and fix.keys() <= live_settings(config).keys():
         return FixMethod.CHANGE
     if config.script:
         return (
             FixMethod.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
         )
-    can_go_on = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
-    return FixMethod.RESUME if can_go_on else FixMethod.RESTART
+    can_resume = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
+    return FixMethod.RESUME if can_resume else FixMethod.RESTART
 
 
 def prepare_fix(folder: RunFolder, fix: Settings, cancelled: Callable[[], bool] = lambda: False) -> Job:
-    """Ends the run first, if it is alive. Starting again leaves it as it is, and makes a new one."""
+    """Stop the run if it is alive, and return the job that resumes or restarts it with the fix.
+
+    A restart creates a new run and leaves the old one as it is.
+    """
     status = read_status(folder.status)
     is_stuck = status.has_own_process and status.stall
     with suppress(CommandFailed):

@@ -1,4 +1,4 @@
-"""Settles where a run's code and files are, so that its settings work from any folder."""
+"""Resolve the paths of a run's code and files, so that its settings work from any folder."""
 
 import sys
 from dataclasses import replace
@@ -15,7 +15,7 @@ from ..process.interpreter import locate_python, require_usable
 
 
 def runs_own_code(config: RunConfig) -> bool:
-    """Anything that is not known to be quick and safe."""
+    """Return whether the run may execute the user's code, or anything else not known to be quick and safe."""
     names = [config.env, config.eval.env or config.env]
     values = config.hyperparams["env_wrapper"], config.hyperparams["vec_env_wrapper"], config.hyperparams["callback"]
     has_code = any(values) or any(map(file_of, texts_in(config.to_document()))) or names_a_network(config.hyperparams)
@@ -23,7 +23,12 @@ def runs_own_code(config: RunConfig) -> bool:
 
 
 def located(config: RunConfig, base: Path | None = None) -> RunConfig:
-    """A relative path is tried from the working folder, then from `base`, and then from where Reins was started."""
+    """Return the configuration with its Python, working folder, import root and files resolved.
+
+    The environment's file is looked for in the current folder, then in `base`, and then in the working folder. Other
+    relative paths are tried from the working folder, `base`, the current folder and the folder of the environment's
+    file; for a script, only from `base` and the current folder.
+    """
     bases = [*filter(None, [base]), Path.cwd()]
     python = config.python and str(locate_python(config.python))
     if python and python != sys.executable:
@@ -57,6 +62,12 @@ def _folder(key: str, given: str, default: Path) -> str:
 
 
 def _with_files_found(config: RunConfig, bases: list[Path]) -> RunConfig:
+    """Resolve the files that the hyperparameters, the evaluation settings and `watch.draw` name.
+
+    A path stays as given if it is found in the first of `bases`, or in none. Only that of `eval.env` is always made
+    absolute.
+    """
+
     def found(value: Any) -> Any:
         if isinstance(value, dict):
             return {found(key): found(item) for key, item in value.items()}

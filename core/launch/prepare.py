@@ -1,4 +1,4 @@
-"""From a person's request to a job. Bad input raises before anything on disk is touched."""
+"""Turn a user's request into a job. Bad input raises before a run's folder is created."""
 
 import shlex
 import sys
@@ -22,7 +22,7 @@ from ..runs.lock import already_training
 from ..runs.record import read_config
 from ..runs.registry import create_run, find_run
 from ..runs.status import State, Status, load_status
-from .env_check import EnvCheck, check_environment, for_a_run, measure_memory
+from .env_check import EnvCheck, check_environment, findings_for_run, measure_memory
 from .paths import located, runs_own_code
 
 THREAD = "thread"
@@ -30,19 +30,24 @@ PROCESS = "process"
 
 OVERWRITE_WARNING = "The script runs again from its first line, and may overwrite the files that it wrote before."
 NOTEBOOK = "(notebook)"
-"""Stands for the script where there is no file."""
+"""Takes the place of the script's path when the code is not in a file."""
 
 _NO_FOLDER = RunFolder(Path())
 FOR_SCRIPTS = ("python", "workdir", "speedups", "eval.", "checkpoint.", "watch.", "simulator.", "teach.")
+"""The prefixes of the settings that Reins controls even in a user's script."""
 
 
 def suits_a_thread(config: RunConfig) -> bool:
+    """Return whether the run can safely train in a thread of this process."""
     return not runs_own_code(config) and config.vec_env == "dummy"
 
 
 def prepare_run(settings: Settings, out: Path | None = None, host: str | None = None, base: Path | None = None) -> Job:
-    """`base` is the folder of the file that the settings came from."""
-    job = _examined(with_episodes_found(parse_config(settings), base), host, base, playing=True)
+    """Check the settings and the environment, create the folder of a new run, and return its job.
+
+    `base` is the folder of the file that the settings came from.
+    """
+    job = _checked_job(with_episodes_found(parse_config(settings), base), host, base, playing=True)
     return replace(job, folder=create_run(job.config, title_of(job.config), out))
 
 
@@ -51,6 +56,7 @@ def title_of(config: RunConfig) -> str:
 
 
 def prepare_script(script: Path, arguments: Sequence[str], settings: Settings, out: Path | None = None) -> Job:
+    """Create the folder of a new run of a user's script, and return its job."""
     own, overrides = split_for_a_script(settings)
     path = str(script.expanduser().absolute())
     job = prepare_run(script_settings(path, arguments) | own, out)
@@ -58,12 +64,15 @@ def prepare_script(script: Path, arguments: Sequence[str], settings: Settings, o
 
 
 def script_settings(script: str, arguments: Sequence[str]) -> Settings:
-    """The rest is filled in from the script's model."""
+    """Return the initial settings of a script's run. The rest is filled in later from the script's model."""
     return {"script": script, "script_args": list(arguments), "env": "unknown", "steps": 1, "eval.every": 0}
 
 
 def split_for_a_script(settings: Settings) -> tuple[Settings, Settings]:
-    """Reins' own settings, and the hyperparameters that are changed as each of the script's models starts."""
+    """Split settings into Reins' own and the hyperparameters to override as each of the script's models starts.
+
+    Any other setting raises `BadSetting`, because the script decides it.
+    """
     overrides = {key: value for key, value in settings.items() if key in LIVE_KEYS and key.startswith(HYPERPARAM)}
     own = {key: value for key, value in settings.items() if key not in overrides}
     parse_config(
@@ -76,29 +85,32 @@ def split_for_a_script(settings: Settings) -> tuple[Settings, Settings]:
 
 
 def prepare_resume(folder: RunFolder, wanted: str | None, settings: Settings, host: str | None = None) -> Job:
-    """The run's own settings are the latest: changes made after the checkpoint survive."""
+    """Return the job that resumes a run from the checkpoint that `wanted` names.
+
+    It uses the run's latest settings, so changes made after the checkpoint are kept.
+    """
     if (status := read_status(folder.status)).state is State.QUEUED:
         raise BadInput(f"{folder.name} is waiting in a queue, and will go on by itself. Stop it first")
     if not status.state.is_over:
         raise already_training(folder)
-    return _going_on(folder, status, wanted, settings, host)
+    return _resume_job(folder, status, wanted, settings, host)
 
 
 def prepare_queued(folder: RunFolder) -> Job:
-    """From its start, or from where it got to before."""
-    return _going_on(folder, load_status(folder.status), None, {}, PROCESS)
+    """Return the job of a queued run, which starts from the beginning or resumes from where it stopped."""
+    return _resume_job(folder, load_status(folder.status), None, {}, PROCESS)
 
 
-def _going_on(folder: RunFolder, status: Status, wanted: str | None, settings: Settings, host: str | None) -> Job:
+def _resume_job(folder: RunFolder, status: Status, wanted: str | None, settings: Settings, host: str | None) -> Job:
     folder.repair()
     if not (wanted or status.steps or list_checkpoints(folder)):  # it ended before its first step
-        return replace(_examined(read_config(folder).changed(settings), host, playing=True), folder=folder)
+        return replace(_checked_job(read_config(folder).changed(settings), host, playing=True), folder=folder)
     checkpoint = find_checkpoint(folder, wanted)
     config = changed_on_resume(read_config(folder), settings)
     # A run that was stopped in its last update still has to be evaluated and finished.
     if status.state is State.FINISHED or "steps" in settings:
         check_budget_left(config, checkpoint.step)
-    job = _examined(config, host, playing=False)
+    job = _checked_job(config, host, playing=False)
     if not config.script:
         changed_on_resume(checkpoint.config, job.config.to_settings())  # config.yml may have been edited
     return replace(job, folder=folder, checkpoint=checkpoint, keys_given=tuple(settings))
@@ -107,13 +119,14 @@ def _going_on(folder: RunFolder, status: Status, wanted: str | None, settings: S
 def prepare_branch(
     parent: RunFolder, wanted: str | None, settings: Settings, out: Path | None = None, host: str | None = None
 ) -> Job:
+    """Create a new run from a copy of one of `parent`'s checkpoints, and return its job."""
     if read_status(parent.status).state.is_over:
         parent.repair()
     checkpoint = find_checkpoint(parent, wanted)
     config = changed_on_resume(checkpoint.config, settings)
     if not config.script:
         check_budget_left(config, checkpoint.step)
-    job = _examined(config, host, playing=False)
+    job = _checked_job(config, host, playing=False)
     folder = create_run(job.config, f"{parent.name}_branch", out)
     try:
         copy = inherit(parent, checkpoint, folder)
@@ -123,12 +136,14 @@ def prepare_branch(
 
 
 def check_budget_left(config: RunConfig, step: int) -> None:
+    """Raise `BadSetting` if the run has no steps left to train after `step`."""
     if config.steps <= step:
         how = "The script decides how long it trains" if config.script else "To extend the run, give a larger total"
         raise BadSetting("steps", f"the checkpoint is at step {step:,} already. {how}")
 
 
-def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, playing: bool) -> Job:
+def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, *, playing: bool) -> Job:
+    """Resolve the paths, check the host, the environment and the device, and return a job that has no folder yet."""
     for key, is_set in (("vec_env", config.vec_env == "subproc"), ("python", config.python), ("script", config.script)):
         if host == THREAD and is_set:
             raise BadSetting(key, f"{config.to_settings()[key]} needs the process host")
@@ -153,13 +168,14 @@ def _examined(config: RunConfig, host: str | None, base: Path | None = None, *, 
         config,
         _NO_FOLDER,
         command=shlex.join(["reins", *sys.argv[1:]]),
-        findings=for_a_run(found.findings),
+        findings=findings_for_run(found.findings),
         slowest_call=found.slowest_call,
         memory=measure_memory(),
     )
 
 
 def with_episodes_found(config: RunConfig, base: Path | None) -> RunConfig:
+    """Resolve `teach.episodes` to the absolute path of a file or a run, and check that it can be read."""
     if not config.teach.episodes:
         return config
     places = [(each / Path(config.teach.episodes).expanduser()).resolve() for each in (Path(), *filter(None, [base]))]

@@ -1,4 +1,4 @@
-"""Scores a checkpoint in a child process, for `reins eval` and for the Test dialog."""
+"""Score a checkpoint in a child process, for `reins eval` and for the Test dialog."""
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -19,7 +19,7 @@ from .paths import located
 
 @dataclass(frozen=True)
 class Score:
-    """This sums up the episodes of one test."""
+    """A score summarises the returns of a checkpoint's test episodes."""
 
     episodes: int
     first_seed: int
@@ -40,9 +40,9 @@ def score_in_child(
     on_output: Callable[[str], object] = lambda _: None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Score:
-    """Play the episodes, by default on seeds that the run has never used.
+    """Play episodes with a checkpoint and score them, by default on seeds that the run has never used.
 
-    A child does it, since loading a model here would disturb the random numbers of a run in this process.
+    A child process does it, since loading a model here would disturb the random state of a run in this process.
     """
     config = located(changed_on_resume(checkpoint.config, settings or {}))
     if seed is None:
@@ -64,5 +64,6 @@ def score_in_child(
 
 
 def _earlier_uses(config: RunConfig, seed: int, episodes: int) -> list[str]:
+    """Return what the run has already used any of these seeds for."""
     used = {"training": (config.seed, config.n_envs), "choosing the best": (config.eval.seed, config.eval.episodes)}
     return [use for use, (first, size) in used.items() if seed < first + size and first < seed + episodes]

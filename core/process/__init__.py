@@ -1,1 +1,1 @@
-"""Child processes: starting them, talking to them and ending them."""
+"""This package starts child processes, communicates with them and ends them."""

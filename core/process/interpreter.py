@@ -1,4 +1,4 @@
-"""A project's own Python: finding it, its variables, and whether Reins can train in it."""
+"""Find a project's own Python, get its environment variables, and check that Reins can train in it."""
 
 import json
 import os
@@ -15,14 +15,14 @@ from ..util.external_programs import run_program
 
 _OLDEST_PYTHON = (3, 10)
 _OLDEST_SB3 = (2, 2)
-_PLACES = ("bin/python", "Scripts/python.exe", "python.exe")
+_EXECUTABLE_PATHS = ("bin/python", "Scripts/python.exe", "python.exe")
 _VENV_NAMES = (".venv", "venv", "env", ".env", ".conda")
-_SECONDS_TO_ANSWER = 60
-_MARK = "reins:"
+_QUERY_TIMEOUT = 60
+_JSON_PREFIX = "reins:"
 
-# Any Python can run these, however old.
-_TELL_VARIABLES = f"import json, os; print('{_MARK}' + json.dumps(dict(os.environ)))"
-_TELL_INSTALLATION = f"""
+# These scripts must run on any Python, however old.
+_VARIABLES_SCRIPT = f"import json, os; print('{_JSON_PREFIX}' + json.dumps(dict(os.environ)))"
+_INSTALLATION_SCRIPT = f"""
 import json, os, sys
 told = dict(python='%d.%d.%d' % sys.version_info[:3], sb3='', packages=dict())
 if sys.version_info >= (3, 8):
@@ -33,21 +33,26 @@ if sys.version_info >= (3, 8):
     spec = importlib.util.find_spec('stable_baselines3')
     if spec and spec.origin:
         told['sb3'] = open(os.path.join(os.path.dirname(spec.origin), 'version.txt')).read().strip()
-print('{_MARK}' + json.dumps(told))
+print('{_JSON_PREFIX}' + json.dumps(told))
 """
 
 
 @dataclass(frozen=True)
 class Installation:
+    """An installation lists the versions of a Python, of its SB3 (empty if it has none) and of its packages."""
+
     python: str
     sb3: str
     packages: dict[str, str]
 
 
 def locate_python(given: str) -> Path:
-    """A program or an environment's folder. Links are not followed: a venv's Python is a link out of the venv."""
+    """Return the Python executable for a path, a command name or the folder of a virtual environment.
+
+    Symbolic links are not resolved, because a venv's Python is a link that leads out of the venv.
+    """
     path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100
-    candidates = [path / place for place in _PLACES] if path.is_dir() else [path]
+    candidates = [path / relative for relative in _EXECUTABLE_PATHS] if path.is_dir() else [path]
     on_path = shutil.which(given) if Path(given).name == given else None
     if found := next((each for each in candidates if each.is_file()), on_path):
         return Path(found)
@@ -55,16 +60,16 @@ def locate_python(given: str) -> Path:
 
 
 def pythons_near(project: Path | None) -> list[Path]:
-    """The project's own environments, and then conda's."""
+    """Return the Pythons of the project's own virtual environments, followed by those of conda's environments."""
     folders = [project / name for name in _VENV_NAMES] if project else []
     with suppress(OSError, ValueError):
         folders += map(Path, (Path.home() / ".conda" / "environments.txt").read_text(encoding="utf-8").splitlines())
-    found = (folder / place for folder in folders for place in _PLACES)
+    found = (folder / relative for folder in folders for relative in _EXECUTABLE_PATHS)
     return list(dict.fromkeys(each for each in found if os.path.isfile(each)))  # noqa: PTH113 (never raises)
 
 
 def base_of_venv(python: Path) -> Path | None:
-    """The program of that name which the venv was made from."""
+    """Return the executable of the same name in the installation that a venv was made from, if there is one."""
     with suppress(OSError, ValueError):
         for line in (python.parent.parent / "pyvenv.cfg").read_text(encoding="utf-8").splitlines():
             key, _, value = map(str.strip, line.partition("="))
@@ -74,7 +79,7 @@ def base_of_venv(python: Path) -> Path | None:
 
 
 def variables_of(python: Path) -> dict[str, str]:
-    """As activating its environment would set them."""
+    """Return the environment variables as activating this Python's venv or conda environment would set them."""
     prefix = python.parent.parent if python.parent.name in ("bin", "Scripts") else python.parent
     variables = {key: value for key, value in os.environ.items() if key not in ("PYTHONHOME", "VIRTUAL_ENV")}
     folders = [python.parent]
@@ -92,44 +97,49 @@ def variables_of(python: Path) -> dict[str, str]:
     if scripts and os.name == "posix" and (bash := shutil.which("bash")):
         activate = 'for script in "${@:3}"; do source "$script"; done; exec "$1" -c "$2"'
         return dict(
-            _ask(python, [bash, "-c", activate, "bash", str(python), _TELL_VARIABLES, *map(str, scripts)], variables)
+            _run_for_json(
+                python, [bash, "-c", activate, "bash", str(python), _VARIABLES_SCRIPT, *map(str, scripts)], variables
+            )
         )
     return variables
 
 
 def installation_of(python: Path) -> Installation:
-    return Installation(**_ask(python, [str(python), "-c", _TELL_INSTALLATION], variables_of(python)))
+    """Run a Python to find out which versions it has installed."""
+    return Installation(**_run_for_json(python, [str(python), "-c", _INSTALLATION_SCRIPT], variables_of(python)))
 
 
 def require_usable(python: Path) -> None:
+    """Raise `BadSetting` unless this Python and its SB3 are recent enough for Reins."""
     found = installation_of(python)
-    if _numbers(found.python) < _OLDEST_PYTHON:
-        lack = f"is Python {found.python}"
+    if _major_minor(found.python) < _OLDEST_PYTHON:
+        problem = f"is Python {found.python}"
     elif not found.sb3:
         raise BadSetting("python", f"{python} has no stable_baselines3. Install it there, or choose another Python")
-    elif _numbers(found.sb3) < _OLDEST_SB3:
-        lack = f"has Stable-Baselines3 {found.sb3}"
+    elif _major_minor(found.sb3) < _OLDEST_SB3:
+        problem = f"has Stable-Baselines3 {found.sb3}"
     else:
         return
     raise BadSetting(
         "python",
-        f"{python} {lack}, and Reins trains with Python 3.10 and SB3 2.2 or newer. "
+        f"{python} {problem}, and Reins trains with Python 3.10 and SB3 2.2 or newer. "
         "Train there as you do now, and look at the results with `reins open`",
     )
 
 
-def _ask(python: Path, command: list[str], variables: dict[str, str]) -> Any:
+def _run_for_json(python: Path, command: list[str], variables: dict[str, str]) -> Any:
+    """Run a command and parse the JSON that it prints after `_JSON_PREFIX`."""
     try:
-        result = run_program(command, _SECONDS_TO_ANSWER, variables=variables)
+        result = run_program(command, _QUERY_TIMEOUT, variables=variables)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BadSetting(
             "python", f"{python} cannot be run: {getattr(error, 'strerror', 'it does not answer')}"
         ) from None
     with suppress(ValueError):
-        return json.loads(result.stdout.rpartition(_MARK)[2])
-    said = result.stderr.strip().rpartition("\n")[2][:200]
-    raise BadSetting("python", f"{python} does not work as a Python{said and ': '}{said}")
+        return json.loads(result.stdout.rpartition(_JSON_PREFIX)[2])
+    last_line = result.stderr.strip().rpartition("\n")[2][:200]
+    raise BadSetting("python", f"{python} does not work as a Python{last_line and ': '}{last_line}")
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _major_minor(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))

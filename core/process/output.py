@@ -1,4 +1,4 @@
-"""Sends what the trainer and the environment print to the run's log."""
+"""Send what the trainer and the environment print to the run's log."""
 
 import codecs
 import io
@@ -38,6 +38,7 @@ class _Diverted(io.TextIOBase):
 
 @contextmanager
 def output_diverted(link: Link) -> Iterator[None]:
+    """Redirect `sys.stdout` and `sys.stderr` to the link for the duration of a `with` block."""
     streams = {name: _Diverted(link, getattr(sys, name)) for name in ("stdout", "stderr")}
     for name, stream in streams.items():
         setattr(sys, name, stream)
@@ -51,7 +52,7 @@ def output_diverted(link: Link) -> Iterator[None]:
 
 
 def read_text(stream: IO[bytes] | None, echo: TextIO | None = None) -> Iterator[str]:
-    """A child's output as it comes. `echo` gets the very bytes."""
+    """Yield a child's output as text as it arrives, and copy the raw bytes to `echo` if it is given."""
     assert stream is not None
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     with suppress(OSError), stream:

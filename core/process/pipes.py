@@ -1,4 +1,4 @@
-"""Two pipes between Reins' processes, apart from the standard streams, which are the user's."""
+"""Connect two of Reins' processes with a pair of pipes, leaving the standard streams to the user's code."""
 
 import os
 import pickle
@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 SECONDS_TO_DRAIN_PIPES = 2.0
-"""After a child has ended. Its own children may hold its pipes open for ever."""
+"""How long to keep reading after a child has ended. Its own children may hold its pipes open for ever."""
 _PROTOCOL = 5
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
-        # The module that defines `Path` differs from one Python to the next.
+        # The module that defines `Path` differs between versions of Python.
         return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
 
 
@@ -23,6 +23,8 @@ def _path(text: str) -> Path:
 
 
 class Pipes:
+    """Send and receive pickled objects over one pipe in each direction."""
+
     def __init__(self, reading: int, writing: int) -> None:
         for descriptor in (reading, writing):
             os.set_inheritable(descriptor, False)
@@ -39,7 +41,7 @@ class Pipes:
         return cls(*numbers)
 
     def send(self, message: object) -> bool:
-        """False once the other end has gone."""
+        """Send a message, and return False if the other end has closed."""
         with suppress(OSError, ValueError):
             _Pickler(self._writing, _PROTOCOL).dump(message)
             self._writing.flush()
@@ -47,15 +49,15 @@ class Pipes:
         return False
 
     def receive(self) -> Any:
-        """None once the other end has gone."""
+        """Wait for the next message and return it, or return None if the other end has closed."""
         with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
             return pickle.load(self._reading)
         self._reading.close()
         return None
 
-    def hang_up(self) -> None:
+    def close_writing(self) -> None:
         with suppress(OSError):
             self._writing.close()
 
-    def stop_listening(self) -> None:
+    def close_reading(self) -> None:
         self._reading.close()

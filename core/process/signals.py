@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a closed terminal ask a run to stop and save."""
+"""Turn Ctrl-C, SIGTERM and a closed terminal into a request to stop and save the run."""
 
 import _thread
 import signal
@@ -12,7 +12,11 @@ _SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 
 @contextmanager
 def on_stop_signals(stop: Callable[[], None], force_stop: Callable[[], None] | None = None) -> Iterator[None]:
-    """A second Ctrl-C forces the stop, or else ends the process. A signal ignored, as under nohup, stays ignored."""
+    """Call `stop` on SIGINT, SIGTERM or SIGHUP for the duration of a `with` block.
+
+    A second Ctrl-C calls `force_stop`, or ends the process if there is none. A signal that is ignored, as under
+    `nohup`, stays ignored.
+    """
 
     def handle(number: int, _frame: FrameType | None) -> None:
         if number == signal.SIGINT:
@@ -28,7 +32,10 @@ def on_stop_signals(stop: Callable[[], None], force_stop: Callable[[], None] | N
 
 
 def interrupt_main_thread() -> None:
-    """Raises `KeyboardInterrupt` there. Only a real signal also cuts a wait short."""
+    """Raise `KeyboardInterrupt` in the main thread.
+
+    It sends a real signal where it can, because `_thread.interrupt_main` does not interrupt a blocking call.
+    """
     if hasattr(signal, "pthread_kill"):
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     else:

@@ -1,4 +1,4 @@
-"""Starts one of Reins' modules in a process of its own, where a run's settings say that its code runs."""
+"""Start Reins' entry points in child processes, with the Python and the working folder of a run, and kill them."""
 
 import os
 import signal
@@ -42,7 +42,7 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
     theirs = [their_reading, their_writing]
     try:
         streams = {"stdin": subprocess.DEVNULL} | streams
-        numbers, options = _passing(theirs, shares_console=streams["stdin"] is None)
+        numbers, options = _inheritance_options(theirs, shares_console=streams["stdin"] is None)
         command = [_real_python(Path(python or sys.executable), variables), str(_LAUNCHER), entry_point]
         command += map(str, [*numbers, error_log_file()])
         return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
@@ -54,41 +54,48 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
 
 
 def spawn_detached(entry_point: str, *arguments: object) -> None:
-    """Start a process that outlives this one, send it the arguments, and wait until it says that it has started."""
+    """Start a process that outlives this one, send it the arguments, and wait until it confirms its start."""
     _detached[:] = [child for child in _detached if child.poll() is None]  # polling reaps those that have ended
     child, pipes = spawn(entry_point, None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _detached.append(child)
     try:
         ask_to_start(pipes, *arguments)
     finally:
-        pipes.hang_up()
-        pipes.stop_listening()
+        pipes.close_writing()
+        pipes.close_reading()
 
 
 def start_detached(job: Job) -> None:
-    """Train a job under a supervisor of its own, and return once the run can be followed."""
+    """Train a job under a supervisor in its own process, and return once clients can connect to the run."""
     spawn_detached(SUPERVISOR_MAIN, job, None)
 
 
 def ask_to_start(pipes: Pipes, *arguments: object) -> Any:
-    """Send a new child its arguments, and return its answer. A child that cannot start answers with `BadInput`."""
+    """Send a new child its arguments and return its reply.
+
+    A child that cannot start replies with a `BadInput`, which is raised here.
+    """
     pipes.send(arguments)
-    if (answer := pipes.receive()) is None:
+    if (reply := pipes.receive()) is None:
         raise BadInput("the process ended before it had started")
-    if isinstance(answer, BadInput):
-        raise answer
-    return answer
+    if isinstance(reply, BadInput):
+        raise reply
+    return reply
 
 
 def _real_python(python: Path, variables: dict[str, str]) -> str:
-    """On Windows a venv's Python only starts the real one, whose id Reins would then not know."""
+    """Return the executable to start.
+
+    On Windows a venv's Python only launches the base Python, whose pid Reins would then not know.
+    """
     if sys.platform == "win32" and (real := base_of_venv(python)):
         variables["__PYVENV_LAUNCHER__"] = str(python)  # as multiprocessing does
         return str(real)
     return str(python)
 
 
-def _passing(descriptors: list[int], *, shares_console: bool) -> tuple[list[int], dict[str, Any]]:
+def _inheritance_options(descriptors: list[int], *, shares_console: bool) -> tuple[list[int], dict[str, Any]]:
+    """Return the numbers by which a child opens the descriptors, and the `Popen` options that pass them on."""
     if sys.platform == "win32":
         import msvcrt
 
@@ -103,10 +110,10 @@ def _passing(descriptors: list[int], *, shares_console: bool) -> tuple[list[int]
     return descriptors, {"pass_fds": descriptors, "start_new_session": True}
 
 
-def end_tree(root: psutil.Process) -> None:
-    """Its descendants by parentage, and by process group those whose parent has gone."""
+def kill_tree(root: psutil.Process) -> None:
+    """Kill a process and its descendants, including those in its process group whose parent has exited."""
     tree = []
-    with suppress(psutil.Error):  # psutil will not signal a process that has only inherited a number
+    with suppress(psutil.Error):  # psutil will not signal another process that has reused the pid
         tree = [root, *root.children(recursive=True)]
     for process in tree:
         with suppress(psutil.Error):

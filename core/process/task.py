@@ -1,4 +1,4 @@
-"""A short job that runs a user's code, and so runs in the user's Python, in a process that can be killed."""
+"""Run a short task that involves a user's code, in the user's Python and in a process that can be killed."""
 
 import math
 import subprocess
@@ -16,13 +16,13 @@ from ..doctor import stack_reporter
 from ..doctor.exceptions import FindingError, crash_finding
 from ..doctor.stack_collector import StackCollector
 from .output import CRASH_OUTPUT_CHARACTERS, read_text
-from .spawn import end_tree, spawn
+from .spawn import kill_tree, spawn
 
 _POLL_SECONDS = 0.1
 
 
 class ChildTask:
-    """This runs a generator in a child process, and hands over what it yields.
+    """Run a generator in a child process, and receive what it yields.
 
     `function` is a `module:function` that takes `config` and `arguments`. In place of the argument
     `Placeholder.MESSAGE_QUEUE`, it gets a queue of whatever `send` is given.
@@ -41,7 +41,7 @@ class ChildTask:
         self._pipes.send((config, self.stack_collector.folder, function, arguments))
         self._threads = [
             threading.Thread(target=work, args=given, name="reins-errand", daemon=True)
-            for work, given in ((self._take_results, ()), (self._take_output, (on_output,)))
+            for work, given in ((self._receive_results, ()), (self._read_output, (on_output,)))
         ]
         for thread in self._threads:
             thread.start()
@@ -50,9 +50,9 @@ class ChildTask:
         return self
 
     def __exit__(self, *_: object) -> None:
-        end_tree(self._watched)
+        kill_tree(self._watched)
         self._process.wait()
-        self._pipes.hang_up()
+        self._pipes.close_writing()
         for thread in self._threads:
             thread.join(1)
         self.stack_collector.close()
@@ -61,7 +61,11 @@ class ChildTask:
         self._pipes.send(message)
 
     def next(self, deadline: float = math.inf, cancelled: Callable[[], bool] = lambda: False) -> Any:
-        """The next result; None after the last, or once cancelled. Raises what the job raised, or `TimeoutError`."""
+        """Return the next result, or None after the last one or once cancelled.
+
+        It raises `TimeoutError` after `deadline`, a time of `time.monotonic`. A `BadInput` in the child is raised again
+        here; any other exception, or a crash, becomes a `FindingError`.
+        """
         result: Any = StopIteration()
         while not cancelled():
             with suppress(Empty):
@@ -79,12 +83,12 @@ class ChildTask:
             raise result
         return result
 
-    def _take_results(self) -> None:
+    def _receive_results(self) -> None:
         while (result := self._pipes.receive()) is not None:
             self._results.put(result)
         self._results.put(None)
 
-    def _take_output(self, on_output: Callable[[str], object]) -> None:
+    def _read_output(self, on_output: Callable[[str], object]) -> None:
         for text in read_text(self._process.stdout):
             self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]
             on_output(text)

@@ -1,4 +1,4 @@
-"""The process of an errand."""
+"""Run the child process of a `ChildTask`."""
 
 import gc
 import os
@@ -15,21 +15,22 @@ from ..errors import BadInput
 from .pipes import Pipes
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Python's 700 slows the import of torch."""
+"""The garbage collector's threshold. Python's default of 700 slows the import of torch."""
 
 
 class Placeholder(Enum):
-    """These stand for arguments that only the child can make."""
+    """A placeholder stands for an argument that only the child can create."""
 
     MESSAGE_QUEUE = "message queue"
 
 
 def main(pipes: Pipes) -> NoReturn:
+    """Run the generator that the parent names, send back each result or the error, and exit the process."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     config, diagnostics_dir, function, arguments = pipes.receive()
     messages: SimpleQueue[object] = SimpleQueue()
     arguments = [messages if each is Placeholder.MESSAGE_QUEUE else each for each in arguments]
-    threading.Thread(target=_take_commands, args=(pipes, messages), daemon=True).start()
+    threading.Thread(target=_receive_messages, args=(pipes, messages), daemon=True).start()
     StackReporter(diagnostics_dir, TRAINER, native=True)
     enter_project(config)
     try:
@@ -41,7 +42,7 @@ def main(pipes: Pipes) -> NoReturn:
     os._exit(0)  # an environment's stray threads must not keep the process alive
 
 
-def _take_commands(pipes: Pipes, messages: "SimpleQueue[object]") -> None:
+def _receive_messages(pipes: Pipes, messages: "SimpleQueue[object]") -> None:
     while (message := pipes.receive()) is not None:
         messages.put(message)
     os._exit(1)  # the parent has gone

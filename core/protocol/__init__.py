@@ -1,1 +1,1 @@
-"""The messages that pass between the engine, the supervisor and its clients."""
+"""This package holds the messages that pass between the engine, the supervisor and its clients."""

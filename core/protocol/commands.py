@@ -1,6 +1,7 @@
-"""The commands that a run takes. Each class declares its fields, its name in command files and its `reins ctl` words.
+"""Define the commands that a run accepts.
 
-`training/requests.py` carries them out, but for the few that say that they are for the supervisor.
+Each class declares its fields, its name in command files and its syntax in `reins ctl`. `training/requests.py` carries
+them out, except for the few that the supervisor or the trainer's end of the pipes handles.
 """
 
 import json
@@ -14,17 +15,17 @@ from ..errors import BadInput
 from ..runs.status import Pace
 
 COMMANDS: dict[str, type["Command"]] = {}
-"""The classes by their wire names."""
+"""The command classes by their wire names."""
 
 
 @dataclass(frozen=True)
 class Command:
-    """This is the base of all commands."""
+    """A command tells a run to do one thing. All commands derive from this class."""
 
     wire_name: ClassVar[str]
     """Its name in a command file. A run may outlive an update of Reins, so this never changes."""
     usage: ClassVar[str]
-    """Its words in `reins ctl`, if it has any."""
+    """Its syntax in `reins ctl`, or empty if it is not offered there."""
 
     def __init_subclass__(cls, wire_name: str = "", usage: str = "") -> None:
         cls.wire_name = wire_name
@@ -43,15 +44,16 @@ class Command:
 
     @staticmethod
     def from_wire(stored: dict[str, Any]) -> "Command":
+        """Build a command from the content of a command file."""
         return COMMANDS[stored.pop("command")](**stored)
 
 
 class Pause(Command, wire_name="Pause", usage="pause"):
-    """Hold training at the next safe point."""
+    """Pause training at the next safe point."""
 
 
 class Resume(Command, wire_name="Resume", usage="resume"):
-    """Go on after a pause."""
+    """Continue training after a pause."""
 
 
 class SingleStep(Command, wire_name="SingleStep", usage="step"):
@@ -93,15 +95,15 @@ class ChangeSettings(Command, wire_name="Change", usage="set KEY=VALUE..."):
 
 @dataclass(frozen=True)
 class TakeOver(Command, wire_name="TakeOver", usage="takeover"):
-    """Give the first environment to the user."""
+    """Give the user control of the first environment."""
 
     countdown: float = 3.0
     by_keys: bool = True
-    """If not, the environment waits for each `Act`."""
+    """Whether the keyboard gives the actions. If not, the environment waits for each `Act`."""
     keymap: KeyMap | None = None
-    """In place of the environment's own."""
+    """Replaces the environment's own key map."""
     episodes: int = 0
-    """If given: it starts with the next episode, and ends after this many."""
+    """If not 0, the takeover starts with the next episode and ends after this many."""
 
     @classmethod
     def from_words(cls, words: Sequence[str]) -> Command | None:
@@ -135,19 +137,19 @@ class Stop(Command, wire_name="Stop", usage="stop"):
     """Save and end the run."""
 
     patience: float = 0.0
-    """Seconds beyond the usual to wait for the end of a rollout, from where a resume is exact."""
+    """Extra seconds to wait for the end of a rollout, from where a resume is exact."""
 
     def to_wire(self) -> dict[str, Any]:
-        # A run that an older Reins supervises knows Stop without its field.
+        # The supervisor of an older Reins accepts Stop only without this field.
         return super().to_wire() if self.patience else {"command": self.wire_name}
 
 
 @dataclass(frozen=True)
 class ForceStop(Command, wire_name="ForceStop", usage="kill [--yes]"):
-    """Have the supervisor end the trainer's processes, after saving the model if it can be reached."""
+    """Have the supervisor kill the trainer's processes, after an emergency save if that is possible."""
 
     confirmed: bool = False
-    """Needed for a process that Reins did not start."""
+    """Required for a process that Reins did not start."""
 
     @classmethod
     def from_words(cls, words: Sequence[str]) -> Command | None:
@@ -155,7 +157,7 @@ class ForceStop(Command, wire_name="ForceStop", usage="kill [--yes]"):
 
 
 class ReloadDemonstrations(Command, wire_name="Reconsider"):
-    """Read the user's episodes again, since one has been thrown away or brought back."""
+    """Reload the user's demonstrations after one has been discarded or restored."""
 
 
 # The commands below have no wire name, so they travel only by queue, pipe or socket.
@@ -163,29 +165,32 @@ class ReloadDemonstrations(Command, wire_name="Reconsider"):
 
 @dataclass(frozen=True)
 class HoldKeys(Command):
-    """Tell a takeover every key that is down now, in the order that they went down."""
+    """Tell a takeover which keys are held down, in the order in which they were pressed."""
 
     keys: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Subscribe(Command):
-    """Ask for frames or for copies of the policy. Both cost time, so they are made only while someone looks."""
+    """Ask for frames or for copies of the policy. Both cost time, so they are made only for a subscriber."""
 
     watching: bool
     viewer: str = ""
-    """The supervisor keeps several viewers apart by this."""
+    """Identifies the subscriber, so that the supervisor can keep one subscription for each."""
     wants_policy: bool = False
 
     @staticmethod
     def of_all(subscriptions: Collection["Subscribe"], viewer: str = "") -> "Subscribe":
-        """Ask for all that any of the subscriptions asks for."""
+        """Merge subscriptions into one that asks for everything that any of them asks for."""
         watching = any(each.watching for each in subscriptions)
         return Subscribe(watching, viewer, any(each.wants_policy for each in subscriptions))
 
 
 class EmergencySave(Command):
-    """Save before a force stop. The thread that reads the trainer's pipe does it, since that one cannot be stuck."""
+    """Save the model before a force stop.
+
+    The thread that reads the trainer's pipe does it, because the training thread may be stuck.
+    """
 
 
 class InterruptScript(Command):
@@ -198,7 +203,7 @@ class Disconnect(Command):
 
 @dataclass(frozen=True)
 class Request:
-    """This wraps a command whose sender wants a `Reply` once it has taken effect or been refused."""
+    """A request wraps a command whose sender wants a `Reply` once it has taken effect or been refused."""
 
     request_id: str
     command: Command

@@ -1,4 +1,4 @@
-"""What a trainer is asked to do."""
+"""Describe what a trainer is asked to do."""
 
 from dataclasses import dataclass, field
 
@@ -11,27 +11,30 @@ from ..runs.folder import RunFolder
 
 @dataclass(frozen=True)
 class Job:
+    """A job holds all that a trainer needs to start, resume or branch a run."""
+
     config: RunConfig
     """The trainer fits it to the environment, if that has not been done."""
     folder: RunFolder
     checkpoint: CheckpointInfo | None = None
-    """Where to go on from; it lies in `folder`."""
+    """The checkpoint to resume from. It is inside `folder`."""
     command: str = ""
+    """The command line that started the run, for its provenance."""
     keys_given: tuple[str, ...] = ()
-    """The settings that a resume was given. A schedule starts again if it is given, even unchanged."""
+    """The keys of the settings given with a resume. A schedule that is among them restarts, even if unchanged."""
     parent: str = ""
     """For a new branch: the checkpoint that it was copied from."""
     findings: tuple[Finding, ...] = ()
-    """The probe's."""
+    """What the check of the environment found before the run."""
     slowest_call: float = 0.0
     """The longest that the probe waited for a step or a reset, in seconds."""
     memory: Memory | None = None
     overrides: Settings = field(default_factory=dict)
-    """Hyperparameters for a script's models, which are not known yet."""
+    """Hyperparameters for a script's models, which do not exist yet."""
     is_guest: bool = False
-    """The trainer's process is someone else's."""
+    """Whether the trainer is the user's own process, which uses `ReinsCallback`."""
     continues_at: int = 0
-    """Where a guest's run goes on, with the model that is still in its memory."""
+    """The step at which a `ReinsCallback` run continues, with the model that is still in memory."""
     slurm_job: str = ""
 
     @property

@@ -1,4 +1,4 @@
-"""The engine's only connection to the outside: commands in, events out. It is safe across threads."""
+"""Define the link that carries commands to the engine and events from it, and the events themselves."""
 
 import threading
 import time
@@ -20,6 +20,8 @@ from .commands import Message
 
 @dataclass(frozen=True)
 class Scalars:
+    """This event carries the values of metrics at one step."""
+
     step: int
     wall_time: float
     values: dict[str, float]
@@ -27,21 +29,21 @@ class Scalars:
 
 @dataclass(frozen=True)
 class Output:
-    """Text for the log."""
+    """This event carries text for the run's log."""
 
     text: str
     is_ours: bool = False
-    """What others print may be thinned out."""
+    """Whether Reins wrote the text. All other output is rate-limited."""
 
 
 @dataclass(frozen=True)
 class SetupDone:
-    """The trainer is set up. Until now, a resume has left the run's record as it was."""
+    """The trainer has finished its setup. Before this event, a resume leaves the run's record unchanged."""
 
 
 @dataclass(frozen=True)
 class Notice:
-    """A sentence for the person, and for the log."""
+    """A notice is a sentence that is shown to the user and written to the log."""
 
     text: str
 
@@ -53,12 +55,15 @@ class CheckpointsChanged:
 
 @dataclass(frozen=True)
 class DemonstrationsChanged:
-    """The person's episodes have changed."""
+    """The user's demonstrations have changed."""
 
 
 @dataclass(frozen=True)
 class PolicyCopy:
-    """For a process that plays the newest policy. Whatever passes it on leaves `data` as it is."""
+    """This event carries the newest policy to a process that plays it.
+
+    Whatever forwards it leaves `data` serialised.
+    """
 
     step: int
     data: bytes
@@ -66,7 +71,7 @@ class PolicyCopy:
 
 @dataclass(frozen=True)
 class Reply:
-    """To a tracked command: it has taken effect, or `refusal` says why not."""
+    """A reply says that a `Request` has taken effect, or gives the reason why not in `refusal`."""
 
     request_id: str
     refusal: str = ""
@@ -92,7 +97,10 @@ Event = (
 
 @dataclass
 class Progress:
-    """What changes too often to be an event. The engine writes it, and the supervisor samples it."""
+    """Progress holds the values that change too often to be sent as events.
+
+    The engine writes it, and the supervisor samples it. `Status` describes the fields that both classes have.
+    """
 
     phase: Phase = Phase.STARTING
     steps: int = 0
@@ -108,15 +116,16 @@ class Progress:
     device: str = ""
     threads: int = 0
     beats: int = 0
-    """Rises at every sign of life: a step, a minibatch, or a look for commands."""
+    """A heartbeat counter for the watchdog. It rises with each step, minibatch or poll for commands."""
     episode_length: int = 0
     episode_return: float = 0.0
     action_spread: tuple[tuple[float, ...], ...] = ()
     outcome: State | None = None
-    """Known before the environments are closed, which may hang."""
+    """The run's final state. It is set before the environments are closed, because that may hang."""
 
     @contextmanager
     def in_phase(self, phase: Phase) -> Iterator[None]:
+        """Set the phase for the duration of a `with` block."""
         before = self.phase
         self.phase = phase
         try:
@@ -126,15 +135,20 @@ class Progress:
 
 
 class Link:
+    """Carry commands to the engine, and its events, frames and progress back.
+
+    It is the engine's only connection to the outside, and is thread-safe.
+    """
+
     def __init__(self) -> None:
         self.commands: SimpleQueue[Message] = SimpleQueue()
         self.events: deque[Event] = deque()
         self.frames: deque[Frame] = deque(maxlen=1)
         self.progress = Progress()
         self.urgent = threading.Event()
-        """Set when there is something that should not wait for the next bulletin."""
+        """Set when there is something that should not wait for the next regular update."""
         self.rescue: Callable[[], bool] = lambda: False
-        """Saves the model from another thread, and says whether it could."""
+        """Makes an emergency save from another thread, and returns whether it succeeded."""
 
     def send(self, command: Message) -> None:
         self.commands.put(command)
@@ -145,15 +159,18 @@ class Link:
             self.urgent.set()
 
     def notify(self, text: str) -> None:
+        """Emit a notice for the user."""
         self.emit(Notice(text), urgent=True)
 
     def report(self, error: BaseException) -> None:
-        """An error that ends the run."""
+        """Emit the finding that explains an error which ends the run."""
         self.emit(explain(error, self.progress.steps), urgent=True)
 
     def mark(self, kind: str, text: str = "") -> None:
+        """Emit a mark at the current step."""
         self.emit(Mark(kind, self.progress.steps, time.time(), text))
 
     def show(self, frame: Frame) -> None:
+        """Publish a frame, replacing any that has not been collected."""
         self.frames.append(frame)
         self.urgent.set()

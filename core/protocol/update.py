@@ -1,4 +1,4 @@
-"""What a supervisor tells those who follow its run."""
+"""Define the updates that a supervisor sends to its clients."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,17 +17,17 @@ from .link import PolicyCopy, Reply
 
 @dataclass
 class RunUpdate:
-    """The present status, and what has happened since the last bulletin."""
+    """An update holds a run's current status and what has happened since the previous update."""
 
     status: Status
     record: RunRecord | None = None
-    """Everything so far; in the first bulletin that a window gets, and as a resume begins."""
+    """The run's whole history. It comes with a client's first update, and again when a resume begins."""
     points: dict[str, Points] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
     log: str = ""
     findings_text: str = ""
-    """The part of `log` that tells of findings."""
+    """The part of `log` that reports findings."""
     notice: str = ""
     config: RunConfig | None = None
     checkpoints: list[CheckpointInfo] | None = None

@@ -1,4 +1,4 @@
-"""`ReinsCallback`, for scripts, notebooks and controllers that call `learn()` themselves."""
+"""Provide `ReinsCallback` for scripts, notebooks and controllers that call `learn()` themselves."""
 
 import os
 import sys
@@ -29,15 +29,15 @@ from .script_run import can_follow
 class _Run:
     job: Job
     stopped_in: FrameType | None = None
-    """The script's or the cell's own frame."""
+    """The top-level stack frame of the script or cell that the user stopped. A further `learn()` in it is refused."""
 
 
 _runs: WeakKeyDictionary[Any, _Run] = WeakKeyDictionary()
-"""By model, so that `learn()` in a loop is one run even if each call gets a new callback."""
+"""The runs by model, so that `learn()` in a loop is one run even if each call gets a new callback."""
 
 
 class ReinsCallback(BaseCallback):
-    """Shows this `learn()` in Reins' window, and lets a person steer it from there or with `reins ctl`.
+    """Show this `learn()` in Reins' window, and let the user steer it from there or with `reins ctl`.
 
     :param out: The run's folder, new or empty. By default, a new one among Reins' other runs.
     :param settings: As for `reins run --set`, by dotted key or in sections: `{"checkpoint.every": 5000}`.
@@ -51,19 +51,21 @@ class ReinsCallback(BaseCallback):
         self._out = None if out is None else Path(out).expanduser().resolve()
         own, self._overrides = split_for_a_script(flatten({**(settings or {}), **sections}))
         script = getattr(sys.modules["__main__"], "__file__", None)
-        where = script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
-        # One speed-up replaces a function of torch's for the whole process, which here is the user's.
-        self._config = located(parse_config(where | {"python": sys.executable, "speedups": False} | own))
+        defaults = (
+            script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
+        )
+        # Speed-ups are off by default: one replaces a torch function for the whole process, which here is the user's.
+        self._config = located(parse_config(defaults | {"python": sys.executable, "speedups": False} | own))
         self._run: _Run | None = None
-        self._guest: CallbackRun | None = None
+        self._callback_run: CallbackRun | None = None
 
     @property
     def folder(self) -> Path | None:
-        """The run's folder, once `learn()` has begun."""
+        """Return the run's folder, or None before `learn()` has begun."""
         return self._run.job.folder.path if self._run else None
 
     def _on_training_start(self) -> None:
-        self._guest = None
+        self._callback_run = None
         if is_following():  # `reins run` or `reins resume` has started this script
             return
         if not can_follow(self.model):
@@ -75,20 +77,20 @@ class ReinsCallback(BaseCallback):
             raise KeyboardInterrupt
         run.stopped_in = None
         frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-        learning = next(frame for frame in frames if frame.f_code.co_name == "learn")
+        learn_frame = next(frame for frame in frames if frame.f_code.co_name == "learn")
         job = replace(
             run.job, config=read_config(run.job.folder), continues_at=load_status(run.job.folder.status).steps
         )
-        self._guest = CallbackRun(job, self.model, int(self.locals["total_timesteps"]), learning)
+        self._callback_run = CallbackRun(job, self.model, int(self.locals["total_timesteps"]), learn_frame)
 
     def _on_step(self) -> bool:
         return True
 
     def _on_training_end(self) -> None:
-        if self._guest and self._run:
-            self._guest.end()
-            self._run.stopped_in = _top_level_frame() if self._guest.was_stopped else None
-            self._guest = None
+        if self._callback_run and self._run:
+            self._callback_run.end()
+            self._run.stopped_in = _top_level_frame() if self._callback_run.was_stopped else None
+            self._callback_run = None
 
     def _find_run(self) -> _Run:
         run = self._run or _runs.get(self.model)

@@ -1,4 +1,4 @@
-"""A run inside someone else's process, from the start of one `learn()` to its end."""
+"""Run one `learn()` call of the user's own process under a supervisor, for `ReinsCallback`."""
 
 import atexit
 import os
@@ -23,12 +23,15 @@ from ..util.error_log import start_error_log
 from ..util.home import error_log_file
 from .script_run import ScriptRun
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _SECONDS_TO_FINISH = 30
 
 
 class CallbackRun:
-    """`frame` is that of `learn()`: once it has gone, so has the call, however it ended."""
+    """Start a supervisor's process and attach the engine to a model, for one call of `learn()`.
+
+    `frame` is the stack frame of that call. Once it has left the stack the call is over, however it ended.
+    """
 
     def __init__(self, job: Job, model: Any, total: int, frame: FrameType) -> None:
         self._cleanup = ExitStack()
@@ -41,7 +44,7 @@ class CallbackRun:
             cleanup.enter_context(run_lock(job.folder, TRAINER))
             supervisor, pipes = spawn(SUPERVISOR_MAIN, None, stdout=subprocess.DEVNULL)
             cleanup.callback(supervisor.wait, _SECONDS_TO_FINISH)
-            cleanup.callback(pipes.hang_up)
+            cleanup.callback(pipes.close_writing)
             job = replace(job, command=shlex.join([sys.executable, *sys.argv]))
             self._link.progress, diagnostics_dir = ask_to_start(pipes, job, os.getpid())
             cleanup.callback(TrainerEnd(pipes, self._link, lambda: self._link.send(Resume())).close)
@@ -57,13 +60,14 @@ class CallbackRun:
             raise
         assert self._script_run.engine is not None
         self._script_run.engine.on_failure = self.end
-        self._lookout = threading.Thread(
-            target=self._look_out, args=(frame, threading.get_ident()), name="reins-lookout", daemon=True
+        self._watcher = threading.Thread(
+            target=self._watch_learn_frame, args=(frame, threading.get_ident()), name="reins-lookout", daemon=True
         )
-        self._lookout.start()
+        self._watcher.start()
         atexit.register(self._interrupted)
 
     def end(self, error: BaseException | None = None) -> None:
+        """Finish the run and wait for the supervisor to exit. Only the first call has an effect."""
         with self._ending:
             if self._over.is_set():
                 return
@@ -80,9 +84,12 @@ class CallbackRun:
     def _interrupted(self) -> None:
         self.end(KeyboardInterrupt())
 
-    def _look_out(self, frame: FrameType, thread: int) -> None:
-        """For an error that has passed none of the hooks on its way out."""
-        while not self._over.wait(_LOOK_SECONDS):
+    def _watch_learn_frame(self, frame: FrameType, thread: int) -> None:
+        """End the run if `learn()` is left by an exception that none of the hooks has seen.
+
+        SB3 calls no `on_training_end` in that case.
+        """
+        while not self._over.wait(_POLL_SECONDS):
             top = sys._current_frames().get(thread)
             if top is None or all(each is not frame for each, _ in traceback.walk_stack(top)):
                 self._interrupted()

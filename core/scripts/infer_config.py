@@ -1,4 +1,4 @@
-"""The settings of a model that a script has built, as far as settings can tell them."""
+"""Infer the settings of a model that a script has built, as far as settings can express them."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,7 +19,10 @@ _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckAction
 
 
 def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: int) -> RunConfig:
-    """`reins` has the settings that are Reins' own."""
+    """Return the configuration that describes a script's model and environment.
+
+    `reins` supplies the settings that are Reins' own. A hyperparameter that no setting can express becomes `SCRIPTED`.
+    """
     algorithm = _algorithm_of(model)
     settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
     settings |= {
@@ -40,7 +43,7 @@ def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: int) -> RunC
 
 
 def _algorithm_of(model: Any) -> Algorithm:
-    """That of the nearest class that Reins knows."""
+    """Return the algorithm of the model's nearest base class that Reins knows, or else DQN or A2C."""
     by_title = {each.title: each for each in ALGORITHMS.values()}
     known = next((by_title[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in by_title), None)
     return known or ALGORITHMS["dqn" if isinstance(model, OffPolicyAlgorithm) else "a2c"]
@@ -78,12 +81,16 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
 
 
 def _schedule(function: Any) -> Any:
-    """SB3 makes a function of every number. A user's own function is never called: it may keep count."""
+    """Return the number behind one of SB3's constant schedules, and any other schedule unchanged.
+
+    SB3 turns a number into a `ConstantSchedule` inside a `FloatSchedule`, or in older versions into a `constant_fn`. A
+    user's own function is never called, because it may count its calls.
+    """
     inner = getattr(function, "value_schedule", function)
-    is_sb3s = (getattr(inner, "__module__", None) or "").startswith("stable_baselines3")
-    if is_sb3s and hasattr(inner, "val"):
+    is_from_sb3 = (getattr(inner, "__module__", None) or "").startswith("stable_baselines3")
+    if is_from_sb3 and hasattr(inner, "val"):
         return inner.val
-    if is_sb3s and "constant_fn" in getattr(inner, "__qualname__", ""):
+    if is_from_sb3 and "constant_fn" in getattr(inner, "__qualname__", ""):
         return inner(1.0)
     return function
 

@@ -1,4 +1,4 @@
-"""Makes one run of all a script's calls of `learn()`."""
+"""Combine all of a script's calls of `learn()` into one run."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -33,15 +33,20 @@ from ..training.vec_env.builder import why_a_worker_died
 from ..util.error_log import logging_errors
 from .infer_config import config_of
 
-_SECONDS_BETWEEN_FINALS = 5.0
+_SECONDS_BETWEEN_FINAL_SAVES = 5.0
 
 
 def can_follow(model: Any) -> bool:
+    """Return whether Reins can attach to the model, which must be an on-policy or off-policy SB3 algorithm."""
     return isinstance(model, OnPolicyAlgorithm | OffPolicyAlgorithm)
 
 
 class ScriptRun:
-    """A checkpoint's bookmark lists the calls before its own: the model of each, and where its count ended."""
+    """Attach the engine to each of a script's `learn()` calls in turn, and resume a script from a checkpoint.
+
+    A checkpoint's `script_position` lists the calls before its own: for each, the number of its model and the
+    `num_timesteps` at its end. A resume runs the script again and skips those calls.
+    """
 
     def __init__(self, job: Job, link: Link, diagnostics_dir: Path) -> None:
         self._job = job
@@ -49,12 +54,12 @@ class ScriptRun:
         self._diagnostics_dir = diagnostics_dir
         self.engine: Engine | None = None
         self.model: Any = None
-        """The one that is learning now."""
+        """The model that is inside `learn()`, if any."""
         self._calls: list[tuple[int, int]] = []
         self._last_model: Any = None
         self._model_number = -1
         self._hooks = ExitStack()
-        self._last_final = -_SECONDS_BETWEEN_FINALS
+        self._last_final_save = -_SECONDS_BETWEEN_FINAL_SAVES
         self._final_is_outdated = False
         self._failure: Finding | None = None
         self._reported: BaseException | None = None
@@ -63,19 +68,25 @@ class ScriptRun:
 
     @property
     def is_stopped(self) -> bool:
-        """Between two calls, nothing else looks for commands."""
+        """Return whether the user has stopped the run.
+
+        Between two calls of `learn()` it also reads pending commands, since nothing else does then.
+        """
         if self.engine and not self.model:
             self.engine.requests.read()
             self.engine.command_loop.stopped |= bool(self.engine.requests.stop_deadline)
         return bool(self.engine and self.engine.stopped)
 
     def learn_starts(self, model: Any, total: int) -> None:
-        """`total` is where the model's own count of steps is to end."""
+        """Attach the engine to a model whose `learn()` is starting, or skip a call that precedes the checkpoint.
+
+        `total` is the value of `model.num_timesteps` at which the call is to end.
+        """
         is_new_model = model is not self._last_model
         self.model = model
         self._last_model = model
-        self._model_number = self._model_number + is_new_model
-        self._forget_failure()
+        self._model_number += is_new_model
+        self._clear_failure()
         if self._script_position and len(self._calls) < len(self._script_position["calls"]):
             self._skip(model, total)
             return
@@ -84,7 +95,7 @@ class ScriptRun:
         reins = engine.state.config if engine else job.config
         envs = EnvAccess(model.env, reins, self._diagnostics_dir)
         self._hooks.callback(envs.close)
-        # A model that was loaded brings its steps along.
+        # The offset turns the model's step count into the run's. A loaded first model keeps its own count.
         offset = self._link.progress.steps - model.num_timesteps if engine or job.continues_at else 0
         offset = self._script_position["offset"] if self._script_position else offset
         config = config_of(model, envs, reins, offset + total)
@@ -102,7 +113,7 @@ class ScriptRun:
             engine.on_failure = self.learn_failed
         self._link.emit(config)
         if is_new_model or self._script_position:
-            self._greet(engine, description)
+            self._set_up_model(engine, description)
         self._script_position = None
         engine.script_position = {"calls": list(self._calls), "offset": offset, "model_number": self._model_number}
         model.logger.output_formats.append(engine.metrics_writer)
@@ -110,6 +121,11 @@ class ScriptRun:
         self._hooks.enter_context(engine.following(open_ended=False))
 
     def learn_ended(self, *, must_save: bool = False) -> None:
+        """Detach from a model whose `learn()` has ended normally, and save the final checkpoint.
+
+        A script may call `learn()` in a tight loop, so the save is put off if the last one was recent, unless
+        `must_save` is set or the run was stopped.
+        """
         model = self.model
         engine = self.engine
         if self._script_position:
@@ -119,12 +135,15 @@ class ScriptRun:
             with suppress(Interrupt):
                 engine.after_learning()
             self._final_is_outdated = True
-            if must_save or engine.stopped or time.monotonic() - self._last_final >= _SECONDS_BETWEEN_FINALS:
+            if must_save or engine.stopped or time.monotonic() - self._last_final_save >= _SECONDS_BETWEEN_FINAL_SAVES:
                 self._save_final(engine)
-        self._let_go()
+        self._detach()
 
     def learn_failed(self, error: BaseException) -> None:
-        """The script may still catch the error and go on."""
+        """Report an error in `learn()`, or save after a `KeyboardInterrupt`, and detach from the model.
+
+        The script may still catch the error and continue.
+        """
         engine = self.engine
         model = self.model
         if engine and model and isinstance(error, KeyboardInterrupt):
@@ -142,10 +161,10 @@ class ScriptRun:
             self._failure = engine.report(error)
             self._reported = error
             self._link.progress.outcome = State.FAILED
-        self._let_go()
+        self._detach()
 
-    def note_evaluation(self, model: Any, rewards: list[float], lengths: list[int]) -> None:
-        """One that the script has made between two calls of `learn()`."""
+    def record_evaluation(self, model: Any, rewards: list[float], lengths: list[int]) -> None:
+        """Record an evaluation that the script has made between two calls of `learn()`."""
         engine = self.engine
         if engine and not self.model and model is engine.state.model and not engine.stopped:
             step = engine.state.steps
@@ -155,7 +174,7 @@ class ScriptRun:
             engine.schedule.note_score(step, mean)
 
     def finish(self, error: BaseException | None) -> State:
-        """`error` is what has ended the script, if anything."""
+        """End the run and return its final state. `error` is the exception that ended the script, if any."""
         if self.model:
             self.learn_failed(error or KeyboardInterrupt())
         engine = self.engine
@@ -180,11 +199,12 @@ class ScriptRun:
             engine.close()
         return outcome
 
-    def _greet(self, engine: Engine, description: EnvDescription | None) -> None:
+    def _set_up_model(self, engine: Engine, description: EnvDescription | None) -> None:
+        """Announce a new or restored model, apply the user's hyperparameters to it, and review its settings."""
         job = self._job
         config = engine.state.config
         settings: Settings = dict(job.overrides)
-        if self._script_position:  # what was changed during the run, or is now
+        if self._script_position:  # a resume keeps the changes made during the run or given with the resume
             kept = (
                 key
                 for key in LIVE_KEYS
@@ -201,16 +221,17 @@ class ScriptRun:
             self._link.emit(finding)
 
     def _skip(self, model: Any, total: int) -> None:
-        """With its count at the end already, `learn()` returns at once."""
+        """Make `learn()` return at once, by setting `num_timesteps` to the total that ends its loop."""
         assert self._script_position is not None
         assert self._job.checkpoint is not None
         if self._model_number == self._script_position["model_number"] and (
             not self._calls or self._calls[-1][0] != self._model_number
         ):
-            load_weights(model, self._job.checkpoint)  # whatever the script saves meanwhile is at least trained
+            load_weights(model, self._job.checkpoint)  # so that the script does not save an untrained model meanwhile
         model.num_timesteps = max(total, model.num_timesteps)
 
     def _restore(self, model: Any, envs: EnvAccess, config: RunConfig) -> dict[str, Any]:
+        """Load the checkpoint into the script's model, and return the checkpoint's counters."""
         job = self._job
         assert job.checkpoint is not None
         if config.algo != job.checkpoint.config.algo:
@@ -235,15 +256,15 @@ class ScriptRun:
 
     def _save_final(self, engine: Engine) -> None:
         engine.schedule.save_final()
-        self._last_final = time.monotonic()
+        self._last_final_save = time.monotonic()
         self._final_is_outdated = False
 
-    def _forget_failure(self) -> None:
+    def _clear_failure(self) -> None:
         if self._failure:
             self._link.emit(replace(self._failure, cleared=True))
         self._failure = self._link.progress.outcome = None
 
-    def _let_go(self) -> None:
+    def _detach(self) -> None:
         self._hooks.close()
         if self.model:
             self._calls.append((self._model_number, self.model.num_timesteps))

@@ -1,1 +1,4 @@
-"""The supervisor, which runs beside a trainer, writes the run folder and serves clients. It needs no torch."""
+"""This package holds the supervisor, which runs beside a trainer, writes the run folder and serves clients.
+
+It does not need torch.
+"""

@@ -1,14 +1,16 @@
-"""A run's findings, one for each code."""
+"""Keep track of a run's findings."""
 
 from dataclasses import replace
 
 from ..doctor.report import finding_text
 from ..findings.finding import Code, Finding, ProbeFinding, Severity
 
-_WEIGHT = {severity.value: place for place, severity in enumerate(Severity)}
+_SEVERITY_RANK = {severity.value: rank for rank, severity in enumerate(Severity)}
 
 
 class ActiveFindings:
+    """Keep one finding for each code, and decide which findings are new enough to log."""
+
     def __init__(self) -> None:
         self._findings: dict[str, Finding] = {}
 
@@ -16,21 +18,27 @@ class ActiveFindings:
     def findings(self) -> tuple[Finding, ...]:
         return tuple(self._findings.values())
 
-    def standing(self, code: str) -> Finding | None:
+    def active(self, code: str) -> Finding | None:
+        """Return the finding with this code, unless there is none or it has been cleared."""
         finding = self._findings.get(code)
         return finding if finding and not finding.cleared else None
 
     def note(self, finding: Finding) -> str:
-        """Returns its lines for the log. While one stands, only a graver one replaces it, unless it is of the trial."""
-        standing = self.standing(finding.code)
+        """Record or clear a finding, and return its lines for the log, which are empty if it is not new.
+
+        An active finding is replaced only by a more severe one, unless it came from the probe or is a stall.
+        """
+        active = self.active(finding.code)
         if finding.cleared:
-            if not standing:
+            if not active:
                 return ""
-            self._findings[finding.code] = replace(standing, cleared=True)
+            self._findings[finding.code] = replace(active, cleared=True)
             return f"cleared [{finding.code}]\n"
-        is_news = (
-            not standing or isinstance(standing, ProbeFinding) or _WEIGHT[finding.severity] > _WEIGHT[standing.severity]
+        is_new = (
+            not active
+            or isinstance(active, ProbeFinding)
+            or _SEVERITY_RANK[finding.severity] > _SEVERITY_RANK[active.severity]
         )
-        if is_news or finding.code == Code.STALLED:  # a stall counts its seconds
+        if is_new or finding.code == Code.STALLED:  # a repeated stall updates its duration
             self._findings[finding.code] = finding
-        return finding_text(finding) if is_news else ""
+        return finding_text(finding) if is_new else ""

@@ -1,4 +1,4 @@
-"""A client's connection to a live run: by socket where one answers, and else through the run's folder."""
+"""Connect a client to a live run: by socket if its supervisor accepts one, and otherwise through the run's folder."""
 
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -11,12 +11,12 @@ from .socket_channel import connect_socket
 
 
 class RunConnection(Protocol):
-    """This carries commands to a run in another process, and its updates back."""
+    """Carry commands to a run in another process, and its updates back."""
 
     has_keys_and_frames: bool
 
     def send(self, message: Message) -> None:
-        """Send a command. It does not wait, and a reply comes in a later update."""
+        """Send a command without waiting. Any reply comes in a later update."""
 
     def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
         """Yield updates until the run ends, the connection is lost, or `cancelled` is true."""

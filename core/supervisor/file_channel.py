@@ -1,6 +1,6 @@
-"""Commands from other processes, as files in a folder that only the run's owner can enter.
+"""Pass commands between processes as files, in a folder that only the run's owner can enter.
 
-Files work wherever the run folder can be reached, a network file system included, and open no port.
+Files work wherever the run folder can be reached, including on a network file system, and open no port.
 """
 
 import json
@@ -28,16 +28,17 @@ from .queue_state import cancel
 
 _POLL_SECONDS = 0.02
 _SECONDS_TO_BE_READ = 1.0
-"""A command that is given just before the user closes the window, or looks elsewhere, still reaches its run."""
-_MOST_STOPPED_AT_ONCE = 64
+"""How long a cancellation waits, so that a command given just before the user leaves a run still reaches it."""
+_MAX_PARALLEL_STOPS = 64
 
 
 def is_ours(path: Path) -> bool:
+    """Return whether the current user owns the path. It is always true on Windows."""
     return not hasattr(os, "getuid") or path.stat().st_uid == os.getuid()
 
 
 class CommandFiles:
-    """The supervisor's end."""
+    """Read command files and write reply files, for the supervisor."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.control
@@ -46,6 +47,7 @@ class CommandFiles:
         self._path.mkdir(mode=0o700)
 
     def collect(self) -> list[Request]:
+        """Read and delete the waiting command files, and return their requests, oldest first."""
         messages = []
         for file in sorted(self._path.glob("*.command")):
             with suppress(OSError):
@@ -59,6 +61,7 @@ class CommandFiles:
         return messages
 
     def expects(self, reply: Reply) -> bool:
+        """Return whether the reply is to a command that came as a file."""
         return reply.request_id in self._request_ids
 
     def reply(self, reply: Reply) -> None:
@@ -67,7 +70,7 @@ class CommandFiles:
             stored = asdict(reply)
             stored["ticket"] = stored.pop("request_id")  # its name in the file
             with logging_errors("A reply could not be written", OSError):
-                _drop(self._path / f"{reply.request_id}.answer", stored)
+                _write_json(self._path / f"{reply.request_id}.answer", stored)
 
 
 def send_command(
@@ -120,19 +123,22 @@ def send_command(
 
 
 def stop_runs(folders: Sequence[RunFolder], cancelled: Callable[[], bool] = lambda: False) -> None:
-    """Those that wait go first, or they would start in the place of those that end."""
+    """Stop several runs and wait for them.
+
+    Queued runs are cancelled first, or they would start in the place of those that end.
+    """
 
     def stop(folder: RunFolder) -> None:
         with suppress(CommandFailed, BadInput):  # it has ended by itself
             send_command(folder, Stop(), cancelled=cancelled)
 
-    under_way = [folder for folder in reversed(folders) if not cancel(folder)]
-    with ThreadPoolExecutor(_MOST_STOPPED_AT_ONCE) as pool:
-        pool.map(stop, under_way)
+    started = [folder for folder in reversed(folders) if not cancel(folder)]
+    with ThreadPoolExecutor(_MAX_PARALLEL_STOPS) as pool:
+        pool.map(stop, started)
 
 
 def report_on(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) -> str:
-    """A bug report, with the stack if the run is alive."""
+    """Return a bug report on a run, with the stacks of its threads if it is alive."""
     stack = ""
     with suppress(CommandFailed):
         stack = send_command(folder, DumpStacks(), cancelled=cancelled)
@@ -143,15 +149,15 @@ def _try_to_send(folder: RunFolder, command_file: Path, command: Command) -> boo
     try:
         if not is_ours(folder.control):
             raise PermissionError
-        _drop(command_file, command.to_wire())
+        _write_json(command_file, command.to_wire())
     except PermissionError:
         raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:
-        return False  # the supervisor is still moving in
+        return False  # the supervisor has not created the control folder yet
     except OSError as error:
         raise CommandFailed(f"cannot write to {folder.control}: {error.strerror}") from None
     return True
 
 
-def _drop(path: Path, content: dict[str, object]) -> None:
+def _write_json(path: Path, content: dict[str, object]) -> None:
     write_atomically(path, json.dumps(content).encode(), lasting=False)

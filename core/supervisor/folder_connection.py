@@ -1,4 +1,4 @@
-"""A run that no local channel reaches. Its folder gives the same bulletins, and takes the same commands."""
+"""Follow a run that no socket reaches, by polling its folder for updates and sending commands as files."""
 
 import os
 import socket
@@ -26,20 +26,20 @@ from .file_channel import send_command
 
 _POLL_SECONDS = 0.05
 _SECONDS_BETWEEN_READS = 0.5
-_SILENCE_MEANS_SUSPENDED = 3.0
-_MOST_COMMANDS_AT_ONCE = 4
+_HEARTBEAT_TIMEOUT = 3.0
+_MAX_PARALLEL_COMMANDS = 4
 _LONGEST_LOG_PIECE = 200_000
 
 
 class FolderConnection:
-    """This is the `RunConnection` to a run in a queue, on another machine, or of another protocol."""
+    """Implement `RunConnection` for a run that is queued, is on another machine, or uses another protocol version."""
 
     has_keys_and_frames = False
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._metrics = MetricReader(folder.metrics)
-        self._senders = ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE, "reins-command-file")
+        self._senders = ThreadPoolExecutor(_MAX_PARALLEL_COMMANDS, "reins-command-file")
         self._replies: SimpleQueue[Reply] = SimpleQueue()
         self._closed = threading.Event()
         self._stamps: dict[str, object] = {}
@@ -52,9 +52,12 @@ class FolderConnection:
             self._senders.submit(self._deliver, request_id, command)
 
     def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
-        """Yield updates, and end also when the run leaves its queue or wakes, since a socket may reach it then."""
+        """Yield updates until the run ends or `cancelled` is true.
+
+        They also end when the run leaves its queue or wakes from suspension, since a socket may reach it then.
+        """
         due = 0.0
-        with suppress(BadInput, OSError):  # the list of runs will tell what has become of it
+        with suppress(BadInput, OSError):  # the list of runs shows what has happened to the run
             was_waiting = _is_waiting(read_status(self._folder.status))
             while not cancelled():
                 if time.monotonic() >= due or not self._replies.empty():
@@ -79,8 +82,8 @@ class FolderConnection:
         folder = self._folder
         replies = [self._replies.get() for _ in range(self._replies.qsize())]
         update = RunUpdate(read_status(folder.status), replies=replies)
-        points, afresh = self._metrics.read()
-        if afresh:
+        points, from_start = self._metrics.read()
+        if from_start:
             update.record = read_run(folder, points)
             self._marks = len(update.record.marks)
             self._log_size = (stamp_of(folder.log) or (0, 0))[1]
@@ -115,5 +118,6 @@ class FolderConnection:
 
 
 def _is_waiting(status: Status) -> bool:
-    is_suspended = status.host == socket.gethostname() and time.time() - status.heartbeat > _SILENCE_MEANS_SUSPENDED
+    """Return whether the run is queued, has no supervisor yet, or is suspended on this machine."""
+    is_suspended = status.host == socket.gethostname() and time.time() - status.heartbeat > _HEARTBEAT_TIMEOUT
     return status.state is State.QUEUED or not status.supervisor_pid or is_suspended

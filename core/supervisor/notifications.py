@@ -1,4 +1,4 @@
-"""Tells a person who is not looking that a run has finished, failed or stalled."""
+"""Notify the user that a run has finished, failed or stalled."""
 
 import json
 import os
@@ -29,12 +29,16 @@ _LONGEST_MESSAGE = 1000
 
 @dataclass(frozen=True)
 class NotificationSettings:
+    """These settings say whether to show desktop notifications, and which command to run for each one."""
+
     desktop: bool = True
     command: str = ""
 
 
 @dataclass(frozen=True)
 class Notification:
+    """A notification says that a run has finished, failed or stalled."""
+
     event: str
     name: str
     folder: str
@@ -63,39 +67,49 @@ def write_notification_settings(settings: NotificationSettings) -> None:
 
 
 def command_words(command: str) -> list[str]:
+    """Split a command line into its arguments, and expand `~` in each."""
     try:
         words = split_words(command)
     except ValueError as problem:
         raise BadInput(f"the command cannot be read: {str(problem).lower()}") from None
-    return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are no paths)
+    return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are not paths)
 
 
-def announce(alert: Notification, settings: NotificationSettings) -> bool:
-    """Returns whether a desktop has shown it. The command gets it on its input and in variables, never in its words."""
-    is_shown = settings.desktop and notify_desktop(f"{alert.name} has {alert.event}", alert.message)
+def announce(notification: Notification, settings: NotificationSettings) -> bool:
+    """Show a notification on the desktop and run the user's command, and return whether the desktop showed it.
+
+    The command gets the notification as JSON on its standard input and in `REINS_*` environment variables, never in its
+    arguments.
+    """
+    is_shown = settings.desktop and notify_desktop(
+        f"{notification.name} has {notification.event}", notification.message
+    )
     if not (words := command_words(settings.command)):
         return is_shown
-    variables = {f"REINS_{key.upper()}": str(value).replace("\0", "") for key, value in asdict(alert).items()}
+    variables = {f"REINS_{key.upper()}": str(value).replace("\0", "") for key, value in asdict(notification).items()}
     try:
         result = run_program(
-            words, _SECONDS_FOR_A_COMMAND, text=json.dumps(asdict(alert)), variables=os.environ | variables
+            words, _SECONDS_FOR_A_COMMAND, text=json.dumps(asdict(notification)), variables=os.environ | variables
         )
     except OSError as error:
         raise BadInput(f"{words[0]} cannot be run: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise BadInput(f"{words[0]} was ended after {_SECONDS_FOR_A_COMMAND} s") from None
     if result.returncode:
-        said = (result.stdout + result.stderr).strip()[-_LONGEST_MESSAGE:]
-        raise BadInput(f"{words[0]} ended with status {result.returncode}{said and ': '}{said}")
+        output = (result.stdout + result.stderr).strip()[-_LONGEST_MESSAGE:]
+        raise BadInput(f"{words[0]} ended with status {result.returncode}{output and ': '}{output}")
     return is_shown
 
 
 class Notifier:
-    """`complain` gets a line for the run's log, on another thread."""
+    """Watch a run's status, and send a notification when it finishes, fails or stalls.
 
-    def __init__(self, folder: RunFolder, complain: Callable[[str], None]) -> None:
+    If a notification fails, `on_error` is called on another thread with a line for the run's log.
+    """
+
+    def __init__(self, folder: RunFolder, on_error: Callable[[str], None]) -> None:
         self._folder = folder
-        self._complain = complain
+        self._on_error = on_error
         self._last_event = ""
         self._threads: list[threading.Thread] = []
 
@@ -123,4 +137,4 @@ class Notifier:
                 Notification(event, name, str(self._folder.path), status.steps, message), read_notification_settings()
             )
         except BadInput as problem:
-            self._complain(f"The notification failed: {problem}\n")
+            self._on_error(f"The notification failed: {problem}\n")

@@ -1,4 +1,4 @@
-"""What a stretch of training ran on, for whoever wants to repeat it."""
+"""Record what each start or resume of a run ran on, so that it can be reproduced."""
 
 import json
 import os
@@ -24,6 +24,7 @@ _SECONDS_FOR_GIT = 5
 
 
 def provenance_line(job: Job) -> str:
+    """Return one line of JSON with the job's command line, machine, Python, packages and git commit."""
     config = job.config
     version = platform.python_version()
     packages = {each.name: each.version for each in metadata.distributions()}
@@ -31,9 +32,9 @@ def provenance_line(job: Job) -> str:
         version = ""
         packages = {}
         with suppress(BadInput):
-            theirs = installation_of(Path(config.python))
-            version = theirs.python
-            packages = theirs.packages
+            installation = installation_of(Path(config.python))
+            version = installation.python
+            packages = installation.packages
     record = {
         "wall_time": time.time(),
         "first_step": job.first_step,

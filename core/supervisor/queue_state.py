@@ -1,4 +1,7 @@
-"""A run's way into a queue and out of it. Its status has no supervisor then, so each change takes that one's lock."""
+"""Change a run's status as it enters and leaves a queue.
+
+A queued run has no supervisor to write its status, so each change takes the supervisor's lock.
+"""
 
 import os
 import socket
@@ -19,32 +22,34 @@ _SECONDS_FOR_SLURM = 10
 
 
 def enqueue(folder: RunFolder) -> None:
-    """It waits for as long as this process lives, or until `hand_to_slurm`."""
+    """Mark a run as queued. It stays so while this process lives, unless `hand_to_slurm` passes it on."""
     with run_lock(folder, SUPERVISOR):
         ours = {"supervisor_pid": os.getpid(), "host": socket.gethostname(), "pid": 0, "job": ""}
         _write(folder, state=State.QUEUED, phase=Phase.QUEUED, findings=(), **ours)
 
 
 def hand_to_slurm(folder: RunFolder, job: str) -> None:
+    """Record that a queued run belongs to a Slurm job instead of this process."""
     _change_if_queued(folder, job=job, supervisor_pid=0)
 
 
 def take_from_the_queue(folder: RunFolder) -> bool:
-    """False if someone has stopped it first."""
+    """Mark a queued run as starting, or return False if someone has stopped it first."""
     return _change_if_queued(folder, state=State.STARTING, phase=Phase.STARTING, supervisor_pid=0)
 
 
 def cancel(folder: RunFolder) -> bool:
-    """False if it has started."""
+    """Stop a queued run and cancel its Slurm job, or return False if the run is not queued."""
     if not _change_if_queued(folder, state=State.STOPPED, phase=Phase.ENDED):
         return False
     if job := load_status(folder.status).job:
-        # From a machine without Slurm, the job ends by itself when its turn comes.
+        # If this machine has no `scancel`, the job ends by itself when its turn comes.
         output_of(["scancel", "--name=reins", "--state=PENDING", "--", job], _SECONDS_FOR_SLURM)
     return True
 
 
 def fail_to_start(folder: RunFolder, problem: str) -> None:
+    """Mark a run as failed before it could start, and notify the user."""
     with run_lock(folder, SUPERVISOR):
         finding = catalogue.bad_input(load_status(folder.status).steps, problem)
         _write(folder, state=State.FAILED, phase=Phase.ENDED, findings=(finding,))
@@ -65,7 +70,7 @@ def _change_if_queued(folder: RunFolder, **changes: Any) -> bool:
                     _write(folder, **changes)
                     return True
     except BadInput:
-        pass  # its supervisor has moved in, or its folder has gone
+        pass  # its supervisor holds the lock, or its folder has gone
     return False
 
 

@@ -1,4 +1,4 @@
-"""The supervisor's files. What cannot be written stays in memory for the next try."""
+"""Write a run's files for the supervisor, and limit the rate of its log."""
 
 import shutil
 import time
@@ -20,14 +20,18 @@ from .provenance import provenance_line
 _RESERVE_BYTES = 256 * 1024
 _LARGEST_LOG = 20_000_000
 
-_BURST = 100_000
+_BURST_CHARACTERS = 100_000
 _CHARACTERS_A_SECOND = 500
-_LAST_WORDS = 2000
-_SECONDS_BETWEEN_GLIMPSES = 4.0
+_HELD_CHARACTERS = 2000
+_SECONDS_BETWEEN_RELEASES = 4.0
 
 
 class RunWriter:
-    """The caller holds the folder's locks. A resume changes nothing but the log and the status until it begins."""
+    """Write a run's status, metrics, settings, marks, provenance and log.
+
+    What cannot be written stays in memory for the next try. The caller holds the folder's locks. A resume leaves the
+    metrics and the settings unchanged until `begin`.
+    """
 
     def __init__(self, job: Job) -> None:
         folder = self._folder = job.folder
@@ -45,7 +49,7 @@ class RunWriter:
             self.begin()
 
     def begin(self) -> None:
-        """Starts a segment."""
+        """Start a new segment of the metrics, and mark the resume if there is one."""
         job = self._job
         if job.checkpoint:
             changes = "" if job.config.script else describe_changes(job.checkpoint.config, job.config, job.keys_given)
@@ -53,11 +57,12 @@ class RunWriter:
         self._metrics = MetricWriter(job.folder.metrics, job.first_step)
         self._config = job.config
 
-    def note_provenance(self) -> None:
-        """Apart from the rest, because listing the installed packages takes a moment."""
+    def add_provenance(self) -> None:
+        """Buffer the provenance record. It is a separate call because listing the installed packages is slow."""
         self._unwritten[self._folder.provenance].append(provenance_line(self._job))
 
-    def keep(self, update: RunUpdate) -> None:
+    def add(self, update: RunUpdate) -> None:
+        """Buffer an update's points, marks, log and settings for the next write."""
         if self._metrics:
             self._metrics.add(update.points)
         self._unwritten[self._folder.marks] += [mark.line() for mark in update.marks]
@@ -66,23 +71,27 @@ class RunWriter:
         self._config = update.config or self._config
 
     def write(self, status: Status) -> None:
-        """The status comes last, so that it never promises more than is there; but it is tried in any case."""
+        """Flush the buffered data, and then write the status.
+
+        The status comes last so that it is never ahead of the other files, but it is written even if they fail.
+        """
         try:
-            self.write_the_rest()
+            self.flush()
         finally:
             write_status(self._folder.status, status)
 
-    def keep_a_reserve(self) -> None:
-        """Space to give back on a full disk, so that the status and commands still get through."""
+    def create_reserve(self) -> None:
+        """Create a file to delete when the disk is full, so that the status and commands can still be written."""
         with suppress(OSError):
             if not self._reserve.exists() and shutil.disk_usage(self._folder.path).free > 4 * _RESERVE_BYTES:
                 self._reserve.write_bytes(b"\xff" * _RESERVE_BYTES)
 
-    def give_up_the_reserve(self) -> None:
+    def release_reserve(self) -> None:
         with suppress(OSError):
             self._reserve.unlink()
 
-    def write_the_rest(self) -> None:
+    def flush(self) -> None:
+        """Write all buffered data, which is everything but the status."""
         if self._metrics:
             self._metrics.flush()
         if self._config:
@@ -97,7 +106,7 @@ class RunWriter:
 
 
 def _append(path: Path, text: str) -> None:
-    """All of it or none, so that the next try repeats nothing."""
+    """Append all of the text or none of it, so that the next try repeats nothing."""
     size = path.stat().st_size if path.exists() else 0
     try:
         with path.open("a", encoding="utf-8", errors="replace") as file:
@@ -121,18 +130,22 @@ def _ends_a_line(path: Path) -> bool:
 
 
 class LogRateLimiter:
-    """Beyond a first burst, it lets the newest lines through now and then, and says how many it left out."""
+    """Limit the rate of log output with a token bucket.
+
+    Once a first burst is used up, it lets the newest lines through every few seconds and says how many it left out.
+    """
 
     def __init__(self) -> None:
-        self._allowance = float(_BURST)
+        self._allowance = float(_BURST_CHARACTERS)
         self._checked = time.monotonic()
         self._held = ""
         self._lines_left_out = 0
         self._held_since = 0.0
 
     def admit(self, text: str) -> str:
+        """Take new output, and return the text that may be logged at this point."""
         now = time.monotonic()
-        self._allowance = min(self._allowance + (now - self._checked) * _CHARACTERS_A_SECOND, _BURST)
+        self._allowance = min(self._allowance + (now - self._checked) * _CHARACTERS_A_SECOND, _BURST_CHARACTERS)
         self._checked = now
         if not self._held and len(text) <= self._allowance:
             self._allowance -= len(text)
@@ -140,13 +153,17 @@ class LogRateLimiter:
         if not self._held:
             self._held_since = now
         held = self._held + text
-        start = (held.find("\n", -_LAST_WORDS, -1) + 1 or len(held) - _LAST_WORDS) if len(held) > _LAST_WORDS else 0
+        start = (
+            (held.find("\n", -_HELD_CHARACTERS, -1) + 1 or len(held) - _HELD_CHARACTERS)
+            if len(held) > _HELD_CHARACTERS
+            else 0
+        )
         self._lines_left_out += held.count("\n", 0, start) or bool(start)
         self._held = held[start:]
-        return self.release() if now - self._held_since >= _SECONDS_BETWEEN_GLIMPSES else ""
+        return self.release() if now - self._held_since >= _SECONDS_BETWEEN_RELEASES else ""
 
     def release(self) -> str:
-        """What was printed last matters most when something has gone wrong."""
+        """Return the lines that were held back. The last output matters most when something has gone wrong."""
         gap = f"[{self._lines_left_out:,} lines left out]\n" if self._lines_left_out else ""
         text = gap + self._held
         self._held = ""

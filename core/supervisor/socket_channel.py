@@ -1,6 +1,7 @@
-"""The fast way to a supervisor on the same machine, for a window's keys and pictures.
+"""Connect windows to a supervisor on the same machine, fast enough for key presses and frames.
 
-It is a Unix socket or a named pipe, never a network port. Its key lies in the owner-only control folder.
+The channel is a Unix socket or a named pipe, never a network port. Its authentication key is in the control folder,
+which only the run's owner can enter.
 """
 
 import json
@@ -22,15 +23,17 @@ from .file_channel import is_ours
 
 _ADDRESS_FILE = "channel.json"
 PROTOCOL = 2
-"""Raise it when a class that crosses the socket changes. A window with another number follows the run's folder."""
+"""Increase it when a class that crosses the socket changes. A window with another number uses `FolderConnection`."""
 _LONGEST_BACKLOG = 3000
-_FEW = 20
+_BACKLOG_WITHOUT_POLICY = 20
 _POLL_SECONDS = 0.05
 _SECONDS_TO_FINISH = 2.0
-_SECONDS_TO_ANSWER = 4.0
+_CONNECT_TIMEOUT = 4.0
 
 
-class Followed(Protocol):
+class SupervisorLike(Protocol):
+    """The server needs these methods of a `Supervisor`."""
+
     def send(self, message: Message) -> None: ...
 
     def follow(self, listener: Listener) -> None: ...
@@ -39,7 +42,7 @@ class Followed(Protocol):
 
 
 class SocketConnection:
-    """This is the `RunConnection` to a supervisor on the same machine."""
+    """Implement `RunConnection` for a supervisor on the same machine."""
 
     has_keys_and_frames = True
 
@@ -63,14 +66,14 @@ class SocketConnection:
 
 
 def connect_socket(folder: RunFolder) -> SocketConnection | None:
-    """Connect to the run's supervisor, or return None if none of this user and this protocol answers."""
+    """Connect to the run's supervisor, or return None if none of this user and this protocol version responds."""
     path = folder.control / _ADDRESS_FILE
     with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
         stored = json.loads(path.read_bytes())
         if is_ours(path) and stored["protocol"] == PROTOCOL and isinstance(stored["socket"], str):
             key = bytes.fromhex(stored["key"])
             pipe = connection.Client(stored["socket"])
-            if pipe.poll(_SECONDS_TO_ANSWER):  # given the key, Client would wait for a suspended run for ever
+            if pipe.poll(_CONNECT_TIMEOUT):  # with `authkey`, `Client` would wait for a suspended run for ever
                 connection.answer_challenge(pipe, key)
                 connection.deliver_challenge(pipe, key)
                 return SocketConnection(pipe)
@@ -79,14 +82,16 @@ def connect_socket(folder: RunFolder) -> SocketConnection | None:
 
 
 class ChannelServer:
-    def __init__(self, folder: RunFolder, supervisor: Followed) -> None:
+    """Accept windows' connections for a supervisor, and publish the address and the key in the control folder."""
+
+    def __init__(self, folder: RunFolder, supervisor: SupervisorLike) -> None:
         self._path = folder.control / _ADDRESS_FILE
         self._supervisor = supervisor
         self._key = secrets.token_bytes(32)
         self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
         self._clients: list[_Client] = []
         self._closing = False
-        # Windows of protocol 1 check no number. They look for "address", so they pass this socket by.
+        # Windows of protocol 1 check no number. They look for "address", so they ignore this socket.
         stored = {"protocol": PROTOCOL, "socket": self._listener.address, "key": self._key.hex()}
         write_atomically(self._path, json.dumps(stored).encode())
         self._thread = threading.Thread(target=self._accept, name="reins-channel", daemon=True)
@@ -106,28 +111,28 @@ class ChannelServer:
     def _accept(self) -> None:
         while not self._closing:
             with suppress(OSError, EOFError, AuthenticationError):
-                client = _Client(self._listener.accept(), self._supervisor, self._update_watching)
+                client = _Client(self._listener.accept(), self._supervisor, self._merge_subscriptions)
                 self._clients = [*(each for each in self._clients if not each.gone), client]
-                client.welcome()
+                client.start()
 
-    def _update_watching(self) -> None:
+    def _merge_subscriptions(self) -> None:
         self._supervisor.send(Subscribe.of_all([client.subscription for client in self._clients], viewer="channel"))
 
 
 class _Client:
-    """One window. It has threads of its own, so that a frozen window never holds the supervisor up."""
+    """Serve one window on threads of its own, so that a frozen window never blocks the supervisor."""
 
-    def __init__(self, pipe: Any, supervisor: Followed, on_watching: Callable[[], None]) -> None:
+    def __init__(self, pipe: Any, supervisor: SupervisorLike, on_subscribe: Callable[[], None]) -> None:
         self._pipe = pipe
         self._supervisor = supervisor
-        self._on_watching = on_watching
+        self._on_subscribe = on_subscribe
         self._outbox: SimpleQueue[RunUpdate | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="reins-channel-out", daemon=True)
         self._reader = threading.Thread(target=self._read, name="reins-channel-in", daemon=True)
         self.subscription = Subscribe(False)
         self.gone = False
 
-    def welcome(self) -> None:
+    def start(self) -> None:
         self._supervisor.follow(self._post)
         self._writer.start()
         self._reader.start()
@@ -137,13 +142,19 @@ class _Client:
         self._reader.join(_SECONDS_TO_FINISH)
 
     def _post(self, update: RunUpdate) -> None:
+        """Queue an update for the window.
+
+        If the window falls behind, drop frames first, then copies of the policy, and at last the connection.
+        """
         backlog = self._outbox.qsize()
         if backlog > _LONGEST_BACKLOG:
-            self._supervisor.unfollow(self._post)  # it will connect again when it wakes
+            self._supervisor.unfollow(self._post)  # the window reconnects when it recovers
             self._outbox.put(None)
         else:
             self._outbox.put(
-                replace(update, frame=None, policy=update.policy if backlog < _FEW else None) if backlog > 1 else update
+                replace(update, frame=None, policy=update.policy if backlog < _BACKLOG_WITHOUT_POLICY else None)
+                if backlog > 1
+                else update
             )
 
     def _write(self) -> None:
@@ -153,24 +164,24 @@ class _Client:
             self._pipe.send(None)
 
     def _read(self) -> None:
-        has_keys = False
+        has_taken_over = False
         with suppress(OSError, EOFError):
             while True:
                 message = self._pipe.recv()
                 _, command = unwrap(message)
                 if isinstance(command, TakeOver | HandBack):
-                    has_keys = isinstance(command, TakeOver)
+                    has_taken_over = isinstance(command, TakeOver)
                 if isinstance(command, Subscribe):
                     self.subscription = command
-                    self._on_watching()
+                    self._on_subscribe()
                 else:
                     self._supervisor.send(message)
         # The window has closed or died, perhaps with a key down.
         self.gone = True
         self.subscription = Subscribe(False)
         self._supervisor.unfollow(self._post)
-        self._on_watching()
-        if has_keys:
+        self._on_subscribe()
+        if has_taken_over:
             self._supervisor.send(HandBack())
         self._outbox.put(None)
         self._writer.join()

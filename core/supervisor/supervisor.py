@@ -1,6 +1,6 @@
-"""Stands beside the engine: passes commands in, gathers its events, and keeps the run's status.
+"""Supervise the engine: pass commands to it, collect its events, and keep the run's status.
 
-It has a thread of its own and no use for torch, so the heartbeat goes on whatever the engine is doing.
+The supervisor has a thread of its own and does not use torch, so the heartbeat continues whatever the engine is doing.
 """
 
 import math
@@ -60,35 +60,38 @@ _PROGRESS_FIELDS = {each.name for each in fields(Progress)} & {each.name for eac
 
 
 class Supervisor:
-    """`send`, `follow` and `unfollow` may be called from any thread; listeners are called on the supervisor's."""
+    """Turn the engine's events into the run's files and into updates for listeners, and route commands.
+
+    `send`, `follow` and `unfollow` may be called from any thread. Listeners are called on the supervisor's thread.
+    """
 
     def __init__(self, job: Job, link: Link, listener: Listener) -> None:
         self._folder = job.folder
         self._link = link
         self._listeners: list[Listener] = []
-        self._newcomers: deque[Listener] = deque([listener])
+        self._new_listeners: deque[Listener] = deque([listener])
         self._speed_meter = SpeedMeter()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._findings = ActiveFindings()
         self._log_limiter = LogRateLimiter()
-        self._is_a_later_call = bool(job.continues_at)
-        self._meter = UsageMeter(link, job.folder.path)
+        self._is_repeated_learn = bool(job.continues_at)
+        self._usage_meter = UsageMeter(link, job.folder.path)
         self._notifier = Notifier(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
         self._viewers: dict[str, commands.Subscribe] = {}
         self._policy: PolicyCopy | None = None
         self._keymap: KeyMap | None = None
-        self._last_write = self._last_beat = time.monotonic()
+        self._last_write = self._last_heartbeat = time.monotonic()
         self._outcome: State | None = None
-        self._has_just_begun = False
+        self._has_just_resumed = False
         self._thread = threading.Thread(target=self._watch, name="reins-supervisor", daemon=True)
         self._supervisor_end: SupervisorEnd | None = None
-        self._earlier_steps: int | None = None
+        self._steps_before_resume: int | None = None
         earlier = load_status(job.folder.status)
         best = read_checkpoint(job.folder.best)
         link.progress.steps = job.first_step
         link.progress.total_steps = max(earlier.total_steps, job.config.steps)
         if job.checkpoint:
-            self._earlier_steps = earlier.steps  # they stand again if the resume never begins
+            self._steps_before_resume = earlier.steps  # restored if the resume never begins
         link.events.extend(job.findings)
         self._status = Status(
             steps=job.first_step,
@@ -114,22 +117,23 @@ class Supervisor:
             raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
 
     def start(self, trainer_pid: int, supervisor_end: SupervisorEnd | None = None) -> None:
-        """Without a `supervisor_end`, the trainer is a thread of this process."""
+        """Start the supervisor's threads. Without a `supervisor_end`, the trainer is a thread of this process."""
         self._supervisor_end = supervisor_end
         if supervisor_end and not self._status.is_guest:
             self._watchdog.give_up = supervisor_end.give_up
         self._status = replace(self._status, pid=trainer_pid)
-        self._run_writer.keep_a_reserve()
+        self._run_writer.create_reserve()
         self._write()
         self._thread.start()
         self._watchdog.start()
-        self._meter.start(trainer_pid)
+        self._usage_meter.start(trainer_pid)
 
     def finish(self, outcome: State) -> Status:
+        """Record the run's final state, stop the supervisor's threads, and return the final status."""
         if not self._thread.ident:
             self.start(os.getpid())
         self._watchdog.stop()
-        self._meter.stop()
+        self._usage_meter.stop()
         self.stack_collector.close()
         if outcome is State.FINISHED:
             self._link.emit(catalogue.cleared(Code.STALLED))
@@ -138,13 +142,14 @@ class Supervisor:
         self._thread.join()
         self._channel.close()
         self._notifier.wait()
-        if self._gather(is_last=True).log:
+        if self._collect_events(is_last=True).log:
             with logging_errors("The end of a run's log could not be written", OSError):
-                self._run_writer.write_the_rest()
-        self._run_writer.give_up_the_reserve()
+                self._run_writer.flush()
+        self._run_writer.release_reserve()
         return self._status
 
     def send(self, message: commands.Message) -> None:
+        """Handle a command that is for the supervisor, and pass any other to the engine."""
         request_id, command = commands.unwrap(message)
         match command:
             case commands.ForceStop(confirmed=False) if self._status.is_guest:
@@ -154,81 +159,86 @@ class Supervisor:
             case commands.ForceStop() if self._supervisor_end:
                 self._supervisor_end.force_stop()
             case commands.DumpStacks():
-                self._watchdog.ask_where(request_id)
+                self._watchdog.request_stacks(request_id)
             case commands.ForceStop():
                 refusal = "This run trains in a thread, which cannot be killed. Stop it, or end its whole process"
                 self._link.emit(Reply(request_id, refusal), urgent=True)
             case commands.Subscribe():
                 self._viewers = self._viewers | {command.viewer: command}
                 self._link.send(commands.Subscribe.of_all(self._viewers.values()))
-            case commands.Resume() if self._findings.standing(Code.DISK):
+            case commands.Resume() if self._findings.active(Code.DISK):
                 self._link.emit(catalogue.cleared(Code.DISK))
-                self._run_writer.keep_a_reserve()
+                self._run_writer.create_reserve()
                 self._link.send(message)
             case _:
                 self._link.send(message)
 
     def follow(self, listener: Listener) -> None:
-        self._newcomers.append(listener)
+        """Add a listener. Its first update holds the run's whole record."""
+        self._new_listeners.append(listener)
         self._link.urgent.set()
 
     def unfollow(self, listener: Listener) -> None:
         self._listeners = [each for each in self._listeners if each != listener]
 
     def _watch(self) -> None:
-        self._welcome_newcomers()
-        self._run_writer.note_provenance()
+        self._add_new_listeners()
+        self._run_writer.add_provenance()
         while True:
             self._link.urgent.clear()
             outcome = self._outcome
             for message in self._command_files.collect():
                 self.send(message)
-            update = self._gather(is_last=outcome is not None)
+            update = self._collect_events(is_last=outcome is not None)
             changed_state = self._refresh_status(replace(self._link.progress), outcome)
             replies_to_a_file = any(map(self._command_files.expects, update.replies))
-            newcomers = len(self._newcomers)
+            new_listeners = len(self._new_listeners)
             if (
                 changed_state
                 or replies_to_a_file
-                or newcomers
-                or self._has_just_begun
+                or new_listeners
+                or self._has_just_resumed
                 or time.monotonic() - self._last_write >= _DISK_SECONDS
             ):
                 self._write()
             for reply in update.replies:
                 self._command_files.reply(reply)
             update.status = self._status
-            if not (self._is_a_later_call and outcome is State.FINISHED):  # a notebook may call learn() in a loop
+            if not (self._is_repeated_learn and outcome is State.FINISHED):  # a notebook may call learn() in a loop
                 self._notifier.observe(self._status)
-            if self._has_just_begun:
-                self._has_just_begun = False
-                self._tell_afresh(update)
+            if self._has_just_resumed:
+                self._has_just_resumed = False
+                self._reload_record(update)
             for listener in self._listeners:
                 listener(update)
-            if newcomers:
-                self._welcome_newcomers()
+            if new_listeners:
+                self._add_new_listeners()
             if outcome:
                 return
             self._link.urgent.wait(_UPDATE_SECONDS)
 
-    def _tell_afresh(self, update: RunUpdate) -> None:
-        """A resume has hidden what lay beyond its checkpoint."""
+    def _reload_record(self, update: RunUpdate) -> None:
+        """Put the whole record into the update, because a resume has hidden what lay beyond its checkpoint."""
         with logging_errors("A resumed run could not be read", BadInput, OSError):
             update.record = read_run(self._folder)
             update.points = {}
             update.marks = []
 
-    def _welcome_newcomers(self) -> None:
-        """Just after a write, so that the folder holds exactly what the bulletins so far have told."""
+    def _add_new_listeners(self) -> None:
+        """Send each new listener the run's record, and add it to the listeners.
+
+        Call it just after a write, when the folder holds exactly what the updates so far have carried.
+        """
         record = None
         with logging_errors("A run could not be read for a new client", BadInput, OSError):
             record = read_run(self._folder)
-        while self._newcomers:
-            listener = self._newcomers.popleft()
+        while self._new_listeners:
+            listener = self._new_listeners.popleft()
             listener(RunUpdate(self._status, record, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
 
-    def _gather(self, *, is_last: bool) -> RunUpdate:
+    def _collect_events(self, *, is_last: bool) -> RunUpdate:
+        """Drain the link's events into an update, and buffer that for writing."""
         update = RunUpdate(self._status)
         events = self._link.events
         rows: dict[str, list[tuple[int, float, float]]] = {}
@@ -240,9 +250,9 @@ class Supervisor:
                         rows.setdefault(name, []).append((event.step, event.wall_time, value))
                 case Output():
                     log.append(event.text if event.is_ours else self._log_limiter.admit(event.text))
-                case SetupDone() if self._earlier_steps is not None:
-                    self._earlier_steps = None
-                    self._has_just_begun = True
+                case SetupDone() if self._steps_before_resume is not None:
+                    self._steps_before_resume = None
+                    self._has_just_resumed = True
                     self._run_writer.begin()
                 case Notice():
                     update.notice = event.text
@@ -252,7 +262,7 @@ class Supervisor:
                         log += [self._log_limiter.release(), text]
                         update.findings_text += text
                     if event.code == Code.DISK and not event.cleared:
-                        self._run_writer.give_up_the_reserve()
+                        self._run_writer.release_reserve()
                 case Mark():
                     update.marks.append(event)
                 case Reply():
@@ -274,16 +284,17 @@ class Supervisor:
         update.log = "".join(log) + (self._log_limiter.release() if is_last else self._log_limiter.admit(""))
         update.frame = self._link.frames.pop() if self._link.frames else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
-        self._run_writer.keep(update)
+        self._run_writer.add(update)
         return update
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
+        """Rebuild the status from the engine's progress, and return whether the run's state has changed."""
         before = self._status
         now = time.monotonic()
         starting = progress.phase is Phase.STARTING
         state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
         regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
-        is_moving = not self._findings.standing(Code.STALLED)
+        is_moving = not self._findings.active(Code.STALLED)
         steps_per_second = self._speed_meter.sample(
             now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
         )
@@ -291,27 +302,28 @@ class Supervisor:
             replace(before, **{name: getattr(progress, name) for name in _PROGRESS_FIELDS}),
             state=state,
             heartbeat=time.time(),
-            seconds_trained=before.seconds_trained + now - self._last_beat,
+            seconds_trained=before.seconds_trained + now - self._last_heartbeat,
             steps_per_second=steps_per_second,
             recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
-            usage=self._meter.newest,
+            usage=self._usage_meter.newest,
             findings=self._findings.findings,
         )
         if outcome:
             phase = Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED
-            steps = progress.steps if self._earlier_steps is None else self._earlier_steps
+            steps = progress.steps if self._steps_before_resume is None else self._steps_before_resume
             self._status = replace(self._status, phase=phase, steps=steps, person_driving=False)
-        self._last_beat = now
+        self._last_heartbeat = now
         return state is not before.state
 
     def _write(self) -> None:
+        """Write the run's files, and pause training if that fails."""
         self._last_write = time.monotonic()
         try:
             self._run_writer.write(self._status)
         except OSError as error:
-            self._run_writer.give_up_the_reserve()
+            self._run_writer.release_reserve()
             if self._outcome:
                 with logging_errors("A run's last status could not be written", OSError):
                     self._run_writer.write(self._status)

@@ -1,4 +1,4 @@
-"""What a run takes of its machine, which it also keeps from going to sleep."""
+"""Measure a run's speed and its use of CPU, memory, disk and GPU, and keep the machine awake while it trains."""
 
 import math
 import os
@@ -18,9 +18,9 @@ from ..runs.status import Phase
 from ..util.external_programs import output_of
 
 _FIRST_SECONDS = 2.0
-_SECONDS = 10.0
+_LONGEST_INTERVAL = 10.0
 SECONDS_BEFORE_STAYING_AWAKE = 10.0
-"""Asking the desktop takes a moment, which a very short run is spared."""
+"""Asking the desktop to stay awake takes a moment, so a very short run does not ask."""
 _MEGABYTE = 1e6
 _MEBIBYTE = 2**20
 
@@ -29,6 +29,11 @@ _SHORTEST_MEASUREMENT = 0.5
 
 
 class UsageMeter:
+    """Sample the trainer's use of resources on a thread, and emit it as metrics.
+
+    The same thread keeps the machine from sleeping, with `wakepy`, unless the run is paused.
+    """
+
     def __init__(self, link: Link, folder: Path) -> None:
         self._link = link
         self._folder = folder
@@ -39,7 +44,7 @@ class UsageMeter:
         self.newest: dict[str, float] = {}
 
     def start(self, trainer_pid: int) -> None:
-        self._thread = threading.Thread(target=self._follow, args=(trainer_pid,), name="reins-usage", daemon=True)
+        self._thread = threading.Thread(target=self._sample_loop, args=(trainer_pid,), name="reins-usage", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -47,28 +52,28 @@ class UsageMeter:
         if self._thread:
             self._thread.join(_FIRST_SECONDS)
 
-    def _follow(self, pid: int) -> None:
+    def _sample_loop(self, pid: int) -> None:
         progress = self._link.progress
         wait = _FIRST_SECONDS
         is_awake = False
         awake_from = time.monotonic() + SECONDS_BEFORE_STAYING_AWAKE
-        with ExitStack() as held, suppress(psutil.Error):
+        with ExitStack() as stay_awake, suppress(psutil.Error):
             trainer = psutil.Process(pid)
             self._cpu_percent([trainer])
             while not self._over.wait(wait):
-                # A window's children are other runs.
+                # A trainer in this process may share it with a window, whose child processes are other runs.
                 values = self._measure([trainer, *([] if pid == os.getpid() else trainer.children(recursive=True))])
                 if progress.phase is not Phase.STARTING:
                     self.newest = values
-                    wait = min(2 * wait, _SECONDS)
+                    wait = min(2 * wait, _LONGEST_INTERVAL)
                     self._link.emit(Scalars(progress.steps, time.time(), values))
                 if progress.paused:
-                    held.close()
+                    stay_awake.close()
                     is_awake = False
                 elif not is_awake and time.monotonic() >= awake_from:
                     import wakepy
 
-                    held.enter_context(wakepy.keep.running(on_fail="pass"))
+                    stay_awake.enter_context(wakepy.keep.running(on_fail="pass"))
                     is_awake = True
 
     def _measure(self, processes: list[psutil.Process]) -> dict[str, float]:
@@ -92,6 +97,7 @@ class UsageMeter:
 
 
 def memory_of(processes: Collection[psutil.Process]) -> int:
+    """Return the total resident memory of the processes, in bytes."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
@@ -100,12 +106,17 @@ def memory_of(processes: Collection[psutil.Process]) -> int:
 
 
 def gpu_usage(pids: Collection[int]) -> dict[str, float]:
-    """The memory of these processes, and the load of the cards that they are on. NVIDIA tells no process's own load."""
+    """Return the GPU memory of these processes and the highest load among their GPUs, from `nvidia-smi`.
+
+    The load is that of the whole GPU, because the query gives none for a single process.
+    """
     if not shutil.which("nvidia-smi"):
         return {}
     with suppress(ValueError):
-        ours = [(card, size) for pid, card, size in _ask("compute-apps=pid,gpu_uuid,used_memory") if int(pid) in pids]
-        loads = dict(_ask("gpu=uuid,utilization.gpu")) if ours else {}
+        ours = [
+            (card, size) for pid, card, size in _query_gpus("compute-apps=pid,gpu_uuid,used_memory") if int(pid) in pids
+        ]
+        loads = dict(_query_gpus("gpu=uuid,utilization.gpu")) if ours else {}
         values = {
             metrics.GPU_LOAD: max(_number(loads.get(card, "")) for card, _ in ours),
             metrics.GPU_MEMORY: sum(_number(size) for _, size in ours) * _MEBIBYTE / _MEGABYTE,
@@ -114,14 +125,14 @@ def gpu_usage(pids: Collection[int]) -> dict[str, float]:
     return {}
 
 
-def _ask(query: str) -> list[list[str]]:
+def _query_gpus(query: str) -> list[list[str]]:
     command = ["nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits"]
-    told = output_of(command, _SECONDS) or ""
-    return [line.split(", ") for line in told.splitlines() if line]
+    output = output_of(command, _LONGEST_INTERVAL) or ""
+    return [line.split(", ") for line in output.splitlines() if line]
 
 
 def _number(text: str) -> float:
-    return float(text) if text.isdecimal() else math.nan  # some cards answer [N/A]
+    return float(text) if text.isdecimal() else math.nan  # some GPUs report [N/A]
 
 
 def _size_of(folder: Path) -> int:
@@ -134,6 +145,8 @@ def _size_of(folder: Path) -> int:
 
 
 class SpeedMeter:
+    """Measure steps per second over a sliding window, leaving out pauses."""
+
     def __init__(self) -> None:
         self._regime: object = None
         self._last_sample: float | None = None
@@ -142,7 +155,10 @@ class SpeedMeter:
         self._advances: deque[tuple[float, int]] = deque()
 
     def sample(self, now: float, steps: int, *, running: bool, regime: object) -> float | None:
-        """A new `regime`, such as another pace, starts the measurement afresh."""
+        """Record the step count and return the speed, or None if the measurement is still too short.
+
+        A new `regime`, such as another pace, restarts the measurement.
+        """
         if running and self._last_sample is not None:
             self._clock += now - self._last_sample
         self._last_sample = now
@@ -152,7 +168,7 @@ class SpeedMeter:
             advances.clear()
         if running and (not advances or steps != advances[-1][1]):
             advances.append((self._clock, steps))
-            # Trimmed only as steps come, so that an update longer than the window does not read as zero.
+            # Trimmed only as steps come, so that a gradient update longer than the window does not read as zero.
             while len(advances) > 2 and self._clock - advances[1][0] > _WINDOW_SECONDS:
                 advances.popleft()
         if not advances or self._clock - advances[0][0] < _SHORTEST_MEASUREMENT:

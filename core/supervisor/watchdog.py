@@ -1,4 +1,4 @@
-"""Tells slow from stuck, from outside the trainer's thread."""
+"""Detect a stalled trainer, and tell it from a slow one, from outside the trainer's thread."""
 
 import threading
 import time
@@ -16,15 +16,18 @@ from ..runs.status import Phase, State
 
 _TICK_SECONDS = 0.25
 _SHORTEST_STALL = 10.0
-_LONGER_THAN_USUAL = 3
-_PATIENCE_WITH_LIBRARIES = 12
-"""Loading torch, one minibatch of a large network and saving a large buffer can all take minutes."""
-_SECONDS_BETWEEN_LOOKS = 5.0
+_USUAL_GAP_FACTOR = 3
+_LIBRARY_TIMEOUT_FACTOR = 12
+"""Multiplies the stall threshold: loading torch, a large network's minibatch or a large save can take minutes."""
+_SECONDS_BETWEEN_STACK_READS = 5.0
 _SECONDS_FOR_A_HEALTHY_CLOSE = 60.0
 
 
 class StallThreshold:
-    """Learns how long each phase may go without a sign of life. One long gap alone may have been a stall."""
+    """Learn how long each phase may go without a heartbeat.
+
+    It uses the second longest gap once there are two, because the longest may itself have been a stall.
+    """
 
     def __init__(self, slowest_call: float) -> None:
         self._slowest_call = slowest_call
@@ -35,11 +38,14 @@ class StallThreshold:
 
     def seconds(self, phase: Phase) -> float:
         usual = min(self._longest.get(phase, [0.0]))
-        return max(_SHORTEST_STALL, _LONGER_THAN_USUAL * max(usual, self._slowest_call))
+        return max(_SHORTEST_STALL, _USUAL_GAP_FACTOR * max(usual, self._slowest_call))
 
 
 class Watchdog:
-    """`give_up` ends a trainer whose run is over but which cannot leave."""
+    """Watch the trainer's heartbeat, and report a stall or a hung `close()` with the stacks of its threads.
+
+    `give_up`, if set, kills a trainer whose run is over but which cannot exit.
+    """
 
     def __init__(
         self, link: Link, stack_collector: StackCollector, stall_after: float | str, slowest_call: float
@@ -50,13 +56,14 @@ class Watchdog:
         self._request_ids: SimpleQueue[str] = SimpleQueue()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="reins-watchdog", daemon=True)
-        self._sign: tuple[int, Phase] = 0, Phase.STARTING
-        self._quiet = 0.0
-        self._next_look = 0.0
+        self._heartbeat: tuple[int, Phase] = 0, Phase.STARTING
+        self._silent_seconds = 0.0
+        self._next_stack_read = 0.0
         self._stall: Finding | None = None
         self.stall_after = stall_after
         self.give_up: Callable[[], None] | None = None
         self.place = ""
+        """The line that a script is at while it is outside `learn()`."""
 
     def start(self) -> None:
         self._thread.start()
@@ -65,9 +72,10 @@ class Watchdog:
         self._done.set()
         self._stack_collector.cancelled = True
         self._thread.join()
-        self._pass_on_findings()
+        self._forward_findings()
 
-    def ask_where(self, request_id: str) -> None:
+    def request_stacks(self, request_id: str) -> None:
+        """Have the watchdog's thread reply to a request with the trainer's stacks."""
         self._request_ids.put(request_id)
 
     def _watch(self) -> None:
@@ -75,47 +83,51 @@ class Watchdog:
         while not self._done.wait(_TICK_SECONDS):
             now = time.monotonic()
             # A machine that slept, or a suspended job, has not stalled.
-            self._tick(min(now - last, _SECONDS_BETWEEN_LOOKS))
+            self._tick(min(now - last, _SECONDS_BETWEEN_STACK_READS))
             last = now
             while not self._request_ids.empty():
-                self._link.emit(Reply(self._request_ids.get(), text=self._whereabouts()), urgent=True)
+                self._link.emit(Reply(self._request_ids.get(), text=self._stack_report()), urgent=True)
 
     def _tick(self, seconds: float) -> None:
-        self._pass_on_findings()
+        self._forward_findings()
         progress = self._link.progress
-        sign = (progress.beats, progress.phase)
+        heartbeat = (progress.beats, progress.phase)
         phase = progress.phase
-        if sign != self._sign:
-            self._threshold.learn(self._sign[1], self._quiet + seconds)
-            self._sign = sign
-            self._quiet = 0.0
-            self._next_look = 0.0
+        if heartbeat != self._heartbeat:
+            self._threshold.learn(self._heartbeat[1], self._silent_seconds + seconds)
+            self._heartbeat = heartbeat
+            self._silent_seconds = 0.0
+            self._next_stack_read = 0.0
             self.place = self.place if phase is Phase.SCRIPT else ""
             if self._stall:
                 self._link.emit(replace(self._stall, cleared=True), urgent=True)
                 self._stall = None
             return
-        self._quiet += seconds
-        is_set = not isinstance(self.stall_after, str)
-        limit = float(self.stall_after) if is_set else self._threshold.seconds(phase)
-        if self._quiet < max(self._next_look, 0 if phase is Phase.SCRIPT else limit):
+        self._silent_seconds += seconds
+        is_user_limit = not isinstance(self.stall_after, str)
+        limit = float(self.stall_after) if is_user_limit else self._threshold.seconds(phase)
+        if self._silent_seconds < max(self._next_stack_read, 0 if phase is Phase.SCRIPT else limit):
             return
         stacks = self._stack_collector.stacks()
         stack = blamed_stack(stacks)
-        at_last = _PATIENCE_WITH_LIBRARIES * max(limit, _SHORTEST_STALL)
-        self._next_look = self._quiet + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_LOOKS)
-        if (progress.beats, progress.phase) != sign or self._done.is_set():
+        library_limit = _LIBRARY_TIMEOUT_FACTOR * max(limit, _SHORTEST_STALL)
+        self._next_stack_read = self._silent_seconds + (1 if phase is Phase.SCRIPT else _SECONDS_BETWEEN_STACK_READS)
+        if (progress.beats, progress.phase) != heartbeat or self._done.is_set():
             return
         if phase is Phase.SCRIPT:
             self.place = stack.place if stack.lines else ""
-            if progress.outcome is State.FAILED and self._quiet >= limit and _is_closing(stack):
+            if progress.outcome is State.FAILED and self._silent_seconds >= limit and _is_closing(stack):
                 self._report_hung_close(stacks)
         elif phase is Phase.CLOSING:
             self._report_hung_close(stacks)
-        elif _is_suspicious(stack, phase) or (is_set and phase is not Phase.STARTING) or self._quiet >= at_last:
+        elif (
+            _is_suspicious(stack, phase)
+            or (is_user_limit and phase is not Phase.STARTING)
+            or self._silent_seconds >= library_limit
+        ):
             self._report_stall(phase, stacks)
 
-    def _pass_on_findings(self) -> None:
+    def _forward_findings(self) -> None:
         for finding in self._stack_collector.findings():
             self._link.emit(replace(finding, step=self._link.progress.steps), urgent=True)
 
@@ -123,19 +135,19 @@ class Watchdog:
         stack = blamed_stack(stacks)
         where = f"at {stack.place}" if stack.lines else f"and no line can be read ({stack.title or 'no answer'})"
         doing = "you drive" if phase is Phase.TAKEOVER else phase.value
-        stall = catalogue.stalled(self._link.progress.steps, self._quiet, doing, where, stacks_text(stacks))
+        stall = catalogue.stalled(self._link.progress.steps, self._silent_seconds, doing, where, stacks_text(stacks))
         self._stall = blaming_the_view(stall, stack)
         self._link.emit(self._stall, urgent=True)
 
     def _report_hung_close(self, stacks: list[Stack]) -> None:
         progress = self._link.progress
         self._link.emit(
-            catalogue.close_hung(progress.steps, self._quiet, blamed_stack(stacks).place, stacks_text(stacks))
+            catalogue.close_hung(progress.steps, self._silent_seconds, blamed_stack(stacks).place, stacks_text(stacks))
         )
-        if self.give_up and (progress.outcome is State.FAILED or self._quiet >= _SECONDS_FOR_A_HEALTHY_CLOSE):
+        if self.give_up and (progress.outcome is State.FAILED or self._silent_seconds >= _SECONDS_FOR_A_HEALTHY_CLOSE):
             self.give_up()
 
-    def _whereabouts(self) -> str:
+    def _stack_report(self) -> str:
         progress = self._link.progress
         stacks = self._stack_collector.stacks()
         heading = f"Step {progress.steps:,}, {progress.phase.value}"
@@ -145,7 +157,11 @@ class Watchdog:
 
 
 def _is_suspicious(stack: Stack, phase: Phase) -> bool:
-    """Between two steps, SB3 itself has nothing to do that takes long."""
+    """Return whether a long silence with this stack and in this phase counts as a stall.
+
+    SB3 itself does nothing slow between two steps, whereas starting, updating, imitating and saving may take long
+    outside the environment.
+    """
     if phase is Phase.STARTING and stack.is_loading_torch:
         return False
     return stack.is_in_environment or phase not in (Phase.STARTING, Phase.UPDATING, Phase.IMITATING, Phase.SAVING)

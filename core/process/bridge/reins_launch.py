@@ -1,4 +1,4 @@
-"""Calls one of Reins' entry points in any Python, which need not have Reins installed."""
+"""Call one of Reins' entry points in any Python, which need not have Reins installed."""
 
 import pkgutil
 import sys

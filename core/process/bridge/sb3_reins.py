@@ -1,4 +1,7 @@
-"""Becomes the real package, so that none of the packages installed beside Reins leak into a user's Python."""
+"""Replace this module with the real `sb3_reins` package, loaded by its path.
+
+Putting the package's parent folder on `sys.path` would leak the packages installed beside Reins into a user's Python.
+"""
 
 import importlib.util
 import sys
