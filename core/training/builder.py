@@ -1,4 +1,4 @@
-"""Builds from a configuration the environments and the model that a plain SB3 script would."""
+"""Build the environments and the model from a configuration, as a plain SB3 script would."""
 
 import copy
 import importlib
@@ -27,10 +27,11 @@ from ..errors import BadSetting
 from .compat import known_arguments, linear_schedule
 from .vec_env.wrapper import ReinsWrapper
 
-_WIDEST_EVALUATION = 10
+_MAX_EVAL_ENVS = 10
 
 
 def choose_device(config: RunConfig) -> str:
+    """Return the torch device to train on. `auto` keeps on-policy MLP policies on the CPU."""
     if config.device == "cuda" and not torch.cuda.is_available():
         raise BadSetting("device", f"cuda was asked for, but torch {torch.__version__} finds no GPU. Use auto or cpu")
     if config.device != "auto":
@@ -41,24 +42,32 @@ def choose_device(config: RunConfig) -> str:
 
 
 def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
-    """Several episodes run side by side where more instances of the environment cost nothing."""
+    """Build the evaluation VecEnv, with several environments if they are cheap to make.
+
+    Their number divides `eval.episodes`, so that each plays the same number of episodes.
+    """
 
     def factory() -> Env:
         return ReinsWrapper(
             assemble(config, evaluation=True, monitor=lambda env: Monitor(EvalTimeLimit(env, cap))), config
         )
 
-    widest = _WIDEST_EVALUATION if is_light(config.eval_source[0]) else 1
-    width = max(each for each in range(1, widest + 1) if config.eval.episodes % each == 0)
-    return wrap_for_evaluation(DummyVecEnv([factory] * width), config)
+    max_envs = _MAX_EVAL_ENVS if is_light(config.eval_source[0]) else 1
+    n_envs = max(each for each in range(1, max_envs + 1) if config.eval.episodes % each == 0)
+    return wrap_for_evaluation(DummyVecEnv([factory] * n_envs), config)
 
 
 def wrap_for_evaluation(env: VecEnv, config: RunConfig) -> VecEnv:
+    """Wrap `env` as for training, but with frozen `VecNormalize` statistics and raw rewards."""
     return wrap_vec_env(env, config, training=False, norm_reward=False)
 
 
 def wrap_vec_env(env: VecEnv, config: RunConfig, **overrides: Any) -> VecEnv:
-    """In RL Zoo's order, except that off-policy buffers must store what VecNormalize is given."""
+    """Apply the configured VecEnv wrappers, normalisation and frame stacking. `overrides` go to `VecNormalize`.
+
+    As in RL Zoo, frames are stacked after normalisation, but only for an on-policy algorithm with observations that can
+    be normalised. Off-policy algorithms store `VecNormalize.get_original_obs()`, which must be stacked already.
+    """
     values = config.hyperparams
     for name, arguments in with_arguments(values["vec_env_wrapper"]):
         env = build_named("vec_env_wrapper", name, arguments, env)
@@ -108,11 +117,15 @@ def _normalized(env: VecEnv, config: RunConfig, overrides: dict[str, Any]) -> Ve
 
 
 def _can_normalize(space: spaces.Space[Any]) -> bool:
-    """Policies scale images themselves, and VecNormalize rejects discrete observations."""
+    """Return whether `VecNormalize` should normalise observations of this space.
+
+    Policies scale images themselves, and `VecNormalize` rejects discrete observations.
+    """
     return isinstance(space, spaces.Box) and not is_image_space(space)
 
 
 def _argument(key: str, value: Any) -> Any:
+    """Convert a hyperparameter from its form in the settings to what SB3's constructor takes."""
     if isinstance(value, str) and value.startswith(LINEAR_PREFIX):
         # It stays at 0 when the last rollout overshoots the budget.
         return linear_schedule(float(value.removeprefix(LINEAR_PREFIX)), 0.0, 1.0)

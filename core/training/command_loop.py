@@ -1,4 +1,4 @@
-"""Carries out the user's requests at the safe points of `learn()`."""
+"""Carry out the user's requests at the safe points of `learn()`."""
 
 import threading
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ from .requests import IDLE_WAIT, Requests
 from .state import TrainingState
 from .takeover.controller import TakeoverController
 
-_SECONDS_TO_REACH_A_SAFE_POINT = 1.0
+_FREEZE_TIMEOUT = 1.0
 
 
 class CommandLoop:
-    """This holds the training thread for as long as a pause, a takeover, a save or an evaluation needs it."""
+    """Keep the training thread at a safe point for as long as a pause, takeover, save or evaluation needs it."""
 
     def __init__(
         self,
@@ -42,12 +42,12 @@ class CommandLoop:
         self.stopped = False
         self._evaluating_while_paused = False
         self._frozen = False
-        self._parked = threading.Event()
+        self._blocked = threading.Event()
 
     def process_requests(self, *, paced: bool = False) -> None:
-        """Do all that is asked for and possible here, and return when the agent may go on.
+        """Carry out every request that is possible at this safe point, and return when the agent may go on.
 
-        With `paced`, this also waits until the next step is due. Stop raises `Interrupt`.
+        With `paced`, also wait until the next step is due. A `Stop` command raises `Interrupt`.
         """
         requests = self._requests
         takeover = self._takeover
@@ -56,18 +56,18 @@ class CommandLoop:
         try:
             while True:
                 if self._frozen:
-                    self._parked.set()
+                    self._blocked.set()
                     threading.Event().wait()
                 requests.read()
                 if takeover.timer and (requests.stop_deadline or not (requests.takeover and takeover.has_steps_left)):
                     takeover.hand_back()
                     if requests.stop_deadline:
-                        requests.pause()  # no more steps, after the user's last
-                elif requests.checkpoint_deadline and self._is_time(requests.checkpoint_deadline):
-                    if not self._schedule.save_by_hand():
+                        requests.pause()  # so that the agent takes no step after the user's last
+                elif requests.checkpoint_deadline and self._should_act_now(requests.checkpoint_deadline):
+                    if not self._schedule.save_manual():
                         requests.refuse(SaveCheckpoint, "The checkpoint could not be saved")
                     requests.checkpoint_deadline = None
-                elif requests.stop_deadline and self._is_time(requests.stop_deadline):
+                elif requests.stop_deadline and self._should_act_now(requests.stop_deadline):
                     self.stopped = True
                     self._state.env_problem = self._state.why_envs_differ()
                     raise Interrupt
@@ -76,7 +76,7 @@ class CommandLoop:
                 elif requests.evaluation_wanted and self._can_start_an_evaluation():
                     self._evaluate_now()
                 elif requests.holding and (takeover.timer or not self._evaluating_while_paused):
-                    self._hold()
+                    self._wait_while_paused()
                 elif takeover.timer:
                     self._progress.phase = Phase.TAKEOVER
                     self._progress.countdown = takeover.timer.countdown
@@ -112,11 +112,15 @@ class CommandLoop:
             self._requests.evaluation_wanted = False
 
     def freeze(self) -> bool:
-        """Have the trainer block for good at its next safe point, and say whether it has. Another thread calls this."""
-        self._frozen = True
-        return self._parked.wait(_SECONDS_TO_REACH_A_SAFE_POINT)
+        """Block the training thread for good at its next safe point, and return whether it got there in time.
 
-    def _is_time(self, deadline: float) -> bool:
+        Another thread calls this, before an emergency save.
+        """
+        self._frozen = True
+        return self._blocked.wait(_FREEZE_TIMEOUT)
+
+    def _should_act_now(self, deadline: float) -> bool:
+        """Return whether to save or stop here, rather than wait until `deadline` for the end of the rollout."""
         earliest = min(deadline, self._requests.stop_deadline or deadline)
         return self._state.point.between_rollouts or self._schedule.evaluating or self._requests.cannot_wait(earliest)
 
@@ -129,7 +133,7 @@ class CommandLoop:
         if self._state.config.simulator.single_instance:
             self._schedule.evaluation_due = True
             self._link.notify("The evaluation starts when the episode under way has ended")
-            requests.evaluation_wanted = not requests.paused  # paused, the reply would never come
+            requests.evaluation_wanted = not requests.paused  # while paused, the reply would never come
             return
         self._evaluating_while_paused = requests.paused
         try:
@@ -138,9 +142,9 @@ class CommandLoop:
             self._evaluating_while_paused = False
         requests.evaluation_wanted = False
 
-    def _hold(self) -> None:
+    def _wait_while_paused(self) -> None:
         if self._takeover.timer:
-            self._takeover.timer.hold()
+            self._takeover.timer.restart_countdown()
             self._progress.countdown = 0
         if self._requests.watching:
             self._frame_capture.capture()

@@ -1,4 +1,4 @@
-"""What differs between the versions of SB3 that a user's own Python may have, from 2.2 on."""
+"""Hide the differences between the versions of SB3 that a user's own Python may have, from 2.2 on."""
 
 import inspect
 from typing import Any
@@ -11,11 +11,12 @@ from ..errors import BadSetting
 
 
 def linear_schedule(start: float, end: float, fraction: float) -> Any:
-    """SB3's own, so that a saved model loads without Reins."""
+    """Return SB3's own linear schedule, so that a saved model loads without Reins."""
     return (getattr(utils, "LinearSchedule", None) or utils.get_linear_fn)(start, end, fraction)
 
 
 def float_schedule(value: Any) -> Any:
+    """Turn a number or a schedule into a schedule, as SB3 does with `learning_rate`."""
     return (getattr(utils, "FloatSchedule", None) or utils.get_schedule_fn)(value)
 
 
@@ -29,7 +30,10 @@ def dump_logs(model: Any) -> None:
 
 
 def known_arguments(algorithm: type, arguments: dict[str, Any], config: RunConfig) -> dict[str, Any]:
-    """Without the hyperparameters that this version lacks, provided that they are at their defaults."""
+    """Return `arguments` without the hyperparameters that this version of SB3 lacks.
+
+    Raise `BadSetting` if one of those is not at its default.
+    """
     known = inspect.signature(algorithm).parameters
     for key in arguments.keys() - known.keys():
         if arguments[key] != config.algorithm.hyperparams[key].default:

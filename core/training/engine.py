@@ -1,4 +1,4 @@
-"""The engine, which follows a model's own `learn()` and does what is due at each of its safe points."""
+"""Follow a model's own `learn()`, and do the work that is due at each of its safe points."""
 
 import itertools
 import math
@@ -31,12 +31,13 @@ from .state import TrainingState
 from .takeover.controller import TakeoverController
 
 _CALLBACK_EPISODE_FACTOR = 10
-"""A callback's evaluation episode is given up at this many times the longest episode known."""
-_LONGER_THAN_ANY_EPISODE = 3
+"""A callback's evaluation episode is abandoned at this many times the longest episode known."""
+_OVERRUN_EPISODE_FACTOR = 3
+"""With `train_freq` in episodes, a run overruns its budget by at most this many times the longest episode."""
 
 
 class Engine:
-    """This runs commands, evaluations and checkpoints at the safe points of SB3's `learn()`.
+    """Run commands, evaluations and checkpoints at the safe points of SB3's `learn()`.
 
     It implements `hooks.Hooks`, and one engine serves every `learn()` of a run. It builds its parts in order, and each
     gets only parts that came before it. `counters` are those of the checkpoint that the model was restored from.
@@ -63,24 +64,24 @@ class Engine:
         )
         self.monitor.episode_listeners += [self._learner.episode_ended, self._takeover.episode_ended]
         self.script_position: dict[str, Any] = {}
-        """Saved with each checkpoint, for a script to find its place again."""
+        """Saved with each checkpoint, so that a resumed script can skip its earlier calls of `learn()`."""
         self.on_failure: Callable[[BaseException], None] = lambda _: None
         self._update_step = 0
-        self._predictions: Sequence[int] = ()
-        """By a callback since the last step of training: the length of each of its episodes."""
+        self._callback_episode_lengths: Sequence[int] = ()
+        """The length so far of each episode that a user's callback is playing. Each training step clears it."""
         self._refill_until = counters.get("refill_until", 0)
         self._progress.person_steps = counters.get("person_steps", 0)
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
         self._start_model(counters)
         state.publish_steps(self._progress)
-        link.rescue = self._rescue_from_outside
+        link.rescue = self._rescue_from_other_thread
 
     @property
     def stopped(self) -> bool:
         return self.command_loop.stopped
 
     def turn_to(self, state: TrainingState) -> None:
-        """Go on with a script's next `learn()`, which may have another model or other environments."""
+        """Switch to a script's next `learn()`, which may have another model or other environments."""
         is_same = state.model is self.state.model and state.model.env is self.monitor.env
         vars(self.state).update(vars(state), point=self.state.point)  # in place, since every part holds this object
         if not is_same:
@@ -89,12 +90,12 @@ class Engine:
 
     @contextmanager
     def following(self, *, open_ended: bool) -> Iterator[None]:
-        """Put the hooks and the speed-ups on the model for one `learn()`. For `open_ended`, see `instrumented`."""
+        """Install the hooks and the speed-ups on the model for one `learn()`. For `open_ended`, see `instrumented`."""
         state = self.state
         self.metrics_writer.offset = state.offset
-        lender = state.envs.local[0] if state.config.simulator.single_instance else None
-        if lender:
-            lender.between_episodes = self.command_loop.between_episodes
+        simulator = state.envs.local[0] if state.config.simulator.single_instance else None
+        if simulator:
+            simulator.between_episodes = self.command_loop.between_episodes
         try:
             with (
                 speed_up(state.model, state.config) as around_update,
@@ -102,18 +103,21 @@ class Engine:
             ):
                 yield
         finally:
-            if lender:
-                lender.between_episodes = None
+            if simulator:
+                simulator.between_episodes = None
 
     def after_learning(self) -> None:
-        """Do what is due once a script's `learn()` has returned, since no further rollout will."""
+        """Run any evaluation, checkpoint or command that is due once a script's `learn()` has returned.
+
+        These normally run before the next rollout, and there will be none.
+        """
         if not self.stopped:
-            self.state.point.between_rollouts = self.state.is_spent
+            self.state.point.between_rollouts = self.state.is_budget_spent
             self.schedule.reach_boundary(self.command_loop.process_requests, last=False)
             self.command_loop.process_requests()
 
     def report(self, error: BaseException) -> Finding:
-        """Tell of an error that has ended `learn()`, and then save what can be saved."""
+        """Report an error that has ended `learn()`, try an emergency save, and return the error's finding."""
         finding = self.monitor.explain(error)
         self._link.emit(finding, urgent=True)
         self.state.env_problem = "it had raised an exception"
@@ -132,33 +136,33 @@ class Engine:
         self._progress.phase = self._collecting_phase()
         self._learner.teach(process_requests, self._weights_changing)
         self.policy_sender.send()
-        self.schedule.reach_boundary(process_requests, last=self.state.is_spent)
+        self.schedule.reach_boundary(process_requests, last=self.state.is_budget_spent)
         process_requests()
-        if self.state.is_spent:
+        if self.state.is_budget_spent:
             raise Interrupt
         self.state.point.between_rollouts = False
 
     def before_action(self) -> None:
         state = self.state
-        if state.is_spent and is_episodic(state.config):
+        if state.is_budget_spent and is_episodic(state.config):
             checks = self.monitor.step_checks
             overrun = state.steps - state.config.steps
-            if checks.seems_endless or overrun > _LONGER_THAN_ANY_EPISODE * (checks.longest_episode or math.inf):
+            if checks.seems_endless or overrun > _OVERRUN_EPISODE_FACTOR * (checks.longest_episode or math.inf):
                 self.schedule.reach_boundary(self.command_loop.process_requests, last=True)
-                raise Interrupt  # the budget ends the run, since the episode will not
+                raise Interrupt  # SB3 would wait for an episode that may never end
         self.command_loop.process_requests(paced=True)
         self._progress.phase = self._collecting_phase()
 
     def after_step(self, step: dict[str, Any]) -> None:
         was_finite = self.monitor.step_checks.non_finite is None
-        self._predictions = ()
+        self._callback_episode_lengths = ()
         self._progress.phase = self._collecting_phase()
         self._count_step()
         sample = self.monitor.agent_stepped(step)
         self._learner.agent_stepped(float(sample.rewards[0]))
         if was_finite and self.monitor.step_checks.non_finite:
             with self.command_loop.stepping():
-                self.schedule.rescue()  # before the weights are non-finite too
+                self.schedule.rescue()  # before the weights become non-finite too
         if self.frame_capture.tracing:
             self.frame_capture.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):
@@ -175,7 +179,7 @@ class Engine:
 
     def before_update(self) -> None:
         if self.state.steps < self._refill_until:
-            raise Interrupt
+            raise Interrupt  # a resume without a replay buffer refills one before any update
         self._progress.phase = Phase.UPDATING
         self._update_step = self.state.steps
 
@@ -192,12 +196,15 @@ class Engine:
             self._link.emit(finding)
 
     def during_callback(self, episode_starts: Any) -> None:
-        """Follow a script's own evaluation, and cut it only far beyond any episode known, so that its results stay."""
+        """Process requests during an evaluation by the user's callback, and abandon it if an episode never ends.
+
+        The limit is far beyond the longest episode known, so that the results of a normal evaluation do not change.
+        """
         state = self.state
         checks = self.monitor.step_checks
-        starts = zip(np.asarray(episode_starts).flat, itertools.cycle(self._predictions or [0]))
-        self._predictions = [1 if is_start else count + 1 for is_start, count in starts]
-        length = max(self._predictions, default=0)
+        starts = zip(np.asarray(episode_starts).flat, itertools.cycle(self._callback_episode_lengths or [0]))
+        self._callback_episode_lengths = [1 if is_start else count + 1 for is_start, count in starts]
+        length = max(self._callback_episode_lengths, default=0)
         self._progress.phase = Phase.EVALUATING
         time_limit = state.description and state.description.time_limit
         longest = max(state.config.eval.max_steps, 2 * checks.longest_episode, time_limit or 0)
@@ -214,7 +221,7 @@ class Engine:
         self.on_failure(error)
 
     def _counters(self) -> dict[str, Any]:
-        """Return what a checkpoint keeps of the engine. Stored checkpoints have these keys, so they never change."""
+        """Return the engine's state for a checkpoint. Stored checkpoints have these keys, so they never change."""
         return {
             "person_steps": self._progress.person_steps,
             "agreed_steps": self._progress.agreed_steps,
@@ -236,7 +243,8 @@ class Engine:
         self.schedule.weights_changing()
         self.policy_sender.policy_changed()
 
-    def _rescue_from_outside(self) -> bool:
+    def _rescue_from_other_thread(self) -> bool:
+        """Save the model before a force stop, while the training thread may be stuck. Return whether it was saved."""
         if not self.command_loop.freeze() and self._progress.phase is Phase.SAVING:
             return False
         self.state.env_problem = "it was ended by force"
@@ -244,7 +252,7 @@ class Engine:
 
     def _count_step(self) -> None:
         self._progress.steps = self.state.steps
-        if self.state.is_spent:  # before that, the agent's steps do not move the end
+        if self.state.is_budget_spent:  # before that, the agent's steps do not change the total
             self.state.publish_steps(self._progress)
         self.requests.count_step()
         self._takeover.pacer.count_step(self.requests.pace)

@@ -1,4 +1,4 @@
-"""Evaluations and checkpoints: when they are due, and what comes of them."""
+"""Run evaluations and save checkpoints when they are due."""
 
 import math
 from collections.abc import Callable
@@ -17,14 +17,14 @@ from ..util.error_log import logging_errors
 from ..util.formatting import counted, format_value
 from .checkpoint.full_disk import write_or_pause
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
-from .evaluation import Evaluator, borrowed_env, lent, second_env
+from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
 from .monitoring.logger import MetricsKVWriter
 from .monitoring.step_monitor import StepMonitor
 from .requests import Requests
 from .rng import capture_random_state
 from .state import TrainingState
 
-_CAP_WHERE_NO_EPISODE_ENDS = 1000
+_ENDLESS_EPISODE_CAP = 1000
 
 
 def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
@@ -32,9 +32,9 @@ def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
 
 
 class EvalCheckpointSchedule:
-    """This evaluates and saves at the first rollout boundary after each interval, and keeps `best/` up to date.
+    """Evaluate and save at the first rollout boundary after each interval, and keep `best/` up to date.
 
-    `counters` gives what a checkpoint keeps of the engine. Each `between_steps` is called between the steps of an
+    `counters` returns the engine's state for a checkpoint. Each `between_steps` is called between the steps of an
     evaluation, and may block or raise.
     """
 
@@ -56,23 +56,25 @@ class EvalCheckpointSchedule:
         self._metrics_writer = metrics_writer
         self._counters = counters
         if state.config.simulator.single_instance:
-            source = lambda cap: borrowed_env(state.envs.local[0], state.config, cap)  # noqa: E731
+            make_env = lambda cap: borrowed_env(state.envs.local[0], state.config, cap)  # noqa: E731
         else:
-            source = partial(second_env, state.config, state.description.keepalive if state.description else None)
-        self.evaluator = Evaluator(state.model, source, state.config)
+            make_env = partial(second_env, state.config, state.description.keepalive if state.description else None)
+        self.evaluator = Evaluator(state.model, make_env, state.config)
         self.evaluator.load(folder.evaluations, state.steps)
         best = read_checkpoint(folder.best)
         self._best_score = best.score if best and best.score is not None else -math.inf
         self._last_boundary = state.steps
-        self._scored: tuple[int, float] | None = None
+        self._current_score: tuple[int, float] | None = None
         self.evaluating = False
         self.evaluation_due = False
-        """A simulator's one environment is borrowed when its episode ends."""
+        """An evaluation is waiting for the episode of a single-instance simulator to end."""
 
     def weights_changing(self) -> None:
-        self._scored = None
+        """Forget the last evaluation's score, so that no checkpoint of other weights is saved with it."""
+        self._current_score = None
 
     def reach_boundary(self, between_steps: Callable[[], None], *, last: bool) -> None:
+        """Evaluate and save if an interval has passed since the previous rollout. `last` marks the end of the run."""
         state = self._state
         config = state.config
         earlier = self._last_boundary
@@ -85,11 +87,12 @@ class EvalCheckpointSchedule:
                 self.evaluation_due = True
             else:
                 self.evaluate(between_steps)
-        # The one at step 0 finds out early whether this model can be saved here at all.
+        # A checkpoint at step 0 shows early whether this model can be saved in this folder at all.
         if step == 0 or _passed_multiple(config.checkpoint.every, earlier, step):
             self._save(PERIODIC)
 
     def evaluate(self, between_steps: Callable[[], None], *, announce: bool = False) -> None:
+        """Evaluate the policy, and record the result. With `announce` the user is notified; otherwise it is logged."""
         state = self._state
         monitor = self._monitor
         cap = self.evaluator.cap
@@ -97,11 +100,9 @@ class EvalCheckpointSchedule:
         self.evaluating = True
         self.evaluation_due = False
         self.evaluator.model = state.model
-        is_endless = (
-            monitor.step_checks.seems_endless and max(monitor.step_checks.lengths) >= _CAP_WHERE_NO_EPISODE_ENDS
-        )
+        is_endless = monitor.step_checks.seems_endless and max(monitor.step_checks.lengths) >= _ENDLESS_EPISODE_CAP
         longest = state.config.eval.max_steps
-        cap.steps = min(longest, _CAP_WHERE_NO_EPISODE_ENDS) if is_endless else longest
+        cap.steps = min(longest, _ENDLESS_EPISODE_CAP) if is_endless else longest
         try:
             with self._link.progress.in_phase(Phase.EVALUATING):
                 result = self.evaluator.evaluate(state.steps, between_steps)
@@ -121,21 +122,22 @@ class EvalCheckpointSchedule:
             self._link.emit(Output(sentence + "\n", is_ours=True))
 
     def evaluate_in_borrowed_env(self, between_steps: Callable[[], None], *, announce: bool) -> None:
-        with lent(self._state.envs.local[0]):
+        with lent_for_evaluation(self._state.envs.local[0]):
             self.evaluate(between_steps, announce=announce)
-        self._monitor.step_stats.note_contact()
+        self._monitor.step_stats.restart_gap_timer()
 
     def note_score(self, step: int, mean: float) -> None:
-        """Of Reins' evaluation, or of a script's own."""
-        self._scored = step, mean
+        """Note the mean reward of an evaluation, by Reins or by a script, and save `best/` unless it is worse."""
+        self._current_score = step, mean
         is_late = step >= self._state.config.steps / 2
         self._monitor.training_checks.evaluated(step, mean, is_late=is_late)
-        # Of equal scores the newest wins: it has had more training.
+        # On a tie the newer model wins, since it has had more training.
         if mean >= self._best_score:
             self._save(BEST, step)
             self._best_score = mean
 
-    def save_by_hand(self) -> bool:
+    def save_manual(self) -> bool:
+        """Save the checkpoint that the user has asked for, and return whether that worked."""
         if not self._save(MANUAL):
             return False
         self._link.mark(marks.CHECKPOINT)
@@ -146,7 +148,11 @@ class EvalCheckpointSchedule:
         self._save(FINAL)
 
     def rescue(self, *, only_if_learned: bool = False) -> bool:
-        """After trouble: keeps the model, unless its weights are what went wrong, or saving itself is."""
+        """Try an emergency save after a failure, and return whether it worked.
+
+        A non-finite model is not saved, and an error in saving is only logged. With `only_if_learned`, weights that a
+        checkpoint has already are not saved either.
+        """
         state = self._state
         with logging_errors("The emergency save failed", Exception):
             known = {each.weights for each in list_checkpoints(self._folder)}
@@ -167,7 +173,7 @@ class EvalCheckpointSchedule:
         except Exception as error:
             if not state.config.script:
                 raise
-            # A script trains as it would without Reins, saved or not.
+            # A failed save must not end a script that would train on without Reins.
             self._link.emit(catalogue.cannot_save(state.steps, sentence_of(error), traceback_of(error)))
             return False
 
@@ -178,7 +184,7 @@ class EvalCheckpointSchedule:
         resume_state = ResumeState(
             point.between_rollouts, state.why_envs_differ(), point.unstored, random_state, self._counters()
         )
-        score = self._scored[1] if self._scored and self._scored[0] == step else None
+        score = self._current_score[1] if self._current_score and self._current_score[0] == step else None
         with self._link.progress.in_phase(Phase.SAVING):
             save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, score)
         self._link.emit(CheckpointsChanged())

@@ -1,4 +1,4 @@
-"""Scores the policy on environments and seeds of its own, with frozen statistics."""
+"""Evaluate the policy with separate environments and seeds, and with frozen normalisation statistics."""
 
 import copy
 import importlib
@@ -26,12 +26,14 @@ from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation
 from .policy_reader import in_inference_mode
-from .rng import RandomState, random_state_kept, seed_what_is_captured
+from .rng import RandomState, random_state_kept, seed_global_generators
 from .vec_env.wrapper import ReinsWrapper
 
 
 @dataclass
 class Evaluation:
+    """An evaluation holds the results of the episodes that were played at one training step."""
+
     step: int
     rewards: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
@@ -51,7 +53,10 @@ class Evaluation:
 
 
 class Evaluator:
-    """Episode `i` always starts from seed `config.seed + i`, so that evaluations differ only by the policy."""
+    """Evaluate a model with SB3's `evaluate_policy`, and keep the history of results.
+
+    Episode `i` always starts from seed `config.eval.seed + i`, so that evaluations differ only by the policy.
+    """
 
     def __init__(self, model: BaseAlgorithm, make_env: Callable[[EpisodeCap], VecEnv], config: RunConfig) -> None:
         self.model = model
@@ -62,12 +67,15 @@ class Evaluator:
         if config.algorithm.uses_masks:
             self._evaluate_policy = importlib.import_module("sb3_contrib.common.maskable.evaluation").evaluate_policy
         self.training_random_state: RandomState | None = None
-        """Put aside while an evaluation is under way."""
+        """The random state that training will go on with. It is None except during an evaluation."""
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
 
     def evaluate(self, step: int, between_steps: Callable[[], None], *, deterministic: bool = True) -> Evaluation:
-        """`between_steps` may block, or raise to abandon the evaluation."""
+        """Play the evaluation episodes, and add the result to the history.
+
+        `between_steps` is called after each step. It may block, or raise to abandon the evaluation.
+        """
         result = Evaluation(step)
         self.cap.episodes_cut = 0
         try:
@@ -75,12 +83,12 @@ class Evaluator:
                 self._play(result, between_steps, deterministic)
         finally:
             self.training_random_state = None
-        # Evaluated twice at one step, the newer result stands.
+        # A second evaluation at the same step replaces the first.
         self.history = [*(each for each in self.history if each.step != result.step), result]
         return result
 
     def save(self, path: Path) -> None:
-        """In the format of SB3's EvalCallback."""
+        """Write the history in the format of the `evaluations.npz` of SB3's `EvalCallback`."""
         arrays: dict[str, Any] = {
             "timesteps": [each.step for each in self.history],
             "results": [each.rewards for each in self.history],
@@ -93,7 +101,7 @@ class Evaluator:
         write_atomically(path, data.getvalue())
 
     def load(self, path: Path, step: int) -> None:
-        """Takes up the history of a resumed run, as far as its checkpoint."""
+        """Load the history of a resumed run, up to its checkpoint's `step`."""
         if not path.exists():
             return
         with np.load(path) as saved:
@@ -112,10 +120,12 @@ class Evaluator:
                 result.successes.append(bool(step["info"]["is_success"]))
             between_steps()
 
-        seed_what_is_captured(self._config.seed)  # for environments that draw from the global generators
+        seed_global_generators(self._config.seed)  # for environments that draw from the global generators
         env = self._env = self._env or self._make_env(self.cap)
-        if (theirs := self.model.get_vec_normalize_env()) and (ours := unwrap_vec_normalize(env)):
-            vars(ours).update(copy.deepcopy({key: vars(theirs)[key] for key in ("obs_rms",) if key in vars(theirs)}))
+        if (train_norm := self.model.get_vec_normalize_env()) and (eval_norm := unwrap_vec_normalize(env)):
+            vars(eval_norm).update(
+                copy.deepcopy({key: vars(train_norm)[key] for key in ("obs_rms",) if key in vars(train_norm)})
+            )
         if env.observation_space != self.model.observation_space:
             problem = f"observes {env.observation_space}, but the model was made for {self.model.observation_space}"
             raise BadSetting("eval.env", f"the evaluation environment {problem}")
@@ -129,7 +139,10 @@ class Evaluator:
 
 
 def second_env(config: RunConfig, keepalive: str | None, cap: EpisodeCap) -> VecEnv:
-    """`keepalive` is a method that the first environment seems to have for that."""
+    """Build a separate evaluation environment. If that fails, suggest the settings for a single-instance simulator.
+
+    `keepalive` names a method of the training environment that looks like a keepalive, for use in that suggestion.
+    """
     try:
         return build_eval_env(config, cap)
     except BadInput:
@@ -148,16 +161,17 @@ def second_env(config: RunConfig, keepalive: str | None, cap: EpisodeCap) -> Vec
 
 class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
     def close(self) -> None:
-        """It goes back to its owner."""
+        """Leave the environment open, since training still uses it."""
 
 
 def borrowed_env(wrapper: ReinsWrapper, config: RunConfig, cap: EpisodeCap) -> VecEnv:
+    """Wrap the training environment as an evaluation VecEnv, for a simulator that allows only one instance."""
     return wrap_for_evaluation(DummyVecEnv([lambda: Monitor(EvalTimeLimit(_Borrowed(wrapper), cap))]), config)
 
 
 @contextmanager
-def lent(wrapper: ReinsWrapper) -> Iterator[None]:
-    """Training finds its random generator and its monitor file as it left them."""
+def lent_for_evaluation(wrapper: ReinsWrapper) -> Iterator[None]:
+    """Keep an evaluation in the training environment from changing its random generator or its `Monitor` file."""
     monitor = unwrap_wrapper(wrapper, Monitor)
     inner = wrapper.unwrapped
     writer = monitor and monitor.results_writer  # type: ignore[attr-defined]

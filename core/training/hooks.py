@@ -1,4 +1,4 @@
-"""Puts the engine's hooks on any SB3 model, and takes them off again.
+"""Install the engine's hooks on any SB3 model, and remove them again.
 
 The model's class is swapped for a thin subclass: patched instance attributes would be pickled into checkpoints.
 """
@@ -17,39 +17,50 @@ from stable_baselines3.common.type_aliases import RolloutReturn
 
 
 class Interrupt(BaseException):
-    """Raised by a hook to end the rollout or update under way. `learn()` never sees it, and returns normally."""
+    """A hook raises this to end the current rollout or update.
+
+    The subclass catches it. `learn()` then returns normally after a rollout, or goes on after an update.
+    """
 
 
 class Abandon(BaseException):
-    """Raised by `during_callback` to end that call of the user's callback. Training goes on."""
+    """The hook `during_callback` raises this to end that call of the user's callback. Training goes on."""
 
 
 class Hooks(Protocol):
+    """An instrumented model calls these methods at the safe points of `learn()`."""
+
     def before_rollout(self) -> None:
-        """Between an update and the next rollout, where nothing is half done."""
+        """Run between an update and the next rollout, where nothing is half done."""
 
     def before_action(self) -> None:
-        """Off-policy only: the last step is stored, and the next action is not yet chosen."""
+        """Run after the last step is stored and before the next action is chosen. Only off-policy models call it."""
 
     def after_step(self, step: dict[str, Any]) -> None:
-        """The environments have stepped, and nothing is stored yet. `step` holds SB3's local variables."""
+        """Run after the environments have stepped, and before the step is stored.
+
+        `step` holds the local variables of SB3's `collect_rollouts`.
+        """
 
     def before_update(self) -> None: ...
 
     def before_minibatch(self) -> None:
-        """Before any weight changes for this minibatch."""
+        """Run before the first optimiser step of a minibatch, so before it changes any weight."""
 
     def after_update(self) -> None: ...
 
     def during_callback(self, episode_starts: Any) -> None:
-        """One of the user's callbacks is about to predict an action, as an evaluation does."""
+        """Run when one of the user's callbacks is about to call `predict`, as an evaluation does.
+
+        `episode_starts` is that call's keyword argument `episode_start`, or None.
+        """
 
     def failed(self, error: BaseException) -> None:
-        """The error is on its way out of `learn()`."""
+        """Handle an error that is about to propagate out of `learn()`."""
 
 
 class _CallbackProxy:
-    """Stands in for `learn()`'s own callback during a rollout, and lets it speak first."""
+    """Wrap the callback of `learn()` during a rollout, and call `Hooks.after_step` after its `on_step`."""
 
     def __init__(self, callback: BaseCallback, hooks: Hooks) -> None:
         self._callback = callback
@@ -67,35 +78,43 @@ class _CallbackProxy:
     def on_step(self) -> bool:
         self.is_calling = True
         try:
-            goes_on = self._callback.on_step()
+            continue_training = self._callback.on_step()
         except Abandon:
-            goes_on = True
+            continue_training = True
         finally:
             self.is_calling = False
         self._hooks.after_step(self._step)
-        return goes_on
+        return continue_training
 
 
 @contextmanager
 def instrumented(
     model: BaseAlgorithm, hooks: Hooks, around_update: Callable[[], AbstractContextManager[None]], *, open_ended: bool
 ) -> Iterator[None]:
-    """`open_ended` is for a `learn()` that has not begun: its budget can then change, so `before_rollout` ends it."""
-    stock: Any = type(model)
-    ended = RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
-    listening: list[_CallbackProxy] = []
+    """Make `model` call `hooks` at the safe points of `learn()`, for the duration of the block.
 
-    class Instrumented(stock):  # type: ignore[misc]
+    `around_update` makes a context manager to put around each `train()`. `open_ended` is for a `learn()` that has not
+    begun: it makes SB3's loop endless so that the budget can change, and `before_rollout` must then end it.
+    """
+    original_class: Any = type(model)
+    interrupted_result = (
+        RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
+    )
+    current_proxy: list[_CallbackProxy] = []
+
+    class Instrumented(original_class):  # type: ignore[misc]
+        """Call the hooks around the algorithm's own methods."""
+
         action_noise: Any
 
         def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-            """A copy, such as an opponent for self-play, is a plain model."""
-            return object.__new__, (stock,), vars(self)
+            """Copy or pickle the model as its original class, so that a self-play opponent, say, has no hooks."""
+            return object.__new__, (original_class,), vars(self)
 
         def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[float, Any]:
             if not open_ended:
                 return super()._setup_learn(*args, **kwargs)  # type: ignore[no-any-return]
-            # SB3 resets the action noise, even where the episode goes on.
+            # SB3's `_setup_learn` resets the action noise, even where the episode goes on.
             noise = copy.deepcopy(self.action_noise) if self._last_obs is not None else None
             _, callback = super()._setup_learn(*args, **kwargs)
             self.action_noise = noise or self.action_noise
@@ -105,22 +124,22 @@ def instrumented(
             super()._update_current_progress_remaining(num_timesteps, self._total_timesteps)
 
         def collect_rollouts(self, env: Any, *args: Any, **kwargs: Any) -> Any:
-            listening[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks)]
+            current_proxy[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks)]
             try:
                 hooks.before_rollout()
-                return super().collect_rollouts(env, listening[0], *args[1:], **kwargs)
+                return super().collect_rollouts(env, current_proxy[0], *args[1:], **kwargs)
             except Interrupt:
-                return ended
+                return interrupted_result
             except BaseException as error:
                 hooks.failed(error)
                 raise
 
         def _sample_action(self, learning_starts: int, _noise: Any = None, n_envs: int = 1) -> Any:
             hooks.before_action()
-            return super()._sample_action(learning_starts, self.action_noise, n_envs)  # it may just have changed
+            return super()._sample_action(learning_starts, self.action_noise, n_envs)  # a command may have changed it
 
         def predict(self, *args: Any, **kwargs: Any) -> Any:
-            if listening and listening[0].is_calling:
+            if current_proxy and current_proxy[0].is_calling:
                 hooks.during_callback(kwargs.get("episode_start"))
             return super().predict(*args, **kwargs)
 
@@ -137,26 +156,29 @@ def instrumented(
                 raise
 
     def before_optimizer_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
-        # Interrupting a later one would leave a minibatch half applied.
+        # Interrupting a later optimiser would leave a minibatch half applied.
         if optimizer is _optimizers(model)[0]:
             hooks.before_minibatch()
 
-    Instrumented.__name__ = stock.__name__
-    Instrumented.__module__ = stock.__module__
-    Instrumented.__qualname__ = stock.__qualname__
+    Instrumented.__name__ = original_class.__name__
+    Instrumented.__module__ = original_class.__module__
+    Instrumented.__qualname__ = original_class.__qualname__
     optimizers = (each for each in _optimizers(model) if hasattr(each, "register_step_pre_hook"))  # torch 2 has it
     handles = [optimizer.register_step_pre_hook(before_optimizer_step) for optimizer in optimizers]
     model.__class__ = Instrumented
     try:
         yield
     finally:
-        model.__class__ = stock
+        model.__class__ = original_class
         for handle in handles:
             handle.remove()
 
 
 def _optimizers(model: Any) -> list[torch.optim.Optimizer]:
-    """Those that can come first in a minibatch, in their order. A learned entropy weight may be fixed later on."""
+    """Return the optimisers that can step first in a minibatch, in the order that they step.
+
+    SAC steps its entropy optimiser first. The critic's takes its place if the user later fixes `ent_coef`.
+    """
     main: Any = getattr(getattr(model, "critic", model.policy), "optimizer", None)
     entropy = getattr(model, "ent_coef_optimizer", None)
     return [entropy, main] if entropy and not hasattr(model, "policy_delay") else [main]

@@ -1,4 +1,4 @@
-"""Reads any of SB3's policies without drawing a random number: what it would do, and how far that is from a person."""
+"""Query any SB3 policy without drawing a random number: its best action, and its loss on the user's actions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +11,16 @@ from torch.nn import functional
 
 from .takeover.transitions import Observation
 
-_NEAR = 0.5
-"""Continuous actions, scaled to [-1, 1], count as the same within this."""
+_ACTION_TOLERANCE = 0.5
+"""Continuous actions, scaled to [-1, 1], count as the same within this distance."""
 
-_MOST_SHOWN = 18
+_MAX_OUTPUTS_SHOWN = 18
 
 
 @contextmanager
 def in_inference_mode(policy: Any) -> Iterator[None]:
-    # One by one: CrossQ's batch normalisation has a mode of its own.
+    """Put the policy in evaluation mode for the block, and then restore the mode of each module."""
+    # Saved for each module, since CrossQ's batch normalisation has a mode of its own.
     modes = [(module, module.training) for module in policy.modules()]
     policy.set_training_mode(False)
     try:
@@ -30,54 +31,68 @@ def in_inference_mode(policy: Any) -> Iterator[None]:
 
 
 class PolicyReader:
-    """For a recurrent policy, a batch is one sequence, and `predict` remembers the observations before."""
+    """Give on-policy, Q-learning and actor-critic policies one interface for prediction and behaviour cloning.
+
+    For a recurrent policy, a batch is one sequence, and `predict` keeps the LSTM state from one call to the next.
+    """
 
     def __init__(self, policy: Any) -> None:
         self._policy = policy
         self._space = policy.action_space
         self.is_recurrent = hasattr(policy, "lstm_actor")
-        self._memory: Any = None
+        self._lstm_state: Any = None
 
     def forget(self) -> None:
-        self._memory = None
+        """Reset the LSTM state of a recurrent policy."""
+        self._lstm_state = None
 
     def predict(self, observation: Observation, masks: Any = None) -> tuple[Any, tuple[float, ...]]:
-        """The best action for one observation; and the probabilities or values of all, or else its components."""
+        """Return the deterministic action for one observation, and the policy's outputs to show to the user.
+
+        For a `Discrete` space, those are each action's probability or Q-value. Otherwise they are the action's
+        components.
+        """
         with torch.no_grad(), in_inference_mode(self._policy):
-            scores, choice, self._memory = self._read(observation, self._memory, masks)
-        action = choice.cpu().numpy().reshape(self._space.shape)
+            scores, best_action, self._lstm_state = self._forward(observation, self._lstm_state, masks)
+        action = best_action.cpu().numpy().reshape(self._space.shape)
         if isinstance(self._space, spaces.Box):
             action = np.clip(self._policy.unscale_action(action), self._space.low, self._space.high)
         if isinstance(self._space, spaces.Discrete):
             shown = (scores.exp() if self._is_on_policy else scores).cpu().numpy()
         else:
             shown = action
-        return action.astype(self._space.dtype), tuple(np.nan_to_num(shown).ravel()[:_MOST_SHOWN].tolist())
+        return action.astype(self._space.dtype), tuple(np.nan_to_num(shown).ravel()[:_MAX_OUTPUTS_SHOWN].tolist())
 
     def is_same(self, first: Any, second: Any) -> bool:
-        return bool(self._agree(self._target(np.array([first])), self._target(np.array([second]))))
+        """Return whether two actions are equal, within a tolerance if they are continuous."""
+        return bool(self._agreement(self._target(np.array([first])), self._target(np.array([second]))))
 
     def imitation(self, observations: Observation, actions: Any) -> tuple[torch.Tensor, float]:
-        """The loss, and the share of the batch on which the policy agrees."""
+        """Return the behaviour cloning loss on a batch, and the share of the batch on which the policy agrees."""
         target = self._target(actions)
-        scores, choice, _ = self._read(observations, None, None)
+        scores, best_action, _ = self._forward(observations, None, None)
         if isinstance(self._space, spaces.Box):
-            # The mean alone is moved: a likelihood would also shrink the spread that the agent explores with.
-            loss = functional.mse_loss(choice.reshape(target.shape), target)
+            # Only the mean is fitted: a likelihood would also shrink the standard deviation that drives exploration.
+            loss = functional.mse_loss(best_action.reshape(target.shape), target)
         elif isinstance(self._space, spaces.Discrete):
-            # For values this is a soft margin, as in CQL. DQfD's hard one stops pushing once it is met, and the
-            # agent's own updates then undo the lesson in the states between the person's.
+            # On Q-values this is a soft margin: the log-sum-exp regulariser of CQL (Kumar et al., 2020). The hard
+            # margin of DQfD (Hester et al., 2018) has no gradient once it is met, and the agent's own updates then
+            # undo the imitation in the states between the user's.
             loss = functional.cross_entropy(scores, target)
         else:
             loss = -scores.log_prob(target).mean()
-        return loss, self._agree(choice.detach().reshape(target.shape), target)
+        return loss, self._agreement(best_action.detach().reshape(target.shape), target)
 
     @property
     def _is_on_policy(self) -> bool:
         return hasattr(self._policy, "get_distribution")
 
-    def _read(self, observations: Observation, memory: Any, masks: Any) -> tuple[Any, torch.Tensor, Any]:
-        """Log-probabilities, values or a distribution; the best actions, with a Box scaled to [-1, 1]; the memory."""
+    def _forward(self, observations: Observation, lstm_state: Any, masks: Any) -> tuple[Any, torch.Tensor, Any]:
+        """Run the policy on a batch, and return its scores, its deterministic actions and its new LSTM state.
+
+        The scores are log-probabilities, Q-values or a distribution, and None for an off-policy actor. `Box` actions
+        are scaled to [-1, 1].
+        """
         policy = self._policy
         batch = policy.obs_to_tensor(observations)[0]
         if not self._is_on_policy:
@@ -87,16 +102,18 @@ class PolicyReader:
             return values, values.argmax(1), None
         if self.is_recurrent:
             size = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
-            memory = memory or (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
-            distribution, memory = policy.get_distribution(batch, memory, torch.zeros(size, device=policy.device))
+            lstm_state = lstm_state or (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
+            distribution, lstm_state = policy.get_distribution(
+                batch, lstm_state, torch.zeros(size, device=policy.device)
+            )
         else:
             distribution = policy.get_distribution(batch, *([] if masks is None else [masks]))
-        choice = distribution.mode()
+        best_action = distribution.mode()
         if isinstance(self._space, spaces.Box) and not policy.squash_output:
             low, high = (self._tensor(bound.ravel()) for bound in (self._space.low, self._space.high))
-            choice = 2 * (choice - low) / (high - low).clamp(min=1e-8) - 1
+            best_action = 2 * (best_action - low) / (high - low).clamp(min=1e-8) - 1
         is_discrete = isinstance(self._space, spaces.Discrete)
-        return distribution.distribution.logits if is_discrete else distribution, choice, memory
+        return distribution.distribution.logits if is_discrete else distribution, best_action, lstm_state
 
     def _target(self, actions: Any) -> torch.Tensor:
         if isinstance(self._space, spaces.Discrete):
@@ -104,10 +121,10 @@ class PolicyReader:
         scaled = np.nan_to_num(self._policy.scale_action(actions)) if isinstance(self._space, spaces.Box) else actions
         return self._tensor(scaled).reshape(len(actions), -1)
 
-    def _agree(self, first: torch.Tensor, second: torch.Tensor) -> float:
+    def _agreement(self, first: torch.Tensor, second: torch.Tensor) -> float:
         if isinstance(self._space, spaces.Box):
             first = first.clamp(-1, 1)
-        return float(((first - second).abs() <= _NEAR).reshape(len(first), -1).all(1).float().mean())
+        return float(((first - second).abs() <= _ACTION_TOLERANCE).reshape(len(first), -1).all(1).float().mean())
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(np.asarray(values, np.float32), device=self._policy.device)

@@ -1,4 +1,4 @@
-"""Turns the stream of commands into what the person wants right now, and answers those that ask for it."""
+"""Turn the stream of commands into the user's current requests, and reply to the senders that want a reply."""
 
 import math
 import time
@@ -19,12 +19,13 @@ from .takeover.actions import checked_action, require_drivable
 
 IDLE_WAIT = 0.1
 _PATIENCE_FOR_BOUNDARY = 2.0
+"""Seconds for which a save or a stop waits for the end of the rollout."""
 
 
 class Requests:
-    """This turns the stream of commands into what the user wants right now, and replies once that is done.
+    """Read commands, keep track of what the user has asked for, and reply once it is done.
 
-    What takes no time is done here. `CommandLoop` does the rest, at the next safe point that allows it.
+    Commands that take no time are carried out here. `CommandLoop` does the rest, at the next safe point that allows it.
     """
 
     def __init__(self, state: TrainingState, link: Link, reload_demonstrations: Callable[[], None]) -> None:
@@ -45,7 +46,7 @@ class Requests:
         self._agent_pace = Pace.MAX
         self._user_pace = Pace.REAL
         self._awaiting_reply: list[commands.Request] = []
-        self._last_look = self._look_before = time.monotonic()
+        self._last_poll = self._previous_poll = time.monotonic()
 
     @property
     def pace(self) -> Pace:
@@ -53,56 +54,63 @@ class Requests:
 
     @property
     def holding(self) -> bool:
+        """Return whether the run is paused, with no single step or user action waiting to be taken."""
         return self.paused and not (self.single_steps or self.actions)
 
     def cannot_wait(self, deadline: float) -> bool:
-        """Whether the next safe point would come too late, or would take steps that the person has not asked for."""
+        """Return whether a save or a stop must happen here, rather than at a later safe point.
+
+        It must if the next safe point is expected after `deadline`, or if reaching it takes steps that the user has not
+        asked for.
+        """
         if self.paused or self.takeover or self.pace is not Pace.MAX:
             return True
-        return self._last_look + (self._last_look - self._look_before) >= deadline
+        return self._last_poll + (self._last_poll - self._previous_poll) >= deadline
 
     def count_step(self) -> None:
         if self.single_steps:
             self.single_steps -= 1
 
     def read(self) -> None:
+        """Handle the queued commands without blocking. Those after an `Act` wait until its step has been taken."""
         self._link.progress.beats += 1
-        self._look_before = self._last_look
-        self._last_look = time.monotonic()
+        self._previous_poll = self._last_poll
+        self._last_poll = time.monotonic()
         while not (self.actions and self.takeover) and not self._link.commands.empty():
-            self._take(self._link.commands.get())
+            self._handle(self._link.commands.get())
 
     def wait(self, seconds: float) -> None:
-        """Sleeps, but no longer than until the next command."""
+        """Send the replies that are due, then sleep for `seconds` or until a command arrives, and handle that."""
         self.reply()
         self._link.progress.beats += 1
         with suppress(Empty):
-            self._take(self._link.commands.get(timeout=max(seconds, 0)))
+            self._handle(self._link.commands.get(timeout=max(seconds, 0)))
 
     def reply(self) -> None:
-        """Called when the engine has done all that it can for now."""
+        """Reply to each request that has taken effect. The engine calls this when it has done all that it can."""
         for message in [each for each in self._awaiting_reply if self._has_taken_effect(each.command)]:
             self._awaiting_reply.remove(message)
             self._link.emit(Reply(message.request_id), urgent=True)
 
     def refuse(self, kind: type[commands.Command], reason: str) -> None:
-        """Turns down commands that were accepted, and then proved impossible."""
+        """Refuse the commands of this kind that were accepted, and then proved impossible."""
         for message in [each for each in self._awaiting_reply if isinstance(each.command, kind)]:
             self._awaiting_reply.remove(message)
             self._link.emit(Reply(message.request_id, reason))
         self._link.notify(reason)
 
     def pause(self) -> None:
-        self._take(commands.Pause())
+        self._handle(commands.Pause())
 
     def episode_begins(self) -> None:
+        """Start a takeover that was waiting for the first environment's next episode."""
         if takeover := self._next_takeover:
             self._next_takeover = None
-            self._begin(takeover)
+            self._begin_takeover(takeover)
             self._publish()
 
     def end_takeover(self) -> None:
-        self._take(commands.HandBack())
+        self._handle(commands.HandBack())
 
     def _has_taken_effect(self, command: commands.Command) -> bool:
         match command:
@@ -114,9 +122,9 @@ class Requests:
                 return not self.single_steps
             case commands.Act():
                 return not self.actions
-        return not isinstance(command, commands.Stop)  # that is answered by the end of the run
+        return not isinstance(command, commands.Stop)  # the end of the run is its reply
 
-    def _take(self, message: commands.Message) -> None:
+    def _handle(self, message: commands.Message) -> None:
         request_id, command = commands.unwrap(message)
         try:
             self._apply(command)
@@ -133,14 +141,14 @@ class Requests:
         progress.paused = self.paused
         progress.person_driving = bool(self.takeover or self._next_takeover)
 
-    def _begin(self, takeover: commands.TakeOver) -> None:
+    def _begin_takeover(self, takeover: commands.TakeOver) -> None:
         self.takeover = takeover
         if self._agent_pace is not Pace.MAX:
             self._user_pace = self._agent_pace
 
     def _apply(self, command: commands.Command) -> None:
-        # The command was sent at some time since the look before this one.
-        deadline = self._look_before + _PATIENCE_FOR_BOUNDARY
+        # The command was sent at some time since the previous poll.
+        deadline = self._previous_poll + _PATIENCE_FOR_BOUNDARY
         match command:
             case commands.HoldKeys(keys):
                 self.keyboard.hold(keys)
@@ -162,8 +170,8 @@ class Requests:
                 self.evaluation_wanted = True
             case commands.ChangeSettings(settings):
                 change_settings(self._state, self._link, settings)
-            case commands.Stop(threshold):
-                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + threshold)
+            case commands.Stop(extra_wait):
+                self.stop_deadline = min(self.stop_deadline or math.inf, deadline + extra_wait)
             case commands.Subscribe(watching, _, wants_policy):
                 self.watching = watching
                 self.wants_policy = wants_policy
@@ -178,7 +186,7 @@ class Requests:
                 if command.episodes:
                     self._next_takeover = command
                 else:
-                    self._begin(command)
+                    self._begin_takeover(command)
             case commands.HandBack():
                 self.takeover = self._next_takeover = None
                 self.actions.clear()

@@ -1,4 +1,7 @@
-"""The global random generators: saved with a checkpoint, and put back after whatever Reins does between steps."""
+"""Save and restore the global random state of Python, NumPy and torch.
+
+It is stored in checkpoints, and restored after rendering and evaluation so that they do not affect training.
+"""
 
 import random
 from collections.abc import Iterator
@@ -26,8 +29,11 @@ def restore_random_state(state: RandomState) -> None:
         torch.cuda.set_rng_state(state["cuda"])
 
 
-def seed_what_is_captured(seed: int) -> None:
-    """`torch.manual_seed` would also seed every other GPU, and Apple's, which nothing puts back."""
+def seed_global_generators(seed: int) -> None:
+    """Seed only the generators that `capture_random_state` saves.
+
+    `torch.manual_seed` would also seed every other GPU and Apple's MPS, whose states are not restored.
+    """
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
@@ -37,6 +43,7 @@ def seed_what_is_captured(seed: int) -> None:
 
 @contextmanager
 def random_state_kept() -> Iterator[RandomState]:
+    """Yield the current random state, and restore it when the block ends."""
     state = capture_random_state()
     try:
         yield state

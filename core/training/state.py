@@ -1,4 +1,4 @@
-"""What the engine's parts share: the model, its settings, the step count, and where in `learn()` training stands."""
+"""Hold what the engine's parts share: the model, its settings, the step count and the current safe point."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +12,7 @@ from .vec_env.access import EnvAccess
 
 @dataclass
 class SafePoint:
-    """This says where in SB3's `learn()` the engine has been called, which decides what it may do there."""
+    """A safe point is the place in SB3's `learn()` that has called the engine. It decides what is allowed there."""
 
     between_rollouts: bool = True
     mid_step: bool = False
@@ -25,19 +25,20 @@ class SafePoint:
 
 @dataclass
 class TrainingState:
-    """This holds the model that is training, and counts the run's steps."""
+    """The training state holds the model that is training, and counts the run's steps."""
 
     model: Any
     envs: EnvAccess
     config: RunConfig
     description: EnvDescription | None
     offset: int = 0
-    """The run's steps before this model's count began. Only a script can start the count anew."""
+    """The run's step count minus the model's `num_timesteps`. Only a script can make the two differ."""
     point: SafePoint = field(default_factory=SafePoint)
     env_problem: str | None = None
-    """Why the environments' state is not worth saving, once that is so."""
+    """Why the environments' state should not be saved, or None."""
 
     def __post_init__(self) -> None:
+        # `outside_rollouts` counts steps that fill no rollout: the user's, and those taken before this state began.
         self._first_step = self.outside_rollouts = self.steps
 
     @property
@@ -45,7 +46,7 @@ class TrainingState:
         return int(self.offset + self.model.num_timesteps)
 
     @property
-    def is_spent(self) -> bool:
+    def is_budget_spent(self) -> bool:
         return self.steps >= self.config.steps
 
     @property
@@ -62,7 +63,7 @@ class TrainingState:
         progress.steps = self.steps
 
     def why_envs_differ(self) -> str | None:
-        """Say why the environments do not match what the model last saw, if they do not."""
+        """Return why the environments do not match the model's last observation, or None if they do."""
         if self.env_problem:
             return self.env_problem
         if self.point.mid_step:

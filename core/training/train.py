@@ -1,4 +1,4 @@
-"""Trains one job from start to end, on a model that Reins builds."""
+"""Train one job from start to end, on a model that Reins builds."""
 
 import gc
 import os
@@ -33,15 +33,23 @@ from .vec_env.access import EnvAccess
 from .vec_env.builder import build_training_env
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
-_SECONDS_TO_CLOSE_IN_A_THREAD = 14.0
+_THREAD_CLOSE_TIMEOUT = 14.0
 
 
 def load_the_rest_of_torch() -> None:
-    """The first optimiser imports as much again. It takes no step, which would start CUDA before the user's code."""
+    """Trigger the slow imports that torch makes when its first optimiser is created.
+
+    The optimiser takes no step, since that would initialise CUDA before the user's code has run.
+    """
     torch.optim.Adam([torch.zeros(1)])
 
 
 def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -> State:
+    """Set up the job, train it, close its environments, and return how the run ended.
+
+    Errors are reported through `link`. `can_be_killed` is true in a trainer process, and false on a thread of the
+    window's process, where the garbage collector is left alone and a hanging `close()` is abandoned.
+    """
     cleanup = ExitStack()
     engine = None
     outcome = State.FAILED
@@ -53,7 +61,7 @@ def train(job: Job, link: Link, diagnostics_dir: Path, *, can_be_killed: bool) -
             gc.enable()
         outcome = _learn(engine)
     except (Exception, SystemExit) as error:
-        # Told before any clean-up, which may itself hang.
+        # Reported before any clean-up, which may itself hang.
         (engine or link).report(error)
     link.progress.outcome = outcome
     link.progress.phase = Phase.CLOSING
@@ -109,7 +117,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
 
 
 def _learn(engine: Engine) -> State:
-    """Trains until the budget is spent or Stop, and saves `final/`."""
+    """Train until the budget is spent or the user stops the run, and save `final/`."""
     model = engine.state.model
     config = engine.state.config
     model.set_logger(Logger(None, [engine.metrics_writer]))
@@ -117,7 +125,7 @@ def _learn(engine: Engine) -> State:
     with engine.following(open_ended=True):
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
-            _play_until_the_simulator_is_free(engine)
+            _step_until_evaluated(engine)
     engine.monitor.report_step_stats()
     if engine.metrics_writer.last_dump < model.num_timesteps:
         dump_logs(model)
@@ -129,8 +137,11 @@ def _learn(engine: Engine) -> State:
     return State.STOPPED if engine.stopped else State.FINISHED
 
 
-def _play_until_the_simulator_is_free(engine: Engine) -> None:
-    """The last evaluation, too, waits for the episode to end. Nothing of these steps is kept."""
+def _step_until_evaluated(engine: Engine) -> None:
+    """Step a single-instance simulator until its episode ends, so that the last evaluation can run.
+
+    These steps are neither stored nor counted.
+    """
     model = engine.state.model
     config = engine.state.config
     if not engine.schedule.evaluation_due:
@@ -166,7 +177,7 @@ def _close(cleanup: ExitStack, link: Link, *, can_be_killed: bool) -> None:
     if can_be_killed:
         close()
         return
-    # Nothing can end a thread, so a `close()` that hangs is left behind.
+    # A thread cannot be killed, so a `close()` that hangs is abandoned on a daemon thread.
     closer = threading.Thread(target=close, name="closing", daemon=True)
     closer.start()
-    closer.join(_SECONDS_TO_CLOSE_IN_A_THREAD)
+    closer.join(_THREAD_CLOSE_TIMEOUT)

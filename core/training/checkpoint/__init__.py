@@ -1,1 +1,1 @@
-"""Saving a checkpoint, and restoring a model from one."""
+"""This package saves checkpoints, and restores models from them."""

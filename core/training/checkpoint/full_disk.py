@@ -1,4 +1,4 @@
-"""Pauses training while the run folder cannot be written."""
+"""Pause training while the run folder cannot be written."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,9 +11,10 @@ from ..requests import IDLE_WAIT, Requests
 
 
 def write_or_pause(write: Callable[[], None], requests: Requests, link: Link) -> bool:
-    """Call `write`, and pause while the disk refuses: ending the run would lose the very model that cannot be saved.
+    """Call `write`, and on an `OSError` pause the run and try again when the user resumes it.
 
-    Return False if the run was stopped with nothing written.
+    Ending the run instead would lose the model that cannot be saved. Return False if the run was stopped with nothing
+    written.
     """
     steps = link.progress.steps
     while True:
@@ -30,7 +31,7 @@ def write_or_pause(write: Callable[[], None], requests: Requests, link: Link) ->
             while requests.paused and not requests.stop_deadline:
                 requests.wait(IDLE_WAIT)
         if requests.stop_deadline:
-            with suppress(OSError):  # `final/` is what matters now
+            with suppress(OSError):  # the run must still go on to save `final/`
                 write()
                 return True
             return False

@@ -1,4 +1,8 @@
-"""Puts a checkpoint into a freshly built model. Building first lets a branch change almost any setting."""
+"""Restore a checkpoint into a freshly built model.
+
+SB3's `load` would reseed the generators and reset the environments. Building first also lets a run that branches from
+the checkpoint change almost any setting.
+"""
 
 import pickle
 import zipfile
@@ -23,7 +27,7 @@ from ..live_settings import set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
 from ..vec_env.access import EnvAccess
-from ..vec_env.layers import restore_memories
+from ..vec_env.layers import restore_wrapper_state
 from .save import env_not_kept
 
 COUNTERS = (
@@ -43,18 +47,24 @@ _REFILL_BATCHES = 10
 
 @dataclass(frozen=True)
 class Restored:
+    """A restore gives back the engine's saved counters, and the reasons why the resume is not exact."""
+
     counters: dict[str, Any]
     differences: list[str]
-    """From a run that never stopped, changed settings aside."""
+    """How the run will differ from one that never stopped, apart from changed settings."""
 
 
 def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
-    """Live settings start as they were saved, and are then changed just as they would be during a run."""
+    """Return `wanted`, with the live settings (those that can change during a run) at their saved values.
+
+    The caller then changes them, just as it would during a run.
+    """
     return wanted.changed({key: value for key, value in saved.to_settings().items() if key in LIVE_KEYS})
 
 
 @contextmanager
 def reading(checkpoint: CheckpointInfo) -> Iterator[None]:
+    """Turn an error in reading the checkpoint's files into a `BadInput` that says that it is damaged."""
     try:
         yield
     except (OSError, ValueError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
@@ -67,7 +77,7 @@ def read_snapshot(checkpoint: CheckpointInfo) -> dict[str, Any]:
 
 
 def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
-    """With the optimisers and statistics. Returns the saved model's other attributes."""
+    """Load the weights, optimisers and `VecNormalize` statistics, and return the saved model's other attributes."""
     with reading(checkpoint):
         saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
     assert saved is not None
@@ -84,6 +94,7 @@ def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
 
 
 def put_weights(model: Any, parameters: Any, variables: Any) -> None:
+    """Set the model's parameters and torch variables, as SB3's `load_from_zip_file` returns them."""
     model.set_parameters(parameters)
     for name, value in (variables or {}).items():
         if value is not None:
@@ -91,7 +102,10 @@ def put_weights(model: Any, parameters: Any, variables: Any) -> None:
 
 
 def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
-    """`model` was built from `config`, which came from `config_to_build`."""
+    """Restore the model, its environments, its replay buffer and the random state, as far as that is possible.
+
+    `model` must have been built from `config`, which came from `config_to_build`.
+    """
     changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
     snapshot = read_snapshot(checkpoint)
     saved = load_weights(model, checkpoint)
@@ -133,6 +147,7 @@ def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: Checkpoi
 
 
 def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None:
+    """Tell the user where the run resumes, and whether exactly. `what` describes the model and its environment."""
     assert job.checkpoint is not None
     is_changed = describe_changes(job.checkpoint.config, job.config, job.keys_given)
     how = "" if restored.differences else "with changed settings " if is_changed else "exactly "
@@ -144,13 +159,13 @@ def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None
 def _restore_envs(
     model: Any, envs: EnvAccess, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
 ) -> str | None:
-    """Returns the reason if that cannot be done."""
+    """Restore the environments and the model's last observation. Return None, or the reason why that failed."""
     if reasons := changed & (_ENV_KEYS | {"seed"}):
         return f"{' and '.join(sorted(reasons))} changed"
     for index, state in enumerate(snapshot["env_states"]):
         if problem := envs.call("restore", state, index=index):
             return str(problem)
-    restore_memories(model.env, snapshot["memories"])
+    restore_wrapper_state(model.env, snapshot["memories"])
     model._last_obs = snapshot["last_obs"]
     model._last_episode_starts = snapshot["episode_starts"]
     model._last_original_obs = saved["_last_original_obs"]

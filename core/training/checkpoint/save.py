@@ -1,4 +1,4 @@
-"""What a resume needs beyond SB3's own `model.zip` and statistics."""
+"""Save a checkpoint: SB3's own `model.zip` and statistics, and everything else that an exact resume needs."""
 
 import copy
 import hashlib
@@ -20,12 +20,12 @@ from ...runs.folder import RunFolder
 from ...util import atomic
 from ..rng import RandomState
 from ..vec_env.access import EnvAccess
-from ..vec_env.layers import memories_of, unknown_layer
+from ..vec_env.layers import unknown_layer, wrapper_state_arrays
 
 
 @dataclass(frozen=True)
 class ResumeState:
-    """Where the engine stands as a checkpoint is taken."""
+    """A resume state records where the engine stands when a checkpoint is saved."""
 
     between_rollouts: bool
     env_problem: str | None
@@ -34,11 +34,14 @@ class ResumeState:
     """SB3's local variables, if an on-policy step has been taken but not yet stored."""
     random_state: RandomState
     counters: dict[str, Any]
-    """The engine's own."""
+    """The engine's own state, from `Engine._counters`."""
 
 
 def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: ResumeState) -> list[str]:
-    """Returns the ways in which a run resumed from here will differ from one that never stopped."""
+    """Write the state that `model.zip` lacks, such as the random state and the environments' own.
+
+    Return the ways in which a run resumed from here will differ from one that never stopped.
+    """
     differences = []
     if not resume_state.between_rollouts:
         differences.append("the rollout or update that was under way is dropped")
@@ -56,7 +59,7 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
         "counters": resume_state.counters,
         "env_states": None if problem else env_states,
         "action_space": model.action_space,
-        "memories": None if problem else memories_of(model.env),
+        "memories": None if problem else wrapper_state_arrays(model.env),
         "returns": normalizer.returns if normalizer else None,
         "last_obs": unstored["new_obs"] if unstored else model._last_obs,
         "episode_starts": unstored["dones"] if unstored else model._last_episode_starts,
@@ -70,12 +73,13 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
 
 
 def env_not_kept(reason: str) -> str:
+    """Return the sentence that tells the user why a resume starts new episodes."""
     return f"episodes start afresh, since the environment's state is not kept: {reason}"
 
 
 def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
-    """Only the filled rows reach the disk. SB3's `load_replay_buffer` gets a buffer of full size back."""
-    rows = buffer.buffer_size if buffer.full else buffer.pos + 1  # a memory-saving buffer writes one row ahead
+    """Pickle only the filled rows of a replay buffer. SB3's `load_replay_buffer` still gets one of full size."""
+    rows = buffer.buffer_size if buffer.full else buffer.pos + 1  # `optimize_memory_usage` writes one row ahead
 
     def trimmed(value: Any) -> Any:
         if isinstance(value, dict):
@@ -83,14 +87,14 @@ def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
         is_table = isinstance(value, np.ndarray) and value.ndim > 1 and len(value) == buffer.buffer_size
         return _Trimmed(value, rows) if is_table else value
 
-    stand_in = copy.copy(buffer)
-    vars(stand_in).update(trimmed(vars(stand_in)))
+    trimmed_buffer = copy.copy(buffer)
+    vars(trimmed_buffer).update(trimmed(vars(trimmed_buffer)))
     with path.open("wb") as file:
-        pickle.dump(stand_in, file, protocol=5)
+        pickle.dump(trimmed_buffer, file, protocol=5)
 
 
 class _Trimmed:
-    """Unpickles as an array of zeros with the first rows filled in, using NumPy alone."""
+    """Pickle an array's first rows, so that it unpickles at full size, padded with zeros, using NumPy alone."""
 
     def __init__(self, array: Any, rows: int) -> None:
         self._array = array
@@ -111,12 +115,17 @@ def save_checkpoint(
     step: int,
     score: float | None,
 ) -> None:
+    """Write a checkpoint atomically, and prune older ones.
+
+    Except for `best/` and `final/`, nothing is written if `checkpoints/` has these weights at this step already. A
+    manual save then only protects that checkpoint from pruning.
+    """
     weights = weights_digest(model)
-    twin = None if kind in (BEST, FINAL) else stored.find_twin(folder, step, weights)
-    # One saved in mid-rollout is no substitute for one from which a resume is exact.
-    if twin and (twin.is_between_rollouts or not resume_state.between_rollouts):
+    duplicate = None if kind in (BEST, FINAL) else stored.find_twin(folder, step, weights)
+    # A checkpoint saved in mid-rollout is no substitute for one from which a resume is exact.
+    if duplicate and (duplicate.is_between_rollouts or not resume_state.between_rollouts):
         if kind == MANUAL:
-            (twin.path / stored.KEPT_FILE).touch()
+            (duplicate.path / stored.KEPT_FILE).touch()
         return
     target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.free_place(folder, step)
     with_buffer = kind != BEST and getattr(model, "replay_buffer", None) is not None
@@ -135,11 +144,15 @@ def save_checkpoint(
     _prune(folder, config.checkpoint.keep, target if with_buffer else None)
 
 
-def _prune(folder: RunFolder, keep: int, with_the_buffer: Path | None) -> None:
-    """Windows refuses while a file is being read. The next save tries again."""
+def _prune(folder: RunFolder, keep: int, buffer_owner: Path | None) -> None:
+    """Delete all but the newest `keep` unnamed periodic checkpoints, and every replay buffer but `buffer_owner`'s.
+
+    Without a `buffer_owner`, the buffers stay. Errors are ignored, since Windows refuses to delete a file that is being
+    read. The next save tries again.
+    """
     checkpoints = stored.list_checkpoints(folder)
     for each in checkpoints:
-        if with_the_buffer and each.path != with_the_buffer:
+        if buffer_owner and each.path != buffer_owner:
             with suppress(OSError):
                 (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
     for each in [each for each in checkpoints if each.kind == PERIODIC and not each.name][:-keep]:
@@ -155,6 +168,7 @@ def weights_digest(model: Any) -> str:
 
 
 def what_is_not_finite(model: Any) -> str | None:
+    """Name the weights or normalisation statistics that hold NaN or infinity, or return None if all are finite."""
     for name, weights in model.policy.named_parameters():
         if not torch.isfinite(weights).all():
             return f"the weights ({name})"

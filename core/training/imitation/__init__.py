@@ -1,1 +1,1 @@
-"""Behaviour cloning from the user's demonstrations, between SB3's updates."""
+"""This package runs behaviour cloning on the user's demonstrations, between SB3's updates."""

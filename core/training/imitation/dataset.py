@@ -1,4 +1,4 @@
-"""A person's steps as batches that the policy can read, under the statistics of the moment."""
+"""Turn the user's demonstrations into batches for the policy, with the current normalisation statistics."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,49 +11,58 @@ from ...runs.demonstrations import Arrays
 from ..takeover.transitions import Observation, observations_in
 from ..vec_env.layers import stacks_of, vec_layers
 
-_BLUR = 0.2
-"""In standard deviations of the batch."""
+_NOISE_SCALE = 0.2
+"""The scale of the observation noise, in standard deviations of the batch."""
 
 
 class DemonstrationDataset:
+    """Hold demonstrations end to end, with one row for each step."""
+
     def __init__(self, env: VecEnv, episodes: list[Arrays]) -> None:
         self._layers = _layers_above_storage(env)
         self.lengths = np.array([len(each["rewards"]) for each in episodes])
         self.ends = np.cumsum(self.lengths)
-        self._age = np.concatenate([np.arange(length) for length in self.lengths])
-        self._observations = _join(np.concatenate, [observations_in(each) for each in episodes])
+        self._index_in_segment = np.concatenate([np.arange(length) for length in self.lengths])
+        self._observations = _per_key(np.concatenate, [observations_in(each) for each in episodes])
         self.actions = np.concatenate([each["actions"] for each in episodes])
 
     def observations(self, rows: Any) -> Observation:
-        return self._through(len(self._layers), rows)
+        """Return the observations of `rows`, as the policy would get them from the VecEnv."""
+        return self._wrapped_observations(len(self._layers), rows)
 
     def noisy_observations(self, rows: Any, random: np.random.Generator) -> Observation:
-        def blurred(parts: list[Any]) -> Any:
+        """Return the observations of `rows`, with Gaussian noise added to those that are floating-point."""
+
+        def with_noise(parts: list[Any]) -> Any:
             if (values := parts[0]).dtype.kind != "f":
                 return values
-            return values + _BLUR * values.std(0) * random.standard_normal(values.shape, np.float32)
+            return values + _NOISE_SCALE * values.std(0) * random.standard_normal(values.shape, np.float32)
 
-        return _join(blurred, [self.observations(rows)])
+        return _per_key(with_noise, [self.observations(rows)])
 
-    def _through(self, depth: int, rows: Any) -> Observation:
+    def _wrapped_observations(self, depth: int, rows: Any) -> Observation:
+        """Return the observations of `rows` after the innermost `depth` wrappers have transformed them."""
         if not depth:
-            return _join(lambda parts: parts[0][rows], [self._observations])
+            return _per_key(lambda parts: parts[0][rows], [self._observations])
         layer = self._layers[depth - 1]
         if isinstance(layer, VecFrameStack):
             return self._stacked(layer, depth - 1, rows)
-        below = self._through(depth - 1, rows)
+        below = self._wrapped_observations(depth - 1, rows)
         if isinstance(layer, VecTransposeImage):
             return layer.transpose_observations(below)
         return layer.normalize_obs(below) if isinstance(layer, VecNormalize) else below
 
     def _stacked(self, layer: VecFrameStack, depth: int, rows: Any) -> Observation:
-        """Frames from before a stretch began are zeros, as they are before an episode."""
+        """Stack each row's observation with the earlier ones, as `VecFrameStack` does.
+
+        Frames from before the start of a segment are zeros, as they are before an episode.
+        """
         stacks = stacks_of(layer)
         frames = []
         for back in reversed(range(next(iter(stacks.values())).n_stack)):
-            exists = self._age[rows] >= back
-            frame = self._through(depth, np.where(exists, rows - back, rows))
-            frames.append(_join(lambda parts, kept=exists: (parts[0].T * kept).T, [frame]))  # type: ignore[misc]
+            exists = self._index_in_segment[rows] >= back
+            frame = self._wrapped_observations(depth, np.where(exists, rows - back, rows))
+            frames.append(_per_key(lambda parts, kept=exists: (parts[0].T * kept).T, [frame]))  # type: ignore[misc]
         joined = {
             key: np.concatenate([each if key is None else each[key] for each in frames], stack.stack_dimension)
             for key, stack in stacks.items()
@@ -62,12 +71,12 @@ class DemonstrationDataset:
 
 
 def mismatch(env: VecEnv, episode: Arrays) -> str | None:
-    """Why this environment cannot have made the episode."""
+    """Return why this environment cannot have produced the episode, or None if it can."""
     layers = _layers_above_storage(env)
     space = (layers[0].venv if layers else env).observation_space
     wanted = {key: part.shape for key, part in space.items()} if isinstance(space, spaces.Dict) else space.shape
     for name in ("observations", "next_observations"):
-        if (shape := _join(lambda parts: parts[0].shape[1:], [observations_in(episode, name)])) != wanted:
+        if (shape := _per_key(lambda parts: parts[0].shape[1:], [observations_in(episode, name)])) != wanted:
             return f"its {name} have the shape {shape}, and the environment's have {wanted}"
     actions = np.asarray(episode["actions"])
     choices = env.action_space
@@ -77,12 +86,12 @@ def mismatch(env: VecEnv, episode: Arrays) -> str | None:
 
 
 def _layers_above_storage(env: VecEnv) -> list[Any]:
-    """Steps are stored as VecNormalize is given them."""
+    """Return `VecNormalize` and the wrappers outside it, since steps are stored as `VecNormalize` is given them."""
     layers = vec_layers(env)
     return layers[next((place for place, each in enumerate(layers) if isinstance(each, VecNormalize)), len(layers)) :]
 
 
-def _join(join: Callable[[list[Any]], Any], observations: list[Observation]) -> Any:
+def _per_key(function: Callable[[list[Any]], Any], observations: list[Observation]) -> Any:
     if isinstance(observations[0], dict):
-        return {key: join([each[key] for each in observations]) for key in observations[0]}
-    return join(observations)
+        return {key: function([each[key] for each in observations]) for key in observations[0]}
+    return function(observations)

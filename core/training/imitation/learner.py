@@ -1,4 +1,4 @@
-"""Has the agent imitate a person between its own updates, for as long as it does worse than they did."""
+"""Train the policy by behaviour cloning between SB3's updates, for as long as it scores less than the user did."""
 
 import copy
 import math
@@ -29,24 +29,28 @@ from .dataset import DemonstrationDataset, mismatch
 _RECENT_EPISODES = 10
 _RECENT_STEPS = 1000
 _ROUNDING = 1e-5
-_LEAD_OF_AN_ACTOR = 0.5
-"""An actor follows its critic's errors and can lose a skill at once, so it must get this far beyond the person."""
+_ACTOR_GOAL_MARGIN = 0.5
+"""How far beyond the user's score an off-policy actor must get, as a share of the gap from baseline to that score.
 
-_BATCH = 128
+Such an actor follows its critic's errors, and can lose a skill at once.
+"""
+
+_BATCH_SIZE = 128
 _LEARNING_RATE = 1e-3
-_LARGEST_GRADIENT = 1.0
-_FIRST_STEPS_PER_STEP_DRIVEN = 1.5
-_MOST_FIRST_STEPS = 1000
-_MOST_STEPS_PER_UPDATE = 64
-_STEPS_BETWEEN_LOOKS = 10
-_FEWEST_REPORTS = 500
-_CLOSEST_REPORTS = 100
+_MAX_GRAD_NORM = 1.0
+_INITIAL_STEPS_PER_USER_STEP = 1.5
+_MAX_INITIAL_STEPS = 1000
+_MAX_STEPS_PER_UPDATE = 64
+_STEPS_BETWEEN_POLLS = 10
+_REPORTS_PER_RUN = 500
+_MIN_REPORT_SPACING = 100
 
 
 class ImitationLearner:
-    """Until there is a demonstration it touches nothing.
+    """Run behaviour cloning on the user's demonstrations, weighted by how far the agent is from each one's score.
 
-    It has an optimiser and a random generator of its own, so that SB3's are left as they would be.
+    It changes nothing until there is a demonstration. It has an optimiser and a random generator of its own, so that
+    SB3's are left as they would be.
     """
 
     def __init__(
@@ -67,13 +71,13 @@ class ImitationLearner:
         self._policy_reader = PolicyReader(state.model.policy)
         self._is_off_policy = not state.config.algorithm.on_policy
         has_actor = self._is_off_policy and isinstance(state.model.action_space, spaces.Box)
-        self._lead = _LEAD_OF_AN_ACTOR * has_actor
-        self._recent: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
-        self._level_before: dict[str, float | None] = dict(saved.get("level_before", {}))
-        """For each demonstration that has been studied: what the agent scored until then."""
+        self._goal_margin = _ACTOR_GOAL_MARGIN * has_actor
+        self._recent_scores: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
+        self._baselines: dict[str, float | None] = dict(saved.get("level_before", {}))
+        """The agent's mean score when each demonstration was first used, by file name."""
         self._reward_per_step: float | None = saved.get("reward_per_step")
-        self._owed: int = saved.get("owed", 0)
-        self._random = saved.get("random") or np.random.default_rng(state.config.seed)
+        self._pending_steps: int = saved.get("owed", 0)
+        self._rng = saved.get("random") or np.random.default_rng(state.config.seed)
         self._optimizer: torch.optim.Optimizer | None = None
         self._saved_optimizer = saved.get("optimizer")
         self._minibatches: int = saved.get("minibatches", 0)
@@ -84,9 +88,13 @@ class ImitationLearner:
 
     def saved_state(self) -> dict[str, Any]:
         optimizer = _on_the_cpu(self._optimizer.state_dict()) if self._optimizer else self._saved_optimizer
-        counts: dict[str, Any] = {"owed": self._owed, "minibatches": self._minibatches, "recent": list(self._recent)}
+        counts: dict[str, Any] = {
+            "owed": self._pending_steps,
+            "minibatches": self._minibatches,
+            "recent": list(self._recent_scores),
+        }
         counts["reward_per_step"] = self._reward_per_step
-        return counts | {"level_before": dict(self._level_before), "random": self._random, "optimizer": optimizer}
+        return counts | {"level_before": dict(self._baselines), "random": self._rng, "optimizer": optimizer}
 
     def demonstrations_changed(self) -> None:
         self._is_outdated = True
@@ -94,10 +102,11 @@ class ImitationLearner:
 
     def episode_ended(self, episode: Episode) -> None:
         if not episode.touched and math.isfinite(episode.score):
-            self._recent.append(episode.score)
+            self._recent_scores.append(episode.score)
 
     def agent_stepped(self, reward: float) -> None:
-        if not self._recent and math.isfinite(reward):
+        """Update the moving average of the reward per step, which stands in for a score until an episode has ended."""
+        if not self._recent_scores and math.isfinite(reward):
             mean = reward if self._reward_per_step is None else self._reward_per_step
             self._reward_per_step = mean + (reward - mean) / _RECENT_STEPS
 
@@ -105,78 +114,91 @@ class ImitationLearner:
         self._minibatches += 1
 
     def teach(self, process_requests: Callable[[], None], weights_changing: Callable[[], None]) -> None:
-        """Between an update and the next rollout, so that an on-policy rollout comes from one policy."""
+        """Take the behaviour cloning steps that are due.
+
+        A new demonstration gets some gradient steps at once, in proportion to its length. After that there is one for
+        each of SB3's minibatches, up to a limit. Call this between an update and the next rollout, so that an on-policy
+        rollout comes from one policy.
+        """
         if (source := self._state.config.teach.episodes) and self._is_outdated and not self._state.steps:
-            self._take_in(Path(source))
+            self._import_episodes(Path(source))
         progress = self._link.progress
         minibatches = self._minibatches
         self._minibatches = 0
-        if not len(needs := self._needs()) and not progress.help:
-            self._owed = 0
+        if not len(priorities := self._priorities()) and not progress.help:
+            self._pending_steps = 0
             return
-        self._owed += min(minibatches, _MOST_STEPS_PER_UPDATE)
+        self._pending_steps += min(minibatches, _MAX_STEPS_PER_UPDATE)
         agreement = None
-        with progress.in_phase(Phase.IMITATING if self._owed > _MOST_STEPS_PER_UPDATE else Phase.UPDATING):
-            while self._owed and needs.any():
-                self._owed -= 1
+        with progress.in_phase(Phase.IMITATING if self._pending_steps > _MAX_STEPS_PER_UPDATE else Phase.UPDATING):
+            while self._pending_steps and priorities.any():
+                self._pending_steps -= 1
                 weights_changing()
-                agreement = self._imitate(needs)
-                if self._owed % _STEPS_BETWEEN_LOOKS == 1:
+                agreement = self._imitate(priorities)
+                if self._pending_steps % _STEPS_BETWEEN_POLLS == 1:
                     process_requests()
-                    needs = self._needs()
-        self._owed = 0
-        progress.help = float(needs.max(initial=0))
+                    priorities = self._priorities()
+        self._pending_steps = 0
+        progress.help = float(priorities.max(initial=0))
         self._report(agreement)
 
-    def _needs(self) -> Any:
-        """For each demonstration, how much of the way from where it was to that score the agent still has to go."""
+    def _priorities(self) -> Any:
+        """Return the priority of each demonstration, or an empty array if teaching is off."""
         if not self._state.config.teach.enabled:
             return np.zeros(0)
         if self._is_outdated:
             self._load()
         if not self._demonstrations:
             return np.zeros(0)
-        level = statistics.fmean(self._recent) if self._recent else None
-        return np.array([self._need(each, level) for each in self._demonstrations])
+        agent_score = statistics.fmean(self._recent_scores) if self._recent_scores else None
+        return np.array([self._priority(each, agent_score) for each in self._demonstrations])
 
-    def _need(self, lesson: stored.Demonstration, level: float | None) -> float:
-        score = lesson.score
-        key = lesson.path.name
+    def _priority(self, demonstration: stored.Demonstration, agent_score: float | None) -> float:
+        """Return the share of the gap from its baseline to a demonstration's score that the agent has yet to close.
+
+        That is scaled by the share of the episode that the user drove. The first call for a demonstration also records
+        the baseline, and schedules the initial gradient steps.
+        """
+        score = demonstration.score
+        key = demonstration.path.name
         if score is None:
-            # It waits for its score; but where episodes never end, only the reward per step can tell.
-            if level is not None or self._reward_per_step is None:
+            # Wait for the episode's score, unless no episode ever ends. Then compare the reward per step.
+            if agent_score is not None or self._reward_per_step is None:
                 return 0.0
-            score = lesson.reward_per_step
-            level = self._reward_per_step
+            score = demonstration.reward_per_step
+            agent_score = self._reward_per_step
             key = f"{key} per step"
-        if key not in self._level_before:
-            self._owed = min(self._owed + round(lesson.length * _FIRST_STEPS_PER_STEP_DRIVEN), _MOST_FIRST_STEPS)
-        before = self._level_before.get(key)
-        before = self._level_before[key] = level if before is None else before
-        if level is None or before is None:
-            return lesson.share
-        if lesson.score is not None and not self._is_off_policy:
-            # One lucky start would set a mark that no policy reaches, and hold the agent to the person's level.
-            useful = [each.score for each in self._demonstrations if each.score is not None and each.score > before]
+        if key not in self._baselines:
+            self._pending_steps = min(
+                self._pending_steps + round(demonstration.length * _INITIAL_STEPS_PER_USER_STEP), _MAX_INITIAL_STEPS
+            )
+        baseline = self._baselines.get(key)
+        baseline = self._baselines[key] = agent_score if baseline is None else baseline
+        if agent_score is None or baseline is None:
+            return demonstration.share
+        if demonstration.score is not None and not self._is_off_policy:
+            # One lucky start would set a goal that no policy reaches, and hold the agent at the user's level.
+            useful = [each.score for each in self._demonstrations if each.score is not None and each.score > baseline]
             score = min(score, statistics.fmean(useful or [score]))
-        goal = score + self._lead * max(score - before, 0)
-        if goal <= level + _ROUNDING * abs(level):
+        goal = score + self._goal_margin * max(score - baseline, 0)
+        if goal <= agent_score + _ROUNDING * abs(agent_score):
             return 0.0
-        # A few steps of the person's are not what made a long episode good.
-        return lesson.share * (goal - level) / (goal - min(before, level))
+        # A few steps by the user are not what made a long episode good.
+        return demonstration.share * (goal - agent_score) / (goal - min(baseline, agent_score))
 
     def _load(self) -> None:
         self._is_outdated = False
         env = self._state.model.env
         usable = {}
         for each in stored.kept_demonstrations(self._folder):
-            with suppress(BadInput):  # just thrown away
-                if not mismatch(env, arrays := each.read()):  # a script may train on several
+            with suppress(BadInput):  # the user may just have discarded it
+                if not mismatch(env, arrays := each.read()):  # a script may train on several environments
                     usable[each] = arrays
         self._demonstrations = list(usable)
         self._dataset = DemonstrationDataset(env, list(usable.values())) if usable else None
 
-    def _imitate(self, needs: Any) -> float:
+    def _imitate(self, priorities: Any) -> float:
+        """Take one gradient step, and return the share of the batch on which the policy agreed with the user."""
         dataset = self._dataset
         policy = self._state.model.policy
         assert dataset is not None
@@ -184,41 +206,43 @@ class ImitationLearner:
             self._optimizer = torch.optim.Adam(policy.parameters(), _LEARNING_RATE)
             if self._saved_optimizer:
                 self._optimizer.load_state_dict(self._saved_optimizer)
-        self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * float(needs.max())
-        rows = self._draw_rows(dataset, needs * dataset.lengths)
-        # Off policy, the states beside the person's thin paths would follow the errors of the Q-values.
+        self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * float(priorities.max())
+        rows = self._sample_rows(dataset, priorities * dataset.lengths)
+        # Without noise, an off-policy agent would follow its Q-values' errors in states near the user's trajectories.
         observations = (
-            dataset.noisy_observations(rows, self._random) if self._is_off_policy else dataset.observations(rows)
+            dataset.noisy_observations(rows, self._rng) if self._is_off_policy else dataset.observations(rows)
         )
         policy.zero_grad(set_to_none=True)
         with in_inference_mode(policy), torch.enable_grad():
             loss, agreement = self._policy_reader.imitation(observations, dataset.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
-        if torch.nn.utils.clip_grad_norm_(policy.parameters(), _LARGEST_GRADIENT).isfinite():
+        if torch.nn.utils.clip_grad_norm_(policy.parameters(), _MAX_GRAD_NORM).isfinite():
             self._optimizer.step()
         policy.zero_grad(set_to_none=True)
         return agreement
 
-    def _draw_rows(self, dataset: DemonstrationDataset, shares: Any) -> Any:
-        chosen = self._random.choice(len(shares), _BATCH, p=shares / shares.sum())
-        rows = dataset.ends[chosen] - 1 - self._random.integers(dataset.lengths[chosen])
+    def _sample_rows(self, dataset: DemonstrationDataset, shares: Any) -> Any:
+        """Sample a batch of rows, choosing demonstrations by `shares`. A recurrent policy gets one sequence."""
+        chosen = self._rng.choice(len(shares), _BATCH_SIZE, p=shares / shares.sum())
+        rows = dataset.ends[chosen] - 1 - self._rng.integers(dataset.lengths[chosen])
         if self._policy_reader.is_recurrent:
             return np.arange(
-                max(rows[0] - _BATCH // 4, dataset.ends[chosen[0]] - dataset.lengths[chosen[0]]), rows[0] + 1
+                max(rows[0] - _BATCH_SIZE // 4, dataset.ends[chosen[0]] - dataset.lengths[chosen[0]]), rows[0] + 1
             )
         return rows
 
     def _report(self, agreement: float | None) -> None:
         step = self._state.steps
-        if step - self._last_report >= max(self._state.config.steps // _FEWEST_REPORTS, _CLOSEST_REPORTS) or (
-            not len(self._needs())
+        if step - self._last_report >= max(self._state.config.steps // _REPORTS_PER_RUN, _MIN_REPORT_SPACING) or (
+            not len(self._priorities())
         ):
             self._last_report = step
             agreed = {} if agreement is None else {metrics.AGREEMENT: agreement}
             self._metrics_writer.record(step, {metrics.HELP: self._link.progress.help, **agreed})
 
-    def _take_in(self, source: Path) -> None:
-        if stored.list_demonstrations(self._folder):  # before a resume from step 0
+    def _import_episodes(self, source: Path) -> None:
+        """Copy the episodes that `teach.episodes` names into the run folder, and into the replay buffer if any."""
+        if stored.list_demonstrations(self._folder):  # imported already, before a resume from step 0
             return
         model = self._state.model
         episodes = stored.read_episodes(source)

@@ -1,1 +1,1 @@
-"""The metrics, frames and policy copies that training sends out."""
+"""This package produces the metrics, frames and policy copies that training sends out."""

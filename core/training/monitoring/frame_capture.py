@@ -1,4 +1,4 @@
-"""Pictures of the first training environment, at a cost that training can afford."""
+"""Capture frames of the first training environment, without slowing training much."""
 
 import time
 from dataclasses import replace
@@ -12,18 +12,20 @@ from ..state import TrainingState
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20
 _SHORTEST_INTERVAL = 1 / 120
-_LONGEST_LOADING = 0.5
+_FIRST_FRAME_ALLOWANCE = 0.5
 
 
 class FrameCapture:
+    """Render the first environment and send its frames to the viewer, or a trace if it cannot be rendered."""
+
     def __init__(self, state: TrainingState, link: Link) -> None:
         self._state = state
         self._link = link
         self._outdated = True
-        self._last_shot = 0.0
+        self._last_capture = 0.0
         self._cost = 0.0
         self.tracing = False
-        """The environment gives no picture."""
+        """The environment gives no frames, so its observations, actions and rewards are traced instead."""
         self.tracer = Tracer()
 
     def mark_outdated(self) -> None:
@@ -34,24 +36,25 @@ class FrameCapture:
         self.tracer = Tracer()
 
     def is_due(self, *, full_speed: bool) -> bool:
+        """Return whether it is time for a frame. At full speed, rendering gets only a small share of the time."""
         interval = _SHORTEST_INTERVAL
         if full_speed:
             interval = max(_SHORTEST_INTERVAL_AT_FULL_SPEED, self._cost / _SHARE_OF_TIME_AT_FULL_SPEED)
-        return time.monotonic() - self._last_shot >= interval
+        return time.monotonic() - self._last_capture >= interval
 
     def capture(self) -> None:
-        """Takes a picture unless the last one still holds."""
+        """Render and send a frame, unless the last one is still current."""
         if not self._outdated:
             return
         start = time.monotonic()
-        if frame := self._take():
+        if frame := self._render():
             self._link.show(frame)
             self._outdated = False
-        # The first picture loads pygame, and says little about the cost of the rest.
-        self._cost = max(time.monotonic() - start - (0 if self._last_shot else _LONGEST_LOADING), 0)
-        self._last_shot = start
+        # The first frame loads pygame, and says little about the cost of the rest.
+        self._cost = max(time.monotonic() - start - (0 if self._last_capture else _FIRST_FRAME_ALLOWANCE), 0)
+        self._last_capture = start
 
-    def _take(self) -> Frame | None:
+    def _render(self) -> Frame | None:
         if not self.tracing:
             with random_state_kept():
                 frame: Frame | Finding | None = self._state.envs.call("frame")

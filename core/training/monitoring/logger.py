@@ -1,4 +1,4 @@
-"""Passes on what SB3 logs, each value at the step that it belongs to."""
+"""Forward what SB3 logs, with each value at the step that it belongs to."""
 
 import io
 import numbers
@@ -17,44 +17,51 @@ from ...util.error_log import logging_errors
 
 Exclusions = dict[str, tuple[str, ...]]
 
-_FEWEST_UPDATE_REPORTS = 500
-_CLOSEST_UPDATE_REPORTS = 200
+_UPDATE_REPORTS_PER_RUN = 500
+_MIN_UPDATE_SPACING = 200
 
 
 class MetricsKVWriter(KVWriter):
-    """SB3 holds `train/` values back until its next dump, and stamps them with that later step, or drops them."""
+    """Send the values of SB3's logger to the link and to TensorBoard.
+
+    SB3 holds `train/` values until its next `Logger.dump`, which gives them that later step, and a second update before
+    then overwrites them. So `update_done` reads them straight after each update.
+    """
 
     def __init__(self, link: Link, folder: Path, config: RunConfig, first_step: int) -> None:
         self._link = link
-        self._is_guest = bool(config.script)
-        self._events = None
+        self._is_script = bool(config.script)
+        self._tensorboard = None
         if vars(sb3_logger)["SummaryWriter"]:  # None where TensorBoard is missing or broken
             from .tensorboard_writer import TensorBoardWriter
 
-            self._events = TensorBoardWriter(folder, first_step)
-        # Algorithms that update every few steps would flood the store.
-        spacing = max(config.steps // _FEWEST_UPDATE_REPORTS, _CLOSEST_UPDATE_REPORTS)
+            self._tensorboard = TensorBoardWriter(folder, first_step)
+        # Algorithms that update every few steps would flood the metrics.
+        spacing = max(config.steps // _UPDATE_REPORTS_PER_RUN, _MIN_UPDATE_SPACING)
         self._update_spacing = spacing if config.algorithm.updates_often else 0
         self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
         self._update_values: dict[str, Any] = {}
         self._last_report = self.last_dump = first_step
         self.offset = 0
-        """What the run's count of steps is ahead of the model's."""
+        """The run's step count minus the model's."""
         self.dumped_score: float | None = None
-        """The last evaluation mean that someone else has logged."""
+        """The last evaluation mean that came through SB3's logger, as from a user's `EvalCallback`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """In a copy of the model, its place is taken by something that SB3's logger passes over."""
+        """Copy or pickle this writer as a `StringIO`, which `Logger.dump` skips because it is no `KVWriter`."""
         return io.StringIO, ()
 
     def episode(self, step: int, episode: dict[str, Any], *, touched: bool) -> None:
-        """`episode` is what Monitor puts in `info`. `touched` says that a person drove some of it."""
+        """Send the reward and length of a finished episode.
+
+        `episode` is what `Monitor` puts in `info`. `touched` says that the user drove some of it.
+        """
         names = (metrics.EPISODE_REWARD, metrics.EPISODE_LENGTH)
         reward, length = (metrics.TAKEOVER_REWARD, metrics.TAKEOVER_LENGTH) if touched else names
         self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"])}))
 
     def update_done(self, step: int, logger: Logger) -> dict[str, Any]:
-        """Returns what the update has logged."""
+        """Return the `train/` values of an update, and record them unless the last report is too recent."""
         self._update_values = {key: value for key, value in logger.name_to_value.items() if key.startswith("train/")}
         self._unreported = step, self._update_values, dict(logger.name_to_excluded)
         if step - self._last_report >= self._update_spacing:
@@ -65,33 +72,35 @@ class MetricsKVWriter(KVWriter):
         self._report_update()
         step = self.last_dump = step + self.offset
         self.dumped_score = key_values.get(metrics.EVAL_REWARD, self.dumped_score)
-        # The logger still holds the very objects that the update put there.
+        # Skip what the update has reported already: the logger still holds those same objects.
         values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
         # A figure or a video has been through the user's own writers, which may have closed it.
-        self.record(step, _scalars(values) if self._is_guest else values, key_excluded)
+        self.record(step, _scalars(values) if self._is_script else values, key_excluded)
 
     def record(self, step: int, values: dict[str, Any], excluded: Exclusions | None = None) -> None:
+        """Send the scalars among `values` to the link, and write the values to TensorBoard."""
         scalars = _scalars(values)
         self._link.emit(Scalars(step, time.time(), scalars))
-        if self._events:
+        if self._tensorboard:
             try:
-                self._events.write(step, values, scalars, excluded or {})
+                self._tensorboard.write(step, values, scalars, excluded or {})
             except OSError as error:
-                self._events = None  # its writing thread has died
+                self._tensorboard = None  # its writing thread has died
                 self._link.notify(
                     f"No more TensorBoard events are written until the run is stopped and resumed: {error}"
                 )
 
     def close(self) -> None:
-        """A script may close its logger, and learn again. `finish` is the real end."""
+        """Do nothing, since a script may close its logger and then learn again. `finish` closes the writer."""
 
     def finish(self) -> None:
+        """Record the last update, and close the TensorBoard file."""
         try:
             self._report_update()
         finally:
-            if self._events:
+            if self._tensorboard:
                 with logging_errors("The TensorBoard file could not be closed", OSError):
-                    self._events.close()
+                    self._tensorboard.close()
 
     def _report_update(self) -> None:
         if self._unreported:

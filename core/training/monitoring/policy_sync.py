@@ -1,4 +1,4 @@
-"""The newest policy, on its way from the trainer to a process that plays it."""
+"""Copy the newest policy from the trainer to a playback process."""
 
 import pickle
 import time
@@ -13,6 +13,8 @@ _BYTES_A_SECOND = 4_000_000
 
 
 class PolicySender:
+    """Send the policy's weights and observation statistics while a viewer wants them, at a limited rate."""
+
     def __init__(self, state: TrainingState, link: Link, requests: Requests) -> None:
         self._state = state
         self._requests = requests
@@ -24,7 +26,7 @@ class PolicySender:
         self._is_outdated = True
 
     def send(self, *, now: bool = False) -> None:
-        """Send a copy if someone wants one, the last is outdated, and the next is due or wanted `now`."""
+        """Send a copy if a viewer wants one and the policy has changed. `now` ignores the rate limit."""
         if not (self._requests.wants_policy and self._is_outdated and (now or time.monotonic() >= self._next_time)):
             return
         model = self._state.model
@@ -37,6 +39,7 @@ class PolicySender:
 
 
 def take_copy(model: Any, copy: PolicyCopy) -> None:
+    """Load the weights and observation statistics from a `PolicySender` into `model`."""
     weights, statistics = pickle.loads(copy.data)
     own = model.policy.state_dict()
     model.policy.load_state_dict({key: own[key].new_tensor(value) for key, value in weights.items()})

@@ -1,4 +1,4 @@
-"""Turns steps and updates into metrics, and shows them to the doctor."""
+"""Turn steps and updates into metrics, and check them for problems."""
 
 import math
 import re
@@ -27,7 +27,7 @@ from .step_stats import StepStats
 
 
 class Episode(NamedTuple):
-    """This describes an episode that has just ended."""
+    """An episode record tells listeners the result of an episode that has just ended."""
 
     env_index: int
     score: float
@@ -37,7 +37,7 @@ class Episode(NamedTuple):
 
 
 class StepMonitor:
-    """This turns steps and updates into metrics, and passes them to the checks."""
+    """Turn steps and updates into metrics, and pass them to `StepChecks` and `TrainingChecks`."""
 
     def __init__(self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter) -> None:
         self._state = state
@@ -57,26 +57,29 @@ class StepMonitor:
         self.step_stats = StepStats(env.action_space, state.config.steps)
         self.training_checks = TrainingChecks(link.emit)
         self.episode_touched = episode_touched
-        """A person has driven some of the first environment's episode."""
+        """The user has driven some of the first environment's current episode."""
         self._normalizer = state.model.get_vec_normalize_env()
         self._is_monitored = is_vecenv_wrapped(env, VecMonitor) or (state.envs.exist and env.env_is_wrapped(Monitor)[0])
         self._largest_seen_reward = 1.0
-        self._looked_again = not state.envs.exist
+        self._env_rechecked = not state.envs.exist
 
     def agent_stepped(self, step: dict[str, Any]) -> Sample:
-        """`step` holds SB3's local variables."""
-        raw = self._normalizer
+        """Record and check one step of all environments, and return it as it was before normalisation.
+
+        `step` holds the local variables of SB3's `collect_rollouts`.
+        """
+        normalizer = self._normalizer
         sample = Sample(
             self._state.steps,
-            raw.old_obs if raw else step["new_obs"],
+            normalizer.old_obs if normalizer else step["new_obs"],
             step.get("clipped_actions", step["actions"]),
-            raw.old_reward if raw else step["rewards"],
+            normalizer.old_reward if normalizer else step["rewards"],
             step["dones"],
             step["infos"],
         )
         self.step_checks.observe(sample)
-        if raw and raw.norm_reward:
-            self._largest_seen_reward = raw.clip_reward
+        if normalizer and normalizer.norm_reward:
+            self._largest_seen_reward = normalizer.clip_reward
         for index in sample.dones.nonzero()[0].tolist():
             self._end_episode(index, sample.infos[index])
         if self.step_stats.observe(sample):
@@ -86,7 +89,7 @@ class StepMonitor:
 
     def user_stepped(self, transition: Transition) -> None:
         self.episode_touched = True
-        self.step_stats.note_contact()
+        self.step_stats.restart_gap_timer()
         self.step_checks.lengths[0] += 1
         self.step_checks.returns[0] += float(transition.reward)
         if transition.terminated or transition.truncated:
@@ -102,15 +105,15 @@ class StepMonitor:
         space = self.env.action_space
         has_choice = not (isinstance(space, spaces.Discrete) and space.n == 1)
         self.training_checks.actions_taken(self._state.steps, actions, has_choice=has_choice)
-        if self.step_checks.longest_episode and not self._looked_again:
-            self._look_again()
+        if self.step_checks.longest_episode and not self._env_rechecked:
+            self._recheck_env()
 
     def updated(self, step: int) -> bool:
-        """Returns whether the weights are worth a look."""
+        """Record and check an update, and return whether the weights may have become non-finite."""
         state = self._state
         model = self._state.model
         values = self._metrics_writer.update_done(step, model.logger)
-        # SAC and its kin add the policy's entropy to each reward.
+        # SAC and the like add the policy's entropy to each reward.
         bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
         reward = max(self.step_checks.largest_reward, self._largest_seen_reward) + min(bonus, 1000)
         self.training_checks.updated(step, values, state.config, model.gamma, reward)
@@ -120,7 +123,10 @@ class StepMonitor:
         return self.step_checks.non_finite is not None or not all(map(math.isfinite, losses))
 
     def non_finite(self) -> Finding | None:
-        """If the model is no longer finite: what came first."""
+        """Return a finding if the weights or the normalisation statistics are non-finite.
+
+        If a step had a non-finite value before that, the finding names it as the first cause.
+        """
         if not (what := what_is_not_finite(self._state.model)):
             return None
         step = self._state.steps
@@ -131,6 +137,11 @@ class StepMonitor:
         return catalogue.non_finite_model(step, what)
 
     def explain(self, error: BaseException) -> Finding:
+        """Return the finding for an error from `learn()`.
+
+        An error that follows from a non-finite value is traced back to it. For a lost connection, the finding suggests
+        the environment's keepalive method.
+        """
         finding = explain(error, self._state.steps)
         first = self.step_checks.non_finite
         if finding.code == Code.NON_FINITE and isinstance(error, FindingError):
@@ -164,7 +175,7 @@ class StepMonitor:
                 listener(Episode(index, float(episode["r"]), int(episode["l"]), touched))
         self.step_checks.end_episode(index)
         if touched:
-            # SB3 reads these next, for the agent's means.
+            # SB3's `_update_info_buffer` reads these next, and would count the episode in the agent's means.
             info.pop("episode", None)
             info.pop("is_success", None)
             self.episode_touched = False
@@ -174,9 +185,9 @@ class StepMonitor:
         progress.episode_length = self.step_checks.lengths[0]
         progress.episode_return = self.step_checks.returns[0]
 
-    def _look_again(self) -> None:
-        """Some of an environment's habits show only once it has played an episode."""
-        self._looked_again = True
+    def _recheck_env(self) -> None:
+        """Report the repairs and observation mismatches that show only once the environment has played an episode."""
+        self._env_rechecked = True
         envs = self._state.envs
         if isinstance(description := envs.call("describe"), EnvDescription):
             for finding in filter(None, (*repairs(description), envs.call("mismatch"))):

@@ -1,4 +1,4 @@
-"""What a stretch of steps comes to: the numbers in `info`, the spread of actions, and the longest gap."""
+"""Summarise windows of steps: the numbers in `info`, the spread of actions, and the longest gap between steps."""
 
 import math
 import time
@@ -13,20 +13,22 @@ from ...runs import metrics
 
 Spread = tuple[tuple[float, ...], ...]
 
-_NOT_THE_USERS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
+_SB3_INFO_KEYS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
 _MOST_KEYS = 40
 _MOST_COMPONENTS = 4
 _MOST_BINS = 24
 _BOX_BINS = 11
-_STRETCHES = 500
-_SHORTEST_STRETCH = 50
-_LONGEST_STRETCH = 2000
+_WINDOWS_PER_RUN = 500
+_MIN_WINDOW = 50
+_MAX_WINDOW = 2000
 
 
 class StepStats:
+    """Collect the agent's steps, and turn each window of them into metrics and action histograms."""
+
     def __init__(self, action_space: Space, budget: int) -> None:
         self._space = action_space
-        self._spacing = min(max(budget // _STRETCHES, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+        self._spacing = min(max(budget // _WINDOWS_PER_RUN, _MIN_WINDOW), _MAX_WINDOW)
         self._actions: list[Any] = []
         self._values: dict[str, list[float]] = {}
         self._is_flag: dict[str, bool] = {}
@@ -34,7 +36,7 @@ class StepStats:
         self._longest_gap = 0.0
 
     def observe(self, sample: Sample) -> bool:
-        """Returns whether a stretch is complete."""
+        """Add one step of all environments, and return whether it completes a window."""
         now = time.monotonic()
         self._longest_gap = max(self._longest_gap, now - (self._last_step_time or now))
         self._last_step_time = now
@@ -43,18 +45,18 @@ class StepStats:
             self._collect(info, "")
         return sample.step // self._spacing > (sample.step - len(sample.infos)) // self._spacing
 
-    def note_contact(self) -> None:
-        """The environment has been stepped by someone else."""
+    def restart_gap_timer(self) -> None:
+        """Time the next gap from this moment, since the user or an evaluation has just stepped the environment."""
         self._last_step_time = time.monotonic()
 
     def read(self) -> tuple[dict[str, float], Spread, Any]:
-        """Ends the stretch. Gives its metrics, the actions' histograms, and the actions, a row each."""
+        """End the window, and return its metrics, its action histograms, and its actions with one in each row."""
         if not self._actions:
             return {}, (), np.empty((0, 0))
         actions = np.concatenate(self._actions)
         actions = actions.reshape(len(actions), -1)
         histograms = self._histograms(actions)
-        scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _evenness(histograms)}
+        scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _normalized_entropy(histograms)}
         for key, values in self._values.items():
             name = metrics.INFO + key
             numbers = np.array(values)
@@ -71,7 +73,7 @@ class StepStats:
 
     def _collect(self, info: dict[Any, Any], prefix: str) -> None:
         for key, value in info.items():
-            if key in _NOT_THE_USERS:
+            if key in _SB3_INFO_KEYS:
                 continue
             if isinstance(value, np.ndarray) and value.size == 1:
                 value = value.item()
@@ -98,7 +100,7 @@ class StepStats:
         return [np.bincount(column, minlength=size) / len(column) for column, size in zip(bins.T, sizes, strict=True)]
 
 
-def _evenness(histograms: list[Any]) -> float:
-    """1 if all bins are used alike, and 0 if only one is."""
+def _normalized_entropy(histograms: list[Any]) -> float:
+    """Return the histograms' mean normalised entropy: 1 if all bins are used alike, and 0 if only one is."""
     entropies = (-(each[each > 0] @ np.log(each[each > 0])) / math.log(max(len(each), 2)) for each in histograms)
     return abs(float(sum(entropies))) / len(histograms)

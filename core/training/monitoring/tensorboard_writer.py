@@ -1,4 +1,4 @@
-"""The run's file for TensorBoard. Importing this needs TensorBoard."""
+"""Write the run's TensorBoard event file. Importing this module needs TensorBoard."""
 
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +9,8 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 
 
 class TensorBoardWriter:
+    """Write values through SB3's `TensorBoardOutputFormat`, but all the scalars of a step as one event."""
+
     def __init__(self, folder: Path, first_step: int) -> None:
         self._format = TensorBoardOutputFormat(str(folder))
         self._file = cast(Any, self._format.writer.file_writer)
@@ -18,7 +20,11 @@ class TensorBoardWriter:
     def write(
         self, step: int, values: dict[str, Any], scalars: dict[str, float], excluded: dict[str, tuple[str, ...]]
     ) -> None:
-        """`scalars` are those of the values that are numbers. SB3 would wake the writing thread for each, and wait."""
+        """Write the values that are not excluded from TensorBoard. `scalars` are those of them that are numbers.
+
+        Scalars bypass `TensorBoardOutputFormat.write`, which would wake the writing thread for each, and then wait for
+        it to flush.
+        """
         shown = [key for key in values if "tensorboard" not in (excluded.get(key) or ())]
         if numbers := [Summary.Value(tag=key, simple_value=scalars[key]) for key in shown if key in scalars]:
             self._file.add_summary(Summary(value=numbers), step)

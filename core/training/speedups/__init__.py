@@ -1,4 +1,7 @@
-"""Faster training with the same weights, by way of torch's private parts. Other code uses only `speed_up`."""
+"""This package speeds up training without changing the weights, by way of torch's private functions.
+
+Other code uses only `speed_up`.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -14,7 +17,7 @@ from .modules import fast_modules, unchecked_distributions
 def speed_up(model: Any, config: RunConfig) -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """Apply the speed-ups for one `learn()`, unless the setting `speedups` is off.
 
-    This yields a context manager to put around each call of the model's `train()`.
+    Yield a function that makes a context manager to put around each call of the model's `train()`.
     """
     if not config.speedups:
         yield nullcontext
@@ -23,7 +26,7 @@ def speed_up(model: Any, config: RunConfig) -> Iterator[Callable[[], AbstractCon
 
     @contextmanager
     def around_update() -> Iterator[None]:
-        # The next rollout raises what torch's checks would have. After a script's last update there is none.
+        # The next rollout raises any error that torch's checks would have. No rollout follows a script's last update.
         is_last = model.num_timesteps >= model._total_timesteps
         with fast_update, nullcontext() if is_last else unchecked_distributions():
             yield

@@ -1,7 +1,7 @@
-"""Adam's step and the clipping of gradients, by torch's own kernels but without the Python around them.
+"""Run Adam's step and gradient clipping with torch's own kernels, but without the Python around them.
 
-For a small network on the CPU that Python takes three times as long as the arithmetic. Anything unusual is left to
-torch, and so is everything if this version of torch gives other bits in a rehearsal.
+For a small network on the CPU, that Python takes three times as long as the arithmetic. Anything unusual is left to
+torch, and so is everything if `matches_torch` finds that this version of torch gives different bits.
 """
 
 import importlib
@@ -16,41 +16,41 @@ from torch.optim import Adam
 
 _OPTIMIZERS = importlib.import_module("torch.optim.optimizer")
 _VARIANTS = "amsgrad", "capturable", "differentiable", "foreach", "fused", "maximize", "weight_decay"
-_CLEARLY_WITHIN = 0.99
+_SKIP_CLIP_RATIO = 0.99
 
 
 class FastUpdate:
-    """While entered, the model's optimisers and torch's clipping take the shortcuts.
+    """Replace the methods of the model's Adam optimisers, and torch's `clip_grad_norm_`, inside a `with` block.
 
-    A pause, an evaluation or a save can fall between two minibatches, and so within it.
+    A pause, an evaluation or a save can fall between two minibatches, and so inside the block.
     """
 
     def __init__(self, model: Any) -> None:
         optimizers = [getattr(each, "optimizer", None) for each in model.policy.modules()]
         optimizers.append(getattr(model, "ent_coef_optimizer", None))
         adams = [each for each in dict.fromkeys(optimizers) if type(each) is Adam and matches_torch()]
-        self._quick = [*map(FastAdam, adams)]
+        self._fast_adams = [*map(FastAdam, adams)]
         self._entered: list[FastAdam] = []
-        self._clips = False
+        self._patched_clip = False
 
     def __enter__(self) -> None:
-        self._entered = [each for each in self._quick if each.suits()]
+        self._entered = [each for each in self._fast_adams if each.is_applicable()]
         for each in self._entered:
             each.adam.step = each.step
             each.adam.zero_grad = each.zero_grad
-        self._clips = bool(self._entered) and nn.utils.clip_grad_norm_ is clip_grad_norm_
-        if self._clips:
+        self._patched_clip = bool(self._entered) and nn.utils.clip_grad_norm_ is clip_grad_norm_
+        if self._patched_clip:
             nn.utils.clip_grad_norm_ = fast_clip
 
     def __exit__(self, *_: object) -> None:
-        if self._clips:
+        if self._patched_clip:
             nn.utils.clip_grad_norm_ = clip_grad_norm_
         for each in self._entered:
             del each.adam.step, each.adam.zero_grad
 
 
 class FastAdam:
-    """Stands in for the `step` and `zero_grad` of an Adam, whose state stays where torch keeps it."""
+    """Replace the `step` and `zero_grad` of a `torch.optim.Adam`, whose state stays where torch keeps it."""
 
     def __init__(self, adam: Adam) -> None:
         self.adam: Any = adam
@@ -62,8 +62,11 @@ class FastAdam:
         self._one = self._scratch.new_ones(())
         self._decay = self._scratch.new_ones(())
 
-    def suits(self) -> bool:
-        """A scheduler of torch's puts a `step` of its own there, and a callback may move the model."""
+    def is_applicable(self) -> bool:
+        """Return whether the optimiser is unpatched, and its weights are contiguous float32 tensors on the CPU.
+
+        Both can change: torch's `LRScheduler` sets a `step` of its own, and a callback may move the model.
+        """
         return vars(self.adam).keys().isdisjoint(("step", "zero_grad")) and all(
             each.is_cpu and each.dtype is torch.float32 and each.is_contiguous() for each in self._weights
         )
@@ -82,13 +85,14 @@ class FastAdam:
             return Adam.step(adam, closure)
         for hook in adam._optimizer_step_pre_hooks.values():
             hook(adam, (adam,), {})
-        if not self._take_step():
+        if not self._try_fast_step():
             Adam.step.__wrapped__(adam)  # type: ignore[attr-defined]  # without the hooks
         for hook in adam._optimizer_step_post_hooks.values():
             hook(adam, (adam,), {})
         return None
 
-    def _take_step(self) -> bool:
+    def _try_fast_step(self) -> bool:
+        """Take one Adam step with torch's `_foreach` kernels, or change nothing and return False in an unusual case."""
         group, *other_groups = self.adam.param_groups
         weights = self._weights
         rate = group["lr"]
@@ -103,7 +107,7 @@ class FastAdam:
             return False
         counts, means, squares = ([each[key] for each in states] for key in ("step", "exp_avg", "exp_avg_sq"))
         count, *other_counts = {each.item() + 1 for each in counts}
-        if other_counts or count > 2**24:  # where torch's count stops
+        if other_counts or count > 2**24:  # where torch's float32 step count stops rising
             return False
         with torch.no_grad():
             torch._foreach_add_(counts, [self._one] * len(counts))
@@ -119,7 +123,7 @@ class FastAdam:
 
 
 def fast_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> Tensor:
-    """Stands in for `clip_grad_norm_`."""
+    """Clip gradients as torch's `clip_grad_norm_` does, but skip the scaling if the norm is well within the limit."""
     if options or named or isinstance(parameters, Tensor):
         return clip_grad_norm_(parameters, max_norm, *options, **named)
     weights = list(parameters)
@@ -128,7 +132,7 @@ def fast_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> 
         return clip_grad_norm_(weights, max_norm)
     with torch.no_grad():
         norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        if not norm.item() + 1e-6 < max_norm * _CLEARLY_WITHIN:
+        if not norm.item() + 1e-6 < max_norm * _SKIP_CLIP_RATIO:
             factor = torch.clamp(float(max_norm) / (norm + 1e-6), max=1.0)
             torch._foreach_mul_(gradients, [factor] * len(gradients))
     return norm
@@ -136,17 +140,18 @@ def fast_clip(parameters: Any, max_norm: float, *options: Any, **named: Any) -> 
 
 @cache
 def matches_torch() -> bool:
+    """Return whether a few test steps give the same bits with `FastAdam` and `fast_clip` as with torch's own."""
     try:
-        return all(map(torch.equal, _rehearse(quickly=False), _rehearse(quickly=True)))
+        return all(map(torch.equal, _weights_after_test_steps(fast=False), _weights_after_test_steps(fast=True)))
     except (AttributeError, KeyError, RuntimeError, TypeError):  # these parts of torch are private
         return False
 
 
-def _rehearse(*, quickly: bool) -> list[Tensor]:
+def _weights_after_test_steps(*, fast: bool) -> list[Tensor]:
     rng = torch.Generator().manual_seed(0)
     weights = [torch.zeros(shape, dtype=torch.float32, device="cpu") for shape in ((37, 9), (37,), (1,))]
     adam = Adam(weights, 0.01)
-    stepper, clip = (FastAdam(adam), fast_clip) if quickly else (adam, clip_grad_norm_)
+    stepper, clip = (FastAdam(adam), fast_clip) if fast else (adam, clip_grad_norm_)
     for limit in (0.5, 3, 100, 10, 1):
         for each in weights:
             each.grad = torch.empty_like(each).normal_(generator=rng)

@@ -1,4 +1,4 @@
-"""Ways to train faster that leave every bit of the weights as it is."""
+"""Skip work in the policy's modules and distributions that has no effect on the weights."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,7 +16,10 @@ _PLAIN_LAYERS |= {getattr(nn, name) for name in CLASSES["activation_fn"]}
 
 @contextmanager
 def unchecked_distributions() -> Iterator[None]:
-    """Torch checks each distribution's arguments, mostly for NaN. The observer and `Tap` look for that far cheaper."""
+    """Turn off the argument validation of `torch.distributions` for the block.
+
+    It mostly looks for NaN, which `StepMonitor` and `ReinsWrapper` detect far more cheaply.
+    """
     before = Distribution._validate_args
     Distribution.set_default_validate_args(False)
     try:
@@ -27,11 +30,15 @@ def unchecked_distributions() -> Iterator[None]:
 
 @contextmanager
 def fast_modules(model: Any) -> Iterator[None]:
-    """For a model that no code of the user's can reach. One with layers of other kinds is left as it is."""
+    """Replace slow methods of the policy's modules for the block, and skip unused gradients in SAC and TD3.
+
+    Use this only on a model that none of the user's code can reach. A policy with other than SB3's modules and plain
+    torch layers is left as it is.
+    """
     kinds = {type(each) for each in model.policy.modules()}
     with ExitStack() as undoing:
         if all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds):
-            for module, name, method in _quicker_methods(model.policy):
+            for module, name, method in _fast_methods(model.policy):
                 vars(module)[name] = method  # a saved model has only the policy's weights
                 undoing.callback(vars(module).pop, name)
             if isinstance(model, SAC | TD3) and hasattr(model.actor.optimizer, "register_step_post_hook"):  # torch 2
@@ -39,18 +46,22 @@ def fast_modules(model: Any) -> Iterator[None]:
         yield
 
 
-def _quicker_methods(policy: nn.Module) -> list[tuple[nn.Module, str, Callable[..., Any]]]:
-    """At every step SB3 walks through the layers: twice to switch dropout and batch norm, and once for the device."""
+def _fast_methods(policy: nn.Module) -> list[tuple[nn.Module, str, Callable[..., Any]]]:
+    """Return the faster methods, each with the module and the name to set it on.
+
+    At every step SB3 walks through the layers: twice in `set_training_mode`, to switch dropout and batch norm, and once
+    in `parameters`, to find the device.
+    """
     weights = list(policy.parameters())
     return [
         (policy, "set_training_mode", lambda _mode: None),
         (policy, "parameters", lambda: iter(weights)),
-        *((each, "forward", _chained(each)) for each in policy.modules() if type(each) is nn.Sequential),
+        *((each, "forward", _fast_forward(each)) for each in policy.modules() if type(each) is nn.Sequential),
     ]
 
 
-def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
-    """Torch looks for hooks around each layer, and finds its weights by name."""
+def _fast_forward(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
+    """Return a `forward` for `layers` that skips torch's checks for hooks and its look-up of weights by name."""
 
     def direct(layer: nn.Module) -> Callable[[Tensor], Tensor]:
         if type(layer) is not nn.Linear:
@@ -71,21 +82,27 @@ def _chained(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
 
 @contextmanager
 def _without_wasted_gradients(model: Any) -> Iterator[None]:
-    """The actor's loss runs through the critic, whose gradients from it SB3 works out and then throws away."""
+    """Freeze the critic while the actor is updated.
+
+    The actor's loss runs through the critic, so SB3 would compute the critic's gradients from it and then discard them.
+    """
     actors = set(model.actor.parameters())  # with a shared features extractor, which only that loss trains
     weights = [each for each in model.critic.parameters() if each.requires_grad and each not in actors]
 
     def freeze(*_: object) -> None:
-        if model._n_updates % getattr(model, "policy_delay", 1) == 0:  # the actor's turn is next
+        if model._n_updates % getattr(model, "policy_delay", 1) == 0:  # the actor is updated next
             for each in weights:
                 each.requires_grad = False
 
-    def thaw(*_: object) -> None:
+    def unfreeze(*_: object) -> None:
         for each in weights:
             each.requires_grad = True
 
-    with model.critic.optimizer.register_step_post_hook(freeze), model.actor.optimizer.register_step_post_hook(thaw):
+    with (
+        model.critic.optimizer.register_step_post_hook(freeze),
+        model.actor.optimizer.register_step_post_hook(unfreeze),
+    ):
         try:
             yield
         finally:
-            thaw()
+            unfreeze()

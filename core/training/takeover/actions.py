@@ -1,4 +1,4 @@
-"""A person's action, checked against the action space and the environment's mask."""
+"""Check the user's actions against the action space and the environment's action mask."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def require_drivable(state: TrainingState) -> None:
 
 
 def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:
-    """`value` is whatever JSON someone sent."""
+    """Convert `value`, which may be any JSON value, to an action. Raise `BadInput` if it is not an allowed one."""
     space = env.action_space
     try:
         numbers = np.asarray(value)
@@ -39,11 +39,15 @@ def checked_action(value: Any, env: VecEnv, *, masked: bool) -> Action:
 
 
 def first_mask(env: VecEnv) -> Any:
+    """Return the first environment's action mask, flattened."""
     return np.ravel(env.env_method("action_masks", indices=[0])[0])
 
 
 def mask_allows(env: VecEnv, action: Action) -> bool:
-    """The first environment's mask lists each choice of each component in turn."""
+    """Return whether the first environment's action mask allows `action`.
+
+    As for `MaskablePPO`, the mask lists each choice of each component in turn.
+    """
     mask = first_mask(env)
     space = env.action_space
     choices = np.ravel(action).astype(int)

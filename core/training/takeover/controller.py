@@ -1,4 +1,4 @@
-"""Who has the first environment, the agent or a person, and the change from one to the other."""
+"""Pass control of the first environment between the agent and the user."""
 
 import math
 from collections.abc import Callable
@@ -28,7 +28,7 @@ from .transitions import Transition, to_arrays
 
 
 class TakeoverController:
-    """This starts and ends takeovers, and stores the user's steps as demonstrations."""
+    """Start and end takeovers, and store the user's steps as demonstrations."""
 
     def __init__(
         self,
@@ -55,11 +55,11 @@ class TakeoverController:
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
         self.timer: TakeoverTimer | None = None
         self._policy_reader: PolicyReader | None = None
-        self._agents_choice: Any = None
-        self._result = math.nan, 0
+        self._agent_action: Any = None
+        self._last_episode_result = math.nan, 0
         self._unscored: list[Path] = []
-        """Stretches of the episode under way."""
-        self._has_complained = False
+        """The stored segments of the current episode, which has no score yet."""
+        self._policy_error_reported = False
         if self._keymap:
             self._link.emit(self._keymap)
 
@@ -79,28 +79,31 @@ class TakeoverController:
         own = requests.takeover.keymap
         keymap = own if own and own.bounds == self._keymap.bounds else self._keymap
         is_allowed = partial(mask_allows, state.model.env) if state.config.algorithm.uses_masks else lambda _: True
-        takeover = TakeoverStepper(state.model, state.envs, state.point.unstored, self._keep, state.offset)
-        self.timer = TakeoverTimer(takeover, requests, keymap, is_allowed, self._frame_capture, self._user_stepped)
+        stepper = TakeoverStepper(state.model, state.envs, state.point.unstored, self._save_segment, state.offset)
+        self.timer = TakeoverTimer(stepper, requests, keymap, is_allowed, self._frame_capture, self._user_stepped)
         self._policy_reader = PolicyReader(state.model.policy)
-        self._ask_the_agent()
+        self._predict_agent_action()
         requests.keyboard.forget_presses()
         self._link.mark(marks.TAKEOVER)
         self._link.notify(f"You have the keys from step {state.steps:,}")
 
     def hand_back(self) -> None:
         assert self.timer is not None
-        takeover = self.timer.takeover
+        stepper = self.timer.stepper
         self.timer = None
         self._state.point.user_has_stepped = False
         self._requests.end_takeover()
         self._link.progress.countdown = 0
         self._link.mark(marks.HANDBACK)
-        takeover.hand_back()
+        stepper.hand_back()
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
-        self._link.notify(f"You drove {counted(takeover.steps, 'step')}. {outcome}")
+        self._link.notify(f"You drove {counted(stepper.steps, 'step')}. {outcome}")
 
     def note_policy_output(self, observation: Any) -> None:
-        """Of the agent as it drives. A recurrent one would need every step since the last."""
+        """Publish the policy's outputs for an observation while the agent drives.
+
+        A recurrent policy is skipped, since it would need every step since the last call.
+        """
         if not (policy_reader := PolicyReader(self._state.model.policy)).is_recurrent:
             self._predict(policy_reader, observation)
 
@@ -109,21 +112,21 @@ class TakeoverController:
         masks = first_mask(state.model.env) if state.config.algorithm.uses_masks else None
         try:
             choice, self._link.progress.opinion = policy_reader.predict(observation, masks)
-        except Exception as error:  # a policy of the user's own may be built in any way, and must still be drivable
-            if not self._has_complained:
-                self._has_complained = True
+        except Exception as error:  # a custom policy may be built in any way, and a takeover must still work
+            if not self._policy_error_reported:
+                self._policy_error_reported = True
                 self._link.notify(f"What the policy would do cannot be shown: {sentence_of(error)}")
             choice = None
             self._link.progress.opinion = ()
         return choice
 
-    def _ask_the_agent(self) -> None:
+    def _predict_agent_action(self) -> None:
         if self.timer and self._policy_reader:
-            self._agents_choice = self._predict(self._policy_reader, self.timer.takeover.for_agent)
+            self._agent_action = self._predict(self._policy_reader, self.timer.stepper.agent_observation)
 
-    def _keep(self, transitions: list[Transition]) -> None:
+    def _save_segment(self, transitions: list[Transition]) -> None:
         ended = transitions[-1].terminated or transitions[-1].truncated
-        about = dict(zip(ABOUT_THE_EPISODE, self._result if ended else (math.nan, 0), strict=True))
+        about = dict(zip(ABOUT_THE_EPISODE, self._last_episode_result if ended else (math.nan, 0), strict=True))
 
         def write() -> None:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
@@ -133,13 +136,13 @@ class TakeoverController:
         self._demonstrations_changed()
         if self._policy_reader:
             self._policy_reader.forget()
-            self._ask_the_agent()
+            self._predict_agent_action()
 
     def episode_ended(self, episode: Episode) -> None:
         """Give the first environment's stored segments the score of their episode."""
         if episode.env_index:
             return
-        self._result = episode.score, episode.length
+        self._last_episode_result = episode.score, episode.length
         unscored = self._unscored
         self._unscored = []
         for path in unscored:
@@ -149,7 +152,7 @@ class TakeoverController:
 
     def _user_stepped(self, transition: Transition) -> None:
         progress = self._link.progress
-        choice = self._agents_choice
+        choice = self._agent_action
         progress.person_steps += 1
         progress.agreed_steps += bool(
             self._policy_reader and choice is not None and self._policy_reader.is_same(choice, transition.action)
@@ -160,7 +163,7 @@ class TakeoverController:
         self._requests.count_step()
         self._frame_capture.mark_outdated()
         self._monitor.user_stepped(transition)
-        self._ask_the_agent()
+        self._predict_agent_action()
         if self._frame_capture.tracing:
             self._frame_capture.tracer.add(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):

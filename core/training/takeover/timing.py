@@ -1,4 +1,4 @@
-"""The timing of a takeover: the countdown, a step for each frame or key press, and a breath between episodes."""
+"""Time a takeover: the countdown, a step for each frame or key press, and a short pause between episodes."""
 
 import math
 import time
@@ -18,9 +18,11 @@ _LATER_COUNTDOWN = 1.0
 
 
 class TakeoverTimer:
+    """Decide when the user's next step is due, and take it with a queued action or the held keys."""
+
     def __init__(
         self,
-        takeover: TakeoverStepper,
+        stepper: TakeoverStepper,
         requests: Requests,
         keymap: KeyMap,
         is_allowed: Callable[[Action], bool],
@@ -28,7 +30,7 @@ class TakeoverTimer:
         on_step: Callable[[Transition], None],
     ) -> None:
         assert requests.takeover is not None
-        self.takeover = takeover
+        self.stepper = stepper
         self._requests = requests
         self._keymap = keymap
         self._is_allowed = is_allowed
@@ -44,19 +46,20 @@ class TakeoverTimer:
 
     @property
     def countdown(self) -> int:
+        """Return the whole seconds until play starts, or 0 if no countdown is to be shown."""
         now = time.monotonic()
         if now < self._last_frame_until or self._requests.paused:
             return 0
         return max(math.ceil(self._ready_at - now), 0)
 
-    def hold(self) -> None:
-        """Called while paused, so that play does not start again without warning."""
+    def restart_countdown(self) -> None:
+        """Restart the countdown while the run is paused, so that play does not resume without warning."""
         self._requests.keyboard.forget_presses()
         self._last_frame_until = 0.0
         self._count_down(min(self._first_countdown, _LATER_COUNTDOWN))
 
     def advance(self) -> None:
-        """Takes the person's next step if it is due, or else waits a moment."""
+        """Take the user's next step if it is due, or else wait a moment."""
         requests = self._requests
         now = time.monotonic()
         if requests.watching and now >= self._last_frame_until:
@@ -89,13 +92,13 @@ class TakeoverTimer:
             self._requests.count_step()  # the environment waits for a key that its mask allows
 
     def _step(self, action: Action) -> None:
-        transition = self.takeover.step(action)
+        transition = self.stepper.step(action)
         self._on_step(transition)
         if not (transition.terminated or transition.truncated):
             return
         if self._requests.watching:
             self._frame_capture.capture()
-        self.takeover.next_episode()
+        self.stepper.next_episode()
         self._ramp.let_go()
         self._frame_capture.mark_outdated()
         self._episodes_left -= 1
@@ -106,5 +109,5 @@ class TakeoverTimer:
         self._count_down(min(self._first_countdown, _LATER_COUNTDOWN), after=last_frame)
 
     def _count_down(self, seconds: float, after: float = 0.0) -> None:
-        # A turn-based environment waits for the person anyway.
+        # A turn-based environment waits for the user anyway.
         self._ready_at = time.monotonic() + after + (0.0 if self._keymap.turn_based else seconds)

@@ -1,4 +1,4 @@
-"""A person's steps: in the replay buffer, and in the run folder."""
+"""Convert the user's steps to and from a demonstration's arrays, and add them to SB3's replay buffer."""
 
 import warnings
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ Observation = Any
 
 @dataclass(frozen=True)
 class Transition:
-    """Observations are as a replay buffer holds them: not normalised, and with images channels first."""
+    """A transition is one step that the user took.
+
+    Its observations are as a replay buffer holds them: not normalised, and with images channels first.
+    """
 
     step: int
     observation: Observation
@@ -39,6 +42,7 @@ def stack(observations: Sequence[Observation]) -> Observation:
 
 
 def to_arrays(transitions: Sequence[Transition]) -> Arrays:
+    """Convert transitions to a demonstration's arrays. A `Dict` observation gets one array for each key."""
     arrays: Arrays = {
         "steps": [each.step for each in transitions],
         "actions": [each.action for each in transitions],
@@ -57,6 +61,7 @@ def to_arrays(transitions: Sequence[Transition]) -> Arrays:
 
 
 def observations_in(arrays: Arrays, name: str = "observations") -> Observation:
+    """Return the observations under `name` in a demonstration, as an array or a dict of arrays."""
     parts = {key.partition(".")[2]: each for key, each in arrays.items() if key.partition(".")[0] == name}
     return parts.get("", parts)
 
@@ -72,9 +77,10 @@ def from_arrays(arrays: Arrays) -> list[Transition]:
 
 
 def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transition]) -> None:
-    """A buffer's row has a column for each environment, so the stretch is cut into as many runs, side by side.
+    """Add a segment of the user's steps to the model's replay buffer.
 
-    Where it does not divide evenly, the last runs overlap, and fewer than `n_envs` steps are stored twice.
+    A row of the buffer has a column for each environment, so the segment is cut into `n_envs` pieces, side by side.
+    Where it does not divide evenly, the last pieces overlap, and fewer than `n_envs` steps are stored twice.
     """
     buffer = model.replay_buffer
     assert buffer is not None
@@ -98,7 +104,10 @@ def add_to_replay_buffer(model: OffPolicyAlgorithm, transitions: Sequence[Transi
 
 
 def cut_sequences(buffer: ReplayBuffer) -> None:
-    """Tells the buffers that read down a column that the next row does not follow from the last one."""
+    """Mark in a replay buffer that its next row does not follow from its last one.
+
+    That matters where consecutive rows are read together: with HER, n-step returns and `optimize_memory_usage`.
+    """
     if not buffer.size():
         return
     last = buffer.pos - 1

@@ -1,1 +1,1 @@
-"""The training VecEnv, and the way that the engine reaches the environments inside it."""
+"""This package builds the training VecEnv, and gives the engine access to the environments inside it."""

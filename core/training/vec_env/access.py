@@ -1,4 +1,4 @@
-"""Reaches the `ReinsWrapper` of each environment, whether Reins built that environment or a script did."""
+"""Reach the `ReinsWrapper` of each environment, whether Reins built that environment or a script did."""
 
 import sys
 import traceback
@@ -20,9 +20,10 @@ _worker_stack_reporter: dict[Path, StackReporter] = {}
 
 
 class EnvAccess:
-    """A script's environments stay unwrapped, as its own code expects them: their taps stand beside them.
+    """Call methods of each environment's `ReinsWrapper`, in this process or in a `SubprocVecEnv` worker.
 
-    Only a simulator's tap must see each step, and is put in its way until `close`.
+    A script's own code expects its environments as it built them, so their wrappers are kept outside the VecEnv. Only a
+    simulator's wrapper must see each step, and is installed in the VecEnv until `close`.
     """
 
     def __init__(self, env: VecEnv, config: RunConfig, diagnostics_dir: Path) -> None:
@@ -30,10 +31,10 @@ class EnvAccess:
         self._undo = ExitStack()
         self.local: list[ReinsWrapper] = []
         self.exist = isinstance(self._base, DummyVecEnv | SubprocVecEnv)
-        """Not for other kinds of VecEnv, which have no single environments."""
+        """Whether there are single environments to reach. Other kinds of VecEnv have none."""
         is_simulator = bool(config.simulator.single_instance or config.simulator.keepalive)
         if isinstance(self._base, DummyVecEnv):
-            self.local = [self._wrapper(index, config, in_the_way=is_simulator) for index in range(env.num_envs)]
+            self.local = [self._wrapper(index, config, install=is_simulator) for index in range(env.num_envs)]
         elif isinstance(self._base, ReportingSubprocVecEnv):
             return
         elif is_simulator:
@@ -43,6 +44,7 @@ class EnvAccess:
                 self._base.set_attr(_CALL, _WrapperInstaller(config, diagnostics_dir, rank), [rank])
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
+        """Call a method of the `ReinsWrapper` of environment `index`, and return its result."""
         if self.local:
             return self.local[index].reins_call(method, *arguments)
         return self._base.env_method(_CALL, method, *arguments, indices=[index])[0]
@@ -53,20 +55,23 @@ class EnvAccess:
     def close(self) -> None:
         self._undo.close()
 
-    def _wrapper(self, index: int, config: RunConfig, *, in_the_way: bool) -> ReinsWrapper:
+    def _wrapper(self, index: int, config: RunConfig, *, install: bool) -> ReinsWrapper:
         envs = self._base.envs  # type: ignore[attr-defined]
         if isinstance(env := envs[index], ReinsWrapper):
             return env
         wrapper = ReinsWrapper(env, config, checking=False)
-        if in_the_way:
+        if install:
             envs[index] = wrapper
             self._undo.callback(envs.__setitem__, index, env)
-            self._undo.callback(wrapper.let_go)
+            self._undo.callback(wrapper.stop_keepalive_thread)
         return wrapper
 
 
 class _WrapperInstaller:
-    """Unpickled in one of SB3's workers, it becomes the `reins_call` of a tap on that worker's environment."""
+    """Install a `ReinsWrapper` in a worker of a script's `SubprocVecEnv`, by being unpickled there.
+
+    It is sent with `set_attr`, and unpickles as the `reins_call` of a wrapper on that worker's environment.
+    """
 
     def __init__(self, *arguments: Any) -> None:
         self._arguments = arguments
@@ -76,6 +81,10 @@ class _WrapperInstaller:
 
 
 def _wrap_worker_env(config: RunConfig, diagnostics_dir: Path, rank: int) -> Any:
+    """Make this worker report its stacks and errors, and return the `reins_call` of a wrapper on its environment.
+
+    The environment is the local variable `env` of SB3's `subproc_vec_env._worker`, which is found on the call stack.
+    """
     worker = next(frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "_worker")
     if diagnostics_dir not in _worker_stack_reporter:
         while _worker_stack_reporter:

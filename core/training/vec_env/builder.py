@@ -1,4 +1,4 @@
-"""The training environments, in the trainer's process or each in its own."""
+"""Build the training environments, in the trainer's process or each in a process of its own."""
 
 import io
 import multiprocessing.connection
@@ -27,7 +27,7 @@ _ERROR_SUFFIX = ".error"
 
 
 def build_training_env(config: RunConfig, monitor_prefix: str, diagnostics_dir: Path) -> VecEnv:
-    """As SB3's `make_vec_env`, with a `ReinsWrapper` on each environment."""
+    """Build the training VecEnv as SB3's `make_vec_env` does, with a `ReinsWrapper` on each environment."""
     factories = [partial(_make, config, rank, monitor_prefix) for rank in range(config.n_envs)]
     env = (
         ReportingSubprocVecEnv(factories, diagnostics_dir)
@@ -58,7 +58,10 @@ def _make(config: RunConfig, rank: int, monitor_prefix: str) -> ReinsWrapper:
 
 
 class _RetryingFile(io.StringIO):
-    """Keeps rows that a full disk refuses for later. An error inside `step` would cost the run its episode."""
+    """Buffer the rows of a `Monitor` file, and keep those that cannot be written for the next flush.
+
+    On a full disk, an error inside `step` would cost the run its episode.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -77,6 +80,8 @@ class _RetryingFile(io.StringIO):
 
 
 class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
+    """Build an environment in a worker process, and report its errors and stacks through `diagnostics_dir`."""
+
     def __init__(self, factory: Callable[[], ReinsWrapper], diagnostics_dir: Path, rank: int) -> None:
         stack_reporter.StackReporter(diagnostics_dir, worker_title(rank), native=True)
         self._call = partial(report_errors, diagnostics_dir, rank)
@@ -94,7 +99,10 @@ class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Leaves a note if the call raises. SB3's workers only close their pipe."""
+    """Call `function`, and if it raises, write a finding to `diagnostics_dir` before raising again.
+
+    When one of SB3's workers raises, the trainer sees only a closed pipe.
+    """
     try:
         return function(*args, **kwargs)
     except BaseException as error:
@@ -105,36 +113,38 @@ def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any]
 
 
 class ReportingSubprocVecEnv(SubprocVecEnv):
+    """Run a `SubprocVecEnv` that raises a `FindingError` with the cause when a worker dies."""
+
     def __init__(self, factories: list[partial[ReinsWrapper]], diagnostics_dir: Path) -> None:
         self._diagnostics_dir = diagnostics_dir
         self._failure: FindingError | None = None
-        with self._explained():
+        with self._explaining_worker_death():
             super().__init__(
                 [partial(_ErrorReporter, each, diagnostics_dir, rank) for rank, each in enumerate(factories)]
             )
 
     def step_async(self, actions: Any) -> None:
-        with self._explained():
+        with self._explaining_worker_death():
             super().step_async(actions)
 
     def step_wait(self) -> Any:
-        with self._explained():
+        with self._explaining_worker_death():
             return super().step_wait()
 
     def reset(self) -> Any:
-        with self._explained():
+        with self._explaining_worker_death():
             return super().reset()
 
     def env_method(self, *args: Any, **kwargs: Any) -> list[Any]:
-        with self._explained():
+        with self._explaining_worker_death():
             return super().env_method(*args, **kwargs)
 
     def close(self) -> None:
-        if not self._failure:  # SB3 would wait for a reply that has been read already
+        if not self._failure:  # `SubprocVecEnv.close` would wait for a reply that has been read already
             super().close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_worker_death(self) -> Iterator[None]:
         if self._failure:
             raise self._failure
         try:
@@ -147,6 +157,7 @@ class ReportingSubprocVecEnv(SubprocVecEnv):
 
 
 def why_a_worker_died(env: SubprocVecEnv, diagnostics_dir: Path) -> Finding:
+    """Return the finding that a dead worker wrote, or else one made from its exit code and crash dump."""
     ended = multiprocessing.connection.wait([each.sentinel for each in env.processes], _SECONDS_TO_CLOSE)
     rank, process = next(
         ((rank, each) for rank, each in enumerate(env.processes) if each.sentinel in ended), (0, env.processes[0])

@@ -1,4 +1,4 @@
-"""The wrappers around a VecEnv, as far as Reins has to see through them."""
+"""Inspect the wrappers around a VecEnv, and save and restore their state."""
 
 from typing import Any
 
@@ -14,27 +14,30 @@ from stable_baselines3.common.vec_env import (
     VecVideoRecorder,
 )
 
-_UNDERSTOOD = (VecCheckNan, VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage, VecVideoRecorder)
+_KNOWN_WRAPPERS = (VecCheckNan, VecFrameStack, VecMonitor, VecNormalize, VecTransposeImage, VecVideoRecorder)
 
 
 def vec_layers(env: VecEnv) -> list[VecEnvWrapper]:
-    """Innermost first."""
+    """Return the wrappers around a VecEnv, innermost first."""
     return [*vec_layers(env.venv), env] if isinstance(env, VecEnvWrapper) else []
 
 
 def unknown_layer(env: VecEnv) -> str | None:
-    """A wrapper that may keep state or change observations in ways that Reins cannot follow."""
-    return next((type(each).__name__ for each in vec_layers(env) if not isinstance(each, _UNDERSTOOD)), None)
+    """Return the class name of the first wrapper that Reins does not know, or None.
+
+    Such a wrapper may keep state or change observations in ways that a takeover or a resume cannot reproduce.
+    """
+    return next((type(each).__name__ for each in vec_layers(env) if not isinstance(each, _KNOWN_WRAPPERS)), None)
 
 
 def stacks_of(layer: VecFrameStack) -> dict[str | None, Any]:
-    """By the key of a Dict observation, or None."""
+    """Return the layer's `StackedObservations` by the key of a `Dict` observation, or under None for other spaces."""
     stacked: Any = layer.stacked_obs
     return dict(getattr(stacked, "sub_stacked_observations", {None: stacked}))
 
 
-def memories_of(env: VecEnv) -> list[Any]:
-    """The arrays in which the wrappers remember the episodes under way."""
+def wrapper_state_arrays(env: VecEnv) -> list[Any]:
+    """Return the arrays in which `VecFrameStack` and `VecMonitor` keep the state of the current episodes."""
     arrays = []
     for layer in vec_layers(env):
         if isinstance(layer, VecFrameStack):
@@ -44,6 +47,6 @@ def memories_of(env: VecEnv) -> list[Any]:
     return arrays
 
 
-def restore_memories(env: VecEnv, memories: list[Any]) -> None:
-    for array, saved in zip(memories_of(env), memories, strict=True):
+def restore_wrapper_state(env: VecEnv, saved_arrays: list[Any]) -> None:
+    for array, saved in zip(wrapper_state_arrays(env), saved_arrays, strict=True):
         np.copyto(array, saved)

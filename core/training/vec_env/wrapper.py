@@ -1,4 +1,4 @@
-"""The one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
+"""Define the one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -27,7 +27,11 @@ StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
-    """The engine reaches its methods through `reins_call`. They return their trouble: raising would end a worker."""
+    """Check an environment's actions and observations, and let the engine render, drive, save and restore it.
+
+    The engine calls its methods by name, through `reins_call`. `describe`, `capture`, `restore` and `frame` return
+    their errors, since raising would end a `SubprocVecEnv` worker.
+    """
 
     def __init__(self, env: Env, config: RunConfig, *, checking: bool = True) -> None:
         super().__init__(env)
@@ -38,19 +42,19 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
         name = config.simulator.keepalive
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
-        self._turn: AbstractContextManager[None] = self._keepalive or nullcontext()
+        self._env_lock: AbstractContextManager[None] = self._keepalive or nullcontext()
         self._mismatch: Finding | None = None
         self.between_episodes: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self.env, name)  # a script may reach through to its own environment
+        return getattr(self.env, name)  # a script may use attributes of its own environment
 
     def step(self, action: Any) -> StepResult:
         if self._checks_actions and not np.isfinite(action).all():  # it may be on its way to a real motor
             raise ValueError(f"the policy chose the action {action}, which has nan or inf in it")
-        with self._turn:
+        with self._env_lock:
             result = self.env.step(action)
         if self._keepalive:
             self._keepalive.note_step()
@@ -60,19 +64,20 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         if self.between_episodes:
             self.between_episodes()
-        with self._turn:
+        with self._env_lock:
             result = self.env.reset(**arguments)
         self._check(result[0])
         return result
 
     def close(self) -> None:
-        self.let_go()
+        self.stop_keepalive_thread()
         self.env.close()
 
     def reins_call(self, method: str, *arguments: Any) -> Any:
+        """Call one of this wrapper's methods by name. It is the engine's one entry point through `env_method`."""
         return getattr(self, method)(*arguments)
 
-    def let_go(self) -> None:
+    def stop_keepalive_thread(self) -> None:
         if self._keepalive:
             self._keepalive.stop()
 
@@ -83,25 +88,28 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
             return problem
 
     def title(self) -> str:
+        """Return the environment's registered id, or else its class name."""
         spec = self.unwrapped.spec
         return spec.id if spec else type(innermost(self)).__name__
 
     def mismatch(self) -> Finding | None:
-        """The first observation that SB3 could store although it did not fit."""
+        """Return the finding for the first observation that did not match its space, but that SB3 could store."""
         return self._mismatch
 
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
 
     def on_show(self) -> AbstractContextManager[None]:
+        """Return a context in which the environment expects to be rendered, so that its steps make visual effects."""
         return self._renderer.expecting_frames()
 
     def drive(self, action: Any) -> StepResult:
-        """A person's step."""
+        """Take one step with the user's action."""
         with self.on_show():
             return self.step(action)
 
     def capture(self) -> bytes | state.NotCapturable:
+        """Return the environment's state for a checkpoint, or the reason why it cannot be copied."""
         if self._is_simulator:
             return state.NotCapturable("a simulator keeps its state in another program")
         try:
@@ -117,8 +125,9 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         return None
 
     def frame(self) -> ImageFrame | TextFrame | Finding | None:
+        """Render a frame. Return None if the environment gives none, and a finding if rendering raises."""
         try:
-            with self._turn:
+            with self._env_lock:
                 return self._renderer.frame()
         except (Exception, SystemExit) as error:
             return catalogue.render(sentence_of(error), traceback_of(error))
