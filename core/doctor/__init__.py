@@ -1,1 +1,1 @@
-"""Checks before a run, the watch kept during it, and the findings of both. Nothing here imports torch."""
+"""This package checks a run before and during training, and explains its problems. It never imports torch."""

@@ -1,4 +1,4 @@
-"""What the settings and the spaces foretell, before a single step."""
+"""Find the problems that show in a run's settings and the environment's spaces, before any step is taken."""
 
 import math
 import statistics
@@ -19,24 +19,25 @@ _WIDEST_IN_DEVIATIONS = 20
 
 @dataclass(frozen=True)
 class Memory:
-    """In bytes."""
+    """A memory reading gives the machine's available and total memory, in bytes."""
 
     available: int
     limit: int
-    """With swap. The system refuses any single array that is larger."""
+    """RAM and swap together. The system refuses to allocate any single array that is larger."""
 
 
 def review(config: RunConfig, env: EnvDescription | None, memory: Memory | None) -> list[Finding]:
-    findings = [*_budget(config), exploration_finding(config)]
+    """Run every check of the settings, skipping those that need `env` or `memory` if that is None."""
+    findings = [*_check_budget(config), exploration_finding(config)]
     if env:
-        findings += [*repairs(env), *_action_range(config, env)]
+        findings += [*repairs(env), *_check_action_range(config, env)]
     if env and memory:
-        findings += _memory(config, env, memory)
+        findings += _check_memory(config, env, memory)
     return [finding for finding in findings if not finding.cleared]
 
 
 def repairs(env: EnvDescription) -> Iterator[Finding]:
-    """What Reins does to the environment so that SB3 can train on it."""
+    """Yield a finding for each change that Reins makes to the environment so that SB3 can train on it."""
     if env.old_habits:
         yield catalogue.old_api(env.old_habits)
     if env.adaptations:
@@ -45,7 +46,7 @@ def repairs(env: EnvDescription) -> Iterator[Finding]:
         yield catalogue.reused_buffer()
 
 
-def _budget(config: RunConfig) -> Iterator[Finding]:
+def _check_budget(config: RunConfig) -> Iterator[Finding]:
     budget = Budget.of(config)
     if budget.planned != budget.asked and not config.script:
         yield catalogue.budget_rounded(describe_budget(config), budget.rollout)
@@ -62,16 +63,20 @@ def exploration_finding(config: RunConfig) -> Finding:
     return catalogue.cleared(Code.NO_EXPLORATION)
 
 
-def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
-    """Off-policy algorithms scale their actions. On-policy ones draw them around 0, and clip."""
-    shape = config.hyperparams["policy_kwargs"]
-    shape = shape if isinstance(shape, dict) else {}
-    if not config.algorithm.on_policy or shape.get("squash_output"):
+def _check_action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
+    """Report the first action component whose bounds do not suit a fresh on-policy Gaussian policy.
+
+    Off-policy algorithms scale their actions to the bounds. On-policy ones sample around 0, and SB3's
+    `OnPolicyAlgorithm.collect_rollouts` clips the result.
+    """
+    policy_kwargs = config.hyperparams["policy_kwargs"]
+    policy_kwargs = policy_kwargs if isinstance(policy_kwargs, dict) else {}
+    if not config.algorithm.on_policy or policy_kwargs.get("squash_output"):
         return
-    deviation = math.exp(max(min(shape.get("log_std_init", 0), 20), 0))
-    chance = statistics.NormalDist(0, deviation).cdf
+    deviation = math.exp(max(min(policy_kwargs.get("log_std_init", 0), 20), 0))
+    cdf = statistics.NormalDist(0, deviation).cdf
     for index, (low, high) in enumerate(env.action_bounds):
-        unclipped = chance(high) - chance(low)
+        unclipped = cdf(high) - cdf(low)
         if low < high and unclipped < _FEWEST_UNCLIPPED:
             bound = "a bound" if low < 0 < high else f"{min(low, high, key=abs):g}"
             effect = f"{1 - unclipped:.0%} of a fresh policy's actions are clipped to {bound}"
@@ -84,23 +89,27 @@ def _action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
 
 
 def buffer_bytes(config: RunConfig, env: EnvDescription) -> int:
-    """Once it is as full as the budget will make it."""
-    rows, per_step = _buffer(config, env)
+    """Estimate the bytes of observations in the rollout or replay buffer, at its fullest during the run."""
+    rows, per_step = _buffer_layout(config, env)
     return (rows if config.algorithm.on_policy else min(rows, config.steps)) * per_step
 
 
-def _buffer(config: RunConfig, env: EnvDescription) -> tuple[int, int]:
-    """Its rows, and the bytes of each. A replay buffer also holds each next observation; an update copies a rollout."""
+def _buffer_layout(config: RunConfig, env: EnvDescription) -> tuple[int, int]:
+    """Return the number of steps that the buffer holds, and the bytes of each.
+
+    Observations count twice: `ReplayBuffer` also stores each next observation, unless `optimize_memory_usage` is set,
+    and `RolloutBuffer.get` copies the rollout for an update.
+    """
     values = config.hyperparams
     per_step = sum(env.observation_bytes) * (values["frame_stack"] or 1)
     rows = values["n_steps"] * config.n_envs if config.algorithm.on_policy else values["buffer_size"]
     return rows, per_step * (1 if values.get("optimize_memory_usage") else 2)
 
 
-def _memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[Finding]:
+def _check_memory(config: RunConfig, env: EnvDescription, memory: Memory) -> Iterator[Finding]:
     values = config.hyperparams
     on_policy = config.algorithm.on_policy
-    (rows, per_step) = _buffer(config, env)
+    rows, per_step = _buffer_layout(config, env)
     needed = buffer_bytes(config, env)
     is_refused = rows * max(env.observation_bytes) * (values["frame_stack"] or 1) > memory.limit
     if not is_refused and needed <= memory.available:

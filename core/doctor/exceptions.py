@@ -1,4 +1,4 @@
-"""Findings for what has ended a run, or a part of it: exceptions and crashes."""
+"""Turn the exceptions and crashes that end a run, or a part of it, into findings."""
 
 import signal
 import threading
@@ -19,7 +19,7 @@ from .stacks import Stack, blamed_stack, stack_of, stacks_in_dump, stacks_text
 
 
 class FindingError(Exception):
-    """Trouble whose finding is known already."""
+    """An error has occurred whose finding is already known."""
 
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)
@@ -30,6 +30,7 @@ class FindingError(Exception):
 
 
 def explain(error: BaseException, step: int) -> Finding:
+    """Return the finding for an exception, with advice where its cause is recognised."""
     if isinstance(error, FindingError):
         return replace(error.finding, step=step, detail=error.finding.detail or traceback_of(error))
     if isinstance(error, UnsupportedSpace):
@@ -48,6 +49,7 @@ def explain(error: BaseException, step: int) -> Finding:
 
 
 def sentence_of(error: BaseException) -> str:
+    """Return an exception's type and message as text."""
     if isinstance(error, SystemExit):
         return f"SystemExit: sys.exit({error.code!r}) was called"
     return f"{type(error).__name__}: {error}"
@@ -58,11 +60,13 @@ def traceback_of(error: BaseException) -> str:
 
 
 def background_finding(error: BaseException, thread: threading.Thread | None) -> Finding:
+    """Return the finding for an uncaught exception in a background thread."""
     name = thread.name if thread else ""
     return catalogue.background_exception(name, sentence_of(error), traceback_of(error), stack_of(error).place)
 
 
 def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
+    """Offer to turn rendering off as the finding's fix, if the stack was rendering for the live view."""
     if not stack.is_rendering:
         return finding
     advice = "Reins made that call, for its view; training does not need it."
@@ -70,12 +74,15 @@ def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
 
 
 def was_killed(exit_code: int) -> bool:
-    """By a signal, or by what stands for one on Windows."""
+    """Say whether an exit code means that a signal, or on Windows an NTSTATUS error, ended the process."""
     return exit_code < 0 or 0xC0000000 <= exit_code < 0xD0000000
 
 
 def crash_finding(title: str, code: int | None, dump: Path, step: int, last_output: str = "") -> Finding:
-    """`code` is the process's exit code, if that is known, and `dump` is where faulthandler wrote."""
+    """Return the finding for a process that ended without reporting why.
+
+    `code` is its exit code, if that is known, and `dump` is the file that `faulthandler` wrote to.
+    """
     text = ""
     with suppress(OSError):
         text = dump.read_text(errors="replace")

@@ -1,4 +1,4 @@
-"""Does an observation fit its space, and are its numbers finite?"""
+"""Check that an observation fits its space, and that its numbers are finite."""
 
 import traceback
 from collections.abc import Iterator
@@ -15,13 +15,20 @@ _TOLERANCE = 1e-4
 
 
 def mismatch(observation: Any, space: Space, *, bounds: bool = False) -> Finding | None:
-    """An `error` where SB3 could not store it, and a `warning` where it would, perhaps wrongly."""
+    """Return a finding if the observation does not fit the space, or else None.
+
+    It is an error where SB3 could not store the observation, and a warning where SB3 would, perhaps wrongly. `bounds`
+    also checks a Box's values against its bounds and dtype.
+    """
     found = sorted(_problems(observation, space, "The observation", bounds), key=lambda each: each[0] != Severity.ERROR)
     return catalogue.bad_observation(*found[0]) if found else None
 
 
 def mismatch_in_traceback(error: BaseException) -> Finding | None:
-    """A script's environments have no wrapper of Reins', but SB3 still holds what it failed to store."""
+    """Return a finding for the observation that SB3's `DummyVecEnv._save_obs` failed to store, if the error is that.
+
+    A script's environments have no wrapper of Reins' to check them, but the traceback still holds the observation.
+    """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name == "_save_obs" and {"self", "obs"} <= frame.f_locals.keys():
             return mismatch(frame.f_locals["obs"], frame.f_locals["self"].observation_space)
@@ -29,7 +36,7 @@ def mismatch_in_traceback(error: BaseException) -> Finding | None:
 
 
 def non_finite_part(observation: Any) -> str | None:
-    """Such as `index 1 is nan`."""
+    """Describe an observation's first non-finite number, as in `index 1 is nan`, or return None if it has none."""
     for key, part in observation.items() if isinstance(observation, dict) else [(None, observation)]:
         values = np.asarray(part)
         if values.dtype.kind == "f" and not np.isfinite(values).all():

@@ -1,4 +1,4 @@
-"""Tries a throwaway environment with random actions. It runs in a process of its own, which may be killed."""
+"""Probe a throwaway environment with random actions, in a process of its own that may be killed."""
 
 import math
 import time
@@ -30,7 +30,7 @@ _LONGEST_EPISODE = 5 * ENDLESS_AFTER
 
 @dataclass(frozen=True)
 class Call:
-    """The seconds that a call of the environment has taken."""
+    """A call of `reset` or `step` was slow, and took longer than any before it."""
 
     seconds: float
 
@@ -39,13 +39,17 @@ Report = EnvDescription | Finding | Call
 
 
 def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
-    """What it raises is about making the environment. Later trouble is a finding."""
+    """Make the environment and yield its description, and, if `playing`, what random play finds.
+
+    An error in making the environment is raised. An error during play is yielded as a finding. The description is
+    yielded again after play, which may have shown more of the environment's API.
+    """
     env = assemble(config)
     yield (description := describe(env))
     if name := config.simulator.keepalive:
         keepalive_method(env, name)
     if playing:
-        player = _Player(env, description)
+        player = _RandomPlayer(env, description)
         try:
             yield from player.play()
         except (Exception, SystemExit) as error:
@@ -63,28 +67,32 @@ class _Episode:
     score: float = 0.0
 
 
-class _Player:
+class _RandomPlayer:
     def __init__(self, env: Env, description: EnvDescription) -> None:
         self._env = env
         self._description = description
         self._deadline = time.monotonic() + SECONDS_OF_PLAY
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
+        """The codes and the severities of the findings so far."""
         self._slowest = 0.0
         self.steps = 0
         env.action_space.seed(0)
 
     def play(self) -> Iterator[Report]:
-        """Pairs of episodes from one seed: if other actions give the same outcomes, the actions do nothing."""
+        """Play pairs of episodes from the same seed, and check each step.
+
+        If different actions always give the same observations and rewards, report that the actions have no effect.
+        """
         compared = 0
         seed = 0
-        while compared < _STEPS_COMPARED and self._may_go_on():
+        while compared < _STEPS_COMPARED and self._may_continue():
             first = _Episode()
             second = _Episode()
-            yield from self._play(first, seed, _LONGEST_EPISODE)
+            yield from self._play_episode(first, seed, _LONGEST_EPISODE)
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
                 yield catalogue.endless_episode(0, first.length)
             self._deadline = max(self._deadline, time.monotonic() + 0.2)
-            yield from self._play(second, seed, first.length, first)
+            yield from self._play_episode(second, seed, first.length, first)
             pairs = list(zip(first.outcomes, second.outcomes, strict=False))
             if not all(same_observation(*pair) for pair in pairs):
                 return
@@ -92,8 +100,8 @@ class _Player:
             if not (first.ended and second.ended) or (first.length, first.score) != (second.length, second.score):
                 return
             different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
-            compared = compared + different
-            seed = seed + 1
+            compared += different
+            seed += 1
             if not pairs or seed > 10 * _STEPS_COMPARED:
                 return
         if compared >= _STEPS_COMPARED:
@@ -101,20 +109,23 @@ class _Player:
                 0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else."
             )
 
-    def _may_go_on(self) -> bool:
-        return time.monotonic() < self._deadline and Severity.ERROR not in self._told
+    def _may_continue(self) -> bool:
+        return time.monotonic() < self._deadline and Severity.ERROR not in self._reported
 
-    def _play(self, episode: _Episode, seed: int, longest: int, twin: _Episode | None = None) -> Iterator[Report]:
-        if Severity.ERROR in self._told:
+    def _play_episode(
+        self, episode: _Episode, seed: int, longest: int, reference: _Episode | None = None
+    ) -> Iterator[Report]:
+        """Play and record one episode, stopping early once its outcomes differ from those of `reference`."""
+        if Severity.ERROR in self._reported:
             return
         start = time.monotonic()
         yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
-        while episode.length < longest and self._may_go_on() and not episode.ended:
+        while episode.length < longest and self._may_continue() and not episode.ended:
             action = self._action()
             start = time.monotonic()
             observation, reward, terminated, truncated, _ = self._env.step(action)
-            self.steps = self.steps + 1
-            episode.length = episode.length + 1
+            self.steps += 1
+            episode.length += 1
             episode.ended = bool(terminated or truncated)
             score = float(np.ravel(reward)[0])  # type: ignore[call-overload]
             episode.score += score
@@ -122,7 +133,7 @@ class _Player:
                 episode.actions.append(action)
                 episode.outcomes.append((observation, score))
             yield from self._check(observation, score, start)
-            if twin and not same_observation(episode.outcomes[-1], twin.outcomes[len(episode.outcomes) - 1]):
+            if reference and not same_observation(episode.outcomes[-1], reference.outcomes[len(episode.outcomes) - 1]):
                 return
 
     def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:
@@ -135,11 +146,12 @@ class _Player:
             if part or not math.isfinite(reward):
                 what = f"observation {part}" if part else f"the reward is {reward}"
                 finding = catalogue.non_finite_step(self.steps, what)
-        if finding and (finding.code not in self._told or finding.is_error):
-            self._told |= {finding.code, finding.severity}
+        if finding and (finding.code not in self._reported or finding.is_error):
+            self._reported |= {finding.code, finding.severity}
             yield replace(finding, step=0)
 
     def _action(self) -> Any:
+        """Sample a random action, among those that `action_masks` allows if the environment has that method."""
         space = self._env.action_space
         if not self._description.has_masks or isinstance(space, spaces.Box):
             return space.sample()

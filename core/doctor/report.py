@@ -1,4 +1,4 @@
-"""Findings in words: for a terminal or a log, and as a Markdown bug report."""
+"""Format findings as text for a terminal or a log, and as a Markdown bug report."""
 
 import json
 import re
@@ -17,6 +17,7 @@ _PACKAGES = re.compile(r"stable.baselines3|sb3.contrib|gym|gymnasium|torch|numpy
 
 
 def fix_in_words(finding: Finding) -> list[str]:
+    """Return a finding's fix as `key=value` settings, in the form that `--set` takes."""
     return [f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in finding.fix.items()]
 
 
@@ -33,6 +34,7 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
 
 
 def bug_report(run: RunRecord, stack: str = "") -> str:
+    """Return a Markdown report of a run's findings, stack, settings, package versions and last log lines."""
     status = run.status
     parts = [
         f"# Reins: {run.config.algorithm.title}, {status.state.value} at step {status.steps:,}",
@@ -60,6 +62,6 @@ def _versions(run: RunRecord) -> str:
 
 
 def _fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any in the text, which therefore stays text."""
+    """Put text in a Markdown code block, whose fence is longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(each) + 1 for each in re.findall(r"`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -1,4 +1,4 @@
-"""The other end of the witnesses: asks them where their processes are, and collects what they have left."""
+"""Collect stacks and findings from the `StackReporter` in each of a run's processes."""
 
 import os
 import tempfile
@@ -12,12 +12,14 @@ from ..findings.finding import Finding
 from . import stack_reporter
 from .stacks import Stack, stacks_in_dump
 
-_SILENCE_MEANS_FROZEN = 3.0
-_PATIENCE = 4.5
+_HEARTBEAT_TIMEOUT = 3.0
+_REPLY_TIMEOUT = 4.5
 _POLL_SECONDS = 0.05
 
 
 class StackCollector:
+    """Own the temporary folder that the stack reporters write to, and request their stacks through it."""
+
     def __init__(self) -> None:
         self._directory = tempfile.TemporaryDirectory(prefix="reins-", ignore_cleanup_errors=True)
         self.folder = Path(self._directory.name)
@@ -27,6 +29,7 @@ class StackCollector:
         self._directory.cleanup()
 
     def findings(self) -> list[Finding]:
+        """Return the findings that the processes have written since the last call, and delete their files."""
         found = []
         for path in sorted(self.folder.glob(f"*{stack_reporter.FINDING}")):
             found.append(stack_reporter.read(path))
@@ -34,50 +37,60 @@ class StackCollector:
         return [finding for finding in found if finding]
 
     def processes(self) -> list[psutil.Process]:
+        """Return the live processes that have started a stack reporter."""
         alive = []
-        for path in self.folder.glob(f"*{stack_reporter.PRESENT}"):
+        for path in self.folder.glob(f"*{stack_reporter.HEARTBEAT}"):
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(int(path.stem))
-                # One that is younger than the file has only inherited the number.
+                # A process that is younger than the file has only reused the process id.
                 if process.status() != psutil.STATUS_ZOMBIE and process.create_time() < path.stat().st_mtime + 2:
                     alive.append(process)
         return alive
 
     def stacks(self) -> list[Stack]:
-        """The trainer's first. It takes a few seconds only if a process cannot answer."""
-        question = time.time_ns()
+        """Request every process's stacks and return them, the trainer's first.
+
+        It takes a few seconds only if a process cannot reply.
+        """
+        request_id = time.time_ns()
         waiting = self.processes()
         stacks = list[Stack]()
         with suppress(OSError):
-            stack_reporter.leave(self.folder / stack_reporter.QUESTION, question)
-        deadline = time.monotonic() + _PATIENCE
+            stack_reporter.leave(self.folder / stack_reporter.REQUEST, request_id)
+        deadline = time.monotonic() + _REPLY_TIMEOUT
         while waiting and time.monotonic() < deadline and not self.cancelled:
             time.sleep(_POLL_SECONDS)
             for process in list(waiting):
-                if (answer := self._answer_of(process, question)) is not None:
-                    stacks += answer
+                if (reply := self._reply_of(process, request_id)) is not None:
+                    stacks += reply
                     waiting.remove(process)
         return sorted(stacks, key=lambda stack: (not stack.leads, not stack.title.startswith(stack_reporter.TRAINER)))
 
-    def _answer_of(self, process: psutil.Process, question: int) -> list[Stack] | None:
+    def _reply_of(self, process: psutil.Process, request_id: int) -> list[Stack] | None:
+        """Return a process's stacks, or None while its reporter may still reply."""
         stem = self.folder / str(process.pid)
-        if (answer := stack_reporter.read(stem.with_suffix(stack_reporter.ANSWER))) and answer[0] == question:
-            return list(answer[1])
+        if (reply := stack_reporter.read(stem.with_suffix(stack_reporter.REPLY))) and reply[0] == request_id:
+            return list(reply[1])
         with suppress(OSError, psutil.Error):
-            if time.time() - stem.with_suffix(stack_reporter.PRESENT).stat().st_mtime < _SILENCE_MEANS_FROZEN:
+            if time.time() - stem.with_suffix(stack_reporter.HEARTBEAT).stat().st_mtime < _HEARTBEAT_TIMEOUT:
                 return None
             return self._dump(process, stem)
         return []
 
     def _dump(self, process: psutil.Process, stem: Path) -> list[Stack]:
-        """Only while one call holds the GIL: a dump of running Python can crash it."""
-        title, leader, can_dump = stack_reporter.read(stem.with_suffix(stack_reporter.PRESENT))
+        """Signal a process whose heartbeat has stopped, so that `faulthandler` dumps its stacks.
+
+        Do this only while one call holds the GIL: dumping a process that is running Python code can crash it.
+        """
+        title, lead_thread, can_dump = stack_reporter.read(stem.with_suffix(stack_reporter.HEARTBEAT))
         if process.status() == psutil.STATUS_STOPPED:
             return [Stack(f"{title}, suspended by a signal", (), leads=True)]
         if not (can_dump and stack_reporter.DUMP_SIGNAL):
             return [Stack(f"{title}, in a native call that holds the GIL", (), leads=True)]
-        dump = stem.with_suffix(stack_reporter.FROZEN)
+        dump = stem.with_suffix(stack_reporter.GIL_DUMP)
         os.truncate(dump, 0)
         process.send_signal(stack_reporter.DUMP_SIGNAL)
         time.sleep(0.3)
-        return stacks_in_dump(dump.read_text(errors="replace"), f"{title}, in a native call that holds the GIL", leader)
+        return stacks_in_dump(
+            dump.read_text(errors="replace"), f"{title}, in a native call that holds the GIL", lead_thread
+        )

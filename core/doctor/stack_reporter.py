@@ -1,6 +1,7 @@
-"""A thread in each process of a run, which says where that process is when it is asked.
+"""Report the stacks of a run's process on request, from a background thread in that process.
 
-Witnesses and the watchdog meet in a temporary folder, which reaches subprocess workers as no pipe of ours does.
+The reporters and the `StackCollector` exchange files in a temporary folder, because that also reaches `SubprocVecEnv`
+workers, to which Reins has no pipe of its own.
 """
 
 import faulthandler
@@ -18,12 +19,12 @@ from ..util.atomic import write_atomically
 from .exceptions import background_finding
 from .stacks import stacks_here
 
-QUESTION = "question"
-PRESENT = ".present"
-ANSWER = ".answer"
+REQUEST = "question"
+HEARTBEAT = ".present"
+REPLY = ".answer"
 FINDING = ".finding"
 CRASH = ".crash"
-FROZEN = ".frozen"
+GIL_DUMP = ".frozen"
 DUMP_SIGNAL: int | None = getattr(signal, "SIGRTMAX", getattr(signal, "SIGUSR2", None))
 TRAINER = "The trainer"
 
@@ -31,71 +32,80 @@ _POLL_SECONDS = 0.25
 
 
 class StackReporter:
-    """Made on the thread that leads. `native` adds what only a process of its own can use: crash and GIL dumps."""
+    """Reply to requests for this process's stacks, and write a finding for each uncaught exception in a thread.
+
+    Create it on the lead thread: the one that trains, or that steps a worker's environment. `native` adds
+    `faulthandler` dumps for crashes and for calls that hold the GIL. Use it only in a process of the run's own.
+    """
 
     def __init__(self, folder: Path, title: str, *, native: bool) -> None:
         self._folder = folder
         self._title = title
-        self._leader = threading.get_ident()
+        self._lead_thread = threading.get_ident()
         self._stem = folder / str(os.getpid())
         self._closed = threading.Event()
         self._undo = ExitStack()
-        self._dumps = native and DUMP_SIGNAL is not None
+        self._can_dump = native and DUMP_SIGNAL is not None
         with suppress(OSError):  # a full disk must not keep a run from starting
             if native:
-                self._catch_native_trouble()
-            leave(self._stem.with_suffix(PRESENT), (title, self._leader, self._dumps))
-        self._earlier_hook = threading.excepthook
+                self._enable_faulthandler()
+            leave(self._stem.with_suffix(HEARTBEAT), (title, self._lead_thread, self._can_dump))
+        self._previous_hook = threading.excepthook
         threading.excepthook = self._on_thread_exception
-        self._thread = threading.Thread(target=self._wait_for_questions, name="reins-witness", daemon=True)
+        self._thread = threading.Thread(target=self._serve_requests, name="reins-witness", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
         if threading.excepthook == self._on_thread_exception:
-            threading.excepthook = self._earlier_hook
+            threading.excepthook = self._previous_hook
         self._undo.close()
 
-    def _catch_native_trouble(self) -> None:
+    def _enable_faulthandler(self) -> None:
         if not faulthandler.is_enabled():
             faulthandler.enable(self._undo.enter_context(self._stem.with_suffix(CRASH).open("a")))
             self._undo.callback(faulthandler.disable)
         if DUMP_SIGNAL:
-            faulthandler.register(DUMP_SIGNAL, self._undo.enter_context(self._stem.with_suffix(FROZEN).open("a")))
+            faulthandler.register(DUMP_SIGNAL, self._undo.enter_context(self._stem.with_suffix(GIL_DUMP).open("a")))
             self._undo.callback(faulthandler.unregister, DUMP_SIGNAL)
-            # Delivered to this thread, the signal would cut short the very call that is being asked about.
+            # Delivered to this thread, the signal would interrupt the call that the dump is meant to show.
             signal.pthread_sigmask(signal.SIG_BLOCK, [DUMP_SIGNAL])
             self._undo.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, [DUMP_SIGNAL])
 
-    def _wait_for_questions(self) -> None:
-        if self._dumps and DUMP_SIGNAL:
+    def _serve_requests(self) -> None:
+        if self._can_dump and DUMP_SIGNAL:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [DUMP_SIGNAL])
-        answered = None
+        last_request_id = None
         while not self._closed.wait(_POLL_SECONDS):
             with suppress(OSError):
-                os.utime(self._stem.with_suffix(PRESENT))
-                if (question := read(self._folder / QUESTION)) != answered:
-                    answered = question
-                    leave(self._stem.with_suffix(ANSWER), (question, stacks_here(self._title, self._leader)))
+                os.utime(self._stem.with_suffix(HEARTBEAT))
+                if (request_id := read(self._folder / REQUEST)) != last_request_id:
+                    last_request_id = request_id
+                    leave(self._stem.with_suffix(REPLY), (request_id, stacks_here(self._title, self._lead_thread)))
 
     def _on_thread_exception(self, failure: threading.ExceptHookArgs) -> None:
         if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
             write_finding(self._folder, background_finding(failure.exc_value, failure.thread))
-        self._earlier_hook(failure)
+        self._previous_hook(failure)
 
 
 def write_finding(folder: Path, finding: Finding) -> None:
+    """Write a finding for the `StackCollector` to pick up, ignoring a failure to write."""
     with suppress(OSError):
         leave(folder / f"{time.time_ns()}-{os.getpid()}{FINDING}", finding)
 
 
 def leave(path: Path, content: object) -> None:
+    """Pickle `content` to a file atomically, for another process to read."""
     write_atomically(path, pickle.dumps(content), lasting=False)
 
 
 def read(path: Path) -> Any:
-    """None if it is not there. Only the run's owner can write to the folder."""
+    """Unpickle a file that `leave` wrote, or return None if it cannot be opened.
+
+    Only the run's owner can write to the folder, so its pickles are trusted.
+    """
     with suppress(OSError):
         return pickle.loads(path.read_bytes())
     return None

@@ -1,4 +1,4 @@
-"""Watches every step of a run for signs that nothing can be learned."""
+"""Check every step of a run for signs that nothing can be learned."""
 
 import math
 from collections.abc import Callable
@@ -14,15 +14,16 @@ from ..util.formatting import format_value
 from .observation_checks import non_finite_part
 
 ENDLESS_AFTER = 10_000
+"""The fewest steps after which an episode with no time limit is reported as endless."""
 
 _FROZEN_STEPS = 1000
 _SPARSE_STEPS = 50_000
-_LONGER_THAN_ANY = 10
-_FEW_NUMBERS = 100
+_ENDLESS_FACTOR = 10
+_SMALL_ARRAY_SIZE = 100
 
 
 class Sample(NamedTuple):
-    """One step of all environments, before normalisation."""
+    """A sample holds one step of all environments, before `VecNormalize` changes it."""
 
     step: int
     observations: Any
@@ -33,6 +34,11 @@ class Sample(NamedTuple):
 
 
 class StepChecks:
+    """Report non-finite values, endless episodes, environments that ignore their actions, and rewards that stay 0.
+
+    It also keeps the length and the return of each environment's current episode.
+    """
+
     def __init__(self, emit: Callable[[Finding], None], n_envs: int, *, has_time_limit: bool) -> None:
         self._emit = emit
         self._has_time_limit = has_time_limit
@@ -42,7 +48,7 @@ class StepChecks:
         self.longest_episode = 0
         self.largest_reward = 0.0
         self.non_finite: Finding | None = None
-        """The first number that was not finite."""
+        """The finding for the first non-finite observation or reward."""
         self._outcome: tuple[Any, ...] = ()
         self._frozen_steps = 0
         self._frozen_actions = set[bytes]()
@@ -51,35 +57,36 @@ class StepChecks:
 
     @property
     def seems_endless(self) -> bool:
+        """Say whether an episode is reported as endless, or none has ended yet and there is no time limit."""
         return not (self._has_time_limit or self.longest_episode) or Code.ENDLESS_EPISODE in self._reporter.standing
 
     def observe(self, sample: Sample) -> None:
-        """`end_episode` follows for each environment that is done."""
+        """Count and check one step. Call `end_episode` afterwards for each environment that is done."""
         self._steps += 1
-        rewards = sample.rewards.tolist()  # for so few numbers, NumPy is the slower
+        rewards = sample.rewards.tolist()  # a list is faster than NumPy for so few numbers
         for index, reward in enumerate(rewards):
             self.lengths[index] += 1
             self.returns[index] += reward
             if abs(reward) > self.largest_reward:
                 self.largest_reward = abs(reward)
         if not self.non_finite:
-            self._check_numbers(sample, rewards)
+            self._check_finite(sample, rewards)
         self._check_signal(sample, rewards)
         if self._steps % 500 == 0 and not self._has_time_limit:
             length = max(self.lengths)
-            if length >= max(ENDLESS_AFTER, _LONGER_THAN_ANY * self.longest_episode):
+            if length >= max(ENDLESS_AFTER, _ENDLESS_FACTOR * self.longest_episode):
                 self._reporter.report(catalogue.endless_episode(sample.step, length))
 
     def end_episode(self, index: int) -> None:
         if not self.longest_episode:
-            self._emit(catalogue.cleared(Code.ENDLESS_EPISODE))  # the probe's
+            self._emit(catalogue.cleared(Code.ENDLESS_EPISODE))  # the probe may have reported it
         self._reporter.clear(Code.ENDLESS_EPISODE)
         self.longest_episode = max(self.longest_episode, self.lengths[index])
         self.lengths[index] = self.returns[index] = 0
 
-    def _check_numbers(self, sample: Sample, rewards: list[float]) -> None:
-        last = [info["terminal_observation"] for info in sample.infos if "terminal_observation" in info]
-        if math.isfinite(sum(rewards)) and all(map(_is_finite, (sample.observations, *last))):
+    def _check_finite(self, sample: Sample, rewards: list[float]) -> None:
+        terminal = [info["terminal_observation"] for info in sample.infos if "terminal_observation" in info]
+        if math.isfinite(sum(rewards)) and all(map(_is_finite, (sample.observations, *terminal))):
             return
         for index, info in enumerate(sample.infos):
             seen = [info["terminal_observation"]] if "terminal_observation" in info else []
@@ -96,6 +103,7 @@ class StepChecks:
                 return
 
     def _check_signal(self, sample: Sample, rewards: list[float]) -> None:
+        """Report a first environment whose observation and reward stay the same although its actions vary."""
         first = row_of(sample.observations, 0)
         outcome = (
             rewards[0],
@@ -118,7 +126,10 @@ class StepChecks:
             self._check_sparse_reward(sample.step, rewards)
 
     def _check_sparse_reward(self, step: int, rewards: list[float]) -> None:
-        """A constant reward teaches through the episode's length, as in CartPole, unless it is 0."""
+        """Report a run whose every reward has been 0.
+
+        Any other constant reward still gives a signal through the episode's length, as in CartPole.
+        """
         self._rewards_seen.update(rewards)
         if len(self._rewards_seen) > 1:
             self._reporter.clear(Code.NO_SIGNAL)
@@ -127,6 +138,7 @@ class StepChecks:
 
 
 def row_of(batch: Any, index: int) -> Any:
+    """Return one environment's part of a batch, which is an array or a dict of arrays."""
     return {key: part[index] for key, part in batch.items()} if isinstance(batch, dict) else batch[index]
 
 
@@ -134,7 +146,11 @@ def _is_finite(batch: Any) -> bool:
     if isinstance(batch, dict):
         return all(map(_is_finite, batch.values()))
     if not isinstance(batch, np.ndarray):
-        return False  # it wants a closer look
+        return False  # makes the caller check each environment's values
     if batch.dtype.kind != "f":
         return True
-    return math.isfinite(sum(batch.ravel().tolist())) if batch.size <= _FEW_NUMBERS else bool(np.isfinite(batch).all())
+    return (
+        math.isfinite(sum(batch.ravel().tolist()))
+        if batch.size <= _SMALL_ARRAY_SIZE
+        else bool(np.isfinite(batch).all())
+    )

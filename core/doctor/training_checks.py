@@ -1,4 +1,4 @@
-"""Trouble that shows only over many steps: a policy that has collapsed, diverges, or fails its evaluations."""
+"""Detect problems that show only over many steps: a policy that collapses, diverges or fails its evaluations."""
 
 import math
 import statistics
@@ -18,61 +18,77 @@ _CONSTANT_STEPS = 5000
 _CONSTANT_SHARE = 0.99
 _LONGEST_HORIZON = 100_000
 _MARGIN = 10
-_WILD_KL = 1.0
-_WILD_UPDATES = 3
+_DIVERGING_KL = 1.0
+_DIVERGING_UPDATES = 3
 _POOR_EVALUATIONS = 3
 _FEWEST_EPISODES = 20
 
 
 class TrainingChecks:
+    """Report a constant action, diverging updates, and evaluations that score far below training."""
+
     def __init__(self, emit: Callable[[Finding], None]) -> None:
         self._reporter = FindingReporter(emit)
-        self._constant: tuple[bytes, int] = b"", 0
-        self._wild_updates = 0
+        self._constant_action: tuple[bytes, int] = b"", 0
+        self._diverging_updates = 0
         self._returns: deque[float] = deque(maxlen=50)
         self._poor_evaluations = 0
 
     def actions_taken(self, step: int, actions: Any, *, has_choice: bool) -> None:
-        kinds, counts = np.unique(np.round(actions, 3), axis=0, return_counts=True)
-        commonest = kinds[counts.argmax()]
-        (before, steps) = self._constant
+        """Check a batch of recent actions for a policy that nearly always takes the same one.
+
+        `has_choice` is False where the action space has only one action.
+        """
+        distinct, counts = np.unique(np.round(actions, 3), axis=0, return_counts=True)
+        commonest = distinct[counts.argmax()]
+        previous, steps = self._constant_action
         is_constant = has_choice and counts.max() >= _CONSTANT_SHARE * len(actions) - 1
-        steps = (steps if commonest.tobytes() == before else 0) + len(actions) if is_constant else 0
-        self._constant = commonest.tobytes(), steps
+        steps = (steps if commonest.tobytes() == previous else 0) + len(actions) if is_constant else 0
+        self._constant_action = commonest.tobytes(), steps
         if steps >= _CONSTANT_STEPS:
             self._reporter.report(catalogue.constant_action(step, commonest.tolist(), steps))
         else:
             self._reporter.clear(Code.CONSTANT_ACTION)
 
     def updated(self, step: int, values: Mapping[str, Any], config: RunConfig, gamma: float, reward: float) -> None:
-        """`reward` is the most that one step can add. No true value is above its discounted sum."""
-        most = reward * min(1 / max(1 - gamma, 1e-9), _LONGEST_HORIZON)
-        limit = _MARGIN * most
+        """Check the losses and the approximate KL divergence of an update for signs that training diverges.
+
+        `reward` is the most that one step can add. No true value exceeds its discounted sum, which bounds the losses.
+        """
+        bound = reward * min(1 / max(1 - gamma, 1e-9), _LONGEST_HORIZON)
+        limit = _MARGIN * bound
         limits = {"train/value_loss": limit**2, "train/critic_loss": limit**2, "train/actor_loss": limit}
         if config.algorithm.loss_is_td_error:
             limits["train/loss"] = limit
-        wild = next((key for key, limit in limits.items() if abs(values.get(key, 0)) > limit), None)
+        bad_key = next((key for key, limit in limits.items() if abs(values.get(key, 0)) > limit), None)
         kl = values.get("train/approx_kl", 0)
-        self._wild_updates = (
-            self._wild_updates + 1 if wild or kl > _WILD_KL else min(self._wild_updates, _WILD_UPDATES) - 1
+        self._diverging_updates = (
+            self._diverging_updates + 1
+            if bad_key or kl > _DIVERGING_KL
+            else min(self._diverging_updates, _DIVERGING_UPDATES) - 1
         )
-        self._wild_updates = max(self._wild_updates, 0)
-        if self._wild_updates == _WILD_UPDATES:
+        self._diverging_updates = max(self._diverging_updates, 0)
+        if self._diverging_updates == _DIVERGING_UPDATES:
             why = (
-                f"{wild} is {format_value(values[wild])}, though no return here can exceed {format_value(most)}"
-                if wild
+                f"{bad_key} is {format_value(values[bad_key])}, though no return here can exceed {format_value(bound)}"
+                if bad_key
                 else f"update after update moves the policy very far (train/approx_kl is {format_value(kl)})"
             )
             self._reporter.report(catalogue.diverging(step, why, config.hyperparams["learning_rate"]))
-        elif not self._wild_updates:
+        elif not self._diverging_updates:
             self._reporter.clear(Code.DIVERGING)
 
     def episode_ended(self, reward: float) -> None:
+        """Record a training episode's return, to compare evaluations with."""
         if math.isfinite(reward):
             self._returns.append(reward)
 
     def evaluated(self, step: int, mean: float, *, is_late: bool) -> None:
-        """Early on, a policy's best guess is often worse than its random one."""
+        """Check whether the evaluations' mean return stays far below the recent training returns.
+
+        It takes three times as many poor evaluations before `is_late`, since early in training a policy's deterministic
+        actions are often worse than its sampled ones.
+        """
         if len(self._returns) < _FEWEST_EPISODES:
             return
         training = statistics.fmean(self._returns)

@@ -1,1 +1,1 @@
-"""Finding, loading and observing environments, and the keys that drive them."""
+"""This package finds, makes, describes and renders environments, and maps the user's keys to their actions."""

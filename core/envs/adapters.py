@@ -1,4 +1,7 @@
-"""Turns spaces that SB3 rejects, or misreads, into ones that it trains on. What it can train on is left alone."""
+"""Convert spaces that SB3 rejects or misreads into ones that it trains on, and leave the others alone.
+
+Checkpoints pickle the converters by name, so do not rename this module or its functions.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -14,14 +17,17 @@ from .wrappers import Env
 Space = spaces.Space[Any]
 Convert = Callable[[Any], Any]
 Adaptation = tuple[Space, Convert, list[str]]
-"""The new space, a function between the two, and notes on what changed."""
+"""The new space, a function that converts between the old and the new, and notes on what changed."""
 
 SMALLEST_CNN_IMAGE = 36
+"""The shortest side, in pixels, that the convolutions of SB3's `NatureCNN` accept."""
 
 _MOST_CHANNELS = 4
 
 
 class SpaceAdapter(gym.Wrapper[Any, Any, Any, Any]):
+    """Convert observations to the adapted observation space, and actions back to the environment's own."""
+
     def __init__(self, env: Env, observations: Adaptation, actions: Adaptation) -> None:
         super().__init__(env)
         self.observation_space, self._observe, observation_notes = observations
@@ -38,14 +44,20 @@ class SpaceAdapter(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def adapted(env: Env, policy: str | None) -> Env:
-    """`policy` is None where the user's own network reads the images."""
+    """Wrap the environment in a `SpaceAdapter` if its spaces need one, or else return it unchanged.
+
+    `policy` is the policy's name, or None where the user's own network reads the images.
+    """
     observations = _adapt_observations(env.observation_space, policy)
     actions = _adapt_actions(env.action_space)
     return SpaceAdapter(env, observations, actions) if observations[2] or actions[2] else env
 
 
 def is_image(space: Space) -> bool:
-    """SB3's own rule, which cannot be imported without torch."""
+    """Say whether SB3 treats a space as an image.
+
+    It repeats SB3's `is_image_space`, which cannot be imported without torch.
+    """
     if not isinstance(space, spaces.Box) or len(space.shape) != 3 or space.dtype != np.uint8:
         return False
     return bool(np.all(space.low == 0) and np.all(space.high == 255))
@@ -93,22 +105,27 @@ def _gather(picks: dict[str, tuple[tuple[Any, ...], Convert]], observation: Any)
 
 
 def _adapt_image(space: Space, policy: str | None) -> Adaptation:
-    """With `auto`, only an image that is large enough goes to a CNN; the others are flattened by MlpPolicy."""
+    """Adapt an image for the CNN: three dimensions, `uint8` values from 0 to 255, and sides that are long enough.
+
+    With the policy `auto`, only an image that is already large enough goes to a CNN. `MlpPolicy` flattens the others.
+    """
     assert isinstance(space, spaces.Box)
     wants_cnn = policy is not None and policy.startswith("Cnn")
     shape = (*space.shape, 1) if wants_cnn and len(space.shape) == 2 else space.shape
-    top = float(space.high.max(initial=0))
-    is_picture = len(shape) == 3 and bool(np.all(space.low == 0) and np.all(space.high == top)) and top in (1, 255)
-    is_plain = is_picture and min(shape[0], shape[2]) <= _MOST_CHANNELS and fits_cnn(space)
-    if not (is_picture and (wants_cnn or (policy == "auto" and is_plain))):
+    high = float(space.high.max(initial=0))
+    looks_like_image = (
+        len(shape) == 3 and bool(np.all(space.low == 0) and np.all(space.high == high)) and high in (1, 255)
+    )
+    suits_cnn = looks_like_image and min(shape[0], shape[2]) <= _MOST_CHANNELS and fits_cnn(space)
+    if not (looks_like_image and (wants_cnn or (policy == "auto" and suits_cnn))):
         return space, _unchanged, []
     sides = (1, 2) if np.argmin(shape) == 0 else (0, 1)
     zoom = math.ceil(SMALLEST_CNN_IMAGE / min(shape[side] for side in sides))
     notes = [f"images are enlarged {zoom} times, since the CNN needs 36×36"] if zoom > 1 else []
     if not is_image(space):
-        notes.append(f"{space.dtype} images from 0 to {top:g} become 3-D uint8 ones, which the CNN needs")
+        notes.append(f"{space.dtype} images from 0 to {high:g} become 3-D uint8 ones, which the CNN needs")
     new_shape = tuple(size * (zoom if side in sides else 1) for side, size in enumerate(shape))
-    return spaces.Box(0, 255, new_shape, np.uint8), partial(_to_image, shape, 255 / top, zoom, sides), notes
+    return spaces.Box(0, 255, new_shape, np.uint8), partial(_to_image, shape, 255 / high, zoom, sides), notes
 
 
 def _to_image(shape: tuple[int, ...], gain: float, zoom: int, sides: tuple[int, int], observation: Any) -> Any:
@@ -117,7 +134,10 @@ def _to_image(shape: tuple[int, ...], gain: float, zoom: int, sides: tuple[int, 
 
 
 def _adapt_choices(space: Space, role: str) -> Adaptation:
-    """Counted from 0, in one dimension. The function leads to the agent for observations, and from it for actions."""
+    """Make a discrete space start at 0, and flatten it unless it is a MultiBinary observation.
+
+    For observations the function converts to the new space, and for actions it converts back to the old one.
+    """
     start: Any = getattr(space, "start", 0)
     is_flat = len(space.shape or ()) <= 1 or (isinstance(space, spaces.MultiBinary) and role == "observations")
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) or (
@@ -173,5 +193,6 @@ def _unchanged(value: Any) -> Any:
 
 
 def in_space(action: Any, space: spaces.Space[Any]) -> Any:
+    """Give an action the dtype and shape of `space`."""
     # `[()]` makes a Discrete action the NumPy scalar that SB3 would pass.
     return np.asarray(action, space.dtype).reshape(space.shape or ())[()]

@@ -1,4 +1,4 @@
-"""Fits a configuration to its environment's spaces, or says why it cannot be."""
+"""Check a run's algorithm and policy against the environment's spaces."""
 
 import os
 from dataclasses import replace
@@ -13,11 +13,12 @@ _THREADS_FOR_IMAGES = 4
 
 
 def fitting_algorithms(env: EnvDescription) -> list[Algorithm]:
-    """Of those that are installed beside the environment."""
+    """Return the algorithms that support the environment and are installed in its Python."""
     return [each for each in ALGORITHMS.values() if each.library in env.libraries and not _mismatch(each, env)]
 
 
 def _mismatch(algorithm: Algorithm, env: EnvDescription) -> str | None:
+    """Name what the algorithm cannot handle in this environment, or return None if it supports it."""
     if env.action_kind not in algorithm.action_spaces:
         return f"the {env.action_kind} actions"
     if env.observation_kind not in algorithm.policies:
@@ -28,7 +29,10 @@ def _mismatch(algorithm: Algorithm, env: EnvDescription) -> str | None:
 
 
 def fit_config(config: RunConfig, env: EnvDescription) -> RunConfig:
-    """Also settles `policy: auto` and `threads: auto`, so that the saved configuration repeats the run."""
+    """Check the settings against the environment, and return them with `policy: auto` and `threads: auto` resolved.
+
+    Resolving them lets the saved configuration repeat the run. A setting that does not fit raises `BadSetting`.
+    """
     values = config.hyperparams
     if values["frame_stack"] and not env.can_stack:
         raise BadSetting(HYPERPARAM + "frame_stack", "SB3 stacks only Box observations, or a Dict of them")
@@ -56,10 +60,12 @@ def fit_config(config: RunConfig, env: EnvDescription) -> RunConfig:
     return replace(config, threads=threads, hyperparams=values | {"policy": policy})
 
 
-def _fit_policy(asked: str, algorithm: Algorithm, env: EnvDescription) -> str:
+def _fit_policy(requested: str, algorithm: Algorithm, env: EnvDescription) -> str:
     fitting = algorithm.policies[env.observation_kind]
-    if asked == "auto":
+    if requested == "auto":
         return fitting
-    if asked == fitting or is_named(asked) or (asked.startswith("Mlp") and env.observation_kind == "image"):
-        return asked
-    raise BadSetting(HYPERPARAM + "policy", f"{asked} cannot read {env.observation_kind} observations. Use {fitting}")
+    if requested == fitting or is_named(requested) or (requested.startswith("Mlp") and env.observation_kind == "image"):
+        return requested
+    raise BadSetting(
+        HYPERPARAM + "policy", f"{requested} cannot read {env.observation_kind} observations. Use {fitting}"
+    )

@@ -1,4 +1,4 @@
-"""Reads a CSV file as a pandas DataFrame, for an environment's constructor, however a spreadsheet saved it."""
+"""Read a CSV file as a pandas DataFrame for an environment's constructor, however a spreadsheet saved it."""
 
 import csv
 import importlib
@@ -15,36 +15,42 @@ from ..util.external_programs import REINS_PYTHON, run_program
 
 _DECODER = Path(__file__).parents[1] / "util" / "encoding.py"
 _SECONDS_TO_DECODE = 600
-_KEY = "hyperparams.env_kwargs"
+_KWARGS_KEY = "hyperparams.env_kwargs"
 _CURRENCY = re.compile(r" ?[$€£¥] ?")
 _DIGITS_AND_MARKS = re.compile(r"[-+−]?[\d.,'\u2019 ]+([eE][-+]?\d+)?")
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
 
 def read_table(path: Path) -> Any:
+    """Read a CSV file as a DataFrame, detecting its encoding, separator, decimal mark and title rows."""
     try:
         pandas = importlib.import_module("pandas")
     except ImportError:
-        raise BadSetting(_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
+        raise BadSetting(_KWARGS_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
     try:
-        sheet = read_csv_text(_text_of(path))
-        cells = [_CURRENCY.sub("", cell) for row in sheet.first_rows[1:] for cell in row]
-        has_commas = sheet.separator != "," and fractions_in(cells, ",")
+        csv_text = read_csv_text(_decode_file(path))
+        cells = [_CURRENCY.sub("", cell) for row in csv_text.first_rows[1:] for cell in row]
+        has_commas = csv_text.separator != "," and fractions_in(cells, ",")
         decimal = (evident_decimal_mark(cells) or ",") if has_commas else "."
-        options = {"sep": sheet.separator, "decimal": decimal, "skiprows": sheet.title_rows, "skipinitialspace": True}
-        table = pandas.read_csv(io.StringIO(sheet.text), **options)
+        options = {
+            "sep": csv_text.separator,
+            "decimal": decimal,
+            "skiprows": csv_text.title_rows,
+            "skipinitialspace": True,
+        }
+        table = pandas.read_csv(io.StringIO(csv_text.text), **options)
         # Spreadsheets save the empty columns that were once used.
         unused = [name for name in table.columns if name.startswith("Unnamed: ") and table[name].isna().all()]
-        return table.drop(columns=unused).rename(columns=str.strip).apply(_numbers_in, decimal=decimal)
+        return table.drop(columns=unused).rename(columns=str.strip).apply(_to_numbers, decimal=decimal)
     except OSError as error:
-        raise BadSetting(_KEY, f"cannot read {path}: {error.strerror}") from None
+        raise BadSetting(_KWARGS_KEY, f"cannot read {path}: {error.strerror}") from None
     except (ValueError, csv.Error) as error:
-        raise BadSetting(_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
+        raise BadSetting(_KWARGS_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
 
 
-def _text_of(path: Path) -> str:
-    """Have Reins' own Python decode the file, since this one needs no more than SB3 does."""
-    path.open("rb").close()  # for an error that names the cause
+def _decode_file(path: Path) -> str:
+    """Decode the file in Reins' own Python, since the trainer's Python may have only what SB3 needs."""
+    path.open("rb").close()  # raises an `OSError` that names the cause
     python = os.environ.get(REINS_PYTHON, sys.executable)
     result = run_program([python, "-P", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
     if result.returncode:
@@ -52,7 +58,7 @@ def _text_of(path: Path) -> str:
     return result.stdout
 
 
-def _numbers_in(column: Any, decimal: str) -> Any:
+def _to_numbers(column: Any, decimal: str) -> Any:
     """Turn a column of text into numbers, if it holds only numbers as a spreadsheet shows them, such as $1,200.50."""
     if column.dtype.kind != "O" or column.isna().all():
         return column

@@ -1,4 +1,4 @@
-"""What an environment is like, in plain values that can cross from one Python to another."""
+"""Describe an environment in plain values, which can be sent from one Python interpreter to another."""
 
 import importlib.util
 import math
@@ -20,11 +20,13 @@ _KEEPALIVE = re.compile(r"ping|heartbeat|keep_?alive|spin_once", re.IGNORECASE)
 
 
 class UnsupportedSpace(BadSetting):
-    pass
+    """SB3 cannot train on the environment's observation space or action space."""
 
 
 @dataclass(frozen=True)
 class EnvDescription:
+    """A description holds what Reins needs to know of an environment to choose and check a run's settings."""
+
     action_kind: str
     """`Discrete`, `MultiDiscrete`, `MultiBinary` or `Box`."""
     observation_kind: str
@@ -35,19 +37,23 @@ class EnvDescription:
     can_stack: bool
     summary: str
     observation_bytes: tuple[int, ...]
-    """Of each part."""
+    """The size of each part of an observation. Only a Dict has more than one."""
     action_bounds: tuple[tuple[float, float], ...]
     time_limit: int | None
     keepalive: str | None
-    """A method that looks as if it kept a simulator's link up."""
+    """A method whose name suggests that it keeps a simulator's connection open, such as `ping`."""
     old_habits: tuple[str, ...]
+    """The ways in which the environment follows the old Gym API."""
     adaptations: tuple[str, ...]
+    """The changes that `SpaceAdapter` makes to the spaces."""
     reuses_buffer: bool
+    """Whether `reset()` has overwritten the array of an episode's last observation."""
     libraries: tuple[str, ...]
-    """Those of SB3's that its Python has."""
+    """Which of `stable_baselines3` and `sb3_contrib` the environment's Python has."""
 
 
 def describe(env: Env) -> EnvDescription:
+    """Describe an environment, or raise `UnsupportedSpace` if SB3 cannot train on it."""
     observations = env.observation_space
     actions = env.action_space
     is_dict = isinstance(observations, spaces.Dict)
@@ -61,7 +67,8 @@ def describe(env: Env) -> EnvDescription:
     images = [part for part in parts if is_image(part)]
     bounds = (actions.low.ravel().tolist(), actions.high.ravel().tolist()) if isinstance(actions, spaces.Box) else ()
 
-    def noted(name: str) -> list[Any]:
+    def wrapper_values(name: str) -> list[Any]:
+        """Return the attribute `name` of each of Reins' own wrappers that has it."""
         return [
             vars(layer)[name]
             for layer in layers_of(env)
@@ -80,9 +87,9 @@ def describe(env: Env) -> EnvDescription:
         action_bounds=tuple(zip(*bounds, strict=True)),
         time_limit=time_limit_of(env),
         keepalive=next(filter(_KEEPALIVE.fullmatch, dir(innermost(env))), None),
-        old_habits=tuple(sorted(set().union(*noted("old_habits")))),
-        adaptations=tuple(note for notes in noted("adaptations") for note in notes),
-        reuses_buffer=any(noted("reuses_buffer")),
+        old_habits=tuple(sorted(set().union(*wrapper_values("old_habits")))),
+        adaptations=tuple(note for notes in wrapper_values("adaptations") for note in notes),
+        reuses_buffer=any(wrapper_values("reuses_buffer")),
         libraries=tuple(filter(importlib.util.find_spec, ("stable_baselines3", "sb3_contrib"))),
     )
 

@@ -1,4 +1,4 @@
-"""Makes an environment from its name: a Gymnasium id, `file.py`, `file.py:Name` or `module:Name`."""
+"""Make and wrap an environment from its name: a Gymnasium id, `file.py`, `file.py:Name` or `module:Name`."""
 
 import inspect
 import os
@@ -24,11 +24,14 @@ from .registry import gymnasium_family, require_registered
 from .source_scan import browse
 from .wrappers import Env
 
-_ARGUMENTS = "hyperparams.env_kwargs"
+_KWARGS_KEY = "hyperparams.env_kwargs"
 
 
-def draw_off_screen() -> None:
-    """Frames are drawn on the training thread, and SDL must leave the process's signals alone."""
+def render_off_screen() -> None:
+    """Keep pygame and Matplotlib from opening windows, unless the user's environment variables say otherwise.
+
+    Frames are rendered on the training thread, and SDL must leave the process's signal handlers alone.
+    """
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
@@ -37,19 +40,20 @@ def draw_off_screen() -> None:
 
 
 def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
-    draw_off_screen()
+    """Make the named environment with Gymnasium's API, without the wrappers that a run's settings add."""
+    render_off_screen()
     if is_id(name):
         return _make_registered(name, env_kwargs)
     source, attribute = split_name(name)
     known = set(gym.registry)
     module = import_source(source)
-    attribute = attribute or _the_only_one(source, module, sorted(set(gym.registry) - known))
+    attribute = attribute or _default_env_name(source, module, sorted(set(gym.registry) - known))
     if not hasattr(module, attribute):
         if attribute in gym.registry:
             return _make_registered(attribute, env_kwargs)
         if _is_in_real_gym(attribute):
             return _make_from_real_gym(attribute, env_kwargs)
-        raise BadSetting("env", f"{source} has no {attribute}.{did_you_mean(attribute, _names(source, module))}")
+        raise BadSetting("env", f"{source} has no {attribute}.{did_you_mean(attribute, _env_names(source, module))}")
     target = getattr(module, attribute)
     _check_arguments(attribute, target, env_kwargs)
     env = target(**resolve_arguments(target, env_kwargs))
@@ -68,7 +72,10 @@ def _is_in_real_gym(name: str) -> bool:
 
 
 def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
-    """Without its `make`, whose wrappers take only the API of their own version."""
+    """Make an environment that is registered with the installed `gym` package.
+
+    It avoids `gym.make`, whose wrappers accept only the API of their own version.
+    """
     spec = sys.modules["gym"].spec(name)
     target = spec.entry_point if callable(spec.entry_point) else import_named("env", spec.entry_point)
     registered = getattr(spec, "kwargs", None) or getattr(spec, "_kwargs", {})
@@ -85,15 +92,16 @@ def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     return GymCompatibility(gym.make(name, **resolve_arguments(target, env_kwargs)))
 
 
-def _names(source: str, module: ModuleType) -> list[str]:
+def _env_names(source: str, module: ModuleType) -> list[str]:
     written = [each.name for each in browse(file).candidates] if (file := file_of(source)) else []
     classes = (key for key, value in vars(module).items() if _is_env_class(value, module))
     return list(dict.fromkeys([*written, *classes]))
 
 
-def _the_only_one(source: str, module: ModuleType, registered: list[str]) -> str:
+def _default_env_name(source: str, module: ModuleType, registered: list[str]) -> str:
+    """Return the name of a file's one environment, or raise `BadSetting` if it has none or several."""
     contents = browse(Path(source))
-    names = _names(source, module) or registered
+    names = _env_names(source, module) or registered
     if contents.obvious or len(names) == 1:
         return contents.obvious.name if contents.obvious else names[0]
     if names:
@@ -117,21 +125,25 @@ def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, 
     named = {key: each for key, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
     if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
         for key in given.keys() - named.keys():
-            raise BadSetting(_ARGUMENTS, f"{name} takes no argument {key}.{did_you_mean(key, named)}")
+            raise BadSetting(_KWARGS_KEY, f"{name} takes no argument {key}.{did_you_mean(key, named)}")
     if missing := [key for key, each in named.items() if each.default is each.empty and key not in given]:
         example = f"as in --set env_kwargs.{missing[0]}=VALUE"
-        raise BadSetting(_ARGUMENTS, f"{name} needs a value for {' and '.join(missing)}, {example}")
+        raise BadSetting(_KWARGS_KEY, f"{name} needs a value for {' and '.join(missing)}, {example}")
 
 
 def assemble(config: RunConfig, *, evaluation: bool = False, monitor: Callable[[Env], Env] = lambda env: env) -> Env:
-    """As in RL Zoo, `monitor` lies beneath the wrappers and sees true scores; but it lies above any time limit."""
+    """Make a run's training or evaluation environment, with its wrappers, repairs and space adapter.
+
+    As in RL Zoo, `monitor` goes inside the `env_wrapper` wrappers, so that it records the true returns. It goes outside
+    any time limit among them, so that it sees those episodes end.
+    """
     name, arguments = config.eval_source if evaluation else (config.env, config.env_kwargs)
     env = make_env(name, arguments)
     if config.repair.time_limit:
         env = gym.wrappers.TimeLimit(env, config.repair.time_limit)
     wrappers = list(with_arguments(config.hyperparams["env_wrapper"]))
-    beneath = max((place + 1 for place, (name, _) in enumerate(wrappers) if "TimeLimit" in name), default=0)
-    env = _wrapped(monitor(_wrapped(env, wrappers[:beneath])), wrappers[beneath:])
+    below_monitor = max((index + 1 for index, (name, _) in enumerate(wrappers) if "TimeLimit" in name), default=0)
+    env = _apply_wrappers(monitor(_apply_wrappers(env, wrappers[:below_monitor])), wrappers[below_monitor:])
     if config.repair.rescale_actions:
         space = env.action_space
         if not (isinstance(space, spaces.Box) and space.is_bounded()):
@@ -142,21 +154,29 @@ def assemble(config: RunConfig, *, evaluation: bool = False, monitor: Callable[[
 
 
 def build_named(key: str, name: str, arguments: dict[str, Any], *first: Any) -> Any:
-    """An instance of a class that the hyperparameter `key` names."""
-    # RL Zoo's files still name some of Gymnasium's wrappers by modules that have gone.
+    """Import the class `name` that the hyperparameter `key` gives, and make an instance of it.
+
+    `first` holds the positional arguments, such as the environment for a wrapper.
+    """
+    # RL Zoo's files still name some of Gymnasium's wrappers by modules that Gymnasium has removed.
     moved = name.startswith("gymnasium.wrappers.") and getattr(gym.wrappers, name.rpartition(".")[2], None)
     kind = moved or import_named(HYPERPARAM + key, name)
     return kind(*first, **resolve_arguments(kind, arguments))
 
 
-def _wrapped(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env:
+def _apply_wrappers(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env:
     for name, arguments in wrappers:
         env = build_named("env_wrapper", name, arguments, env)
     return env
 
 
 def _stock_policy(config: RunConfig) -> str | None:
+    """Return the name of the policy, or None if the user's own network or image handling reads the observations."""
     policy = config.hyperparams["policy"]
-    shape = config.hyperparams["policy_kwargs"] or {}
-    is_own = is_named(policy) or "features_extractor_class" in shape or shape.get("normalize_images") is False
-    return None if is_own else policy
+    policy_kwargs = config.hyperparams["policy_kwargs"] or {}
+    is_custom = (
+        is_named(policy)
+        or "features_extractor_class" in policy_kwargs
+        or policy_kwargs.get("normalize_images") is False
+    )
+    return None if is_custom else policy

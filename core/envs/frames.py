@@ -1,4 +1,4 @@
-"""What the live view can show of an environment."""
+"""Define the frames that the live view shows of an environment: images, text, and traces of recent steps."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_LENGTH = 200
-_WIDTH = 6
+_TRACE_STEPS = 200
+_TRACE_COLUMNS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFrame:
+    """An image frame holds one rendered RGB image."""
+
     pixels: NDArray[np.uint8]
     """Contiguous, height × width × RGB."""
 
     def shrunk_for(self, width: int, height: int) -> "ImageFrame":
-        """By a whole factor, to about that size. A window that does it instead holds training up meanwhile."""
+        """Shrink the image by a whole factor to about the given size, by averaging blocks of pixels.
+
+        Scaling it in the window instead would hold up training meanwhile.
+        """
         rows, columns, _ = self.pixels.shape
         factor = min(int(max(columns / max(width, 1), rows / max(height, 1)) + 0.3), 8, rows, columns)
         if factor < 2:
@@ -30,7 +35,10 @@ class ImageFrame:
 
 @dataclass(frozen=True, eq=False)
 class TraceFrame:
-    """The latest steps, oldest first: a row for each, and a column for each of its first few numbers."""
+    """A trace frame holds the observations, actions and rewards of the latest steps.
+
+    Each array has a row for each step, oldest first, and a column for each of the first few components.
+    """
 
     observations: NDArray[np.float64]
     actions: NDArray[np.float64]
@@ -39,6 +47,8 @@ class TraceFrame:
 
 @dataclass(frozen=True)
 class TextFrame:
+    """A text frame holds what an environment rendered or printed as text."""
+
     text: str
 
 
@@ -46,8 +56,10 @@ Frame = ImageFrame | TextFrame | TraceFrame
 
 
 class Tracer:
+    """Keep the latest steps of an environment, and make trace frames of them."""
+
     def __init__(self) -> None:
-        self._rows: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_LENGTH)
+        self._rows: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_TRACE_STEPS)
 
     def add(self, observation: Any, action: Any, reward: Any) -> None:
         self._rows.append((_first_numbers(observation), _first_numbers(action), _first_numbers(reward)))
@@ -59,6 +71,6 @@ class Tracer:
 
 def _first_numbers(value: Any) -> NDArray[np.float64]:
     parts = list(value.values()) if isinstance(value, dict) else [value]
-    # Smallest first: a state vector says more than an image's corner.
-    starts = [np.asarray(part).flat[:_WIDTH] for part in sorted(parts, key=np.size)]
-    return np.concatenate(starts, dtype=np.float64)[:_WIDTH]
+    # The smallest part comes first: a state vector says more than an image's corner.
+    starts = [np.asarray(part).flat[:_TRACE_COLUMNS] for part in sorted(parts, key=np.size)]
+    return np.concatenate(starts, dtype=np.float64)[:_TRACE_COLUMNS]

@@ -1,4 +1,4 @@
-"""Imports a user's code by the name that a setting gives it."""
+"""Import a user's code by the name that a setting gives it."""
 
 import hashlib
 import importlib
@@ -21,12 +21,15 @@ from ..util.import_hooks import when_imported
 from .legacy_gym.patches import offer_old_gym
 from .source_scan import browse, package_root, trains_when_imported
 
-_importing: set[int] = set()
+_importing_threads: set[int] = set()
 """The threads that are importing a user's code."""
 
 
 class _StartsTraining(BaseException):
-    """It passes the user's own `except Exception`."""
+    """The user's code called `learn()` while it was being imported.
+
+    It derives from `BaseException`, so that the user's own `except Exception` does not catch it.
+    """
 
 
 def allow_imports_from(folder: Path) -> None:
@@ -35,33 +38,38 @@ def allow_imports_from(folder: Path) -> None:
 
 
 def enter_project(config: RunConfig) -> None:
+    """Put the run's working folder and import root on `sys.path`."""
     for folder in (config.workdir, config.import_root):
         if folder != "auto":
             allow_imports_from(Path(folder))
 
 
 def import_source(source: str) -> ModuleType:
+    """Import a user's file or module, and raise `BadSetting` if importing it would start training."""
     offer_old_gym()
     file = file_of(source)
     _guard_learn()
-    _importing.add(threading.get_ident())
+    _importing_threads.add(threading.get_ident())
     try:
         return _import_file(file.resolve()) if file else importlib.import_module(source)
     except _StartsTraining as training:
         raise trains_when_imported(*training.args) from None
     finally:
-        _importing.discard(threading.get_ident())
+        _importing_threads.discard(threading.get_ident())
 
 
 @cache
 def _guard_learn() -> None:
-    """Reading a file's text does not find every way to `learn()`, and what follows that may overwrite a model."""
+    """Make `learn()` raise on a thread that is importing a user's code.
+
+    Parsing a file does not find every call of `learn()`, and the code after such a call may overwrite a saved model.
+    """
 
     @contextmanager
     def refuse_during_import(_model: Any) -> Iterator[None]:
-        if threading.get_ident() in _importing:
-            top = next(each for each in reversed(traceback.extract_stack()) if each.name == "<module>")
-            raise _StartsTraining(Path(top.filename), top.lineno or 0)
+        if threading.get_ident() in _importing_threads:
+            caller = next(each for each in reversed(traceback.extract_stack()) if each.name == "<module>")
+            raise _StartsTraining(Path(caller.filename), caller.lineno or 0)
         yield
 
     when_imported("stable_baselines3", lambda: wrap_setup_learn(refuse_during_import))
@@ -81,7 +89,10 @@ def wrap_setup_learn(around: Callable[[Any], AbstractContextManager[None]]) -> N
 
 
 def import_named(key: str, name: str) -> Any:
-    """`file.py:Name`, `module:Name` or `module.Name`, as the setting `key` gives it."""
+    """Import the object that `name` refers to: `file.py:Name`, `module:Name` or `module.Name`.
+
+    `key` is the setting that gave the name, for error messages.
+    """
     source, attribute = split_name(name) if ":" in name else name.rpartition(".")[::2]
     try:
         module = import_source(source)
@@ -95,6 +106,7 @@ def import_named(key: str, name: str) -> Any:
 
 
 def missing_import(error: ModuleNotFoundError) -> str:
+    """Return the advice for a module that this Python lacks."""
     return f"The Python at {sys.executable} has no {error.name or error}. Install it there, or choose another Python"
 
 
@@ -105,16 +117,17 @@ def _import_file(path: Path) -> ModuleType:
     if str(path.parent) not in sys.path and root != path.parent:
         sys.path.append(str(path.parent))  # for a file that is run as a script although it lies in a package
     allow_imports_from(root)
-    # Under its own name where possible: the project's other modules, and saved models, know it by that.
+    # Prefer the module's own name, since the project's other modules and saved models refer to it by that.
     name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-    return importlib.import_module(name) if _leads_to(name, path) else _import_under_another_name(path)
+    return importlib.import_module(name) if _resolves_to(name, path) else _import_under_another_name(path)
 
 
-def _leads_to(name: str, path: Path) -> bool:
+def _resolves_to(name: str, path: Path) -> bool:
+    """Say whether importing `name` would find the file at `path`, without importing anything."""
     importlib.invalidate_caches()
     top = name.partition(".")[0]
     with suppress(ImportError, ValueError):
-        spec = importlib.util.find_spec(top)  # of a dotted name, this would import the packages
+        spec = importlib.util.find_spec(top)  # given a dotted name, it would import the parent packages
         origin = Path(spec.origin).resolve() if spec and spec.origin else None
         folders = (spec and spec.submodule_search_locations) or ()
         return origin == path or any(Path(each).resolve() in path.parents for each in folders)

@@ -1,4 +1,4 @@
-"""Calls a simulator's method whenever nothing else has spoken to it for a moment."""
+"""Keep a simulator's connection open by calling one of its methods whenever it is not being stepped."""
 
 import threading
 import time
@@ -8,10 +8,11 @@ from ..errors import BadSetting, did_you_mean
 from .legacy_gym.wrapper import innermost
 from .wrappers import Env, find_attribute
 
-_LONGEST_SILENCE = 0.1
+_INTERVAL_SECONDS = 0.1
 
 
 def keepalive_method(env: Env, name: str) -> Callable[[], object]:
+    """Return the environment's method `name`, or raise `BadSetting` if it has none."""
     method: Callable[[], object] = find_attribute(env, name)
     if not callable(method):
         hint = did_you_mean(name, dir(innermost(env)))
@@ -20,7 +21,10 @@ def keepalive_method(env: Env, name: str) -> Callable[[], object]:
 
 
 class Keepalive:
-    """Whoever else calls the environment does so inside `with`, so that two calls never overlap."""
+    """Call `method` on a background thread whenever the environment has not been stepped for a moment.
+
+    Make every other call to the environment inside `with keepalive:`, so that two calls never overlap.
+    """
 
     def __init__(self, method: Callable[[], object]) -> None:
         self._method = method
@@ -44,7 +48,7 @@ class Keepalive:
         self._thread.join()
 
     def _keep_alive(self) -> None:
-        while not self._stopped.wait(_LONGEST_SILENCE):
+        while not self._stopped.wait(_INTERVAL_SECONDS):
             with self._lock:
-                if time.monotonic() - self._last_contact >= _LONGEST_SILENCE:
+                if time.monotonic() - self._last_contact >= _INTERVAL_SECONDS:
                     self._method()

@@ -1,4 +1,4 @@
-"""An environment's constructor arguments: text that names a table or a piece of code becomes that thing."""
+"""Resolve an environment's constructor arguments, replacing text that names a CSV file or code with that object."""
 
 import copy
 import inspect
@@ -14,11 +14,16 @@ from .importing import import_named
 AS_TABLE = "table:"
 AS_TEXT = "text:"
 
-_CODE = re.compile(r".+\.py:[A-Za-z_]\w*")
+_CODE_REFERENCE = re.compile(r".+\.py:[A-Za-z_]\w*")
 _PATH_WORDS = re.compile(r"path|file|csv|name|dir|source|url|\bstr\b", re.IGNORECASE)
 
 
 def resolve_arguments(target: Callable[..., Any] | None, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn arguments from the settings into the values to pass to `target`.
+
+    `file.py:Name` is imported. A `.csv` path is read as a table, unless the parameter seems to expect a path. The
+    prefix `table:` forces a table, and `text:` keeps the text. A list becomes a tuple where `target` expects one.
+    """
     return {name: _resolve(target, name, value) for name, value in arguments.items()}
 
 
@@ -29,7 +34,7 @@ def _resolve(target: Callable[..., Any] | None, name: str, value: Any) -> Any:
         return copy.deepcopy(value)
     if value.startswith(AS_TEXT):
         return value.removeprefix(AS_TEXT)
-    if _CODE.fullmatch(value):
+    if _CODE_REFERENCE.fullmatch(value):
         return import_named("hyperparams.env_kwargs", value)
     annotation = _annotation(target, name)
     if value.startswith(AS_TABLE) or (value.lower().endswith(".csv") and not _wants_a_path(target, name, annotation)):
@@ -39,7 +44,7 @@ def _resolve(target: Callable[..., Any] | None, name: str, value: Any) -> Any:
 
 
 def _annotation(target: Callable[..., Any] | None, name: str) -> str:
-    """Without one, the type of the default stands in."""
+    """Return a parameter's annotation as text, or the type of its default if it has none."""
     with suppress(TypeError, ValueError, KeyError):
         parameter = inspect.signature(target).parameters[name]  # type: ignore[arg-type]
         return str(type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation)
@@ -47,6 +52,7 @@ def _annotation(target: Callable[..., Any] | None, name: str) -> str:
 
 
 def _wants_a_path(target: Callable[..., Any] | None, name: str, annotation: str) -> bool:
+    """Guess from a parameter's name, annotation and use whether it expects a path and not a table."""
     if re.search("DataFrame|ndarray", annotation, re.IGNORECASE):
         return False
     with suppress(TypeError, OSError):

@@ -1,4 +1,4 @@
-"""Gymnasium's registry, and the packages that add to it."""
+"""Look up ids in Gymnasium's registry, and import the packages that add to it."""
 
 import importlib
 import importlib.util
@@ -30,7 +30,7 @@ _PACKAGES = {
 
 
 def registered_ids() -> list[str]:
-    """Without the ids that Gymnasium keeps only to say that they have moved."""
+    """Return the registered ids, sorted, without those that Gymnasium keeps only to say that they have moved."""
     usable = (
         name
         for name, spec in list(gym.registry.items())
@@ -40,10 +40,12 @@ def registered_ids() -> list[str]:
 
 
 def package_of(name: str) -> tuple[str, str] | None:
+    """Return the module that registers an id and the package to install for it, or None if neither is known."""
     return next((package for pattern, package in _PACKAGES.items() if re.match(pattern, name)), None)
 
 
 def require_registered(name: str) -> None:
+    """Import the package that registers an id, if need be, and raise `BadSetting` if the id still cannot be used."""
     if name not in gym.registry and (package := package_of(name)):
         module, requirement = package
         if not importlib.util.find_spec(module.partition(".")[0]):
@@ -56,6 +58,7 @@ def require_registered(name: str) -> None:
 
 
 def unknown_id(name: str) -> BadSetting:
+    """Return the error for an id that is not registered, with a suggestion if a similar one is."""
     ids = registered_ids()
     versions = [each for each in ids if each.lower().partition("-v")[0] == name.lower().partition("-v")[0]]
     hint = f" Did you mean {versions[-1]}?" if versions else did_you_mean(name, ids)
@@ -63,7 +66,7 @@ def unknown_id(name: str) -> BadSetting:
 
 
 def gymnasium_family(name: str) -> str | None:
-    """`classic_control`, `box2d` and so on, for Gymnasium's own environments."""
+    """Return the family of one of Gymnasium's own environments, such as `classic_control`, or None for any other."""
     entry_point = gym.registry[name].entry_point if name in gym.registry else None
     if isinstance(entry_point, str) and entry_point.startswith("gymnasium.envs."):
         return entry_point.partition(":")[0].split(".")[2]
@@ -71,12 +74,12 @@ def gymnasium_family(name: str) -> str | None:
 
 
 def is_light(name: str) -> bool:
-    """One of Gymnasium's 2-D environments: cheap to make, and known neither to hang nor to crash."""
+    """Say whether an id is one of Gymnasium's 2-D environments, which are cheap to make and do not hang or crash."""
     return gymnasium_family(name) in ("classic_control", "toy_text", "box2d")
 
 
 def missing_extra(name: str) -> str | None:
-    """How to install what a registered environment needs, if that is missing."""
+    """Return advice on installing the Gymnasium extra that an environment needs, or None if none is missing."""
     extra, module = _EXTRAS.get(gymnasium_family(name) or "", ("", ""))
     if not extra or importlib.util.find_spec(module):
         return None

@@ -1,4 +1,4 @@
-"""Gets a picture out of an environment, in the first of several ways that works."""
+"""Render a frame of an environment, with the first of several methods that works."""
 
 import inspect
 import io
@@ -26,71 +26,82 @@ _LONGEST_TEXT = 20_000
 
 
 class Renderer:
-    """`draw` names a function of the user's, which gets the environment."""
+    """Render an environment as an image or as text, without changing its random state.
+
+    `draw` is the setting `watch.draw`. It names a function of the user's that is called with the environment and is
+    tried first, or it turns rendering off.
+    """
 
     def __init__(self, env: Env, draw: str | None) -> None:
         self._env = innermost(env)
-        self._draw = draw
-        self._ways: list[Callable[[], Any]] | None = None
+        self._user_function = draw
+        self._methods: list[Callable[[], Any]] | None = None
 
     def frame(self) -> ImageFrame | TextFrame | None:
-        """None once no way is left. One that fails is never tried again, and raises if no other can take over."""
-        if self._ways is None:
-            self._ways = list(self._find_ways())
+        """Render the current frame, or return None if no method is left.
+
+        A method that fails is never tried again. Its error is raised if no other method works, or at once if it is the
+        user's own function.
+        """
+        if self._methods is None:
+            self._methods = list(self._find_methods())
         failure = None
-        while self._ways:
+        while self._methods:
             try:
-                with self._randomness_kept():
-                    if frame := _as_frame(self._ways[0]()):
+                with self._preserving_random_state():
+                    if frame := _as_frame(self._methods[0]()):
                         return frame
             except NotImplementedError:
                 pass
             except (Exception, SystemExit) as error:
                 failure = failure or error
-                if self._ways[0] == self._by_own_function:
-                    self._ways.pop(0)
+                if self._methods[0] == self._render_with_user_function:
+                    self._methods.pop(0)
                     raise
-            self._ways.pop(0)
+            self._methods.pop(0)
         if failure:
             raise failure
         return None
 
     @contextmanager
     def expecting_frames(self) -> Iterator[None]:
-        """Some environments make effects, such as exhaust, only while they expect to be drawn."""
+        """Keep the environment in `rgb_array` mode inside the block, if it declares that mode and has none set.
+
+        Some environments make effects, such as exhaust, only while they have a render mode.
+        """
         is_declared = "rgb_array" in self._declared_modes() and not getattr(self._env, "render_mode", None)
         with self._in_mode("rgb_array" if is_declared else getattr(self._env, "render_mode", None)):
             yield
 
-    def _find_ways(self) -> Iterator[Callable[[], Any]]:
-        if self._draw == NO_RENDERING:
+    def _find_methods(self) -> Iterator[Callable[[], Any]]:
+        if self._user_function == NO_RENDERING:
             return
-        if self._draw:
-            yield self._by_own_function
+        if self._user_function:
+            yield self._render_with_user_function
         render = getattr(type(self._env), "render", None)
         if render is None or render.__module__.partition(".")[0] == "gym" or render.__module__ == "gymnasium.core":
             return
         source = _source(render)
         modes = self._declared_modes()
-        whole = _source(type(self._env)) or source
+        class_source = _source(type(self._env)) or source
         if getattr(self._env, "render_mode", None) == "human" and "pygame" in sys.modules:
-            yield self._surface  # it has drawn itself already
-        if "rgb_array" in modes or "rgb_array" in whole:
+            yield self._pygame_surface  # in human mode, it has rendered itself already
+        if "rgb_array" in modes or "rgb_array" in class_source:
             yield partial(self._render, "rgb_array")
-        if "pygame" in whole or any("pygame" in _source(type(each)) for each in _own_parts(self._env)):
-            yield self._by_pygame
+        if "pygame" in class_source or any("pygame" in _source(type(each)) for each in _attribute_values(self._env)):
+            yield self._render_with_pygame
         elif source and not _INTERACTIVE.search(source):
-            yield partial(self._by_printing, "ansi" if "ansi" in modes or "ansi" in source else "human")
+            yield partial(self._render_as_text, "ansi" if "ansi" in modes or "ansi" in source else "human")
 
     def _declared_modes(self) -> list[str]:
         metadata = getattr(self._env, "metadata", None) or {}
         return [*metadata.get("render_modes", ()), *metadata.get("render.modes", ())]
 
-    def _by_own_function(self) -> Any:
-        assert self._draw is not None
-        result = import_named("watch.draw", self._draw)(self._env)
+    def _render_with_user_function(self) -> Any:
+        assert self._user_function is not None
+        result = import_named("watch.draw", self._user_function)(self._env)
         if result is None:
-            raise ValueError(f"{self._draw} should return an image, a figure or text, and returned None")
+            raise ValueError(f"{self._user_function} should return an image, a figure or text, and returned None")
         return result
 
     def _render(self, mode: str) -> Any:
@@ -98,14 +109,17 @@ class Renderer:
             takes_mode = "mode" in inspect.signature(self._env.render).parameters
             return self._env.render(mode=mode) if takes_mode else self._env.render()
 
-    def _by_pygame(self) -> Any:
-        """Under a script, which has a real display, `render` would open a window unless there is one already."""
+    def _render_with_pygame(self) -> Any:
+        """Render in `human` mode and read the pygame surface, without opening a window.
+
+        A user's script has a real display, so there `render` is called only if a window is open already.
+        """
         pygame = sys.modules.get("pygame")
         has_window = pygame and pygame.display.get_init() and pygame.display.get_surface()
-        drawn = self._render("human") if has_window or os.environ.get("SDL_VIDEODRIVER") == "dummy" else None
-        return self._surface() if drawn is None else drawn
+        rendered = self._render("human") if has_window or os.environ.get("SDL_VIDEODRIVER") == "dummy" else None
+        return self._pygame_surface() if rendered is None else rendered
 
-    def _surface(self) -> Any:
+    def _pygame_surface(self) -> Any:
         pygame = sys.modules.get("pygame")
         if pygame is None:
             return None
@@ -113,10 +127,10 @@ class Renderer:
         largest = max(held, key=lambda each: each.get_width() * each.get_height(), default=None)
         return (pygame.display.get_init() and pygame.display.get_surface()) or largest
 
-    def _by_printing(self, mode: str) -> Any:
+    def _render_as_text(self, mode: str) -> Any:
         with redirect_stdout(io.StringIO()) as printed:
-            drawn = self._render(mode)
-        return (printed.getvalue() or None) if drawn is None else drawn
+            rendered = self._render(mode)
+        return (printed.getvalue() or None) if rendered is None else rendered
 
     @contextmanager
     def _in_mode(self, mode: str | None) -> Iterator[None]:
@@ -134,22 +148,23 @@ class Renderer:
                 self._env.render_mode = before
 
     @contextmanager
-    def _randomness_kept(self) -> Iterator[None]:
+    def _preserving_random_state(self) -> Iterator[None]:
+        """Restore the environment's, NumPy's and Python's random state afterwards, since `render` may use them."""
         generator = getattr(vars(self._env).get("_np_random"), "bit_generator", None)
-        own = generator and generator.state
-        numpy = np.random.get_state()
-        python = random.getstate()
+        env_state = generator and generator.state
+        numpy_state = np.random.get_state()
+        python_state = random.getstate()
         try:
             yield
         finally:
             if generator:
-                generator.state = own
-            np.random.set_state(numpy)
-            random.setstate(python)
+                generator.state = env_state
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
 
 
-def _own_parts(env: Any) -> list[Any]:
-    """Such as the game that it draws through."""
+def _attribute_values(env: Any) -> list[Any]:
+    """Return the environment's attributes if pygame is loaded, since one may be a game object that renders for it."""
     return list(vars(env).values()) if "pygame" in sys.modules else []
 
 
@@ -159,21 +174,22 @@ def _source(code: Any) -> str:
     return ""
 
 
-def _as_frame(drawn: Any) -> ImageFrame | TextFrame | None:
-    if drawn is None or isinstance(drawn, bool):
+def _as_frame(rendered: Any) -> ImageFrame | TextFrame | None:
+    """Convert text, an array, a pygame surface or a Matplotlib figure to a frame, or return None if it is empty."""
+    if rendered is None or isinstance(rendered, bool):
         return None
-    if isinstance(drawn, str | io.StringIO):
-        text = _ANSI_CODE.sub("", drawn if isinstance(drawn, str) else drawn.getvalue())
+    if isinstance(rendered, str | io.StringIO):
+        text = _ANSI_CODE.sub("", rendered if isinstance(rendered, str) else rendered.getvalue())
         return TextFrame(text.strip("\n")[:_LONGEST_TEXT].expandtabs()) if text.strip() else None
-    if hasattr(drawn, "get_bitsize"):  # a pygame surface
-        drawn = sys.modules["pygame"].surfarray.array3d(drawn).swapaxes(0, 1)
-    elif hasattr(drawn, "savefig"):
-        figure = drawn
+    if hasattr(rendered, "get_bitsize"):  # a pygame surface
+        rendered = sys.modules["pygame"].surfarray.array3d(rendered).swapaxes(0, 1)
+    elif hasattr(rendered, "savefig"):
+        figure = rendered
         figure.canvas.draw()
-        drawn = np.array(figure.canvas.buffer_rgba())
+        rendered = np.array(figure.canvas.buffer_rgba())
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close(figure)
-    image = np.atleast_3d(np.asarray(drawn)) if np.ndim(drawn) == 2 else np.asarray(drawn)
+    image = np.atleast_3d(np.asarray(rendered)) if np.ndim(rendered) == 2 else np.asarray(rendered)
     if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or not image.size:
         raise ValueError(f"render() should give an RGB image, and gave an array of shape {image.shape}")
     if image.dtype.kind in "fb" and image.max() <= 1:

@@ -1,6 +1,7 @@
-"""Captures an environment in mid-episode, and puts that state into a fresh instance.
+"""Capture an environment's state in mid-episode, and restore it into a fresh instance.
 
-Each layer's attributes are copied, not the layers themselves: the fresh instance keeps its own window and files.
+The attributes of each layer (the environment and each of its wrappers) are copied, not the layers themselves, so the
+fresh instance keeps its own window and files.
 """
 
 import hashlib
@@ -36,14 +37,19 @@ _RENAMED_CLASSES = {
 
 
 class NotCapturable(Exception):
-    """Its message completes the sentence "The environment's state was not kept, because…"."""
+    """The environment's state cannot be captured or restored.
+
+    The message completes the sentence "The environment's state was not kept, because…".
+    """
 
 
 class _HoldsPygameObject(Exception):
-    pass
+    """An attribute holds a pygame surface, clock or font, so it is left out of the state."""
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickle references to the environment's own layers as their indices, which `restore` maps to the new layers."""
+
     def __init__(self, file: io.BytesIO, layers: list[Env]) -> None:
         super().__init__(file)
         self._layer_numbers = {id(layer): number for number, layer in enumerate(layers)}
@@ -57,9 +63,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def capture(env: Env) -> bytes:
+    """Pickle the state of an environment and its wrappers, or raise `NotCapturable`."""
     layers = layers_of(env)
     for layer in layers:
-        # Box2D and MuJoCo pickle without complaint, and come back as new environments.
+        # Box2D and MuJoCo environments use `EzPickle`: they pickle without error, but unpickle as new environments.
         if hasattr(layer, "__setstate__") or type(layer).__reduce__ is not object.__reduce__:
             raise NotCapturable(f"{type(layer).__name__} keeps its state where Python cannot copy it")
     try:
@@ -76,9 +83,12 @@ def capture(env: Env) -> bytes:
 
 
 def restore(env: Env, data: bytes) -> None:
+    """Put a captured state into a fresh environment, or raise `NotCapturable` if it is unreadable or out of date."""
     layers = layers_of(env)
 
     class Unpickler(pickle.Unpickler):
+        """Resolve layer indices to this environment's layers, and Reins' old names to their current ones."""
+
         def persistent_load(self, number: int) -> Env:
             return layers[number]
 
@@ -91,7 +101,7 @@ def restore(env: Env, data: bytes) -> None:
         fingerprint, states, spaces = Unpickler(io.BytesIO(data)).load()
     except Exception as error:
         raise NotCapturable(f"it cannot be read back ({error})") from None
-    # Old attributes would silently undo whatever was corrected in the constructor.
+    # The stored attributes would silently undo whatever the user has since corrected in the constructor.
     if not _is_same_code(env, fingerprint):
         raise NotCapturable("its code has changed since")
     for layer, state in zip(layers, states, strict=True):
@@ -127,7 +137,7 @@ def _is_same_code(env: Env, fingerprint: list[str]) -> bool:
     names = _layer_names(layers_of(env))
     if names not in (stored_names, [_RENAMED_CLASSES.get(each, each) for each in stored_names]):
         return False
-    # For a `_Foreign` layer, Reins' own file was hashed in place of the user's.
+    # A fingerprint that names `_Foreign` holds the hash of Reins' own file, not of the user's.
     return "_Foreign" in stored_names or stored_hashes.issuperset(_source_hashes(env))
 
 

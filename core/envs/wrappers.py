@@ -1,4 +1,4 @@
-"""An environment's wrappers, in every Gymnasium that SB3 has supported."""
+"""Inspect an environment's wrappers in any Gymnasium that SB3 supports, and limit the length of evaluation episodes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +9,15 @@ Env = gym.Env[Any, Any]
 
 
 def layers_of(env: Env) -> list[Env]:
-    """Outermost first."""
+    """Return the wrappers, outermost first, followed by the environment that they wrap."""
     return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def find_attribute(env: Env, name: str) -> Any:
-    """None if no layer has it. Layers are asked one by one, because old wrappers warn as they pass a name on."""
+    """Return the attribute `name` of the outermost layer that has it, or None.
+
+    Each layer is checked in turn, because `Wrapper.__getattr__` of older Gymnasium warns when it forwards a name.
+    """
     for layer in layers_of(env):
         if name in dir(layer) or layer is env.unwrapped or not isinstance(layer, gym.Wrapper):
             return getattr(layer, name, None)
@@ -22,17 +25,22 @@ def find_attribute(env: Env, name: str) -> Any:
 
 
 def time_limit_of(env: Env) -> int | None:
+    """Return the step limit of the strictest `TimeLimit` wrapper, or None if there is none."""
     limits = [each._max_episode_steps for each in layers_of(env) if isinstance(each, gym.wrappers.TimeLimit)]
     return min(limits, default=None)
 
 
 @dataclass
 class EpisodeCap:
+    """A cap holds the step limit that `EvalTimeLimit` wrappers share, and counts the episodes that they truncate."""
+
     steps: int
     episodes_cut: int = 0
 
 
 class EvalTimeLimit(gym.Wrapper[Any, Any, Any, Any]):
+    """Truncate evaluation episodes at the cap, unless the environment has a time limit of its own."""
+
     def __init__(self, env: Env, cap: EpisodeCap) -> None:
         super().__init__(env)
         self._cap = cap

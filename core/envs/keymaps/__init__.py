@@ -1,1 +1,1 @@
-"""Key maps, which turn the keys that the user holds into actions."""
+"""This package holds key maps, which turn the keys that the user holds into actions."""

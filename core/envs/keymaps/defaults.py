@@ -1,4 +1,4 @@
-"""Finds the shipped key map of an environment, or derives one from its action space."""
+"""Find the key map that Reins ships for an environment, or derive one from its action space."""
 
 import itertools
 import json
@@ -17,15 +17,16 @@ from ..wrappers import Env
 from .keymap import Binding, KeyMap
 
 _RAMP_SECONDS = 0.2
-# P and T are missing throughout: they pause and take over.
+# P and T are left out: they are reserved for pause and takeover.
 _ARROWS = ("Left", "Right", "Up", "Down")
-_SINGLES = (*"1234567890", *"QWERYUIOASDFGHJKLZXCVBNM")
-_PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLXVN24680", strict=True))
+_SINGLE_KEYS = (*"1234567890", *"QWERYUIOASDFGHJKLZXCVBNM")
+_KEY_PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLXVN24680", strict=True))
 
 
 def keymap_for(env: Env) -> KeyMap:
+    """Return the environment's default key map: the shipped one, or else a derived one."""
     space = env.action_space
-    shipped = _shipped(env)
+    shipped = _shipped_keymap(env)
     spec = env.unwrapped.spec
     is_continuous = isinstance(space, spaces.Box)
     rate = env.metadata.get("render_fps") or env.metadata.get("video.frames_per_second") or KeyMap.steps_per_second
@@ -42,7 +43,7 @@ def keymap_for(env: Env) -> KeyMap:
 
 def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
     if isinstance(space, spaces.Box):
-        # By their shortest text: a float32's 0.1 is not Python's.
+        # Convert through text, so that a float32 0.1 becomes 0.1 and not 0.10000000149.
         ends = zip(space.low.ravel(), space.high.ravel(), strict=True)
         return tuple((float(str(low)), float(str(high))) for low, high in ends)
     if isinstance(space, spaces.MultiBinary):
@@ -51,10 +52,11 @@ def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
 
 
 def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyMap:
+    """Assign keys to the actions of a Discrete, Box, MultiBinary or MultiDiscrete space."""
     if isinstance(space, spaces.Discrete):
         first = int(space.start)
         size = int(space.n)
-        keys = _chords(_ARROWS if size <= len(_ARROWS) else _SINGLES)
+        keys = _chords(_ARROWS if size <= len(_ARROWS) else _SINGLE_KEYS)
         actions = zip(keys, range(first, first + size), strict=False)
         bindings = tuple(Binding(chord, f"Action {action}", action) for chord, action in actions)
         return KeyMap(bindings, (first,), f"Action {first}", turn_based)
@@ -72,9 +74,9 @@ def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyM
 
 
 def _derive_choices(options: list[range], label: str) -> KeyMap:
-    """Each component rests at its first value and has a key for every other."""
+    """Derive a key map in which each component rests at its first value and has a key for each of the others."""
     targets = [(component, value) for component, values in enumerate(options) for value in values[1:]]
-    keys = _chords(_ARROWS if len(targets) <= len(_ARROWS) else _SINGLES)
+    keys = _chords(_ARROWS if len(targets) <= len(_ARROWS) else _SINGLE_KEYS)
     bindings = tuple(
         Binding(chord, label.format(component=component, value=value), value, component)
         for chord, (component, value) in zip(keys, targets, strict=False)
@@ -83,10 +85,10 @@ def _derive_choices(options: list[range], label: str) -> KeyMap:
 
 
 def _derive_continuous(space: spaces.Box) -> KeyMap:
-    """Each component rests at 0, or else in the middle, and has a key for either end."""
+    """Derive a key map with a key for each bound of each component, which rests at 0 if it can, or else midway."""
     bounds = _bounds(space)
     rest = tuple(0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.7g}") for low, high in bounds)
-    pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _PAIRS]
+    pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _KEY_PAIRS]
     bindings = tuple(
         Binding(chord, f"Part {component} to {end:.3g}", end, component)
         for component, (pair, ends) in enumerate(zip(pairs, bounds, strict=False))
@@ -97,7 +99,7 @@ def _derive_continuous(space: spaces.Box) -> KeyMap:
 
 
 def _chords(keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """Single keys while they last, then pairs."""
+    """Yield each single key, and then each pair of keys."""
     return itertools.chain(itertools.combinations(keys, 1), itertools.combinations(keys, 2))
 
 
@@ -105,17 +107,21 @@ def _is_turn_based(env: Env) -> bool:
     return isinstance(env.observation_space, spaces.Discrete) or "ansi" in env.metadata.get("render_modes", ())
 
 
-def _is_stock(env: Env) -> bool:
-    """A wrapper may have given the actions another meaning."""
+def _has_original_actions(env: Env) -> bool:
+    """Say whether the wrappers keep the action space. One that changes it may give the actions another meaning."""
     return bool(env.action_space == env.unwrapped.action_space)
 
 
-def _shipped(env: Env) -> KeyMap | None:
+def _shipped_keymap(env: Env) -> KeyMap | None:
     if env.spec is None or not gymnasium_family(env.spec.id):
         return None
     for entry in json.loads((RESOURCES / "keymaps.json").read_text(encoding="utf-8")):
         # LunarLander has either kind of action, depending on its arguments.
-        if env.spec.name in entry["envs"] and entry["space"] == type(env.action_space).__name__ and _is_stock(env):
+        if (
+            env.spec.name in entry["envs"]
+            and entry["space"] == type(env.action_space).__name__
+            and _has_original_actions(env)
+        ):
             return KeyMap(
                 tuple(Binding(**(binding | {"keys": tuple(binding["keys"])})) for binding in entry["bindings"]),
                 tuple(action if isinstance(action, int) else tuple(action) for action in entry["idle"]),

@@ -1,4 +1,4 @@
-"""The keys that a person holds, as the engine sees them."""
+"""Track the keys that the user holds, and turn them into actions."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -9,13 +9,14 @@ _QUEUED_TURNS = 8
 
 
 class Keyboard:
-    """Remembers presses, so that a tap between two steps is not lost."""
+    """Track the held keys and queue each press, so that a short press between two steps is not lost."""
 
     def __init__(self) -> None:
         self._held: tuple[str, ...] = ()
         self._presses: deque[tuple[str, ...]] = deque(maxlen=_QUEUED_TURNS)
 
     def hold(self, keys: tuple[str, ...]) -> None:
+        """Record the keys that are down, and queue them as a press if any of them is new."""
         if not set(keys) <= set(self._held):
             self._presses.append(keys)
         self._held = keys
@@ -25,13 +26,16 @@ class Keyboard:
         return bool(self._presses)
 
     def take_held(self) -> tuple[str, ...]:
-        """The keys for a step in real time: those down now, and any tapped since the last step."""
-        wrapped_env = [key for press in self._presses for key in press if key not in self._held]
+        """Return the keys for a real-time step, and empty the queue.
+
+        They are the keys that are down, and any that were pressed and released since the last step.
+        """
+        released = [key for press in self._presses for key in press if key not in self._held]
         self._presses.clear()
-        return (*self._held, *dict.fromkeys(wrapped_env))
+        return (*self._held, *dict.fromkeys(released))
 
     def take_press(self) -> tuple[str, ...] | None:
-        """The keys for a turn: those that were down at the oldest press not yet used."""
+        """Return the keys for a turn-based step: those that were down at the oldest unused press, or None."""
         return self._presses.popleft() if self._presses else None
 
     def forget_presses(self) -> None:
@@ -39,7 +43,10 @@ class Keyboard:
 
 
 class ActionRamp:
-    """A key is all or nothing, so a continuous action moves towards its value, and back to rest."""
+    """Turn held keys into actions, moving a continuous action gradually to a key's value and back to rest.
+
+    Without the ramp, a key could give only all or nothing.
+    """
 
     def __init__(self, keymap: KeyMap) -> None:
         self.keymap = keymap
@@ -47,9 +54,11 @@ class ActionRamp:
         self._last = keymap.idle[0]
 
     def let_go(self) -> None:
+        """Put the action back at rest at once."""
         self._last = self.keymap.idle[0]
 
     def action(self, keys: Sequence[str]) -> Action:
+        """Advance by one step with `keys` held, and return that step's action."""
         keymap = self.keymap
         last = self._last
         wanted = keymap.action(keys, self._steps)
@@ -59,10 +68,10 @@ class ActionRamp:
             return wanted
         assert not isinstance(last, int)
         assert not isinstance(rest, int)
-        strides = (
+        max_changes = (
             max(high - resting, resting - low) / (keymap.ramp * keymap.steps_per_second)
             for (low, high), resting in zip(keymap.bounds, rest, strict=True)
         )
-        moves = zip(wanted, last, strides, strict=True)
-        self._last = tuple(min(max(goal, now - stride), now + stride) for goal, now, stride in moves)
+        moves = zip(wanted, last, max_changes, strict=True)
+        self._last = tuple(min(max(goal, current - limit), current + limit) for goal, current, limit in moves)
         return self._last

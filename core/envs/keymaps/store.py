@@ -1,4 +1,4 @@
-"""The key maps that a person has saved: one file for each environment and action space."""
+"""Check, save and load the user's own key maps, with one file for each environment and action space."""
 
 import hashlib
 import json
@@ -25,6 +25,7 @@ RESERVED_KEYS = {
 
 
 def check_keymap(keymap: KeyMap) -> None:
+    """Raise `BadInput` if a key is missing, reserved or used twice, or if a value or the timing is out of range."""
     chords = [frozenset(each.keys) for each in keymap.bindings]
     if not chords or not all(chords):
         raise BadInput("Give a key to at least one action")
@@ -53,11 +54,14 @@ def save_keymap(keymap: KeyMap) -> None:
         raise BadInput(f"cannot write {_path(keymap)}: {error.strerror}") from None
 
 
-def own_keymap(stock: KeyMap) -> KeyMap:
-    """The person's own for this environment, or else `stock`."""
-    path = _path(stock)
+def own_keymap(default: KeyMap) -> KeyMap:
+    """Return the key map that the user saved for this environment, or else `default`.
+
+    A saved file that cannot be used raises `BadInput`.
+    """
+    path = _path(default)
     if not path.exists():
-        return stock
+        return default
     try:
         stored = json.loads(decode(path.read_bytes()))
         if stored["format"] > _FORMAT:
@@ -67,9 +71,9 @@ def own_keymap(stock: KeyMap) -> KeyMap:
             for each in stored["bindings"]
         )
         keymap = replace(
-            stock,
+            default,
             bindings=tuple(bindings),
-            idle=tuple(int(each) if stock.is_discrete else tuple(each) for each in stored["idle"]) or stock.idle,
+            idle=tuple(int(each) if default.is_discrete else tuple(each) for each in stored["idle"]) or default.idle,
             idle_label=str(stored["idle_label"]),
             turn_based=bool(stored["turn_based"]),
             steps_per_second=float(stored["steps_per_second"]),

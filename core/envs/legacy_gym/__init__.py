@@ -1,1 +1,1 @@
-"""Support for environments that were written for the old `gym` package."""
+"""This package runs environments that were written for the old `gym` package."""

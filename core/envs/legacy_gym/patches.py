@@ -1,4 +1,4 @@
-"""Lets code that was written for the `gym` package run without it, and SB3 accept its environments."""
+"""Let code that was written for the `gym` package run without it, and let SB3 accept its environments."""
 
 import importlib
 import importlib.util
@@ -25,12 +25,15 @@ _SB3_ENTRY_POINTS = {
 
 @cache
 def offer_old_gym() -> None:
-    """Last on the import path, so that a real `gym` wins. Subprocess workers inherit the path."""
+    """Make `import gym` work, and patch SB3 and Gymnasium's `Wrapper.__init__` to convert old environments.
+
+    The fallback goes last on `sys.path`, so that an installed `gym` wins. `SubprocVecEnv` workers inherit the path.
+    """
     sys.path.append(str(Path(__file__).parent / "fallback"))
     initialise = gym.Wrapper.__init__
 
     def initialise_with_converted_env(self: Any, env: Any) -> None:
-        # A user's own wrapper may be there to translate.
+        # A user's own wrapper gets the environment as it is, since it may convert the old API itself.
         initialise(self, with_gymnasium_api(env) if type(self).__module__.startswith(_LIBRARIES) else env)
 
     gym.Wrapper.__init__ = initialise_with_converted_env  # type: ignore[method-assign]
@@ -38,8 +41,9 @@ def offer_old_gym() -> None:
 
 
 def with_gymnasium_api(env: Any) -> Any:
+    """Wrap an environment in `GymCompatibility` if it has the old API, or else return it unchanged."""
     if not looks_old(env) or (not isinstance(env, gym.Env) and importlib.util.find_spec("shimmy")):
-        return env  # with shimmy, SB3 translates the real package's environments itself
+        return env  # with shimmy, SB3's `_patch_env` converts the real package's environments
     return GymCompatibility(env)
 
 

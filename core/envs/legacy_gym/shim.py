@@ -1,4 +1,4 @@
-"""The parts of the `gym` package that environments and scripts use, made of Gymnasium."""
+"""Imitate the parts of the `gym` package that environments and scripts use, on top of Gymnasium."""
 
 import linecache
 import re
@@ -13,10 +13,12 @@ import numpy as np
 from .patches import offer_old_gym, with_gymnasium_api
 from .wrapper import accepted_keywords
 
-_NEW_STYLE = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
+_USES_NEW_API = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
 
 
 class Env(gymnasium.Env[Any, Any]):
+    """Replace `gym.Env`: a Gymnasium environment that also has `seed` and `reward_range`."""
+
     reward_range = (-np.inf, np.inf)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
@@ -25,7 +27,7 @@ class Env(gymnasium.Env[Any, Any]):
 
 
 class Wrapper(Env):
-    """Passes on whatever it is given, so it suits both of the old package's APIs."""
+    """Replace `gym.Wrapper`, passing arguments and results through so that it suits both of that package's APIs."""
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -58,6 +60,8 @@ class Wrapper(Env):
 
 
 class ObservationWrapper(Wrapper):
+    """Replace `gym.ObservationWrapper`, whether or not `reset` returns an info dict."""
+
     def reset(self, **arguments: Any) -> Any:
         result = super().reset(**arguments)
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
@@ -69,18 +73,22 @@ class ObservationWrapper(Wrapper):
 
 
 class RewardWrapper(Wrapper):
+    """Replace `gym.RewardWrapper`, whether `step` returns four values or five."""
+
     def step(self, action: Any) -> Any:
         observation, reward, *rest = self.env.step(action)
         return observation, self.reward(reward), *rest
 
 
 class ActionWrapper(Wrapper):
+    """Replace `gym.ActionWrapper`."""
+
     def step(self, action: Any) -> Any:
         return self.env.step(self.action(action))
 
 
 class _OldApiWrapper(Wrapper):
-    """A Gymnasium environment, for code that expects four values from `step`."""
+    """Give a Gymnasium environment the old API, for code that expects four values from `step`."""
 
     _seed: int | None = None
 
@@ -114,7 +122,7 @@ class _OldApiWrapper(Wrapper):
 
 
 class _Generator(np.random.Generator):
-    """With the names that `RandomState` had."""
+    """Add `randint`, `rand` and `randn` of NumPy's `RandomState` to its `Generator`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Generator, (self.bit_generator,)
@@ -130,18 +138,23 @@ class _Generator(np.random.Generator):
 
 
 def install() -> None:
+    """Build the replacement `gym` package and its submodules, and put them in `sys.modules`."""
     offer_old_gym()
     classes = {kind.__name__: kind for kind in (Env, Wrapper, ObservationWrapper, RewardWrapper, ActionWrapper)}
     for kind in classes.values():
         kind.__module__ = "gym"
-    registration = {"make": partial(_made, gymnasium.make), "register": _register, "spec": gymnasium.spec}
-    _module("gym", __version__="0.21.0", GoalEnv=Env, Space=gymnasium.Space, **classes, **registration)
-    _module("gym.core", GoalEnv=Env, ObsType=Any, ActType=Any, **classes)
-    _module("gym.envs", registry=gymnasium.registry, **registration)
-    _module("gym.envs.registration", registry=gymnasium.registry, **registration)
-    _module("gym.utils", EzPickle=gymnasium.utils.EzPickle, colorize=gymnasium.utils.colorize)
-    _module("gym.utils.seeding", np_random=_np_random)
-    _module("gym.wrappers", __getattr__=_wrapper)
+    registration = {
+        "make": partial(_make_with_callers_api, gymnasium.make),
+        "register": _register,
+        "spec": gymnasium.spec,
+    }
+    _add_module("gym", __version__="0.21.0", GoalEnv=Env, Space=gymnasium.Space, **classes, **registration)
+    _add_module("gym.core", GoalEnv=Env, ObsType=Any, ActType=Any, **classes)
+    _add_module("gym.envs", registry=gymnasium.registry, **registration)
+    _add_module("gym.envs.registration", registry=gymnasium.registry, **registration)
+    _add_module("gym.utils", EzPickle=gymnasium.utils.EzPickle, colorize=gymnasium.utils.colorize)
+    _add_module("gym.utils.seeding", np_random=_np_random)
+    _add_module("gym.wrappers", __getattr__=_wrapper)
     for name, module in list(sys.modules.items()):
         if name.startswith(("gymnasium.spaces", "gymnasium.error", "gymnasium.logger")):
             sys.modules[name.replace("gymnasium", "gym", 1)] = module
@@ -149,7 +162,7 @@ def install() -> None:
         setattr(sys.modules["gym"], name, getattr(gymnasium, name))
 
 
-def _module(name: str, **contents: Any) -> None:
+def _add_module(name: str, **contents: Any) -> None:
     module = sys.modules[name] = ModuleType(name)
     vars(module).update(contents, __path__=[])
     parent, _, child = name.rpartition(".")
@@ -177,11 +190,14 @@ def _wrapper(name: str) -> Any:
     if name.startswith("_"):  # `inspect` asks every module for its `__file__`
         raise AttributeError(name)
     wrap = getattr(gymnasium.wrappers, name)
-    return partial(_made, lambda env, *args, **kwargs: wrap(with_gymnasium_api(env), *args, **kwargs))
+    return partial(_make_with_callers_api, lambda env, *args, **kwargs: wrap(with_gymnasium_api(env), *args, **kwargs))
 
 
-def _made(make: Any, *args: Any, **kwargs: Any) -> Any:
-    """The last versions of `gym` had the new API already, so the caller's own text decides which it gets."""
+def _make_with_callers_api(make: Any, *args: Any, **kwargs: Any) -> Any:
+    """Call `make`, and give the environment the API that the calling file seems to expect.
+
+    The last versions of `gym` already had the new API, so the way that the file unpacks `step` and `reset` decides.
+    """
     caller = "".join(linecache.getlines(sys._getframe(1).f_code.co_filename))
     env = make(*args, **kwargs)
-    return env if _NEW_STYLE.search(caller) else _OldApiWrapper(env)
+    return env if _USES_NEW_API.search(caller) else _OldApiWrapper(env)

@@ -1,4 +1,4 @@
-"""Gives an environment Gymnasium's `reset` and `step`, whichever it was written for."""
+"""Give an environment Gymnasium's `reset` and `step`, whichever API it was written for."""
 
 import ast
 import copy
@@ -16,14 +16,19 @@ from gymnasium import spaces
 from ..wrappers import Env
 
 ENV_PARTS = ("reset", "step", "observation_space", "action_space")
+"""The attributes that an object needs to count as an environment."""
 _FOUR_VALUES = "step() returns four values"
 
 
 class GymCompatibility(gym.Wrapper[Any, Any, Any, Any]):
-    """It also copies observations: SB3 keeps an episode's last one while the environment is reset."""
+    """Convert an environment to Gymnasium's API, and note in `old_habits` where it follows the old one.
+
+    It also copies observations. SB3's `DummyVecEnv.step_wait` keeps an episode's last one as `terminal_observation`
+    while it resets the environment, which may overwrite that array.
+    """
 
     def __init__(self, env: Any) -> None:
-        self.old_habits = _declared_habits(env)
+        self.old_habits = _detect_old_habits(env)
         super().__init__(env if isinstance(env, gym.Env) else _DuckTypedEnv(env))
         self.reuses_buffer = False
         self._accepted = accepted_keywords(env.reset, ("seed", "options"))
@@ -48,19 +53,19 @@ class GymCompatibility(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         result: Any = self.env.step(action)
         if not isinstance(result, tuple | list) or len(result) not in (4, 5):
-            raise self._mistake(f"observation, reward, terminated, truncated and info, not {repr(result)[:60]}")
+            raise self._step_error(f"observation, reward, terminated, truncated and info, not {repr(result)[:60]}")
         if len(result) == 4:
             self.old_habits.add(_FOUR_VALUES)
             observation, reward, done, info = result
             truncated = bool(done and (info or {}).get("TimeLimit.truncated"))
             result = observation, reward, bool(done) and not truncated, truncated, info or {}
         if result[1] is None or result[4] is None:
-            raise self._mistake(f"{'a number as the reward' if result[1] is None else 'a dict as info'}, not None")
+            raise self._step_error(f"{'a number as the reward' if result[1] is None else 'a dict as info'}, not None")
         observation = _copied(result[0])
         self._last = (result[0], observation) if result[2] or result[3] else None
         return observation, *result[1:]
 
-    def _mistake(self, wanted: str) -> TypeError:
+    def _step_error(self, wanted: str) -> TypeError:
         kind = type(innermost(self))
         code = getattr(kind.step, "__code__", None)
         place = f" ({Path(code.co_filename).name}, line {code.co_firstlineno})" if code else ""
@@ -76,12 +81,12 @@ class GymCompatibility(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class _DuckTypedEnv(gym.Env[Any, Any]):
-    """Stands for an environment of the real `gym` package, or of no package."""
+    """Present an environment of the real `gym` package, or of no package, as a `gymnasium.Env`."""
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.observation_space = _converted(env.observation_space)
-        self.action_space = _converted(env.action_space)
+        self.observation_space = _to_gymnasium_space(env.observation_space)
+        self.action_space = _to_gymnasium_space(env.action_space)
         self.metadata = getattr(env, "metadata", {})
 
     def __getattr__(self, name: str) -> Any:
@@ -100,21 +105,23 @@ class _DuckTypedEnv(gym.Env[Any, Any]):
 
 
 def innermost(env: Env) -> Any:
-    """The user's own object."""
+    """Return the user's own environment object, inside all wrappers and any `_DuckTypedEnv`."""
     inner = env.unwrapped
     return getattr(inner.env, "unwrapped", inner.env) if isinstance(inner, _DuckTypedEnv) else inner
 
 
 def is_env(value: object) -> bool:
+    """Say whether an object has the attributes of a single environment, and is not a vectorised one."""
     return all(hasattr(value, name) for name in ENV_PARTS) and "num_envs" not in dir(value)
 
 
 def looks_old(env: Any) -> bool:
-    """As far as can be told without calling it."""
-    return is_env(env) and not isinstance(env, gym.Wrapper) and bool(_declared_habits(env))
+    """Say whether an environment uses the old Gym API, as far as can be told without calling it."""
+    return is_env(env) and not isinstance(env, gym.Wrapper) and bool(_detect_old_habits(env))
 
 
 def same_observation(first: Any, second: Any) -> bool:
+    """Say whether two observations are equal, counting NaN as equal to NaN."""
     if isinstance(first, dict):
         return all(same_observation(part, second[key]) for key, part in first.items())
     if isinstance(first, tuple):
@@ -128,7 +135,8 @@ def _copied(observation: Any) -> Any:
     return observation.copy() if isinstance(observation, np.ndarray) else copy.deepcopy(observation)
 
 
-def _declared_habits(env: Any) -> set[str]:
+def _detect_old_habits(env: Any) -> set[str]:
+    """Name the signs of the old Gym API that show in an environment's base classes, signatures and source."""
     habits = set()
     if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
         habits.add("it is written for the gym package")
@@ -140,6 +148,7 @@ def _declared_habits(env: Any) -> set[str]:
 
 
 def accepted_keywords(function: Any, wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names in `wanted` that `function` accepts, or all of them if its signature cannot be read."""
     with suppress(TypeError, ValueError):
         parameters = inspect.signature(function).parameters
         if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
@@ -156,7 +165,7 @@ def _returns_four_values(step: Any) -> bool:
     return False
 
 
-def _converted(space: Any) -> Any:
+def _to_gymnasium_space(space: Any) -> Any:
     if isinstance(space, spaces.Space):
         return space
     match [kind.__name__ for kind in type(space).__mro__ if kind.__module__.startswith("gym.")][:1]:
@@ -169,7 +178,7 @@ def _converted(space: Any) -> Any:
         case ["MultiBinary"]:
             return spaces.MultiBinary(space.n)
         case ["Tuple"]:
-            return spaces.Tuple(map(_converted, space.spaces))
+            return spaces.Tuple(map(_to_gymnasium_space, space.spaces))
         case ["Dict"]:
-            return spaces.Dict({key: _converted(part) for key, part in space.spaces.items()})
+            return spaces.Dict({key: _to_gymnasium_space(part) for key, part in space.spaces.items()})
     return space

@@ -1,4 +1,4 @@
-"""What `import gym` finds where that package is not installed."""
+"""Install the replacement `gym` package. `import gym` finds this file where the real one is not installed."""
 
 import sys
 import traceback
@@ -9,5 +9,5 @@ _importer = next(
     frame for frame, _ in traceback.walk_stack(sys._getframe(1)) if "importlib" not in frame.f_code.co_filename
 )
 if _importer.f_globals.get("__name__", "").startswith(("stable_baselines3", "gymnasium", "shimmy", "ale_py")):
-    raise ModuleNotFoundError("No module named 'gym'", name="gym")  # they only ask whether the real one is there
+    raise ModuleNotFoundError("No module named 'gym'", name="gym")  # these only test for the real package
 install()
