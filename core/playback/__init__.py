@@ -1,1 +1,1 @@
-"""Plays policies, or a person's keys, in real time: in a process of its own, apart from any training."""
+"""This package plays episodes with a policy or the user's keys, in a process that is separate from training."""

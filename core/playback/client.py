@@ -1,4 +1,4 @@
-"""The window's end of a stage, which plays in a process of its own."""
+"""Run the playback loop in a child process, and exchange messages with it."""
 
 import threading
 from collections.abc import Callable
@@ -15,56 +15,66 @@ from ..process.task_main import Placeholder
 from .messages import PlaybackUpdate, RecordVideo
 from .video import VideoWriter
 
-News = PlaybackUpdate | KeyMap | Path | BadInput
-"""A path is that of a finished film, and `BadInput` says why one could not be made."""
+PlaybackEvent = PlaybackUpdate | KeyMap | Path | BadInput
+"""A `Path` names a finished video, and a `BadInput` says why a video could not be written."""
 
 
 class PlaybackClient:
+    """Send messages to the playback loop, pass on its updates, and write the videos that it is asked for."""
+
     def __init__(self, config: RunConfig) -> None:
         self._config = config
         self._messages: SimpleQueue[object] = SimpleQueue()
         self._writer: VideoWriter | None = None
-        self._is_filming = False
+        self._is_recording = False
 
     def send(self, message: object) -> None:
-        """From any thread. It never waits."""
+        """Queue a message for the playback loop. Any thread may call this, and it never blocks."""
         self._messages.put(message)
 
-    def run(self, tell: Callable[[News], object], cancelled: Callable[[], bool]) -> None:
-        """Raises what ends the stage."""
+    def run(self, on_event: Callable[[PlaybackEvent], object], cancelled: Callable[[], bool]) -> None:
+        """Start the child process and call `on_event` with each event, until `cancelled` returns true.
+
+        An exception that ends the playback loop is raised here.
+        """
         with ChildTask(located(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE) as task:
-            sender = threading.Thread(target=self._pass_commands, args=(task,), name="reins-player", daemon=True)
+            sender = threading.Thread(target=self._forward_messages, args=(task,), name="reins-player", daemon=True)
             sender.start()
             try:
-                while (news := task.next(cancelled=cancelled)) is not None:
-                    if findings_text := self._film(news) if self._is_filming or isinstance(news, RecordVideo) else news:
-                        tell(findings_text)
+                while (output := task.next(cancelled=cancelled)) is not None:
+                    if (
+                        event := self._record(output)
+                        if self._is_recording or isinstance(output, RecordVideo)
+                        else output
+                    ):
+                        on_event(event)
             finally:
                 self._messages.put(None)
-                self._abandon_film()
+                self._abandon_video()
 
-    def _pass_commands(self, task: ChildTask) -> None:
+    def _forward_messages(self, task: ChildTask) -> None:
         while (message := self._messages.get()) is not None:
             task.send(message)
 
-    def _film(self, news: PlaybackUpdate | RecordVideo) -> Path | BadInput | None:
+    def _record(self, output: PlaybackUpdate | RecordVideo) -> Path | BadInput | None:
+        """Start, extend or finish a video, and return its path once it is finished, or the error if it fails."""
         try:
-            if isinstance(news, RecordVideo):
-                self._is_filming = not news.is_over
-            if isinstance(news, RecordVideo) and self._is_filming:
-                self._writer = VideoWriter(news.path, news.frames_per_second)
-            elif self._writer and isinstance(news, PlaybackUpdate):
-                self._writer.add([take.frame for take in news.takes])
-            elif self._writer and isinstance(news, RecordVideo):
+            if isinstance(output, RecordVideo):
+                self._is_recording = not output.is_over
+            if isinstance(output, RecordVideo) and self._is_recording:
+                self._writer = VideoWriter(output.path, output.frames_per_second)
+            elif self._writer and isinstance(output, PlaybackUpdate):
+                self._writer.add([state.frame for state in output.takes])
+            elif self._writer and isinstance(output, RecordVideo):
                 self._writer.finish()
                 self._writer = None
-                return news.path
+                return output.path
         except (BadInput, OSError) as error:
-            self._abandon_film()
+            self._abandon_video()
             return BadInput(getattr(error, "strerror", None) or str(error))
         return None
 
-    def _abandon_film(self) -> None:
+    def _abandon_video(self) -> None:
         writer = self._writer
         self._writer = None
         if writer:

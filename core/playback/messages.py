@@ -1,4 +1,7 @@
-"""What the window and the stage tell each other, besides the commands for keys and pausing."""
+"""Define the messages between the window and the playback loop.
+
+The commands for keys and for pausing are those of training, in `protocol.commands`.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -9,6 +12,8 @@ from ..runs.checkpoints import CheckpointInfo
 
 
 class PlayerKind(Enum):
+    """A player kind names a player that is not a saved checkpoint."""
+
     NEWEST = "the newest policy"
     UNTRAINED = "the untrained policy"
     USER = "a person"
@@ -19,7 +24,10 @@ PlayerSpec = PlayerKind | CheckpointInfo
 
 @dataclass(frozen=True)
 class PlayRequest:
-    """Each performer gets an environment of their own, and all start from the same seed."""
+    """A play request says who plays, and from which seed.
+
+    Each player gets its own environment, and all start from the same seed.
+    """
 
     player_specs: tuple[PlayerSpec, ...]
     seed: int
@@ -27,7 +35,10 @@ class PlayRequest:
 
 @dataclass(frozen=True)
 class RecordVideo:
-    """Asks for the episode on show again, as fast as it can be drawn. The stage sends it back before and after."""
+    """A record request asks for a replay of the episode on screen, as fast as it can be rendered.
+
+    The playback loop sends it back twice: with `frames_per_second` before the replay, and with `is_over` after it.
+    """
 
     path: Path
     frames_per_second: float = 0.0
@@ -36,11 +47,12 @@ class RecordVideo:
 
 @dataclass(frozen=True)
 class PlayerState:
-    """One performer at one moment."""
+    """A player state holds one player's frame and its progress through the episode."""
 
     frame: Frame
     policy_step: int | None
     opinion: tuple[float, ...]
+    """The policy's action probabilities or Q-values, or the components of its action. Empty for the user."""
     length: int
     score: float
     is_over: bool
@@ -48,15 +60,18 @@ class PlayerState:
 
 @dataclass(frozen=True)
 class PlaybackUpdate:
-    cast: PlayRequest
+    """A playback update holds the state of every player, in the order of the request's `player_specs`."""
+
+    request: PlayRequest
     seed: int
+    """The seed of this episode, which counts up from the request's."""
     takes: tuple[PlayerState, ...]
     waits_for_a_key: bool = False
 
 
 @dataclass(frozen=True)
 class ViewSize:
-    """The pixels that a window has for a picture."""
+    """A view size gives the pixels that the window has for a frame, so that larger frames can be shrunk."""
 
     width: int
     height: int

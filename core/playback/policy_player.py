@@ -1,4 +1,4 @@
-"""The seat of a policy."""
+"""Play episodes with a policy."""
 
 from typing import Any
 
@@ -22,7 +22,10 @@ from .score import model_to_play
 
 
 class PolicyPlayer(Player):
-    """It acts as in an evaluation: deterministically, with frozen statistics."""
+    """Step an environment with a policy as an evaluation does: deterministically, with frozen statistics.
+
+    Without a checkpoint, the policy is the untrained one until `load_policy` replaces it.
+    """
 
     def __init__(self, config: RunConfig, checkpoint: CheckpointInfo | None) -> None:
         torch.set_num_threads(1)
@@ -35,7 +38,8 @@ class PolicyPlayer(Player):
         self._policy_reader = PolicyReader(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0
 
-    def become(self, copy: PolicyCopy) -> None:
+    def load_policy(self, copy: PolicyCopy) -> None:
+        """Load the weights and the `VecNormalize` observation statistics that the trainer has sent."""
         take_copy(self._model, copy)
         self.policy_step = copy.step
 
@@ -44,13 +48,13 @@ class PolicyPlayer(Player):
         self._env.seed(seed)
         self._policy_reader.forget()
         self._predict(self._env.reset())
-        # A VecEnv resets by itself, before anyone has seen how the episode ended.
-        self.wrapper.between_episodes = lambda: setattr(self, "_last_frame", self._draw())
+        # `DummyVecEnv.step_wait` resets as soon as an episode ends, so render the last frame just before the reset.
+        self.wrapper.between_episodes = lambda: setattr(self, "_last_frame", self._render())
 
-    def step(self, users_action: Action | None) -> None:
+    def step(self, user_action: Action | None) -> None:
         with self.wrapper.on_show():
             observations, rewards, _, infos = self._env.step(np.array([self._action]))
-        self._count(row_of(observations, 0), self._action, rewards)
+        self._record_step(row_of(observations, 0), self._action, rewards)
         if episode := infos[0].get("episode"):
             self.is_over = True
             self._score = float(episode["r"])
@@ -59,4 +63,4 @@ class PolicyPlayer(Player):
 
     def _predict(self, observations: Any) -> None:
         masks = first_mask(self._env) if self._uses_masks else None
-        self._action, self._opinion = self._policy_reader.predict(row_of(observations, 0), masks)
+        self._action, self._policy_output = self._policy_reader.predict(row_of(observations, 0), masks)

@@ -1,4 +1,4 @@
-"""Scores a checkpoint on episodes that it has never met."""
+"""Score a checkpoint on test episodes, and load a model for playback."""
 
 import warnings
 from collections.abc import Iterator
@@ -17,7 +17,10 @@ from ..training.evaluation import Evaluator
 
 
 def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministic: bool) -> Iterator[list[float]]:
-    """Gives the reward of each of `config.eval`'s episodes."""
+    """Yield one list with the return of each episode that `config.eval` asks for.
+
+    It is a generator because it runs as a `ChildTask`.
+    """
     config = config.changed({"device": "auto"})
     torch.set_num_threads(int(config.threads))
     env = build_eval_env(config, EpisodeCap(config.eval.max_steps))
@@ -27,10 +30,10 @@ def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministi
 
 
 def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | None) -> Any:
-    """Without a checkpoint, it is the model that the run started with."""
+    """Return the checkpoint's model or, without a checkpoint, the untrained model that the run started with."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they are about training, with this many environments
-        if config.script and checkpoint:  # its settings do not describe all that a script can build
+        warnings.simplefilter("ignore")  # SB3's warnings are about training with this number of environments
+        if config.script and checkpoint:  # a script can build a model that the settings do not describe
             with reading(checkpoint):
                 model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env)
         else:

@@ -1,1 +1,1 @@
-"""The state that the window shows. There are no widgets here."""
+"""This package holds the state that the window shows, and no widgets."""

@@ -1,4 +1,4 @@
-"""The runs that are ticked, and the curves of those that are shown together. It has no widgets."""
+"""Keep track of the ticked runs, and read and group the curves of those that are compared."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -21,21 +21,25 @@ from ..workers.background import Background
 from .run_catalog import RunCatalog
 
 _POLL_MS = 500
-_SECONDS_BETWEEN_SHOWINGS = 1.0
+_BATCH_SECONDS = 1.0
 _READING = "comparing"
 
 
 @dataclass
 class _Followed:
-    feed: RunReader
+    """A followed run has a reader, and the curves and settings that were read from it so far."""
+
+    reader: RunReader
     curves: Curves = field(default_factory=lambda: Curves(0.0, {}))
     settings: Settings = field(default_factory=dict)
     problem: str = ""
-    read_at: ListedRun | None = None
-    """The run as it was listed then. One that is over and unchanged is not read again."""
+    last_listing: ListedRun | None = None
+    """The run's listing at the last read. A run that is over and unchanged is not read again."""
 
 
 class Comparison(QObject):
+    """Poll the compared runs in the background, and group their curves into an `Overlay`."""
+
     changed = Signal()
     ticks_changed = Signal()
 
@@ -46,17 +50,17 @@ class Comparison(QObject):
         self._preferences = preferences
         self.ticked: list[Path] = []
         self.paths: list[Path] = []
-        """Those that are shown: the ticked ones, or one log alone."""
+        """The runs that are shown: the ticked ones, or a single log."""
         self.grouping = Grouping.__members__.get(str(preferences.value("compare/grouping")), Grouping.SEEDS)
         self.statistic = Statistic.__members__.get(str(preferences.value("compare/statistic")), Statistic.IQM)
         self.groups: list[Group] = []
         self.overlay = Overlay((), self.statistic, 0)
-        self.looks: dict[Path, CurveStyle] = {}
+        self.curve_styles: dict[Path, CurveStyle] = {}
         self._followed: dict[Path, _Followed] = {}
         self.timer = QTimer(self, interval=_POLL_MS)
         self.timer.timeout.connect(self._poll)
         self.timer.start()
-        catalog.listed.connect(self._drop_what_has_gone)
+        catalog.listed.connect(self._drop_unlisted_runs)
 
     @property
     def runs(self) -> list[ListedRun]:
@@ -68,17 +72,19 @@ class Comparison(QObject):
 
     @property
     def unread(self) -> int:
-        return sum(self._followed[path].read_at is None for path in self.paths)
+        return sum(self._followed[path].last_listing is None for path in self.paths)
 
     @property
     def problems(self) -> list[str]:
         return [problem for path in self.paths if (problem := self._followed[path].problem)]
 
     def tick(self, paths: Iterable[Path]) -> None:
+        """Replace the ticked runs with `paths`."""
         self.ticked = list(dict.fromkeys(paths))
         self.ticks_changed.emit()
 
     def show(self, paths: Sequence[Path]) -> None:
+        """Compare the runs at `paths`, keeping what was already read of the runs that stay ticked or shown."""
         self.paths = [path for path in paths if path in self._catalog.runs]
         kept = {path: each for path, each in self._followed.items() if path in self.ticked or path in self.paths}
         self._followed = {run.path: _Followed(RunReader(run)) for run in self.runs} | kept
@@ -86,13 +92,14 @@ class Comparison(QObject):
         self._poll()
 
     def choose(self, grouping: Grouping, statistic: Statistic) -> None:
+        """Regroup the runs, and store the grouping and the statistic in the preferences."""
         self.grouping = grouping
         self.statistic = statistic
         self._preferences.setValue("compare/grouping", grouping.name)
         self._preferences.setValue("compare/statistic", statistic.name)
         self._regroup()
 
-    def _drop_what_has_gone(self) -> None:
+    def _drop_unlisted_runs(self) -> None:
         known = self._catalog.runs
         if any(path not in known for path in self.ticked):
             self.tick(path for path in self.ticked if path in known)
@@ -101,25 +108,25 @@ class Comparison(QObject):
 
     def _poll(self) -> None:
         wanted = [(run, self._followed[run.path]) for run in self.runs]
-        wanted = [(run, each) for run, each in wanted if run != each.read_at or not run.status.state.is_over]
-        wanted.sort(key=lambda each: each[1].read_at is not None)
-        if wanted and not self._background.is_busy(_READING):  # a feed gives each point only once
-            self._background.run(_READING, partial(_read, wanted), self._take, self._catalog.failed.emit)
+        wanted = [(run, each) for run, each in wanted if run != each.last_listing or not run.status.state.is_over]
+        wanted.sort(key=lambda each: each[1].last_listing is not None)
+        if wanted and not self._background.is_busy(_READING):  # a reader returns each point only once
+            self._background.run(_READING, partial(_read, wanted), self._apply_results, self._catalog.failed.emit)
 
-    def _take(self, results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]) -> None:
-        is_news = False
-        for run, followed, reading, curves in results:
-            is_news |= run != followed.read_at
-            followed.read_at = run
-            followed.problem = reading if isinstance(reading, str) else ""
-            if isinstance(reading, NewData):
-                is_news |= reading.replaces_all or bool(reading.points)
-                followed.settings = reading.settings
+    def _apply_results(self, results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]) -> None:
+        has_changed = False
+        for run, followed, new_data, curves in results:
+            has_changed |= run != followed.last_listing
+            followed.last_listing = run
+            followed.problem = new_data if isinstance(new_data, str) else ""
+            if isinstance(new_data, NewData):
+                has_changed |= new_data.replaces_all or bool(new_data.points)
+                followed.settings = new_data.settings
                 if curves is None:
-                    followed.curves.add(reading.points)
+                    followed.curves.add(new_data.points)
                 else:
                     followed.curves = curves
-        if is_news:
+        if has_changed:
             self._regroup()
         if self.is_loading:
             self._poll()
@@ -127,40 +134,48 @@ class Comparison(QObject):
     def _regroup(self) -> None:
         followed = self._followed
         compared_runs = [
-            ComparedRun(run, followed[run.path].settings, _finals(followed[run.path].curves)) for run in self.runs
+            ComparedRun(run, followed[run.path].settings, _final_values(followed[run.path].curves)) for run in self.runs
         ]
         self.groups = grouped(compared_runs, self.grouping)
         run_groups = []
         labelled = ((each.run.labels.color for each in group.members) for group in self.groups)
-        looks = styles_for([next(filter(None, colors), "") for colors in labelled])
-        for look, group in zip(looks, self.groups, strict=True):
+        curve_styles = styles_for([next(filter(None, colors), "") for colors in labelled])
+        for curve_style, group in zip(curve_styles, self.groups, strict=True):
             runs = [each.run for each in group.members]
-            run_groups.append(RunGroup(group.name, look, tuple(followed[run.path].curves for run in runs)))
+            run_groups.append(RunGroup(group.name, curve_style, tuple(followed[run.path].curves for run in runs)))
             if self.paths == self.ticked:
-                self.looks |= {run.path: look for run in runs}
+                self.curve_styles |= {run.path: curve_style for run in runs}
         budgets = (run.status.total_steps for run in self.runs if not run.status.state.is_over)
         self.overlay = Overlay(tuple(run_groups), self.statistic, max(budgets, default=0))
         self.changed.emit()
 
 
 def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]:
+    """Read the new points of each run, on a background thread.
+
+    Once the time for a batch is up, runs that were never read wait for the next, so that the first curves show early.
+    """
     results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]] = []
-    enough = time.monotonic() + _SECONDS_BETWEEN_SHOWINGS
+    deadline = time.monotonic() + _BATCH_SECONDS
     for run, followed in wanted:
-        if time.monotonic() > enough and followed.read_at is None:
+        if time.monotonic() > deadline and followed.last_listing is None:
             break
         try:
-            reading = followed.feed.read(run)
+            new_data = followed.reader.read(run)
         except BadInput as problem:
             results.append((run, followed, f"{problem}.", None))
             continue
         # A run's clock starts with its first point, however long it was queued.
-        curves = Curves(np.inf, reading.points) if reading.replaces_all or not followed.curves else None
-        results.append((run, followed, reading, curves))
+        curves = Curves(np.inf, new_data.points) if new_data.replaces_all or not followed.curves else None
+        results.append((run, followed, new_data, curves))
     return results
 
 
-def _finals(curves: Curves) -> dict[str, float]:
+def _final_values(curves: Curves) -> dict[str, float]:
+    """Return the final value of each measure.
+
+    That is the mean of the last `FINAL_EPISODES` for the episode reward, and the last point for the others.
+    """
     finals = {}
     for measure in MEASURES.keys() & curves.keys():
         values = curves[measure].values[-FINAL_EPISODES if measure == EPISODE_REWARD else -1 :]

@@ -1,4 +1,4 @@
-"""Chooses what the view shows of a run: its newest policy at play in another process, or its training environment."""
+"""Choose what the view shows: the newest policy, played in another process, or the training environment."""
 
 from PySide6.QtCore import QObject, QSettings, QSize, QTimer, Signal
 
@@ -16,40 +16,50 @@ from .run_model import RunModel
 from .workspace import Workspace
 
 PREFERENCE = "view/training_environment"
-_ENCORE_MS = 300_000  # how long the last policy plays on after its run, when there is no audience
+_ENCORE_MS = 300_000  # how long the last policy plays on after its run has ended, unless the presenter is open
 
 
-def can_play_beside(config: RunConfig) -> bool:
-    """Only where a second environment is made anyway, or is known to be harmless."""
-    is_second_made = config.eval.every > 0 or is_light(config.eval_source[0])
-    return is_second_made and not (config.script or config.simulator.single_instance)
+def can_play_while_training(config: RunConfig) -> bool:
+    """Return whether the policy may be played in a second environment while the run trains.
+
+    It may if evaluation creates a second environment anyway, or if the environment is known to be harmless. It never
+    may for a script or a single-instance simulator.
+    """
+    allows_second_env = config.eval.every > 0 or is_light(config.eval_source[0])
+    return allows_second_env and not (config.script or config.simulator.single_instance)
 
 
 class LiveView(QObject):
+    """Play the shown run's newest policy in a `PlaybackWorker`, or show the training environment instead.
+
+    The training environment is shown if the user prefers it or is steering the run, or if playback is not possible.
+    """
+
     episode_played = Signal(PlayerState)
-    """By the newest policy, to its end."""
+    """The newest policy has played an episode to its end."""
 
     def __init__(self, workspace: Workspace, preferences: QSettings) -> None:
         super().__init__(workspace)
         self._workspace = workspace
         self._preferences = preferences
         self.prefers_training = str(preferences.value(PREFERENCE)).lower() == "true"
-        self._is_seen = True
+        self._is_visible = True
         self._is_presenting = False
         self._run: RunModel | None = None
         self._live: RunController | None = None
-        self._player: PlaybackWorker | None = None
-        self._player_settings: Settings = {}
-        self._cast: PlayRequest | None = None
-        self._room = QSize()
+        self._worker: PlaybackWorker | None = None
+        self._worker_settings: Settings = {}
+        self._request: PlayRequest | None = None
+        self._view_size = QSize()
         self._has_failed = self._is_playing = self._has_policy = False
-        self._encore = QTimer(self, singleShot=True, interval=_ENCORE_MS)
-        self._encore.timeout.connect(self._end_encore)
+        self._linger_timer = QTimer(self, singleShot=True, interval=_ENCORE_MS)
+        self._linger_timer.timeout.connect(self._stop_lingering)
         workspace.changed.connect(self.refresh)
-        workspace.policy_copied.connect(self._pass_on)
+        workspace.policy_copied.connect(self._forward_policy)
 
-    def set_seen(self, is_seen: bool, *, is_presenting: bool) -> None:
-        self._is_seen = is_seen
+    def set_visible(self, is_visible: bool, *, is_presenting: bool) -> None:
+        """Record whether any window that shows the view is visible, and whether the presenter is open."""
+        self._is_visible = is_visible
         self._is_presenting = is_presenting
         self.refresh()
 
@@ -59,118 +69,125 @@ class LiveView(QObject):
         self._workspace.changed.emit()
 
     def refresh(self) -> None:
+        """Start, pause or stop playback to suit the shown run, and subscribe to its frames or its policy."""
         workspace = self._workspace
         run = workspace.shown
         live = workspace.near
         if run is not self._run or (live and live is not self._live):
-            self._turn_to(run)
+            self._switch_to_run(run)
         self._live = live
         if workspace.local and workspace.local is not live:
             workspace.local.set_watched(False)
-        if run is None or self.prefers_training or not (live or self._cast):
-            self._dismiss()
-        elif live and not (self._cast or self._has_failed) and isinstance(run.frame, ImageFrame | TextFrame):
+        if run is None or self.prefers_training or not (live or self._request):
+            self._stop_playback()
+        elif live and not (self._request or self._has_failed) and isinstance(run.frame, ImageFrame | TextFrame):
             self._start(run, live)
-        is_hands_on = live and _is_hands_on(live)
-        self._play(bool(self._cast and self._is_seen and not is_hands_on))
-        if run and (is_hands_on or not self._cast):
-            run.set_take(None)
+        is_user_steering = live and _is_user_steering(live)
+        self._set_playing(bool(self._request and self._is_visible and not is_user_steering))
+        if run and (is_user_steering or not self._request):
+            run.set_player_state(None)
         if live:
-            live.set_watched(self._is_seen, frames=not live.model.take, policy=bool(self._cast))
-        if live or self._is_presenting or not self._cast:
-            self._encore.stop()
-        elif not self._encore.isActive():
-            self._encore.start()
+            live.set_watched(self._is_visible, frames=not live.model.take, policy=bool(self._request))
+        if live or self._is_presenting or not self._request:
+            self._linger_timer.stop()
+        elif not self._linger_timer.isActive():
+            self._linger_timer.start()
 
-    def _turn_to(self, run: RunModel | None) -> None:
+    def _switch_to_run(self, run: RunModel | None) -> None:
         if self._run:
-            self._run.frame_changed.disconnect(self._notice_frame)
-            self._run.set_take(None)
-        self._play(False)
+            self._run.frame_changed.disconnect(self._on_frame_changed)
+            self._run.set_player_state(None)
+        self._set_playing(False)
         self._run = run
-        self._cast = None
+        self._request = None
         self._has_failed = False
         if run:
-            run.frame_changed.connect(self._notice_frame)
+            run.frame_changed.connect(self._on_frame_changed)
 
     def _start(self, run: RunModel, live: RunController) -> None:
-        """A stage takes seconds to start, so one for the same settings is used again."""
+        """Prepare to play the run's newest policy.
+
+        The playback process takes seconds to start, so one with the same settings is reused.
+        """
         settings = {key: value for key, value in run.config.to_settings().items() if key not in LIVE_KEYS}
-        if settings != self._player_settings:
-            self._dismiss()
-        if not can_play_beside(run.config):
+        if settings != self._worker_settings:
+            self._stop_playback()
+        if not can_play_while_training(run.config):
             self._has_failed = True
             return
-        if self._player is None:
-            self._player = PlaybackWorker(run.config, self._workspace)
-            self._player_settings = settings
-            self._player.updated.connect(self._show)
-            self._player.failed.connect(self._give_up)
-            self._player.start()
-            self._room = QSize()
-        self._cast = PlayRequest((PlayerKind.NEWEST,), run.config.eval.seed)
+        if self._worker is None:
+            self._worker = PlaybackWorker(run.config, self._workspace)
+            self._worker_settings = settings
+            self._worker.updated.connect(self._show_update)
+            self._worker.failed.connect(self._on_playback_failed)
+            self._worker.start()
+            self._view_size = QSize()
+        self._request = PlayRequest((PlayerKind.NEWEST,), run.config.eval.seed)
         self._has_policy = False
         if live.policy:
-            self._pass_on(live.policy)
+            self._forward_policy(live.policy)
 
-    def _play(self, is_playing: bool) -> None:
-        if self._player and is_playing != self._is_playing:
-            self._player.send(Resume() if is_playing else Pause())
+    def _set_playing(self, is_playing: bool) -> None:
+        if self._worker and is_playing != self._is_playing:
+            self._worker.send(Resume() if is_playing else Pause())
             if is_playing and self._has_policy:
                 self._restart()
         self._is_playing = is_playing
 
     def _restart(self) -> None:
-        """A new episode, on a new seed."""
-        if self._player and self._cast:
-            self._cast = PlayRequest(self._cast.player_specs, self._cast.seed + 1)
-            self._player.send(self._cast)
+        """Start a new episode on the next seed."""
+        if self._worker and self._request:
+            self._request = PlayRequest(self._request.player_specs, self._request.seed + 1)
+            self._worker.send(self._request)
 
-    def _pass_on(self, policy: PolicyCopy) -> None:
-        if self._player and self._cast and self._live and policy is self._live.policy:
-            self._player.send(policy)
+    def _forward_policy(self, policy: PolicyCopy) -> None:
+        if self._worker and self._request and self._live and policy is self._live.policy:
+            self._worker.send(policy)
             if not self._has_policy:
                 self._has_policy = True
                 self._restart()
 
-    def _notice_frame(self) -> None:
-        if not (self._cast or self._has_failed or self.prefers_training):
+    def _on_frame_changed(self) -> None:
+        if not (self._request or self._has_failed or self.prefers_training):
             self.refresh()
 
-    def _show(self, scene: PlaybackUpdate) -> None:
-        if self._run and self._is_playing and scene.cast == self._cast:
+    def _show_update(self, update: PlaybackUpdate) -> None:
+        if self._run and self._is_playing and update.request == self._request:
             is_first = self._run.take is None
-            self._run.set_take(take := scene.takes[0])
-            if self._player and self._run.room.isValid() and self._run.room != self._room:
-                self._room = self._run.room
-                self._player.send(ViewSize(self._room.width(), self._room.height()))
+            self._run.set_player_state(state := update.takes[0])
+            if self._worker and self._run.view_size.isValid() and self._run.view_size != self._view_size:
+                self._view_size = self._run.view_size
+                self._worker.send(ViewSize(self._view_size.width(), self._view_size.height()))
             if is_first:
                 self.refresh()
-            if take.is_over:
-                self.episode_played.emit(take)
+            if state.is_over:
+                self.episode_played.emit(state)
 
-    def _give_up(self, error: BaseException) -> None:
+    def _on_playback_failed(self, error: BaseException) -> None:
         self._workspace.noticed.emit(
             f"The policy cannot be played, so the view shows the training environment: {error}"
         )
-        self._dismiss()
+        self._stop_playback()
         self._has_failed = True
         self.refresh()
 
-    def _end_encore(self) -> None:
-        self._dismiss()
+    def _stop_lingering(self) -> None:
+        self._stop_playback()
         self.refresh()
         self._workspace.changed.emit()
 
-    def _dismiss(self) -> None:
-        if self._player:
-            self._player.dismiss()
-        self._player = None
-        self._cast = None
+    def _stop_playback(self) -> None:
+        if self._worker:
+            self._worker.dismiss()
+        self._worker = None
+        self._request = None
         self._is_playing = False
-        self._player_settings = {}
+        self._worker_settings = {}
 
 
-def _is_hands_on(live: RunController) -> bool:
-    """A guide pauses the run only to wait for the visitor."""
+def _is_user_steering(live: RunController) -> bool:
+    """Return whether the user is driving the run, or has slowed or paused it.
+
+    A pause of a guided run does not count: the tutorial pauses it only to wait for the user.
+    """
     return live.driving or live.pace is not Pace.MAX or (live.paused and not live.model.config.teach.guided)

@@ -1,4 +1,4 @@
-"""Every run that the window lists, looked up again and again off its thread."""
+"""Keep the list of all runs and logs up to date, by polling in the background."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -19,18 +19,21 @@ _LOGS = "listing logs"
 
 
 class RunCatalog(QObject):
-    """Logs are listed apart from runs, so that reading a large one holds no run's state up."""
+    """List runs and logs on a timer, off the GUI thread.
+
+    Logs are listed separately, so that reading a large one does not delay the status of any run.
+    """
 
     listed = Signal()
     progressed = Signal(ListedRun)
-    """Between two listings."""
+    """A run's status has changed between two listings."""
     failed = Signal(object)
 
     def __init__(self, background: Background, parent: QObject) -> None:
         super().__init__(parent)
         self._background = background
         self.runs: dict[Path, ListedRun] = {}
-        self._parts: dict[str, list[ListedRun]] = {_RUNS: [], _LOGS: []}
+        self._listings: dict[str, list[ListedRun]] = {_RUNS: [], _LOGS: []}
         self._logs = LogLister()
         self._newest_request = object()
         self._listers = {_RUNS: (RunLister().list, threading.Lock()), _LOGS: (self._logs.list, threading.Lock())}
@@ -40,51 +43,58 @@ class RunCatalog(QObject):
         self.refresh()
 
     def refresh(self) -> None:
-        for part in self._parts:
-            self._list_soon(part)
+        for kind in self._listings:
+            self._list_soon(kind)
 
     def add(
-        self, paths: Sequence[Path], take: Callable[[list[ListedRun]], None], fail: Callable[[BaseException], None]
+        self,
+        paths: Sequence[Path],
+        on_added: Callable[[list[ListedRun]], None],
+        on_error: Callable[[BaseException], None],
     ) -> None:
-        """`take` gets the runs at or below `paths`, unless others have been asked for since."""
+        """Add the runs and logs at or below `paths` to the list, and pass them to `on_added`.
+
+        `on_added` is not called if `add` has been called again in the meantime.
+        """
         request = self._newest_request = object()
 
         def work() -> tuple[set[Path], dict[str, list[ListedRun]]]:
             found = list(map(add_to_the_list, paths))
             self._logs.search_again()
-            places = {folder.path for each in found for folder in each.runs}
-            places |= {file for each in found for files in each.logs.values() for file in files}
-            return places, {part: self._list(part) for part in self._parts}
+            found_paths = {folder.path for each in found for folder in each.runs}
+            found_paths |= {file for each in found for files in each.logs.values() for file in files}
+            return found_paths, {kind: self._list(kind) for kind in self._listings}
 
         def done(result: tuple[set[Path], dict[str, list[ListedRun]]]) -> None:
-            for part, runs in result[1].items():
-                self._background.forget(part)
-                self._take(part, runs)
+            for kind, runs in result[1].items():
+                self._background.forget(kind)
+                self._apply_listing(kind, runs)
             if request is self._newest_request:
-                take([run for run in self.runs.values() if not result[0].isdisjoint((run.path, *run.log_files))])
+                on_added([run for run in self.runs.values() if not result[0].isdisjoint((run.path, *run.log_files))])
 
-        self._background.do(work, done, fail)
+        self._background.do(work, done, on_error)
 
     def note_status(self, folder: RunFolder, status: Status) -> None:
+        """Update a run's status without waiting for the next listing."""
         if run := self.runs.get(folder.path):
             self.runs[run.path] = run = replace(run, status=status)
             self.progressed.emit(run)
 
     def _refresh_if_idle(self) -> None:
-        for part in self._parts:
-            if not self._background.is_busy(part):
-                self._list_soon(part)
+        for kind in self._listings:
+            if not self._background.is_busy(kind):
+                self._list_soon(kind)
 
-    def _list_soon(self, part: str) -> None:
-        self._background.run(part, partial(self._list, part), partial(self._take, part), self.failed.emit)
+    def _list_soon(self, kind: str) -> None:
+        self._background.run(kind, partial(self._list, kind), partial(self._apply_listing, kind), self.failed.emit)
 
-    def _list(self, part: str) -> list[ListedRun]:
-        lister, lock = self._listers[part]
+    def _list(self, kind: str) -> list[ListedRun]:
+        lister, lock = self._listers[kind]
         with lock:
             return lister()
 
-    def _take(self, part: str, runs: list[ListedRun]) -> None:
-        if runs != self._parts[part] or any(not each.status.state.is_over for each in runs):
-            self._parts[part] = runs
-            self.runs = {run.path: run for each in self._parts.values() for run in each}
+    def _apply_listing(self, kind: str, runs: list[ListedRun]) -> None:
+        if runs != self._listings[kind] or any(not each.status.state.is_over for each in runs):
+            self._listings[kind] = runs
+            self.runs = {run.path: run for each in self._listings.values() for run in each}
             self.listed.emit()

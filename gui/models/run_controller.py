@@ -1,4 +1,4 @@
-"""A run that this window can steer: its worker, its model, and the commands that steer it."""
+"""Steer a live run from the window."""
 
 import uuid
 
@@ -23,17 +23,21 @@ _SHOWN_AT_ONCE = commands.Pause | commands.Resume | commands.SetPace | commands.
 
 
 class RunController(QObject):
-    """`paused`, `driving` and `pace` follow the person at once, and the engine once it has caught up."""
+    """Send the user's commands to a run through its worker, and apply the run's updates to its model.
+
+    `paused`, `driving` and `pace` change as soon as the user asks. They follow the run's status again once the run has
+    replied to those commands.
+    """
 
     changed = Signal()
     noticed = Signal(str)
     keymap_found = Signal(KeyMap)
     located = Signal(str)
-    """With the stacks that `ask_where` asked for."""
+    """Carries the stack traces that `ask_where` asked for."""
     policy_copied = Signal(PolicyCopy)
     progressed = Signal(RunFolder, Status)
     ended = Signal(object)
-    """With itself."""
+    """Carries this controller."""
 
     def __init__(self, model: RunModel, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
@@ -45,21 +49,21 @@ class RunController(QObject):
         self.pace = Pace.MAX
         self.policy: PolicyCopy | None = None
         self._subscription = commands.Subscribe(False, _VIEWER)
-        self._has_keys = False
-        self._awaited: set[str] = set()
-        self._questions: set[str] = set()
-        self._let_go = False
+        self._started_takeover = False
+        self._pending_requests: set[str] = set()
+        self._stack_requests: set[str] = set()
+        self._is_detached = False
         self._worker = worker
         worker.setParent(self)
-        worker.updated.connect(self._take_update)
+        worker.updated.connect(self._on_update)
         worker.points_added.connect(self.model.add_points)
-        worker.frame_waiting.connect(self._take_frame)
-        worker.status_changed.connect(self._take_status)
-        worker.finished.connect(self._end)
+        worker.frame_waiting.connect(self._on_frame_waiting)
+        worker.status_changed.connect(self._on_status)
+        worker.finished.connect(self._on_finished)
 
-    def let_go(self) -> None:
-        """Of a run in another process, which goes on."""
-        self._let_go = True
+    def detach(self) -> None:
+        """Stop following a run in another process, which goes on training."""
+        self._is_detached = True
         self._worker.requestInterruption()
 
     def toggle_pause(self) -> None:
@@ -88,13 +92,14 @@ class RunController(QObject):
         self._send(commands.ForceStop(confirmed=True), "Saving what can be reached, and ending the run's processes…")
 
     def ask_where(self) -> None:
+        """Ask the run for its stack traces, which arrive through `located`."""
         self._send(commands.DumpStacks(), "Asking where the run is…")
 
     def change(self, settings: Settings) -> None:
         self._send(commands.ChangeSettings(settings), "Changing settings…")
 
     def toggle_takeover(self) -> None:
-        self.driving = self._has_keys = not self.driving
+        self.driving = self._started_takeover = not self.driving
         if self.driving:
             self.paused = False
             episodes = GUIDED_EPISODES if self.model.config.teach.guided else 0
@@ -109,26 +114,31 @@ class RunController(QObject):
         self._send(commands.ReloadDemonstrations())
 
     def set_watched(self, watched: bool, *, frames: bool = True, policy: bool = False) -> None:
+        """Subscribe to frames or policy copies while the run is watched.
+
+        A takeover that this window started ends when the run stops being watched.
+        """
         if (subscription := commands.Subscribe(watched and frames, _VIEWER, watched and policy)) != self._subscription:
             self._subscription = subscription
             self._send(subscription)
-        if self._has_keys and self.driving and not watched:
-            self.toggle_takeover()  # or the idle action would go on being recorded as the person's
+        if self._started_takeover and self.driving and not watched:
+            self.toggle_takeover()  # otherwise the idle action would go on being recorded as the user's
 
-    def _send(self, command: commands.Command, answer: str = "") -> None:
-        if not answer:
+    def _send(self, command: commands.Command, notice: str = "") -> None:
+        """Send a command. With a `notice`, show it to the user and ask the run for a reply."""
+        if not notice:
             self._worker.send(command)
             return
         request_id = uuid.uuid4().hex
         if isinstance(command, _SHOWN_AT_ONCE):
-            self._awaited.add(request_id)
+            self._pending_requests.add(request_id)
         if isinstance(command, commands.DumpStacks):
-            self._questions.add(request_id)
+            self._stack_requests.add(request_id)
         self._worker.send(commands.Request(request_id, command))
-        self.noticed.emit(answer)
+        self.noticed.emit(notice)
         self.changed.emit()
 
-    def _take_update(self, update: RunUpdate, curves: Curves | None) -> None:
+    def _on_update(self, update: RunUpdate, curves: Curves | None) -> None:
         self.model.apply(update, curves)
         if update.keymap:
             self.keymap_found.emit(update.keymap)
@@ -140,19 +150,19 @@ class RunController(QObject):
         if update.notice:
             self.noticed.emit(update.notice)
         for reply in update.replies:
-            self._awaited.discard(reply.request_id)
+            self._pending_requests.discard(reply.request_id)
             if reply.refusal:
                 self.noticed.emit(reply.refusal)
-            if reply.text and reply.request_id in self._questions:
+            if reply.text and reply.request_id in self._stack_requests:
                 self.located.emit(reply.text)
 
-    def _take_frame(self) -> None:
+    def _on_frame_waiting(self) -> None:
         if frame := self._worker.take_frame():
             self.model.set_frame(frame)
 
-    def _take_status(self, status: Status) -> None:
+    def _on_status(self, status: Status) -> None:
         before = self.paused, self.driving, self.pace, self.model.status.state
-        if not self._awaited:
+        if not self._pending_requests:
             self.paused = status.state is State.PAUSED
             self.driving = status.person_driving
             self.pace = status.pace
@@ -161,10 +171,10 @@ class RunController(QObject):
         if before != (self.paused, self.driving, self.pace, status.state):
             self.changed.emit()
 
-    def _end(self) -> None:
+    def _on_finished(self) -> None:
         self._worker.wait()
         status = self.model.status
-        if status.state.is_over and not self._let_go:
+        if status.state.is_over and not self._is_detached:
             outcome = f"{status.state.value.capitalize()} at step {status.steps:,}"
             self.noticed.emit(f"{outcome}. The run is in {self.model.folder.path}")
         self.ended.emit(self)

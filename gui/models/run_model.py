@@ -1,4 +1,4 @@
-"""What the window knows about one run, whether it is live or stored."""
+"""Hold what the window knows about one run, whether it is live or stored."""
 
 import statistics
 from collections import deque
@@ -18,11 +18,14 @@ from ...core.runs.status import Status
 from ..curves.series import Curves
 
 LOG_LINES = 2000
-_LONGEST_LOG_PIECE = 20_000
+_MAX_LOG_CHARACTERS = 20_000
 
 
 class RunModel(QObject):
-    """The charts poll `series` and `marks` on a timer; everything else is announced."""
+    """Hold a run's status, settings, curves, checkpoints and log, and signal their changes.
+
+    The charts poll `series` and `marks` on a timer instead of waiting for a signal.
+    """
 
     replaced = Signal()
     episodes_added = Signal()
@@ -39,13 +42,13 @@ class RunModel(QObject):
         self.keymap: KeyMap | None = None
         self.frame: Frame | None = None
         self.take: PlayerState | None = None
-        """The newest policy at play, while the view shows that and not the training environment."""
-        self.room = QSize()
-        """The largest view that has shown the last take, in pixels."""
+        """The state of the newest policy's playback, or None while the view shows the training environment."""
+        self.view_size = QSize()
+        """The size in pixels of the largest view that has shown the latest playback frame."""
         self._replace(record, curves)
 
     def apply(self, update: RunUpdate, curves: Curves | None) -> None:
-        """Take in an update, but for its status, points and frame. `curves` are those of its record."""
+        """Apply an update, except for its status, points and frame. `curves` are those of the update's record."""
         if update.record and curves is not None:
             self._replace(update.record, curves)
         if update.config:
@@ -56,7 +59,7 @@ class RunModel(QObject):
             self.set_checkpoints(update.checkpoints)
         if update.demonstrations is not None:
             self.set_demonstrations(update.demonstrations)
-        if text := update.log[-_LONGEST_LOG_PIECE:]:  # log.txt has it all
+        if text := update.log[-_MAX_LOG_CHARACTERS:]:  # log.txt has the whole text
             self.log.extend(text.splitlines(keepends=True))
             self.logged.emit(text)
 
@@ -90,15 +93,18 @@ class RunModel(QObject):
         self.demonstrations = demonstrations
         self.demonstrations_changed.emit()
 
-    def set_take(self, take: PlayerState | None) -> None:
-        if take is not self.take:
-            self.take = take
-            self.room = QSize()
+    def set_player_state(self, state: PlayerState | None) -> None:
+        if state is not self.take:
+            self.take = state
+            self.view_size = QSize()
             self.frame_changed.emit()
 
     @property
-    def users_score(self) -> float | None:
-        """The mean of the episodes that are kept: of those that they drove whole, if there are any."""
+    def user_score(self) -> float | None:
+        """Return the mean score of the user's episodes that are not discarded.
+
+        If the user drove any of them from start to end, only those count.
+        """
         scored = [each for each in self.demonstrations if each.score is not None and not each.is_discarded]
         scores = [each.score or 0.0 for each in [each for each in scored if each.is_whole] or scored]
         return statistics.fmean(scores) if scores else None

@@ -1,4 +1,4 @@
-"""Leads a visitor through a preset for teaching: the agent fails, they drive, and it succeeds."""
+"""Lead the user through a guided preset: the agent fails, the user drives, and the agent succeeds."""
 
 from PySide6.QtCore import QObject, Signal
 
@@ -8,11 +8,15 @@ from .live_view import LiveView
 from .run_controller import GUIDED_EPISODES, RunController
 from .workspace import Workspace
 
-_STEPS_ALONE = 4096
+_STEPS_BEFORE_INVITATION = 4096
 
 
 class Tutorial(QObject):
-    """It holds training while it waits for the visitor: the budget would run out, or the agent find its own way."""
+    """Track the stage of a guided run, and announce the instructions for that stage.
+
+    Training is paused while the tutorial waits for the user. Otherwise the steps would run out, or the agent would
+    solve the task on its own.
+    """
 
     said = Signal(str)
 
@@ -25,7 +29,7 @@ class Tutorial(QObject):
         self.stage = self.text = ""
         workspace.changed.connect(self._advance)
         workspace.progressed.connect(self._advance)
-        view.episode_played.connect(self._judge)
+        view.episode_played.connect(self._check_success)
 
     def _advance(self) -> None:
         live = self._workspace.live
@@ -39,7 +43,7 @@ class Tutorial(QObject):
             )
         if live and self._preset:
             self._enter(self._stage_of(live, self._preset), live)
-        self._say()
+        self._update_text()
 
     def _stage_of(self, live: RunController, preset: Preset) -> str:
         run = live.model
@@ -47,7 +51,9 @@ class Tutorial(QObject):
             return "driving"
         if any((each.score or preset.goal - 1) >= preset.goal and not each.is_discarded for each in run.demonstrations):
             return "success" if self.stage == "success" else "learning"
-        return "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_ALONE else "alone"
+        return (
+            "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_BEFORE_INVITATION else "alone"
+        )
 
     def _enter(self, stage: str, live: RunController) -> None:
         before = self.stage
@@ -59,12 +65,12 @@ class Tutorial(QObject):
         elif (stage in ("invitation", "again") and not live.paused) or (stage == "learning" and live.paused):
             live.toggle_pause()
 
-    def _judge(self, take: PlayerState) -> None:
-        if self.stage == "learning" and self._preset and take.score >= self._preset.goal:
+    def _check_success(self, state: PlayerState) -> None:
+        if self.stage == "learning" and self._preset and state.score >= self._preset.goal:
             self.stage = "success"
-            self._say()
+            self._update_text()
 
-    def _say(self) -> None:
+    def _update_text(self) -> None:
         text = self._preset.guide[self.stage] if self._preset and self.stage else ""
         live = self._workspace.live
         if text and not live:

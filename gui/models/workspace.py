@@ -1,4 +1,4 @@
-"""Which runs there are, which one is shown, and which ones this window steers. It has no widgets."""
+"""Keep track of which runs exist, which one is shown, and which ones this window steers."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ from .run_model import RunModel
 
 _OPENING = "opening"
 _PREPARING = "preparing"
-_MOST_TICKED_ON_OPENING = 100
+_MAX_TICKED_ON_OPENING = 100
 _CANNOT_START = "The run cannot start"
 _CANNOT_OPEN = "The run cannot be opened"
 
@@ -42,8 +42,10 @@ Loaded = tuple[RunRecord, Curves]
 
 
 class Workspace(QObject):
+    """Start, open and compare runs, and own the catalogue, the comparison and the controllers of live runs."""
+
     changed = Signal()
-    """Which run is shown, or what a live one is doing."""
+    """Another run is shown, or a live run's state has changed."""
     loading = Signal()
     """A run is being read or prepared."""
     progressed = Signal(RunFolder, Status)
@@ -51,7 +53,7 @@ class Workspace(QObject):
     noticed = Signal(str)
     located = Signal(str)
     failed = Signal(str, object)
-    """What was being tried, and the exception."""
+    """Carries a heading that says what failed, and the exception."""
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
@@ -62,11 +64,11 @@ class Workspace(QObject):
         self.local: RunController | None = None
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
         self._remote: RunController | None = None
-        """The run that is shown, if another process trains it. Those not shown need no connection."""
+        """The shown run, if another process trains it. Runs that are not shown need no connection."""
         self.catalog = RunCatalog(self.background, self)
         self.comparison = Comparison(self.catalog, self.background, preferences)
-        self.catalog.listed.connect(self._keep_up)
-        self.catalog.failed.connect(self._notice_error)
+        self.catalog.listed.connect(self._reopen_if_changed)
+        self.catalog.failed.connect(self._show_error_notice)
         self.progressed.connect(self.catalog.note_status)
 
     @property
@@ -75,16 +77,20 @@ class Workspace(QObject):
 
     @property
     def live(self) -> RunController | None:
-        """The run that is shown, if this window can steer it."""
+        """Return the controller of the shown run, if this window can steer it."""
         return next((each for each in (self.local, self._remote) if each and each.model is self.shown), None)
 
     @property
     def near(self) -> RunController | None:
-        """The run that is shown, if keys and pictures reach it too."""
+        """Return the controller of the shown run, if its connection also carries keys and frames."""
         return self.live if self.live and self.live.has_keys_and_frames else None
 
     def train(self, prepare: Callable[[], Job], host: str | None = None) -> None:
-        """`prepare` runs in the background. Without a `host`, the thread is taken where it is free and suits."""
+        """Call `prepare` in the background, then start its job and show the run.
+
+        Without a `host`, the job trains in this window's training thread if that is free and `suits_a_thread` allows
+        it, and in its own process otherwise.
+        """
         thread_is_free = self.local is None
 
         def start() -> tuple[Job, Loaded | None]:
@@ -104,7 +110,9 @@ class Workspace(QObject):
         if self.local and self.local.model.folder == folder:
             self.show(self.local.model)
         else:
-            self.background.run(_OPENING, partial(_reach, folder), self._opened, partial(self._fail, _CANNOT_OPEN))
+            self.background.run(
+                _OPENING, partial(_load_and_connect, folder), self._opened, partial(self._fail, _CANNOT_OPEN)
+            )
             self.loading.emit()
 
     def open_listed(self, run: ListedRun) -> None:
@@ -114,39 +122,42 @@ class Workspace(QObject):
             self.open(run.folder)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        """Runs and logs at any depth. Several are ticked, and shown together."""
+        """Open the runs and logs at any depth below `paths`. If there are several, tick and compare them."""
 
-        def take(runs: list[ListedRun]) -> None:
-            ticked = runs[:_MOST_TICKED_ON_OPENING]
+        def on_added(runs: list[ListedRun]) -> None:
+            ticked = runs[:_MAX_TICKED_ON_OPENING]
             self.noticed.emit(f"The first {len(ticked)} of {len(runs):,} runs are ticked" if runs != ticked else "")
             if len(runs) == 1:
                 self.open_listed(runs[0])
             elif runs:
                 self.compare([run.path for run in sorted(ticked, key=lambda run: natural_order(run.name))])
             elif (paths[0] / "status.json").exists():
-                self.open(RunFolder(paths[0]))  # to say what is wrong with it
+                self.open(RunFolder(paths[0]))  # opening it reports what is wrong with it
             else:
                 self._fail(_CANNOT_OPEN, BadInput(f"{paths[0]} has no points yet. They are listed once there are some"))
 
         self.noticed.emit("Reading…")
-        self.catalog.add(paths, take, partial(self._fail, _CANNOT_OPEN))
+        self.catalog.add(paths, on_added, partial(self._fail, _CANNOT_OPEN))
 
     def compare(self, paths: Sequence[Path]) -> None:
         self.comparison.tick(paths)
         self.show(None, self.comparison.ticked)
 
     def show(self, run: RunModel | None, compared: Sequence[Path] = ()) -> None:
-        """One run, or else several together, or else nothing."""
+        """Show `run` or, without one, the `compared` runs together, or else nothing."""
         self.background.forget(_OPENING)
         self.shown = run
         self.comparison.show(compared)
         if self._remote and self._remote.model is not run:
-            self._remote.let_go()
+            self._remote.detach()
             self._remote = None
         self.changed.emit()
 
     def do(self, attempt: str, work: Callable[[], object], notice: str = "") -> None:
-        """Something with files, after which the list may be out of date."""
+        """Run work on files in the background, then show `notice` and refresh the list of runs.
+
+        `attempt` is the heading of the error message if the work fails.
+        """
 
         def done(_: object) -> None:
             self.noticed.emit(notice)
@@ -159,23 +170,25 @@ class Workspace(QObject):
             self.live.hold_keys(keys)
 
     def edit_checkpoints(self, run: RunModel, attempt: str, edit: Callable[[], None]) -> None:
+        """Run `edit` in the background, then list the run's checkpoints again."""
+
         def work() -> Any:
             edit()
             return list_checkpoints(run.folder)
 
         self.background.do(work, run.set_checkpoints, partial(self._fail, attempt))
 
-    def find_keys(self, stock: KeyMap, take: Callable[[KeyMap], None]) -> None:
-        """`take` gets the person's own map for that environment, or else `stock`."""
+    def find_keys(self, stock: KeyMap, on_found: Callable[[KeyMap], None]) -> None:
+        """Pass the user's own key map for this environment, or else `stock`, to `on_found`."""
 
         def fall_back(error: BaseException) -> None:
-            self._notice_error(error)
-            take(stock)
+            self._show_error_notice(error)
+            on_found(stock)
 
-        self.background.do(partial(own_keymap, stock), take, fall_back)
+        self.background.do(partial(own_keymap, stock), on_found, fall_back)
 
     def shut_down(self) -> None:
-        """A run in this window's thread is stopped and saved; those in other processes go on."""
+        """Stop and save the run in this window's thread, and wait for all threads. Runs in other processes go on."""
         self.catalog.timer.stop()
         self.comparison.timer.stop()
         self.background.shut_down()
@@ -199,19 +212,19 @@ class Workspace(QObject):
             self.changed.emit()
         self.catalog.refresh()
 
-    def _opened(self, reached: tuple[Loaded, RunConnection | None]) -> None:
-        loaded, connection = reached
+    def _opened(self, opened: tuple[Loaded, RunConnection | None]) -> None:
+        loaded, connection = opened
         model = RunModel(*loaded)
         if connection:
             if self._remote:
-                self._remote.let_go()
+                self._remote.detach()
             self._remote = self._follow(model, FollowWorker(connection, self))
         self.show(model)
 
     def _follow(self, model: RunModel, worker: Worker) -> RunController:
         live = RunController(model, worker, self)
         live.changed.connect(self.changed)
-        live.keymap_found.connect(partial(self._give_keys, model))
+        live.keymap_found.connect(partial(self._set_keymap, model))
         live.policy_copied.connect(self.policy_copied)
         live.noticed.connect(self.noticed)
         live.located.connect(self.located)
@@ -220,13 +233,13 @@ class Workspace(QObject):
         worker.start()
         return live
 
-    def _give_keys(self, model: RunModel, stock: KeyMap) -> None:
-        def take(own: KeyMap) -> None:
-            if model.keymap is stock:  # or the person has chosen keys while the disk was being read
+    def _set_keymap(self, model: RunModel, stock: KeyMap) -> None:
+        def on_found(own: KeyMap) -> None:
+            if model.keymap is stock:  # otherwise the user chose keys while the disk was being read
                 model.set_keymap(own)
 
         model.set_keymap(stock)
-        self.find_keys(stock, take)
+        self.find_keys(stock, on_found)
 
     def _ended(self, live: RunController) -> None:
         live.deleteLater()
@@ -243,16 +256,21 @@ class Workspace(QObject):
             self.failed.emit(attempt, error)
         self.changed.emit()
 
-    def _keep_up(self) -> None:
-        """Another process may have resumed the run that is shown, or started it from a queue, or have died."""
+    def _reopen_if_changed(self) -> None:
+        """Reopen the shown run if the listing says that it is live or has changed.
+
+        Another process may have resumed it or started it from a queue, or its process may have died.
+        """
         shown = self.shown
         if shown is None or self.live or self.preparing or self.background.is_busy(_OPENING):
             return
         run = self.catalog.runs.get(shown.folder.path)
         if run and (run.status != shown.status or not run.status.state.is_over):
-            self.background.run(_OPENING, partial(_reach, shown.folder), self._opened, self._notice_error)
+            self.background.run(
+                _OPENING, partial(_load_and_connect, shown.folder), self._opened, self._show_error_notice
+            )
 
-    def _notice_error(self, error: BaseException) -> None:
+    def _show_error_notice(self, error: BaseException) -> None:
         self.noticed.emit(str(error))
 
 
@@ -261,7 +279,8 @@ def _load(folder: RunFolder) -> Loaded:
     return record, curves_of(record)
 
 
-def _reach(folder: RunFolder) -> tuple[Loaded, RunConnection | None]:
+def _load_and_connect(folder: RunFolder) -> tuple[Loaded, RunConnection | None]:
+    """Load a run, add it to the list of runs, and connect to it unless it is over."""
     loaded = _load(folder)
     remember(folder)
     return loaded, None if loaded[0].status.state.is_over else connect(folder)

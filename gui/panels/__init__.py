@@ -1,1 +1,1 @@
-"""The parts of the main window."""
+"""This package holds the panels and pages of the main window."""

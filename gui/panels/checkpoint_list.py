@@ -1,4 +1,4 @@
-"""A run's checkpoints, newest first, above the buttons that act on the chosen one."""
+"""List a run's checkpoints."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
@@ -9,6 +9,8 @@ from ..widgets import column, row, table, tooltip
 
 
 class CheckpointList(QWidget):
+    """Show checkpoints newest first, above the buttons that act on the chosen one."""
+
     choice_changed = Signal()
 
     def __init__(self) -> None:
@@ -25,7 +27,7 @@ class CheckpointList(QWidget):
 
     @property
     def chosen(self) -> CheckpointInfo | None:
-        """The selected one, or else the newest."""
+        """Return the selected checkpoint, or else the newest."""
         return self._selected() or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
 
     def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:

@@ -1,4 +1,4 @@
-"""Several runs on the same charts, with their scores and what sets them apart. One log alone is shown here too."""
+"""Show several runs on the same charts, or a single log on its own."""
 
 from collections.abc import Sequence
 
@@ -18,12 +18,14 @@ from ..theme import Theme, swatch
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
 
 Rows = Sequence[tuple[Sequence[str], "Rows"]]
-"""The cells of each, and the rows inside it."""
+"""Each row's cells, and its child rows."""
 
-_MOST_CAUTIONS = 3
+_MAX_CAUTIONS = 3
 
 
 class ComparePage(QWidget):
+    """Show the curves of a `Comparison`, with its final scores, the settings that differ and the runs' notes."""
+
     def __init__(self, comparison: Comparison, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
         self._comparison = comparison
@@ -101,7 +103,7 @@ class ComparePage(QWidget):
         self._paths = comparison.paths, comparison.is_loading
         self._show_scores(compared_runs)
         self._show_settings(compared_runs)
-        self._show_words(compared_runs)
+        self._show_notes_and_cautions(compared_runs)
 
     def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison
@@ -111,8 +113,8 @@ class ComparePage(QWidget):
         for group in comparison.groups:
             score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
             members = group.members if group.members[1:] else ()
-            inner: Rows = [((e.run.name, format_value(e.finals.get(measure or "")), ""), ()) for e in members]
-            rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), inner))
+            children: Rows = [((e.run.name, format_value(e.finals.get(measure or "")), ""), ()) for e in members]
+            rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), children))
         has_groups = len(comparison.groups) < len(compared_runs)
         self.scores.setRootIsDecorated(has_groups)
         self.scores.setColumnHidden(2, not has_groups)
@@ -149,40 +151,43 @@ class ComparePage(QWidget):
             if not shown:
                 item.setIcon(0, QIcon())
                 continue
-            look = run_groups[index].look
-            icon = swatch(look.color(self._theme.colors), look.style)
+            curve_style = run_groups[index].look
+            icon = swatch(curve_style.color(self._theme.colors), curve_style.style)
             if item.icon(0).cacheKey() != icon.cacheKey():
                 item.setIcon(0, icon)
             item.setData(0, Qt.ItemDataRole.UserRole, run_groups[index].name)
 
-    def _show_words(self, compared_runs: list[ComparedRun]) -> None:
+    def _show_notes_and_cautions(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison
         notes = []
-        damage = [*comparison.problems]
+        read_problems = [*comparison.problems]
         for run in (each.run for each in compared_runs):
             findings = [each.message for each in run.status.findings if each.needs_attention]
-            damage += findings if run.log_files else []
+            read_problems += findings if run.log_files else []
             if lines := list(filter(None, (run.labels.note, *findings, *map(str, run.log_files)))):
                 notes.append("\n".join([run.name, *lines]))
         if self.notes.toPlainText() != (text := "\n\n".join(notes)):
             self.notes.setPlainText(text)
-        cautions = [*comparing.cautions(comparison.groups), *dict.fromkeys(damage)]
-        more = f" And {len(cautions) - _MOST_CAUTIONS} more." if cautions[_MOST_CAUTIONS:] else ""
-        self.caution.setText("\n".join(cautions[:_MOST_CAUTIONS]) + more)
+        cautions = [*comparing.cautions(comparison.groups), *dict.fromkeys(read_problems)]
+        more = f" And {len(cautions) - _MAX_CAUTIONS} more." if cautions[_MAX_CAUTIONS:] else ""
+        self.caution.setText("\n".join(cautions[:_MAX_CAUTIONS]) + more)
         self.caution.setVisible(bool(cautions) and not comparison.is_loading)
 
 
 def _fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
-    """In place, so that what is selected and unfolded stays so. Returns whether anything has changed."""
+    """Update the children of `parent` to match `rows`, and return whether those direct children have changed.
+
+    Items are edited in place, so that selected and expanded ones stay so.
+    """
     has_changed = parent.childCount() != len(rows)
     while parent.childCount() > len(rows):
         parent.takeChild(parent.childCount() - 1)
-    for index, (cells, inner) in enumerate(rows):
+    for index, (cells, children) in enumerate(rows):
         item = parent.child(index) or QTreeWidgetItem(parent)
-        for place, text in enumerate(cells):
-            if item.text(place) != text:
+        for column_index, text in enumerate(cells):
+            if item.text(column_index) != text:
                 has_changed = True
-                item.setText(place, text)
-                item.setToolTip(place, tooltip(text))
-        _fill(item, inner)
+                item.setText(column_index, text)
+                item.setToolTip(column_index, tooltip(text))
+        _fill(item, children)
     return has_changed

@@ -1,4 +1,4 @@
-"""A run's checkpoints, the person's episodes, findings, settings and log."""
+"""Show the details of a run in tabs."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
@@ -14,6 +14,8 @@ from .teaching import TeachingPanel
 
 
 class Details(Card):
+    """Show tabs for a run's checkpoints, the user's episodes, the findings, the settings and the log."""
+
     def __init__(self) -> None:
         super().__init__()
         self.checkpoints = CheckpointList()
@@ -44,7 +46,7 @@ class Details(Card):
             self.settings.setPlainText(text)
 
     def add_log(self, text: str) -> None:
-        """Follows the end, unless the person has scrolled away from it."""
+        """Append text to the log and scroll to its end, unless the user has scrolled away from the end."""
         bar = self.log.verticalScrollBar()
         following = bar.value() == bar.maximum()
         end = QTextCursor(self.log.document())

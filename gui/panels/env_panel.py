@@ -1,4 +1,4 @@
-"""The live environment, who is driving it, and with which keys."""
+"""Show the live environment, who is driving it, and with which keys."""
 
 from ...core.envs.frames import TraceFrame
 from ...core.runs.status import Pace, Phase, State
@@ -10,10 +10,12 @@ from .episode import EpisodeLine
 from .key_legend import KeyLegend
 from .policy_output import PolicyOutputBars
 
-_STEPS_BEFORE_FIGURES = 100
+_STEPS_BEFORE_AGREEMENT = 100
 
 
 class EnvPanel(Card):
+    """Show the environment's frames with the policy's output, the current episode and the key legend."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.badge = label("AGENT", "agent")
@@ -25,31 +27,34 @@ class EnvPanel(Card):
         header = row(self.badge, self.hint)
         header.setStretch(1, 1)
         self.setLayout(column(header, row(self.display, self.opinion), self.episode, self.legend, margin=10, spacing=8))
-        self.display.keys_changed.connect(self.legend.light)
+        self.display.keys_changed.connect(self.legend.highlight)
 
     def show_frame(self, run: RunModel) -> None:
-        take = run.take
-        self.display.show_frame(take.frame if take else run.frame)
-        if take:
-            run.room = run.room.expandedTo(self.display.size() * self.devicePixelRatioF())
-            self.opinion.show_policy_output(take.opinion, run.keymap, run.config.algorithm)
-            self.episode.show_episode(take.length, take.score)
-            self.hint.setText(_hint(run, ours=True, driving=False))
+        """Show the newest policy's playback if there is one, or else the training environment's frame."""
+        state = run.take
+        self.display.show_frame(state.frame if state else run.frame)
+        if state:
+            run.view_size = run.view_size.expandedTo(self.display.size() * self.devicePixelRatioF())
+            self.opinion.show_policy_output(state.opinion, run.keymap, run.config.algorithm)
+            self.episode.show_episode(state.length, state.score)
+            self.hint.setText(_hint(run, can_steer=True, driving=False))
 
-    def show_state(self, run: RunModel, *, ours: bool, driving: bool) -> None:
-        """`ours` says that this window can steer the run."""
+    def show_state(self, run: RunModel, *, can_steer: bool, driving: bool) -> None:
+        """Update the badge, the hint and the keys. `can_steer` says that this window can steer the run."""
         keymap = run.keymap if driving else None
-        self.badge.setVisible(ours or run.take is not None)
+        self.badge.setVisible(can_steer or run.take is not None)
         if not run.take:
-            self.opinion.show_policy_output(run.status.opinion if ours else (), run.keymap, run.config.algorithm)
+            self.opinion.show_policy_output(run.status.opinion if can_steer else (), run.keymap, run.config.algorithm)
         self.badge.setText("YOU" if driving else "AGENT")
         set_role(self.badge, "you" if driving else "agent")
         if keymap:
             self.legend.show_keymap(keymap)
         self.legend.setVisible(keymap is not None)
         self.display.listen_for(keymap.keys if keymap else frozenset())
-        self.hint.setText(_hint(run, ours=ours, driving=driving))
-        self.display.show_words(placeholder=_placeholder(run, ours=ours), overlay=self._overlay(run) if driving else "")
+        self.hint.setText(_hint(run, can_steer=can_steer, driving=driving))
+        self.display.show_messages(
+            placeholder=_placeholder(run, can_steer=can_steer), overlay=self._overlay(run) if driving else ""
+        )
 
     def _overlay(self, run: RunModel) -> str:
         if run.status.state is State.PAUSED:
@@ -59,17 +64,17 @@ class EnvPanel(Card):
         return str(run.status.countdown or "")
 
 
-def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
-    if ours and run.status.state is State.PAUSED and not driving:
+def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:
+    if can_steer and run.status.state is State.PAUSED and not driving:
         return "Training is paused. P resumes." if not run.take else f"Paused at step {run.status.steps:,}"
     if run.take:
         return f"Playing the policy of step {run.take.policy_step:,}"
-    if not ours:
+    if not can_steer:
         return "The environment, as the run left it" if run.frame else "The environment"
     if driving:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
         status = run.status
-        if status.person_steps > _STEPS_BEFORE_FIGURES:
+        if status.person_steps > _STEPS_BEFORE_AGREEMENT:
             return f"T or Esc hands back. The agent agrees with {status.agreed_steps / status.person_steps:.0%}."
         return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
     if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
@@ -77,12 +82,12 @@ def _hint(run: RunModel, *, ours: bool, driving: bool) -> str:
     return f"{'No picture here' if isinstance(run.frame, TraceFrame) else 'Training'}. Press T to take over."
 
 
-def _placeholder(run: RunModel, *, ours: bool) -> str:
+def _placeholder(run: RunModel, *, can_steer: bool) -> str:
     if run.status.state is State.QUEUED:
         return "It waits in Slurm's queue." if run.status.job else "It waits for a free core and enough memory."
-    if ours and run.status.phase is Phase.SCRIPT:
+    if can_steer and run.status.phase is Phase.SCRIPT:
         return "The environment is shown while the script is in learn()."
-    if ours:
+    if can_steer:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:
         return "The environment is shown while a run trains."

@@ -1,4 +1,4 @@
-"""Shows the environment and, while it has the focus, takes the person's keys."""
+"""Paint an environment's frames, and capture the user's keys."""
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
@@ -23,16 +23,19 @@ from ..theme import Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _REPEAT_GAP_MS = 15
-_SHRUNK_FAR = 0.6
-_LARGEST_TEXT_ZOOM = 2.5
-_SMALLEST_TEXT_POINTS = 5
+_PRESCALE_BELOW = 0.6
+_MAX_TEXT_ZOOM = 2.5
+_MIN_TEXT_POINTS = 5
 
 
 class EnvView(QWidget):
-    """Keys arrive through Qt's focus, so typing anywhere else drives nothing."""
+    """Paint an image, text or trace frame, and report which of the wanted keys are held.
+
+    Keys arrive only while this widget has Qt's focus, so typing anywhere else drives nothing.
+    """
 
     keys_changed = Signal(object)
-    """A `tuple[str, ...]`: the keys that are down, oldest first."""
+    """Carries a `tuple[str, ...]` of the keys that are down, oldest first."""
     focus_changed = Signal()
 
     def __init__(self, theme: Theme) -> None:
@@ -43,10 +46,11 @@ class EnvView(QWidget):
         self.overlay = ""
         self._wanted_keys: frozenset[str] = frozenset()
         self._held: tuple[str, ...] = ()
-        # X11 repeats a held key as a release and a press of one time. On a busy machine Qt takes the pair for real.
-        self._releases: dict[str, int] = {}
+        # X11 repeats a held key as a release and a press with the same timestamp. On a busy machine Qt does not mark
+        # the pair with `isAutoRepeat`, so a release waits briefly for a matching press.
+        self._pending_releases: dict[str, int] = {}
         self._release_timer = QTimer(self, singleShot=True, interval=_REPEAT_GAP_MS)
-        self._release_timer.timeout.connect(self._release)
+        self._release_timer.timeout.connect(self._apply_releases)
         self.setAccessibleName("The environment")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -56,46 +60,48 @@ class EnvView(QWidget):
         self.frame = frame
         self.update()
 
-    def show_words(self, *, placeholder: str, overlay: str) -> None:
+    def show_messages(self, *, placeholder: str, overlay: str) -> None:
+        """Set the `placeholder` that shows while there is no frame, and the `overlay` that is painted on top."""
         if (placeholder, overlay) != (self.placeholder, self.overlay):
             self.placeholder = placeholder
             self.overlay = overlay
             self.update()
 
     def listen_for(self, keys: frozenset[str]) -> None:
+        """Set the keys to capture. If they differ from the current ones, all held keys are released."""
         if keys != self._wanted_keys:
             self._wanted_keys = keys
-            self._hold(())
+            self._set_held(())
             self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = QKeySequence(event.key()).toString()
-        if self._releases.get(key) == event.timestamp():
-            del self._releases[key]
-        self._release()
+        if self._pending_releases.get(key) == event.timestamp():
+            del self._pending_releases[key]
+        self._apply_releases()
         if key not in self._wanted_keys:
             super().keyPressEvent(event)
         elif key not in self._held:  # a repeat counts too: the key may have gone down before the focus came
-            self._hold((*self._held, key))
+            self._set_held((*self._held, key))
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if not event.isAutoRepeat():
-            self._releases[QKeySequence(event.key()).toString()] = event.timestamp()
+            self._pending_releases[QKeySequence(event.key()).toString()] = event.timestamp()
             self._release_timer.start()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         self.focus_changed.emit()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
-        self._hold(())  # their release would go to someone else
+        self._set_held(())  # the key releases would go to another widget
         self.focus_changed.emit()
 
-    def _release(self) -> None:
-        released = self._releases
-        self._releases = {}
-        self._hold(tuple(key for key in self._held if key not in released))
+    def _apply_releases(self) -> None:
+        released = self._pending_releases
+        self._pending_releases = {}
+        self._set_held(tuple(key for key in self._held if key not in released))
 
-    def _hold(self, keys: tuple[str, ...]) -> None:
+    def _set_held(self, keys: tuple[str, ...]) -> None:
         if keys != self._held:
             self._held = keys
             self.keys_changed.emit(keys)
@@ -125,7 +131,7 @@ class EnvView(QWidget):
         target.setSize(image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
         target.moveCenter(self.rect().center())
         pixels = target.size() * self.devicePixelRatioF()
-        if pixels.width() < _SHRUNK_FAR * width:  # the painter's own smoothing would break thin lines up
+        if pixels.width() < _PRESCALE_BELOW * width:  # `SmoothPixmapTransform` alone would break thin lines up
             image = image.scaled(pixels, mode=Qt.TransformationMode.SmoothTransformation)
         # Enlarged pixel art stays crisp.
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, target.width() < 1.5 * width or width > 300)
@@ -135,8 +141,8 @@ class EnvView(QWidget):
     def _paint_text(self, painter: QPainter, text: str) -> None:
         font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
         size = QFontMetricsF(font).size(0, text)
-        zoom = min((self.width() - 16) / size.width(), (self.height() - 8) / size.height(), _LARGEST_TEXT_ZOOM)
-        font.setPointSizeF(max(font.pointSizeF() * zoom * 0.95, _SMALLEST_TEXT_POINTS))
+        zoom = min((self.width() - 16) / size.width(), (self.height() - 8) / size.height(), _MAX_TEXT_ZOOM)
+        font.setPointSizeF(max(font.pointSizeF() * zoom * 0.95, _MIN_TEXT_POINTS))
         area = QRectF(QPointF(), QFontMetricsF(font).size(0, text))
         area.moveTopLeft(
             QPointF(max((self.width() - area.width()) / 2, 0), max((self.height() - area.height()) / 2, 0))
@@ -169,7 +175,7 @@ class EnvView(QWidget):
                 # Each curve has a scale of its own: observations differ by orders of magnitude.
                 share = (curve - finite.min()) / np.ptp(finite) if np.ptp(finite) else curve * 0 + 0.5
                 painter.setPen(QColor(color))
-                from pyqtgraph import arrayToQPath  # not at launch
+                from pyqtgraph import arrayToQPath  # imported late, to keep the launch fast
 
                 painter.drawPath(arrayToQPath(x, area.bottom() - 3 - share * (area.height() - 6), connect="finite"))
 
@@ -178,11 +184,11 @@ class EnvView(QWidget):
         font.setBold(True)
         font.setPointSizeF(font.pointSizeF() * (4.5 if self.overlay.isdigit() else 1.4))
         painter.setFont(font)
-        plate = painter.boundingRect(area, _CENTRED, self.overlay).adjusted(-22, -6, 22, 6)
-        plate.moveTop(area.top() + 14)  # the action is usually in the middle or below
+        box = painter.boundingRect(area, _CENTRED, self.overlay).adjusted(-22, -6, 22, 6)
+        box.moveTop(area.top() + 14)  # what matters in a frame is usually in the middle or below
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(translucent("#10141a", 0.78))
-        painter.drawRoundedRect(plate, 10, 10)
+        painter.drawRoundedRect(box, 10, 10)
         painter.setPen(QColor("white"))
-        painter.drawText(plate, _CENTRED, self.overlay)
+        painter.drawText(box, _CENTRED, self.overlay)

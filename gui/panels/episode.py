@@ -1,4 +1,4 @@
-"""The episode under way, and how the recent actions are spread."""
+"""Show the current episode and the distribution of recent actions."""
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -10,12 +10,12 @@ from ..theme import Theme
 from ..widgets import ElidedLabel, label, row, tooltip
 
 _BAR_WIDTH = 9
-_WIDEST = 80
+_MAX_WIDTH = 80
 _GAP = 5
 
 
 class ActionBars(QWidget):
-    """A small histogram for each of the action's first components."""
+    """Paint a small histogram for each of the action's first components."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class ActionBars(QWidget):
     def show_spread(self, spread: tuple[tuple[float, ...], ...]) -> None:
         if spread != self.spread:
             self.spread = spread
-            self.setFixedWidth(min(sum(len(each) * _BAR_WIDTH + _GAP for each in spread), _WIDEST))
+            self.setFixedWidth(min(sum(len(each) * _BAR_WIDTH + _GAP for each in spread), _MAX_WIDTH))
             shares = (" ".join(f"{share:.0%}" for share in each) for each in spread)
             self.setToolTip(tooltip("Recent actions, from the lowest to the highest.", *shares))
             self.update()
@@ -48,23 +48,25 @@ class ActionBars(QWidget):
 
 
 class EpisodeLine(QWidget):
+    """Show the length and return of the current episode, beside the histograms of recent actions."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.words = ElidedLabel(role="muted")
+        self.summary = ElidedLabel(role="muted")
         self._caption = label("Actions", "muted")
         self.bars = ActionBars(theme)
         self.shows_actions = True
-        layout = row(self.words, self._caption, self.bars, spacing=6)
+        layout = row(self.summary, self._caption, self.bars, spacing=6)
         layout.setStretch(0, 1)
         self.setLayout(layout)
 
     def show_episode(self, length: int, score: float | None, title: str = "Episode") -> None:
-        self.words.setText(f"{title}: {counted(length, 'step')}, return {format_value(score)}")
+        self.summary.setText(f"{title}: {counted(length, 'step')}, return {format_value(score)}")
 
-    def show_status(self, status: Status, *, of_training: bool) -> None:
-        """`of_training` says that the view shows the training environment."""
+    def show_status(self, status: Status, *, shows_training: bool) -> None:
+        """Show the recent actions and, if the view shows the training environment (`shows_training`), its episode."""
         self.setVisible(bool(status.steps) and status.episode_return is not None)
-        if of_training:
+        if shows_training:
             title = "Unfinished episode" if status.state.is_over else "Episode"
             self.show_episode(status.episode_length, status.episode_return, title)
         self.bars.show_spread(status.action_spread)

@@ -1,4 +1,4 @@
-"""The doctor's findings: a banner for the gravest, and a list of all."""
+"""Show a run's findings: the most severe in a banner, and all of them in a list."""
 
 from collections.abc import Callable
 
@@ -12,42 +12,47 @@ from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog
 
-_FEWEST_DETAIL_LINES = 2
-_MOST_DETAIL_LINES = 6
-_LONGEST_MESSAGE = 400
-_ORDER = {severity.value: place for place, severity in enumerate(reversed(Severity))}
+_MIN_DETAIL_LINES = 2
+_MAX_DETAIL_LINES = 6
+_MAX_MESSAGE_CHARACTERS = 400
+_SEVERITY_RANKS = {severity.value: rank for rank, severity in enumerate(reversed(Severity))}
 
 
-def gravest_first(findings: tuple[Finding, ...]) -> list[Finding]:
-    """Of two warnings, a stall comes first: it is what is wrong right now."""
-    return sorted(findings, key=lambda each: (each.cleared, _ORDER.get(each.severity, 1), each.code != Code.STALLED))
+def most_severe_first(findings: tuple[Finding, ...]) -> list[Finding]:
+    """Sort findings by severity, with the cleared ones last.
+
+    A stall comes first among those of its severity, since it is what is wrong at this moment.
+    """
+    return sorted(
+        findings, key=lambda each: (each.cleared, _SEVERITY_RANKS.get(each.severity, 1), each.code != Code.STALLED)
+    )
 
 
 def fix_title(finding: Finding, run: RunModel) -> str:
-    """Of the button that helps, if one does."""
+    """Return the title of the button that fixes a finding, or an empty string if there is none."""
     if finding.cleared:
         return ""
     if finding.code == Code.STALLED and not (finding.fix and run.status.has_own_process):
         return "Force stop…" if run.status.has_own_process and not run.status.state.is_over else ""
-    way = fix_method(finding.fix, run.config, run.status) if finding.fix else None
-    return way.value if way else ""
+    method = fix_method(finding.fix, run.config, run.status) if finding.fix else None
+    return method.value if method else ""
 
 
 def _advice(finding: Finding) -> str:
     return " ".join(filter(None, (finding.advice, f"Fix: {', '.join(fix_in_words(finding))}" if finding.fix else "")))
 
 
-def _sentence(finding: Finding) -> str:
+def _first_line(finding: Finding) -> str:
     message = finding.message.partition("\n")[0]
-    return message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "…"
+    return message if len(message) <= _MAX_MESSAGE_CHARACTERS else message[:_MAX_MESSAGE_CHARACTERS] + "…"
 
 
-def _words(text: str, role: str = "") -> QLabel:
-    """A long path must not widen the window."""
-    words = label(text, role, wrap=True)
-    words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    words.setMinimumWidth(1)
-    return words
+def _selectable_label(text: str, role: str = "") -> QLabel:
+    """Return a wrapping, selectable label that a long path cannot make wider than the window."""
+    widget = label(text, role, wrap=True)
+    widget.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    widget.setMinimumWidth(1)
+    return widget
 
 
 def _button(title: str, act: Callable[[], object]) -> QPushButton:
@@ -58,6 +63,8 @@ def _button(title: str, act: Callable[[], object]) -> QPushButton:
 
 
 class FindingsBanner(QFrame):
+    """Show the most severe finding that needs attention and is not dismissed, with its fix and its evidence."""
+
     fix_wanted = Signal(Finding)
     report_wanted = Signal()
     again_wanted = Signal()
@@ -67,13 +74,13 @@ class FindingsBanner(QFrame):
         self._shown: tuple[Finding, int, str, State] | None = None
         self._run: RunModel | None = None
         self._dismissed: set[tuple[str, str, int]] = set()
-        self.message = _words("", "strong")
-        self.advice = _words("", "muted")
+        self.message = _selectable_label("", "strong")
+        self.advice = _selectable_label("", "muted")
         self.detail = code_view("Evidence")
         line = self.detail.fontMetrics().lineSpacing()
-        self.detail.setMinimumHeight(line * _FEWEST_DETAIL_LINES)
-        self.detail.setMaximumHeight(line * _MOST_DETAIL_LINES + 12)
-        self.fix_button = _button("", self._ask_for_remedy)
+        self.detail.setMinimumHeight(line * _MIN_DETAIL_LINES)
+        self.detail.setMaximumHeight(line * _MAX_DETAIL_LINES + 12)
+        self.fix_button = _button("", self._request_fix)
         self.fix_button.setProperty("role", "primary")
         self.again = _button("Run again", self.again_wanted.emit)
         self.again.setToolTip("A new run with these settings, and with your code as it is now")
@@ -92,44 +99,44 @@ class FindingsBanner(QFrame):
         if run is not self._run:
             self._run = run
             self._dismissed = set()
-        open_ones = [
+        open_findings = [
             each
-            for each in gravest_first(run.status.findings)
+            for each in most_severe_first(run.status.findings)
             if each.needs_attention and _identity(each) not in self._dismissed
         ]
-        self.setVisible(bool(open_ones))
-        if not open_ones:
+        self.setVisible(bool(open_findings))
+        if not open_findings:
             return
-        finding = open_ones[0]
-        shown = finding, len(open_ones) - 1, fix_title(finding, run), run.status.state
+        finding = open_findings[0]
+        shown = finding, len(open_findings) - 1, fix_title(finding, run), run.status.state
         if shown == self._shown:
             return
-        is_news = not self._shown or self._shown[0].detail != finding.detail
+        is_new_detail = not self._shown or self._shown[0].detail != finding.detail
         self._shown = shown
         has_failed = finding.is_error and run.status.state is State.FAILED
         when = f"at step {finding.step:,}" if finding.step else "to start"
         more = f"  ({shown[1]} more under Findings)" if shown[1] else ""
         set_role(self, "failure" if finding.is_error else "warning")
-        self.message.setText((f"The run failed {when}. " if has_failed else "") + _sentence(finding))
+        self.message.setText((f"The run failed {when}. " if has_failed else "") + _first_line(finding))
         self.advice.setText(_advice(finding) + more)
         self.advice.setVisible(bool(self.advice.text()))
         self.again.setVisible(has_failed and not run.config.script)
         self.fix_button.setText(shown[2])
         self.fix_button.setVisible(bool(shown[2]))
         self.detail.setVisible("\n" in finding.detail.strip() and (finding.is_error or finding.code == Code.STALLED))
-        if is_news:
+        if is_new_detail:
             self.detail.setPlainText(finding.detail.rstrip())
-            self._scroll_to_the_point(finding.detail)
+            self._scroll_to_error(finding.detail)
 
-    def _scroll_to_the_point(self, detail: str) -> None:
-        """The end of the first stack is where the trouble is."""
+    def _scroll_to_error(self, detail: str) -> None:
+        """Scroll to the end of the first stack trace, where the error is, or else to the end of the text."""
         cursor = self.detail.textCursor()
         first = detail.split("\n\n")[0] if "most recent call last:" in detail else detail
         cursor.setPosition(min(len(first.rstrip()), self.detail.document().characterCount() - 1))
         self.detail.setTextCursor(cursor)
         QTimer.singleShot(0, self.detail, self.detail.ensureCursorVisible)
 
-    def _ask_for_remedy(self) -> None:
+    def _request_fix(self) -> None:
         if self._shown:
             self.fix_wanted.emit(self._shown[0])
 
@@ -144,9 +151,11 @@ def _identity(finding: Finding) -> tuple[str, str, int]:
 
 
 class FindingsList(QWidget):
+    """List all of a run's findings, each with its advice, its fix and its evidence."""
+
     fix_wanted = Signal(Finding)
     counted = Signal(int)
-    """How many warnings and errors stand."""
+    """Carries the number of warnings and errors that are not cleared."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -158,30 +167,30 @@ class FindingsList(QWidget):
         self.setLayout(column(self._area, self.tools, spacing=0))
 
     def show_findings(self, run: RunModel) -> None:
-        shown = [(each, fix_title(each, run)) for each in gravest_first(run.status.findings)]
+        shown = [(each, fix_title(each, run)) for each in most_severe_first(run.status.findings)]
         if shown == self._shown:
             return
         self._shown = shown
         position = self._area.verticalScrollBar().value()
         content = QWidget()
-        nothing = [] if shown else [_words("The doctor has found nothing wrong.", "muted")]
+        placeholder = [] if shown else [_selectable_label("The doctor has found nothing wrong.", "muted")]
         entries = [self._entry(*each) for each in shown]
-        content.setLayout(column(*nothing, *entries, STRETCH, margin=6, spacing=14))
+        content.setLayout(column(*placeholder, *entries, STRETCH, margin=6, spacing=14))
         if earlier := self._area.takeWidget():
-            earlier.deleteLater()  # one of its buttons may be what led here
+            earlier.deleteLater()  # one of its buttons may have caused this call
         self._area.setWidget(content)
         self._area.verticalScrollBar().setValue(position)
         self.counted.emit(sum(finding.needs_attention for finding, _ in shown))
 
-    def _entry(self, finding: Finding, fix_button: str) -> QBoxLayout:
+    def _entry(self, finding: Finding, fix_text: str) -> QBoxLayout:
         state = "cleared" if finding.cleared else finding.severity
         heading = row(label(state, f"{state}-tag"), label(finding.code, "strong"), STRETCH, spacing=8)
         if finding.step:
             heading.addWidget(label(f"step {finding.step:,}", "muted"))
-        entry = column(heading, _words(_sentence(finding), "muted" if finding.cleared else ""), spacing=3)
+        entry = column(heading, _selectable_label(_first_line(finding), "muted" if finding.cleared else ""), spacing=3)
         if not finding.cleared and (advice := _advice(finding)):
-            entry.addWidget(_words(advice, "muted"))
-        buttons = [_button(fix_button, lambda: self.fix_wanted.emit(finding))] if fix_button else []
+            entry.addWidget(_selectable_label(advice, "muted"))
+        buttons = [_button(fix_text, lambda: self.fix_wanted.emit(finding))] if fix_text else []
         if finding.detail:
             evidence = f"{finding.message}\n\n{finding.detail}"
             buttons.append(_button("Evidence…", lambda: text_dialog(self.window(), finding.code, evidence).open()))

@@ -1,4 +1,4 @@
-"""The presets as cards. One click trains."""
+"""Show the presets as cards that start training with one click."""
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPixmap
@@ -10,11 +10,11 @@ from ...core.util.formatting import format_duration
 from ..widgets import STRETCH, ElidedLabel, column, label, row, tooltip
 
 _COLUMNS = 3
-_LARGEST_CARD = QSize(460, 380)
+_MAX_CARD_SIZE = QSize(460, 380)
 
 
-class _Picture(QWidget):
-    """Whole, on the colour of its own corner."""
+class _Thumbnail(QWidget):
+    """Paint a pixmap uncropped, on a background with the colour of its top left corner."""
 
     def __init__(self, pixmap: QPixmap) -> None:
         super().__init__()
@@ -41,6 +41,8 @@ class _Picture(QWidget):
 
 
 class PresetCard(QPushButton):
+    """Show a preset's thumbnail, title, algorithm, duration and summary as one button."""
+
     def __init__(self, preset: Preset) -> None:
         super().__init__()
         self.preset = preset
@@ -49,31 +51,35 @@ class PresetCard(QPushButton):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumHeight(140)
-        self.setMaximumSize(_LARGEST_CARD)
+        self.setMaximumSize(_MAX_CARD_SIZE)
         facts = label(f"{preset.settings['algo'].upper()} · about {format_duration(preset.seconds)}", "muted")
         facts.setToolTip("The whole run on two CPU cores, with the view on the training environment")
         summary = ElidedLabel(preset.summary, "muted")
         if advice := missing_extra(preset.settings["env"]):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
             self.setToolTip(tooltip(advice))
-        words = column(row(label(preset.title, "figure"), STRETCH, facts), summary, margin=4, spacing=2)
-        self.setLayout(column(_Picture(QPixmap(preset.frame)), words, margin=10, spacing=4))
+        caption = column(row(label(preset.title, "figure"), STRETCH, facts), summary, margin=4, spacing=2)
+        self.setLayout(column(_Thumbnail(QPixmap(preset.frame)), caption, margin=10, spacing=4))
 
 
 class FeatureCard(QPushButton):
+    """Show the guided preset as a compact button in the gallery's heading."""
+
     def __init__(self, preset: Preset) -> None:
         super().__init__()
         self.setProperty("role", "feature")
         self.setAccessibleName(preset.title)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        frame = _Picture(QPixmap(preset.frame))
-        words = label(preset.summary, "muted")
-        frame.setFixedWidth(84)
-        self.setLayout(row(frame, column(label(preset.title, "figure"), words, spacing=0), margin=9))
-        self.setFixedSize(words.sizeHint().width() + 125, 4 * self.fontMetrics().height())
+        thumbnail = _Thumbnail(QPixmap(preset.frame))
+        caption = label(preset.summary, "muted")
+        thumbnail.setFixedWidth(84)
+        self.setLayout(row(thumbnail, column(label(preset.title, "figure"), caption, spacing=0), margin=9))
+        self.setFixedSize(caption.sizeHint().width() + 125, 4 * self.fontMetrics().height())
 
 
 class Gallery(QWidget):
+    """Lay out the cards of all presets, and emit `chosen` for the one that is clicked."""
+
     chosen = Signal(Preset)
 
     def __init__(self) -> None:
@@ -94,11 +100,12 @@ class Gallery(QWidget):
         layout = column(heading, spacing=16)
         layout.addLayout(grid, 1)
         content.setLayout(layout)
-        content.setMaximumSize(_LARGEST_CARD.width() * _COLUMNS, _LARGEST_CARD.height() * 2 + 100)
+        content.setMaximumSize(_MAX_CARD_SIZE.width() * _COLUMNS, _MAX_CARD_SIZE.height() * 2 + 100)
         self.setLayout(row(content, margin=24))
         self.set_blocked(None)
 
     def set_blocked(self, reason: str | None) -> None:
+        """Disable the cards and show `reason`, or enable them if it is None."""
         invitation = "Click a preset, or drop your own environment, script or model here."
         self._advice.setText(reason or invitation)
         for card in (*self.cards, self.feature):

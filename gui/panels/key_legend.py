@@ -1,4 +1,4 @@
-"""Which key does what, lit while it is held."""
+"""Show which key does what."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QWidget
@@ -6,12 +6,14 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QWidget
 from ...core.envs.keymaps.keymap import Binding, KeyMap
 from ..widgets import ElidedLabel, label, set_role
 
-_SIGNS = {"Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
+_SYMBOLS = {"Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
 _COLUMNS = 2
-_MOST_ROWS = 4
+_MAX_ROWS = 4
 
 
 class KeyLegend(QScrollArea):
+    """List the bindings of a key map, and highlight those whose keys are held."""
+
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -24,7 +26,7 @@ class KeyLegend(QScrollArea):
             return
         self._keymap = keymap
         self.caps = {
-            binding: label(" + ".join(_SIGNS.get(key, key) for key in binding.keys), "key")
+            binding: label(" + ".join(_SYMBOLS.get(key, key) for key in binding.keys), "key")
             for binding in keymap.bindings
         }
         entries = [(cap, binding.label) for binding, cap in self.caps.items()]
@@ -34,16 +36,16 @@ class KeyLegend(QScrollArea):
         grid.setSpacing(6)
         grid.setContentsMargins(2, 0, 0, 0)
         for index, (cap, meaning) in enumerate(entries):
-            line, place = divmod(index, _COLUMNS + (len(entries) == _COLUMNS + 1))
+            line, column = divmod(index, _COLUMNS + (len(entries) == _COLUMNS + 1))
             cap.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            grid.addWidget(cap, line, 2 * place)
-            grid.addWidget(ElidedLabel(meaning), line, 2 * place + 1)
-            grid.setColumnStretch(2 * place + 1, 1)
+            grid.addWidget(cap, line, 2 * column)
+            grid.addWidget(ElidedLabel(meaning), line, 2 * column + 1)
+            grid.setColumnStretch(2 * column + 1, 1)
         self.setWidget(content)
         rows = grid.rowCount()
-        self.setFixedHeight(content.sizeHint().height() * min(rows, _MOST_ROWS) // rows + 2)
+        self.setFixedHeight(content.sizeHint().height() * min(rows, _MAX_ROWS) // rows + 2)
 
-    def light(self, held: tuple[str, ...]) -> None:
+    def highlight(self, held: tuple[str, ...]) -> None:
         active = self._keymap.active(held) if self._keymap else []
         for binding, cap in self.caps.items():
             set_role(cap, "held-key" if binding in active else "key")

@@ -1,4 +1,4 @@
-"""What the policy makes of the moment: a bar for each action's probability or value, or for each part of its action."""
+"""Show the policy's output for the current observation."""
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -9,44 +9,46 @@ from ...core.envs.keymaps.keymap import KeyMap
 from ...core.util.formatting import format_value
 from ..theme import Theme, faded
 
-_CHARACTERS = 18
+_WIDTH_IN_CHARACTERS = 18
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class PolicyOutputBars(QWidget):
+    """Paint a bar for each discrete action's probability or Q-value, or for each component of the action."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
         self.title = ""
         self.rows: list[tuple[str, str, float, float]] = []
-        """A name, a number in words, and where the bar starts and ends between 0 and 1."""
+        """Each bar's name, its formatted value, and its start and end between 0 and 1."""
         self._best: int | None = None
         self.setAccessibleName("What the policy would do")
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
         self.hide()
 
-    def show_policy_output(self, opinion: tuple[float, ...], keymap: KeyMap | None, algorithm: Algorithm) -> None:
-        self.setVisible(bool(opinion and keymap))
-        if not (opinion and keymap):
+    def show_policy_output(self, outputs: tuple[float, ...], keymap: KeyMap | None, algorithm: Algorithm) -> None:
+        self.setVisible(bool(outputs and keymap))
+        if not (outputs and keymap):
             return
-        self.setFixedWidth(self.fontMetrics().averageCharWidth() * _CHARACTERS)
-        self._best = opinion.index(max(opinion)) if keymap.is_discrete else None
+        self.setFixedWidth(self.fontMetrics().averageCharWidth() * _WIDTH_IN_CHARACTERS)
+        self._best = outputs.index(max(outputs)) if keymap.is_discrete else None
         if not keymap.is_discrete:
             self.title = "Its action"
             bars = []
-            for value, (low, high) in zip(opinion, keymap.bounds, strict=False):
+            for value, (low, high) in zip(outputs, keymap.bounds, strict=False):
                 zero, end = ((each - low) / (high - low or 1) for each in (min(max(0, low), high), value))
                 bars.append((format_value(round(value, 2)), min(zero, end), max(zero, end)))
         elif algorithm.on_policy:
             self.title = "Probabilities"
-            bars = [(f"{value:.0%}", 0.0, value) for value in opinion]
+            bars = [(f"{value:.0%}", 0.0, value) for value in outputs]
         else:
-            # Values differ little beside their size, so the bars span only the differences.
-            low = min(opinion)
-            span = max(opinion) - min(opinion) or 1
+            # Q-values differ little compared with their size, so the bars span only the differences.
+            low = min(outputs)
+            span = max(outputs) - min(outputs) or 1
             self.title = "Values"
-            bars = [(format_value(round(value, 2)), 0.0, 0.15 + 0.85 * (value - low) / span) for value in opinion]
+            bars = [(format_value(round(value, 2)), 0.0, 0.15 + 0.85 * (value - low) / span) for value in outputs]
         self.rows = [(keymap.name_of(index), *bar) for index, bar in enumerate(bars)]
         self.update()
 
@@ -69,7 +71,9 @@ class PolicyOutputBars(QWidget):
                     bar, faded(colors.accent, colors.surface, 0.5 if self._best in (None, index) else 0.25)
                 )
                 if pitch >= 0.8 * line:
-                    words = track.adjusted(4, -4, -4, 4)
-                    room = int(words.width()) - metrics.horizontalAdvance(number) - 4
-                    painter.drawText(words, _LEFT, metrics.elidedText(name, Qt.TextElideMode.ElideRight, room))
-                    painter.drawText(words, _RIGHT, number)
+                    text_area = track.adjusted(4, -4, -4, 4)
+                    name_width = int(text_area.width()) - metrics.horizontalAdvance(number) - 4
+                    painter.drawText(
+                        text_area, _LEFT, metrics.elidedText(name, Qt.TextElideMode.ElideRight, name_width)
+                    )
+                    painter.drawText(text_area, _RIGHT, number)

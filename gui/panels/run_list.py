@@ -1,4 +1,4 @@
-"""Every run: to search, sort, open and tick."""
+"""List all runs, for the user to search, sort, open and tick."""
 
 from pathlib import Path
 
@@ -17,10 +17,10 @@ _SELECT = QItemSelectionModel.SelectionFlag
 
 
 class _View(QListView):
-    """A click on a row's box ticks it, and does not open it."""
+    """Show the rows, and let a click on a row's check box tick the run without opening it."""
 
     tick_wanted = Signal(int, bool)
-    """The row, and whether the range up to it is meant."""
+    """Carries the row, and whether Shift extends the tick to the range up to it."""
     open_wanted = Signal()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -47,6 +47,8 @@ class _View(QListView):
 
 
 class RunList(QFrame):
+    """Show the sidebar of runs, and keep its selection in step with what the workspace shows."""
+
     choice_changed = Signal()
 
     def __init__(self, workspace: Workspace, theme: Theme, preferences: QSettings) -> None:
@@ -83,34 +85,34 @@ class RunList(QFrame):
         self.setLayout(column(top, self.view, self.tools, margin=5, spacing=2))
         self.setMinimumWidth(self.fontMetrics().averageCharWidth() * 27)
 
-        self.view.selectionModel().selectionChanged.connect(self._take_selection)
+        self.view.selectionModel().selectionChanged.connect(self._on_selection_changed)
         self.view.tick_wanted.connect(self._tick)
         self.view.open_wanted.connect(self._open_current)
         self.search.returnPressed.connect(self._open_current)
         for signal in (self._catalog.listed, self.search.textChanged, self.order.currentIndexChanged):
-            signal.connect(self._list)
+            signal.connect(self._refresh_rows)
         self.order.currentTextChanged.connect(lambda text: preferences.setValue(_ORDER, text))
         self._catalog.progressed.connect(self.rows.update_run)
         self._comparison.changed.connect(self._repaint_ticks)
         self._comparison.ticks_changed.connect(self._repaint_ticks)
         self._ticks: object = None
-        workspace.changed.connect(self._follow_what_is_shown)
-        self._list()
+        workspace.changed.connect(self._select_shown_run)
+        self._refresh_rows()
 
     @property
     def chosen(self) -> list[ListedRun]:
-        """Those that are selected, or else those that are compared."""
+        """Return the selected runs, or else the compared ones."""
         runs = self._catalog.runs
         return [runs[path] for path in self._selected if path in runs] or self._comparison.runs
 
-    def _list(self) -> None:
+    def _refresh_rows(self) -> None:
         total = len(self._catalog.runs)
-        place = self.view.verticalScrollBar().value()
+        position = self.view.verticalScrollBar().value()
         current = self.rows.runs[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
         if self.rows.show_runs(self._catalog.runs, self.search.text(), self.order.currentText()):
-            self._restore(current)
+            self._restore_selection(current)
             self.view.doItemsLayout()
-            self.view.verticalScrollBar().setValue(place)
+            self.view.verticalScrollBar().setValue(position)
             self.choice_changed.emit()
         count = len(self.rows.runs)
         self._title.setText(f"{count:,} of {total:,}" if count < total else f"{total:,} runs" if total > 1 else "Runs")
@@ -119,17 +121,17 @@ class RunList(QFrame):
         )
         self._note.setVisible(not count)
 
-    def _follow_what_is_shown(self) -> None:
+    def _select_shown_run(self) -> None:
         run = self._workspace.shown
         paths = self._comparison.paths
         shown = [run.folder.path] if run else paths if paths != self._comparison.ticked else []
         if (shown, paths) != self._shown:
             self._shown = (shown, paths)
             self._selected = list(shown)
-            self._restore(shown[0] if shown else None)
+            self._restore_selection(shown[0] if shown else None)
             self.choice_changed.emit()
 
-    def _restore(self, current: Path | None) -> None:
+    def _restore_selection(self, current: Path | None) -> None:
         rows = self.rows.rows
         selection = QItemSelection()
         self._is_restoring = True
@@ -140,7 +142,7 @@ class RunList(QFrame):
         self.view.selectionModel().select(selection, _SELECT.ClearAndSelect)
         self._is_restoring = False
 
-    def _take_selection(self) -> None:
+    def _on_selection_changed(self) -> None:
         if not self._is_restoring:
             runs = [self.rows.runs[index.row()] for index in self.view.selectedIndexes()]
             self._selected = [run.path for run in runs]
@@ -154,15 +156,16 @@ class RunList(QFrame):
             self._workspace.open_listed(self.rows.runs[max(self.view.currentIndex().row(), 0)])
 
     def _tick(self, row: int, is_range: bool) -> None:
+        """Toggle the tick of a row, of the selection that holds it, or of the range from the last toggled row."""
         ticked = self._comparison.ticked
         path = self.rows.runs[row].path
         first, last = sorted((row, self._last_ticked if is_range else row))
         paths = self._selected if path in self._selected else [run.path for run in self.rows.runs[first : last + 1]]
         self._last_ticked = row
         self._workspace.compare([each for each in ticked if each not in paths] if path in ticked else ticked + paths)
-        self._restore(path)
+        self._restore_selection(path)
 
     def _repaint_ticks(self) -> None:
-        if (ticks := (self._comparison.ticked, dict(self._comparison.looks))) != self._ticks:
+        if (ticks := (self._comparison.ticked, dict(self._comparison.curve_styles))) != self._ticks:
             self._ticks = ticks
             self.view.viewport().update()

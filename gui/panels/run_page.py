@@ -1,4 +1,4 @@
-"""Everything about one run, laid out together."""
+"""Lay out everything about one run on a page."""
 
 from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
 from PySide6.QtWidgets import QWidget
@@ -19,15 +19,17 @@ _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
+    """Show a run's summary, findings, charts, environment and details, and update them from its `RunModel`."""
+
     def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
         self.run: RunModel | None = None
         self._connections: list[QMetaObject.Connection] = []
-        self._ours = False
+        self._can_steer = False
         self._driving = False
         self._sizes_before_driving: list[int] = []
         self._summary_state: object = None
-        self._summary_rest = QTimer(self, singleShot=True, interval=_SUMMARY_MS)
+        self._summary_throttle = QTimer(self, singleShot=True, interval=_SUMMARY_MS)
         self.summary = RunSummary()
         self.banner = FindingsBanner()
         self.tutorial = label(role="guide", wrap=True)
@@ -72,14 +74,16 @@ class RunPage(QWidget):
         self.tutorial.setVisible(bool(text))
 
     def set_control(self, *, ours: bool, driving: bool) -> None:
+        """Record whether this window can steer the run (`ours`), and whether the user is driving."""
         if driving != self._driving:
-            self._make_room_to_drive(driving)
-        self._ours = ours
+            self._set_driving_layout(driving)
+        self._can_steer = ours
         self._driving = driving
         self._show_status()
 
-    def _make_room_to_drive(self, driving: bool) -> None:
-        # The small charts are hidden while the width is changed: laying them out anew takes 100 ms.
+    def _set_driving_layout(self, driving: bool) -> None:
+        """Enlarge the environment's panel while the user drives, and restore the layout afterwards."""
+        # The small charts are hidden while the width changes: laying them out again takes 100 ms.
         self.details.setVisible(not driving)
         if driving:
             self.board.show_small_charts(False)
@@ -94,17 +98,17 @@ class RunPage(QWidget):
         if not self.run:
             return
         status = self.run.status
-        # Figures that change at the frame rate can be neither read nor afforded.
+        # Throttled: figures that change at the frame rate are unreadable, and costly to update.
         state = status.state, status.person_driving
-        if status.state is State.PAUSED or state != self._summary_state or not self._summary_rest.isActive():
+        if status.state is State.PAUSED or state != self._summary_state or not self._summary_throttle.isActive():
             self._summary_state = state
-            self._summary_rest.start()
+            self._summary_throttle.start()
             self.summary.show_status(status)
-            self.env.episode.show_status(status, of_training=not self.run.take)
+            self.env.episode.show_status(status, shows_training=not self.run.take)
             self.details.teaching.show_status(self.run)
         self.banner.show_findings(self.run)
         self.details.findings.show_findings(self.run)
-        self.env.show_state(self.run, ours=self._ours, driving=self._driving)
+        self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 
     def _show_frame(self) -> None:
         if self.run:

@@ -1,4 +1,4 @@
-"""The rows of the list of runs: which they are, in what order, and how each is painted."""
+"""Filter, sort and paint the rows of the list of runs."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -31,29 +31,31 @@ from ..widgets import tooltip
 Index = QModelIndex | QPersistentModelIndex
 
 TICK_WIDTH = 28
-_URGENCY = (State.RUNNING, State.PAUSED, State.STARTING, State.QUEUED, State.FAILED, State.STOPPED, State.FINISHED)
+_STATE_ORDER = (State.RUNNING, State.PAUSED, State.STARTING, State.QUEUED, State.FAILED, State.STOPPED, State.FINISHED)
 ORDERS: dict[str, Callable[[ListedRun], Any]] = {
     "Newest": lambda run: -run.status.started,
     "Name": lambda run: natural_order(run.name),
     "Best score": lambda run: [
         math.inf if each is None else -each for each in (run.status.best_eval, run.status.recent_reward)
     ],
-    "State": lambda run: (_URGENCY.index(run.status.state), -run.status.started),
+    "State": lambda run: (_STATE_ORDER.index(run.status.state), -run.status.started),
     "Steps": lambda run: -run.status.steps,
 }
 _ROLE = Qt.ItemDataRole
 
 
 class RunRows(QAbstractListModel):
+    """Provide the runs that match the search, in the chosen order, as a Qt list model."""
+
     def __init__(self, comparison: Comparison, parent: QObject) -> None:
         super().__init__(parent)
         self._comparison = comparison
         self.runs: list[ListedRun] = []
         self.rows: dict[Path, int] = {}
 
-    def show_runs(self, runs: Mapping[Path, ListedRun], words: str, order: str) -> bool:
-        """Returns whether the rows are others than before."""
-        wanted = words.casefold().split()
+    def show_runs(self, runs: Mapping[Path, ListedRun], query: str, order: str) -> bool:
+        """Show the runs that match every word of `query`, and return whether the model had to be reset."""
+        wanted = query.casefold().split()
         chosen = sorted((run for run in runs.values() if _matches(run, wanted)), key=ORDERS[order])
         if [(run.path, bool(run.labels.tags)) for run in chosen] == [(e.path, bool(e.labels.tags)) for e in self.runs]:
             for run in chosen:
@@ -69,7 +71,7 @@ class RunRows(QAbstractListModel):
         row = self.rows.get(run.path)
         if row is not None and run is not (before := self.runs[row]):
             self.runs[row] = run
-            if _looks(run) != _looks(before):
+            if _appearance(run) != _appearance(before):
                 self.dataChanged.emit(self.index(row), self.index(row), [_ROLE.AccessibleDescriptionRole])
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
@@ -90,6 +92,8 @@ class RunRows(QAbstractListModel):
 
 
 class RunPainter(QStyledItemDelegate):
+    """Paint a run's row: its check box, name, state, tags, number of findings and progress bar."""
+
     def __init__(self, rows: RunRows, comparison: Comparison, theme: Theme) -> None:
         super().__init__(rows)
         self._rows = rows
@@ -112,14 +116,14 @@ class RunPainter(QStyledItemDelegate):
             painter.setBrush(QColor(colors.selection if option.state & flag.State_Selected else colors.raised))
             painter.drawRoundedRect(box, 6, 6)
         self._paint_tick(painter, run, QRectF(box.left() + 7, box.top() + line / 2 - 2, 14, 14))
-        place = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
+        area = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
         font = QFont(option.font)
         font.setWeight(QFont.Weight.DemiBold)
         painter.setFont(font)
-        # Folders tell themselves apart by their ends: the grid's values, and the seed.
-        _write(
+        # Folder names are elided on the left, since they differ at the end: in the grid's values and the seed.
+        _draw_text(
             painter,
-            place,
+            area,
             run.name,
             colors.text,
             Qt.TextElideMode.ElideRight if run.labels.name else Qt.TextElideMode.ElideLeft,
@@ -128,26 +132,26 @@ class RunPainter(QStyledItemDelegate):
         font.setPointSizeF(font.pointSizeF() * 0.92)
         painter.setFont(font)
         if run.labels.tags:
-            _write(
+            _draw_text(
                 painter,
-                place.translated(0, 2 * line + 2),
+                area.translated(0, 2 * line + 2),
                 "  ".join(f"#{tag}" for tag in run.labels.tags),
                 colors.accent,
             )
-        self._paint_state(painter, run, place.translated(0, line + 1))
+        self._paint_state(painter, run, area.translated(0, line + 1))
         if not (run.status.state.is_over or run.log_files or run.status.state is State.QUEUED):
-            bar = QRectF(place.left(), box.bottom() - 4, place.width(), 2)
+            bar = QRectF(area.left(), box.bottom() - 4, area.width(), 2)
             painter.fillRect(bar, QColor(colors.border))
-            bar.setWidth(bar.width() * min(_share(run), 1))
+            bar.setWidth(bar.width() * min(_progress(run), 1))
             painter.fillRect(bar, QColor(colors.accent))
         painter.restore()
 
     def _paint_tick(self, painter: QPainter, run: ListedRun, box: QRectF) -> None:
-        """Ticked, it has the colour of the run's curve."""
+        """Paint the check box, which has the colour of the run's curve while it is ticked."""
         colors = self._theme.colors
-        look = self._comparison.looks.get(run.path)
+        curve_style = self._comparison.curve_styles.get(run.path)
         is_ticked = run.path in self._comparison.ticked
-        color = look.color(colors) if look and is_ticked else run.labels.color or colors.disabled
+        color = curve_style.color(colors) if curve_style and is_ticked else run.labels.color or colors.disabled
         painter.setPen(QPen(QColor(color), 1.5))
         painter.setBrush(QColor(color if is_ticked else colors.surface))
         painter.drawRoundedRect(box, 3, 3)
@@ -155,42 +159,44 @@ class RunPainter(QStyledItemDelegate):
             painter.setPen(QPen(QColor(colors.surface), 2))
             painter.drawPolyline([box.topLeft() + QPointF(x, y) for x, y in ((3.5, 7), (6, 9.8), (10.7, 4.2))])
 
-    def _paint_state(self, painter: QPainter, run: ListedRun, place: QRectF) -> None:
+    def _paint_state(self, painter: QPainter, run: ListedRun, area: QRectF) -> None:
         colors = self._theme.colors
         state = run.status.state
         if findings := _open_findings(run):
-            is_grave = any(each.is_error for each in findings)
-            width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, place.height() - 1)
-            badge = QRectF(place.right() - width, place.top(), width, place.height() - 1)
+            has_error = any(each.is_error for each in findings)
+            width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, area.height() - 1)
+            badge = QRectF(area.right() - width, area.top(), width, area.height() - 1)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colors.danger if is_grave else colors.user))
+            painter.setBrush(QColor(colors.danger if has_error else colors.user))
             painter.drawRoundedRect(badge, 4, 4)
-            painter.setPen(QColor(colors.on_accent if is_grave else colors.on_user))
+            painter.setPen(QColor(colors.on_accent if has_error else colors.on_user))
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
-            place.setRight(badge.left() - 3)
+            area.setRight(badge.left() - 3)
         is_bad = state is State.FAILED or run.status.stall
-        is_going = not (state.is_over or state is State.QUEUED)
-        _write(
-            painter, place, summary_of(run), colors.danger if is_bad else colors.accent if is_going else colors.muted
+        is_active = not (state.is_over or state is State.QUEUED)
+        _draw_text(
+            painter, area, summary_of(run), colors.danger if is_bad else colors.accent if is_active else colors.muted
         )
 
 
 def summary_of(run: ListedRun) -> str:
+    """Return the line under a run's name, with its state, its progress and its best evaluation."""
     status = run.status
     if run.log_files:
         parts = [{State.FAILED: "Unreadable log", State.RUNNING: "Live log"}.get(status.state, "Log")]
         parts += [counted(status.steps, "step")] if status.steps and status.best_eval is None else []
     else:
         parts = ["Stuck" if status.stall else status.state.value.capitalize()]
-        parts[0] += f" {_share(run):.0%}" if status.steps and status.state is not State.FINISHED else ""
+        parts[0] += f" {_progress(run):.0%}" if status.steps and status.state is not State.FINISHED else ""
     return " · ".join(parts + ([] if status.best_eval is None else [f"best {format_value(status.best_eval)}"]))
 
 
-def _share(run: ListedRun) -> float:
+def _progress(run: ListedRun) -> float:
     return run.status.steps / max(run.status.total_steps, 1)
 
 
-def _looks(run: ListedRun) -> object:
+def _appearance(run: ListedRun) -> object:
+    """Return the values whose change means that a run's row must be repainted."""
     return summary_of(run), run.labels, len(_open_findings(run))
 
 
@@ -215,10 +221,10 @@ def _matches(run: ListedRun, wanted: list[str]) -> bool:
     return all(word in text for word in wanted)
 
 
-def _write(
-    painter: QPainter, place: QRectF, text: str, color: str, elision: Qt.TextElideMode = Qt.TextElideMode.ElideRight
+def _draw_text(
+    painter: QPainter, area: QRectF, text: str, color: str, elision: Qt.TextElideMode = Qt.TextElideMode.ElideRight
 ) -> None:
     painter.setPen(QColor(color))
     painter.drawText(
-        place, Qt.TextFlag.TextSingleLine, painter.fontMetrics().elidedText(text, elision, int(place.width()))
+        area, Qt.TextFlag.TextSingleLine, painter.fontMetrics().elidedText(text, elision, int(area.width()))
     )

@@ -1,4 +1,4 @@
-"""The run's key figures, in large type."""
+"""Show a run's key figures in large type."""
 
 import time
 
@@ -10,11 +10,13 @@ from ...core.util.formatting import MISSING, format_duration, format_value
 from ..widgets import Card, ElidedLabel, column, row, tooltip
 
 _ALTERNATING = (Phase.COLLECTING, Phase.UPDATING)
-_SHORTEST_SHOWING = 0.6
+_MIN_PHASE_SECONDS = 0.6
 _BAR_STEPS = 1000
 
 
 class RunSummary(Card):
+    """Show a run's phase, steps, time, speed and rewards above a progress bar."""
+
     def __init__(self) -> None:
         super().__init__()
         self._phase = Phase.STARTING
@@ -62,10 +64,13 @@ class RunSummary(Card):
         self._bar.setValue(min(status.steps * _BAR_STEPS // max(status.total_steps, 1), _BAR_STEPS))
 
     def _phase_text(self, status: Status) -> str:
-        """Collecting and updating can alternate a hundred times a second, which nobody could read."""
+        """Return the name of the phase to show.
+
+        Collecting and updating can alternate a hundred times a second, so each stays on screen long enough to be read.
+        """
         now = time.monotonic()
         flickers = status.phase in _ALTERNATING and self._phase in _ALTERNATING
-        if status.phase is not self._phase and (not flickers or now - self._phase_since >= _SHORTEST_SHOWING):
+        if status.phase is not self._phase and (not flickers or now - self._phase_since >= _MIN_PHASE_SECONDS):
             self._phase = status.phase
             self._phase_since = now
         if status.state.is_over:

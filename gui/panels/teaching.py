@@ -1,4 +1,4 @@
-"""The episodes that the person has driven, and how they compare with the agent."""
+"""Show the episodes that the user has driven, and how they compare with the agent's."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QPalette
@@ -11,6 +11,7 @@ from ..widgets import ElidedLabel, column, label, row, table, tooltip
 
 
 def teaching_figures(run: RunModel) -> str:
+    """Return a sentence on the share of steps that the user drove, and on how often the agent agreed."""
     status = run.status
     if not status.person_steps:
         return ""
@@ -20,11 +21,13 @@ def teaching_figures(run: RunModel) -> str:
     return f"You drove {driven} of the steps; the agent agreed with {agreed:.0%}"
 
 
-def _part(demonstration: Demonstration) -> str:
+def _partial_remark(demonstration: Demonstration) -> str:
     return "not ended" if demonstration.score is None else f"{demonstration.share:.0%} yours"
 
 
 class TeachingPanel(QWidget):
+    """List the user's demonstrations, newest first, below the switch for learning from them."""
+
     choice_changed = Signal()
 
     def __init__(self) -> None:
@@ -52,12 +55,12 @@ class TeachingPanel(QWidget):
 
     @property
     def chosen(self) -> Demonstration | None:
-        """The selected one, or else the newest."""
+        """Return the selected demonstration, or else the newest."""
         items = self.table.selectedItems()
         return self._rows[self.table.indexOfTopLevelItem(items[0]) if items else 0] if self._rows else None
 
     def show_status(self, run: RunModel) -> None:
-        score = run.users_score
+        score = run.user_score
         agent = run.status.recent_reward
         self.switch.setChecked(run.config.teach.enabled)
         self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
@@ -70,7 +73,7 @@ class TeachingPanel(QWidget):
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:
-                remark = "thrown away" if each.is_discarded else "" if each.is_whole else _part(each)
+                remark = "thrown away" if each.is_discarded else "" if each.is_whole else _partial_remark(each)
                 start = f"{each.first_step:,}" if each.first_step else "earlier"
                 item = QTreeWidgetItem(self.table, [start, f"{each.length:,}", format_value(each.score), remark])
                 item.setSelected(each.path.name == selected)

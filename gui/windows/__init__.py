@@ -1,1 +1,1 @@
-"""The windows that open beside the main one."""
+"""This package holds the windows that open beside the main window."""

@@ -1,4 +1,4 @@
-"""A small window that stays on top and holds the keys, while a person watches a simulator's own window."""
+"""Take the user's keys in a small window that stays on top, while they watch a simulator's own window."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QMouseEvent
@@ -13,7 +13,10 @@ from ..widgets import column, label, row, set_role
 
 
 class KeyPad(QWidget):
-    """It has no parent, so that it stays when the main window is minimised."""
+    """Show who is driving and with which keys, and capture those keys during a takeover.
+
+    It has no parent, so that it stays visible when the main window is minimised.
+    """
 
     hidden = Signal()
 
@@ -27,7 +30,7 @@ class KeyPad(QWidget):
         self.setLayout(column(row(self.badge, self.display), self.legend, margin=10, spacing=8))
         self.resize(self.fontMetrics().averageCharWidth() * 52, 1)
         self.setFocusProxy(self.display)
-        self.display.keys_changed.connect(self.legend.light)
+        self.display.keys_changed.connect(self.legend.highlight)
 
     def show_state(self, run: RunModel | None, *, driving: bool) -> None:
         keymap = run.keymap if run else None
@@ -38,16 +41,16 @@ class KeyPad(QWidget):
         self.legend.setVisible(keymap is not None)
         self.display.listen_for(keymap.keys if keymap and driving else frozenset())
         if not run:
-            words = "No run is training here"
+            text = "No run is training here"
         elif not self.display.hasFocus():
-            words = "Click here for the keys"
+            text = "Click here for the keys"
         elif run.status.state is State.PAUSED:
-            words = "Paused. P resumes"
+            text = "Paused. P resumes"
         elif driving:
-            words = f"Starting in {run.status.countdown}" if run.status.countdown else "T hands back"
+            text = f"Starting in {run.status.countdown}" if run.status.countdown else "T hands back"
         else:
-            words = "Press T to take over"
-        self.display.show_words(placeholder=words, overlay="")
+            text = "Press T to take over"
+        self.display.show_messages(placeholder=text, overlay="")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.display.setFocus()

@@ -1,4 +1,4 @@
-"""The windows beside the main one that show its run and take its keys: the presenter and the key pad."""
+"""Manage the presenter and the key pad, which show the main window's run and take the user's keys."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -23,7 +23,10 @@ _DISPLAY = "presenter/display"
 
 
 class WindowManager(QObject):
-    """Each window is made when it is first wanted. `actions` are those that work in it too."""
+    """Create the presenter and the key pad on first use, and keep them in step with the workspace.
+
+    `actions` are the main window's actions that work in those windows too.
+    """
 
     def __init__(
         self,
@@ -44,13 +47,13 @@ class WindowManager(QObject):
         self.actions: Iterable[QAction] = ()
         self.presenter: Presenter | None = None
         self.pad: KeyPad | None = None
-        self._repeating: RunFolder | None = None
+        self._run_to_restart: RunFolder | None = None
         workspace.changed.connect(self.refresh)
         workspace.progressed.connect(self._show_pad)
 
     @property
     def front_window(self) -> QWidget:
-        """Where a dialog must open to be seen."""
+        """Return the window over which a dialog must open to be seen."""
         own = (each for each in (self.presenter, self.pad) if each and each.isVisible() and each.isActiveWindow())
         return next(own, self._window)
 
@@ -59,7 +62,7 @@ class WindowManager(QObject):
         return bool(self.presenter and self.presenter.isVisible())
 
     @property
-    def has_a_window(self) -> bool:
+    def has_open_window(self) -> bool:
         return any(each and each.isVisible() for each in (self.presenter, self.pad))
 
     def toggle_presenter(self) -> None:
@@ -76,7 +79,7 @@ class WindowManager(QObject):
         if self.is_presenting:
             self.presenter.close()
         else:
-            self.presenter.present_on(self._display())
+            self.presenter.present_on(self._presenter_screen())
         self.refresh()
 
     def toggle_pad(self) -> None:
@@ -93,36 +96,38 @@ class WindowManager(QObject):
         self._workspace.changed.emit()
 
     def list_displays(self, menu: QMenu) -> None:
+        """Fill `menu` with the screens on which the presenter can open."""
         menu.clear()
         for number, screen in enumerate(QGuiApplication.screens(), start=1):
             size = screen.size() * screen.devicePixelRatio()
             action = menu.addAction(f"&{number}  {screen.name().replace('&', '&&')}, {size.width()}×{size.height()}")
             action.setCheckable(True)
-            action.setChecked(screen is self._display())
+            action.setChecked(screen is self._presenter_screen())
             action.triggered.connect(partial(self._choose_display, screen.name()))
 
     def start_afresh(self) -> None:
-        """The run that is shown ends, and a new one with its settings starts."""
+        """Stop the shown run, and start a new one with the same settings once it has ended."""
         if run := self._workspace.shown:
-            self._repeating = run.folder
+            self._run_to_restart = run.folder
             if self._workspace.live and not self._workspace.live.stopping:
                 self._workspace.live.stop()
             self.refresh()
 
     def refresh(self) -> None:
+        """Update the windows and the live view, and start the run that `start_afresh` is waiting for."""
         workspace = self._workspace
         run = workspace.shown
         live = workspace.live
-        if self._repeating and not live:
-            wanted = self._repeating
-            self._repeating = None
+        if self._run_to_restart and not live:
+            wanted = self._run_to_restart
+            self._run_to_restart = None
             if run and run.folder == wanted:
-                for_a_visitor = {"teach.enabled": True} if run.config.teach.guided else {}
-                workspace.train(partial(prepare_run, run.config.to_settings() | for_a_visitor))
+                tutorial_settings = {"teach.enabled": True} if run.config.teach.guided else {}
+                workspace.train(partial(prepare_run, run.config.to_settings() | tutorial_settings))
         if self.presenter:
             self.presenter.show_run(run, workspace.near)
         self._show_pad()
-        self._view.set_seen(self.has_a_window or not self._window.isMinimized(), is_presenting=self.is_presenting)
+        self._view.set_visible(self.has_open_window or not self._window.isMinimized(), is_presenting=self.is_presenting)
 
     def close(self) -> None:
         for each in filter(None, (self.presenter, self.pad)):
@@ -134,9 +139,9 @@ class WindowManager(QObject):
     def _choose_display(self, name: str, _is_checked: bool = True) -> None:
         self._preferences.setValue(_DISPLAY, name)
         if self.presenter and self.presenter.isVisible():
-            self.presenter.present_on(self._display())
+            self.presenter.present_on(self._presenter_screen())
 
-    def _display(self) -> QScreen:
+    def _presenter_screen(self) -> QScreen:
         chosen = (each for each in QGuiApplication.screens() if each.name() == self._preferences.value(_DISPLAY))
         return next(chosen, self._window.screen())
 

@@ -1,4 +1,4 @@
-"""A window that plays a checkpoint, two side by side on the same seed, or the person's own keys."""
+"""Play a checkpoint or the user's own keys in a window, alone or two side by side on the same seed."""
 
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from ..workers.playback_worker import PlaybackWorker
 
 
 def title_of(player_spec: PlayerSpec | None) -> str:
+    """Return the name under which a player is listed and shown."""
     if not isinstance(player_spec, CheckpointInfo):
         return {PlayerKind.USER: "You", PlayerKind.UNTRAINED: "Untrained"}.get(
             player_spec or PlayerKind.NEWEST, "No second player"
@@ -35,6 +36,8 @@ def title_of(player_spec: PlayerSpec | None) -> str:
 
 
 class PlayerCard(Card):
+    """Show one player's frame, its return so far and its policy's output."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.title = label(role="figure")
@@ -47,16 +50,19 @@ class PlayerCard(Card):
         heading.setStretch(1, 1)
         self.setLayout(column(heading, row(self.display, self.opinion), margin=10))
 
-    def show_take(self, take: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
-        self.last_score = take.score if take.is_over else self.last_score
+    def show_state(self, state: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
+        self.last_score = state.score if state.is_over else self.last_score
         last = "" if self.last_score is None else f" · last {format_value(self.last_score)}"
-        self.words.setText(f"{counted(take.length, 'step')}, return {format_value(take.score)}{last}")
-        self.display.show_frame(take.frame)
-        self.opinion.show_policy_output(take.opinion, keymap, config.algorithm)
+        self.words.setText(f"{counted(state.length, 'step')}, return {format_value(state.score)}{last}")
+        self.display.show_frame(state.frame)
+        self.opinion.show_policy_output(state.opinion, keymap, config.algorithm)
 
 
 class PlaybackWindow(QDialog):
-    """`offered` is who can be chosen, and `chosen` who plays first."""
+    """Let the user choose one or two players, watch their episodes, and save an episode as a video.
+
+    `offered` lists the players that can be chosen, and `chosen` those that play when the window opens.
+    """
 
     def __init__(
         self,
@@ -75,9 +81,9 @@ class PlaybackWindow(QDialog):
         self._config = config
         self._offered = offered
         self._keymap: KeyMap | None = None
-        self._cast = PlayRequest((), FIRST_TEST_SEED)
+        self._request = PlayRequest((), FIRST_TEST_SEED)
         self.seed = FIRST_TEST_SEED
-        self.player = PlaybackWorker(config, workspace)
+        self.worker = PlaybackWorker(config, workspace)
         self.cards = [PlayerCard(theme), PlayerCard(theme)]
         self.boxes = [ComboBox(), ComboBox()]
         for box, side, first in zip(self.boxes, ("Left", "Right"), (*chosen, None), strict=False):
@@ -85,47 +91,48 @@ class PlaybackWindow(QDialog):
             box.addItems([title_of(each) for each in (*offered, *([None] if side == "Right" else []))])
             box.setCurrentIndex(offered.index(first) if first else len(offered))
             box.setVisible(len(offered) > 1 and (side == "Left" or not config.simulator.single_instance))
-            box.currentIndexChanged.connect(lambda: self._recast(self.seed))
+            box.currentIndexChanged.connect(lambda: self._request_playback(self.seed))
         self.legend = KeyLegend()
         self.note = ElidedLabel(role="muted")
         self.pause_button = self._button("Pause", "P")
         self.pause_button.setCheckable(True)
-        self.pause_button.toggled.connect(lambda is_down: self.player.send(Pause() if is_down else Resume()))
+        self.pause_button.toggled.connect(lambda is_down: self.worker.send(Pause() if is_down else Resume()))
         next_button = self._button("Next episode", "Ctrl+N")
         self.keys_button = self._button("Keys…", "Ctrl+K")
         self.save_button = self._button("Save episode…", "Ctrl+S")
-        next_button.clicked.connect(lambda: self._recast(self.seed + 1))
+        next_button.clicked.connect(lambda: self._request_playback(self.seed + 1))
         self.keys_button.clicked.connect(self._edit_keys)
         kinds = {"mp4": "Video", "gif": "Animation"}
         name = short_name(config.env)
-        self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or another episode would come
+        self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or the next episode starts
         self.save_button.clicked.connect(partial(pick_target, self, "Save episode", name, kinds, self.save_episode))
         tools = row(
             *self.boxes, self.note, self.keys_button, self.pause_button, next_button, self.save_button, spacing=6
         )
         tools.setStretch(2, 1)
         cards = row(*self.cards)
-        for place in range(2):
-            cards.setStretch(place, 1)
-            self.cards[place].display.keys_changed.connect(self._hold_keys)
+        for index in range(2):
+            cards.setStretch(index, 1)
+            self.cards[index].display.keys_changed.connect(self._hold_keys)
         layout = column(cards, self.legend, tools, margin=12)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.resize(1180 if len(chosen) > 1 else 860, 520)
-        self.player.updated.connect(self._show_scene)
-        self.player.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._take_keymap))
-        self.player.recorded.connect(self._recorded)
-        self.player.recording_failed.connect(self._recorded)
-        self.player.failed.connect(self._fail)
+        self.worker.updated.connect(self._show_update)
+        self.worker.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._set_keymap))
+        self.worker.recorded.connect(self._on_recorded)
+        self.worker.recording_failed.connect(self._on_recorded)
+        self.worker.failed.connect(self._fail)
         self.finished.connect(self._end)
         self._is_open = True
-        self._recast(self.seed)
-        self.player.start()
+        self._request_playback(self.seed)
+        self.worker.start()
 
     def save_episode(self, path: Path) -> None:
-        self.player.send(RecordVideo(path))
+        """Ask the playback loop to replay the current episode into a video at `path`."""
+        self.worker.send(RecordVideo(path))
         self.note.setText(f"Saving {path.name}…")
-        self._offer_tools(False)
+        self._set_tools_enabled(False)
 
     def _button(self, title: str, key: str) -> QPushButton:
         button = QPushButton(title, autoDefault=False)
@@ -134,32 +141,33 @@ class PlaybackWindow(QDialog):
         button.setToolTip(QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText))
         return button
 
-    def _recast(self, seed: int) -> None:
-        places = (box.currentIndex() for box in self.boxes)
-        player_specs = tuple(self._offered[place] for place in places if place < len(self._offered))
+    def _request_playback(self, seed: int) -> None:
+        """Ask the playback loop to play the players that the combo boxes name, from `seed`."""
+        indices = (box.currentIndex() for box in self.boxes)
+        player_specs = tuple(self._offered[index] for index in indices if index < len(self._offered))
         player_specs = player_specs[: 1 if player_specs == (PlayerKind.USER,) * 2 else None]
-        is_new = player_specs != self._cast.player_specs
-        self._cast = PlayRequest(player_specs, seed)
+        is_new = player_specs != self._request.player_specs
+        self._request = PlayRequest(player_specs, seed)
         self.seed = seed
-        self.player.send(self._cast)
+        self.worker.send(self._request)
         self.pause_button.setChecked(False)
-        for place, card in enumerate(self.cards if is_new else ()):
-            card.setVisible(place < len(player_specs))
-            card.title.setText(title_of(player_specs[place]) if place < len(player_specs) else "")
+        for index, card in enumerate(self.cards if is_new else ()):
+            card.setVisible(index < len(player_specs))
+            card.title.setText(title_of(player_specs[index]) if index < len(player_specs) else "")
             card.last_score = None
             card.display.show_frame(None)
-            card.display.show_words(placeholder="Loading…", overlay="")
+            card.display.show_messages(placeholder="Loading…", overlay="")
         self._show_keys()
 
-    def _take_keymap(self, keymap: KeyMap) -> None:
+    def _set_keymap(self, keymap: KeyMap) -> None:
         if self._is_open:
             self._keymap = keymap
-            self.player.send(keymap)
+            self.worker.send(keymap)
             self._show_keys()
 
     def _show_keys(self) -> None:
-        keymap = self._keymap if PlayerKind.USER in self._cast.player_specs else None
-        for card, player_spec in zip(self.cards, (*self._cast.player_specs, None), strict=False):
+        keymap = self._keymap if PlayerKind.USER in self._request.player_specs else None
+        for card, player_spec in zip(self.cards, (*self._request.player_specs, None), strict=False):
             card.display.listen_for(keymap.keys if keymap and player_spec is PlayerKind.USER else frozenset())
             if player_spec is PlayerKind.USER:
                 card.display.setFocus()
@@ -170,29 +178,29 @@ class PlaybackWindow(QDialog):
 
     def _edit_keys(self) -> None:
         if self._keymap:
-            edit_keys(self, self._workspace, self._keymap, "Save", self._take_keymap)
+            edit_keys(self, self._workspace, self._keymap, "Save", self._set_keymap)
 
     def _hold_keys(self, keys: tuple[str, ...]) -> None:
-        self.player.send(HoldKeys(keys))
-        self.legend.light(keys)
+        self.worker.send(HoldKeys(keys))
+        self.legend.highlight(keys)
 
-    def _show_scene(self, scene: PlaybackUpdate) -> None:
-        if scene.cast != self._cast:
+    def _show_update(self, update: PlaybackUpdate) -> None:
+        if update.request != self._request:
             return
-        if scene.seed != self.seed or not self.note.text():
-            self.note.setText(f"Seed {scene.seed:,}")
-        self.seed = scene.seed
-        for card, player_spec, take in zip(self.cards, scene.cast.player_specs, scene.takes, strict=False):
-            card.show_take(take, self._keymap, self._config)
-            is_waiting = scene.waits_for_a_key and player_spec is PlayerKind.USER
-            card.display.show_words(placeholder="", overlay="Press a key to start" if is_waiting else "")
+        if update.seed != self.seed or not self.note.text():
+            self.note.setText(f"Seed {update.seed:,}")
+        self.seed = update.seed
+        for card, player_spec, state in zip(self.cards, update.request.player_specs, update.takes, strict=False):
+            card.show_state(state, self._keymap, self._config)
+            is_waiting = update.waits_for_a_key and player_spec is PlayerKind.USER
+            card.display.show_messages(placeholder="", overlay="Press a key to start" if is_waiting else "")
 
-    def _offer_tools(self, enabled: bool) -> None:
+    def _set_tools_enabled(self, enabled: bool) -> None:
         for tool in (*self.boxes, *self.findChildren(QPushButton, options=Qt.FindChildOption.FindDirectChildrenOnly)):
             tool.setEnabled(enabled)
 
-    def _recorded(self, result: Path | BaseException) -> None:
-        self._offer_tools(True)
+    def _on_recorded(self, result: Path | BaseException) -> None:
+        self._set_tools_enabled(True)
         self.pause_button.setChecked(False)
         self.note.setText(f"Saved {result}" if isinstance(result, Path) else "")
         if not isinstance(result, Path):
@@ -204,4 +212,4 @@ class PlaybackWindow(QDialog):
 
     def _end(self) -> None:
         self._is_open = False
-        self.player.dismiss()
+        self.worker.dismiss()

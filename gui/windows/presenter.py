@@ -1,4 +1,4 @@
-"""One run on a whole screen, large enough for the back of a room."""
+"""Show one run full screen, large enough to read from the back of a room."""
 
 import math
 import threading
@@ -33,6 +33,8 @@ QLabel[role="figure"] {{ font-size: {huge}pt; }}
 
 
 class Presenter(QWidget):
+    """Show a run's environment, reward chart and main figures, in type that scales with the screen."""
+
     closed = Signal()
 
     def __init__(self, theme: Theme) -> None:
@@ -43,7 +45,7 @@ class Presenter(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
         self._run: RunModel | None = None
         self._live: RunController | None = None
-        self._awake = threading.Event()
+        self._allow_sleep = threading.Event()
         self.env = EnvPanel(theme)
         self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
         self.env.episode.shows_actions = False
@@ -77,6 +79,7 @@ class Presenter(QWidget):
         self.env.display.focus_changed.connect(self._show_state)
 
     def present_on(self, screen: QScreen) -> None:
+        """Go full screen on `screen`, and keep the screen awake until the window closes."""
         self.setScreen(screen)
         self.setGeometry(screen.geometry())
         self.showFullScreen()
@@ -84,8 +87,10 @@ class Presenter(QWidget):
         self.env.display.setFocus()
         if not self._timer.isActive():
             self._timer.start()
-            self._awake = threading.Event()
-            threading.Thread(target=_keep_the_screen_on, args=(self._awake,), name="reins-awake", daemon=True).start()
+            self._allow_sleep = threading.Event()
+            threading.Thread(
+                target=_keep_the_screen_on, args=(self._allow_sleep,), name="reins-awake", daemon=True
+            ).start()
 
     def show_run(self, run: RunModel | None, live: RunController | None) -> None:
         if run is not self._run:
@@ -111,7 +116,7 @@ class Presenter(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._timer.stop()
-        self._awake.set()
+        self._allow_sleep.set()
         self.closed.emit()
 
     def _show_frame(self) -> None:
@@ -121,7 +126,7 @@ class Presenter(QWidget):
 
     def _show_state(self) -> None:
         if self._run and self.isVisible():
-            self.env.show_state(self._run, ours=bool(self._live), driving=bool(self._live and self._live.driving))
+            self.env.show_state(self._run, can_steer=bool(self._live), driving=bool(self._live and self._live.driving))
 
     def _redraw(self) -> None:
         if not ((run := self._run) and self.isVisible()):
@@ -130,14 +135,17 @@ class Presenter(QWidget):
         span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
         self.title.setText(f"{run.config.algorithm.title} learns {short_name(run.config.env)}")
         self.figures["Agent"].setText(format_value(status.recent_reward))
-        self.figures["You"].setText(format_value(run.users_score))
+        self.figures["You"].setText(format_value(run.user_score))
         self.figures["Steps"].setText(f"{status.steps:,}")
-        self.env.episode.show_status(status, of_training=not run.take)
+        self.env.episode.show_status(status, shows_training=not run.take)
         self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))
 
 
 def _keep_the_screen_on(until: threading.Event) -> None:
-    """On a thread of its own, since asking the desktop can take a while. A desktop that cannot be asked is let be."""
+    """Keep the screen awake with wakepy until `until` is set, or do nothing on a desktop that does not allow it.
+
+    It runs on its own thread, since asking the desktop can take a while.
+    """
     import wakepy
 
     with wakepy.keep.presenting(on_fail="pass"):

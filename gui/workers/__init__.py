@@ -1,1 +1,1 @@
-"""The threads that keep work off the GUI thread."""
+"""This package holds the threads that keep slow work off the GUI thread."""

@@ -1,4 +1,4 @@
-"""Work that may wait for a disk or an environment, kept off the window's thread."""
+"""Run work that may wait for a disk or an environment in a thread pool."""
 
 import threading
 from collections.abc import Callable
@@ -11,6 +11,8 @@ Result = TypeVar("Result")
 
 
 class Background(QObject):
+    """Run functions in a thread pool, and call back on the GUI thread with their results or errors."""
+
     _finished = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
@@ -27,27 +29,32 @@ class Background(QObject):
         on_result: Callable[[Result], object],
         on_error: Callable[[BaseException], object],
     ) -> None:
+        """Submit work that no later request replaces."""
         self.run(object(), work, on_result, on_error)
 
     def run(
         self,
-        topic: object,
+        key: object,
         work: Callable[[], Result],
         on_result: Callable[[Result], object],
         on_error: Callable[[BaseException], object],
     ) -> None:
-        """Of the requests on one topic, only the newest is answered."""
-        if self.is_closing():  # a signal that was on its way
+        """Submit work under `key`, replacing any earlier request with that key.
+
+        Only the newest request for a key has its callback called.
+        """
+        if self.is_closing():  # a queued signal can still arrive after `shut_down`
             return
-        self.forget(topic)
-        future = self._newest[topic] = self._pool.submit(work)
-        future.add_done_callback(lambda done: self._finished.emit((topic, done, on_result, on_error)))
+        self.forget(key)
+        future = self._newest[key] = self._pool.submit(work)
+        future.add_done_callback(lambda done: self._finished.emit((key, done, on_result, on_error)))
 
-    def is_busy(self, topic: object) -> bool:
-        return topic in self._newest
+    def is_busy(self, key: object) -> bool:
+        return key in self._newest
 
-    def forget(self, topic: object) -> None:
-        if outdated := self._newest.pop(topic, None):
+    def forget(self, key: object) -> None:
+        """Drop the request with this key: cancel it if it has not started, and ignore its result if it has."""
+        if outdated := self._newest.pop(key, None):
             outdated.cancel()
 
     def shut_down(self) -> None:
@@ -55,11 +62,11 @@ class Background(QObject):
         self._newest.clear()
         self._pool.shutdown(cancel_futures=True)
 
-    def _deliver(self, answer: tuple[object, Future[Any], Callable[[Any], object], Callable[[Any], object]]) -> None:
-        topic, future, on_result, on_error = answer
-        if self._newest.get(topic) is not future:
+    def _deliver(self, outcome: tuple[object, Future[Any], Callable[[Any], object], Callable[[Any], object]]) -> None:
+        key, future, on_result, on_error = outcome
+        if self._newest.get(key) is not future:
             return
-        del self._newest[topic]
+        del self._newest[key]
         if error := future.exception():
             on_error(error)
         else:

@@ -1,4 +1,4 @@
-"""Collects garbage on the window's thread only: a Qt object freed by the trainer's thread can crash the process."""
+"""Collect garbage on the GUI thread only: a Qt object freed by the training thread can crash the process."""
 
 import gc
 from functools import cache
@@ -9,6 +9,8 @@ _INTERVAL_MS = 250
 
 
 class GarbageCollector(QObject):
+    """Turn automatic garbage collection off, and collect from a timer when a threshold of `gc` is passed."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         gc.disable()
@@ -24,6 +26,9 @@ class GarbageCollector(QObject):
 
 
 @cache
-def freeze_what_is_loaded() -> None:
-    """Once: walking through torch's modules would stall the window for 300 ms at every full collection."""
+def freeze_loaded_objects() -> None:
+    """Exempt all existing objects from garbage collection with `gc.freeze`, on the first call only.
+
+    Walking through torch's modules would stall the window for 300 ms at every full collection.
+    """
     gc.freeze()

@@ -1,4 +1,4 @@
-"""The thread that stands for a stage in the window."""
+"""Connect the playback loop to the window through a thread."""
 
 from collections import deque
 from pathlib import Path
@@ -7,31 +7,35 @@ from PySide6.QtCore import QMetaMethod, QObject, QThread, Signal
 
 from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.playback.client import News, PlaybackClient
+from ...core.playback.client import PlaybackClient, PlaybackEvent
 from ...core.playback.messages import PlaybackUpdate
 
 
 class PlaybackWorker(QThread):
-    """Its parent waits for it at the end. Before that, `dismiss` lets it go without waiting."""
+    """Run a `PlaybackClient`, and turn its events into signals.
+
+    A busy window gets only the newest update. The parent waits for this thread when it shuts down.
+    """
 
     updated = Signal(PlaybackUpdate)
     keymap_found = Signal(KeyMap)
     recorded = Signal(object)
-    """A `Path`."""
+    """Carries the `Path` of a finished video."""
     recording_failed = Signal(object)
     failed = Signal(object)
-    """The stage has gone, for this exception."""
-    _scene_waiting = Signal()
+    """Carries the exception that ended the playback loop."""
+    _update_waiting = Signal()
 
     def __init__(self, config: RunConfig, parent: QObject) -> None:
         super().__init__(parent)
         self.setObjectName("reins-player")
-        self._player = PlaybackClient(config)
-        self.send = self._player.send
-        self._scenes: deque[PlaybackUpdate] = deque(maxlen=1)
-        self._scene_waiting.connect(self._show_newest)
+        self._client = PlaybackClient(config)
+        self.send = self._client.send
+        self._updates: deque[PlaybackUpdate] = deque(maxlen=1)
+        self._update_waiting.connect(self._emit_newest_update)
 
     def dismiss(self) -> None:
+        """Disconnect the signals and ask the thread to end, without waiting. It deletes itself once it has ended."""
         for signal in (self.updated, self.keymap_found, self.recorded, self.recording_failed, self.failed):
             if self.isSignalConnected(QMetaMethod.fromSignal(signal)):
                 signal.disconnect()
@@ -42,19 +46,19 @@ class PlaybackWorker(QThread):
 
     def run(self) -> None:
         try:
-            self._player.run(self._tell, self.isInterruptionRequested)
+            self._client.run(self._emit_event, self.isInterruptionRequested)
         except Exception as error:
             self.failed.emit(error)
 
-    def _tell(self, news: News) -> None:
-        if isinstance(news, PlaybackUpdate):
-            self._scenes.append(news)
-            self._scene_waiting.emit()
-        elif isinstance(news, KeyMap):
-            self.keymap_found.emit(news)
+    def _emit_event(self, event: PlaybackEvent) -> None:
+        if isinstance(event, PlaybackUpdate):
+            self._updates.append(event)
+            self._update_waiting.emit()
+        elif isinstance(event, KeyMap):
+            self.keymap_found.emit(event)
         else:
-            (self.recorded if isinstance(news, Path) else self.recording_failed).emit(news)
+            (self.recorded if isinstance(event, Path) else self.recording_failed).emit(event)
 
-    def _show_newest(self) -> None:
-        if self._scenes:
-            self.updated.emit(self._scenes.pop())
+    def _emit_newest_update(self) -> None:
+        if self._updates:
+            self.updated.emit(self._updates.pop())

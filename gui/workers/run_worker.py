@@ -1,4 +1,4 @@
-"""The threads that stand for a run in the window. All send the same signals."""
+"""Connect a run to the window through a thread, with the same signals wherever the run trains."""
 
 import threading
 from collections import deque
@@ -18,25 +18,25 @@ from ...core.protocol.update import RunUpdate
 from ...core.runs.status import Status
 from ...core.supervisor.connection import RunConnection
 from ..curves.series import curves_of
-from .garbage_collection import freeze_what_is_loaded
+from .garbage_collection import freeze_loaded_objects
 
 _STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
 _POLL_SECONDS = 0.05
 
 
 class Worker(QThread):
-    """This is the base of the threads that turn a run's updates into signals.
+    """Turn a run's updates into signals, as the base of `TrainingWorker` and `FollowWorker`.
 
     Updates come ten times a second, and sooner when a frame or a reply is waiting.
     """
 
     status_changed = Signal(Status)
     points_added = Signal(object)
-    """A `dict[str, Points]`."""
+    """Carries a `dict[str, Points]`."""
     frame_waiting = Signal()
-    """`take_frame` has one. A busy window skips to the newest, and never works through a backlog."""
+    """`take_frame` has a frame. A busy window skips to the newest, and never works through a backlog."""
     updated = Signal(RunUpdate, object)
-    """The rest of an update, and the `Curves` of its record if it has one."""
+    """Carries an update without its points and frame, and the `Curves` of its record if it has one."""
     refused = Signal(BadInput)
     """The run could not start."""
 
@@ -47,22 +47,24 @@ class Worker(QThread):
         self._frames: deque[Frame] = deque(maxlen=1)
         self._early_messages: list[Message] = []
         self._deliver: Callable[[Message], None] = self._early_messages.append
-        self._delivery = threading.Lock()
+        self._delivery_lock = threading.Lock()
 
     def send(self, message: Message) -> None:
-        with self._delivery:
+        """Send a message to the run, or keep it until the run can receive messages."""
+        with self._delivery_lock:
             self._deliver(message)
 
     def take_frame(self) -> Frame | None:
+        """Remove and return the newest frame, if one is waiting."""
         return self._frames.pop() if self._frames else None
 
     def _deliver_to(self, deliver: Callable[[Message], None]) -> None:
-        with self._delivery:
+        with self._delivery_lock:
             self._deliver = deliver
             while self._early_messages:
                 deliver(self._early_messages.pop(0))
 
-    def _relay(self, update: RunUpdate) -> None:
+    def _emit_update(self, update: RunUpdate) -> None:
         # Curves are built here, since a long run's would hold up the GUI thread.
         self.updated.emit(replace(update, points={}, frame=None), update.record and curves_of(update.record))
         if update.points:
@@ -74,7 +76,7 @@ class Worker(QThread):
 
 
 class TrainingWorker(Worker):
-    """The thread host: runs SB3's `learn()` itself."""
+    """Train in the window's own process, by running SB3's `learn()` on this thread."""
 
     def __init__(self, job: Job, parent: QObject) -> None:
         super().__init__(parent)
@@ -85,14 +87,18 @@ class TrainingWorker(Worker):
     def run(self) -> None:
         try:
             host_in_thread(
-                self._job, Link(), self._relay, lambda started: self._deliver_to(started.send), freeze_what_is_loaded
+                self._job,
+                Link(),
+                self._emit_update,
+                lambda started: self._deliver_to(started.send),
+                freeze_loaded_objects,
             )
         except BadInput as error:
             self.refused.emit(error)
 
 
 class FollowWorker(Worker):
-    """This thread follows a run in another process, until that ends or `requestInterruption` is called."""
+    """Follow a run in another process, until it ends or `requestInterruption` is called."""
 
     def __init__(self, connection: RunConnection, parent: QObject) -> None:
         super().__init__(parent)
@@ -104,5 +110,5 @@ class FollowWorker(Worker):
         with closing(self._connection):
             self._deliver_to(self._connection.send)
             for update in self._connection.updates(self.isInterruptionRequested):
-                self._relay(update)
+                self._emit_update(update)
             self._deliver_to(lambda _message: None)
