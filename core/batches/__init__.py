@@ -1,1 +1,1 @@
-"""Seeds times a grid of settings, trained through a queue on this machine or on Slurm."""
+"""This package runs batches: every seed at every point of a grid of settings, on this machine or on Slurm."""

@@ -1,4 +1,4 @@
-"""Whether this machine has room for one more run, beside all of Reins' others."""
+"""Decide whether this machine has the cores and memory for one more run, beside Reins' other runs."""
 
 import math
 import os
@@ -21,7 +21,10 @@ _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def usable_cores() -> int:
-    """A container or a cluster's job may have fewer than the machine."""
+    """Return how many cores this process may use.
+
+    CPU affinity or a cgroup's quota can give a container or a cluster job fewer than the machine has.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = map(int, _CPU_QUOTA.read_text().split())
@@ -29,19 +32,26 @@ def usable_cores() -> int:
     return cores
 
 
-def has_room(member: Member, runs: Sequence[ListedRun], ours: Sequence[Member]) -> bool:
-    """A run that is too large for the machine gets it when nothing else trains."""
-    here = [run for run in runs if is_under_way(run) and run.status.host in (socket.gethostname(), "")]
-    training = [run for run in here if run.status.state is not State.PAUSED]
-    estimates = {each.folder.path: each for each in ours}
+def has_room(member: Member, runs: Sequence[ListedRun], started: Sequence[Member]) -> bool:
+    """Return whether the cores and memory that `runs` leave free are enough for `member`.
+
+    `started` are the members that this queue has started, whose needs have been estimated. A run that is too large for
+    the machine is admitted when nothing else trains.
+    """
+    local_runs = [run for run in runs if is_under_way(run) and run.status.host in (socket.gethostname(), "")]
+    training = [run for run in local_runs if run.status.state is not State.PAUSED]
+    estimates = {each.folder.path: each for each in started}
     cores = sum(estimates[run.path].cores if run.path in estimates else _cores_of(run) for run in training)
-    # A replay buffer takes its memory only as it fills.
-    promised = sum(max(estimates[run.path].memory - _memory_now(run), 0) for run in here if run.path in estimates)
-    fits = cores + member.cores <= usable_cores() and member.memory + promised <= measure_memory().available
-    return fits or not (training or promised)
+    # A replay buffer takes its memory only as it fills, so the rest of each estimate is reserved.
+    reserved = sum(
+        max(estimates[run.path].memory - _memory_in_use(run), 0) for run in local_runs if run.path in estimates
+    )
+    fits = cores + member.cores <= usable_cores() and member.memory + reserved <= measure_memory().available
+    return fits or not (training or reserved)
 
 
 def is_under_way(run: ListedRun) -> bool:
+    """Return whether a run has left the queue and has not ended."""
     return not run.status.state.is_over and run.status.state is not State.QUEUED
 
 
@@ -51,7 +61,7 @@ def _cores_of(run: ListedRun) -> int:
     return 1
 
 
-def _memory_now(run: ListedRun) -> int:
+def _memory_in_use(run: ListedRun) -> int:
     with suppress(psutil.Error):
         if run.status.pid:
             trainer = psutil.Process(run.status.pid)

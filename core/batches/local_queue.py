@@ -1,4 +1,4 @@
-"""Starts a batch's runs on this machine as there is room. Each gets a process that outlives this one."""
+"""Start a batch's runs on this machine as capacity allows. Each gets a process that outlives this one."""
 
 import threading
 from collections.abc import Sequence
@@ -23,11 +23,15 @@ _POLL_SECONDS = 0.5
 
 
 def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
-    """Returns when the last has started. `parallel` is how many train at once, whatever else the machine does."""
+    """Start the waiting runs one after another, and return when the last has started.
+
+    `parallel` is how many train at once, whatever else the machine does; without it, free cores and memory decide.
+    Setting `stop` cancels the runs that are still queued.
+    """
     lister = RunLister()
     started = list[Member]()
 
-    def is_its_turn(member: Member) -> bool:
+    def may_start(member: Member) -> bool:
         started[:] = [each for each in started if _is_under_way(each)]
         if member.config.simulator.single_instance and started:
             return False
@@ -37,12 +41,12 @@ def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.E
         job: Job | None = None
         try:
             while is_queued(member.folder) and not stop.is_set():
-                if not is_its_turn(member):
+                if not may_start(member):
                     stop.wait(_POLL_SECONDS)
                     continue
                 job = job or prepare_queued(member.folder)
-                with _admission():
-                    if is_its_turn(member) and not stop.is_set() and take_from_the_queue(member.folder):
+                with _admission_lock():
+                    if may_start(member) and not stop.is_set() and take_from_the_queue(member.folder):
                         start_detached(job)
                         started.append(member)
                         break
@@ -59,8 +63,8 @@ def _is_under_way(member: Member) -> bool:
     return False
 
 
-def _admission() -> FileLock:
-    """Two batches must not both take the last free core."""
+def _admission_lock() -> FileLock:
+    """Return the lock that keeps two batches from both taking the last free core."""
     home().mkdir(parents=True, exist_ok=True)
     return FileLock(home() / ".queue.lock")
 

@@ -1,4 +1,4 @@
-"""From a request to a batch's run folders. Bad input raises before anything on disk is touched."""
+"""Plan a batch and create its run folders. Bad input raises before anything on disk is touched."""
 
 import hashlib
 import json
@@ -27,11 +27,13 @@ from ..util.home import home
 
 _TRAINER_BYTES = 600_000_000
 _WORKER_BYTES = 300_000_000
-_RECORD = "batch.json"
+_RECORD_FILE = "batch.json"
 
 
 @dataclass(frozen=True)
 class Member:
+    """A member is one run of a batch, with the cores and memory that it needs."""
+
     folder: RunFolder
     config: RunConfig
     cores: int
@@ -41,25 +43,31 @@ class Member:
 
 @dataclass(frozen=True)
 class Plan:
+    """A plan names a batch's folder and the runs that belong in it."""
+
     folder: Path
     members: tuple[Member, ...]
-    """A seed at a time, so that an unfinished batch has some of every setting."""
+    """Grouped by seed, so that an unfinished batch has some runs at every point of the grid."""
     digests: dict[str, str]
-    """Of each member's settings as they were asked for, by its name."""
+    """A hash of each member's requested settings, by the name of its folder."""
 
 
 def plan_batch(
-    asked: Sequence[Settings], points: Sequence[Settings], seeds: Sequence[int], out: Path | None, base: Path | None
+    requested: Sequence[Settings], points: Sequence[Settings], seeds: Sequence[int], out: Path | None, base: Path | None
 ) -> Plan:
-    """`asked` has all the settings at each of the grid's `points`."""
-    configs = [located(with_episodes_found(parse_config(each), base), base) for each in asked]
+    """Check the settings, and plan a run for every seed at every point of the grid.
+
+    `requested` has the complete settings for each of the grid's `points`. `out` is the batch's folder, if the user
+    chose one, and `base` is the folder of the file that the settings came from.
+    """
+    configs = [located(with_episodes_found(parse_config(each), base), base) for each in requested]
     if configs[0].script:
         raise BadSetting("script", "a script chooses its own seed and settings, so it cannot be made a batch")
-    needs = _needs(configs)
+    needs = _estimate_resources(configs)
     titles = _titles(configs, points)
 
     def seeded(index: int, seed: int) -> RunConfig:
-        return configs[index].changed({"seed": seed, "eval.seed": asked[index].get("eval.seed", "auto")})
+        return configs[index].changed({"seed": seed, "eval.seed": requested[index].get("eval.seed", "auto")})
 
     identity = _digest([seeded(index, 0) for index in range(len(configs))])
     parent = (
@@ -71,23 +79,26 @@ def plan_batch(
         for index, title in enumerate(titles)
     )
     plan = Plan(parent, members, {each.folder.name: _digest([each.config]) for each in members})
-    _require_free(plan)
+    _require_no_conflicts(plan)
     return plan
 
 
 def enqueue_missing(plan: Plan) -> list[Member]:
-    """Makes the runs that are not there yet, and queues those and the unfinished ones for this process to start."""
+    """Create the runs that do not exist yet, and queue them together with the stopped and failed ones.
+
+    Return the queued runs, for this process to start or submit.
+    """
     waiting = []
     try:
         plan.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(plan.folder / ".batch.lock"):
-            record = {"format": FORMAT, "runs": _require_free(plan) | plan.digests}
-            write_atomically(plan.folder / _RECORD, json.dumps(record, indent=1).encode())
+            record = {"format": FORMAT, "runs": _require_no_conflicts(plan) | plan.digests}
+            write_atomically(plan.folder / _RECORD_FILE, json.dumps(record, indent=1).encode())
             for member in plan.members:
                 is_new = not member.folder.status.exists()
                 if is_new:
                     with suppress(FileNotFoundError):
-                        member.folder.config.unlink()  # an earlier try was cut short
+                        member.folder.config.unlink()  # left by an interrupted attempt
                     create_run(member.config, "", member.folder.path)
                 remember(member.folder)
                 if is_new or read_status(member.folder.status).state in (State.STOPPED, State.FAILED):
@@ -98,8 +109,12 @@ def enqueue_missing(plan: Plan) -> list[Member]:
     return waiting
 
 
-def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
-    """Also checks each against its environment. One that cannot be made fails in its turn, unless none can."""
+def _estimate_resources(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
+    """Estimate the cores and bytes of memory that each config needs, and check it against its environment.
+
+    A run whose environment cannot be made fails when its turn comes. If none can be made, the first error is raised
+    here.
+    """
     needs = []
     failures = []
     for config in configs:
@@ -120,11 +135,14 @@ def _needs(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
 
 
 def _titles(configs: Sequence[RunConfig], points: Sequence[Settings]) -> list[str]:
-    """By the values as they were understood, so that 1e-3 and 0.001 are one run."""
+    """Return a distinct folder name for each point of the grid.
+
+    Names are made from the parsed values, so that 1e-3 and 0.001 are the same run.
+    """
     titles = []
     for config, point in zip(configs, points, strict=True):
-        understood = config.to_settings()
-        values = {key: understood.get(key, text) for key, text in point.items() if key not in ("env", "algo")}
+        parsed = config.to_settings()
+        values = {key: parsed.get(key, text) for key, text in point.items() if key not in ("env", "algo")}
         words = (f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in values.items())
         titles.append(folder_name("_".join([title_of(config), *words])))
     if len({_digest([each]) for each in configs}) < len(configs):
@@ -137,15 +155,21 @@ def _titles(configs: Sequence[RunConfig], points: Sequence[Settings]) -> list[st
 
 
 def _digest(configs: Sequence[RunConfig]) -> str:
-    """Of what differs from the defaults, so that a later Reins with more settings gets the same."""
+    """Hash the settings that differ from the defaults.
+
+    A later version of Reins with more settings therefore gets the same hash.
+    """
     defaults = (parse_config({"env": "-", "algo": each.algo}) for each in configs)
-    own = [[each.algo, each.differences(plain)] for each, plain in zip(configs, defaults, strict=True)]
-    return hashlib.sha256(json.dumps(own, sort_keys=True, default=str).encode()).hexdigest()[:8]
+    differences = [[each.algo, each.differences(default)] for each, default in zip(configs, defaults, strict=True)]
+    return hashlib.sha256(json.dumps(differences, sort_keys=True, default=str).encode()).hexdigest()[:8]
 
 
-def _require_free(plan: Plan) -> dict[str, str]:
-    """Returns what earlier commands have put in its folder."""
-    path = plan.folder / _RECORD
+def _require_no_conflicts(plan: Plan) -> dict[str, str]:
+    """Raise `BadInput` if a member's folder exists but is not that run of this batch.
+
+    Return the digests that earlier commands recorded in the batch's folder.
+    """
+    path = plan.folder / _RECORD_FILE
     try:
         earlier: dict[str, str] = dict(json.loads(path.read_bytes())["runs"]) if path.exists() else {}
     except (OSError, ValueError, KeyError, TypeError):

@@ -1,4 +1,4 @@
-"""The seeds and the grid, as a person types them."""
+"""Parse the seeds and the grid that a user types, and start the batch that they describe."""
 
 import itertools
 import math
@@ -18,14 +18,15 @@ from .slurm_settings import split_off_slurm
 
 Grid = Mapping[str, Sequence[str]]
 
-_OPENING = "([{"
-_CLOSING = ")]}"
+_OPENING_BRACKETS = "([{"
+_CLOSING_BRACKETS = ")]}"
 
 LOCAL = "local"
 SLURM = "slurm"
 
 
 def read_seeds(text: str) -> list[int]:
+    """Parse numbers and inclusive ranges, such as `0-4` or `1,5,9`, into seeds without repeats."""
     seeds: list[int] = []
     for piece in re.split(r"[,;\s]+", re.sub(r"\s*(-|–|\.\.)\s*", "-", text).strip(", ")):
         if not (match := re.fullmatch(r"(\d+)(?:-(\d+))?", piece)):
@@ -33,35 +34,39 @@ def read_seeds(text: str) -> list[int]:
         first, last = (parse_setting("seeds", SETTINGS["seed"], each) for each in (match[1], match[2] or match[1]))
         if last < first:
             raise BadSetting("seeds", f"{piece} runs backwards")
-        _require_few_enough(len(seeds) + last - first + 1)
+        _require_within_batch_limit(len(seeds) + last - first + 1)
         seeds += range(first, last + 1)
     return list(dict.fromkeys(seeds))
 
 
 def read_grid(assignments: Sequence[str]) -> Grid:
-    """Each is `KEY=A,B`."""
+    """Parse assignments of the form `KEY=A,B` into a grid."""
     grid: dict[str, list[str]] = {}
     for assignment in assignments:
         ((key, text),) = read_assignment(assignment).items()
         if key == "seed" or key in grid:
             raise BadSetting(key, "is given twice in the grid" if key in grid else "is for the seeds, not the grid")
-        if not all(values := _split(text)):
+        if not all(values := _split_values(text)):
             raise BadSetting(key, f"has an empty value in {text!r}. Write the values as A,B")
         grid[key] = list(dict.fromkeys(values))
     return grid
 
 
 def grid_points(grid: Grid, seeds: Sequence[int]) -> list[Settings]:
-    _require_few_enough(math.prod(map(len, grid.values())) * len(seeds))
+    """Return every combination of the grid's values.
+
+    `seeds` serve only to check the number of runs against the limit.
+    """
+    _require_within_batch_limit(math.prod(map(len, grid.values())) * len(seeds))
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def _split(text: str) -> list[str]:
-    """At the commas outside brackets, so that `[64,64],[256]` is two values."""
+def _split_values(text: str) -> list[str]:
+    """Split text at the commas outside brackets, so that `[64,64],[256]` is two values."""
     values = [""]
     depth = 0
     for character in text:
-        depth += (character in _OPENING) - (character in _CLOSING)
+        depth += (character in _OPENING_BRACKETS) - (character in _CLOSING_BRACKETS)
         if character == "," and not depth:
             values.append("")
         else:
@@ -69,15 +74,17 @@ def _split(text: str) -> list[str]:
     return [each.strip() for each in values]
 
 
-def _require_few_enough(runs: int) -> None:
+def _require_within_batch_limit(runs: int) -> None:
     if runs > limits.RUNS_IN_A_BATCH:
         raise BadInput(f"that makes {runs:,} runs, and the limit for a batch is {limits.RUNS_IN_A_BATCH:,}")
 
 
 @dataclass(frozen=True)
 class BatchRequest:
+    """A batch request holds the settings, seeds and grid that the user asked for, and where to train."""
+
     settings: Settings
-    """With Slurm's among them."""
+    """The settings that all runs share, including the `slurm.*` ones."""
     seeds: list[int]
     grid: Grid
     on: str = LOCAL
@@ -97,7 +104,10 @@ class BatchRequest:
         )
 
     def enqueue(self, plan: Plan) -> list[Member]:
-        """Returns the runs that this process has to start."""
+        """Queue the plan's runs, and return those that this process has to start.
+
+        On Slurm they are submitted, so none are returned.
+        """
         waiting = enqueue_missing(plan)
         if self.on == LOCAL or not waiting:
             return waiting
@@ -105,7 +115,7 @@ class BatchRequest:
         return []
 
     def start_in_the_background(self) -> Plan:
-        """The queue gets a process of its own."""
+        """Plan the batch, then submit it to Slurm or start a local queue in a process of its own."""
         plan = self.plan()
         if self.on == SLURM:
             self.enqueue(plan)

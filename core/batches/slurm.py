@@ -1,4 +1,4 @@
-"""Submits a batch's runs as a job array."""
+"""Submit a batch's runs to Slurm as job arrays, through submitit."""
 
 import importlib.util
 import shutil
@@ -11,9 +11,9 @@ from ..supervisor.queue_state import cancel, hand_to_slurm
 from .plan import Member
 from .slurm_job import train_in_job
 
-_LONGEST_WARNING = 180
-_LARGEST_ARRAY = 1000
-"""Slurm's default limit."""
+_MAX_WARNING_SECONDS = 180
+_MAX_ARRAY_SIZE = 1000
+"""Slurm's default limit on the jobs in one array."""
 
 
 def require_slurm() -> None:
@@ -24,6 +24,10 @@ def require_slurm() -> None:
 
 
 def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: int | None) -> None:
+    """Submit a job for each member, and record the job's id in its status.
+
+    If Slurm refuses an array, the members that have not been submitted are cancelled.
+    """
     import submitit
     from submitit.core.utils import FailedJobError, FailedSubmissionError
 
@@ -38,14 +42,14 @@ def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: i
         cpus_per_task=max(each.cores for each in members) if cpus == "auto" else cpus,
         mem=None if memory == "auto" else f"{memory}M",
         gres=f"gpu:{slurm['slurm.gpus']}" if slurm["slurm.gpus"] else None,
-        signal_delay_s=min(20 * slurm["slurm.time"], _LONGEST_WARNING),
-        array_parallelism=parallel or _LARGEST_ARRAY,
+        signal_delay_s=min(20 * slurm["slurm.time"], _MAX_WARNING_SECONDS),
+        array_parallelism=parallel or _MAX_ARRAY_SIZE,
         stderr_to_stdout=True,
-        wckey=None,  # some clusters refuse the one that submitit makes up
+        wckey=None,  # some clusters refuse submitit's default
         additional_parameters={"requeue": True, **(slurm["slurm.options"] or {})},
     )
-    for first in range(0, len(members), _LARGEST_ARRAY):
-        chosen = members[first : first + _LARGEST_ARRAY]
+    for first in range(0, len(members), _MAX_ARRAY_SIZE):
+        chosen = members[first : first + _MAX_ARRAY_SIZE]
         try:
             jobs = executor.map_array(train_in_job, [str(each.folder.path) for each in chosen])
         except (FailedJobError, FailedSubmissionError, OSError) as error:

@@ -1,4 +1,4 @@
-"""What a batch asks of Slurm."""
+"""Define and parse the `slurm.*` settings of a batch."""
 
 import re
 from typing import Any
@@ -64,11 +64,14 @@ SLURM_SETTINGS = {
 
 
 def split_off_slurm(settings: Settings) -> tuple[Settings, Settings]:
-    """The runs' settings, and Slurm's, checked and complete."""
-    theirs = {key: value for key, value in settings.items() if key.startswith(SLURM)}
-    for key in theirs.keys() - SLURM_SETTINGS.keys():
+    """Split settings into those of the runs and those for Slurm.
+
+    Slurm's are parsed, and filled in with their defaults.
+    """
+    given = {key: value for key, value in settings.items() if key.startswith(SLURM)}
+    for key in given.keys() - SLURM_SETTINGS.keys():
         raise BadSetting(key, f"no such setting.{did_you_mean(key, SLURM_SETTINGS)}")
-    checked = {key: parse_setting(key, each, theirs.get(key, each.default)) for key, each in SLURM_SETTINGS.items()}
+    checked = {key: parse_setting(key, each, given.get(key, each.default)) for key, each in SLURM_SETTINGS.items()}
     return without_slurm(settings), checked
 
 

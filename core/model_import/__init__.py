@@ -1,1 +1,1 @@
-"""Importing an SB3 `model.zip` from elsewhere as a run."""
+"""This package imports an SB3 `model.zip` that was trained outside Reins, as a run."""

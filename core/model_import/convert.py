@@ -1,4 +1,7 @@
-"""The errand that turns a `model.zip` from elsewhere into a checkpoint. Only here is that file unpickled."""
+"""Convert an imported `model.zip` into a checkpoint.
+
+This module runs in a `ChildTask`, the only place where that file is unpickled.
+"""
 
 import json
 import math
@@ -36,11 +39,15 @@ from ..training.vec_env.wrapper import ReinsWrapper
 def convert_model(
     config: RunConfig, given: Settings, path: Path, statistics: Path | None, folder: RunFolder
 ) -> Iterator[RunConfig]:
-    """`given` are the settings that the person typed, and win over the model's."""
+    """Rebuild the model at `path`, save it as the final checkpoint of `folder`, and yield its config.
+
+    `given` are the settings that the user typed, which override the model's. `statistics` is a pickled `VecNormalize`,
+    if the model has one.
+    """
     with (
         closing(ReinsWrapper(assemble(config), config)) as wrapper,
         warnings.catch_warnings(),
-    ):  # first: it may define classes
+    ):  # the environment is made first, since its code may define classes that the model needs
         warnings.simplefilter("ignore")
         saved, parameters, variables = _load(path)
         normalizer = _load_statistics(statistics) if statistics else None
@@ -48,19 +55,19 @@ def convert_model(
         settings = _settings_of(saved, config, given) | {HYPERPARAM + "normalize": normalize}
         typed = {key: value for key, value in given.items() if key != HYPERPARAM + "policy_kwargs"}
         config = config.changed(settings | typed)
-        config = fit_config(_stacking(config, saved["observation_space"], normalizer), describe(wrapper))
+        config = fit_config(_with_stacking_order(config, saved["observation_space"], normalizer), describe(wrapper))
         env = wrap_vec_env(DummyVecEnv([lambda: wrapper]), config)
         model: Any = build_model(config.changed({"device": "cpu"}), env)
         for name in ("observation_space", "action_space"):
-            if not _is_alike(saved[name], getattr(model, name)):
-                raise _mismatch(name, getattr(model, name), saved[name])
-        put_weights(model, _with_fitting_optimizers(model, parameters), variables)
+            if not _spaces_match(saved[name], getattr(model, name)):
+                raise _mismatch_error(name, getattr(model, name), saved[name])
+        put_weights(model, _with_compatible_optimizers(model, parameters), variables)
         vars(model).update({key: saved[key] for key in COUNTERS if isinstance(saved.get(key), int | float)})
         if normalizer:
             vars(model.get_vec_normalize_env()).update(
                 {key: value for key, value in vars(normalizer).items() if key in ("obs_rms", "ret_rms")}
             )
-            _fit_statistics(model.get_vec_normalize_env())
+            _tile_statistics(model.get_vec_normalize_env())
         model.replay_buffer = None
         resume_state = ResumeState(True, "the model came from elsewhere", None, capture_random_state(), {})
         save_checkpoint(
@@ -69,8 +76,12 @@ def convert_model(
     yield config
 
 
-def _stacking(config: RunConfig, saved: Any, normalizer: VecNormalize | None) -> RunConfig:
-    """The statistics' size tells whether frames were stacked before they were normalised."""
+def _with_stacking_order(config: RunConfig, saved: Any, normalizer: VecNormalize | None) -> RunConfig:
+    """Move `VecFrameStack` beneath `VecNormalize` if an on-policy model was trained that way.
+
+    The sign is that the statistics cover the model's stacked observation space, `saved`. By default `wrap_vec_env`
+    stacks last.
+    """
     frames = config.hyperparams["frame_stack"]
     if frames and normalizer and normalizer.observation_space == saved and config.algorithm.on_policy:
         stack = {"stable_baselines3.common.vec_env.VecFrameStack": {"n_stack": frames}}
@@ -78,15 +89,21 @@ def _stacking(config: RunConfig, saved: Any, normalizer: VecNormalize | None) ->
     return config
 
 
-def _mismatch(name: str, own: Any, saved: Any) -> BadSetting:
+def _mismatch_error(name: str, own: Any, saved: Any) -> BadSetting:
     frames, rest = divmod(math.prod(saved.shape or ()), math.prod(own.shape or ()))
     is_stacked = name == "observation_space" and frames > 1 and not rest
     hint = f"If it stacked frames, set frame_stack to {frames}" if is_stacked else "Check the environment and wrappers"
-    return BadSetting("env", f"The environment's {name} is {_brief(own)}, but the model's is {_brief(saved)}. {hint}.")
+    return BadSetting(
+        "env",
+        f"The environment's {name} is {_describe_space(own)}, but the model's is {_describe_space(saved)}. {hint}.",
+    )
 
 
-def _fit_statistics(normalizer: Any) -> None:
-    """Reins stacks before it normalises for an off-policy model, where RL Zoo does it after."""
+def _tile_statistics(normalizer: Any) -> None:
+    """Repeat the observation statistics for each stacked frame, if they cover only one frame.
+
+    For an off-policy model Reins stacks frames before it normalises, whereas RL Zoo stacks them after.
+    """
     statistics = vars(normalizer).get("obs_rms")
     shape = normalizer.observation_space.shape
     if not (normalizer.norm_obs and shape and statistics) or statistics.mean.shape == shape:
@@ -98,8 +115,11 @@ def _fit_statistics(normalizer: Any) -> None:
     statistics.var = np.tile(statistics.var, frames)
 
 
-def _with_fitting_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str, Any]:
-    """In SB3 2.2, DQN's optimiser also listed the target network. One that does not fit starts afresh."""
+def _with_compatible_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Replace each saved optimiser state whose parameter groups do not match the model's with a fresh one.
+
+    In SB3 2.2, DQN's optimiser also listed the target network.
+    """
 
     def sizes(state: dict[str, Any]) -> list[int]:
         return [len(group["params"]) for group in state.get("param_groups", ())]
@@ -108,12 +128,15 @@ def _with_fitting_optimizers(model: Any, parameters: dict[str, Any]) -> dict[str
     return {name: each if sizes(each) == sizes(own.get(name, each)) else own[name] for name, each in parameters.items()}
 
 
-def _brief(space: Any) -> str:
+def _describe_space(space: Any) -> str:
     return f"a Box of shape {space.shape}" if type(space).__name__ == "Box" else " ".join(str(space).split())[:200]
 
 
 def _load(path: Path) -> tuple[Any, Any, Any]:
-    """Schedules are functions, which often name a module or a Python that is not here."""
+    """Load a model with SB3's `load_from_zip_file`, without its schedules, last observations and environment.
+
+    Schedules are pickled functions, which often need a module or a version of Python that is not installed.
+    """
     dropped = dict.fromkeys(("lr_schedule", "exploration_schedule", "_last_obs", "_last_original_obs", "env"))
     try:
         return load_from_zip_file(path, custom_objects=dropped | _dropped_schedules(path), device="cpu")
@@ -138,6 +161,7 @@ def _load_statistics(path: Path) -> VecNormalize:
 
 
 def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> Settings:
+    """Return the settings that reproduce a saved model's hyperparameters and number of steps."""
     known = config.algorithm.hyperparams
     values = {
         key: saved[key] for key in known.keys() - RUN_HYPERPARAMS if isinstance(saved.get(key), int | float | str)
@@ -152,21 +176,26 @@ def _settings_of(saved: dict[str, Any], config: RunConfig, given: Settings) -> S
         policy = saved["policy_class"]
         algorithm = algorithm_class(config)
         aliases = (name for name, kind in algorithm.policy_aliases.items() if kind is policy)
-        values["policy"] = next(aliases, None) or _name_of(policy, "policy")
+        values["policy"] = next(aliases, None) or _qualified_name(policy, "policy")
     settings = {HYPERPARAM + key: value for key, value in values.items()}
     return settings | {"steps": max(int(saved["num_timesteps"]), 1)}
 
 
 def _policy_kwargs(saved: dict[str, Any]) -> dict[str, Any]:
-    """Without those that SB3's constructors put there themselves."""
+    """Convert saved `policy_kwargs` to a setting, with names in place of classes.
+
+    Values of None are left out, and so is `use_sde`, which SB3's `OffPolicyAlgorithm.__init__` adds itself.
+    """
     kept = {key: value for key, value in saved.items() if key != "use_sde" and value is not None}
     for key, value in kept.items():
         if isinstance(value, type):
-            kept[key] = value.__name__ if value.__name__ in CLASSES.get(key, ()) else _name_of(value, "policy_kwargs")
+            kept[key] = (
+                value.__name__ if value.__name__ in CLASSES.get(key, ()) else _qualified_name(value, "policy_kwargs")
+            )
     return kept
 
 
-def _name_of(kind: type, key: str) -> str:
+def _qualified_name(kind: type, key: str) -> str:
     if kind.__module__ == "__main__":
         problem = (
             f"the model uses {kind.__name__}, a class of the script that trained it. Name it as file.py:{kind.__name__}"
@@ -175,10 +204,13 @@ def _name_of(kind: type, key: str) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
-def _is_alike(saved: Any, own: Any) -> bool:
-    """Bounds may differ between two versions of an environment, and the network does not mind."""
+def _spaces_match(saved: Any, own: Any) -> bool:
+    """Return whether two spaces are equal, apart from the bounds of a `Box`.
+
+    Bounds may differ between two versions of an environment, and the network's shape does not depend on them.
+    """
     if hasattr(saved, "spaces"):
         return list(saved.spaces) == list(getattr(own, "spaces", ())) and all(
-            _is_alike(saved[key], own[key]) for key in saved.spaces
+            _spaces_match(saved[key], own[key]) for key in saved.spaces
         )
     return bool(saved == own or (type(saved).__name__ == type(own).__name__ == "Box" and saved.shape == own.shape))

@@ -1,4 +1,4 @@
-"""What can be told of an SB3 `model.zip` from its JSON alone, with nothing unpickled."""
+"""Inspect an SB3 `model.zip` and import it as a run. This module reads only its JSON, and unpickles nothing."""
 
 import json
 import shutil
@@ -22,22 +22,25 @@ from ..runs.status import Phase, State, load_status, write_status
 from ..util.atomic import write_atomically
 
 CODE_WARNING = "A model file can run any code when it is loaded. Open it only if you trust where it came from."
-_LARGEST_DESCRIPTION = 200_000_000
+_MAX_DATA_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
 class ForeignModel:
+    """A foreign model is a `model.zip` from outside Reins, described from its JSON alone."""
+
     path: Path
     algo: str
     steps: int
     statistics: Path | None
-    """A file nearby that looks like its `VecNormalize`."""
+    """A nearby file whose name suggests that it holds the model's `VecNormalize`."""
 
 
 def inspect_model(path: Path) -> ForeignModel:
+    """Read a model's algorithm and number of steps from the `data` entry of its zip file."""
     try:
         with zipfile.ZipFile(path) as archive, archive.open("data") as file:
-            data: dict[str, Any] = json.loads(file.read(_LARGEST_DESCRIPTION))
+            data: dict[str, Any] = json.loads(file.read(_MAX_DATA_BYTES))
         module = str(data["policy_class"].get("__module__"))
         steps = int(data["num_timesteps"])
     except OSError as error:
@@ -50,21 +53,24 @@ def inspect_model(path: Path) -> ForeignModel:
 
 
 def _recognise(policy_module: str, saved: dict[str, Any]) -> Algorithm | None:
-    """Find the algorithm by its policy's module, or else take the one that the most attributes point to."""
+    """Find the algorithm by its policy's module, or else take the one with the most matching attributes."""
     for each in ALGORITHMS.values():
         if each.policy_module and each.policy_module in policy_module:
             return each
-    fitting = [
+    matching = [
         each
         for each in ALGORITHMS.values()
         if each.saved_attributes
         and all(key in saved and value in (..., saved[key]) for key, value in each.saved_attributes.items())
     ]
-    return max(fitting, key=lambda each: len(each.saved_attributes), default=None)
+    return max(matching, key=lambda each: len(each.saved_attributes), default=None)
 
 
 def _statistics_near(model: Path) -> Path | None:
-    """CheckpointCallback puts the step in its name, and RL Zoo puts it in a folder."""
+    """Find the `VecNormalize` file that belongs to a model, or return None if there is no single candidate.
+
+    SB3's `CheckpointCallback` puts the step in the file's name, and RL Zoo puts the file in a subfolder.
+    """
     files = [*model.parent.glob("*.pkl"), *model.parent.glob("*/vecnormalize.pkl")]
     found = [each for each in files if "norm" in each.name.lower()]
     same_step = [each for each in found if each.stem.replace("_vecnormalize", "") == model.stem]
@@ -75,7 +81,10 @@ def _statistics_near(model: Path) -> Path | None:
 def import_model(
     model: ForeignModel, statistics: Path | None, settings: Settings, cancelled: Callable[[], bool] = lambda: False
 ) -> RunFolder:
-    """`settings` name its environment. The files themselves are left as they are."""
+    """Create a finished run whose final checkpoint is `model`.
+
+    `settings` name its environment. The original files are not changed.
+    """
     config = located(parse_config(settings | {"algo": model.algo}), model.path.parent)
     given = {key: value for key, value in config.to_settings().items() if key in settings}
     folder = create_run(config, model.path.stem)

@@ -1,1 +1,1 @@
-"""The run folder: its layout, status, metrics and export."""
+"""This package reads and writes run folders, lists runs, and reads other tools' logs."""

@@ -1,4 +1,4 @@
-"""Going back to a checkpoint: in a new folder, or in the run's own."""
+"""Prepare a folder to continue from an earlier checkpoint, either as a branch or in the run's own folder."""
 
 import shutil
 
@@ -11,7 +11,10 @@ from .metrics import MetricWriter, count_segments, read_metrics
 
 
 def inherit(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:
-    """The branch gets copies of the checkpoint, and of the curves and episodes up to it, so it outlives its parent."""
+    """Copy a checkpoint into a branch, with the parent's metrics, marks and demonstrations up to its step.
+
+    The branch then does not depend on its parent. Return the copied checkpoint.
+    """
     writer = MetricWriter(branch.metrics)
     writer.add(
         {name: points[points["step"] <= checkpoint.step] for name, points in read_metrics(parent.metrics).items()}
@@ -27,9 +30,12 @@ def inherit(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) ->
 
 
 def set_aside_later_checkpoints(folder: RunFolder, step: int) -> None:
-    """They belong to a future that the run no longer has, and their steps will come again. Nothing is deleted."""
+    """Move the checkpoints beyond `step`, except `best`, to `superseded/`.
+
+    A run that resumes from `step` will reach their steps again. Nothing is deleted.
+    """
     for each in list_checkpoints(folder):
         if each.step > step and each.kind != BEST:
-            shelf = folder.superseded / str(count_segments(folder.metrics) - 1)
-            shelf.mkdir(parents=True, exist_ok=True)
-            rename(each.path, shelf / each.path.name)
+            target = folder.superseded / str(count_segments(folder.metrics) - 1)
+            target.mkdir(parents=True, exist_ok=True)
+            rename(each.path, target / each.path.name)

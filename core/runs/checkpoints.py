@@ -1,4 +1,4 @@
-"""A run's checkpoints as they lie on disk. Nothing here unpickles anything."""
+"""Describe, list, find, copy and name a run's checkpoints on disk. Nothing here is unpickled."""
 
 import itertools
 import json
@@ -24,7 +24,7 @@ SNAPSHOT_FILE = "resume.pkl"
 DESCRIPTION_FILE = "checkpoint.json"
 NAME_FILE = "name.txt"
 KEPT_FILE = "kept"
-"""Marks a periodic checkpoint that was then asked for by hand."""
+"""An empty file that marks a periodic checkpoint as manual, because the user also asked for it."""
 
 PERIODIC = "periodic"
 MANUAL = "manual"
@@ -33,11 +33,13 @@ BEST = "best"
 FINAL = "final"
 
 _ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
-"""In a `checkpoint.json` without `between_rollouts`, this sentence among the differences says that it is false."""
+"""If a `checkpoint.json` has no `between_rollouts`, this text among its differences means that the flag is false."""
 
 
 @dataclass(frozen=True)
 class CheckpointInfo:
+    """A checkpoint's info is what its `checkpoint.json` and its list of files say about it."""
+
     path: Path
     kind: str
     step: int
@@ -48,13 +50,13 @@ class CheckpointInfo:
     differences: tuple[str, ...]
     """How a run resumed from here differs from one that never stopped, its replay buffer aside."""
     weights: str
-    """A digest. One step can have several: before its update, during it, and after a resume."""
+    """A hash of the weights. One step can have several: before its update, during it, and after a resume."""
     is_between_rollouts: bool
     settings: Settings
 
     @property
     def config(self) -> RunConfig:
-        """The settings in force when it was saved."""
+        """Return the config that was in force when the checkpoint was saved."""
         return parse_config(self.settings)
 
 
@@ -68,6 +70,7 @@ def describe(
     *,
     between_rollouts: bool,
 ) -> bytes:
+    """Return the contents of a `checkpoint.json`."""
     description = {
         "format": FORMAT,
         "kind": kind,
@@ -78,15 +81,16 @@ def describe(
         "between_rollouts": between_rollouts,
         "weights": weights,
         "config": config.to_document(),
-        "config_text": _what_json_would_change(config),
+        "config_text": _json_unsafe_settings(config),
     }
     return json.dumps(description, indent=1, default=str, skipkeys=True).encode()
 
 
-def _what_json_would_change(config: RunConfig) -> dict[str, str]:
-    """Write the mappings that hold dates or numbers as keys in the form that `--set` takes, which keeps both.
+def _json_unsafe_settings(config: RunConfig) -> dict[str, str]:
+    """Return the settings that JSON would alter, as text in the form that `--set` takes.
 
-    The trainer writes this file, and it may have no YAML library.
+    JSON turns dates and numeric keys into strings, and that form keeps both. YAML is not used because the trainer
+    writes this file, and it may have no YAML library.
     """
     texts = {}
     for key, value in config.to_settings().items():
@@ -98,7 +102,10 @@ def _what_json_would_change(config: RunConfig) -> dict[str, str]:
 
 
 def read_checkpoint(path: Path) -> CheckpointInfo | None:
-    """None if it is not there: the trainer may remove or replace one at any moment."""
+    """Read a checkpoint's info, or return None if it is missing or unreadable.
+
+    The trainer may remove or replace a checkpoint at any moment.
+    """
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, BadInput):
         stored = json.loads((path / DESCRIPTION_FILE).read_bytes())
         sizes = {file.name: file.stat().st_size for file in path.iterdir() if not file.name.startswith(".")}
@@ -121,31 +128,31 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
 
 
 def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
-    """In step order; at one step, `best` comes first and `final` last."""
+    """List a run's checkpoints by step. At one step, `best` comes first and `final` last."""
     numbered = sorted(folder.checkpoints.glob("[0-9]*"), key=lambda path: (len(path.name), path.name))
     found = map(read_checkpoint, (folder.best, *numbered, folder.final))
     return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
 
 
 def find_twin(folder: RunFolder, step: int, weights: str) -> CheckpointInfo | None:
-    """The newest in `checkpoints/` with these weights at this step."""
+    """Return the newest checkpoint in `checkpoints/` that has these weights at this step."""
     same = (each for each in reversed(list_checkpoints(folder)) if (each.step, each.weights) == (step, weights))
     return next((each for each in same if each.path.parent == folder.checkpoints), None)
 
 
 def free_place(folder: RunFolder, step: int) -> Path:
-    """`checkpoints/STEP`, or else `STEP.1` and so on."""
+    """Return the first unused path among `checkpoints/STEP`, `checkpoints/STEP.1` and so on."""
     places = (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
     return next(place for place in places if not place.exists())
 
 
 def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:
-    """The one to go on from. `best` is the last resort, since it never has the replay buffer."""
+    """Return the checkpoint to resume from. `best` is the last resort, since it never has the replay buffer."""
     return max(reversed(checkpoints), key=lambda each: (each.kind != BEST, each.step, each.has_replay_buffer))
 
 
 def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
-    """By `best`, `final`, step or name; by default the one to go on from."""
+    """Find a checkpoint by `best`, `final`, its step or its name. The default is the one to resume from."""
     checkpoints = list_checkpoints(folder)
     if not checkpoints:
         raise BadInput(f"{folder.name} has no checkpoint. To start it again: reins train {folder.config}")
@@ -162,7 +169,7 @@ def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
 
 
 def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> CheckpointInfo:
-    """To `checkpoints/STEP` of `folder`, as one made by hand."""
+    """Copy a checkpoint to `checkpoints/STEP` of `folder`, as a manual checkpoint."""
     target = free_place(folder, checkpoint.step)
     with atomic.staged(target) as staging:
         for file in checkpoint.path.iterdir():
@@ -185,19 +192,22 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
 
 
 def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) -> None:
-    """A named checkpoint is never removed by itself. `best` and `final` get replaced, so a copy is named."""
+    """Name a checkpoint, so that it is never removed automatically.
+
+    `best` and `final` get replaced, so a copy in `checkpoints/` is named instead.
+    """
     name = name.strip()
-    is_replaced = checkpoint.path.parent != folder.checkpoints
-    lasting = find_twin(folder, checkpoint.step, checkpoint.weights) if is_replaced else checkpoint
-    taken = {each.name for each in list_checkpoints(folder) if not lasting or each.path != lasting.path}
+    is_replaceable = checkpoint.path.parent != folder.checkpoints
+    permanent = find_twin(folder, checkpoint.step, checkpoint.weights) if is_replaceable else checkpoint
+    taken = {each.name for each in list_checkpoints(folder) if not permanent or each.path != permanent.path}
     if name in (BEST, FINAL) or name.isdecimal() or (name and name in taken):
         raise BadInput(f"{name} already means another checkpoint")
-    lasting = lasting or copy_checkpoint(checkpoint, folder)
-    atomic.write_atomically(lasting.path / NAME_FILE, name.encode())
+    permanent = permanent or copy_checkpoint(checkpoint, folder)
+    atomic.write_atomically(permanent.path / NAME_FILE, name.encode())
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
-    """A checkpoint's files never change, so two folders can share them."""
+    """Hard-link a file, or else copy it. A checkpoint's files never change, so two folders can share them."""
     try:
         os.link(source, target)
     except OSError:

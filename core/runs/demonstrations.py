@@ -1,4 +1,7 @@
-"""A person's episodes on disk: in a run's `takeovers/`, and exported as one file. Nothing in them is pickled."""
+"""Store a user's demonstrations in a run's `takeovers/`, and export or import them as one `.npz` file.
+
+Nothing in them is pickled.
+"""
 
 import io
 import math
@@ -18,30 +21,33 @@ from .folder import RunFolder
 from .npz import read_arrays
 
 Arrays = dict[str, Any]
-"""One unbroken stretch of one episode: a row for each step, and `ABOUT_THE_EPISODE`."""
+"""One unbroken segment of an episode: arrays with a row for each step, and the scalars in `ABOUT_THE_EPISODE`."""
 
 ABOUT_THE_EPISODE = ("episode_reward", "episode_length")
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
-_NEEDED = ("actions", "rewards", "terminated", "truncated")
+_REQUIRED_KEYS = ("actions", "rewards", "terminated", "truncated")
 _UNREADABLE = (OSError, ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
 class Demonstration:
+    """A demonstration is one stored segment of an episode that the user played."""
+
     path: Path
     first_step: int
-    """0 for one that the run was started with."""
+    """The run's step at which it began, or 0 if it was given when the run was started."""
     length: int
     score: float | None
-    """Of the whole episode, with any part that the agent drove. None while that has not ended."""
+    """The return of the whole episode, including the agent's steps. None until the episode has ended."""
     share: float
-    """Of that episode's steps; 1 while it has not ended."""
+    """The fraction of the episode's steps that are in this segment; 1 until the episode has ended."""
     reward_per_step: float
     is_discarded: bool
 
     @property
     def is_whole(self) -> bool:
+        """Return whether the user played the episode from start to end."""
         return self.score is not None and self.share == 1
 
     def read(self) -> Arrays:
@@ -49,7 +55,7 @@ class Demonstration:
 
 
 def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
-    """Oldest first, with those that were thrown away."""
+    """List a run's demonstrations, oldest first, including the discarded ones."""
     found = []
     for path in (*folder.takeovers.glob("[0-9]*.npz"), *(folder.takeovers / _DISCARDED).glob("[0-9]*.npz")):
         with suppress(*_UNREADABLE), np.load(path) as stored:
@@ -75,7 +81,7 @@ def kept_demonstrations(folder: RunFolder) -> list[Demonstration]:
 
 def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Path:
     folder.takeovers.mkdir(exist_ok=True)
-    # A run resumed from an earlier checkpoint can come by the same step again.
+    # A run resumed from an earlier checkpoint can reach the same step again.
     earlier = len(list(folder.takeovers.rglob(f"{first_step}.*npz")))
     path = folder.takeovers / f"{first_step}{f'.{earlier}' if earlier else ''}.npz"
     _write(path, arrays)
@@ -83,13 +89,13 @@ def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Pat
 
 
 def set_score(path: Path, score: float, length: int) -> None:
-    """For a stretch whose episode the agent has finished."""
-    with suppress(*_UNREADABLE, BadInput):  # it may have been thrown away meanwhile
+    """Record the return and length of a segment's episode, once the agent has finished that episode."""
+    with suppress(*_UNREADABLE, BadInput):  # it may have been discarded meanwhile
         _write(path, read_arrays(path, limits.EPISODE_BYTES) | {"episode_reward": score, "episode_length": length})
 
 
 def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded: bool) -> None:
-    """The file only moves, so this can be undone."""
+    """Discard or restore a demonstration. Its file is only moved, so this can be undone."""
     target = folder.takeovers / _DISCARDED if discarded else folder.takeovers
     try:
         target.mkdir(exist_ok=True)
@@ -99,7 +105,7 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
 
 
 def export_episodes(folder: RunFolder, target: Path) -> int:
-    """Those that are kept, end to end in one file. Returns how many."""
+    """Write a run's kept demonstrations end to end into one file, and return how many there are."""
     episodes = read_episodes(folder.path)
     keys = set.intersection(*map(set, episodes))
     try:
@@ -113,15 +119,15 @@ def export_episodes(folder: RunFolder, target: Path) -> int:
 
 
 def read_episodes(source: Path) -> list[Arrays]:
-    """From a run's folder, or from an exported file."""
+    """Read the kept demonstrations from a run's folder, or check an exported file and split it into episodes."""
     if source.is_dir():
         if not (kept := kept_demonstrations(RunFolder(source))):
             raise BadInput(f"{source.name} has no episodes of yours")
         return [each.read() for each in kept]
     arrays = read_arrays(source, limits.EPISODE_BYTES)
-    about = {key: np.atleast_1d(arrays.pop(key)) for key in ABOUT_THE_EPISODE if key in arrays}
+    per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in ABOUT_THE_EPISODE if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
-    if missing := [key for key in ("observations", "next_observations", *_NEEDED) if key not in names]:
+    if missing := [key for key in ("observations", "next_observations", *_REQUIRED_KEYS) if key not in names]:
         raise BadInput(f"{source} has no {', '.join(missing)}")
     if len({each.shape[:1] for each in arrays.values()}) != 1 or arrays["rewards"].shape[:1] in ((), (0,)):
         raise BadInput(f"the arrays of {source} must have one row for each step")
@@ -129,15 +135,15 @@ def read_episodes(source: Path) -> list[Arrays]:
         raise BadInput(f"{source} has something other than finite numbers in {', '.join(bad)}")
     ends = np.logical_or(arrays["terminated"], arrays["truncated"])
     starts = np.flatnonzero(np.logical_or(arrays.pop(_STARTS, False), np.r_[True, ends[:-1]]))
-    about = {key: each for key, each in about.items() if each.shape == starts.shape}
+    per_episode = {key: each for key, each in per_episode.items() if each.shape == starts.shape}
     episodes = []
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(ends)], strict=True)):
-        own = {
+        computed = {
             "episode_reward": arrays["rewards"][start:end].sum() if ends[end - 1] else math.nan,
             "episode_length": end - start,
         }
         steps = {key: each[start:end] for key, each in arrays.items()}
-        episodes.append(steps | own | {key: each[number] for key, each in about.items()})
+        episodes.append(steps | computed | {key: each[number] for key, each in per_episode.items()})
     return episodes
 
 

@@ -1,4 +1,4 @@
-"""The layout of a run folder."""
+"""Define the layout of a run folder."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from ..util.atomic import repair
 
 @dataclass(frozen=True)
 class RunFolder:
+    """A run folder holds everything that a run stores, at the paths that these properties give."""
+
     path: Path
 
     @property
@@ -72,7 +74,10 @@ class RunFolder:
         return self.path / "final"
 
     def repair(self) -> None:
-        """Only for a run that is over: it would race with a live trainer."""
+        """Finish any swap of checkpoint folders that a crash interrupted.
+
+        Call it only for a run that is over: it would race with a live trainer.
+        """
         with suppress(OSError):  # a read-only copy still opens
             repair(self.path)
             repair(self.checkpoints)

@@ -1,4 +1,4 @@
-"""What a person has written on a run: a name, tags, a note and a colour."""
+"""Read and write the labels that a user gives a run."""
 
 import json
 import re
@@ -12,21 +12,24 @@ from ..util.atomic import write_atomically
 
 @dataclass(frozen=True)
 class Labels:
+    """Labels are the name, tags, note and colour that a user has given a run."""
+
     name: str = ""
-    """The folder keeps its own, so that a live run, a batch and a script still find it."""
+    """The name to show. The folder is not renamed, so that a live run, a batch and a script still find it."""
     tags: tuple[str, ...] = ()
     note: str = ""
     color: str = ""
     is_unlisted: bool = False
-    """Another tool's log is not Reins' to delete, so it only leaves the list."""
+    """Whether it is hidden from the run list. Reins hides another tool's log instead of deleting it."""
 
 
 def parse_tags(text: str) -> tuple[str, ...]:
+    """Split text at commas into distinct tags, without any leading `#`."""
     return tuple(dict.fromkeys(filter(None, (" ".join(each.strip().lstrip("#").split()) for each in text.split(",")))))
 
 
 def read_labels(path: Path) -> Labels:
-    """Damaged ones are no reason to hide the run."""
+    """Read a run's labels. A missing or damaged file gives empty labels, so that the run is still listed."""
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         stored = asdict(Labels()) | json.loads(path.read_bytes())
         color = stored["color"] if re.fullmatch("#[0-9a-fA-F]{6}", str(stored["color"])) else ""

@@ -1,4 +1,4 @@
-"""Runs as a list shows them: Reins' own, and those in other tools' logs."""
+"""List runs and read their metrics, both Reins' own runs and those in other tools' logs."""
 
 import os
 import statistics
@@ -17,22 +17,25 @@ from ..util.home import home
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
 from .liveness import read_status
-from .logs.reader import Found, LogReader, LogRun, Stamp, log_names, search, stamp_of
+from .logs.reader import LogReader, LogRun, SearchResult, Stamp, log_names, search, stamp_of
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
 from .record import read_config
-from .registry import LOGS, digest_of, known_folders, point_to, pointed_to, remember
+from .registry import LOGS, add_pointer, digest_of, known_folders, read_pointers, remember
 from .status import Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120
 _RECENT_EPISODES = 20
-_REST_PER_SECOND_OF_SEARCH = 30
+_IDLE_SECONDS_PER_SEARCH_SECOND = 30
 
 
 @dataclass(frozen=True)
 class ListedRun:
+    """A listed run is one entry of the run list: a run folder, or a run found in another tool's logs."""
+
     path: Path
-    """Its folder; of a log, one of its files."""
+    """The run's folder or, for a run in another tool's logs, one of its files."""
     own_name: str
+    """The name that comes from its folder, used unless the user has given it another."""
     status: Status
     labels: Labels
     log_files: tuple[Path, ...] = ()
@@ -46,24 +49,29 @@ class ListedRun:
         return RunFolder(self.path.parent if self.log_files else self.path)
 
     def relabel(self, labels: Labels) -> None:
-        write_labels(_labels_of_a_log(self.path) if self.log_files else self.folder.labels, labels)
+        write_labels(_log_labels_path(self.path) if self.log_files else self.folder.labels, labels)
 
 
 def listed(folder: RunFolder) -> ListedRun:
+    """Read a run folder's status and labels into an entry of the run list."""
     return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels))
 
 
 def listed_logs(root: Path, runs: Sequence[LogRun], known: Collection[Path] = ()) -> list[ListedRun]:
-    """`runs` are those of one folder. A run that gains a file keeps the path that it was `known` or labelled by."""
-    paths = [max(run.files, key=lambda file: (file in known, _labels_of_a_log(file).exists())) for run in runs]
+    """Return an entry of the run list for each of `runs`, which are all from one folder.
+
+    A run that gains a file keeps the path by which it was `known` or labelled.
+    """
+    paths = [max(run.files, key=lambda file: (file in known, _log_labels_path(file).exists())) for run in runs]
     names = log_names(root, runs[0].files[0].parent, len(runs)) if runs else []
     return [
-        ListedRun(path, name, _status_of(run), read_labels(_labels_of_a_log(path)), run.files)
+        ListedRun(path, name, _status_of(run), read_labels(_log_labels_path(path)), run.files)
         for run, path, name in zip(runs, paths, names, strict=True)
     ]
 
 
-def search_or_refuse(root: Path) -> Found:
+def search_or_refuse(root: Path) -> SearchResult:
+    """Search `root` for runs and logs, and raise `BadInput` if there are none."""
     found = search(root)
     if not (found.runs or found.logs):
         kinds = "event files, progress.csv, progress.json, monitor.csv or evaluations.npz"
@@ -71,21 +79,21 @@ def search_or_refuse(root: Path) -> Found:
     return found
 
 
-def add_to_the_list(root: Path) -> Found:
-    """Whatever is at or below `root`, also what had been taken off the list."""
+def add_to_the_list(root: Path) -> SearchResult:
+    """Add all runs and logs at or below `root` to the run list, including those that had been taken off it."""
     found = search_or_refuse(root)
     for folder in found.runs:
         remember(folder)
     if found.logs:
-        point_to(root, LOGS)
-    for path in (_labels_of_a_log(file) for files in found.logs.values() for file in files):
+        add_pointer(root, LOGS)
+    for path in (_log_labels_path(file) for files in found.logs.values() for file in files):
         if (labels := read_labels(path)).is_unlisted:
             write_labels(path, replace(labels, is_unlisted=False))
     return found
 
 
 class RunLister:
-    """Reins' own runs, newest first. One that is over is read again only when its folder has changed."""
+    """List Reins' own runs, newest first. A run that is over is read again only when its folder has changed."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[Stamp | None, ListedRun]] = {}
@@ -109,41 +117,43 @@ class _LogFolder:
     stamps: list[tuple[Path, Stamp | None]] = field(default_factory=list)
     runs: list[ListedRun] = field(default_factory=list)
     reader: LogReader | None = None
-    """It holds every point, so it is kept only while the files are being written."""
+    """Kept only while the files are being written, since it holds every point in memory."""
 
 
 class LogLister:
-    """The runs in the logs that have been opened, with those that have appeared there since."""
+    """List the runs in the log folders that the user has opened, including runs that have appeared there since."""
 
     def __init__(self) -> None:
-        self._searches: dict[Path, tuple[float, Found]] = {}
+        self._searches: dict[Path, tuple[float, SearchResult]] = {}
         self._folders: dict[tuple[Path, Path], _LogFolder] = {}
-        self._labels: Stamp | None = None
+        self._labels_stamp: Stamp | None = None
 
     def search_again(self) -> None:
+        """Forget the cached searches, so that the next `list` searches every folder again."""
         self._searches = {}
 
     def list(self) -> list[ListedRun]:
         before = self._folders
         self._folders = {}
         runs = dict[Path, ListedRun]()
-        labels = self._labels
-        self._labels = _settled_stamp(home() / "labels")
-        for root in sorted(pointed_to(LOGS), key=lambda each: len(each.parts)):
+        previous_stamp = self._labels_stamp
+        self._labels_stamp = _settled_stamp(home() / "labels")
+        for root in sorted(read_pointers(LOGS), key=lambda each: len(each.parts)):
             for path, files in self._search(root).logs.items():
                 if any(file in runs for file in files):
-                    continue  # an outer folder has it
+                    continue  # already listed under an enclosing root
                 folder = self._folders[root, path] = before.get((root, path), _LogFolder())
-                _refresh(folder, root, files, relabelled=labels is None or labels != self._labels)
+                _refresh(folder, root, files, relabelled=previous_stamp is None or previous_stamp != self._labels_stamp)
                 runs |= {file: run for run in folder.runs for file in run.log_files}
         return [run for file, run in runs.items() if file == run.path and not run.labels.is_unlisted]
 
-    def _search(self, root: Path) -> Found:
-        due, found = self._searches.get(root, (0.0, Found()))
+    def _search(self, root: Path) -> SearchResult:
+        """Return the cached search of `root`, and repeat it at an interval proportional to how long it takes."""
+        due, found = self._searches.get(root, (0.0, SearchResult()))
         if (start := time.monotonic()) >= due:
             with suppress(BadInput):
                 found = search(root)
-            self._searches[root] = start + (time.monotonic() - start) * _REST_PER_SECOND_OF_SEARCH, found
+            self._searches[root] = start + (time.monotonic() - start) * _IDLE_SECONDS_PER_SEARCH_SECOND, found
         return found
 
 
@@ -155,20 +165,25 @@ def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: b
         folder.stamps = stamps
         folder.reader = None if all(run.status.state.is_over for run in folder.runs) else reader
     elif relabelled:
-        folder.runs = [replace(run, labels=read_labels(_labels_of_a_log(run.path))) for run in folder.runs]
+        folder.runs = [replace(run, labels=read_labels(_log_labels_path(run.path))) for run in folder.runs]
 
 
 def _settled_stamp(folder: Path | str) -> Stamp | None:
-    """A folder's time is coarse, so one that has just changed may change again unseen."""
+    """Return a folder's stamp, or None if it changed in the last few seconds.
+
+    Modification times are coarse, so a folder that has just changed may change again and keep its stamp.
+    """
     stamp = stamp_of(folder) or (0, 0)
     return stamp if abs(time.time() - stamp[0] / 1e9) > 3 else None
 
 
-def _labels_of_a_log(file: Path) -> Path:
+def _log_labels_path(file: Path) -> Path:
     return home() / "labels" / f"{digest_of(file)}.json"
 
 
 def _status_of(run: LogRun) -> Status:
+    """Infer a status for a run in another tool's logs from its metrics and its files' age."""
+
     def finite(name: str) -> np.ndarray:
         values = run.metrics[name]["value"] if name in run.metrics else np.empty(0)
         return values[np.isfinite(values)]
@@ -191,13 +206,15 @@ def _status_of(run: LogRun) -> Status:
 
 @dataclass(frozen=True)
 class NewData:
+    """New data is what one `RunReader.read` found: points to append or to replace all others, and the settings."""
+
     points: dict[str, Points]
     replaces_all: bool
     settings: Settings
 
 
 class RunReader:
-    """For one run, on one thread at a time."""
+    """Read one listed run's metrics and settings incrementally. Use it from one thread at a time."""
 
     def __init__(self, run: ListedRun) -> None:
         self._store = MetricReader(run.folder.metrics)
@@ -215,7 +232,7 @@ class RunReader:
                 self._log.metrics if self._log and is_new else {}, is_new, self._log.settings if self._log else {}
             )
         if (stamp := stamp_of(run.folder.config)) != self._stamp:
-            with suppress(BadInput):  # its curves are worth seeing without them
+            with suppress(BadInput):  # the curves can be shown without the settings
                 self._settings = read_config(run.folder).to_settings()
                 self._stamp = stamp
         return NewData(*self._store.read(), self._settings)

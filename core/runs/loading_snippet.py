@@ -1,14 +1,18 @@
-"""A few lines of Python that load a checkpoint in plain SB3."""
+"""Write a few lines of Python that load a checkpoint in plain SB3."""
 
 from .checkpoints import MODEL_FILE, STATISTICS_FILE, CheckpointInfo
 
 
 def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> str:
-    """`is_adapted` says that Reins translated the environment's API or spaces."""
+    """Return Python code that makes the environment and loads the checkpoint with SB3 alone.
+
+    `is_adapted` says that Reins translated the environment's API or spaces. In that case, and for a script or a wrapped
+    environment, the code loads only the model.
+    """
     config = checkpoint.config
     wrapping = [config.hyperparams[key] for key in ("env_wrapper", "vec_env_wrapper", "frame_stack")]
     if is_adapted or config.script or any(wrapping) or config.repair.time_limit or config.repair.rescale_actions:
-        return _model_alone(checkpoint)
+        return _model_only_snippet(checkpoint)
     algorithm = config.algorithm
     (source, _, name) = config.env.rpartition(":")
     imports = [
@@ -37,7 +41,7 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
     return "\n".join([*imports, "", *steps, ""])
 
 
-def _model_alone(checkpoint: CheckpointInfo) -> str:
+def _model_only_snippet(checkpoint: CheckpointInfo) -> str:
     config = checkpoint.config
     algorithm = checkpoint.config.algorithm
     root = config.workdir if config.import_root == "auto" else config.import_root

@@ -1,4 +1,7 @@
-"""One trainer per folder. The operating system lifts these locks when their holder dies, however it dies."""
+"""Lock a run folder, so that it has only one supervisor and one trainer.
+
+The operating system releases these locks when their holder dies, however it dies.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +15,10 @@ from .folder import RunFolder
 SUPERVISOR = "supervisor"
 TRAINER = "trainer"
 
-# A user's own Python may have a filelock from before it told threads apart.
+# A user's own Python may have an old filelock, without the `thread_local` parameter.
 _ANY_THREAD: dict[str, Any] = {"thread_local": False} if hasattr(FileLock, "is_thread_local") else {}
-_PATIENCE = {SUPERVISOR: 2.0, TRAINER: 10.0}
-"""A trainer whose supervisor was killed takes a moment to save and leave."""
+_TIMEOUTS = {SUPERVISOR: 2.0, TRAINER: 10.0}
+"""Seconds to wait for each lock. A trainer whose supervisor was killed takes a moment to save and exit."""
 
 
 def already_training(folder: RunFolder) -> BadInput:
@@ -24,7 +27,8 @@ def already_training(folder: RunFolder) -> BadInput:
 
 @contextmanager
 def run_lock(folder: RunFolder, role: str) -> Iterator[None]:
-    lock = FileLock(folder.path / f".{role}.lock", timeout=_PATIENCE[role], **_ANY_THREAD)
+    """Hold the folder's lock for `role`, or raise `BadInput` if another holder does not release it in time."""
+    lock = FileLock(folder.path / f".{role}.lock", timeout=_TIMEOUTS[role], **_ANY_THREAD)
     try:
         lock.acquire()
     except Timeout:

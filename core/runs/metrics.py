@@ -1,4 +1,8 @@
-"""The metric store: `metrics/SEGMENT/index.json` names the metrics, and `N.bin` holds the points of the Nth."""
+"""Write and read a run's metric store.
+
+Each start or resume writes a new segment. `metrics/SEGMENT/index.json` names its metrics, and `N.bin` holds the points
+of the Nth.
+"""
 
 import json
 import math
@@ -38,6 +42,7 @@ HIGHEST = "/max"
 
 
 def points_of(steps: ArrayLike, wall_times: ArrayLike, values: ArrayLike) -> Points:
+    """Pack steps, times and values into a structured array of `POINT`."""
     points = np.empty(np.size(values), POINT)
     with np.errstate(invalid="ignore"):
         points["step"] = steps
@@ -47,57 +52,57 @@ def points_of(steps: ArrayLike, wall_times: ArrayLike, values: ArrayLike) -> Poi
 
 
 class MetricWriter:
-    """Writes one segment. Points wait in memory until a `flush` succeeds."""
+    """Write one new segment of the metric store. Points stay in memory until a `flush` succeeds."""
 
     def __init__(self, store: Path, first_step: int = 0) -> None:
         self._folder = store / str(count_segments(store))
         self._first_step = first_step
-        self._waiting: dict[str, list[Points]] = {}
+        self._pending: dict[str, list[Points]] = {}
         self._names: list[str] = []
         self._started = False
         self._sizes: dict[str, int] = {}
 
     def add(self, points: Mapping[str, Points]) -> None:
         for name, new in points.items():
-            self._waiting.setdefault(name, []).append(new)
+            self._pending.setdefault(name, []).append(new)
 
     def flush(self) -> None:
-        unlisted = [name for name in self._waiting if name not in self._names]
+        unlisted = [name for name in self._pending if name not in self._names]
         if unlisted or not self._started:
             self._folder.mkdir(parents=True, exist_ok=True)
             index = {"first_step": self._first_step, "names": self._names + unlisted}
             write_atomically(self._folder / "index.json", json.dumps(index, indent=1).encode())
             self._names += unlisted
             self._started = True
-        for name in list(self._waiting):
-            data = b"".join(points.tobytes() for points in self._waiting[name])
+        for name in list(self._pending):
+            data = b"".join(points.tobytes() for points in self._pending[name])
             size = self._sizes.get(name, 0)
             # Writing at a known offset overwrites whatever a failed attempt left behind.
             with (self._folder / f"{self._names.index(name)}.bin").open("r+b" if size else "wb") as file:
                 file.seek(size)
                 file.write(data)
             self._sizes[name] = size + len(data)
-            del self._waiting[name]
+            del self._pending[name]
 
 
 class MetricReader:
-    """A segment hides the points of earlier ones beyond its first step."""
+    """Read the metric store incrementally. A segment hides the points of earlier ones beyond its first step."""
 
     def __init__(self, store: Path) -> None:
         self._store = store
         self._segments: list[Path] | None = None
         self._counts: dict[str, int] = {}
-        """Of the points read from the newest segment."""
+        """How many points of each metric have been read from the newest segment."""
 
     def read(self) -> tuple[dict[str, Points], bool]:
-        """The points that are new, in step order, and whether they replace all that were read before."""
+        """Return the new points, sorted by step, and whether they replace all that were read before."""
         segments = _segments(self._store)
-        if afresh := segments != self._segments:
+        if reload := segments != self._segments:
             self._counts = {}
         parts: dict[str, list[Points]] = {}
         last_visible = math.inf
         counts = {}
-        for segment in reversed(segments if afresh else segments[-1:]):
+        for segment in reversed(segments if reload else segments[-1:]):
             try:
                 index = json.loads(with_retries((segment / "index.json").read_bytes))
                 for number, name in enumerate(index["names"]):
@@ -116,7 +121,7 @@ class MetricReader:
                 raise BadInput(f"{segment / 'index.json'} is damaged") from None
         self._segments = segments
         self._counts = counts
-        return {name: np.concatenate(each) if each[1:] else each[0] for name, each in sorted(parts.items())}, afresh
+        return {name: np.concatenate(each) if each[1:] else each[0] for name, each in sorted(parts.items())}, reload
 
 
 def read_metrics(store: Path) -> dict[str, Points]:

@@ -1,4 +1,4 @@
-"""Everything that the window shows of a run, read from its folder."""
+"""Read everything that the window shows of a run from its folder."""
 
 import os
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from .marks import Mark, read_marks
 from .metrics import Points, read_metrics
 from .status import Status
 
-_TEXT_LIMIT = 200_000
+_LOG_TAIL_BYTES = 200_000
 
 
 @dataclass(frozen=True)
 class RunRecord:
+    """A run record holds the contents of a run folder as they were when it was read."""
+
     folder: RunFolder
     status: Status
     config: RunConfig
@@ -30,7 +32,7 @@ class RunRecord:
 
 
 def read_run(folder: RunFolder, metrics: dict[str, Points] | None = None) -> RunRecord:
-    """`metrics` are given by a caller that has read them already."""
+    """Read a run folder, and first repair it if the run is over. Pass `metrics` if they have been read already."""
     status = read_status(folder.status)
     if status.state.is_over:
         folder.repair()
@@ -41,7 +43,7 @@ def read_run(folder: RunFolder, metrics: dict[str, Points] | None = None) -> Run
         read_metrics(folder.metrics) if metrics is None else metrics,
         read_marks(folder.marks),
         list_checkpoints(folder),
-        _end_of(folder.log),
+        _read_tail(folder.log),
         list_demonstrations(folder),
     )
 
@@ -50,9 +52,9 @@ def read_config(folder: RunFolder) -> RunConfig:
     return parse_config(read_settings(folder.config))
 
 
-def _end_of(path: Path) -> str:
+def _read_tail(path: Path) -> str:
     if not path.exists():
         return ""
     with path.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _TEXT_LIMIT, 0))
+        file.seek(max(file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
         return file.read().decode(errors="replace")

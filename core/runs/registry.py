@@ -1,4 +1,4 @@
-"""Where runs live: making new folders, and finding old ones."""
+"""Create new run folders, and find existing ones."""
 
 import hashlib
 import itertools
@@ -19,13 +19,14 @@ from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
 
-ELSEWHERE = "elsewhere"
+EXTERNAL_RUNS = "elsewhere"
+"""The subfolder of Reins' home with pointers to the runs that are stored outside `runs/`."""
 LOGS = "logs"
-"""The home folder's shelves of pointers: to runs, and to where other tools' logs are."""
+"""The subfolder of Reins' home with pointers to other tools' logs."""
 
 
 def create_run(config: RunConfig, title: str, out: Path | None = None) -> RunFolder:
-    """Claims `out`, or else a new folder called after `title`. Nothing that exists is overwritten."""
+    """Create a run in `out`, or else in a new folder named after `title`. Nothing that exists is overwritten."""
     try:
         folder = RunFolder(_claim(out.expanduser().resolve()) if out else _numbered_folder(title))
         with folder.config.open("x", encoding="utf-8") as file:  # "x": of two racing commands, one wins
@@ -39,14 +40,15 @@ def create_run(config: RunConfig, title: str, out: Path | None = None) -> RunFol
 
 
 def remember(folder: RunFolder) -> None:
-    """Has a run outside the home folder listed with the others."""
+    """Register a run that is outside the home folder's `runs/`, so that it is listed with the others."""
     if folder.path.parent != home() / "runs":
-        point_to(folder.path, ELSEWHERE)
+        add_pointer(folder.path, EXTERNAL_RUNS)
 
 
-def point_to(path: Path, shelf: str) -> None:
+def add_pointer(path: Path, subfolder: str) -> None:
+    """Write a pointer, a small file that holds `path`, into a subfolder of Reins' home."""
     with suppress(OSError):  # the run itself does not depend on the home folder
-        if not (pointer := home() / shelf / digest_of(path)).exists():
+        if not (pointer := home() / subfolder / digest_of(path)).exists():
             pointer.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(pointer, os.fsencode(path))
 
@@ -55,25 +57,31 @@ def digest_of(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def pointed_to(shelf: str) -> list[Path]:
+def read_pointers(subfolder: str) -> list[Path]:
+    """Return the paths that the pointers in a subfolder of Reins' home hold."""
     paths = []
-    for name in _names_in(folder := home() / shelf):
+    for name in _names_in(folder := home() / subfolder):
         with suppress(OSError):
-            paths.append(_target(f"{folder}/{name}"))
+            paths.append(_pointer_target(f"{folder}/{name}"))
     return paths
 
 
 def known_folders() -> list[RunFolder]:
-    """Some may have gone, or be no runs at all."""
+    """Return the folders in the home folder's `runs/`, and the registered ones elsewhere.
+
+    Some may have been deleted, or may not be runs at all.
+    """
     runs = home() / "runs"
-    return [RunFolder(path) for path in (*(runs / name for name in _names_in(runs)), *pointed_to(ELSEWHERE))]
+    return [RunFolder(path) for path in (*(runs / name for name in _names_in(runs)), *read_pointers(EXTERNAL_RUNS))]
 
 
 def folder_name(title: str) -> str:
+    """Turn a title into a safe folder name of at most 80 characters."""
     return re.sub(r"[^\w.=-]+", "-", title).strip(".-")[:80]
 
 
 def find_run(path_or_name: str) -> RunFolder:
+    """Find a run by its path, its folder's name, or the name in its labels."""
     given = RunFolder(Path(path_or_name).expanduser().resolve())
     if given.status.is_file():
         return given
@@ -91,7 +99,7 @@ def find_run(path_or_name: str) -> RunFolder:
 
 
 def find_path(path_or_name: str) -> Path:
-    """Any file or folder, or else the folder of the run of that name."""
+    """Return the given file or folder if it exists, or else the folder of the run with that name."""
     given = Path(path_or_name).expanduser().resolve()
     return given if os.path.exists(given) else find_run(path_or_name).path  # noqa: PTH110 (never raises)
 
@@ -103,8 +111,8 @@ def _names_in(folder: Path) -> list[str]:
 
 
 @cache
-def _target(pointer: str) -> Path:
-    """A pointer is called after its target, so it never changes."""
+def _pointer_target(pointer: str) -> Path:
+    """Read the path in a pointer. A pointer is named after its target, so it never changes and can be cached."""
     return Path(os.fsdecode(Path(pointer).read_bytes()))
 
 

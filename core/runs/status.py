@@ -1,4 +1,4 @@
-"""What `status.json` holds."""
+"""Define, write and load a run's `status.json`."""
 
 import json
 from dataclasses import asdict, dataclass, field, fields
@@ -14,6 +14,8 @@ FORMAT = 1
 
 
 class State(str, Enum):
+    """A state says where a run is in its life cycle."""
+
     QUEUED = "queued"
     STARTING = "starting"
     RUNNING = "running"
@@ -28,6 +30,8 @@ class State(str, Enum):
 
 
 class Phase(str, Enum):
+    """A phase says what a run is doing at the moment."""
+
     STARTING = "starting"
     WARMING_UP = "warming up"
     COLLECTING = "collecting"
@@ -44,6 +48,8 @@ class Phase(str, Enum):
 
 
 class Pace(str, Enum):
+    """A pace says how fast the environment is stepped: at full speed, in real time or in slow motion."""
+
     MAX = "max"
     REAL = "real"
     SLOW = "slow"
@@ -51,13 +57,15 @@ class Pace(str, Enum):
 
 @dataclass(frozen=True)
 class Status:
+    """A status is a snapshot of a run's state and progress, as stored in `status.json`."""
+
     format: int = FORMAT
     state: State = State.STARTING
     phase: Phase = Phase.STARTING
     steps: int = 0
     total_steps: int = 0
     pid: int = 0
-    """The trainer's. In the thread host it is the supervisor's too."""
+    """The trainer's process id. In the thread host it equals `supervisor_pid`."""
     supervisor_pid: int = 0
     host: str = ""
     started: float = 0.0
@@ -66,44 +74,47 @@ class Status:
     pace: Pace = Pace.MAX
     person_driving: bool = False
     countdown: int = 0
-    """Seconds, rounded up, until the person's next step."""
+    """Seconds, rounded up, until the user's next step."""
     person_steps: int = 0
     agreed_steps: int = 0
-    """Those of the person's steps at which the agent would have chosen the same."""
+    """How many of the user's steps had the action that the agent would have chosen."""
     help: float = 0.0
-    """How strongly the agent imitates the person, from 0 to 1."""
+    """How strongly the agent imitates the user, from 0 to 1."""
     opinion: tuple[float, ...] = ()
-    """What the policy makes of the picture last taken: probabilities, values or an action."""
+    """The policy's output for the last captured frame: probabilities, values or an action."""
     steps_per_second: float | None = None
     recent_reward: float | None = None
     best_eval: float | None = None
     episode_length: int = 0
+    """The steps so far in the first environment's current episode."""
     episode_return: float | None = None
-    """These two are of the first environment's episode under way."""
+    """The return so far of that episode."""
     action_spread: tuple[tuple[float, ...], ...] = ()
     """For each of the action's first components, the share of recent steps in each bin."""
     place: str = ""
     """The line that a script is at, outside `learn()`."""
     is_guest: bool = False
-    """Reins did not start the trainer's process."""
+    """Whether the trainer runs in a process that Reins did not start, through `ReinsCallback`."""
     device: str = ""
+    """The device that torch actually trains on."""
     threads: int = 0
-    """These two are torch's, as they turned out."""
+    """The number of CPU threads that torch actually uses."""
     job: str = ""
-    """Its id in Slurm."""
+    """The id of the run's Slurm job, if it has one."""
     usage: dict[str, float] = field(default_factory=dict)
     """The newest value of each `system/` metric."""
     findings: tuple[Finding, ...] = ()
 
     @property
     def has_own_process(self) -> bool:
+        """Return whether the trainer runs in another process than its supervisor."""
         return self.pid != self.supervisor_pid
 
     @property
     def stall(self) -> Finding | None:
-        """If the run is stuck right now."""
-        standing = (each for each in self.findings if each.code == Code.STALLED and not each.cleared)
-        return None if self.state.is_over else next(standing, None)
+        """Return the finding that reports a stall, if the run is stalled at the moment."""
+        active = (each for each in self.findings if each.code == Code.STALLED and not each.cleared)
+        return None if self.state.is_over else next(active, None)
 
     @property
     def seconds_left(self) -> float | None:
@@ -117,6 +128,7 @@ class Status:
 
 
 def force_stop_warning(status: Status) -> str:
+    """Return the warning to show before a force stop of a process that Reins did not start."""
     return (
         f"Reins did not start process {status.pid}. A force stop ends all of that program, "
         "such as a notebook's kernel or a simulator's controller, with whatever it has not saved."
@@ -128,7 +140,7 @@ def write_status(path: Path, status: Status) -> None:
 
 
 def load_status(path: Path) -> Status:
-    """As it was written. `liveness.read_status` also notices that a run's process has gone."""
+    """Load a status as it was written. `liveness.read_status` also notices that a run's process has gone."""
     try:
         stored = json.loads(with_retries(path.read_bytes))
         if stored["format"] > FORMAT:

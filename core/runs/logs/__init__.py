@@ -1,1 +1,1 @@
-"""Other tools' logs. They are only ever read, and nothing in them is unpickled."""
+"""This package reads other tools' logs. It never changes them, and unpickles nothing in them."""

@@ -1,4 +1,4 @@
-"""The `evaluations.npz` of SB3's `EvalCallback`."""
+"""Read the `evaluations.npz` that SB3's `EvalCallback` writes."""
 
 from pathlib import Path
 
@@ -19,21 +19,22 @@ _SUMMARIES = (
 
 
 def read_evaluations(path: Path) -> LogFile:
+    """Read the file, and reduce each evaluation's episodes to one point of each `eval/` metric."""
     arrays = {
         name: each for name, each in read_arrays(path, limits.EVALUATION_BYTES).items() if each.dtype.kind in "biuf"
     }
     for name in ("timesteps", "results"):
         if name not in arrays:
             raise BadInput(f"{path} has no numbers called {name}, which SB3's EvalCallback writes")
-    part = LogFile(path)
+    log = LogFile(path)
     steps = arrays["timesteps"].ravel()
     for metric, name, summary in _SUMMARIES:
         if name not in arrays or not arrays[name].size:
             continue
         if arrays[name].shape[:1] != steps.shape:
-            part.note(f"left out {name}, which does not have a row for each of the timesteps.")
+            log.note(f"left out {name}, which does not have a row for each of the timesteps.")
             continue
         with np.errstate(all="ignore"):
             values = summary(arrays[name].reshape(len(steps), -1).astype(float), axis=1)
-            part.metrics[metric] = metrics.points_of(steps, path.stat().st_mtime, values)
-    return part
+            log.metrics[metric] = metrics.points_of(steps, path.stat().st_mtime, values)
+    return log

@@ -1,4 +1,4 @@
-"""What one log file holds."""
+"""Define the result of reading one log file."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,15 +8,17 @@ from ..metrics import Points
 
 @dataclass
 class LogFile:
+    """A `LogFile` holds the metrics that were read from one file, and notes on its problems."""
+
     path: Path
     metrics: dict[str, Points] = field(default_factory=dict)
-    """In the file's own order."""
+    """Each metric's points, as they follow each other in the file."""
     notes: list[str] = field(default_factory=list)
-    """What was wrong with it, in sentences."""
+    """What was wrong with the file, as sentences for the user."""
     started: float | None = None
-    """Where the file tells the time. Elsewhere the points' times are guessed from when it was last written."""
+    """The start time, if the file records one. If not, the points' times are estimated from its modification time."""
     restarts: bool = False
-    """It says that it goes on from an earlier file."""
+    """Whether the file says that it continues an earlier one, with TensorBoard's `SessionLog.START`."""
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.path}: {text}")

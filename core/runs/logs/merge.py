@@ -1,4 +1,7 @@
-"""Which of a folder's files are one run. None of them says, so their steps, times and values have to."""
+"""Decide which of a folder's log files belong to the same run, and merge them.
+
+No file names its run, so this is inferred from their steps, times and values.
+"""
 
 import re
 from collections.abc import Sequence
@@ -17,129 +20,152 @@ MONITOR = "monitor"
 EVALUATIONS = "evaluations"
 
 _GAPS_SAMPLED = 5
-_SECONDS_OF_SLACK = 60
-_SHARE_THAT_AGREES = 0.9
+_OVERLAP_TOLERANCE_SECONDS = 60
+_MIN_AGREEMENT = 0.9
 
 
 @dataclass
 class Joined:
+    """A `Joined` holds the log files that belong to one run, and their merged metrics."""
+
     files: list[Path]
-    whole: LogFile
+    merged: LogFile
     kinds: set[str] = field(default_factory=set)
 
     def add(self, other: "Joined") -> None:
-        """Of two copies of a metric the longer stands, or else the later, which has more digits than an event."""
-        offset = _steps_before(other.whole, self.whole) if MONITOR in other.kinds else 0
+        """Merge the files and metrics of `other` into this run.
+
+        Of two copies of a metric the longer is kept. Of equally long ones it is that of `other`, which has more digits
+        than an event file's float32.
+        """
+        offset = _steps_before(other.merged, self.merged) if MONITOR in other.kinds else 0
         if offset:
-            other.whole.note(f"it began when the run was resumed, so its episodes are counted on from step {offset:,}.")
-        clock = max(self.whole.metrics.values(), key=len) if self.whole.started else None
-        for name, points in other.whole.metrics.items():
+            other.merged.note(
+                f"it began when the run was resumed, so its episodes are counted on from step {offset:,}."
+            )
+        longest = max(self.merged.metrics.values(), key=len) if self.merged.started else None
+        for name, points in other.merged.metrics.items():
             if offset:
                 points = points_of(points["step"] + offset, points["wall_time"], points["value"])
-            if len(points) >= len(self.whole.metrics.get(name, ())):
-                if clock is not None and not other.whole.started:
-                    known = self.whole.metrics.get(name, clock)
+            if len(points) >= len(self.merged.metrics.get(name, ())):
+                if longest is not None and not other.merged.started:
+                    known = self.merged.metrics.get(name, longest)
                     points = points.copy()
                     points["wall_time"] = np.interp(points["step"], known["step"], known["wall_time"])
-                self.whole.metrics[name] = points
+                self.merged.metrics[name] = points
         self.files += other.files
         self.kinds |= other.kinds
-        self.whole.notes += other.whole.notes
-        self.whole.started = self.whole.started or other.whole.started
+        self.merged.notes += other.merged.notes
+        self.merged.started = self.merged.started or other.merged.started
 
 
-def join(parts: dict[str, list[LogFile]]) -> list[Joined]:
-    """`parts` are by kind, and each has some points."""
-    runs = _join_events(parts[EVENTS])
+def merge_into_runs(logs: dict[str, list[LogFile]]) -> list[Joined]:
+    """Group log files into runs. `logs` maps each kind of file to the files of that kind, all of which have points."""
+    runs = _join_events(logs[EVENTS])
     others = [
-        *(_alone(part, PROGRESS) for part in parts[PROGRESS]),
-        *_join_environments(parts[MONITOR]),
-        *(_alone(part, EVALUATIONS) for part in parts[EVALUATIONS]),
+        *(_single_file_run(log, PROGRESS) for log in logs[PROGRESS]),
+        *_join_monitor_files(logs[MONITOR]),
+        *(_single_file_run(log, EVALUATIONS) for log in logs[EVALUATIONS]),
     ]
     for other in others:
-        if run := _run_of(other, runs):
+        if run := _find_matching_run(other, runs):
             run.add(other)
         else:
             runs.append(other)
     return runs
 
 
-def _alone(part: LogFile, kind: str) -> Joined:
-    whole = LogFile(part.path, dict(part.metrics), list(part.notes), part.started, part.restarts)
-    if disordered := [name for name, points in whole.metrics.items() if (np.diff(points["step"]) < 0).any()]:
-        whole.note("its steps go backwards, as after a second learn(). Every point is kept, in the order of steps.")
+def _single_file_run(log: LogFile, kind: str) -> Joined:
+    merged = LogFile(log.path, dict(log.metrics), list(log.notes), log.started, log.restarts)
+    if disordered := [name for name, points in merged.metrics.items() if (np.diff(points["step"]) < 0).any()]:
+        merged.note("its steps go backwards, as after a second learn(). Every point is kept, in the order of steps.")
     for name in disordered:
-        whole.metrics[name] = whole.metrics[name][whole.metrics[name]["step"].argsort(kind="stable")]
-    return Joined([part.path], whole, {kind})
+        merged.metrics[name] = merged.metrics[name][merged.metrics[name]["step"].argsort(kind="stable")]
+    return Joined([log.path], merged, {kind})
 
 
-def _join_events(parts: Sequence[LogFile]) -> list[Joined]:
+def _join_events(logs: Sequence[LogFile]) -> list[Joined]:
+    """Group event files into runs, appending each resumed file to the one that it continues."""
     runs: list[Joined] = []
-    for part in sorted(parts, key=lambda each: _times(each)[0]):
-        later = _alone(part, EVENTS)
-        earlier = next((run for run in reversed(runs) if _continues(later.whole, run.whole)), None)
+    for log in sorted(logs, key=lambda each: _time_range(each)[0]):
+        later = _single_file_run(log, EVENTS)
+        earlier = next((run for run in reversed(runs) if _continues(later.merged, run.merged)), None)
         if earlier is None:
             runs.append(later)
             continue
-        metrics = earlier.whole.metrics
-        first = _steps(later.whole)[0]
+        metrics = earlier.merged.metrics
+        first = _step_range(later.merged)[0]
         for name, points in metrics.items():
             metrics[name] = points[points["step"] < first]
-        for name, points in later.whole.metrics.items():
+        for name, points in later.merged.metrics.items():
             metrics[name] = np.concatenate([metrics.get(name, points[:0]), points])
-        earlier.whole.metrics = {name: points for name, points in metrics.items() if len(points)}
+        earlier.merged.metrics = {name: points for name, points in metrics.items() if len(points)}
         earlier.files += later.files
-        earlier.whole.notes += later.whole.notes
+        earlier.merged.notes += later.merged.notes
     return runs
 
 
 def _continues(later: LogFile, earlier: LogFile) -> bool:
-    """A fresh run logs first after about as many steps as lie between its later points. A resumed one has more."""
-    (first, _) = _steps(later)
-    (earlier_first, earlier_last) = _steps(earlier)
-    if _times(later)[0] < _times(earlier)[1] or first <= earlier_first:
+    """Return whether the event file `later` is a resume of `earlier`.
+
+    A fresh run first logs after about as many steps as lie between its later points. A resumed run first logs at a
+    higher step.
+    """
+    (first, _) = _step_range(later)
+    (earlier_first, earlier_last) = _step_range(earlier)
+    if _time_range(later)[0] < _time_range(earlier)[1] or first <= earlier_first:
         return False
     gap = _first_gap(later) or _first_gap(earlier) or earlier_last
     is_late = first > 1.5 * gap if first > earlier_last else _starts_late(later, gap)
     return later.restarts or (is_late and first <= earlier_last + 10 * gap)
 
 
-def _starts_late(part: LogFile, gap: int) -> bool:
-    """Rollouts are of one length, but episodes are not, and the first may have been a long one."""
-    gaps = _first_gaps(part)
-    return bool(gap and _steps(part)[0] > (1.5 if len(gaps) > 1 and not np.ptp(gaps) else 4) * gap)
+def _starts_late(log: LogFile, gap: int) -> bool:
+    """Return whether a log's first step is too high for a fresh run that logs every `gap` steps.
+
+    Rollouts have a fixed length but episodes do not, and the first may have been long, so uneven gaps get a wider
+    margin.
+    """
+    gaps = _first_gaps(log)
+    return bool(gap and _step_range(log)[0] > (1.5 if len(gaps) > 1 and not np.ptp(gaps) else 4) * gap)
 
 
-def _first_gap(part: LogFile) -> int:
-    return int(_first_gaps(part).max(initial=0))
+def _first_gap(log: LogFile) -> int:
+    return int(_first_gaps(log).max(initial=0))
 
 
-def _first_gaps(part: LogFile) -> np.ndarray:
-    return np.diff(max(part.metrics.values(), key=len)["step"][: _GAPS_SAMPLED + 1])
+def _first_gaps(log: LogFile) -> np.ndarray:
+    """Return the steps between the first few points of the longest metric."""
+    return np.diff(max(log.metrics.values(), key=len)["step"][: _GAPS_SAMPLED + 1])
 
 
 def _steps_before(monitor: LogFile, run: LogFile) -> int:
-    """A new `Monitor` empties its file, and knows nothing of the steps before it."""
-    clock = max(run.metrics.values(), key=len)
-    own = monitor.metrics[EPISODE_REWARD]["step"][-1]
+    """Estimate how many steps `run` had taken before the monitor file began.
+
+    A new `Monitor` truncates its file, and does not know of earlier steps.
+    """
+    longest = max(run.metrics.values(), key=len)
+    monitor_steps = monitor.metrics[EPISODE_REWARD]["step"][-1]
     earlier = (
-        clock["step"][clock["wall_time"] < monitor.started] if run.started and monitor.started else clock["step"][:0]
+        longest["step"][longest["wall_time"] < monitor.started]
+        if run.started and monitor.started
+        else longest["step"][:0]
     )
     gap = _first_gap(run)
-    before = int(earlier[-1]) if len(earlier) else _steps(run)[0] - gap if _starts_late(run, gap) else 0
-    return before if abs(own + before - _steps(run)[1]) < abs(own - _steps(run)[1]) else 0
+    before = int(earlier[-1]) if len(earlier) else _step_range(run)[0] - gap if _starts_late(run, gap) else 0
+    return before if abs(monitor_steps + before - _step_range(run)[1]) < abs(monitor_steps - _step_range(run)[1]) else 0
 
 
-def _join_environments(parts: Sequence[LogFile]) -> list[Joined]:
-    """Those that ran at the same time, and whose names differ only by a number."""
+def _join_monitor_files(logs: Sequence[LogFile]) -> list[Joined]:
+    """Group monitor files into runs: those written at the same time, whose names differ only by a number."""
     groups: list[list[LogFile]] = []
-    for part in sorted(parts, key=lambda each: (_family(each.path), each.started or 0, each.path)):
+    for log in sorted(logs, key=lambda each: (_name_without_numbers(each.path), each.started or 0, each.path)):
         last = groups[-1] if groups else []
-        is_alike = last and _family(last[0].path) == _family(part.path)
-        if is_alike and (not (part.started and last[0].started) or part.started < max(_times(e)[1] for e in last)):
-            last.append(part)
+        is_alike = last and _name_without_numbers(last[0].path) == _name_without_numbers(log.path)
+        if is_alike and (not (log.started and last[0].started) or log.started < max(_time_range(e)[1] for e in last)):
+            last.append(log)
         else:
-            groups.append([part])
+            groups.append([log])
     ordered = (sorted(group, key=lambda each: each.path) for group in groups)
     return [Joined([each.path for each in group], join_monitors(group), {MONITOR}) for group in ordered]
 
@@ -148,36 +174,44 @@ def _is_for_evaluation(path: Path) -> bool:
     return bool(re.search(r"(?<![a-z])(eval|test)", path.name.lower()))
 
 
-def _family(path: Path) -> str:
+def _name_without_numbers(path: Path) -> str:
     return re.sub(r"[\W\d_]+", "", path.name.lower())
 
 
-def _run_of(other: Joined, runs: list[Joined]) -> Joined | None:
+def _find_matching_run(other: Joined, runs: list[Joined]) -> Joined | None:
+    """Return the run that a progress, monitor or evaluations log belongs to, if there is one."""
     (kind,) = other.kinds
-    whole = other.whole
+    merged = other.merged
     if kind == PROGRESS:
-        return next((run for run in runs if _agree(run.whole, whole)), None)
-    free = [run for run in runs if kind not in run.kinds]
+        return next((run for run in runs if _agree(run.merged, merged)), None)
+    candidates = [run for run in runs if kind not in run.kinds]
     if kind == MONITOR:
-        free = [run for run in free if not _is_for_evaluation(whole.path) and _may_overlap(run.whole, whole)]
-        return min(free, key=lambda run: abs(_times(run.whole)[0] - _times(whole)[0]), default=None)
-    silent = [run for run in free if EVAL_REWARD not in run.whole.metrics]
-    silent = [run for run in silent if EPISODE_REWARD in run.whole.metrics] or silent
-    silent = [run for run in silent if not _is_for_evaluation(run.whole.path)] or silent
-    return next((run for run in free if _agree(run.whole, whole)), silent[0] if len(silent) == 1 else None)
+        candidates = [
+            run for run in candidates if not _is_for_evaluation(merged.path) and _may_overlap(run.merged, merged)
+        ]
+        return min(candidates, key=lambda run: abs(_time_range(run.merged)[0] - _time_range(merged)[0]), default=None)
+    unevaluated = [run for run in candidates if EVAL_REWARD not in run.merged.metrics]
+    unevaluated = [run for run in unevaluated if EPISODE_REWARD in run.merged.metrics] or unevaluated
+    unevaluated = [run for run in unevaluated if not _is_for_evaluation(run.merged.path)] or unevaluated
+    return next(
+        (run for run in candidates if _agree(run.merged, merged)), unevaluated[0] if len(unevaluated) == 1 else None
+    )
 
 
 def _may_overlap(one: LogFile, other: LogFile) -> bool:
-    (start, end) = _times(one)
-    (other_start, other_end) = _times(other)
-    overlap = start < other_end + _SECONDS_OF_SLACK and other_start < end + _SECONDS_OF_SLACK
+    (start, end) = _time_range(one)
+    (other_start, other_end) = _time_range(other)
+    overlap = start < other_end + _OVERLAP_TOLERANCE_SECONDS and other_start < end + _OVERLAP_TOLERANCE_SECONDS
     return overlap or not (one.started and other.started)
 
 
 def _agree(one: LogFile, other: LogFile) -> bool:
-    """In every metric, at the steps that both have. An event keeps a number to seven digits."""
+    """Return whether two logs have nearly the same values in every shared metric, at the steps that both have.
+
+    The comparison is approximate because an event file's float32 keeps only seven digits.
+    """
     matches = [_matches(one.metrics[name], other.metrics[name]) for name in one.metrics.keys() & other.metrics.keys()]
-    return bool(min((each.mean() for each in matches if len(each)), default=0) >= _SHARE_THAT_AGREES)
+    return bool(min((each.mean() for each in matches if len(each)), default=0) >= _MIN_AGREEMENT)
 
 
 def _matches(one: Points, other: Points) -> np.ndarray:
@@ -185,13 +219,17 @@ def _matches(one: Points, other: Points) -> np.ndarray:
     return np.asarray(np.isclose(one["value"][ours], other["value"][theirs], rtol=1e-4, equal_nan=True))
 
 
-def _steps(part: LogFile) -> tuple[int, int]:
-    """Hyperparameters and the like are logged at step 0, however late the file starts."""
-    curves = [each["step"] for each in part.metrics.values()]
+def _step_range(log: LogFile) -> tuple[int, int]:
+    """Return a log's first and last step.
+
+    Metrics that exist only at step 0 are ignored if there are others: hyperparameters and the like are logged there,
+    however late the file starts.
+    """
+    curves = [each["step"] for each in log.metrics.values()]
     curves = [each for each in curves if each[-1]] or curves
     return min(int(each[0]) for each in curves), max(int(each[-1]) for each in curves)
 
 
-def _times(part: LogFile) -> tuple[float, float]:
-    times = [each["wall_time"] for each in part.metrics.values()]
-    return part.started or min(float(each.min()) for each in times), max(float(each.max()) for each in times)
+def _time_range(log: LogFile) -> tuple[float, float]:
+    times = [each["wall_time"] for each in log.metrics.values()]
+    return log.started or min(float(each.min()) for each in times), max(float(each.max()) for each in times)

@@ -1,4 +1,4 @@
-"""The `progress.csv` and `progress.json` files of SB3's logger."""
+"""Read the `progress.csv` and `progress.json` files that SB3's logger writes."""
 
 import json
 import math
@@ -13,31 +13,37 @@ from ..metrics import points_of
 from .log_file import LogFile
 from .table import Column, Table, read_text
 
-_STEPS = ("time/total_timesteps", "time/total timesteps", "total_timesteps", "total timesteps", "misc/total_timesteps")
-_SECONDS = ("time/time_elapsed", "time_elapsed")
+_STEP_COLUMNS = (
+    "time/total_timesteps",
+    "time/total timesteps",
+    "total_timesteps",
+    "total timesteps",
+    "misc/total_timesteps",
+)
+_TIME_COLUMNS = ("time/time_elapsed", "time_elapsed")
 _SECTIONS = ("time", "rollout", "train", "eval")
 _LARGEST_STEP = 1e15
 
 
 def read_progress_csv(path: Path) -> LogFile:
-    part = LogFile(path)
-    table = Table(part, read_text(path))
+    log = LogFile(path)
+    table = Table(log, read_text(path))
     # A spreadsheet can change the case of SB3's own names.
     header = [name.lower().replace(" ", "_") if _is_recased(name) else name for name in table.take_header()]
     if any(table.number(name) is not None for name in header):
         raise BadInput(f"{path} has no line of headings above its numbers")
-    columns = table.columns(header, fewest=1)
+    columns = table.columns(header, min_cells=1)
     table.report()
     if table.rows and not any(column.is_number.any() for column in columns.values()):
         raise BadInput(f"{path} has no column of numbers")
     for name, column in columns.items():
         if column.unreadable and column.is_number.any():
-            part.note(f"left out {counted(column.unreadable, 'cell')} of {name} that held no number.")
-    return _filled(part, columns)
+            log.note(f"left out {counted(column.unreadable, 'cell')} of {name} that held no number.")
+    return _with_metrics(log, columns)
 
 
 def read_progress_json(path: Path) -> LogFile:
-    part = LogFile(path)
+    log = LogFile(path)
     lines = [line for line in read_text(path).split("\n") if line.strip()]
     cells: dict[str, tuple[list[int], list[float]]] = {}
     count = 0
@@ -55,13 +61,13 @@ def read_progress_json(path: Path) -> LogFile:
     if count < len(lines):
         if not count:
             raise BadInput(f"{path} does not have one JSON object on each line, as SB3 writes it")
-        part.note(f"left out {counted(len(lines) - count, 'bad row')}.")
+        log.note(f"left out {counted(len(lines) - count, 'bad row')}.")
     limits.require_within(limits.TABLE_BYTES, 8 * count * len(cells), f"{path} unpacks to {{}} bytes")
     columns = {key: Column(np.full(count, math.nan), np.zeros(count, bool), 0) for key in cells}
     for key, (rows, values) in cells.items():
         columns[key].values[rows] = values
         columns[key].is_number[rows] = True
-    return _filled(part, columns)
+    return _with_metrics(log, columns)
 
 
 def _is_recased(name: str) -> bool:
@@ -69,25 +75,30 @@ def _is_recased(name: str) -> bool:
     return not section.islower() and section.lower() in _SECTIONS and "/" in name
 
 
-def _filled(part: LogFile, columns: dict[str, Column]) -> LogFile:
+def _with_metrics(log: LogFile, columns: dict[str, Column]) -> LogFile:
+    """Add a metric to `log` for each numeric column, and return `log`."""
     columns = {name: column for name, column in columns.items() if column.is_number.any()}
     if not columns:
-        return part
+        return log
     count = len(next(iter(columns.values())).values)
-    steps = _carried_on(columns, _STEPS)
-    seconds = _carried_on(columns, _SECONDS)
+    steps = _forward_filled(columns, _STEP_COLUMNS)
+    seconds = _forward_filled(columns, _TIME_COLUMNS)
     if steps is None:
-        part.note(f"it has no {_STEPS[0]}, so rows are counted in place of steps.")
+        log.note(f"it has no {_STEP_COLUMNS[0]}, so rows are counted in place of steps.")
         steps = np.arange(1.0, count + 1)
     seconds = np.zeros(count) if seconds is None else seconds
-    times = part.path.stat().st_mtime - seconds.max() + seconds
+    times = log.path.stat().st_mtime - seconds.max() + seconds
     for name, column in columns.items():
-        part.metrics[name] = points_of(*(each[column.is_number] for each in (steps, times, column.values)))
-    return part
+        log.metrics[name] = points_of(*(each[column.is_number] for each in (steps, times, column.values)))
+    return log
 
 
-def _carried_on(columns: dict[str, Column], names: tuple[str, ...]) -> np.ndarray | None:
-    """A row without a value, such as an old evaluation's, has that of the row before, or else of the first."""
+def _forward_filled(columns: dict[str, Column], names: tuple[str, ...]) -> np.ndarray | None:
+    """Return the first of the columns `names` that exists, with its gaps filled, or None if it has no values.
+
+    A row without a value, such as an evaluation's in an old log, takes the previous row's value, or else the first
+    value.
+    """
     values = next((columns[name].values for name in names if name in columns), np.empty(0))
     known = np.flatnonzero(np.abs(values) < _LARGEST_STEP)
     if not len(known):

@@ -1,4 +1,4 @@
-"""Finds runs and other tools' logs below a folder."""
+"""Find run folders and other tools' logs below a folder, and read those logs."""
 
 import math
 import os
@@ -17,16 +17,16 @@ from ..folder import RunFolder
 from ..metrics import Points
 from .evaluations import read_evaluations
 from .log_file import LogFile
-from .merge import EVALUATIONS, EVENTS, MONITOR, PROGRESS, join
+from .merge import EVALUATIONS, EVENTS, MONITOR, PROGRESS, merge_into_runs
 from .monitor import is_monitor_text, read_monitor
 from .progress import read_progress_csv, read_progress_json
 from .table import read_text
 from .tfevents import EventFile
 
-_NEVER_LOGS = ("node_modules", "site-packages", "__pycache__")
-_OF_A_RUN = {"status.json", "config.yml"}
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+_RUN_FOLDER_FILES = {"status.json", "config.yml"}
 
-_NAMES = {
+_NAME_PATTERNS = {
     EVENTS: re.compile(r"tfevents(?!.*\.(profile-empty|sagemaker-uploaded)$)"),
     MONITOR: re.compile(r"monitor.*\.csv$"),
     PROGRESS: re.compile(r"progress.*\.(csv|json)$"),
@@ -35,35 +35,41 @@ _NAMES = {
 _ZOO_ARGUMENTS = ("algo", "env", "seed", "env_kwargs")
 
 Stamp = tuple[int, int]
+"""A file's modification time in nanoseconds and its size, which together show whether it has changed."""
 
 
 @dataclass
-class Found:
+class SearchResult:
+    """A search result holds the run folders and the log files that were found below a folder."""
+
     runs: list[RunFolder] = field(default_factory=list)
     logs: dict[Path, list[Path]] = field(default_factory=dict)
     """The log files in each folder."""
 
 
-def search(root: Path) -> Found:
-    """Links are followed, but no folder is entered twice. Hidden folders are left out."""
+def search(root: Path) -> SearchResult:
+    """Find the run folders and log files at or below `root`.
+
+    Symbolic links are followed, but no folder is entered twice. Hidden folders are skipped.
+    """
     if root.is_file():
-        return Found(logs={root.parent: [root]})
-    found = Found()
+        return SearchResult(logs={root.parent: [root]})
+    found = SearchResult()
     waiting = [str(root)]
     seen = set()
     while waiting:
         folder = waiting.pop()
         with suppress(OSError):
-            if (place := os.path.realpath(folder)) in seen:
+            if (real_path := os.path.realpath(folder)) in seen:
                 continue
-            seen.add(place)
+            seen.add(real_path)
             limits.require_within(limits.FOLDERS_SEARCHED, len(seen), f"{root} has at least {{}} folders")
             with os.scandir(folder) as listing:
                 entries = {each.name: each for each in listing if not each.name.startswith(".")}
-            if entries.keys() >= _OF_A_RUN:
-                found.runs.append(RunFolder(Path(place)))
+            if entries.keys() >= _RUN_FOLDER_FILES:
+                found.runs.append(RunFolder(Path(real_path)))
                 continue
-            inner = [name for name, each in entries.items() if each.is_dir() and name not in _NEVER_LOGS]
+            inner = [name for name, each in entries.items() if each.is_dir() and name not in _SKIPPED_FOLDERS]
             waiting += [entries[name].path for name in sorted(inner, key=natural_order, reverse=True)]
             if files := [Path(each.path) for name, each in entries.items() if kind_by_name(name) and each.is_file()]:
                 found.logs[Path(folder)] = sorted(files)
@@ -71,32 +77,40 @@ def search(root: Path) -> Found:
 
 
 def log_names(root: Path, folder: Path, count: int) -> list[str]:
-    """For the `count` runs in a `folder` that a search of `root` has found."""
+    """Return names for the `count` runs in a `folder` that a search of `root` has found."""
     name = folder.relative_to(root).as_posix() if root in folder.parents else folder.name
     return [name] if count == 1 else [f"{name} ({number + 1})" for number in range(count)]
 
 
 def natural_order(text: str) -> list[str]:
-    """PPO_2 comes before PPO_10."""
+    """Return a sort key that compares numbers by value, so that PPO_2 comes before PPO_10."""
     return [each.zfill(24) if each.isdecimal() else each for each in re.split(r"(\d+)", text.casefold())]
 
 
 @dataclass(frozen=True)
 class LogRun:
+    """A log run is one training run, merged from one or more of another tool's log files."""
+
     files: tuple[Path, ...]
     metrics: dict[str, Points]
-    """Each in step order. There are none if the file could not be read."""
+    """Each metric's points, sorted by step. Empty if the file could not be read."""
     settings: Settings
     notes: tuple[str, ...]
     modified: float
 
 
 def kind_by_name(name: str) -> str | None:
+    """Return the kind of log that a file's name suggests, or None if it is not a log's name."""
     is_leftover = name.startswith((".", "~$"))  # macOS's `._` files, and a spreadsheet's locks
-    return None if is_leftover else next((kind for kind, sign in _NAMES.items() if sign.search(name.lower())), None)
+    return (
+        None
+        if is_leftover
+        else next((kind for kind, pattern in _NAME_PATTERNS.items() if pattern.search(name.lower())), None)
+    )
 
 
 def stamp_of(path: Path | str) -> Stamp | None:
+    """Return a path's modification time and size, or None if they cannot be read."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a list of a thousand runs asks for these every second or two)
     except OSError:
@@ -105,40 +119,40 @@ def stamp_of(path: Path | str) -> Stamp | None:
 
 
 class LogReader:
-    """Reads only the files that have changed since it last did."""
+    """Read one folder's log files into runs, and read a file again only when it has changed."""
 
     def __init__(self) -> None:
         self._readers: dict[Path, tuple[str, Callable[[], LogFile]]] = {}
-        self._parts: dict[Path, tuple[Stamp, LogFile]] = {}
+        self._logs: dict[Path, tuple[Stamp, LogFile]] = {}
         self._runs: list[LogRun] = []
 
     def read(self, files: Sequence[Path]) -> list[LogRun]:
-        """`files` are in one folder."""
+        """Return the runs in `files`, which must all be in one folder."""
         stamps = {file: stamp for file in files if (stamp := stamp_of(file))}
-        if stamps != {file: stamp for file, (stamp, _) in self._parts.items()}:
+        if stamps != {file: stamp for file, (stamp, _) in self._logs.items()}:
             self._runs = self._read(stamps)
         return self._runs
 
     def _read(self, stamps: dict[Path, Stamp]) -> list[LogRun]:
-        parts: dict[str, list[LogFile]] = {kind: [] for kind in _NAMES}
-        self._parts = {file: (stamp, self._part(file, stamp)) for file, stamp in stamps.items()}
-        for file, (_, part) in self._parts.items():
-            if part.metrics:
-                parts[self._readers[file][0]].append(part)
-        runs = [(run.files, run.whole) for run in join(parts)]
-        complaints = [part for _, part in self._parts.values() if part.notes and not part.metrics]
-        notes = [note for part in complaints for note in part.notes]
-        if complaints and not runs:
-            runs = [([part.path for part in complaints], LogFile(complaints[0].path))]
+        by_kind: dict[str, list[LogFile]] = {kind: [] for kind in _NAME_PATTERNS}
+        self._logs = {file: (stamp, self._read_file(file, stamp)) for file, stamp in stamps.items()}
+        for file, (_, log) in self._logs.items():
+            if log.metrics:
+                by_kind[self._readers[file][0]].append(log)
+        runs = [(run.files, run.merged) for run in merge_into_runs(by_kind)]
+        unreadable = [log for _, log in self._logs.values() if log.notes and not log.metrics]
+        notes = [note for log in unreadable for note in log.notes]
+        if unreadable and not runs:
+            runs = [([log.path for log in unreadable], LogFile(unreadable[0].path))]
         settings = _zoo_settings(runs[0][0][0].parent, notes) if len(runs) == 1 else {}
         runs.sort(key=lambda run: (run[1].started or math.inf, run[0][0]))
         return [
-            LogRun(tuple(own), part.metrics, settings, (*part.notes, *notes), max(stamps[f][0] for f in own) / 1e9)
-            for own, part in runs
+            LogRun(tuple(files), log.metrics, settings, (*log.notes, *notes), max(stamps[f][0] for f in files) / 1e9)
+            for files, log in runs
         ]
 
-    def _part(self, file: Path, stamp: Stamp) -> LogFile:
-        known = self._parts.get(file)
+    def _read_file(self, file: Path, stamp: Stamp) -> LogFile:
+        known = self._logs.get(file)
         if known and known[0] == stamp:
             return known[1]
         try:
@@ -149,12 +163,15 @@ class LogReader:
             problem = f"cannot read {file}: {error.strerror}."
         except BadInput as error:
             problem = f"{error}."
-        # SB3 writes some files afresh each time, so the next look may find this one whole again.
+        # SB3 rewrites some files whole, so the error may be temporary: keep the points that were read before.
         return LogFile(file, known[1].metrics if known else {}, [problem], known[1].started if known else None)
 
 
 def _reader_of(file: Path) -> tuple[str, Callable[[], LogFile]]:
-    """A file that was asked for by itself can have any name."""
+    """Return a file's kind and a function that reads it.
+
+    A file that the user opened directly can have any name, so its suffix and contents are used too.
+    """
     suffix = file.suffix.lower()
     kind = kind_by_name(file.name) or {".npz": EVALUATIONS, ".json": PROGRESS, ".jsonl": PROGRESS}.get(suffix)
     if kind is None and suffix in (".csv", ".tsv", ".txt"):
@@ -167,7 +184,10 @@ def _reader_of(file: Path) -> tuple[str, Callable[[], LogFile]]:
 
 
 def _zoo_settings(folder: Path, notes: list[str]) -> Settings:
-    """RL Zoo keeps them in a folder called after the environment."""
+    """Read a run's settings from RL Zoo's `config.yml` and `args.yml`, and add any problem to `notes`.
+
+    RL Zoo keeps them in a subfolder named after the environment.
+    """
     found = [each for each in folder.glob("*/config.yml") if not (each.parent / "status.json").exists()]
     if len(found) != 1:
         return {}

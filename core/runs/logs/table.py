@@ -1,4 +1,4 @@
-"""The rows and numbers of a log's table, as SB3 wrote it or as a spreadsheet saved it again."""
+"""Parse the rows and numbers of a CSV log, as SB3 wrote it or as a spreadsheet saved it again."""
 
 import csv
 import math
@@ -27,13 +27,16 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
 @dataclass(frozen=True)
 class Column:
+    """A column holds the numbers under one heading, and counts the cells whose text is not a number."""
+
     values: NDArray[np.float64]
     is_number: NDArray[np.bool_]
-    """`nan` is a number, and an empty cell is none."""
+    """Which cells hold a number. `nan` counts as one, and an empty cell does not."""
     unreadable: int
 
 
 def read_text(path: Path) -> str:
+    """Decode a text log, and raise `BadInput` if it is too large or is a spreadsheet's binary file."""
     limits.require_within(limits.TABLE_BYTES, path.stat().st_size, f"{path} has {{}} bytes")
     data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -45,37 +48,43 @@ def read_text(path: Path) -> str:
 
 
 class Table:
-    def __init__(self, part: LogFile, text: str) -> None:
-        self._part = part
-        self._ends_a_line = text.endswith("\n")
+    """Split CSV text into rows and numeric columns, and note the bad rows in a `LogFile`."""
+
+    def __init__(self, log: LogFile, text: str) -> None:
+        self._log = log
+        self._ends_with_newline = text.endswith("\n")
         try:
-            sheet = read_csv_text(text)
-            lines = sheet.text.split("\n")[sheet.title_rows :]
-            # A line at a time, so that a stray quote spoils no other.
+            csv_text = read_csv_text(text)
+            lines = csv_text.text.split("\n")[csv_text.title_rows :]
+            # Parse each line alone, so that a stray quote cannot affect the others.
             self.rows = [
-                next(csv.reader([line], delimiter=sheet.separator, skipinitialspace=True))
+                next(csv.reader([line], delimiter=csv_text.separator, skipinitialspace=True))
                 if '"' in line
-                else line.split(sheet.separator)
+                else line.split(csv_text.separator)
                 for line in lines
                 if line
             ]
         except csv.Error as error:
-            raise BadInput(f"{part.path} cannot be read as a table: {error}") from None
-        self._decimal = _decimal_mark(part.path, self.rows[:_ROWS_SAMPLED], sheet.separator)
+            raise BadInput(f"{log.path} cannot be read as a table: {error}") from None
+        self._decimal = _decimal_mark(log.path, self.rows[:_ROWS_SAMPLED], csv_text.separator)
         self._is_last_row_kept = True
-        self._bad: list[list[str]] = []
-        self._separator = sheet.separator
+        self._bad_rows: list[list[str]] = []
+        self._separator = csv_text.separator
 
     def take_header(self) -> list[str]:
+        """Remove the first row and return its cells."""
         header = [cell.strip() for cell in self.rows.pop(0)] if self.rows else []
-        limits.require_within(limits.METRICS, len(header), f"{self._part.path} has {{}} columns")
+        limits.require_within(limits.METRICS, len(header), f"{self._log.path} has {{}} columns")
         return header
 
-    def columns(self, header: Sequence[str], fewest: int) -> dict[str, Column]:
-        """Rows with more cells than the header, or with under `fewest`, are left out, as is one that was cut off."""
+    def columns(self, header: Sequence[str], min_cells: int) -> dict[str, Column]:
+        """Parse the rows into a column for each name in `header`.
+
+        Rows with more cells than the header, or with fewer than `min_cells`, are left out, as is a truncated last row.
+        """
         width = max((index + 1 for index, name in enumerate(header) if name), default=0)
-        fits = np.array([fewest <= len(row) and not any(map(str.strip, row[width:])) for row in self.rows], bool)
-        if self.rows and not self._ends_a_line and len(self.rows[-1]) < width:
+        fits = np.array([min_cells <= len(row) and not any(map(str.strip, row[width:])) for row in self.rows], bool)
+        if self.rows and not self._ends_with_newline and len(self.rows[-1]) < width:
             fits[-1] = False
         self.leave_out(~fits)
         padded = (row if len(row) >= width else row + [""] * (width - len(row)) for row in self.rows)
@@ -83,19 +92,22 @@ class Table:
         return {name: self._column(name, each) for name, each in zip(header, cells, strict=False) if name}
 
     def leave_out(self, is_bad: NDArray[np.bool_]) -> None:
+        """Remove the rows that the mask `is_bad` selects, and keep them for `report`."""
         if is_bad.any():
             self._is_last_row_kept &= not is_bad[-1]
-            self._bad += [self.rows[index] for index in np.flatnonzero(is_bad)]
+            self._bad_rows += [self.rows[index] for index in np.flatnonzero(is_bad)]
             self.rows = [self.rows[index] for index in np.flatnonzero(~is_bad)]
 
     def report(self) -> None:
-        if self._bad:
-            example = self._separator.join(self._bad[0])[:60]
-            self._part.note(f"left out {counted(len(self._bad), 'bad row')}, such as {example!r}.")
-        if self.rows and self._is_last_row_kept and not self._ends_a_line:
-            self._part.note("its last line has no line end, so the last number on it may be cut short.")
+        """Add notes to the log about the rows that were left out, and about a last line that may be truncated."""
+        if self._bad_rows:
+            example = self._separator.join(self._bad_rows[0])[:60]
+            self._log.note(f"left out {counted(len(self._bad_rows), 'bad row')}, such as {example!r}.")
+        if self.rows and self._is_last_row_kept and not self._ends_with_newline:
+            self._log.note("its last line has no line end, so the last number on it may be cut short.")
 
     def number(self, cell: str) -> float | None:
+        """Parse a cell as a number, a percentage or a boolean, or return None if it is none of these."""
         text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell.strip().lstrip("'"))
         number = read_number(text.removesuffix("%"), self._decimal)
         return _FLAGS.get(text.lower()) if number is None else number / (100 if text.endswith("%") else 1)
@@ -111,7 +123,7 @@ class Table:
         others = [cell.strip() for cell, number in zip(cells, numbers, strict=True) if number is None and cell.strip()]
         if mangled := next(filter(_POINTS_AS_THOUSANDS.fullmatch, others), None):
             raise BadInput(
-                f"{self._part.path} has {mangled} under {name}: a spreadsheet has taken its decimal points for "
+                f"{self._log.path} has {mangled} under {name}: a spreadsheet has taken its decimal points for "
                 "thousands. Open the original file"
             )
         is_number = np.array([number is not None for number in numbers], bool)
@@ -126,6 +138,6 @@ def _decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
         return "."
     if fractions_in(cells, ","):
         return ","
-    if doubtful := fractions_in(cells, "."):
-        raise BadInput(f"{path} has {doubtful[0]}: its point may mark thousands or decimals. Remove thousands marks")
+    if ambiguous := fractions_in(cells, "."):
+        raise BadInput(f"{path} has {ambiguous[0]}: its point may mark thousands or decimals. Remove thousands marks")
     return "."

@@ -1,4 +1,8 @@
-"""The framing of an event file: a length, its checksum, the data, and that one's checksum."""
+"""Read the scalars in a TensorBoard event file, without TensorBoard or protobuf.
+
+The file is in TFRecord format: each record is a length, its checksum, the data, and the data's checksum. The data is an
+`Event` protobuf message.
+"""
 
 import os
 import struct
@@ -23,9 +27,9 @@ FOOTER = 4
 Bytes = NDArray[np.uint8]
 
 _CASTAGNOLI = 0x82F63B78
-_MASK = np.uint32(0xA282EAD8)
+_MASK_DELTA = np.uint32(0xA282EAD8)
 
-# A field's key is its number times 8, plus how it is encoded.
+# A protobuf field's key is its number times 8, plus its wire type.
 _WALL_TIME = 0x09
 _STEP = 0x10
 _SUMMARY = 0x2A
@@ -38,17 +42,21 @@ _STATUS = _DTYPE = 0x08
 _START = 1
 _TENSOR_NUMBERS = (0x22, 0x2A, 0x32)
 _FORMATS = {1: "<f", 2: "<d"}
-_AFTER_THE_TIME = 9
-_LONGEST_STEP = 8
-_LONGEST_PLAIN = 127
+_STEP_OFFSET = 9
+_MAX_STEP_BYTES = 8
+_MAX_PLAIN_BYTES = 127
 
-_CHUNK = 4_000_000
-_LONGEST_CHECKED_AT_ONCE = 256
-"""Longer ones are mostly pictures, and are checked only if they turn out to hold a number."""
+_CHUNK_BYTES = 4_000_000
+_MAX_ALWAYS_CHECKED_BYTES = 256
+"""Longer records are mostly images, so their checksum is tested only if they turn out to hold a scalar."""
 
 
-def split(data: bytes) -> tuple[list[int], int | None]:
-    """Where each whole record starts, and where the last ends. Then the next one's length; None if that is damaged."""
+def split_records(data: bytes) -> tuple[list[int], int | None]:
+    """Find the boundaries of the complete records in `data`.
+
+    Return the offsets at which they start, followed by the end of the last, and then the next record's length. That
+    length is 0 if its header is incomplete, and None if its header is damaged.
+    """
     edges = [0]
     position = 0
     size = len(data)
@@ -68,28 +76,29 @@ def split(data: bytes) -> tuple[list[int], int | None]:
 
 
 def checksums(rows: Bytes) -> NDArray[np.uint32]:
-    """A masked CRC-32C of each. A column at a time, for all rows at once."""
+    """Compute the masked CRC-32C of each row, as TFRecord defines it, a column at a time for all rows at once."""
     crc = np.full(len(rows), 0xFFFFFFFF, np.uint32)
-    table = _table()
+    table = _crc_table()
     for column in np.ascontiguousarray(rows.T):
         crc = table.take(crc.astype(np.uint8) ^ column) ^ (crc >> 8)
     crc = ~crc
-    return ((crc >> 15) | (crc << 17)) + _MASK
+    return ((crc >> 15) | (crc << 17)) + _MASK_DELTA
 
 
-def are_sound(rows: Bytes) -> NDArray[np.bool_]:
-    """Each row is some data and then its checksum."""
+def checksums_match(rows: Bytes) -> NDArray[np.bool_]:
+    """Return, for each row of data followed by its checksum, whether that checksum is right."""
     return np.asarray(checksums(rows[:, :-FOOTER]) == rows[:, -FOOTER:].copy().view("<u4")[:, 0])
 
 
 @lru_cache(maxsize=4096)
 def _length_in(header: bytes) -> int | None:
-    is_sound = are_sound(np.frombuffer(header, np.uint8)[None])[0]
-    return HEADER + int.from_bytes(header[:-FOOTER], "little") + FOOTER if is_sound else None
+    """Return a record's total length from its header, or None if the header's checksum is wrong."""
+    is_valid = checksums_match(np.frombuffer(header, np.uint8)[None])[0]
+    return HEADER + int.from_bytes(header[:-FOOTER], "little") + FOOTER if is_valid else None
 
 
 @cache
-def _table() -> NDArray[np.uint32]:
+def _crc_table() -> NDArray[np.uint32]:
     table = np.arange(256, dtype=np.uint32)
     for _ in range(8):
         table = (table >> 1) ^ (table & 1) * np.uint32(_CASTAGNOLI)
@@ -98,6 +107,8 @@ def _table() -> NDArray[np.uint32]:
 
 @dataclass
 class Event:
+    """An event holds the parts of TensorBoard's `Event` message that Reins uses."""
+
     wall_time: float
     step: int
     scalars: list[tuple[str, float]]
@@ -105,7 +116,7 @@ class Event:
 
 
 def read_event(data: bytes) -> Event:
-    """Any event, slowly. Raises `ValueError`."""
+    """Parse any one event, and raise `ValueError` if it is malformed. `read_plain_scalars` is the fast path."""
     try:
         event = dict(_fields(data))
         values = (dict(_fields(value)) for key, value in _fields(event.get(_SUMMARY, b"")) if key == _VALUE)
@@ -122,31 +133,34 @@ def read_event(data: bytes) -> Event:
 
 
 def read_plain_scalars(rows: Bytes) -> Iterator[tuple[str, NDArray[np.intp], Points]]:
-    """Of events of one length, those with a time, a step and one number: each tag, its rows, and its points."""
+    """Parse, all at once, the events that hold only a time, a step and one `simple_value`.
+
+    `rows` are events of equal length. Yield each tag, the indices of its rows, and its points.
+    """
     width = rows.shape[1]
-    if not _AFTER_THE_TIME + 2 * _LONGEST_STEP <= width <= _LONGEST_PLAIN:
+    if not _STEP_OFFSET + 2 * _MAX_STEP_BYTES <= width <= _MAX_PLAIN_BYTES:
         return
-    step_bytes = rows[:, _AFTER_THE_TIME + 1 : _AFTER_THE_TIME + 1 + _LONGEST_STEP]
+    step_bytes = rows[:, _STEP_OFFSET + 1 : _STEP_OFFSET + 1 + _MAX_STEP_BYTES]
     step_sizes = (step_bytes < 0x80).argmax(axis=1) + 1
     for size in np.flatnonzero(np.bincount(step_sizes)).tolist():
-        summary = _AFTER_THE_TIME + 1 + size
+        summary = _STEP_OFFSET + 1 + size
         tag = summary + 6
         rest = width - summary
         if rest <= 11:
             continue
-        places = [0, _AFTER_THE_TIME, *range(summary, tag), width - 5]
+        offsets = [0, _STEP_OFFSET, *range(summary, tag), width - 5]
         layout = [_WALL_TIME, _STEP, _SUMMARY, rest - 2, _VALUE, rest - 4, _TAG, rest - 11, _SIMPLE_VALUE]
-        chosen = np.flatnonzero((step_sizes == size) & (rows[:, places] == np.array(layout, np.uint8)).all(axis=1))
+        chosen = np.flatnonzero((step_sizes == size) & (rows[:, offsets] == np.array(layout, np.uint8)).all(axis=1))
         plain = rows[chosen]
         steps = sum((step_bytes[chosen, each] & 0x7F).astype(np.int64) << 7 * each for each in range(size))
         points = points_of(steps, plain[:, 1:9].copy().view("<f8")[:, 0], plain[:, -4:].copy().view("<f4")[:, 0])
         tags = plain[:, tag:-5]
-        for same in _alike(tags):
+        for same in _group_equal_rows(tags):
             yield tags[same[0]].tobytes().decode(errors="replace"), chosen[same], points[same]
 
 
-def _alike(rows: Bytes) -> list[NDArray[np.intp]]:
-    """The indices of each set of equal rows."""
+def _group_equal_rows(rows: Bytes) -> list[NDArray[np.intp]]:
+    """Return the indices of each set of equal rows."""
     words = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 8))).view(np.uint64)
     order = np.lexsort(words.T)
     changes = np.flatnonzero(np.diff(words[order], axis=0).any(axis=1)) + 1
@@ -154,7 +168,7 @@ def _alike(rows: Bytes) -> list[NDArray[np.intp]]:
 
 
 def _number_in(value: dict[int, Any]) -> float | None:
-    """TensorFlow 2 writes a scalar as a tensor of one number."""
+    """Return the scalar in a `Summary.Value`, if it has one. TensorFlow 2 writes a scalar as a tensor of one number."""
     tensor = dict(_fields(value.get(_TENSOR, b"")))
     form = "<f" if _SIMPLE_VALUE in value else _FORMATS.get(tensor.get(_DTYPE, 0))
     data = value.get(_SIMPLE_VALUE) or next((tensor[key] for key in _TENSOR_NUMBERS if key in tensor), b"")
@@ -162,6 +176,7 @@ def _number_in(value: dict[int, Any]) -> float | None:
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
+    """Yield the key and the value of each field of a protobuf message."""
     position = 0
     while position < len(data):
         key, position = _varint(data, position)
@@ -185,13 +200,13 @@ def _varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 class EventFile:
-    """Each `read` goes on where the last one ended."""
+    """Read an event file incrementally: each `read` continues where the last one ended."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._start_afresh(b"")
+        self._reset(b"")
 
-    def _start_afresh(self, beginning: bytes) -> None:
+    def _reset(self, beginning: bytes) -> None:
         self._beginning = beginning
         self._offset = 0
         self._damaged = 0
@@ -204,55 +219,55 @@ class EventFile:
             beginning = file.read(64)
             size = file.seek(0, os.SEEK_END)
             if size < self._offset or beginning != self._beginning:
-                self._start_afresh(beginning)
-            wanted: int | None = 0
-            while wanted is not None and self._offset + max(wanted, HEADER) <= size:
+                self._reset(beginning)
+            next_length: int | None = 0
+            while next_length is not None and self._offset + max(next_length, HEADER) <= size:
                 file.seek(self._offset)
-                edges, wanted = split(data := file.read(max(_CHUNK, wanted)))
-                self._take(data, edges)
+                edges, next_length = split_records(data := file.read(max(_CHUNK_BYTES, next_length)))
+                self._parse_records(data, edges)
                 self._offset += edges[-1]
-                limits.require_within(limits.EVENT_BYTES, wanted or 0, f"a record of {self._path} has {{}} bytes")
+                limits.require_within(limits.EVENT_BYTES, next_length or 0, f"a record of {self._path} has {{}} bytes")
                 limits.require_within(limits.METRICS, len(self._pieces), f"{self._path} has at least {{}} metrics")
-                if len(edges) == 1 and not wanted:
+                if len(edges) == 1 and not next_length:
                     break  # also where the file has just shrunk
-        if wanted is None and not self._offset:
+        if next_length is None and not self._offset:
             raise BadInput(f"{self._path} is not a TensorBoard event file, or is damaged from its start")
         self._pieces = {tag: [np.concatenate(each)] if len(each) > 1 else each for tag, each in self._pieces.items()}
         metrics = {tag: each[0] for tag, each in self._pieces.items()}
-        part = LogFile(self._path, metrics, started=self._started, restarts=self._restarts)
+        log = LogFile(self._path, metrics, started=self._started, restarts=self._restarts)
         if self._damaged:
-            part.note(f"left out {counted(self._damaged, 'damaged record')}.")
+            log.note(f"left out {counted(self._damaged, 'damaged record')}.")
         if self._offset < size:
-            how = "damaged" if wanted is None else "cut off, or still being written,"
-            part.note(f"it is {how} after byte {self._offset:,}. What comes before has been read.")
-        return part
+            how = "damaged" if next_length is None else "cut off, or still being written,"
+            log.note(f"it is {how} after byte {self._offset:,}. What comes before has been read.")
+        return log
 
-    def _take(self, data: bytes, edges: list[int]) -> None:
+    def _parse_records(self, data: bytes, edges: list[int]) -> None:
         starts = np.array(edges[:-1], int)
         lengths = np.diff(edges)
         found: dict[str, list[tuple[np.ndarray, Points]]] = {}
         singles: dict[str, list[tuple[int, tuple[int, float, float]]]] = {}
         for length in np.unique(lengths).tolist():
-            places = starts[lengths == length]
-            rows = sliding_window_view(np.frombuffer(data, np.uint8), length - HEADER)[places + HEADER]
-            if length <= _LONGEST_CHECKED_AT_ONCE:
-                sound = are_sound(rows)
-                self._damaged += int((~sound).sum())
-                places = places[sound]
-                rows = rows[sound]
+            offsets = starts[lengths == length]
+            rows = sliding_window_view(np.frombuffer(data, np.uint8), length - HEADER)[offsets + HEADER]
+            if length <= _MAX_ALWAYS_CHECKED_BYTES:
+                valid = checksums_match(rows)
+                self._damaged += int((~valid).sum())
+                offsets = offsets[valid]
+                rows = rows[valid]
             is_unread = np.ones(len(rows), bool)
             for tag, chosen, points in read_plain_scalars(rows[:, :-FOOTER]):
-                found.setdefault(tag, []).append((places[chosen], points))
+                found.setdefault(tag, []).append((offsets[chosen], points))
                 is_unread[chosen] = False
-            self._take_one_by_one(places[is_unread], rows[is_unread], singles)
+            self._parse_individually(offsets[is_unread], rows[is_unread], singles)
         for tag, each in singles.items():
             found.setdefault(tag, []).append((np.array([e[0] for e in each]), np.array([e[1] for e in each], POINT)))
         for tag, pieces in found.items():
-            places, points = (np.concatenate(column) for column in zip(*pieces, strict=True))
-            self._pieces.setdefault(tag, []).append(points[places.argsort(kind="stable")])
+            offsets, points = (np.concatenate(column) for column in zip(*pieces, strict=True))
+            self._pieces.setdefault(tag, []).append(points[offsets.argsort(kind="stable")])
 
-    def _take_one_by_one(
-        self, places: np.ndarray, rows: Bytes, singles: dict[str, list[tuple[int, tuple[int, float, float]]]]
+    def _parse_individually(
+        self, offsets: np.ndarray, rows: Bytes, singles: dict[str, list[tuple[int, tuple[int, float, float]]]]
     ) -> None:
         events = {}
         for index, row in enumerate(rows):
@@ -260,13 +275,13 @@ class EventFile:
                 events[index] = read_event(row[:-FOOTER].tobytes())
             except ValueError:
                 self._damaged += 1
-        if rows.shape[1] + HEADER > _LONGEST_CHECKED_AT_ONCE:
-            wanted = [index for index, event in events.items() if event.scalars]
-            sound = np.array(wanted, int)[are_sound(rows[wanted])].tolist() if wanted else []
-            self._damaged += len(wanted) - len(sound)
-            events = {index: events[index] for index in sound}
+        if rows.shape[1] + HEADER > _MAX_ALWAYS_CHECKED_BYTES:
+            with_scalars = [index for index, event in events.items() if event.scalars]
+            valid = np.array(with_scalars, int)[checksums_match(rows[with_scalars])].tolist() if with_scalars else []
+            self._damaged += len(with_scalars) - len(valid)
+            events = {index: events[index] for index in valid}
         for index, event in events.items():
             self._restarts |= event.restarts
             self._started = min(self._started or event.wall_time, event.wall_time or np.inf)
             for tag, value in event.scalars:
-                singles.setdefault(tag, []).append((places[index], (event.step, event.wall_time, value)))
+                singles.setdefault(tag, []).append((offsets[index], (event.step, event.wall_time, value)))
