@@ -1,1 +1,1 @@
-"""The data behind the charts. There are no widgets here."""
+"""This package holds the data behind the charts, and no widgets."""

@@ -1,4 +1,7 @@
-"""Summaries of a curve in blocks of 16, 256, 4,096… points, so that drawing it costs the same however long it is."""
+"""Downsample and smooth curves, so that drawing one costs the same however long it is.
+
+A min-max pyramid summarises each curve in blocks of 16, 256, 4,096… points.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,42 +10,53 @@ Floats = NDArray[np.float64]
 
 FAN = 16
 LOW, HIGH, TOTAL, COUNT = range(4)
-"""The rows of a level. They are of the finite values alone."""
-_AT_ONCE = 4096
-"""Blocks; few enough to stay in the processor's cache."""
+"""The rows of a level, which summarise only the finite values."""
+_BLOCKS_PER_CHUNK = 4096
+"""Few enough to stay in the processor's cache."""
 
 
 _WIDEST_SAFE_RANGE = 1e7
 
 
 class GrowableArray:
-    """Rows that gain columns without being copied each time. Memory that is never touched costs nothing."""
+    """Hold a 2-D array that gains columns without being copied each time.
+
+    It reserves twice the size that it needs, which is cheap because untouched memory costs nothing.
+    """
 
     def __init__(self, rows: int) -> None:
-        self._room = self.filled = np.empty((rows, 0))
+        self._buffer = self.filled = np.empty((rows, 0))
 
     def resize(self, size: int) -> Floats:
-        if size > self._room.shape[1]:
-            self._room = np.empty((len(self._room), 2 * size))
-            self._room[:, : self.filled.shape[1]] = self.filled
-        self.filled = self._room[:, :size]
+        """Set the number of columns and return a view of them; new columns are uninitialised."""
+        if size > self._buffer.shape[1]:
+            self._buffer = np.empty((len(self._buffer), 2 * size))
+            self._buffer[:, : self.filled.shape[1]] = self.filled
+        self.filled = self._buffer[:, :size]
         return self.filled
 
 
 class MinMaxPyramid:
+    """Keep the minimum, maximum, sum and count of each block of a curve's values, at several block sizes."""
+
     def __init__(self) -> None:
         self._levels: list[GrowableArray] = []
         self.known = 0
+        """The number of values summarised so far."""
 
     def level(self, number: int) -> Floats:
-        """Level 1 has blocks of `FAN` points, and each next one of `FAN` blocks."""
+        """Return a level's summaries, with a column for each block.
+
+        Level 1 has blocks of `FAN` points, and each higher level merges `FAN` blocks of the one below.
+        """
         return self._levels[number - 1].filled
 
     def coarsest_for(self, points: int, blocks: int) -> int:
-        """The level that still has that many blocks in that many points; 0 for the points themselves."""
+        """Return the highest level that has at least `blocks` blocks in `points` points, or 0 for the raw points."""
         return sum(points >= blocks * FAN ** (number + 1) for number in range(len(self._levels)))
 
     def catch_up(self, values: Floats) -> None:
+        """Extend the levels to cover the values that were appended since the last call."""
         first = self.known
         count = len(values)
         number = 0
@@ -53,15 +67,15 @@ class MinMaxPyramid:
             first = first // FAN
             count = -(-count // FAN)
             level = self._levels[number].resize(count)
-            for start in range(first, count, _AT_ONCE):
-                part = slice(start * FAN, (start + _AT_ONCE) * FAN)
+            for start in range(first, count, _BLOCKS_PER_CHUNK):
+                part = slice(start * FAN, (start + _BLOCKS_PER_CHUNK) * FAN)
                 _merge(self.level(number)[:, part] if number else summaries(values[part]), level[:, start:])
             number += 1
         self.known = len(values)
 
 
 def summaries(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each point as a block of its own."""
+    """Return the minimum, maximum, sum and count rows with each point as a block of its own."""
     finite = np.isfinite(values)
     if finite.all():
         return values, values, values, np.ones(len(values))
@@ -77,12 +91,15 @@ def _merge(finer: Floats | tuple[Floats, ...], into: Floats) -> None:
 
 
 def visible_part(x: Floats, low: float, high: float) -> slice:
-    """With one point beyond each edge, so that the line leaves the view and does not stop short."""
+    """Return the slice of `x` from `low` to `high`, with one point beyond each edge.
+
+    The extra points let the line run out of the view instead of stopping short.
+    """
     return slice(max(int(x.searchsorted(low)) - 1, 0), min(int(x.searchsorted(high, "right")) + 1, len(x)))
 
 
 def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
-    """The lowest and highest value in each column of pixels, so that every spike and every NaN still shows."""
+    """Return the lowest and highest value in each column of pixels, so that every spike and every NaN still shows."""
     if len(x) <= 2 * columns:
         return x, y
     has_gap = ~np.isfinite(y)
@@ -91,7 +108,7 @@ def envelope(x: Floats, y: Floats, columns: int) -> tuple[Floats, Floats]:
 
 
 def block_envelope(x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, columns: int) -> tuple[Floats, Floats]:
-    """The same from `blocks`."""
+    """Return the min-max envelope of `part`, as `envelope` does, but read from the pyramid's blocks."""
     if not blocks.coarsest_for(part.stop - part.start, columns):
         return envelope(x[part], y[part], columns)
     first, sizes, level = narrow_blocks(x, y, blocks, part, columns)
@@ -101,7 +118,10 @@ def block_envelope(x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, col
 def narrow_blocks(
     x: Floats, y: Floats, blocks: MinMaxPyramid, part: slice, columns: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    """Blocks that cover `part`, none wider than a column: the first index of each, its size, and its summaries."""
+    """Return blocks that cover `part`, none wider than a column of pixels.
+
+    The result is each block's first index, its size and its summaries.
+    """
     top = blocks.coarsest_for(part.stop - part.start, columns)
     width = (x[part.stop - 2] - x[part.start + 1]) / columns
     chosen = np.arange(part.start // FAN**top, (part.stop - 1) // FAN**top + 1)
@@ -128,7 +148,10 @@ def narrow_blocks(
 def _columns(
     x: Floats, low: Floats, high: Floats, has_gap: NDArray[np.bool_], last_x: float, columns: int
 ) -> tuple[Floats, Floats]:
-    """The first and the last point may lie far outside the view, so the columns are laid between the others."""
+    """Return a line through the lowest and highest value of each column, with a NaN after a column that has a gap.
+
+    The first and the last point may lie far outside the view, so the columns are laid out between the others.
+    """
     first = float(x[1])
     span = float(x[-2] - x[1])
     edges = x.searchsorted(np.arange(-1, columns + 2) * (span / columns) + first)
@@ -155,9 +178,9 @@ def _columns(
 def trailing_mean(
     steps: Floats, y: Floats, part: slice, window: float, samples: int
 ) -> tuple[NDArray[np.intp], Floats]:
-    """The mean of the finite values in the last `window` steps, at about `samples` indices within `part`.
+    """Return about `samples` indices within `part`, and at each the mean of the last `window` steps.
 
-    Exact where there are no more points than samples.
+    Non-finite values are left out. The mean is exact where there are no more points than samples.
     """
     lead_in = int(np.searchsorted(steps, steps[part.start] - window, "right"))
     edges = [
@@ -172,14 +195,18 @@ def trailing_mean(
 
 
 def window_means(steps: Floats, sums: Floats, counts: Floats, window: float) -> Floats:
-    """A running total is quick, but one huge loss would wipe out its precision for the rest of the run."""
+    """Return the mean over the last `window` steps at each of `steps`, from the blocks' sums and counts.
+
+    A cumulative sum is fast, but one huge loss would wipe out its precision for the rest of the run. Where the
+    magnitudes differ that much, each window is summed separately.
+    """
     oldest = np.searchsorted(steps, steps - window, "right")
     sizes = np.abs(sums)
-    so_far = np.append(0, counts.cumsum())
-    count = so_far[1:] - so_far[oldest]
+    cumulative = np.append(0, counts.cumsum())
+    count = cumulative[1:] - cumulative[oldest]
     if sizes.max() <= _WIDEST_SAFE_RANGE * sizes.min(where=sizes > 0, initial=np.inf):
-        so_far = np.append(0, sums.cumsum())
-        total = so_far[1:] - so_far[oldest]
+        cumulative = np.append(0, sums.cumsum())
+        total = cumulative[1:] - cumulative[oldest]
     else:
         windows = np.column_stack([oldest, np.arange(len(steps)) + 1]).ravel()
         total = np.add.reduceat(np.append(sums, 0), windows)[::2]
@@ -187,6 +214,6 @@ def window_means(steps: Floats, sums: Floats, counts: Floats, window: float) -> 
 
 
 def isolated(y: Floats) -> NDArray[np.bool_]:
-    """Points with no neighbour to draw a line to."""
+    """Return a mask of the finite points that have no finite neighbour to draw a line to."""
     finite = np.pad(np.isfinite(y), 1)
     return np.asarray(finite[1:-1] & ~finite[:-2] & ~finite[2:])

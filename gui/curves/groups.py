@@ -1,4 +1,4 @@
-"""What an overlay shows: which runs are drawn as one, and in what colour."""
+"""Describe a comparison of runs: which runs are drawn as one curve, and in what colour."""
 
 import itertools
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from ..theme import LIGHT, Colors
 from .metric_info import MetricInfo
 from .series import Curves, Series
 
-_STAND_INS = {EPISODE_REWARD: (EPISODE_REWARD, MEAN_REWARD, EVAL_REWARD)}
+_FALLBACK_METRICS = {EPISODE_REWARD: (EPISODE_REWARD, MEAN_REWARD, EVAL_REWARD)}
 _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
 
 
 @dataclass(frozen=True)
 class CurveStyle:
-    """A place in the palette, and the person's own colour if they chose one."""
+    """A curve's style is its index in the palette, and the user's own colour if they chose one."""
 
     number: int
     own_color: str = ""
@@ -29,12 +29,15 @@ class CurveStyle:
 
     @property
     def style(self) -> Qt.PenStyle:
-        """Once the palette is used up."""
+        """Return the pen style: solid, then dashed, then dotted, changing each time the palette is used up."""
         return _DASHES[0 if self.own_color else self.number // len(LIGHT.curves) % len(_DASHES)]
 
 
 def styles_for(own_colors: Sequence[str]) -> list[CurveStyle]:
-    """A curve whose colour the person gave to another takes a place in the palette that is free."""
+    """Return a style for each curve, given the colour that the user chose for it, or an empty string.
+
+    A curve whose palette colour the user gave to another curve takes a free index in the palette.
+    """
     count = len(own_colors)
     taken = {number for number, each in enumerate(LIGHT.curves) if each in own_colors}
     free = (each for each in itertools.count() if each not in taken and (each >= count or own_colors[each]))
@@ -43,27 +46,34 @@ def styles_for(own_colors: Sequence[str]) -> list[CurveStyle]:
 
 @dataclass(frozen=True, eq=False)
 class RunGroup:
-    """The runs that are drawn as one."""
+    """A run group holds the runs that are drawn as one curve, such as the seeds of one configuration."""
 
     name: str
     look: CurveStyle
     runs: tuple[Curves, ...]
 
-    def series(self, topic: MetricInfo) -> list[tuple[str, Series]]:
-        """A log without single episodes shows its next best reward. All of a bundle show the same one."""
-        names = _STAND_INS.get(topic.metric, (topic.metric,))
+    def series(self, metric_info: MetricInfo) -> list[tuple[str, Series]]:
+        """Return the metric's name and series for each run that has the metric.
+
+        For logs without single episodes, SB3's mean reward or the evaluation reward replaces the episode reward. The
+        whole group shows the same metric: the one that most of its runs have.
+        """
+        names = _FALLBACK_METRICS.get(metric_info.metric, (metric_info.metric,))
         metric = max(names, key=lambda name: sum(name in run for run in self.runs))
         return [(metric, run[metric]) for run in self.runs if metric in run]
 
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
+    """An overlay holds the run groups that are compared on the same charts, and the statistic that sums each up."""
+
     run_groups: tuple[RunGroup, ...]
     statistic: Statistic
     budget: float
-    """The most steps that a run under way will take."""
+    """The largest step budget among the unfinished runs."""
 
     def last(self, *, by_time: bool) -> float:
+        """Return the latest step of any run, or with `by_time` the latest time in seconds."""
         return max((run.last(by_time=by_time) for run_group in self.run_groups for run in run_group.runs), default=0.0)
 
     @cached_property
@@ -72,5 +82,5 @@ class Overlay:
 
     @cached_property
     def spans(self) -> tuple[float, float]:
-        """In steps and in seconds."""
+        """Return the length of the x axis, in steps and in seconds."""
         return max(self.last(by_time=False), self.budget, 1), max(self.last(by_time=True), 1)

@@ -1,11 +1,11 @@
-"""What each metric means, in the order that the charts are shown."""
+"""Define each metric's title, meaning and healthy behaviour, in the order in which the charts are shown."""
 
 from dataclasses import dataclass
 
 from ...core.runs import metrics
 
-_BEFORE_INFO = 2
-_COMPANIONS = {
+_CHARTS_BEFORE_ENV_INFO = 2
+_SECONDARY_TITLES = {
     metrics.EVAL_REWARD: "Evaluation",
     metrics.EVAL_SPREAD: "Evaluation's spread",
     metrics.EVAL_LENGTH: "Evaluation's length",
@@ -17,25 +17,28 @@ _COMPANIONS = {
 
 @dataclass(frozen=True)
 class MetricInfo:
-    """The subject of one chart."""
+    """A `MetricInfo` describes one chart: its main metric, its help text, and the other metrics drawn with it."""
 
     metric: str
     title: str
     meaning: str = ""
     healthy: str = ""
     noisy: bool = True
-    """Only what is noisy gets smoothed."""
+    """Only noisy metrics are smoothed."""
     evaluation: str | None = None
     spread: str | None = None
+    """The metric with the standard deviation of `evaluation`."""
     takeover: str | None = None
+    """The matching metric for episodes in which the user took over."""
     extremes: tuple[str, ...] = ()
+    """The metrics with the lowest and the highest values."""
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover, *self.extremes)))
 
 
-def _exact(metric: str, title: str, meaning: str, healthy: str) -> MetricInfo:
+def _unsmoothed(metric: str, title: str, meaning: str, healthy: str) -> MetricInfo:
     return MetricInfo(metric, title, meaning, healthy, noisy=False)
 
 
@@ -122,7 +125,7 @@ METRIC_INFO = (
         "What the optimiser minimises: the weighted sum of all losses, or for DQN the Q-value error.",
         "It need not fall, because the data changes with the policy. It should stay bounded.",
     ),
-    _exact(
+    _unsmoothed(
         "rollout/exploration_rate",
         "Exploration rate",
         "The chance that DQN takes a random action.",
@@ -156,28 +159,32 @@ METRIC_INFO = (
     MetricInfo(
         "train/is_line_search_success", "Step accepted", "Whether TRPO found a step that helps.", "Nearly always 1."
     ),
-    _exact("train/std", "Action noise", "The standard deviation of the exploration noise.", "It falls slowly."),
-    _exact(
+    _unsmoothed("train/std", "Action noise", "The standard deviation of the exploration noise.", "It falls slowly."),
+    _unsmoothed(
         metrics.MEAN_REWARD,
         "SB3's mean reward",
         "The mean over the agent's last stats_window_size episodes, 100 by default.",
         "It rises, and lags the running mean above.",
     ),
-    _exact(
+    _unsmoothed(
         "rollout/ep_len_mean",
         "SB3's mean length",
         "The mean over the agent's last stats_window_size episodes, 100 by default.",
         "It follows the episode length.",
     ),
-    _exact("train/learning_rate", "Learning rate", "The optimiser's step size.", "Constant, or falling on schedule."),
-    _exact("train/clip_range", "Clip range", "How far PPO lets an update go.", "Constant, or falling on schedule."),
-    _exact(
+    _unsmoothed(
+        "train/learning_rate", "Learning rate", "The optimiser's step size.", "Constant, or falling on schedule."
+    ),
+    _unsmoothed(
+        "train/clip_range", "Clip range", "How far PPO lets an update go.", "Constant, or falling on schedule."
+    ),
+    _unsmoothed(
         "train/clip_range_vf",
         "Value clip range",
         "How far PPO lets an update move the predicted values.",
         "Constant, or falling on schedule.",
     ),
-    _exact(
+    _unsmoothed(
         metrics.HELP,
         "Your help",
         "How strongly the agent imitates you: the part of the way to your best score that it still has to go.",
@@ -195,68 +202,75 @@ METRIC_INFO = (
         "How evenly the actions taken cover their range: 1 is uniform, and 0 is always the same action.",
         "It falls as the agent learns, but rarely to 0.",
     ),
-    _exact(
+    _unsmoothed(
         metrics.LONGEST_GAP,
         "Longest gap",
         "The most seconds from one step to the next, with updates, evaluations and pauses.",
         "Below what a real-time simulator tolerates. If it is not, set simulator.keepalive.",
     ),
-    _exact(
+    _unsmoothed(
         metrics.CPU,
         "CPU, %",
         "Of one core, over the run's processes. In a thread, the window counts too.",
         "About 100 for each thread or worker. Far less means waiting.",
     ),
-    _exact(
+    _unsmoothed(
         metrics.MEMORY,
         "Memory, MB",
         "Resident, over the run's processes. In a thread, the window counts too.",
         "Level, once a replay buffer is full.",
     ),
-    _exact(
+    _unsmoothed(
         metrics.DISK_USED, "Disk, MB", "The size of the run's folder.", "Level, once old checkpoints are being removed."
     ),
-    _exact(
+    _unsmoothed(
         metrics.GPU_LOAD,
         "GPU, %",
         "The load of the card that the run is on, with whatever else uses it.",
         "High for a CNN, low for an MLP.",
     ),
-    _exact(metrics.GPU_MEMORY, "GPU memory, MB", "Taken by the run's processes.", "Level."),
-    _exact("time/fps", "Mean speed", "Steps per second since the start, pauses included.", "Steady."),
-    _exact("train/n_updates", "Updates", "Gradient steps so far; for PPO, epochs.", "It rises steadily."),
-    _exact("time/episodes", "Episodes", "Episodes that the agent has ended.", "It keeps rising."),
-    _exact("time/iterations", "Rollouts", "Rollouts collected so far.", "It rises steadily."),
-    _exact("time/time_elapsed", "Seconds elapsed", "Time since training began.", "A jump is a pause or a stall."),
-    _exact("time/total_timesteps", "Steps", "Steps taken in all environments.", "Against time, it rises steadily."),
+    _unsmoothed(metrics.GPU_MEMORY, "GPU memory, MB", "Taken by the run's processes.", "Level."),
+    _unsmoothed("time/fps", "Mean speed", "Steps per second since the start, pauses included.", "Steady."),
+    _unsmoothed("train/n_updates", "Updates", "Gradient steps so far; for PPO, epochs.", "It rises steadily."),
+    _unsmoothed("time/episodes", "Episodes", "Episodes that the agent has ended.", "It keeps rising."),
+    _unsmoothed("time/iterations", "Rollouts", "Rollouts collected so far.", "It rises steadily."),
+    _unsmoothed("time/time_elapsed", "Seconds elapsed", "Time since training began.", "A jump is a pause or a stall."),
+    _unsmoothed(
+        "time/total_timesteps", "Steps", "Steps taken in all environments.", "Against time, it rises steadily."
+    ),
 )
 
 
 def metric_infos_for(names: set[str]) -> list[MetricInfo]:
-    """One for every metric that a run has, known to the glossary or not."""
-    known = [topic for topic in METRIC_INFO if names.intersection(topic.metrics)]
-    infos = [_info_topic(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
-    extremes = {name for topic in infos for name in topic.extremes}
-    infos = [topic for topic in infos if topic.metric not in extremes]
-    others = names.difference(*(topic.metrics for topic in (*known, *infos)))
+    """Return the charts that cover all of a run's metrics, including those that `METRIC_INFO` does not list."""
+    known = [entry for entry in METRIC_INFO if names.intersection(entry.metrics)]
+    env_infos = [_env_info_entry(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
+    extremes = {name for entry in env_infos for name in entry.extremes}
+    env_infos = [entry for entry in env_infos if entry.metric not in extremes]
+    others = names.difference(*(entry.metrics for entry in (*known, *env_infos)))
     # The user's own numbers come early, where they are seen without scrolling.
-    return known[:_BEFORE_INFO] + infos + known[_BEFORE_INFO:] + [MetricInfo(name, name) for name in sorted(others)]
+    return (
+        known[:_CHARTS_BEFORE_ENV_INFO]
+        + env_infos
+        + known[_CHARTS_BEFORE_ENV_INFO:]
+        + [MetricInfo(name, name) for name in sorted(others)]
+    )
 
 
 def single_metrics(names: set[str]) -> list[MetricInfo]:
-    """For several runs at once, where each metric needs a chart to itself."""
+    """Return a separate chart for each metric, as a comparison of several runs needs."""
     singles = []
-    for topic in metric_infos_for(names):
-        for metric in filter(names.__contains__, topic.metrics):
-            title = topic.title if metric == topic.metric else _COMPANIONS.get(metric, metric)
-            is_noisy = topic.noisy and metric == topic.metric
+    for entry in metric_infos_for(names):
+        for metric in filter(names.__contains__, entry.metrics):
+            title = entry.title if metric == entry.metric else _SECONDARY_TITLES.get(metric, metric)
+            is_noisy = entry.noisy and metric == entry.metric
             singles.append(
-                REWARD if metric == REWARD.metric else MetricInfo(metric, title, topic.meaning, topic.healthy, is_noisy)
+                REWARD if metric == REWARD.metric else MetricInfo(metric, title, entry.meaning, entry.healthy, is_noisy)
             )
     return sorted(singles, key=lambda each: each.metric in (metrics.EVAL_SPREAD, metrics.EVAL_LENGTH))
 
 
-def _info_topic(name: str, names: set[str]) -> MetricInfo:
+def _env_info_entry(name: str, names: set[str]) -> MetricInfo:
     extremes = tuple(each for each in (name + metrics.LOWEST, name + metrics.HIGHEST) if each in names)
     what = "its mean, between its lowest and highest" if extremes else "the share of them in which it was true"
     return MetricInfo(

@@ -1,4 +1,4 @@
-"""The points of a run's metrics, ready to be drawn at any zoom."""
+"""Store the points of a run's metrics, ready to be drawn at any zoom."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,6 +31,8 @@ _LARGEST_DRAWABLE = 1e100
 
 @dataclass(frozen=True)
 class View:
+    """A view says how to draw a series: the x range and its unit, the smoothing, the y scale and the width."""
+
     x_range: tuple[float, float]
     by_time: bool
     smoothing: float
@@ -39,10 +41,11 @@ class View:
     pixels: int = 1
 
     def scaled(self, line: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        """Return the line with its y values converted to the view's scale."""
         return line[0], self.y(line[1])
 
     def y(self, values: Floats) -> Floats:
-        """Whatever cannot be drawn becomes NaN, which leaves a gap."""
+        """Convert values to the view's scale; any that cannot be drawn becomes NaN, which leaves a gap."""
         if self.log:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = np.log10(values)
@@ -50,12 +53,14 @@ class View:
 
 
 class Series:
+    """Store one metric's steps, times and values, and downsample them for a view."""
+
     def __init__(self, start_time: float) -> None:
         self._start_time = start_time
         self._columns = GrowableArray(3)
-        self._blocks = MinMaxPyramid()
+        self._pyramid = MinMaxPyramid()
         self.steps, self.seconds, self.values = self._columns.filled
-        """`seconds` count from the run's start. They never fall, even if the clock was set back."""
+        """`seconds` count from the run's start. They never decrease, even if the clock was set back."""
         self._mean: tuple[float, np.ndarray, Floats] | None = None
 
     def __len__(self) -> int:
@@ -71,24 +76,31 @@ class Series:
         seconds[:1] = np.fmax(seconds[:1], latest)
         if not (seconds[1:] >= seconds[:-1]).all():
             np.fmax.accumulate(seconds, out=seconds)
-        if len(points) > _MEAN_SAMPLES:  # as a run is read, off the window's thread
-            self._blocks.catch_up(self.values)
+        if len(points) > _MEAN_SAMPLES:  # a run is being loaded, so do the work here, off the GUI thread
+            self._pyramid.catch_up(self.values)
 
     def x(self, view: View) -> Floats:
         return self.seconds if view.by_time else self.steps
 
     def visible(self, view: View) -> slice:
+        """Return the slice of the points in view, with one more beyond each edge."""
         return visible_part(self.x(view), *view.x_range)
 
     def outline(self, view: View) -> XY:
-        """Every spike in view, in no more points than the screen can show. Values are not scaled yet."""
+        """Return the min-max envelope of the points in view, which keeps every spike.
+
+        It has no more points than the screen can show. Its values are not yet converted to the view's scale.
+        """
         part = self.visible(view)
-        if part.stop >= self._blocks.known:
-            self._blocks.catch_up(self.values)
-        return block_envelope(self.x(view)[: self._blocks.known], self.values, self._blocks, part, view.pixels)
+        if part.stop >= self._pyramid.known:
+            self._pyramid.catch_up(self.values)
+        return block_envelope(self.x(view)[: self._pyramid.known], self.values, self._pyramid, part, view.pixels)
 
     def running_mean(self, view: View) -> XY:
-        """Of the whole series, worked out once; but close up, of the very points in view."""
+        """Return the trailing mean over `view.smoothing` steps, for the part in view.
+
+        It normally comes from a cached mean of the whole series. A close zoom computes it from the points in view.
+        """
         x = self.x(view)
         samples = view.pixels // 2 + 1
         indices, means = self._whole_mean(view.smoothing)
@@ -104,13 +116,16 @@ class Series:
         indices = indices[shown]
         means = means[shown]
         if count > 2 * samples and not np.isnan(means.sum()):
-            some = np.append(np.arange(0, count - 1, count // samples), count - 1)
-            indices = indices[some]
-            means = means[some]
+            sampled = np.append(np.arange(0, count - 1, count // samples), count - 1)
+            indices = indices[sampled]
+            means = means[sampled]
         return x[indices], means
 
     def _whole_mean(self, window: float) -> tuple[np.ndarray, Floats]:
-        """At up to a thousand steps, evenly spread. New points wait until they reach further than one of those."""
+        """Return the indices and values of the whole series' trailing mean, at about 1,000 evenly spread steps.
+
+        The result is cached until the window changes, or until new points extend the series by one sampling interval.
+        """
         steps = self.steps
         is_short = len(self) <= _MEAN_SAMPLES
         width = 0 if is_short else (steps[-1] - steps[0]) / _MEAN_SAMPLES
@@ -120,8 +135,8 @@ class Series:
                 ends = np.arange(len(self))
                 (sums, counts) = summaries(self.values)[TOTAL:]
             else:
-                self._blocks.catch_up(self.values)
-                first, _, level = narrow_blocks(steps, self.values, self._blocks, slice(0, len(self)), _MEAN_SAMPLES)
+                self._pyramid.catch_up(self.values)
+                first, _, level = narrow_blocks(steps, self.values, self._pyramid, slice(0, len(self)), _MEAN_SAMPLES)
                 starts = np.flatnonzero(np.diff(steps[first] // (width or 1), prepend=-np.inf))
                 ends = np.append(first[starts[1:]], len(self)) - 1
                 sums, counts = np.add.reduceat(level[TOTAL:], starts, axis=1)
@@ -135,7 +150,10 @@ class Series:
 
 
 class Curves(dict[str, Series]):
-    """By metric. Long ones take a moment to make, so that is done off the window's thread."""
+    """Map each metric of a run to its series.
+
+    Long series are slow to build, so this is done off the GUI thread.
+    """
 
     def __init__(self, started: float, metrics: Mapping[str, Points]) -> None:
         super().__init__()
@@ -150,6 +168,7 @@ class Curves(dict[str, Series]):
             self[name].append(new)
 
     def last(self, *, by_time: bool) -> float:
+        """Return the latest step of any metric, or with `by_time` the latest time in seconds."""
         return max((float((each.seconds if by_time else each.steps)[-1]) for each in self.values()), default=0.0)
 
 

@@ -1,1 +1,1 @@
-"""The windows that ask for something."""
+"""This package holds the dialogs, and the form fields that they share."""

@@ -1,4 +1,4 @@
-"""The New batch dialog: a new run's settings, times seeds and a grid."""
+"""Provide the New batch dialog."""
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
@@ -15,10 +15,12 @@ from .setting_field import Field, SettingField, field_problems, form, show_probl
 
 _SEEDS = Setting("seeds", "0-4", read_seeds, "Numbers and ranges. Five or more give a band to trust.")
 _PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
-_MOST_CHECKED_WHILE_TYPING = 200
+_MAX_POINTS_CHECKED_WHILE_TYPING = 200
 
 
 class BatchDialog(NewRunDialog):
+    """Extend the New run dialog with seeds, a grid of settings, and the choice of this machine or a Slurm cluster."""
+
     def __init__(self, background: Background, parent: QWidget) -> None:
         self.batch_fields: dict[str, SettingField] = {}
         super().__init__(background, parent, thread_is_free=False)
@@ -67,24 +69,24 @@ class BatchDialog(NewRunDialog):
         for key in settings.keys() & SLURM_SETTINGS.keys() & self.batch_fields.keys():
             self.batch_fields[key].line.setText(str(settings[key]))
 
-    def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
+    def _show_validation(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
         if not self.batch_fields:
             return
         on_slurm = self.place_box.currentData() == SLURM
         shown = {key: field for key, field in self.batch_fields.items() if on_slurm or key not in SLURM_SETTINGS}
-        own = field_problems(shown)
+        batch_problems = field_problems(shown)
         runs = 0
         try:
-            if config and not own:
+            if config and not batch_problems:
                 request = self.request()
                 points = grid_points(request.grid, request.seeds)
-                for point in points[:_MOST_CHECKED_WHILE_TYPING]:
+                for point in points[:_MAX_POINTS_CHECKED_WHILE_TYPING]:
                     parse_config(self.settings() | point)
                 runs = len(points) * len(request.seeds)
         except BadInput as problem:
-            own["grid"] = BadSetting("grid", str(problem))
+            batch_problems["grid"] = BadSetting("grid", str(problem))
         for key, field in self.batch_fields.items():
             field.set_visible(key in shown)
-        show_problems({"grid": self._grid_field, **shown}, own)
+        show_problems({"grid": self._grid_field, **shown}, batch_problems)
         self.start_button.setText(f"Start {counted(runs, 'run')}" if runs else "Start")
-        super()._show_verdict(problems | own, config)
+        super()._show_validation(problems | batch_problems, config)

@@ -1,4 +1,4 @@
-"""Asks which settings to change: for a live run, a resume or a branch."""
+"""Provide the dialog that changes a run's settings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,7 +14,11 @@ from .setting_field import HostField, SettingField, field_problems, form, show_p
 
 
 class ChangesDialog(QDialog):
-    """`check` raises for what cannot be, and returns a remark on what can."""
+    """Ask which settings to change for a live run, a resume or a branch.
+
+    `check` raises `BadSetting` for an invalid change, and returns a remark to show for a valid one. The choice between
+    a thread and a process is left out if `thread_is_free` is None.
+    """
 
     def __init__(
         self,
@@ -33,10 +37,10 @@ class ChangesDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._check = check
         page, grid = form()
-        present = config.to_settings()
+        current = config.to_settings()
         self.host_field = None if thread_is_free is None else HostField(grid, thread_is_free=thread_is_free)
         self.fields = {
-            key: SettingField(grid, key.removeprefix(HYPERPARAM), replace(setting, default=present[key]))
+            key: SettingField(grid, key.removeprefix(HYPERPARAM), replace(setting, default=current[key]))
             for key, setting in settings.items()
         }
         self.verdict = label(wrap=True)
@@ -58,6 +62,7 @@ class ChangesDialog(QDialog):
         return self.host_field.host if self.host_field else None
 
     def settings(self) -> Settings:
+        """Return only the settings that the user filled in."""
         return {key: field.text for key, field in self.fields.items() if field.text}
 
     def _validate(self) -> None:

@@ -1,4 +1,4 @@
-"""Has the environment of a form made in the background, once the person has stopped typing."""
+"""Check a form's environment in the background, once the user has stopped typing."""
 
 import threading
 from functools import partial
@@ -16,28 +16,30 @@ from ...core.launch.env_check import check_environment, measure_memory
 from ...core.launch.paths import located, runs_own_code
 from ..workers.background import Background
 
-SHAPING = (
+ENV_KEY_PREFIXES = (
     *("env", "python", "workdir", "import_root", "repair.", "simulator.", "watch.probe"),
     *(HYPERPARAM + key for key in ("env_", "policy")),
 )
-"""The starts of the keys on which the environment's description depends."""
+"""The prefixes of the keys on which the environment's description depends."""
 _PROBE = "probe"
 _DELAY_MS = 150
 _DELAY_FOR_OWN_CODE_MS = 700
 
 
 class BackgroundEnvCheck(QObject):
+    """Make the environment that a form describes, off the GUI thread, and keep its description or its error."""
+
     finished = Signal()
 
     def __init__(self, background: Background, parent: QObject) -> None:
         super().__init__(parent)
         self._background = background
         self.result: EnvDescription | BadSetting | str | None = None
-        """Text says why it is not known, and None that it is being looked at."""
+        """A string says why the description is unknown; None means that no check has finished."""
         self.memory: Memory | None = None
-        self._shaping: Settings | None = None
-        self._subject: tuple[RunConfig, Path | None] | None = None
-        self._outdated = threading.Event()
+        self._env_settings: Settings | None = None
+        self._config_and_base: tuple[RunConfig, Path | None] | None = None
+        self._cancelled = threading.Event()
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._start)
 
@@ -45,45 +47,52 @@ class BackgroundEnvCheck(QObject):
     def description(self) -> EnvDescription | None:
         return self.result if isinstance(self.result, EnvDescription) else None
 
-    def follow(self, shaping: Settings, config: RunConfig, base: Path | None) -> None:
-        """Looks again if `shaping` has changed. It is empty while there is nothing fit to make."""
-        self._subject = config, base
-        if shaping == self._shaping:
+    def schedule(self, env_settings: Settings, config: RunConfig, base: Path | None) -> None:
+        """Schedule a new check if `env_settings` has changed.
+
+        `env_settings` holds the settings that `ENV_KEY_PREFIXES` selects. It is empty while there is no valid
+        environment to make.
+        """
+        self._config_and_base = config, base
+        if env_settings == self._env_settings:
             return
         self.forget()
-        self._shaping = shaping
-        is_own = runs_own_code(config)
-        if not shaping:
+        self._env_settings = env_settings
+        is_user_code = runs_own_code(config)
+        if not env_settings:
             return
-        if is_own and (config.simulator.single_instance or not config.watch.probe):
+        if is_user_code and (config.simulator.single_instance or not config.watch.probe):
             self.result = "It is not made before the run, so its spaces are not known yet."
         elif is_id(config.env) and not (config.python or package_of(config.env) or config.env in registered_ids()):
             self.result = unknown_id(config.env)
         else:
-            self._timer.start(_DELAY_FOR_OWN_CODE_MS if is_own else _DELAY_MS)
+            self._timer.start(_DELAY_FOR_OWN_CODE_MS if is_user_code else _DELAY_MS)
 
     def forget(self) -> None:
-        self.result = self._shaping = None
+        """Cancel any pending check, and discard the result."""
+        self.result = self._env_settings = None
         self._timer.stop()
         self._background.forget(_PROBE)
-        self._outdated.set()
-        self._outdated = threading.Event()
+        self._cancelled.set()
+        self._cancelled = threading.Event()
 
     def _start(self) -> None:
-        assert self._subject is not None
-        self._background.run(_PROBE, partial(_look, *self._subject, self._outdated), self._take, self._take_failure)
+        assert self._config_and_base is not None
+        self._background.run(
+            _PROBE, partial(_check, *self._config_and_base, self._cancelled), self._on_result, self._on_failure
+        )
 
-    def _take(self, seen: tuple[EnvDescription | None, Memory]) -> None:
-        description, self.memory = seen
+    def _on_result(self, outcome: tuple[EnvDescription | None, Memory]) -> None:
+        description, self.memory = outcome
         self.result = description or "It takes long to make, so its spaces are not known yet."
         self.finished.emit()
 
-    def _take_failure(self, error: BaseException) -> None:
+    def _on_failure(self, error: BaseException) -> None:
         self.result = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
         self.finished.emit()
 
 
-def _look(config: RunConfig, base: Path | None, outdated: threading.Event) -> tuple[EnvDescription | None, Memory]:
+def _check(config: RunConfig, base: Path | None, cancelled: threading.Event) -> tuple[EnvDescription | None, Memory]:
     return check_environment(
-        located(config, base), playing=False, cancelled=outdated.is_set
+        located(config, base), playing=False, cancelled=cancelled.is_set
     ).description, measure_memory()

@@ -1,4 +1,4 @@
-"""The New run dialog's environment: an id or a file, what that file offers, and its constructor's arguments."""
+"""Provide the form fields that choose an environment."""
 
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,10 @@ _FILE_INFO = "environment file"
 
 
 class EnvFields(QObject):
-    """Its first fields go into `grid`, and the rest onto `page`."""
+    """Ask for a Gymnasium id or a Python file, an environment in that file, and its constructor's arguments.
+
+    The fields that name the environment go into `grid`. The arguments and the project's fields go onto `page`.
+    """
 
     changed = Signal()
     file_read = Signal()
@@ -64,14 +67,15 @@ class EnvFields(QObject):
         content.setLayout(self._layout)
         self.page = scrolling(content)
 
-        self.env_box.currentTextChanged.connect(self._read_name)
-        self.candidate_box.currentIndexChanged.connect(self._ask_for_arguments)
+        self.env_box.currentTextChanged.connect(self._on_name_changed)
+        self.candidate_box.currentIndexChanged.connect(self._rebuild_argument_fields)
         self.script_button.clicked.connect(lambda: self.script_wanted.emit(self.file_info))
         for field in self.project.fields.values():
             field.edited.connect(self.changed)
 
     @property
     def name(self) -> str:
+        """Return the `env` setting: `file.py:name` for an environment chosen from a file, or else the typed text."""
         typed = self.env_box.currentText().strip()
         candidate = self.candidate_box.currentData()
         return f"{self.file_info.file}:{candidate.name}" if self.file_info and candidate else typed
@@ -85,6 +89,7 @@ class EnvFields(QObject):
         return self.project.fields | self.arguments
 
     def missing_arguments(self) -> dict[str, BadSetting]:
+        """Return a problem for each required constructor argument that is empty."""
         required = (key for key, field in self.arguments.items() if field.setting.default is None and not field.text)
         return {
             key: BadSetting(key, "This argument needs a value: a number, text, a CSV file or file.py:name")
@@ -95,21 +100,22 @@ class EnvFields(QObject):
         self.env_box.setCurrentText(str(file))
 
     def stop(self) -> None:
+        """Cancel the background read of the environment's file."""
         self._background.forget(_FILE_INFO)
 
-    def _read_name(self) -> None:
+    def _on_name_changed(self) -> None:
         file = file_of(self.env_box.currentText().strip())
         if file != self._file:
             self._file = file
             self.stop()
-            self._take_file_info(None)
+            self._on_file_info(None)
             if file:
-                self._background.run(_FILE_INFO, partial(file_info, file), self._take_file_info, self._take_file_info)
+                self._background.run(_FILE_INFO, partial(file_info, file), self._on_file_info, self._on_file_info)
         elif self.file_info:
-            self._offer_candidates()
+            self._list_candidates()
         self.changed.emit()
 
-    def _take_file_info(self, result: FileInfo | BaseException | None) -> None:
+    def _on_file_info(self, result: FileInfo | BaseException | None) -> None:
         found = self.file_info = result if isinstance(result, FileInfo) else None
         self.problem = (
             BadSetting("env", getattr(result, "problem", repr(result))) if isinstance(result, BaseException) else None
@@ -118,11 +124,11 @@ class EnvFields(QObject):
             self.problem = trains_when_imported(Path(found.file.name), line)
         self.script_button.setVisible(bool(found and found.is_script))
         self.project.show_project(found)
-        self._offer_candidates()
+        self._list_candidates()
         if found:
             self.file_read.emit()
 
-    def _offer_candidates(self) -> None:
+    def _list_candidates(self) -> None:
         contents = self.file_info and self.file_info.contents
         typed = split_name(self.env_box.currentText().strip())[1]
         candidates = list(contents.candidates) if contents else []
@@ -135,9 +141,9 @@ class EnvFields(QObject):
                 self.candidate_box.addItem(candidate.name, candidate)
             self.candidate_box.setCurrentIndex(max(self.candidate_box.findText(wanted or ""), 0))
         self._candidate_field.set_visible(bool(candidates))
-        self._ask_for_arguments()
+        self._rebuild_argument_fields()
 
-    def _ask_for_arguments(self) -> None:
+    def _rebuild_argument_fields(self) -> None:
         candidate = self.candidate_box.currentData()
         typed = {key: each.text for key, each in self.arguments.items()}
         page, grid = form()
@@ -162,11 +168,11 @@ def _argument_field(grid: QGridLayout, parameter: Parameter) -> SettingField:
     field.line.setPlaceholderText(parameter.default or "required")
     kinds = "Tables and Python files (*.csv *.py);;All files (*)"
 
-    def take(path: Path) -> None:
+    def on_picked(path: Path) -> None:
         field.line.setText(f"{path}:" if path.suffix == ".py" else str(path))
         field.line.setFocus()
 
     field.add_button(
-        f"Choose a file for {parameter.name}", partial(pick_file, field.editor, parameter.name, kinds, take)
+        f"Choose a file for {parameter.name}", partial(pick_file, field.editor, parameter.name, kinds, on_picked)
     )
     return field

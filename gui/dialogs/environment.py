@@ -1,4 +1,4 @@
-"""Asks for an environment alone: to play by hand, or for a model from elsewhere."""
+"""Provide the dialog that asks only for an environment."""
 
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,8 @@ from .setting_field import Field, SettingField, field_problems, form, show_probl
 
 
 class EnvironmentDialog(QDialog):
+    """Ask for an environment to play by hand, or for the environment of a model trained outside Reins."""
+
     def __init__(self, parent: QWidget, background: Background, env: str, model: ForeignModel | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Open {model.path.name}" if model else "Play by hand")
@@ -33,13 +35,15 @@ class EnvironmentDialog(QDialog):
             heading = [label(CODE_WARNING, "error", wrap=True), label(f"{what} It is loaded outside this window.")]
             self.statistics_line.setText(str(model.statistics or ""))
             self.statistics_line.setPlaceholderText("none")
-            take = partial(pick_file, self, "Statistics", "VecNormalize (*.pkl)", self._take_statistics)
+            pick = partial(pick_file, self, "Statistics", "VecNormalize (*.pkl)", self._set_statistics)
             field = Field(
                 grid, "Statistics", self.statistics_line, "Its VecNormalize file, if it was trained with one."
             )
-            field.add_button("Choose the statistics", take)
+            field.add_button("Choose the statistics", pick)
         keys = ("env_kwargs", "env_wrapper", *(("frame_stack", "policy", "policy_kwargs") if model else ()))
-        self._own = {HYPERPARAM + key: SettingField(grid, key, algorithm.hyperparams[key]) for key in keys}
+        self._hyperparam_fields = {
+            HYPERPARAM + key: SettingField(grid, key, algorithm.hyperparams[key]) for key in keys
+        }
         self.verdict = label(role="error", wrap=True)
         bottom, self.go_button = footer(self, "I trust it: open" if model else "Play", self.verdict)
         layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, bottom, margin=16, spacing=3)
@@ -47,7 +51,7 @@ class EnvironmentDialog(QDialog):
         self.setLayout(layout)
         set_size(self, 130, 600 if model else 440)
         self.finished.connect(self.source.stop)
-        for signal in (self.source.changed, *(each.edited for each in self._own.values())):
+        for signal in (self.source.changed, *(each.edited for each in self._hyperparam_fields.values())):
             signal.connect(self._validate)
         self.source.env_box.setCurrentText(env)
         self.source.env_box.setFocus()
@@ -55,18 +59,19 @@ class EnvironmentDialog(QDialog):
 
     @property
     def statistics(self) -> Path | None:
+        """Return the path of the model's `VecNormalize` statistics, if the user gave one."""
         text = self.statistics_line.text().strip()
         return Path(text).expanduser().absolute() if text else None
 
     def settings(self) -> Settings:
-        typed = {key: field.text for key, field in (self._own | self.source.fields).items() if field.text}
+        typed = {key: field.text for key, field in (self._hyperparam_fields | self.source.fields).items() if field.text}
         return {"env": self.source.name, **typed}
 
-    def _take_statistics(self, path: Path) -> None:
+    def _set_statistics(self, path: Path) -> None:
         self.statistics_line.setText(str(path))
 
     def _validate(self) -> None:
-        fields = self._own | self.source.fields
+        fields = self._hyperparam_fields | self.source.fields
         problems = field_problems(fields) | self.source.missing_arguments()
         problems |= {"env": self.source.problem} if self.source.problem else {}
         try:

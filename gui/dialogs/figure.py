@@ -1,4 +1,4 @@
-"""Sets a figure up, beside a picture of it."""
+"""Provide the Export figure dialog."""
 
 from dataclasses import replace
 
@@ -23,15 +23,18 @@ _COLUMNS_PER_INCH = 200
 
 
 class FigureDialog(QDialog):
-    """The zoom, the smoothing and the scales are those of the charts."""
+    """Let the user set up a figure beside a preview of it.
 
-    def __init__(self, parent: QWidget, board: OverlayGrid, overlay: Overlay, cautions: list[str]) -> None:
+    The figure takes its zoom, smoothing and scales from the charts.
+    """
+
+    def __init__(self, parent: QWidget, chart_grid: OverlayGrid, overlay: Overlay, cautions: list[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._board = board
+        self._chart_grid = chart_grid
         self._overlay = overlay
-        self._topics = board.topics
+        self._metric_infos = chart_grid.topics
         self.chart_box = ComboBox()
         self.width_box = ComboBox()
         self.y_title = QLineEdit()
@@ -39,8 +42,8 @@ class FigureDialog(QDialog):
         self.legend.setPlainText("\n".join(each.name for each in overlay.run_groups))
         self.legend.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.faint = QCheckBox("Faint lines behind the curves")
-        self.chart_box.addItems([topic.title for topic in self._topics])
-        self.chart_box.setCurrentIndex(self._topics.index(board.large_metric))
+        self.chart_box.addItems([metric_info.title for metric_info in self._metric_infos])
+        self.chart_box.setCurrentIndex(self._metric_infos.index(chart_grid.large_metric))
         self.width_box.addItems(list(_SIZES))
         self.width_box.setCurrentIndex(1)
         form = QFormLayout(rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
@@ -71,35 +74,37 @@ class FigureDialog(QDialog):
             self.width_box.currentIndexChanged,
             self.y_title.textChanged,
         ):
-            signal.connect(self._show)
-        self.legend.textChanged.connect(self._show)
-        self.faint.toggled.connect(self._show)
-        self._show()
+            signal.connect(self._update_preview)
+        self.legend.textChanged.connect(self._update_preview)
+        self.faint.toggled.connect(self._update_preview)
+        self._update_preview()
 
     def figure(self) -> Figure:
-        topic = self._topics[self.chart_box.currentIndex()]
+        metric_info = self._metric_infos[self.chart_box.currentIndex()]
         (inches, points) = _SIZES[self.width_box.currentText()]
-        chart = self._board.charts.get(topic)
-        is_log = chart.log_button.isChecked() if chart else self._board.log_scale
-        view = replace(self._board.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
+        chart = self._chart_grid.charts.get(metric_info)
+        is_log = chart.log_button.isChecked() if chart else self._chart_grid.log_scale
+        view = replace(self._chart_grid.view(), log=is_log, pixels=int(inches[0] * _COLUMNS_PER_INCH))
         names = dict(enumerate(self.legend.toPlainText().splitlines()))
         run_groups = [replace(each, name=names.get(n) or each.name) for n, each in enumerate(self._overlay.run_groups)]
-        strokes = group_curves_of(run_groups, topic, view, self._overlay.statistic)
-        return Figure(strokes, view, self.y_title.text() or topic.title, inches, points, self.faint.isChecked())
+        curves = group_curves_of(run_groups, metric_info, view, self._overlay.statistic)
+        return Figure(curves, view, self.y_title.text() or metric_info.title, inches, points, self.faint.isChecked())
 
-    def _show(self) -> None:
+    def _update_preview(self) -> None:
         figure = self.figure()
         ratio = self.devicePixelRatioF()
         self.y_title.setPlaceholderText(self.chart_box.currentText())
         image = figure.as_image(2 * ratio * _PREVIEW[0] / figure.inches[0])
         fitting = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-        frame = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
-        frame.setDevicePixelRatio(ratio)
-        self.preview.setPixmap(frame)
-        topic = self._topics[self.chart_box.currentIndex()]
-        smoothed = [gets_smoothed(topic, each.metric, figure.view) for each in figure.strokes]
+        pixmap = QPixmap.fromImage(image.scaled(self.preview.size() * ratio * 0.96, *fitting))
+        pixmap.setDevicePixelRatio(ratio)
+        self.preview.setPixmap(pixmap)
+        metric_info = self._metric_infos[self.chart_box.currentIndex()]
+        smoothed = [gets_smoothed(metric_info, each.metric, figure.view) for each in figure.curves]
         which = "Each run" if all(smoothed) else "Each training reward"
-        words = [f"{which} is averaged over the preceding {figure.view.smoothing:,.0f} steps."] if any(smoothed) else []
-        if any(each.band for each in figure.strokes):
-            words.append(f"Lines are the {self._overlay.statistic.value} of n runs, in a 95 % bootstrap band.")
-        self.caption.setText(" ".join(words))
+        sentences = (
+            [f"{which} is averaged over the preceding {figure.view.smoothing:,.0f} steps."] if any(smoothed) else []
+        )
+        if any(each.band for each in figure.curves):
+            sentences.append(f"Lines are the {self._overlay.statistic.value} of n runs, in a 95 % bootstrap band.")
+        self.caption.setText(" ".join(sentences))

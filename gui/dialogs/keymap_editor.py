@@ -1,4 +1,4 @@
-"""Edits a key map: its timing, and each action's name, key and resting value."""
+"""Provide the dialog that edits a key map."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,35 +16,37 @@ from ..models.workspace import Workspace
 from ..widgets import STRETCH, ComboBox, column, footer, label, scrolling, set_size
 from .setting_field import Field, form
 
-_MOST_ROWS = 200
-_NOT_KEYS = (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+_MAX_ROWS = 200
+_DIALOG_KEYS = (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
 _MODIFIERS = (Qt.Key.Key_Shift, Qt.Key.Key_Control, Qt.Key.Key_Alt, Qt.Key.Key_Meta, Qt.Key.Key_AltGr)
 
 
 class KeyCatcher(QLineEdit):
-    """Takes the keys that are down together. Backspace clears it."""
+    """Capture the keys that are held down together; Backspace or Delete clears them."""
 
     def __init__(self, keys: tuple[str, ...]) -> None:
         super().__init__(readOnly=True, placeholderText="no key")
-        self._down: list[str] = []
+        self._held: list[str] = []
         self.keys = keys
         self.setText(" + ".join(keys))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (*_NOT_KEYS, *_MODIFIERS):
+        if event.key() in (*_DIALOG_KEYS, *_MODIFIERS):
             event.ignore()
         elif not event.isAutoRepeat():
             is_clearing = event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete)
-            self._down = [] if is_clearing else [*self._down, QKeySequence(event.key()).toString()]
-            self.keys = tuple(dict.fromkeys(self._down))
+            self._held = [] if is_clearing else [*self._held, QKeySequence(event.key()).toString()]
+            self.keys = tuple(dict.fromkeys(self._held))
             self.setText(" + ".join(self.keys))
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if not event.isAutoRepeat():
-            self._down = []
+            self._held = []
 
 
 class KeyMapEditor(QDialog):
+    """Edit a key map: its timing, each action's name, keys and value, and the action while no key is held."""
+
     edited = Signal(KeyMap)
 
     def __init__(self, parent: QWidget, keymap: KeyMap, verb: str) -> None:
@@ -150,17 +152,17 @@ class KeyMapEditor(QDialog):
 
 
 def _all_bindings(keymap: KeyMap) -> list[Binding]:
-    """With one that has no key yet for each action, or each end of a continuous range, that has none."""
+    """Return the key map's bindings, plus one without keys for each unbound action or end of a continuous range."""
     bindings = list(keymap.bindings)
     for part, (low, high) in enumerate(keymap.bounds):
         component = None if keymap.is_discrete else part
         taken = [each.value for each in bindings if each.component == component]
-        values = (low, high) if keymap.is_continuous else range(int(low), int(high) + 1)[:_MOST_ROWS]
+        values = (low, high) if keymap.is_continuous else range(int(low), int(high) + 1)[:_MAX_ROWS]
         for value in () if keymap.is_continuous and len(taken) > 1 else (each for each in values if each not in taken):
             name = keymap.name_of(int(value)) if keymap.is_discrete else f"Part {part} to {value:.3g}"
             bindings.append(Binding((), name, value, component))
     bindings.sort(key=lambda each: (each.component or 0, each.value))
-    return [each for place, each in enumerate(bindings) if each.keys or place < _MOST_ROWS]
+    return [each for place, each in enumerate(bindings) if each.keys or place < _MAX_ROWS]
 
 
 def _number_line(value: float) -> QLineEdit:
@@ -174,12 +176,16 @@ def _number(line: QLineEdit) -> float:
     return float(number()(line.text()))
 
 
-def edit_keys(parent: QWidget, workspace: Workspace, keymap: KeyMap, verb: str, take: Callable[[KeyMap], None]) -> None:
-    def keep(edited: KeyMap) -> None:
+def edit_keys(
+    parent: QWidget, workspace: Workspace, keymap: KeyMap, verb: str, on_edited: Callable[[KeyMap], None]
+) -> None:
+    """Open the editor and, if the user accepts, save the key map and pass it to `on_edited`."""
+
+    def save(edited: KeyMap) -> None:
         failed = partial(workspace.failed.emit, "The keys cannot be saved for next time")
         workspace.background.do(partial(save_keymap, edited), lambda _: None, failed)
-        take(edited)
+        on_edited(edited)
 
     editor = KeyMapEditor(parent, keymap, verb)
-    editor.edited.connect(keep)
+    editor.edited.connect(save)
     editor.open()

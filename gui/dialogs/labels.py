@@ -1,4 +1,4 @@
-"""Names, tags, annotates and recolours one run, or tags and recolours several."""
+"""Provide the dialog that edits the labels of runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,8 @@ _COLOR_NAMES = ("Blue", "Orange", "Green", "Pink", "Vermilion", "Sky", "Indigo",
 
 
 class LabelsDialog(QDialog):
+    """Edit the name, tags, note and colour of one run, or the tags and colour of several."""
+
     def __init__(self, parent: QWidget, runs: Sequence[ListedRun]) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -36,7 +38,7 @@ class LabelsDialog(QDialog):
         for name, color in zip(_COLOR_NAMES, LIGHT.curves, strict=True):
             self.color.addItem(swatch(color), name, color)
         if len(colors) == 1:
-            self._choose(first.color)
+            self._select_color(first.color)
         page, grid = form(8)
         for title, editor, help in (
             ("Name", self.name, "Its folder keeps its own name."),
@@ -44,13 +46,14 @@ class LabelsDialog(QDialog):
             ("Note", self.note, "The list's search finds it."),
         ):
             Field(grid, title, editor, help).set_visible(self._is_one or editor is self.tags)
-        Field(grid, "Colour", self.color, "Of its curve, among other runs.").add_button("Any colour", self._pick)
+        Field(grid, "Colour", self.color, "Of its curve, among other runs.").add_button("Any colour", self._pick_color)
         bottom, self.save_button = footer(self, "Save", label())
         self.setLayout(column(page, bottom, margin=16))
         set_size(self, 82, self.fontMetrics().height() * (19 if self._is_one else 9))
         self.name.selectAll()
 
     def labels_of(self, run: ListedRun) -> Labels:
+        """Return a run's labels with the edits applied, keeping any tags that the other runs do not all share."""
         own_tags = (tag for tag in run.labels.tags if tag not in self._shared_tags)
         color = self.color.currentData()
         tags = parse_tags(",".join([self.tags.text(), *own_tags]))
@@ -60,13 +63,13 @@ class LabelsDialog(QDialog):
         name = " ".join(self.name.text().split())
         return replace(labels, name="" if name == run.own_name else name, note=self.note.toPlainText().strip())
 
-    def _pick(self) -> None:
+    def _pick_color(self) -> None:
         picker = QColorDialog(QColor(self.color.currentData() or LIGHT.accent), self)
         picker.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        picker.colorSelected.connect(lambda color: self._choose(color.name()))
+        picker.colorSelected.connect(lambda color: self._select_color(color.name()))
         picker.open()
 
-    def _choose(self, color: str) -> None:
+    def _select_color(self, color: str) -> None:
         if self.color.findData(color) < 0:
             self.color.addItem(swatch(color), color, color)
         self.color.setCurrentIndex(self.color.findData(color))

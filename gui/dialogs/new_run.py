@@ -1,4 +1,4 @@
-"""The New run dialog: any environment, checked as you type."""
+"""Provide the New run dialog."""
 
 from contextlib import suppress
 from functools import partial
@@ -25,19 +25,21 @@ from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
 from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
-from .env_check import SHAPING, BackgroundEnvCheck
+from .env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path, pick_file
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
-_ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
-_ABOUT_THE_ENVIRONMENT = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper", "frame_stack"))
+_SET_ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
+_ENV_HYPERPARAMS = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper", "frame_stack"))
 
-_READING = "settings file"
+_SETTINGS_FILE = "settings file"
 
 
 class NewRunDialog(QDialog):
+    """Ask for a new run's environment, algorithm and settings, and check them as the user types."""
+
     def __init__(self, background: Background, parent: QWidget, *, thread_is_free: bool) -> None:
         super().__init__(parent)
         self.setWindowTitle("New run")
@@ -67,7 +69,7 @@ class NewRunDialog(QDialog):
         more, more_grid = form()
         self.host_field = HostField(more_grid, thread_is_free=thread_is_free)
         for key, setting in SETTINGS.items():
-            if key not in (*_MAIN_SETTINGS, *_ELSEWHERE):
+            if key not in (*_MAIN_SETTINGS, *_SET_ELSEWHERE):
                 self._add_field(more_grid, key, key, setting)
         self._hyperparams = scrolling(QWidget())
         self.tabs = QTabWidget()
@@ -84,14 +86,14 @@ class NewRunDialog(QDialog):
 
         self.finished.connect(self.probe.forget)
         self.finished.connect(self.source.stop)
-        self.finished.connect(lambda: background.forget(_READING))
-        self.probe.finished.connect(self._take_probe)
+        self.finished.connect(lambda: background.forget(_SETTINGS_FILE))
+        self.probe.finished.connect(self._on_probe_finished)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
         self.source.changed.connect(self._validate)
         self.source.file_read.connect(lambda: self.tabs.setCurrentWidget(self.source.page))
         self.algo_box.currentIndexChanged.connect(self._change_algorithm)
-        self._offer(list(ALGORITHMS.values()), "ppo")
+        self._list_algorithms(list(ALGORITHMS.values()), "ppo")
         self.env_box.setFocus()
 
     @property
@@ -103,7 +105,10 @@ class NewRunDialog(QDialog):
         return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed}
 
     def load_settings(self, path: Path) -> None:
-        self._background.run(_READING, partial(read_document, path), partial(self._take_file, path), self._complain)
+        """Read a config.yml or an RL Zoo file in the background, and fill in the form from it."""
+        self._background.run(
+            _SETTINGS_FILE, partial(read_document, path), partial(self._fill_from_file, path), self._show_load_error
+        )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if (path := dropped_path(event)) and path.suffix.lower() in (".py", ".yml", ".yaml"):
@@ -127,7 +132,7 @@ class NewRunDialog(QDialog):
     def _fill_all(self, settings: Settings) -> None:
         self.probe.forget()
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
-        self._offer(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
+        self._list_algorithms(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
         self._fill(settings)
 
     def _fill_from_preset(self, index: int) -> None:
@@ -135,7 +140,7 @@ class NewRunDialog(QDialog):
             self._zoo = self.base = None
             self._fill_all(presets()[index - 1].settings if index else {"algo": self.algo_box.currentData()})
 
-    def _take_file(self, path: Path, document: dict[Any, Any]) -> None:
+    def _fill_from_file(self, path: Path, document: dict[Any, Any]) -> None:
         try:
             if is_zoo_file(document):
                 usable = [each for each in zoo_environments(document) if each in registered_ids()]
@@ -147,7 +152,7 @@ class NewRunDialog(QDialog):
                 settings["env"] = absolute_name(str(settings.get("env", self.source.name)), path.parent)
             config = parse_config(without_slurm(settings))
         except BadInput as error:
-            self._complain(error)
+            self._show_load_error(error)
             return
         self._zoo = None
         self.base = path.parent
@@ -167,10 +172,10 @@ class NewRunDialog(QDialog):
             with suppress(BadInput):
                 self._fill(zoo_settings(*self._zoo, env, self.algo_box.currentData()))
 
-    def _complain(self, error: BaseException) -> None:
+    def _show_load_error(self, error: BaseException) -> None:
         message_box(self, "The settings cannot be loaded", str(error)).open()
 
-    def _offer(self, algorithms: list[Algorithm], wanted: str) -> None:
+    def _list_algorithms(self, algorithms: list[Algorithm], wanted: str) -> None:
         before = self.algo_box.currentData()
         with QSignalBlocker(self.algo_box):
             self.algo_box.clear()
@@ -181,11 +186,14 @@ class NewRunDialog(QDialog):
             self._change_algorithm()
 
     def _change_algorithm(self) -> None:
-        """Of the hyperparameters, only those about the environment mean the same to every algorithm."""
+        """Rebuild the hyperparameter fields for the chosen algorithm.
+
+        Only those about the environment keep their values, since only they mean the same to every algorithm.
+        """
         kept = {
             key: value
             for key, value in self.settings().items()
-            if not key.startswith(HYPERPARAM) or key in _ABOUT_THE_ENVIRONMENT
+            if not key.startswith(HYPERPARAM) or key in _ENV_HYPERPARAMS
         }
         algorithm = ALGORITHMS[self.algo_box.currentData()]
         self.algo_field.help = algorithm.summary
@@ -205,19 +213,19 @@ class NewRunDialog(QDialog):
         config = None
         try:
             config = parse_config(settings)
-            shaping = {key: value for key, value in settings.items() if key.startswith(SHAPING)}
-            if self.source.is_reading or any(key.startswith(SHAPING) for key in problems):
-                shaping = {}
-            self.probe.follow(shaping, config, self.base)
+            env_settings = {key: value for key, value in settings.items() if key.startswith(ENV_KEY_PREFIXES)}
+            if self.source.is_reading or any(key.startswith(ENV_KEY_PREFIXES) for key in problems):
+                env_settings = {}
+            self.probe.schedule(env_settings, config, self.base)
             if description := self.probe.description:
                 fit_config(config, description)
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
         if isinstance(failure := self.probe.result, BadSetting):
             problems.setdefault(failure.key, failure)
-        self._show_verdict(problems, config)
+        self._show_validation(problems, config)
 
-    def _show_verdict(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
+    def _show_validation(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
         env = self.probe.description
         result = self.probe.result
         waiting = "" if problems else "Checking…"
@@ -230,11 +238,13 @@ class NewRunDialog(QDialog):
         findings = review(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
         self.verdict.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
-        is_barred = bool(problems) or any(each.is_error for each in findings)
-        set_role(self.verdict, "error" if is_barred else "strong")
-        self.start_button.setEnabled(not is_barred and result is not None)
+        is_blocked = bool(problems) or any(each.is_error for each in findings)
+        set_role(self.verdict, "error" if is_blocked else "strong")
+        self.start_button.setEnabled(not is_blocked and result is not None)
 
-    def _take_probe(self) -> None:
+    def _on_probe_finished(self) -> None:
         if description := self.probe.description:
-            self._offer(fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData())
+            self._list_algorithms(
+                fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData()
+            )
         self._validate()

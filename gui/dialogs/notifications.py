@@ -1,4 +1,4 @@
-"""What happens when a run finishes, fails or stalls."""
+"""Provide the Notifications dialog."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from ...core.supervisor.notifications import Notification, NotificationSettings,
 from ..widgets import column, footer, label, row, set_role, set_size
 from ..workers.background import Background
 
-_TRIAL = Notification("finished", "A test", "", 0, "This is how Reins will tell you.")
+_TEST_NOTIFICATION = Notification("finished", "A test", "", 0, "This is how Reins will tell you.")
 _HELP = (
     "No shell runs it. It gets the event as JSON on its input, and in the variables REINS_EVENT, REINS_NAME, "
     "REINS_FOLDER, REINS_STEPS and REINS_MESSAGE."
@@ -18,6 +18,8 @@ _HELP = (
 
 
 class NotificationsDialog(QDialog):
+    """Let the user choose and test how they are notified when a run finishes, fails or stalls."""
+
     def __init__(self, parent: QWidget, background: Background, settings: NotificationSettings) -> None:
         super().__init__(parent)
         self.setWindowTitle("Notifications")
@@ -35,34 +37,34 @@ class NotificationsDialog(QDialog):
         parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom
         self.setLayout(column(*parts, margin=16))
         set_size(self, 90, self.fontMetrics().height() * 14)
-        self.command.textChanged.connect(self._check)
-        self.try_button.clicked.connect(self._try)
+        self.command.textChanged.connect(self._validate)
+        self.try_button.clicked.connect(self._send_test)
         self.finished.connect(lambda: background.forget("alert"))
 
     def settings(self) -> NotificationSettings:
         return NotificationSettings(self.desktop.isChecked(), self.command.text().strip())
 
-    def _check(self) -> None:
+    def _validate(self) -> None:
         try:
             command_words(self.command.text())
-            self._say("")
+            self._show_message("")
         except BadInput as problem:
-            self._complain(problem)
+            self._show_error(problem)
         self.save_button.setEnabled(not self.verdict.text())
 
-    def _try(self) -> None:
+    def _send_test(self) -> None:
         settings = self.settings()
 
-        def tell(is_shown: bool) -> None:
+        def on_sent(is_shown: bool) -> None:
             ran = "The command ran. " if settings.command else ""
-            self._say(ran + ("No desktop answered." if settings.desktop and not is_shown else "Done."))
+            self._show_message(ran + ("No desktop answered." if settings.desktop and not is_shown else "Done."))
 
-        self._say("Trying…")
-        self._background.run("alert", partial(announce, _TRIAL, settings), tell, self._complain)
+        self._show_message("Trying…")
+        self._background.run("alert", partial(announce, _TEST_NOTIFICATION, settings), on_sent, self._show_error)
 
-    def _complain(self, problem: BaseException) -> None:
-        self._say(str(problem), "error")
+    def _show_error(self, problem: BaseException) -> None:
+        self._show_message(str(problem), "error")
 
-    def _say(self, text: str, role: str = "muted") -> None:
+    def _show_message(self, text: str, role: str = "muted") -> None:
         self.verdict.setText(text)
         set_role(self.verdict, role)

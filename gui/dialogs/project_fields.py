@@ -1,4 +1,4 @@
-"""The fields that say in which Python, and from which folder, a user's code runs."""
+"""Provide the form fields that say in which Python, and from which folder, a user's code runs."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,30 +16,33 @@ _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Impo
 
 
 class ProjectFields:
+    """Add fields for the Python interpreter, the working folder and the import root to a form."""
+
     def __init__(self, grid: QGridLayout, keys: tuple[str, ...] = tuple(_TITLES)) -> None:
         settings = SETTINGS | {"python": replace(SETTINGS["python"], choices=("",))}
         self.fields = {key: SettingField(grid, _TITLES[key], settings[key]) for key in keys}
         for key, field in self.fields.items():
             title = f"Choose the {_TITLES[key].lower().replace('python', 'Python')}"
-            take = partial(_fill, field)
+            on_picked = partial(_fill, field)
             pick = (
-                partial(pick_file, field.editor, title, "", take)
+                partial(pick_file, field.editor, title, "", on_picked)
                 if key == "python"
-                else partial(pick_folder, field.editor, title, take)
+                else partial(pick_folder, field.editor, title, on_picked)
             )
             field.add_button(title, pick)
-        self._remembered = ""
+        self._remembered_python = ""
         self.show_project(None)
 
     def show_project(self, found: FileInfo | None) -> None:
+        """Offer the interpreters and the default folders found for a file's project; None resets them."""
         python = self.fields["python"]
         assert isinstance(python.editor, ComboBox)
-        typed = python.text if python.text != self._remembered else ""
-        self._remembered = found.remembered_python if found else ""
+        typed = python.text if python.text != self._remembered_python else ""
+        self._remembered_python = found.remembered_python if found else ""
         python.editor.clear()
         python.editor.addItems([str(each) for each in found.pythons] if found else [])
         python.editor.setCurrentIndex(-1)
-        python.line.setText(typed or self._remembered)
+        python.line.setText(typed or self._remembered_python)
         python.line.setPlaceholderText("Reins' own")
         own = found and next((each for each in found.pythons if each.is_relative_to(found.root)), None)
         python.help = f"This project has one of its own: {own}" if own else SETTINGS["python"].help

@@ -1,4 +1,4 @@
-"""The Test dialog, which scores a checkpoint on fresh seeds."""
+"""Provide the Test dialog."""
 
 import threading
 from functools import partial
@@ -23,6 +23,8 @@ _LONGEST_ERROR = 400
 
 
 class ScoringDialog(QDialog):
+    """Score a checkpoint on fresh seeds in a child process, and show its mean reward and confidence interval."""
+
     def __init__(self, parent: QWidget, background: Background, folder: RunFolder, checkpoint: CheckpointInfo) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Test the checkpoint at step {checkpoint.step:,}")
@@ -47,7 +49,7 @@ class ScoringDialog(QDialog):
         buttons.rejected.connect(self.reject)
         self.test_button.clicked.connect(self._test)
         self.episodes.edited.connect(self._validate)
-        self.finished.connect(self._abandon)
+        self.finished.connect(self._cancel)
 
     def _validate(self) -> None:
         problem = field_problems({"episodes": self.episodes}).get("episodes")
@@ -87,6 +89,6 @@ class ScoringDialog(QDialog):
         set_role(self.detail, role)
         self._validate()
 
-    def _abandon(self) -> None:
+    def _cancel(self) -> None:
         self._closed.set()
         self._background.forget(self)

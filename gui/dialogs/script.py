@@ -1,4 +1,4 @@
-"""Asks how to run a training script."""
+"""Provide the Run script dialog."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
@@ -14,6 +14,8 @@ _SETTINGS = ("checkpoint.every", "simulator.keepalive")
 
 
 class ScriptDialog(QDialog):
+    """Ask for the arguments, Python, working folder and settings with which to run a training script."""
+
     def __init__(self, parent: QWidget, found: FileInfo) -> None:
         super().__init__(parent)
         self.setWindowTitle("Run script")

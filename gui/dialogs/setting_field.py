@@ -1,4 +1,4 @@
-"""One setting in a form: its name, a place to type, and its help or what is wrong with it."""
+"""Build the forms in which settings are typed and checked."""
 
 from collections.abc import Callable, Mapping
 
@@ -16,7 +16,7 @@ _BUTTON_WIDTH = 30
 
 
 def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
-    """A page, and the grid on it that takes the fields."""
+    """Return a new page, and the grid on it to which fields are added."""
     page = QWidget()
     content = QWidget()
     grid = QGridLayout(content)
@@ -30,7 +30,7 @@ def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
 
 
 class Field(QObject):
-    """A row of a grid."""
+    """Add a row to a form's grid: a title, an editor, and a note that shows its help or its problem."""
 
     def __init__(self, grid: QGridLayout, title: str, editor: QWidget, help: str = "") -> None:
         super().__init__(grid.parentWidget())
@@ -42,36 +42,37 @@ class Field(QObject):
         editor.setFixedWidth(editor.fontMetrics().averageCharWidth() * _EDITOR_CHARACTERS)
         self.note.setMinimumWidth(1)  # a long path must not widen the dialog
         self._title = label(title)
-        self._beside = row(editor, spacing=4)
+        self._editor_row = row(editor, spacing=4)
         line = grid.rowCount()
         self._button: QPushButton | None = None
         grid.addWidget(self._title, line, 0)
-        grid.addLayout(self._beside, line, 1)
+        grid.addLayout(self._editor_row, line, 1)
         grid.addWidget(self.note, line, 2)
 
-    def add_button(self, purpose: str, act: Callable[[], object]) -> None:
-        """For picking a file."""
+    def add_button(self, purpose: str, on_click: Callable[[], object]) -> None:
+        """Add a small button beside the editor, to open a picker such as a file dialog."""
         button = self._button = QPushButton("…", autoDefault=False)
         button.setProperty("role", "small")
         button.setToolTip(purpose)
         button.setAccessibleName(purpose)
         button.setFixedWidth(_BUTTON_WIDTH)
-        button.clicked.connect(lambda: act())
-        self.editor.setFixedWidth(self.editor.width() - _BUTTON_WIDTH - self._beside.spacing())
-        self._beside.addWidget(button)
+        button.clicked.connect(lambda: on_click())
+        self.editor.setFixedWidth(self.editor.width() - _BUTTON_WIDTH - self._editor_row.spacing())
+        self._editor_row.addWidget(button)
 
     def set_visible(self, visible: bool) -> None:
         for widget in filter(None, (self._title, self.editor, self._button, self.note)):
             widget.setVisible(visible)
 
     def show_problem(self, problem: str | None) -> None:
+        """Mark the editor as invalid and show the problem, or show the help if there is none."""
         self.note.setText(problem[0].upper() + problem[1:] if problem else self.help)
         set_role(self.note, "error" if problem else "muted")
         set_role(self.editor, "invalid" if problem else "")
 
 
 class SettingField(Field):
-    """Left empty, it takes the default, which it shows in grey."""
+    """Edit one setting as text; left empty, it takes the default, which it shows in grey."""
 
     edited = Signal()
 
@@ -96,6 +97,8 @@ class SettingField(Field):
 
 
 class HostField(Field):
+    """Let the user choose whether training runs in its own process or in a thread of the window's process."""
+
     def __init__(self, grid: QGridLayout, *, thread_is_free: bool) -> None:
         self.box = ComboBox()
         self.box.addItem("Whichever suits", None)
@@ -108,12 +111,16 @@ class HostField(Field):
 
     @property
     def host(self) -> str | None:
+        """Return `PROCESS`, `THREAD`, or None to let Reins choose."""
         host: str | None = self.box.currentData()
         return host
 
 
 def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
-    """Every field's own; checking the settings together would stop at the first."""
+    """Parse each field separately, and return the problems by key.
+
+    Checking the settings together would stop at the first problem.
+    """
     problems = {}
     for key, field in fields.items():
         try:

@@ -1,1 +1,1 @@
-"""Live charts."""
+"""This package holds the live charts, and their export as images and figures."""

@@ -1,4 +1,4 @@
-"""Axes with few, round, short labels, and ranges that move in steps so that they are seldom redrawn."""
+"""Give axes a few short, round labels, and ranges that change in steps so that they are seldom redrawn."""
 
 import math
 from typing import Any
@@ -12,16 +12,17 @@ _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 def round_step(rough: float) -> float:
-    """The first of 1, 2, 5, 10, 20… that is no smaller."""
+    """Return the smallest number of the form 1, 2 or 5 times a power of ten that is at least `rough`."""
     decade = 10.0 ** math.floor(math.log10(rough))
     return next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough * (1 - 1e-9))
 
 
 def round_range(low: float, high: float) -> tuple[float, float]:
+    """Widen a range to round limits, and add a margin."""
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
-        room = abs(high) * 0.1 or 1.0
-        low = low - room
-        high = high + room
+        padding = abs(high) * 0.1 or 1.0
+        low -= padding
+        high += padding
     step = round_step((high - low) / 10)
     low = math.floor(low / step) * step
     high = math.ceil(high / step) * step
@@ -29,12 +30,14 @@ def round_range(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def round_ticks(low: float, high: float, most: float) -> list[float]:
-    step = round_step((high - low) / max(most, 2))
+def round_ticks(low: float, high: float, max_ticks: float) -> list[float]:
+    """Return ticks at multiples of a round step, about `max_ticks` of them at most."""
+    step = round_step((high - low) / max(max_ticks, 2))
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def short_number(value: float) -> str:
+    """Format a number with a k, M or G suffix, or with an exponent if it is very large or very small."""
     if value and not 1e-3 <= abs(value) < 1e12:
         mantissa, exponent = f"{value:.3e}".split("e")
         return f"{float(mantissa):g}e{int(exponent)}"
@@ -42,16 +45,17 @@ def short_number(value: float) -> str:
     return f"{value / size + 0.0:.7g}{prefix}"
 
 
-def tick_values(scale: str, low: float, high: float, most: float) -> list[float]:
+def tick_values(scale: str, low: float, high: float, max_ticks: float) -> list[float]:
+    """Return the tick positions for a `linear`, `time` or `log` scale; on a log scale, limits and ticks are log10."""
     if scale == "time":
         unit = _time_unit(high - low)[0]
-        return [tick * unit for tick in round_ticks(low / unit, high / unit, most)]
+        return [tick * unit for tick in round_ticks(low / unit, high / unit, max_ticks)]
     if scale == "log" and high - low < 0.8:
-        return [math.log10(tick) for tick in round_ticks(10**low, 10**high, most)]
-    if scale == "log" and high - low < most / 3:
+        return [math.log10(tick) for tick in round_ticks(10**low, 10**high, max_ticks)]
+    if scale == "log" and high - low < max_ticks / 3:
         decades = range(math.floor(low), math.ceil(high))
         return [tick for each in decades for tick in each + np.log10([1, 2, 5]) if low <= tick <= high]
-    return round_ticks(low, high, min(most, high - low) if scale == "log" else most)
+    return round_ticks(low, high, min(max_ticks, high - low) if scale == "log" else max_ticks)
 
 
 def tick_labels(scale: str, values: list[float], span: float) -> list[str]:
@@ -66,6 +70,8 @@ def _time_unit(span: float) -> tuple[int, str]:
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
+    """Draw a pyqtgraph axis with one level of round ticks, on a linear, time or log scale."""
+
     def __init__(self, side: str) -> None:
         super().__init__(side, maxTickLength=0)
         self._pixels_per_tick = 18 if side == "left" else 52
@@ -74,20 +80,23 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         self.setStyle(tickTextOffset=5, tickAlpha=255)
 
     def set_scale(self, scale: str) -> None:
-        """`linear`, `time` for seconds, or `log` for values that are logarithms."""
+        """Set the scale: `linear`, `time` for seconds, or `log` for values that are base-10 logarithms."""
         if scale != self._scale:
             self._scale = scale
             self.frame = None
             self.update()
 
     def boundingRect(self) -> QRectF:
-        """pyqtgraph drops the labels that reach beyond this, which are the first and the last."""
+        """Widen the bounds to keep the first and last labels.
+
+        pyqtgraph's `AxisItem.generateDrawSpecs` drops any label that reaches beyond them.
+        """
         rect: QRectF = super().boundingRect()
         return rect.adjusted(0, -8, 0, 8) if self.orientation == "left" else rect.adjusted(-24, 0, 24, 0)
 
     def tickValues(self, low: float, high: float, pixels: float) -> list[tuple[float, list[float]]]:
-        most = min(pixels / self._pixels_per_tick, 11 if self.orientation == "bottom" else 7)
-        return [(1.0, tick_values(self._scale, low, high, most))] if 0 < high - low < math.inf else []
+        max_ticks = min(pixels / self._pixels_per_tick, 11 if self.orientation == "bottom" else 7)
+        return [(1.0, tick_values(self._scale, low, high, max_ticks))] if 0 < high - low < math.inf else []
 
     def tickStrings(self, values: list[float], *_: Any) -> list[str]:
         return tick_labels(self._scale, values, self.range[1] - self.range[0])

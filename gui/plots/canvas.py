@@ -1,4 +1,4 @@
-"""A pyqtgraph plot that reports what the mouse does, and leaves the ranges to its owner."""
+"""Provide the pyqtgraph plot widget on which a chart's shapes are painted."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,8 +16,8 @@ _DRAG_PIXELS = 4
 _Y_LABEL_CHARACTERS = 7
 
 
-class _Box(pg.ViewBox):  # type: ignore[misc]
-    """Over the plot the mouse moves x alone; over the y axis, y."""
+class _ViewBox(pg.ViewBox):  # type: ignore[misc]
+    """Pan and zoom only x when the mouse is over the plot, and only y when it is over the y axis."""
 
     moved = Signal(int)
 
@@ -30,7 +30,7 @@ class _Box(pg.ViewBox):  # type: ignore[misc]
         self.moved.emit(axis or 0)
 
 
-class _Painting(pg.GraphicsObject):  # type: ignore[misc]
+class _ShapesItem(pg.GraphicsObject):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.shapes: Sequence[Shape] = ()
@@ -45,13 +45,15 @@ class _Painting(pg.GraphicsObject):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, *_: Any) -> None:
         hairline = 1 if self.is_exported else 1 / painter.device().devicePixelRatioF()
-        sheet = PaintContext(painter, painter.transform(), hairline, is_screen=not self.is_exported)
+        context = PaintContext(painter, painter.transform(), hairline, is_screen=not self.is_exported)
         painter.resetTransform()
         for shape in self.shapes:
-            shape.paint(sheet)
+            shape.paint(context)
 
 
 class Canvas(pg.PlotWidget):  # type: ignore[misc]
+    """Paint shapes and report mouse actions as signals, leaving the axis ranges to the owning chart."""
+
     x_moved = Signal(float, float)
     y_moved = Signal()
     reset_wanted = Signal()
@@ -62,13 +64,13 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self) -> None:
         self.x_axis = Axis("bottom")
         self.y_axis = Axis("left")
-        self.box = _Box(enableMenu=False)
+        self.box = _ViewBox(enableMenu=False)
         self.is_small = False
         self._pressed_at: QPoint | None = None
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click here must not take the keys from a person driving
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click must not steal keyboard focus during a takeover
         self.hideButtons()
-        self.painting = _Painting()
+        self.painting = _ShapesItem()
         self.box.addItem(self.painting, ignoreBounds=True)
         self.box.disableAutoRange()
         self.plotItem.layout.setContentsMargins(0, 6, 14, 0)
@@ -98,7 +100,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.is_small and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            event.ignore()  # it scrolls the list of charts
+            event.ignore()  # let the list of charts scroll
         else:
             super().wheelEvent(event)
             event.accept()

@@ -1,4 +1,4 @@
-"""What every chart has: a title, a canvas whose y axis fits what is in view, and a read-out under the mouse."""
+"""Define the base class of all charts."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -20,33 +20,43 @@ Subject = TypeVar("Subject")
 
 
 class Chart(Card, Generic[Subject]):
-    def __init__(self, topic: MetricInfo, colors: Colors) -> None:
+    """Show a title, a canvas whose y axis fits the data in view, and a read-out under the mouse.
+
+    The subject is what the chart draws: one run, or an overlay of several. Subclasses turn it into shapes.
+    """
+
+    def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
         super().__init__()
-        self.topic = topic
+        self.topic = metric_info
         self._colors = colors
         self._subject: Subject | None = None
         self.view: View | None = None
         self._drawn: object = None
-        self._y_by_hand = False
+        self._y_is_manual = False
         self.canvas = Canvas()
-        self.canvas.setAccessibleName(f"{topic.title} chart")
+        self.canvas.setAccessibleName(f"{metric_info.title} chart")
         self._cursor = pg.InfiniteLine(angle=90)
         self._cursor.setZValue(1)
         self._cursor.hide()
         self.canvas.box.addItem(self._cursor, ignoreBounds=True)
 
-        title = ElidedLabel(topic.title, "strong", smallest=0.75)
+        title = ElidedLabel(metric_info.title, "strong", smallest=0.75)
         title.setToolTip(
-            tooltip(", ".join(topic.metrics), topic.meaning, topic.healthy and f"Healthy: {topic.healthy}")
+            tooltip(
+                ", ".join(metric_info.metrics),
+                metric_info.meaning,
+                metric_info.healthy and f"Healthy: {metric_info.healthy}",
+            )
         )
         self._summary = label(role="muted")
-        if topic is REWARD:  # where there is no room, the legend gives way
-            title.setMinimumWidth(title.fontMetrics().horizontalAdvance(topic.title) + 12)
+        if metric_info is REWARD:  # in a narrow chart, shrink the legend and keep the title
+            title.setMinimumWidth(title.fontMetrics().horizontalAdvance(metric_info.title) + 12)
             self._summary.setMinimumWidth(1)
         self.heading = title, self._summary
-        self.log_button = _tiny_button("log", "Logarithmic scale", topic)
+        """The two labels above the canvas."""
+        self.log_button = _tiny_button("log", "Logarithmic scale", metric_info)
         self.log_button.setCheckable(True)
-        self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", topic)
+        self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", metric_info)
         self.readout = label(role="readout")
         self._empty_note = label(role="muted", wrap=True)
         self._empty_note.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -59,8 +69,8 @@ class Chart(Card, Generic[Subject]):
         header.setContentsMargins(2, 0, 0, 0)
         self.setLayout(column(header, self.canvas, margin=7, spacing=0))
 
-        self.canvas.hovered.connect(self._read_out)
-        self.canvas.y_moved.connect(self._keep_y)
+        self.canvas.hovered.connect(self._update_readout)
+        self.canvas.y_moved.connect(self._fix_y_range)
         self.log_button.toggled.connect(self._rescale)
 
     def set_colors(self, colors: Colors) -> None:
@@ -70,25 +80,29 @@ class Chart(Card, Generic[Subject]):
         self._drawn = None
 
     def set_small(self, is_small: bool) -> None:
-        """A small chart has no room for a bold title, and room for its log button only while that is on."""
+        """Switch between the small and the large style.
+
+        To save space, a small chart has no bold title, and shows its log button only while that is on.
+        """
         self.canvas.is_small = is_small
         set_role(self.heading[0], "" if is_small else "strong")
         self.log_button.setVisible(self.log_button.isChecked() or not is_small)
 
-    def let_y_fit(self) -> None:
-        self._y_by_hand = False
+    def auto_range_y(self) -> None:
+        """Discard the user's y range, so that the next draw fits the y axis to the data."""
+        self._y_is_manual = False
         self._drawn = None
 
     def _rescale(self) -> None:
-        self.let_y_fit()
+        self.auto_range_y()
         self.set_small(self.canvas.is_small)
         if self._subject and self.view and self.isVisible():
             self.draw(self._subject, self.view)
 
     def draw(self, subject: Subject, view: View) -> None:
-        """Does nothing unless something has changed."""
+        """Draw the subject in the given view, unless nothing has changed since the last draw."""
         view = replace(view, log=self.log_button.isChecked(), pixels=max(self.canvas.width(), 1))
-        content = subject, view, self.height(), self._content(subject)
+        content = subject, view, self.height(), self._cache_key(subject)
         if content == self._drawn:
             return
         self._subject = subject
@@ -99,46 +113,49 @@ class Chart(Card, Generic[Subject]):
         shapes = back_to_front(self._plot(subject, view))
         extent = y_extent(shapes, view.x_range)
         box = self.canvas.box
-        y_range = tuple(box.viewRange()[1]) if self._y_by_hand else round_range(*(extent or (0.0, 1.0)))
+        y_range = tuple(box.viewRange()[1]) if self._y_is_manual else round_range(*(extent or (0.0, 1.0)))
         if box.viewRange() != [list(view.x_range), list(y_range)]:
             box.setRange(xRange=view.x_range, yRange=y_range, padding=0)
         self._empty_note.setVisible(extent is None)
         if extent is None:
-            unfit = "No values above 0" if view.log else "No finite values"
-            self._empty_note.setText(unfit if any(len(each.x) for each in shapes) else self._why_no_points(subject))
+            reason = "No values above 0" if view.log else "No finite values"
+            self._empty_note.setText(reason if any(len(each.x) for each in shapes) else self._why_no_points(subject))
             beside_the_axis = self.canvas.geometry().adjusted(int(self.canvas.y_axis.width()), 0, 0, 0)
             self._empty_note.setGeometry(beside_the_axis)
             self._empty_note.raise_()
         self.canvas.show_shapes([*shapes, *self._annotate(subject, view)])
 
     @abstractmethod
-    def _content(self, subject: Subject) -> object:
-        """Cheap, and different whenever the chart would be."""
+    def _cache_key(self, subject: Subject) -> object:
+        """Return a value that is cheap to compute, and that changes whenever the chart's content does."""
 
     @abstractmethod
     def _plot(self, subject: Subject, view: View) -> list[Shape]:
-        """What the y axis should make room for."""
+        """Return the data's shapes, to which the y axis is fitted."""
 
     @abstractmethod
     def _why_no_points(self, subject: Subject) -> str: ...
 
     @abstractmethod
     def _annotate(self, subject: Subject, view: View) -> list[Shape]:
-        """What goes on top, once the axes are set."""
+        """Return the shapes that go on top of the data, once the axis ranges are set."""
 
     @abstractmethod
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
-        """The x of what is nearest to the mouse, and lines about it. `point` is None once the mouse has left."""
+        """Return the x of the data nearest to the mouse and the read-out's lines, or None for no read-out.
+
+        `point` is None once the mouse has left.
+        """
 
     def _point_at(self, position: QPoint) -> QPointF:
         point: QPointF = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position))
         return point
 
-    def _keep_y(self) -> None:
-        self._y_by_hand = True
+    def _fix_y_range(self) -> None:
+        self._y_is_manual = True
         self._drawn = None
 
-    def _read_out(self, position: QPoint | None) -> None:
+    def _update_readout(self, position: QPoint | None) -> None:
         found = self._describe(None if position is None else self._point_at(position))
         self.readout.setVisible(found is not None)
         self._cursor.setVisible(found is not None)
@@ -156,15 +173,15 @@ class Chart(Card, Generic[Subject]):
 
 class _TinyButton(QToolButton):
     def sizeHint(self) -> QSize:
-        """Without the two spaces that Qt puts around the text."""
+        """Return the size without the two spaces that `QToolButton.sizeHint` puts around the text."""
         return super().sizeHint() - QSize(2 * self.fontMetrics().horizontalAdvance(" "), 0)
 
 
-def _tiny_button(text: str, purpose: str, topic: MetricInfo) -> QToolButton:
+def _tiny_button(text: str, purpose: str, metric_info: MetricInfo) -> QToolButton:
     button = _TinyButton()
     button.setText(text)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setProperty("role", "tiny")
     button.setToolTip(purpose)
-    button.setAccessibleName(f"{purpose}: {topic.title}")
+    button.setAccessibleName(f"{purpose}: {metric_info.title}")
     return button

@@ -1,4 +1,4 @@
-"""A grid of equal cells. Unlike a layout, it knows where each is before there is a widget for it."""
+"""Lay out one large chart above a scrolling grid of small ones, and schedule their redraws."""
 
 import itertools
 from abc import abstractmethod
@@ -19,23 +19,29 @@ from .axes import round_step, short_number
 from .chart import Chart, Subject
 from .layout_prefs import LayoutPrefs
 
-_CHARACTERS = 27
-_LINES = 8
+_CELL_CHARACTERS = 27
+_CELL_LINES = 8
 
 _REDRAW_MS = 125
-_REST_MS = 60
+_MOUSE_REST_MS = 60
 _TICKS_PER_SMALL_REDRAW = 6
 _SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _DEFAULT_SMOOTHING = 0.05
 
 
 class Cells(QWidget):
+    """Arrange widgets in a grid of equal cells.
+
+    Unlike a `QGridLayout`, it knows where each cell is before there is a widget for it.
+    """
+
     def __init__(self) -> None:
         super().__init__()
         self._count = 0
         self._widgets: dict[int, QWidget] = {}
 
     def clear(self, count: int) -> None:
+        """Hide all the widgets, and make `count` empty cells."""
         for widget in self._widgets.values():
             widget.hide()
         self._count = count
@@ -43,7 +49,7 @@ class Cells(QWidget):
         self._lay_out()
 
     def place(self, index: int, widget: QWidget) -> bool:
-        """False if it is there already."""
+        """Put a widget in a cell, and return False if it was there already."""
         if self._widgets.get(index) is widget:
             return False
         self._widgets[index] = widget
@@ -52,9 +58,10 @@ class Cells(QWidget):
         return True
 
     def in_view(self) -> range:
+        """Return the indices of the cells that are scrolled into view."""
         seen = self.visibleRegion().boundingRect()
         columns = self._columns()
-        pitch = self._pitch()
+        pitch = self._row_pitch()
         last = 0 if seen.isEmpty() else min((seen.bottom() // pitch + 1) * columns, self._count)
         return range(seen.top() // pitch * columns, last)
 
@@ -62,32 +69,33 @@ class Cells(QWidget):
         self._lay_out()
 
     def _columns(self) -> int:
-        return max((self.width() + 2 * GAP) // (self.fontMetrics().averageCharWidth() * _CHARACTERS), 1)
+        return max((self.width() + 2 * GAP) // (self.fontMetrics().averageCharWidth() * _CELL_CHARACTERS), 1)
 
-    def _pitch(self) -> int:
-        return self.fontMetrics().height() * _LINES + GAP
+    def _row_pitch(self) -> int:
+        return self.fontMetrics().height() * _CELL_LINES + GAP
 
     def _lay_out(self) -> None:
-        self.setFixedHeight(max(-(-self._count // self._columns()) * self._pitch() - GAP, 0))
+        self.setFixedHeight(max(-(-self._count // self._columns()) * self._row_pitch() - GAP, 0))
         for index, widget in self._widgets.items():
             self._move(index, widget)
 
     def _move(self, index: int, widget: QWidget) -> None:
         (line, place) = divmod(index, self._columns())
         width = (self.width() + GAP) // self._columns()
-        widget.setGeometry(place * width, line * self._pitch(), width - GAP, self._pitch() - GAP)
+        widget.setGeometry(place * width, line * self._row_pitch(), width - GAP, self._row_pitch() - GAP)
 
 
 class ChartGrid(QWidget, Generic[Subject]):
-    """Painting takes the GIL from training, so only charts that are in view and have changed are redrawn.
+    """Show one large chart and a grid of small ones, which share their x range and smoothing.
 
-    Making a chart is slow, so each is made when it first scrolls into view, and kept from run to run.
+    Painting takes the GIL from training, so only charts that are in view and have changed are redrawn. Making a chart
+    is slow, so each is made when it first scrolls into view, and kept from run to run.
     """
 
     save_wanted = Signal(object)
-    """With the chart."""
+    """Emitted with the chart to save."""
     split_key: str
-    """Where `window.ini` keeps the splitter's place."""
+    """The key under which `window.ini` keeps the splitter's position."""
 
     def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
@@ -117,18 +125,18 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.tools.setStretch(2, 1)
         self.tools.setContentsMargins(4, 0, 0, 0)
 
-        self._sheet = Cells()
+        self._cells = Cells()
         self._upper = QWidget()
         self._lower = QWidget()
         content = QWidget()
         self.unhide_button = QPushButton()
         self._no_match = label("No chart matches.", "muted")
-        content.setLayout(column(self._no_match, self._sheet, row(self.unhide_button, STRETCH), STRETCH))
+        content.setLayout(column(self._no_match, self._cells, row(self.unhide_button, STRETCH), STRETCH))
         self._scroller = scrolling(content)
         self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
         self._upper.setLayout(top := column())
         self._upper.setMinimumHeight(140)
-        self._top = top
+        self._upper_layout = top
         self.setLayout(
             column(
                 splitter(
@@ -144,8 +152,8 @@ class ChartGrid(QWidget, Generic[Subject]):
         self._timer = QTimer(self, interval=_REDRAW_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
-        self._catching_up = QTimer(self, singleShot=True, interval=_REST_MS)
-        self._catching_up.timeout.connect(self.redraw)
+        self._catch_up_timer = QTimer(self, singleShot=True, interval=_MOUSE_REST_MS)
+        self._catch_up_timer.timeout.connect(self.redraw)
         self.smoothing.valueChanged.connect(self.redraw)
         self.filter.textChanged.connect(self._rearrange)
         self.unhide_button.clicked.connect(layout_prefs.show_all)
@@ -154,38 +162,41 @@ class ChartGrid(QWidget, Generic[Subject]):
         theme.changed.connect(self._recolor)
 
     @abstractmethod
-    def _new_chart(self, topic: MetricInfo, colors: Colors) -> Chart[Subject]: ...
+    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> Chart[Subject]: ...
 
     @abstractmethod
     def _metrics_of(self, subject: Subject) -> Collection[str]: ...
 
     @abstractmethod
-    def _topics(self, metrics: set[str]) -> list[MetricInfo]: ...
+    def _metric_infos(self, metrics: set[str]) -> list[MetricInfo]: ...
 
     @abstractmethod
-    def _span(self, subject: Subject, *, by_time: bool) -> float: ...
+    def _span(self, subject: Subject, *, by_time: bool) -> float:
+        """Return the length of the unzoomed x axis, in steps or in seconds."""
 
     @property
     def topics(self) -> list[MetricInfo]:
-        return list(dict.fromkeys([REWARD, *self._topics(self._metrics)]))
+        return list(dict.fromkeys([REWARD, *self._metric_infos(self._metrics)]))
 
-    def chart(self, topic: MetricInfo) -> Chart[Subject]:
-        if topic not in self.charts:
-            chart = self.charts[topic] = self._new_chart(topic, self._theme.colors)
-            chart.setParent(self._sheet)
+    def chart(self, metric_info: MetricInfo) -> Chart[Subject]:
+        """Return the chart for a metric, creating it on first use."""
+        if metric_info not in self.charts:
+            chart = self.charts[metric_info] = self._new_chart(metric_info, self._theme.colors)
+            chart.setParent(self._cells)
             chart.log_button.setChecked(self.log_scale)
             chart.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
             chart.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-            chart.customContextMenuRequested.connect(partial(self._offer_menu, chart))
-            chart.menu_button.clicked.connect(
-                lambda: self._offer_menu(chart, chart.menu_button.geometry().bottomLeft())
-            )
+            chart.customContextMenuRequested.connect(partial(self._show_menu, chart))
+            chart.menu_button.clicked.connect(lambda: self._show_menu(chart, chart.menu_button.geometry().bottomLeft()))
             chart.canvas.x_moved.connect(partial(self._set_zoom, chart))
             chart.canvas.reset_wanted.connect(self.reset_zoom)
-        return self.charts[topic]
+        return self.charts[metric_info]
 
     def show_subject(self, subject: Subject, *, keep_zoom: bool) -> None:
-        """With `keep_zoom` it is the same as before, or much the same, and the next ticks draw it."""
+        """Show a run or an overlay.
+
+        Pass `keep_zoom` when it is the same as before, or nearly so. The timer's next ticks then draw it.
+        """
         is_first = self._subject is None
         self._subject = subject
         if (metrics := set(self._metrics_of(subject))) != self._metrics or is_first:
@@ -195,6 +206,7 @@ class ChartGrid(QWidget, Generic[Subject]):
             self.reset_zoom()
 
     def view(self) -> View:
+        """Return the x range and the smoothing that all the charts share."""
         assert self._subject is not None
         steps = self._span(self._subject, by_time=False)
         share = _SMOOTHING_SHARES[self.smoothing.value()]
@@ -217,12 +229,12 @@ class ChartGrid(QWidget, Generic[Subject]):
     def change_smoothing(self, notches: int) -> None:
         self.smoothing.setValue(self.smoothing.value() + notches)
 
-    def enlarge(self, topic: MetricInfo) -> None:
-        self.large_metric = topic
+    def enlarge(self, metric_info: MetricInfo) -> None:
+        self.large_metric = metric_info
         self._rearrange()
 
     def move_view(self, scale: float, shift: float) -> None:
-        """`shift` is a share of the view's width."""
+        """Multiply the x range's width by `scale`, and pan it by `shift`, a fraction of that width."""
         low, high = self.view().x_range
         middle = (low + high) / 2 + shift * (high - low)
         half = min(max((high - low) * scale / 2, 1e-3), 1e16)
@@ -232,7 +244,7 @@ class ChartGrid(QWidget, Generic[Subject]):
     def reset_zoom(self) -> None:
         self._zoom = None
         for chart in self.charts.values():
-            chart.let_y_fit()
+            chart.auto_range_y()
         self.redraw()
 
     def redraw(self) -> None:
@@ -245,10 +257,11 @@ class ChartGrid(QWidget, Generic[Subject]):
         QTimer.singleShot(0, self, self.redraw)
 
     def _tick(self) -> None:
-        # The small charts take turns, so that no one tick holds the window up.
+        # The small charts take turns, so that no single tick blocks the GUI thread for long.
         self._draw(slice(next(self._ticks) % _TICKS_PER_SMALL_REDRAW, None, _TICKS_PER_SMALL_REDRAW))
 
     def _draw(self, turn: slice) -> None:
+        """Draw the large chart, and the slice `turn` of the small charts in view."""
         subject = self._subject
         if subject is None or not self.isVisible() or self.window().isMinimized():
             return
@@ -257,14 +270,16 @@ class ChartGrid(QWidget, Generic[Subject]):
             self._arrange()
         view = self.view()
         self._smoothing_text.setText(f"{short_number(view.smoothing)} steps" if view.smoothing else "off")
-        for chart in (self.chart(self.large_metric), *map(self._place, self._sheet.in_view()[turn])):
+        for chart in (self.chart(self.large_metric), *map(self._place, self._cells.in_view()[turn])):
             chart.draw(subject, view)
 
     def _place(self, index: int) -> Chart[Subject]:
-        chart = self.chart(topic := self.small_metrics[index])
-        if self._sheet.place(index, chart):
+        chart = self.chart(metric_info := self.small_metrics[index])
+        if self._cells.place(index, chart):
             chart.set_small(True)
-            chart.heading[0].setText(("★ " if topic.metric in self._layout_prefs.pinned else "") + topic.title)
+            chart.heading[0].setText(
+                ("★ " if metric_info.metric in self._layout_prefs.pinned else "") + metric_info.title
+            )
         return chart
 
     def _rearrange(self) -> None:
@@ -272,56 +287,59 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.redraw()
 
     def _arrange(self) -> None:
-        topics = self.topics
-        self.large_metric = self.large_metric if self.large_metric in topics else REWARD
-        others = [topic for topic in topics if topic != self.large_metric]
+        available = self.topics
+        self.large_metric = self.large_metric if self.large_metric in available else REWARD
+        others = [each for each in available if each != self.large_metric]
         self.small_metrics = self._layout_prefs.arranged(others, self.filter.text())
         hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_metrics)
         self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
         self.unhide_button.setVisible(bool(hidden))
         self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_metrics))
-        self._sheet.clear(len(self.small_metrics))
+        self._cells.clear(len(self.small_metrics))
         self._set_large(self.chart(self.large_metric))
-        for index in self._sheet.in_view():
+        for index in self._cells.in_view():
             if self.small_metrics[index] in self.charts:
                 self._place(index)
 
     def _set_large(self, chart: Chart[Subject]) -> None:
-        if self._top.indexOf(chart) >= 0:
+        if self._upper_layout.indexOf(chart) >= 0:
             return
         for other in self.charts.values():
-            if self._top.indexOf(other) >= 0:
-                other.setParent(self._sheet)
+            if self._upper_layout.indexOf(other) >= 0:
+                other.setParent(self._cells)
         chart.set_small(False)
         chart.heading[0].setText(chart.topic.title)
-        self._top.addWidget(chart)
+        self._upper_layout.addWidget(chart)
         chart.show()
-        self._top.activate()
+        self._upper_layout.activate()
 
-    def _offer_menu(self, chart: Chart[Subject], place: QPoint) -> None:
+    def _show_menu(self, chart: Chart[Subject], place: QPoint) -> None:
         menu = QMenu(self)
-        topic = chart.topic
+        metric_info = chart.topic
         layout_prefs = self._layout_prefs
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        if topic != self.large_metric:
-            menu.addAction("Enlarge", lambda: self.enlarge(topic))
-            pin = "Unpin" if topic.metric in layout_prefs.pinned else "Pin to the top"
-            menu.addAction(pin, lambda: layout_prefs.toggle_pinned(topic.metric))
-            hide = "Show again" if topic.metric in layout_prefs.hidden else "Hide"
-            menu.addAction(hide, lambda: layout_prefs.toggle_hidden(topic.metric))
-        elif topic is not REWARD:
+        if metric_info != self.large_metric:
+            menu.addAction("Enlarge", lambda: self.enlarge(metric_info))
+            pin = "Unpin" if metric_info.metric in layout_prefs.pinned else "Pin to the top"
+            menu.addAction(pin, lambda: layout_prefs.toggle_pinned(metric_info.metric))
+            hide = "Show again" if metric_info.metric in layout_prefs.hidden else "Hide"
+            menu.addAction(hide, lambda: layout_prefs.toggle_hidden(metric_info.metric))
+        elif metric_info is not REWARD:
             menu.addAction("Back to the reward", lambda: self.enlarge(REWARD))
         menu.addAction("Linear scale" if chart.log_button.isChecked() else "Log scale", chart.log_button.toggle)
         menu.addAction("Save as a picture…", lambda: self.save_wanted.emit(chart))
         menu.popup(chart.mapToGlobal(place))
 
     def _set_zoom(self, moved: Chart[Subject], low: float, high: float) -> None:
-        """That chart and the large one follow the mouse. The others take their turns, and catch up when it rests."""
+        """Apply a zoom or pan that the user made on one chart.
+
+        That chart and the large one are redrawn at once. The others take turns, and catch up when the mouse rests.
+        """
         self._zoom = low, high
         self.draw_large()
         if self._subject:
             moved.draw(self._subject, self.view())
-        self._catching_up.start()
+        self._catch_up_timer.start()
 
     def _recolor(self) -> None:
         for chart in self.charts.values():

@@ -1,4 +1,4 @@
-"""A chart as the bytes of a PNG or an SVG file."""
+"""Export a chart as PNG or SVG."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ _PNG_SCALE = 3
 
 
 def chart_file(chart: Chart[Any], *, as_svg: bool) -> bytes:
+    """Return the chart as the bytes of an SVG or a PNG file."""
     file = QBuffer()
     file.open(QBuffer.OpenModeFlag.WriteOnly)
     if as_svg:
@@ -32,16 +33,19 @@ def chart_file(chart: Chart[Any], *, as_svg: bool) -> bytes:
 
 
 def _paint(chart: Chart[Any], device: QPaintDevice) -> None:
-    """The scene is drawn anew, so that its curves stay curves. Buttons and the read-out are left out."""
+    """Paint the chart's scene and heading, without its buttons and read-out.
+
+    The scene is painted again with `QGraphicsScene.render`, so that curves stay vector graphics in an SVG.
+    """
     canvas = chart.canvas
     with QPainter(device) as painter:
         painter.fillRect(chart.rect(), canvas.backgroundBrush())
         canvas.painting.is_exported = True
         canvas.scene().render(painter, QRectF(canvas.geometry()), canvas.sceneRect())
         canvas.painting.is_exported = False
-        for words in chart.heading:
-            _paint_words(painter, words)
+        for label in chart.heading:
+            _paint_label(painter, label)
 
 
-def _paint_words(painter: QPainter, words: QLabel) -> None:
-    words.render(painter, words.pos(), renderFlags=QWidget.RenderFlag.DrawChildren)
+def _paint_label(painter: QPainter, label: QLabel) -> None:
+    label.render(painter, label.pos(), renderFlags=QWidget.RenderFlag.DrawChildren)

@@ -1,4 +1,4 @@
-"""A figure for a paper: on white, at its printed size, with labelled axes and a legend."""
+"""Draw a figure for a paper, as PDF, SVG or PNG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,9 +25,12 @@ _ALIGN = Qt.AlignmentFlag
 
 @dataclass(frozen=True)
 class Figure:
-    """`inches` are those of the plot. The legend adds to the height."""
+    """Draw curves on white at their printed size, with labelled axes and a legend.
 
-    strokes: Sequence[GroupCurve]
+    `inches` is the plot's width and height; the legend adds to the height. `points` is the font size.
+    """
+
+    curves: Sequence[GroupCurve]
     view: View
     y_title: str
     inches: tuple[float, float]
@@ -35,7 +38,7 @@ class Figure:
     shows_faint_lines: bool
 
     def as_file(self, suffix: str) -> bytes:
-        """`.pdf`, `.svg`, or else PNG."""
+        """Return the bytes of a PDF for `.pdf`, of an SVG for `.svg`, and of a PNG for any other suffix."""
         file = QBuffer()
         size = self._size()
         file.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -78,15 +81,15 @@ class Figure:
         return font
 
     def _size(self) -> QSizeF:
-        bottom = max((place.bottom() for place, _ in self._legend()), default=self.inches[1] * _UNITS_PER_INCH)
+        bottom = max((rect.bottom() for rect, _ in self._legend()), default=self.inches[1] * _UNITS_PER_INCH)
         return QSizeF(self.inches[0] * _UNITS_PER_INCH, bottom + _TICK)
 
     def _legend(self) -> list[tuple[QRectF, str]]:
-        """In as many columns as fit."""
+        """Return each legend entry's rectangle and text, in as many columns as fit."""
         metrics = QFontMetricsF(self._font())
         width = self.inches[0] * _UNITS_PER_INCH
         line = metrics.height()
-        names = [each.run_group.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.strokes]
+        names = [each.run_group.name + (f" (n = {each.count})" if each.count > 1 else "") for each in self.curves]
         names = [metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width - 3.5 * line) for name in names]
         cell = max(map(metrics.horizontalAdvance, names), default=0) + 3 * line
         columns = max(min(int(width // cell), len(names)), 1)
@@ -98,22 +101,23 @@ class Figure:
         ]
 
     def _paint(self, painter: QPainter) -> None:
-        strokes = [each if self.shows_faint_lines else replace(each, faint=()) for each in self.strokes]
-        shapes = back_to_front(shape for each in strokes for shape in each.shapes(LIGHT, _BOLD))
+        curves = [each if self.shows_faint_lines else replace(each, faint=()) for each in self.curves]
+        shapes = back_to_front(shape for each in curves for shape in each.shapes(LIGHT, _BOLD))
         extent = y_extent(shapes, self.view.x_range)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(self._font())
         area, to_page = self._paint_axes(painter, round_range(*(extent or (0.0, 1.0))))
         line = QFontMetricsF(self._font()).height()
-        for (place, name), stroke in zip(self._legend(), strokes, strict=True):
-            painter.setPen(QPen(QColor(stroke.run_group.look.color(LIGHT)), _BOLD, stroke.run_group.look.style))
-            painter.drawLine(QLineF(place.left(), place.center().y(), place.left() + 1.6 * line, place.center().y()))
-            _write(painter, place.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
+        for (rect, name), curve in zip(self._legend(), curves, strict=True):
+            painter.setPen(QPen(QColor(curve.run_group.look.color(LIGHT)), _BOLD, curve.run_group.look.style))
+            painter.drawLine(QLineF(rect.left(), rect.center().y(), rect.left() + 1.6 * line, rect.center().y()))
+            _draw_text(painter, rect.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
         painter.setClipRect(area)
         for shape in shapes:
             shape.paint(PaintContext(painter, to_page, _THIN, is_screen=False))
 
     def _paint_axes(self, painter: QPainter, y_range: tuple[float, float]) -> tuple[QRectF, QTransform]:
+        """Paint the axes, and return the plot area and the transform from data units to the page."""
         (left, right) = self.view.x_range
         (low, high) = y_range
         view = self.view
@@ -127,30 +131,32 @@ class Figure:
         y_labels = [each.replace("-", "−") for each in tick_labels(y_scale, y_ticks, high - low)]
         margin = 1.4 * line + max(map(metrics.horizontalAdvance, y_labels), default=0) + 2 * _TICK
         area = QRectF(margin, line / 2, width - margin - 1.2 * line, height - 3.3 * line)
-        across = area.width() / (right - left)
-        up = -area.height() / (high - low)
-        to_page = QTransform(across, 0, 0, up, area.left() - left * across, area.bottom() - low * up)
+        x_factor = area.width() / (right - left)
+        y_factor = -area.height() / (high - low)
+        to_page = QTransform(x_factor, 0, 0, y_factor, area.left() - left * x_factor, area.bottom() - low * y_factor)
         for tick, text in zip(y_ticks, y_labels, strict=True):
-            y = area.bottom() + (tick - low) * up
+            y = area.bottom() + (tick - low) * y_factor
             painter.setPen(QPen(QColor(LIGHT.border), _THIN))
             painter.drawLine(QLineF(area.left(), y, area.right(), y))
-            _write(painter, QRectF(0, y - line / 2, margin - 1.5 * _TICK, line), _ALIGN.AlignRight, text)
+            _draw_text(painter, QRectF(0, y - line / 2, margin - 1.5 * _TICK, line), _ALIGN.AlignRight, text)
             painter.drawLine(QLineF(area.left() - _TICK, y, area.left(), y))
         for tick, text in zip(x_ticks, tick_labels(x_scale, x_ticks, right - left), strict=True):
-            x = area.left() + (tick - left) * across
-            _write(painter, QRectF(x - width, area.bottom() + _TICK, 2 * width, line), _ALIGN.AlignHCenter, text)
+            x = area.left() + (tick - left) * x_factor
+            _draw_text(painter, QRectF(x - width, area.bottom() + _TICK, 2 * width, line), _ALIGN.AlignHCenter, text)
             painter.drawLine(QLineF(x, area.bottom(), x, area.bottom() + _TICK))
         x_title = "Time" if view.by_time else "Environment steps"
-        _write(painter, QRectF(margin, area.bottom() + 1.4 * line, area.width(), line), _ALIGN.AlignHCenter, x_title)
+        _draw_text(
+            painter, QRectF(margin, area.bottom() + 1.4 * line, area.width(), line), _ALIGN.AlignHCenter, x_title
+        )
         painter.drawPolyline([area.topLeft(), area.bottomLeft(), area.bottomRight()])
         painter.save()
         painter.rotate(-90)
-        _write(painter, QRectF(-area.bottom(), line / 10, area.height(), line), _ALIGN.AlignHCenter, self.y_title)
+        _draw_text(painter, QRectF(-area.bottom(), line / 10, area.height(), line), _ALIGN.AlignHCenter, self.y_title)
         painter.restore()
         return area, to_page
 
 
-def _write(painter: QPainter, place: QRectF, alignment: Qt.AlignmentFlag, text: str) -> None:
-    """Leaves the axes' pen set."""
+def _draw_text(painter: QPainter, rect: QRectF, alignment: Qt.AlignmentFlag, text: str) -> None:
+    """Draw text in black, and leave that pen set, since the axes are drawn with it."""
     painter.setPen(QPen(QColor("black"), _THIN))
-    painter.drawText(place, alignment | _ALIGN.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+    painter.drawText(rect, alignment | _ALIGN.AlignVCenter | Qt.TextFlag.TextDontClip, text)

@@ -1,4 +1,4 @@
-"""Several runs' curves of one metric: a line for a run, and for a group of seeds one line in its band."""
+"""Compute the curves that compare runs on one metric: a line for a single run, and a line in a band for a group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,21 +16,23 @@ from ..theme import Colors, faded, translucent
 from .shapes import HAIRLINE, Band, Curve, Shape
 
 _BAND_POINTS = 200
-_MOST_WITH_RAW_POINTS = 3
+_MAX_GROUPS_WITH_RAW_POINTS = 3
 _CURVES_PER_PIXEL_OF_WIDTH = 16
-_WIDEST_COLUMN = 4
-"""A column keeps its lowest and highest value. In a crowd of curves, it can be a few pixels wide."""
+_MAX_COLUMN_PIXELS = 4
+"""Downsampling keeps each column's lowest and highest value. With many curves, a column can be a few pixels wide."""
 
 
 @dataclass(frozen=True, eq=False)
 class GroupCurve:
+    """A group curve holds a run group's line for one metric and, for several runs, its confidence band."""
+
     run_group: RunGroup
     metric: str
     line: XY
     count: int = 1
     band: tuple[Floats, Floats] | None = None
     faint: tuple[XY, ...] = ()
-    """Behind it: a run's own points, or a group's runs."""
+    """The faint lines behind it: a single run's raw points, or each run of a group."""
     is_dense: bool = False
 
     def shapes(self, colors: Colors, width: float) -> list[Shape]:
@@ -44,39 +46,45 @@ class GroupCurve:
         ]
 
 
-def gets_smoothed(topic: MetricInfo, metric: str, view: View) -> bool:
-    """Evaluations that stand in for the reward do not."""
-    return topic.noisy and metric in (topic.metric, MEAN_REWARD) and view.smoothing > 0
+def gets_smoothed(metric_info: MetricInfo, metric: str, view: View) -> bool:
+    """Return whether the metric is smoothed in this view; evaluations that replace the episode reward never are."""
+    return metric_info.noisy and metric in (metric_info.metric, MEAN_REWARD) and view.smoothing > 0
 
 
 def group_curves_of(
-    run_groups: Sequence[RunGroup], topic: MetricInfo, view: View, statistic: Statistic
+    run_groups: Sequence[RunGroup], metric_info: MetricInfo, view: View, statistic: Statistic
 ) -> list[GroupCurve]:
-    strokes = []
+    """Return a curve for each run group that has the metric."""
+    curves = []
     view = replace(
-        view, pixels=view.pixels // min(1 + len(run_groups) // _CURVES_PER_PIXEL_OF_WIDTH, _WIDEST_COLUMN) + 1
+        view, pixels=view.pixels // min(1 + len(run_groups) // _CURVES_PER_PIXEL_OF_WIDTH, _MAX_COLUMN_PIXELS) + 1
     )
     for run_group in run_groups:
-        if not (found := run_group.series(topic)):
+        if not (found := run_group.series(metric_info)):
             continue
         metric = found[0][0]
         series = [each for _, each in found]
-        is_smoothed = gets_smoothed(topic, metric, view)
+        is_smoothed = gets_smoothed(metric_info, metric, view)
         if len(series) > 1:
-            strokes.append(_of_a_group(run_group, metric, series, view, statistic, is_smoothed=is_smoothed))
+            curves.append(_aggregate(run_group, metric, series, view, statistic, is_smoothed=is_smoothed))
         elif is_smoothed:
-            raw = (view.scaled(series[0].outline(view)),) if len(run_groups) <= _MOST_WITH_RAW_POINTS else ()
-            strokes.append(GroupCurve(run_group, metric, view.scaled(series[0].running_mean(view)), faint=raw))
+            raw = (view.scaled(series[0].outline(view)),) if len(run_groups) <= _MAX_GROUPS_WITH_RAW_POINTS else ()
+            curves.append(GroupCurve(run_group, metric, view.scaled(series[0].running_mean(view)), faint=raw))
         else:
             line = view.scaled(series[0].outline(view))
-            strokes.append(GroupCurve(run_group, metric, line, is_dense=topic.noisy and len(line[0]) > view.pixels / 2))
-    return strokes
+            curves.append(
+                GroupCurve(run_group, metric, line, is_dense=metric_info.noisy and len(line[0]) > view.pixels / 2)
+            )
+    return curves
 
 
-def _of_a_group(
+def _aggregate(
     run_group: RunGroup, metric: str, series: list[Series], view: View, statistic: Statistic, *, is_smoothed: bool
 ) -> GroupCurve:
-    """Only where every run has a value: otherwise the curve would jump as runs come and go."""
+    """Combine several runs into their mean or interquartile mean, in a 95 % percentile bootstrap band.
+
+    The curve covers only the range where every run has values. Otherwise it would jump where a run starts or ends.
+    """
 
     def line_of(each: Series) -> XY:
         part = each.visible(view)

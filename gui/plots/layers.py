@@ -1,4 +1,4 @@
-"""The things that a chart of one run draws."""
+"""Turn the metrics of one run into the shapes on its charts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,11 +14,14 @@ from .shapes import DIAMOND, HAIRLINE, Band, Curve, Dots, Shape
 
 AllSeries = Mapping[str, Series]
 
-_MOST_MARKERS = 60
+_MAX_MARKERS = 60
 
 
 class Layer(ABC):
-    """It is only asked about a run that has its metric."""
+    """Draw one metric on a chart, and describe its points.
+
+    Callers pass only runs that have the metric.
+    """
 
     def __init__(self, metric: str, name: str) -> None:
         self.metric = metric
@@ -28,11 +31,12 @@ class Layer(ABC):
     def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]: ...
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
+        """Return the read-out text for the point at `index`."""
         return f"{self.name}: {format_value(run[self.metric].values[index])}"
 
 
 class Line(Layer):
-    """Every point, faint, under the running mean."""
+    """Draw a metric as a line or, when it is smoothed, as its running mean over a faint line of the raw points."""
 
     def __init__(self, metric: str, name: str, *, smoothed: bool, width: float) -> None:
         super().__init__(metric, name)
@@ -59,7 +63,7 @@ class Line(Layer):
 
 
 class Extreme(Layer):
-    """A faint line of the lowest or the highest values, in which one rare step still shows."""
+    """Draw a faint line of the lowest or the highest values, in which a single rare step still shows."""
 
     def shapes(self, run: AllSeries, view: View, colors: Colors) -> list[Shape]:
         line = view.scaled(run[self.metric].outline(view))
@@ -67,7 +71,7 @@ class Extreme(Layer):
 
 
 class Evaluations(Layer):
-    """The mean of each evaluation, in a band of one standard deviation where that is known."""
+    """Draw the mean of each evaluation, in a band of one standard deviation where that is known."""
 
     def __init__(self, metric: str, spread: str | None) -> None:
         super().__init__(metric, "Evaluation")
@@ -82,13 +86,13 @@ class Evaluations(Layer):
         spreads = self._spreads(run)[part]
         line = envelope(x, view.y(means), view.pixels)
         shapes: list[Shape] = [Curve(*line, color, 1, is_jagged=len(x) > view.pixels)]
-        shapes += [Dots(*line, color, 7 if self._spread else 4)] if len(x) <= _MOST_MARKERS else []
+        shapes += [Dots(*line, color, 7 if self._spread else 4)] if len(x) <= _MAX_MARKERS else []
         if self._spread:
             low = view.y(means - spreads)
             high = view.y(means + spreads)
-            some = slice(None, None, len(x) // view.pixels + 1)
+            sampled = slice(None, None, len(x) // view.pixels + 1)
             low = np.where(np.isnan(low), view.y(means), low)  # below zero on a log scale
-            shapes.append(Band(x[some], low[some], high[some], translucent(colors.evaluation, 0.16)))
+            shapes.append(Band(x[sampled], low[sampled], high[sampled], translucent(colors.evaluation, 0.16)))
         return shapes
 
     def describe(self, run: AllSeries, view: View, index: int) -> str:
@@ -96,7 +100,10 @@ class Evaluations(Layer):
         return super().describe(run, view, index) + (f" ± {format_value(spread)}" if np.isfinite(spread) else "")
 
     def _spreads(self, run: AllSeries) -> Floats:
-        """As long as the means, though a crash may have cut one of the two short."""
+        """Return one standard deviation for each mean, or NaN where it is missing.
+
+        A crash may have cut one of the two series short.
+        """
         spreads = np.full(len(run[self.metric]), np.nan)
         if self._spread and self._spread in run:
             known = run[self._spread].values[: len(spreads)]
@@ -105,6 +112,8 @@ class Evaluations(Layer):
 
 
 class UserEpisodes(Layer):
+    """Draw a diamond for each episode in which the user took over."""
+
     def __init__(self, metric: str, size: int) -> None:
         super().__init__(metric, "With you driving")
         self._size = size

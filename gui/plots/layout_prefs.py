@@ -1,4 +1,4 @@
-"""Which charts are pinned and which are hidden. It holds for every run, and is remembered."""
+"""Remember which charts are pinned and which are hidden."""
 
 import json
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ _KEY = "charts/arrangement"
 
 
 class LayoutPrefs(QObject):
+    """Keep the lists of pinned and hidden charts, which apply to every run, in `QSettings`."""
+
     changed = Signal()
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
@@ -24,25 +26,30 @@ class LayoutPrefs(QObject):
             self.pinned = list(map(str, stored["pinned"]))
             self.hidden = list(map(str, stored["hidden"]))
 
-    def arranged(self, topics: Sequence[MetricInfo], words: str) -> list[MetricInfo]:
-        """A filter also finds the hidden ones."""
-        if wanted := words.casefold().split():
-            topics = [e for e in topics if all(word in f"{e.title} {e.metric}".casefold() for word in wanted)]
+    def arranged(self, metric_infos: Sequence[MetricInfo], query: str) -> list[MetricInfo]:
+        """Return the charts to show, with the pinned ones first.
+
+        If `query` has words, return the charts that match all of them, including hidden ones.
+        """
+        if wanted := query.casefold().split():
+            metric_infos = [
+                e for e in metric_infos if all(word in f"{e.title} {e.metric}".casefold() for word in wanted)
+            ]
         else:
-            topics = [each for each in topics if each.metric not in self.hidden]
+            metric_infos = [each for each in metric_infos if each.metric not in self.hidden]
         ranks = {metric: rank for rank, metric in enumerate(self.pinned)}
-        return sorted(topics, key=lambda each: ranks.get(each.metric, len(ranks)))
+        return sorted(metric_infos, key=lambda each: ranks.get(each.metric, len(ranks)))
 
     def toggle_pinned(self, metric: str) -> None:
-        self._keep(_toggled(self.pinned, metric), [each for each in self.hidden if each != metric])
+        self._save(_toggled(self.pinned, metric), [each for each in self.hidden if each != metric])
 
     def toggle_hidden(self, metric: str) -> None:
-        self._keep([each for each in self.pinned if each != metric], _toggled(self.hidden, metric))
+        self._save([each for each in self.pinned if each != metric], _toggled(self.hidden, metric))
 
     def show_all(self) -> None:
-        self._keep(self.pinned, [])
+        self._save(self.pinned, [])
 
-    def _keep(self, pinned: list[str], hidden: list[str]) -> None:
+    def _save(self, pinned: list[str], hidden: list[str]) -> None:
         self.pinned = pinned
         self.hidden = hidden
         self.preferences.setValue(_KEY, json.dumps({"pinned": pinned, "hidden": hidden}))

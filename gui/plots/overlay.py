@@ -1,4 +1,4 @@
-"""Charts with several runs on each."""
+"""Draw charts that overlay several runs."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -16,31 +16,34 @@ from .chart_grid import ChartGrid
 from .group_curves import GroupCurve, group_curves_of
 from .shapes import HAIRLINE, Band, Shape
 
-_MOST_BOLD = 8
+_MAX_BOLD_CURVES = 8
 _LONGEST_NAME = 48
 
 
 class OverlayChart(Chart[Overlay]):
-    def __init__(self, topic: MetricInfo, colors: Colors) -> None:
-        super().__init__(topic, colors)
+    """Draw one metric for several run groups, and highlight the curve nearest to the mouse."""
+
+    def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
+        super().__init__(metric_info, colors)
         self.strokes: list[GroupCurve] = []
         self._highlighted: str | None = None
         self.set_colors(colors)
 
     def highlight(self, name: str | None) -> None:
+        """Highlight the named group by dimming the others; None removes the highlight."""
         self._highlighted = name
         if self._subject and self.view and self.isVisible():
             self.draw(self._subject, self.view)
 
-    def _content(self, overlay: Overlay) -> object:
-        return self._highlighted  # an overlay is made anew whenever a run has changed
+    def _cache_key(self, overlay: Overlay) -> object:
+        return self._highlighted  # a change to a run creates a new overlay, which `draw` notices
 
     def _plot(self, overlay: Overlay, view: View) -> list[Shape]:
         self.strokes = group_curves_of(overlay.run_groups, self.topic, view, overlay.statistic)
-        if self.canvas.is_small:  # it has no room for a group's own runs
+        if self.canvas.is_small:  # too small to show a group's individual runs
             self.strokes = [replace(each, faint=()) if each.band else each for each in self.strokes]
-        width = HAIRLINE if len(self.strokes) > _MOST_BOLD else 1.5 if self.canvas.is_small else 2.2
-        return [shape for stroke in self.strokes for shape in stroke.shapes(self._colors, width)]
+        width = HAIRLINE if len(self.strokes) > _MAX_BOLD_CURVES else 1.5 if self.canvas.is_small else 2.2
+        return [shape for curve in self.strokes for shape in curve.shapes(self._colors, width)]
 
     def _why_no_points(self, overlay: Overlay) -> str:
         return "No points yet"
@@ -54,18 +57,20 @@ class OverlayChart(Chart[Overlay]):
             return []
         x = np.array(view.x_range)
         (low, high) = self.canvas.box.viewRange()[1]
-        veil = Band(x, np.full(2, low), np.full(2, high), translucent(self._colors.surface, 0.6))
-        return [veil, *chosen.shapes(self._colors, 2.4)]
+        dimming = Band(x, np.full(2, low), np.full(2, high), translucent(self._colors.surface, 0.6))
+        return [dimming, *chosen.shapes(self._colors, 2.4)]
 
     def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
         view = self.view
-        (across, up) = self.canvas.box.viewPixelSize()
+        (x_unit, y_unit) = self.canvas.box.viewPixelSize()
         nearest = []
-        for stroke in self.strokes if point else ():
-            x, y = stroke.line
+        for curve in self.strokes if point else ():
+            x, y = curve.line
             if point and np.isfinite(y).any():
                 index = int(np.where(np.isfinite(y), abs(x - point.x()), np.inf).argmin())
-                nearest.append((np.hypot((x[index] - point.x()) / across, (y[index] - point.y()) / up), index, stroke))
+                nearest.append(
+                    (np.hypot((x[index] - point.x()) / x_unit, (y[index] - point.y()) / y_unit), index, curve)
+                )
         _, index, found = min(nearest, key=lambda each: each[0], default=(0, 0, None))
         self.highlight(found.run_group.name if found else None)
         if not (found and view):
@@ -81,6 +86,8 @@ class OverlayChart(Chart[Overlay]):
 
 
 class OverlayGrid(ChartGrid[Overlay]):
+    """Show the charts of a comparison, one for each metric."""
+
     split_key = "OverlayBoard/split"
 
     def highlight(self, name: str | None) -> None:
@@ -88,13 +95,13 @@ class OverlayGrid(ChartGrid[Overlay]):
             assert isinstance(chart, OverlayChart)
             chart.highlight(name)
 
-    def _new_chart(self, topic: MetricInfo, colors: Colors) -> OverlayChart:
-        return OverlayChart(topic, colors)
+    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> OverlayChart:
+        return OverlayChart(metric_info, colors)
 
     def _metrics_of(self, overlay: Overlay) -> Collection[str]:
         return overlay.metrics
 
-    def _topics(self, metrics: set[str]) -> list[MetricInfo]:
+    def _metric_infos(self, metrics: set[str]) -> list[MetricInfo]:
         return single_metrics(metrics)
 
     def _span(self, overlay: Overlay, *, by_time: bool) -> float:

@@ -1,4 +1,4 @@
-"""A chart of one run: the layers of its topic, and on the reward's, its marks and checkpoints."""
+"""Draw one chart of one run."""
 
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt, QTimer, Signal
@@ -22,13 +22,18 @@ _MARK_VERBS = {marks.CHANGE: "Changed", marks.RESUME: "Resumed", marks.CHECKPOIN
 
 
 class RunChart(Chart[RunModel]):
-    checkpoint_clicked = Signal(CheckpointInfo)
-    """Once the click has proved not to be half of a double click."""
+    """Draw one chart's metrics for a run and, on the reward chart, the run's marks and checkpoints.
 
-    def __init__(self, topic: MetricInfo, colors: Colors, *, boldness: float = 1) -> None:
-        super().__init__(topic, colors)
-        self._large = topic is REWARD
-        self._layers = _layers_of(topic, boldness, large=self._large)
+    `boldness` scales the lines and markers. Checkpoint pins are shown only when it is 1.
+    """
+
+    checkpoint_clicked = Signal(CheckpointInfo)
+    """Emitted after the double-click interval, so that a double click does not trigger it."""
+
+    def __init__(self, metric_info: MetricInfo, colors: Colors, *, boldness: float = 1) -> None:
+        super().__init__(metric_info, colors)
+        self._is_reward = metric_info is REWARD
+        self._layers = _layers_of(metric_info, boldness, large=self._is_reward)
         self._has_pins = boldness == 1
         self._clicked: CheckpointInfo | None = None
         self._single_click = QTimer(self, singleShot=True)
@@ -38,7 +43,7 @@ class RunChart(Chart[RunModel]):
         self.set_colors(colors)
 
     def _show_legend(self) -> None:
-        """As many of its keys as there is room for."""
+        """Show as many of the legend's entries as fit."""
         colors = self._colors
         (title, legend) = self.heading
         metrics = self._summary.fontMetrics()
@@ -49,15 +54,15 @@ class RunChart(Chart[RunModel]):
             (colors.checkpoint, "▲", "checkpoint"),
             (colors.muted, "│", "change"),
         ]
-        room = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
-        while keys and metrics.horizontalAdvance("  ".join(f"{sign} {name}" for _, sign, name in keys)) > room:
+        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
+        while keys and metrics.horizontalAdvance("  ".join(f"{sign} {name}" for _, sign, name in keys)) > free_width:
             keys.pop()
         legend.setTextFormat(Qt.TextFormat.RichText)
         legend.setText("&nbsp; ".join(f'<font color="{color}">{sign}</font> {name}' for color, sign, name in keys))
 
-    def _content(self, run: RunModel) -> object:
+    def _cache_key(self, run: RunModel) -> object:
         sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
-        return id(run.series), sizes, self._large and (len(run.marks), id(run.checkpoints), run.status.state)
+        return id(run.series), sizes, self._is_reward and (len(run.marks), id(run.checkpoints), run.status.state)
 
     def _plot(self, run: RunModel, view: View) -> list[Shape]:
         layers = (layer for layer in self._layers if layer.metric in run.series)
@@ -67,7 +72,7 @@ class RunChart(Chart[RunModel]):
         return "No episode ended" if run.status.state.is_over else "Waiting for the first episode to end"
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
-        if not self._large:
+        if not self._is_reward:
             newest = run.series.get(self.topic.metric)
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
             return []
@@ -75,7 +80,7 @@ class RunChart(Chart[RunModel]):
         colors = self._colors
         y_range = np.array(self.canvas.box.viewRange()[1])
         style = Qt.PenStyle
-        looks = {
+        pens = {
             marks.TAKEOVER: (colors.user, style.SolidLine),
             marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
             marks.CHANGE: (colors.muted, style.SolidLine),
@@ -85,26 +90,26 @@ class RunChart(Chart[RunModel]):
             Curve(
                 np.full(2, _mark_x(mark, run, view), float),
                 y_range,
-                QColor(looks[mark.kind][0]),
+                QColor(pens[mark.kind][0]),
                 1,
-                looks[mark.kind][1],
+                pens[mark.kind][1],
             )
             for mark in run.marks
-            if mark.kind in looks
+            if mark.kind in pens
         ]
         pins = self._checkpoints_x(run, view) if self._has_pins else np.empty(0)
         return [*shapes, Dots(pins, np.full(len(pins), y_range[0]), QColor(colors.checkpoint), _PIN_PIXELS, PIN)]
 
     def _checkpoints_x(self, run: RunModel, view: View) -> Floats:
         steps = np.array([each.step for each in run.checkpoints], float)
-        clock = max(run.series.values(), key=len, default=None)
-        return np.interp(steps, clock.steps, clock.seconds) if view.by_time and clock else steps
+        longest = max(run.series.values(), key=len, default=None)
+        return np.interp(steps, longest.steps, longest.seconds) if view.by_time and longest else steps
 
     def _checkpoint_at(self, point: QPointF | None) -> CheckpointInfo | None:
-        """Its pin on the x axis, or anywhere on the curve above it."""
+        """Return the checkpoint within a few pixels of the point in x, whether the point is on its pin or above it."""
         run = self._subject
         view = self.view
-        if not (self._large and point and run and view and self._has_pins):
+        if not (self._is_reward and point and run and view and self._has_pins):
             return None
         distances = abs(self._checkpoints_x(run, view) - point.x()) / self.canvas.box.viewPixelSize()[0]
         return run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None
@@ -135,12 +140,16 @@ class RunChart(Chart[RunModel]):
 
     def _marks_near(self, run: RunModel, view: View, x: float) -> list[str]:
         reach = _SNAP_PIXELS * self.canvas.box.viewPixelSize()[0]
-        near = (each for each in run.marks if self._large and abs(_mark_x(each, run, view) - x) < reach)
-        told = (each for each in near if each.kind in _MARK_VERBS)
-        return [f"{_MARK_VERBS[each.kind]} at {each.step:,}{each.text and ': '}{each.text}" for each in told]
+        near = (each for each in run.marks if self._is_reward and abs(_mark_x(each, run, view) - x) < reach)
+        described = (each for each in near if each.kind in _MARK_VERBS)
+        return [f"{_MARK_VERBS[each.kind]} at {each.step:,}{each.text and ': '}{each.text}" for each in described]
 
     def _nearest(self, run: RunModel, view: View, point: QPointF) -> tuple[Layer, int] | None:
-        """The closest in x; but a marker right under the mouse beats the dense curve behind it."""
+        """Return the layer and index of the data point to describe.
+
+        A marker right under the mouse wins over the dense line behind it. Otherwise the line's closest point in x is
+        taken, or another layer's if the run has no line.
+        """
         pixel_width, pixel_height = self.canvas.box.viewPixelSize()
         candidates = []
         for layer in self._layers:
@@ -148,22 +157,24 @@ class RunChart(Chart[RunModel]):
                 x = series.x(view)
                 after = min(int(np.searchsorted(x, point.x())), len(x) - 1)
                 index = min(max(after - 1, 0), after, key=lambda each: abs(x[each] - point.x()))
-                across = abs(x[index] - point.x()) / pixel_width
-                up = abs(view.y(series.values[index : index + 1])[0] - point.y()) / pixel_height
+                dx = abs(x[index] - point.x()) / pixel_width
+                dy = abs(view.y(series.values[index : index + 1])[0] - point.y()) / pixel_height
                 is_marker = not isinstance(layer, Line)
-                hit = is_marker and across < _SNAP_PIXELS and up < _SNAP_PIXELS
-                candidates.append(((not hit, is_marker, across), layer, index))
+                hit = is_marker and dx < _SNAP_PIXELS and dy < _SNAP_PIXELS
+                candidates.append(((not hit, is_marker, dx), layer, index))
         return min(candidates, key=lambda each: each[0])[1:] if candidates else None
 
 
-def _layers_of(topic: MetricInfo, boldness: float, *, large: bool) -> list[Layer]:
-    name = "Episode" if topic.takeover else "Training" if topic.evaluation else "Value"
-    layers: list[Layer] = [Line(topic.metric, name, smoothed=topic.noisy, width=boldness * (2.2 if large else 1.5))]
-    layers += [Extreme(metric, name) for metric, name in zip(topic.extremes, ("Lowest", "Highest"), strict=False)]
-    if topic.evaluation:
-        layers.insert(0, Evaluations(topic.evaluation, topic.spread))
-    if topic.takeover:
-        layers.append(UserEpisodes(topic.takeover, size=round(boldness**0.7 * (13 if large else 9))))
+def _layers_of(metric_info: MetricInfo, boldness: float, *, large: bool) -> list[Layer]:
+    name = "Episode" if metric_info.takeover else "Training" if metric_info.evaluation else "Value"
+    layers: list[Layer] = [
+        Line(metric_info.metric, name, smoothed=metric_info.noisy, width=boldness * (2.2 if large else 1.5))
+    ]
+    layers += [Extreme(metric, name) for metric, name in zip(metric_info.extremes, ("Lowest", "Highest"), strict=False)]
+    if metric_info.evaluation:
+        layers.insert(0, Evaluations(metric_info.evaluation, metric_info.spread))
+    if metric_info.takeover:
+        layers.append(UserEpisodes(metric_info.takeover, size=round(boldness**0.7 * (13 if large else 9))))
     return layers
 
 

@@ -1,4 +1,4 @@
-"""All the charts of one run."""
+"""Show all the charts of one run."""
 
 import math
 from collections.abc import Collection
@@ -16,6 +16,8 @@ _SHORTEST_SPAN = 1000
 
 
 class RunGrid(ChartGrid[RunModel]):
+    """Show one run's charts, and keep them up to date while it trains."""
+
     checkpoint_clicked = Signal(CheckpointInfo)
     split_key = "RunBoard/split"
     _connection: QMetaObject.Connection | None = None
@@ -26,15 +28,15 @@ class RunGrid(ChartGrid[RunModel]):
         self._connection = run.episodes_added.connect(self.draw_large)  # sooner than the next tick
         self.show_subject(run, keep_zoom=self._subject is not None and self._subject.folder == run.folder)
 
-    def _new_chart(self, topic: MetricInfo, colors: Colors) -> RunChart:
-        chart = RunChart(topic, colors)
+    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> RunChart:
+        chart = RunChart(metric_info, colors)
         chart.checkpoint_clicked.connect(self.checkpoint_clicked)
         return chart
 
     def _metrics_of(self, run: RunModel) -> Collection[str]:
         return run.series
 
-    def _topics(self, metrics: set[str]) -> list[MetricInfo]:
+    def _metric_infos(self, metrics: set[str]) -> list[MetricInfo]:
         return metric_infos_for(metrics)
 
     def _span(self, run: RunModel, *, by_time: bool) -> float:
@@ -42,7 +44,11 @@ class RunGrid(ChartGrid[RunModel]):
 
 
 def step_span(run: RunModel) -> float:
-    """The budget, so that the axis stands still; but it starts closer in, to show the first steps."""
+    """Return the length of the x axis in steps.
+
+    For an unfinished run it is the step budget, so that the axis stands still. Early on it is a fraction of the budget,
+    so that the first steps can be seen.
+    """
     status = run.status
     if status.state.is_over:
         return max(1.0, status.steps, run.series.last(by_time=False))
