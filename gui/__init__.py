@@ -1,1 +1,1 @@
-"""The window. Qt lives here and nowhere else."""
+"""This package holds the graphical interface, and is the only part of Reins that uses Qt."""

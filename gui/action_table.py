@@ -1,4 +1,4 @@
-"""Every action of the window, declared once, in the order of the menus."""
+"""Declare every action of the main window once, in the order of the menus."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ from .actions import rules
 from .actions import teaching as teach
 from .actions.about_and_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
-from .actions.findings import ask_before_forcing, copy_report
+from .actions.findings import confirm_force_stop, copy_report
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.run_list import RunListActions
@@ -23,6 +23,7 @@ from .pages import Pages
 from .theme import Theme
 from .windows.manager import WindowManager
 
+# Phrases that several help texts share.
 _CHOSEN = "the selected checkpoint, or else the newest"
 _RUNS = "the selected runs, or else those that are compared"
 
@@ -38,12 +39,18 @@ def action_table(
     playback: PlaybackActions,
     run_list: RunListActions,
 ) -> Menus:
-    """Declare the actions. The arguments are the parts of the main window that their handlers work on."""
+    """Return the actions, grouped by menu and section.
+
+    The arguments are the parts of the main window that the handlers work on.
+    """
 
     def steer(method: Callable[[RunController], None]) -> Callable[[], None]:
+        """Return a handler that calls `method` on the controller of the shown run, if it has one."""
         return lambda: method(workspace.live) if workspace.live else None
 
     def on_checkpoint(method: Callable[[CheckpointActions], None]) -> Callable[[], None]:
+        """Return a handler that applies `method` to the selected checkpoint, or else to the newest."""
+
         def handler() -> None:
             if workspace.shown and pages.checkpoint:
                 method(CheckpointActions(window, workspace, workspace.shown, pages.checkpoint))
@@ -51,6 +58,7 @@ def action_table(
         return handler
 
     def pace(value: Pace, key: str, help_text: str, rule: rules.Rule) -> ActionSpec:
+        """Declare the checkable action that sets one pace of training."""
         return ActionSpec(
             value.value,
             PACE_TITLES[value],
@@ -105,9 +113,9 @@ def action_table(
             ActionSpec("find", "Search", "Ctrl+F", "Find runs by name, tag, note or state.", run_list.find),
             ActionSpec("overlay", "Compare", "F6", "Show the ticked runs on the same charts.",
                        lambda: workspace.compare(workspace.comparison.ticked), rule=rules.needs_ticks, icon="compare",
-                       alternative=Alternative(lambda now: now.ticked, "Compare {now.ticked:,}", "compare")),
+                       alternative=Alternative(lambda context: context.ticked, "Compare {now.ticked:,}", "compare")),
             ActionSpec("tick_all", "Tick all", "Ctrl+Shift+A", "Tick every run that the search leaves.",
-                       run_list.tick_all, rule=lambda now: None if now.listed else "No run is listed."),
+                       run_list.tick_all, rule=lambda context: None if context.listed else "No run is listed."),
             ActionSpec("untick", "Untick", "Ctrl+Shift+X", "Untick every run.", run_list.untick,
                        rule=rules.needs_ticks),
         ], [
@@ -121,7 +129,7 @@ def action_table(
         "&Run": [[
             ActionSpec("pause", "Pause", "P", "Hold training where it is, or let it go on.",
                        steer(RunController.toggle_pause), rule=rules.needs_live_run, icon="pause",
-                       alternative=Alternative(lambda now: now.live and now.live.paused, "Resume", "play"),
+                       alternative=Alternative(lambda context: context.live and context.live.paused, "Resume", "play"),
                        places=Place.TOOLBAR | Place.PRESENTER),
             ActionSpec("step", "Step", ".", "Take one step while paused.", steer(RunController.single_step),
                        rule=rules.needs_pause, icon="step", repeats=True, places=Place.TOOLBAR),
@@ -129,7 +137,7 @@ def action_table(
                        rule=rules.needs_run_to_stop, icon="stop", places=Place.TOOLBAR),
             ActionSpec("force_stop", "Force stop…", "Ctrl+Shift+K",
                        "End the run's processes, after saving the model if it can be reached.",
-                       steer(partial(ask_before_forcing, window)), rule=rules.needs_own_process),
+                       steer(partial(confirm_force_stop, window)), rule=rules.needs_own_process),
             ActionSpec("where", "Where is it now?", "Ctrl+I", "Show the line that each thread is at.",
                        steer(RunController.ask_where), rule=rules.needs_connection, places=Place.FINDINGS_PANEL),
             ActionSpec("report", "Copy report", "Ctrl+Shift+C", "Copy a bug report, in Markdown.",
@@ -150,8 +158,8 @@ def action_table(
         "&Teach": [[
             ActionSpec("takeover", "Take over", "T", "Drive the training environment, or hand it back.",
                        steer(lambda live: teach.toggle_takeover(windows.front_window, workspace, live)),
-                       rule=lambda now: rules.needs_keys(now) or rules.needs_model(now), icon="keyboard",
-                       alternative=Alternative(lambda now: now.live and now.live.driving,
+                       rule=lambda context: rules.needs_keys(context) or rules.needs_model(context), icon="keyboard",
+                       alternative=Alternative(lambda context: context.live and context.live.driving,
                                                "Hand back", "keyboard", "Esc"),
                        places=Place.TOOLBAR | Place.PRESENTER),
             ActionSpec("learn", "Learn from me", "Ctrl+Shift+L", "Imitate you, until it does as well.",
@@ -160,7 +168,7 @@ def action_table(
                        checked=lambda: not workspace.shown or workspace.shown.config.teach.enabled),
             ActionSpec("keys", "Keys…", "Ctrl+K", "Name this environment's actions, and choose their keys.",
                        steer(partial(teach.edit_run_keys, window, workspace)),
-                       rule=lambda now: rules.needs_keys(now) or rules.needs_agent(now)),
+                       rule=lambda context: rules.needs_keys(context) or rules.needs_agent(context)),
             ActionSpec("pad", "Key pad", "Ctrl+J", "A small window on top that holds the keys.", windows.toggle_pad,
                        checked=lambda: bool(windows.pad and windows.pad.isVisible()), places=Place.PRESENTER),
             ActionSpec("by_hand", "Play by hand…", "Ctrl+Shift+H", "Play any environment, with no training.",
@@ -169,8 +177,8 @@ def action_table(
             ActionSpec("discard", "Throw away", "Ctrl+Backspace",
                        "Stop learning from the selected episode, or else the newest; or bring it back.",
                        lambda: teach.toggle_discarded(workspace, pages.demonstration), rule=rules.needs_demonstration,
-                       alternative=Alternative(lambda now: now.demonstration and now.demonstration.is_discarded,
-                                               "Bring back"),
+                       alternative=Alternative(
+                           lambda context: context.demonstration and context.demonstration.is_discarded, "Bring back"),
                        places=Place.TEACHING_PANEL),
             ActionSpec("export_episodes", "Export…", "Ctrl+Shift+E", "Save your episodes as .npz.",
                        partial(teach.export_demonstrations, window, workspace), rule=rules.needs_demonstration,
@@ -178,7 +186,7 @@ def action_table(
             ActionSpec("reuse", "New run with these", "Ctrl+Shift+N",
                        "Start again with these settings, and learn from your episodes at once.",
                        partial(teach.start_from_demonstrations, workspace),
-                       rule=lambda now: rules.needs_demonstration(now) or rules.needs_settings(now),
+                       rule=lambda context: rules.needs_demonstration(context) or rules.needs_settings(context),
                        places=Place.TEACHING_PANEL),
         ]],
         "&Checkpoints": [[
@@ -194,7 +202,7 @@ def action_table(
                        on_checkpoint(CheckpointActions.test), rule=rules.needs_checkpoint,
                        places=Place.CHECKPOINT_BUTTON),
             ActionSpec("compare", "Before and after", "Ctrl+Shift+Y", f"Play the first policy beside {_CHOSEN}.",
-                       lambda: playback.watch(pages.checkpoint, beside_the_first=True),
+                       lambda: playback.watch(pages.checkpoint, beside_first_policy=True),
                        rule=rules.needs_two_environments, places=Place.CHECKPOINT_MORE),
         ], [
             ActionSpec("name", "Name…", "F2", f"Name {_CHOSEN}, and keep it.", on_checkpoint(CheckpointActions.name),

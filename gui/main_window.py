@@ -1,4 +1,4 @@
-"""The main window: it lays the panels out and connects them to the workspace."""
+"""Build the main window, and connect its panels and actions to the workspace."""
 
 import traceback
 from collections.abc import Sequence
@@ -32,22 +32,24 @@ from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
 from .windows.manager import WindowManager
 
-_GEOMETRY = "window/geometry"
+_GEOMETRY_KEY = "window/geometry"
 _NOTICE_MS = 12_000
 _PREFERRED_SIZE = QSize(1440, 860)
-_ROOM_FOR_A_TITLE_BAR = 40
+_TITLE_BAR_HEIGHT = 40
 
 
 class MainWindow(QMainWindow):
+    """Show the run list beside the gallery, a run or a comparison, with menus, a toolbar and a status bar."""
+
     erred = Signal(object)
-    """An exception that nothing has caught, on any thread."""
+    """Carries an uncaught exception. It may be emitted from any thread."""
 
     def __init__(self) -> None:
         super().__init__()
         preferences = self._preferences = QSettings(str(home() / "window.ini"), QSettings.Format.IniFormat, self)
         self.theme = Theme(preferences, self)
         self.workspace = Workspace(preferences, self)
-        self.quitting = QuitHandler(self, self.workspace)
+        self.quit_handler = QuitHandler(self, self.workspace)
         self.playback = PlaybackActions(self, self.workspace, self.theme)
         self.open_actions = OpenActions(self, self.workspace, self.playback, preferences)
         self.view = LiveView(self.workspace, preferences)
@@ -56,7 +58,7 @@ class MainWindow(QMainWindow):
         self.run_list = RunList(self.workspace, self.theme, preferences)
         self.controls = Actions(self, self.theme)
         self.pages = Pages(self.workspace, self.theme, preferences, self.controls, self.tutorial)
-        listed = RunListActions(self, self.workspace, self.run_list)
+        run_list_actions = RunListActions(self, self.workspace, self.run_list)
         self.controls.build(
             action_table(
                 self,
@@ -67,7 +69,7 @@ class MainWindow(QMainWindow):
                 self.windows,
                 self.open_actions,
                 self.playback,
-                listed,
+                run_list_actions,
             )
         )
         self.setCentralWidget(
@@ -82,6 +84,7 @@ class MainWindow(QMainWindow):
         self._refresh()
 
     def _place_actions(self) -> None:
+        """Add the submenus, and put actions in the run list, the presenter and the key pad."""
         self.windows.actions = self.controls.at(Place.PRESENTER)
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.windows.list_displays, displays))
@@ -108,28 +111,37 @@ class MainWindow(QMainWindow):
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.located.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
-        self.erred.connect(self._show_own_error)
+        self.erred.connect(self._show_uncaught_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)
         for signal in (self.workspace.changed, self.workspace.catalog.listed, self.theme.changed):
             signal.connect(self._refresh)
 
     def show_whole(self) -> None:
-        """As it was left. On a small screen, the title bar would push the status bar out of sight."""
-        place = self._preferences.value(_GEOMETRY)
-        is_restored = isinstance(place, QByteArray) and self.restoreGeometry(place)
-        if not is_restored and self.height() + _ROOM_FOR_A_TITLE_BAR > self.screen().availableSize().height():
+        """Show the window with its saved geometry.
+
+        Without one, it is maximised on a small screen, where the title bar would push the status bar out of sight.
+        """
+        geometry = self._preferences.value(_GEOMETRY_KEY)
+        is_restored = isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)
+        if not is_restored and self.height() + _TITLE_BAR_HEIGHT > self.screen().availableSize().height():
             self.showMaximized()
         else:
             self.show()
 
     def come_forward(self, paths: Sequence[Path]) -> None:
+        """Raise and activate the window, and open the paths that a second launch has handed over."""
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        self.open_actions.open_in_turn(paths)
+        self.open_actions.open_after_dialog(paths)
 
     def show_error(self, attempt: str, error: BaseException) -> None:
+        """Show an error in a message box, where `attempt` says what failed.
+
+        An unexpected error, which is any but `BadInput` and `CommandFailed`, is also logged, and shown with its
+        traceback.
+        """
         text = f"{attempt}.\n\n{getattr(error, 'problem', error)}"
         details = ""
         if not isinstance(error, BadInput | CommandFailed):
@@ -140,8 +152,8 @@ class MainWindow(QMainWindow):
         message_box(self.windows.front_window, attempt, text, details).open()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.quitting.may_close():
-            self._preferences.setValue(_GEOMETRY, self.saveGeometry())
+        if self.quit_handler.may_close():
+            self._preferences.setValue(_GEOMETRY_KEY, self.saveGeometry())
             self.windows.close()
             self.workspace.shut_down()
         else:
@@ -164,7 +176,7 @@ class MainWindow(QMainWindow):
         workspace = self.workspace
         shown = self.workspace.shown
         if workspace.preparing:
-            self.setFocus()  # or it would wander from the disabled gallery to whatever comes next
+            self.setFocus()  # otherwise Qt moves the focus from the disabled gallery to the next widget
         self.pages.gallery.set_blocked(not_while_starting(self._update_actions()))
         self.pages.refresh()
         listed = shown and workspace.catalog.runs.get(shown.folder.path)
@@ -173,9 +185,10 @@ class MainWindow(QMainWindow):
             button.setVisible(bool(workspace.comparison.ticked))
 
     def _update_actions(self) -> ActionContext:
+        """Update every action from the window's current state, and return that state."""
         workspace = self.workspace
         comparison = workspace.comparison
-        now = ActionContext(
+        context = ActionContext(
             workspace.preparing,
             workspace.shown,
             workspace.live,
@@ -187,11 +200,12 @@ class MainWindow(QMainWindow):
             len(comparison.paths),
             self.windows.is_presenting,
         )
-        self.controls.update(now)
-        return now
+        self.controls.update(context)
+        return context
 
-    def _show_own_error(self, error: BaseException) -> None:
-        if self.windows.front_window.findChild(QMessageBox) is None:  # or one in painting would open a box a frame
+    def _show_uncaught_error(self, error: BaseException) -> None:
+        # Show one box at a time: an error in a paint event would otherwise open a box on every repaint.
+        if self.windows.front_window.findChild(QMessageBox) is None:
             self.show_error("Reins ran into an error of its own", error)
         else:
             LOG.error("Reins ran into an error of its own", exc_info=error)

@@ -1,6 +1,6 @@
-"""What fills the window beside the list: the gallery, one run, or several.
+"""Switch the area beside the run list between the preset gallery, one run, and a comparison of runs.
 
-The last two are made when they are first wanted, since importing pyqtgraph would be a third of the launch.
+The last two pages are created on first use, because importing pyqtgraph would take a third of the start-up time.
 """
 
 from functools import cached_property, partial
@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 
 class Pages(QStackedWidget):
+    """Show the page that matches the workspace, and connect each page to the window's actions."""
+
     choice_changed = Signal()
+    """The selected checkpoint or demonstration has changed."""
     checkpoint_clicked = Signal(CheckpointInfo)
 
     def __init__(
@@ -43,10 +46,11 @@ class Pages(QStackedWidget):
         self._controls = controls
         self._tutorial = tutorial
         self._layout_prefs = LayoutPrefs(preferences, self)
-        self._had_keys = False
+        self._was_taking_keys = False
         self.gallery = Gallery()
         self.addWidget(self.gallery)
-        workspace.loading.connect(lambda: QTimer.singleShot(0, self, lambda: self.run_page))  # while the disk works
+        # Create the run page while the run is being loaded in the background.
+        workspace.loading.connect(lambda: QTimer.singleShot(0, self, lambda: self.run_page))
 
     @cached_property
     def run_page(self) -> "RunPage":
@@ -79,7 +83,7 @@ class Pages(QStackedWidget):
         page.board.checkpoint_clicked.connect(self.checkpoint_clicked)
         page.show_tutorial(self._tutorial.text)
         self._tutorial.said.connect(page.show_tutorial)
-        self._equip(page.board)
+        self._set_up_chart_grid(page.board)
         self.addWidget(page)
         return page
 
@@ -89,7 +93,7 @@ class Pages(QStackedWidget):
 
         page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
         page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU)))
-        self._equip(page.board)
+        self._set_up_chart_grid(page.board)
         self.addWidget(page)
         return page
 
@@ -99,23 +103,27 @@ class Pages(QStackedWidget):
 
     @property
     def board(self) -> "ChartGrid[Any]":
+        """Return the chart grid of the shown run, or else that of the comparison."""
         return self.run_page.board if self._workspace.shown else self.compare_page.board
 
     @property
     def checkpoint(self) -> CheckpointInfo | None:
+        """Return the shown run's selected checkpoint, or else its newest."""
         return self.run_page.details.checkpoints.chosen if self._workspace.shown else None
 
     @property
     def demonstration(self) -> Demonstration | None:
+        """Return the shown run's selected demonstration, or else its newest."""
         return self.run_page.details.teaching.chosen if self._workspace.shown else None
 
     def refresh(self) -> None:
+        """Show the right page, and focus the environment view when the user starts or resumes driving."""
         shown = self._workspace.shown
         live = self._workspace.live
         self.setCurrentWidget(
             self.run_page if shown else self.compare_page if self._workspace.comparison.paths else self.gallery
         )
-        has_keys = bool(live and live.driving and not live.paused)
+        takes_keys = bool(live and live.driving and not live.paused)
         if shown:
             page = self.run_page
             if shown is not page.run:
@@ -123,11 +131,12 @@ class Pages(QStackedWidget):
             page.set_control(ours=bool(self._workspace.near), driving=bool(live and live.driving))
             page.details.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
             page.details.teaching.switch.setToolTip(self._controls["learn"].toolTip())
-            if has_keys and not self._had_keys:
+            if takes_keys and not self._was_taking_keys:
                 page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
-        self._had_keys = has_keys
+        self._was_taking_keys = takes_keys
 
     def save_chart(self, chart: "Chart[Any]") -> None:
+        """Ask for a file name, and save the chart as PNG or SVG."""
         from .plots.export import chart_file
 
         def write(path: Path) -> None:
@@ -136,9 +145,9 @@ class Pages(QStackedWidget):
 
         pick_target(self.window(), "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
 
-    def _equip(self, board: "ChartGrid[Any]") -> None:
-        fit = action_button(self._controls["reset_zoom"])
-        fit.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+    def _set_up_chart_grid(self, board: "ChartGrid[Any]") -> None:
+        reset_zoom_button = action_button(self._controls["reset_zoom"])
+        reset_zoom_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         board.tools.addWidget(action_button(self._controls["by_time"]))
-        board.tools.addWidget(fit)
+        board.tools.addWidget(reset_zoom_button)
         board.save_wanted.connect(self.save_chart)

@@ -1,4 +1,7 @@
-"""The light and dark looks. The colours of data come from Okabe and Ito's colour-blind-safe palette."""
+"""Define the light and dark themes, and apply them to the application.
+
+The colours of data are based on Okabe and Ito's colour-blind-safe palette.
+"""
 
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -16,6 +19,8 @@ _ICON_PIXELS = (18, 36, 72)
 
 @dataclass(frozen=True)
 class Colors:
+    """A theme has these colours, as hex strings. `resources/style.qss` refers to them by their field names."""
+
     window: str
     surface: str
     raised: str
@@ -32,10 +37,11 @@ class Colors:
     danger: str
     checkpoint: str
     curves: tuple[str, ...]
-    """For runs side by side. After Okabe and Ito's come some of Paul Tol's."""
+    """The colours of compared runs: Okabe and Ito's first, then some of Paul Tol's."""
 
     @property
     def series(self) -> tuple[str, ...]:
+        """Return the colours for the curves of a `TraceFrame`, one for each component of a value."""
         return self.accent, self.user, self.evaluation, self.checkpoint, self.danger, self.muted
 
 
@@ -100,14 +106,14 @@ DARK = Colors(
 
 
 class Theme(QObject):
-    """Follows the system until the person chooses."""
+    """Apply the light or the dark theme, following the system's colour scheme until the user chooses one."""
 
     changed = Signal()
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
         self._preferences = preferences
-        self.colors = self._wanted()
+        self.colors = self._preferred_colors()
         self._apply()
         QApplication.styleHints().colorSchemeChanged.connect(self._refresh)
 
@@ -116,15 +122,16 @@ class Theme(QObject):
         self._refresh()
 
     def icon(self, name: str) -> QIcon:
+        """Return the named icon from `resources/icons`, in the colours of the current theme."""
         return _icon(name, self.colors)
 
-    def _wanted(self) -> Colors:
-        of_the_system = DARK if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
-        return {"light": LIGHT, "dark": DARK}.get(str(self._preferences.value("theme")), of_the_system)
+    def _preferred_colors(self) -> Colors:
+        system_colors = DARK if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+        return {"light": LIGHT, "dark": DARK}.get(str(self._preferences.value("theme")), system_colors)
 
     def _refresh(self) -> None:
-        if self.colors is not self._wanted():
-            self.colors = self._wanted()
+        if self.colors is not self._preferred_colors():
+            self.colors = self._preferred_colors()
             self._apply()
             self.changed.emit()
 
@@ -148,16 +155,16 @@ class Theme(QObject):
         assert isinstance(application, QApplication)
         application.setPalette(palette)
         template = Template((RESOURCES / "style.qss").read_text(encoding="utf-8"))
-        application.setStyleSheet("")  # or Qt restyles each widget once for every ancestor
+        application.setStyleSheet("")  # otherwise Qt restyles each widget once for every ancestor
         application.setStyleSheet(template.substitute(asdict(colors), icons=(RESOURCES / "icons").as_posix()))
 
 
 @cache
 def _icon(name: str, colors: Colors) -> QIcon:
-    drawing = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8")
+    svg = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8")
     icon = QIcon()
     for mode, color in ((QIcon.Mode.Normal, colors.text), (QIcon.Mode.Disabled, colors.disabled)):
-        renderer = QSvgRenderer(drawing.replace("currentColor", color).encode())
+        renderer = QSvgRenderer(svg.replace("currentColor", color).encode())
         for size in _ICON_PIXELS:
             pixmap = QPixmap(size, size)
             pixmap.fill(Qt.GlobalColor.transparent)
@@ -169,7 +176,7 @@ def _icon(name: str, colors: Colors) -> QIcon:
 
 @cache
 def swatch(color: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QIcon:
-    """A piece of a curve, for a legend."""
+    """Return an icon of a short line in a curve's colour and style, for a legend."""
     pixmap = QPixmap(48, 48)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
@@ -184,11 +191,14 @@ def swatch(color: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QIcon:
 
 
 def faded(color: str, background: str, strength: float) -> QColor:
-    """Opaque, so that a dense curve does not darken where it crosses itself."""
+    """Blend a colour into the background, from a `strength` of 0 (the background) to 1 (the colour).
+
+    The result is opaque, so that a dense curve does not darken where it crosses itself.
+    """
     front = QColor(color)
     back = QColor(background)
     channels = (QColor.red, QColor.green, QColor.blue)
-    return QColor(*(round(of(back) + strength * (of(front) - of(back))) for of in channels))
+    return QColor(*(round(channel(back) + strength * (channel(front) - channel(back))) for channel in channels))
 
 
 def translucent(color: str, alpha: float) -> QColor:

@@ -1,4 +1,7 @@
-"""Small building blocks. Text that may come from a user is always shown as plain text."""
+"""Provide small widgets, layouts and dialogs that the rest of the interface is built from.
+
+Text that may come from a user is always shown as plain text.
+"""
 
 import html
 from collections.abc import Callable
@@ -28,13 +31,14 @@ from PySide6.QtWidgets import (
 
 GAP = 10
 STRETCH = None
-_WIDEST_DIALOG = 1200
+"""Stands for `QBoxLayout.addStretch` among the items of `row` and `column`."""
+_MAX_DIALOG_WIDTH = 1200
 
-Part = QWidget | QBoxLayout | None
+LayoutItem = QWidget | QBoxLayout | None
 
 
 def set_role(widget: QWidget, role: str) -> None:
-    """The style sheet picks its rules by role."""
+    """Set the `role` property, by which the style sheet selects its rules, and restyle the widget."""
     if widget.property("role") != role:
         widget.setProperty("role", role)
         widget.style().unpolish(widget)
@@ -42,15 +46,16 @@ def set_role(widget: QWidget, role: str) -> None:
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """Return a plain-text label with a role for the style sheet."""
     result = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     result.setProperty("role", role)
     return result
 
 
 class ElidedLabel(QLabel):
-    """Takes the width that it is given, so that changing text never moves its neighbours.
+    """Elide text to the width that the layout gives, so that a change of text never moves other widgets.
 
-    Before any text is left out, the letters shrink as far as `smallest`, a share of their size.
+    Before any text is elided, the font shrinks as far as `smallest`, a fraction of its normal size.
     """
 
     def __init__(self, text: str = "", role: str = "", *, smallest: float = 1) -> None:
@@ -63,7 +68,7 @@ class ElidedLabel(QLabel):
         return QSize(0, self.fontMetrics().height())
 
     def fitted(self) -> tuple[QFont, str]:
-        """What is painted."""
+        """Return the font and the text to paint, shrunk and elided to fit the label's width."""
         font = self.font()
         smallest = self.font().pointSizeF() * self._smallest
         while font.pointSizeF() > smallest and QFontMetrics(font).horizontalAdvance(self.text()) >= self.width():
@@ -78,30 +83,37 @@ class ElidedLabel(QLabel):
 
 
 class Card(QFrame):
+    """Group widgets in a frame that the style sheet paints as a card."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setProperty("role", "card")
 
 
 class ComboBox(QComboBox):
+    """Offer choices like `QComboBox`, but ignore the mouse wheel and dropped files."""
+
     def __init__(self, *, editable: bool = False) -> None:
         super().__init__(editable=editable, insertPolicy=QComboBox.InsertPolicy.NoInsert, maxVisibleItems=16)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAcceptDrops(False)  # a dropped file is for the dialog
+        self.setAcceptDrops(False)  # the dialog handles dropped files
         if line := self.lineEdit():
             line.setAcceptDrops(False)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()  # scrolling through a form must not change it
+        event.ignore()  # scrolling through a form must not change its values
 
 
 class SearchBox(QLineEdit):
-    """Esc empties and leaves it, so that P and T are keys again."""
+    """Take the text of a search.
+
+    Esc clears the box and gives up the focus, so that single-key shortcuts such as P and T work again.
+    """
 
     def __init__(self, purpose: str) -> None:
         super().__init__(placeholderText=purpose, clearButtonEnabled=True)
         self.setAccessibleName(purpose)
-        self.setAcceptDrops(False)  # a dropped file is for the window
+        self.setAcceptDrops(False)  # the window handles dropped files
 
     def event(self, event: QEvent) -> bool:
         if not (isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape):
@@ -109,32 +121,35 @@ class SearchBox(QLineEdit):
         if event.type() == QEvent.Type.KeyPress:
             self.clear()
             self.clearFocus()
-        event.accept()  # also ahead of the window's own Esc
+        event.accept()  # accepting `ShortcutOverride` too keeps the window's Esc shortcut from firing
         return True
 
 
-def row(*parts: Part, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
-    return _fill(QHBoxLayout(), parts, margin, spacing)
+def row(*items: LayoutItem, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
+    """Return a horizontal layout of widgets, layouts and `STRETCH` items."""
+    return _fill(QHBoxLayout(), items, margin, spacing)
 
 
-def column(*parts: Part, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
-    return _fill(QVBoxLayout(), parts, margin, spacing)
+def column(*items: LayoutItem, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
+    """Return a vertical layout of widgets, layouts and `STRETCH` items."""
+    return _fill(QVBoxLayout(), items, margin, spacing)
 
 
-def _fill(layout: QBoxLayout, parts: tuple[Part, ...], margin: int, spacing: int) -> QBoxLayout:
+def _fill(layout: QBoxLayout, items: tuple[LayoutItem, ...], margin: int, spacing: int) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
-    for part in parts:
-        if part is STRETCH:
+    for item in items:
+        if item is STRETCH:
             layout.addStretch()
-        elif isinstance(part, QWidget):
-            layout.addWidget(part)
+        elif isinstance(item, QWidget):
+            layout.addWidget(item)
         else:
-            layout.addLayout(part)
+            layout.addLayout(item)
     return layout
 
 
 def scrolling(content: QWidget) -> QScrollArea:
+    """Wrap a widget in an area that scrolls vertically."""
     area = QScrollArea(widgetResizable=True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -145,18 +160,23 @@ def scrolling(content: QWidget) -> QScrollArea:
 def splitter(
     orientation: Qt.Orientation, shares: dict[QWidget, int], preferences: QSettings, key: str, handle: int = GAP
 ) -> QSplitter:
-    """It remembers where the person has dragged it to."""
+    """Return a splitter that saves its position in the preferences, under `key`.
+
+    `shares` gives the widgets, and the relative sizes that they have if no valid position is saved.
+    `handle` is the width of the handle in pixels.
+    """
     result = QSplitter(orientation, childrenCollapsible=False, handleWidth=handle)
     for widget in shares:
         result.addWidget(widget)
     stored = str(preferences.value(key)).split()
-    is_sound = len(stored) == len(shares) and all(each.isdecimal() and 0 < int(each) < 10**5 for each in stored)
-    result.setSizes([100 * each for each in (map(int, stored) if is_sound else shares.values())])
+    is_valid = len(stored) == len(shares) and all(each.isdecimal() and 0 < int(each) < 10**5 for each in stored)
+    result.setSizes([100 * each for each in (map(int, stored) if is_valid else shares.values())])
     result.splitterMoved.connect(lambda: preferences.setValue(key, " ".join(map(str, result.sizes()))))
     return result
 
 
 def table(name: str, headings: list[str]) -> QTreeWidget:
+    """Return a flat `QTreeWidget` with these column headings, and with `name` as its accessible name."""
     result = QTreeWidget()
     result.setRootIsDecorated(False)
     result.setUniformRowHeights(True)
@@ -167,32 +187,41 @@ def table(name: str, headings: list[str]) -> QTreeWidget:
 
 
 def footer(dialog: QDialog, verb: str, remark: QLabel) -> tuple[QBoxLayout, QPushButton]:
-    """A remark, Cancel, and the button that accepts."""
+    """Return a dialog's bottom row and its accept button.
+
+    The row holds `remark`, Cancel, and the accept button, whose text is `verb`.
+    """
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-    go = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
-    go.setDefault(True)
+    accept_button = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    accept_button.setDefault(True)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     layout = row(remark, buttons)
     layout.setStretch(0, 1)
-    return layout, go
+    return layout, accept_button
 
 
 def set_size(dialog: QDialog, characters: int, height: int) -> None:
-    """A wide font makes it no wider than the smallest screen, and wrapped text makes it as tall as that needs."""
-    width = min(dialog.fontMetrics().averageCharWidth() * characters, _WIDEST_DIALOG)
+    """Resize a dialog to a width in characters and a height in pixels.
+
+    The width is capped, so that a wide font does not make the dialog wider than the smallest screen. The height grows
+    if wrapped text needs more.
+    """
+    width = min(dialog.fontMetrics().averageCharWidth() * characters, _MAX_DIALOG_WIDTH)
     layout = dialog.layout()
     dialog.resize(width, max(height, layout.totalMinimumHeightForWidth(width) if layout else 0))
 
 
-def confirm(window: QWidget, verb: str, text: str, act: Callable[[], object]) -> None:
+def confirm(window: QWidget, verb: str, text: str, on_confirm: Callable[[], object]) -> None:
+    """Ask the user to confirm, and call `on_confirm` if they click the `verb` button. Cancel is the default."""
     box = message_box(window, verb, text)
-    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: act())
+    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: on_confirm())
     box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
     box.open()
 
 
 def code_view(name: str) -> QPlainTextEdit:
+    """Return a read-only text view in a fixed-width font, with `name` as its accessible name."""
     view = QPlainTextEdit(readOnly=True)
     view.setAccessibleName(name)
     font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
@@ -202,12 +231,18 @@ def code_view(name: str) -> QPlainTextEdit:
 
 
 def tooltip(*paragraphs: str) -> str:
-    """Rich text wraps; escaping keeps it text."""
+    """Join the non-empty paragraphs into the text of a tooltip.
+
+    The result is rich text, which Qt wraps. The paragraphs are escaped, so that they are not read as HTML.
+    """
     return "".join(f"<p>{html.escape(paragraph)}</p>" for paragraph in paragraphs if paragraph).replace("\n", "<br>")
 
 
 def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QMessageBox:
-    """Not yet open. `open()` shows it without a nested event loop."""
+    """Return a plain-text message box that deletes itself when it closes.
+
+    The caller shows it with `open()`, which needs no nested event loop.
+    """
     box = QMessageBox(parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle(title)
@@ -219,7 +254,7 @@ def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QM
 
 
 def text_dialog(parent: QWidget, title: str, text: str) -> QDialog:
-    """Code or a stack, to read and copy. Not yet open."""
+    """Return a dialog that shows code or a stack trace, with a Copy button. The caller opens it."""
     dialog = QDialog(parent)
     view = code_view(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

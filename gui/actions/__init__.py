@@ -1,1 +1,1 @@
-"""The menus and the toolbar, and what their actions do."""
+"""This package holds the menus, the toolbar, and the handlers of their actions."""

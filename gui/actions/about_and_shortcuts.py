@@ -1,4 +1,4 @@
-"""The actions that concern Reins itself: its desktop shortcuts and the About box."""
+"""Handle the actions that concern Reins itself: its desktop shortcuts and the About box."""
 
 from functools import partial
 
@@ -12,6 +12,8 @@ from ..widgets import message_box
 
 
 def offer_shortcuts(window: QWidget, workspace: Workspace) -> None:
+    """Ask whether to add or remove the shortcuts in the application menu and on the desktop, and do it."""
+
     def change(*, remove: bool) -> None:
         failed = partial(workspace.failed.emit, "The shortcuts cannot be changed")
         workspace.background.do(partial(change_shortcuts, remove=remove), workspace.noticed.emit, failed)

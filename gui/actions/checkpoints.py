@@ -1,4 +1,4 @@
-"""What the window does with a run's checkpoints and settings: each asks, and then acts."""
+"""Handle the actions on a run's checkpoints, and changes to a live run's settings."""
 
 from functools import partial
 
@@ -23,13 +23,16 @@ from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..widgets import message_box, text_dialog
 
-_FIXED = (*BUILT_IN_KEYS, "env", "script_args")
+_FIXED_KEYS = (*BUILT_IN_KEYS, "env", "script_args")
+"""The settings that the dialog of a resume or a branch does not offer."""
 
 
 def change_settings(window: QWidget, live: RunController) -> None:
+    """Open the dialog that changes the settings of a run while it trains."""
+
     def check(settings: Settings) -> str:
-        ends = changed_live(live.model.config, settings).steps <= live.model.status.steps
-        return "That budget is spent already, so the run will finish." if ends else ""
+        is_budget_spent = changed_live(live.model.config, settings).steps <= live.model.status.steps
+        return "That budget is spent already, so the run will finish." if is_budget_spent else ""
 
     config = live.model.config
     introduction = "Changes take effect at once, and are marked on the reward chart."
@@ -40,6 +43,8 @@ def change_settings(window: QWidget, live: RunController) -> None:
 
 
 class CheckpointActions:
+    """Handle the actions on one checkpoint of a run."""
+
     def __init__(self, window: QWidget, workspace: Workspace, run: RunModel, checkpoint: CheckpointInfo) -> None:
         self._window = window
         self._workspace = workspace
@@ -47,26 +52,35 @@ class CheckpointActions:
         self._checkpoint = checkpoint
 
     def resume(self) -> None:
-        later = any(each.step > self._checkpoint.step for each in self._run.checkpoints)
-        aside = " Later checkpoints are set aside; to keep them listed, make a branch." if later else ""
-        dialog = self._ask("Resume run", "Resume", f"{self._run.folder.name} goes on", self._run.config, aside)
+        """Ask for changes to the settings, and continue the same run from the checkpoint."""
+        has_later = any(each.step > self._checkpoint.step for each in self._run.checkpoints)
+        note = " Later checkpoints are set aside; to keep them listed, make a branch." if has_later else ""
+        dialog = self._open_changes_dialog(
+            "Resume run", "Resume", f"{self._run.folder.name} goes on", self._run.config, note
+        )
         prepare = partial(prepare_resume, self._run.folder, self._checkpoint.path.name)
         dialog.accepted.connect(
             lambda: self._workspace.train(partial(prepare, dialog.settings(), dialog.host), dialog.host)
         )
 
     def branch(self) -> None:
-        dialog = self._ask("Branch", "Start branch", "A new run goes on", self._checkpoint.config, "", is_branch=True)
+        """Ask for changes to the settings, and start a new run from the checkpoint."""
+        dialog = self._open_changes_dialog(
+            "Branch", "Start branch", "A new run goes on", self._checkpoint.config, "", is_branch=True
+        )
         prepare = partial(prepare_branch, self._run.folder, self._checkpoint.path.name)
         dialog.accepted.connect(
             lambda: self._workspace.train(partial(prepare, dialog.settings(), None, dialog.host), dialog.host)
         )
 
     def test(self) -> None:
+        """Open the dialog that scores the checkpoint on fresh seeds."""
         ScoringDialog(self._window, self._workspace.background, self._run.folder, self._checkpoint).open()
 
     def name(self) -> None:
-        def give(name: str) -> None:
+        """Ask for a name for the checkpoint. A named checkpoint is never pruned."""
+
+        def save_name(name: str) -> None:
             edit = partial(name_checkpoint, self._run.folder, self._checkpoint, name)
             self._workspace.edit_checkpoints(self._run, "The checkpoint cannot be named", edit)
 
@@ -75,13 +89,15 @@ class CheckpointActions:
         dialog.setWindowTitle("Name checkpoint")
         dialog.setLabelText(f"A name for step {self._checkpoint.step:,}. A named checkpoint is always kept.")
         dialog.setTextValue(self._checkpoint.name)
-        dialog.textValueSelected.connect(give)
+        dialog.textValueSelected.connect(save_name)
         dialog.open()
 
     def reveal(self) -> None:
+        """Open the checkpoint's folder in the file manager."""
         QDesktopServices.openUrl(QUrl.fromLocalFile(self._checkpoint.path))
 
     def delete(self) -> None:
+        """Delete the checkpoint, once the user has confirmed."""
         what = f"the {self._checkpoint.kind} checkpoint at step {self._checkpoint.step:,}"
         box = message_box(self._window, "Delete checkpoint", f"Delete {what}? This cannot be undone.")
         edit = partial(remove_folder, self._checkpoint.path)
@@ -93,38 +109,48 @@ class CheckpointActions:
         box.open()
 
     def show_python(self) -> None:
+        """Show code that loads the checkpoint in plain SB3."""
         is_adapted = any(each.code in (Code.OLD_API, Code.UNSUPPORTED_SPACE) for each in self._run.status.findings)
         code = loading_snippet(self._checkpoint, is_adapted=is_adapted)
         text_dialog(self._window, "Load this checkpoint in plain SB3", code).open()
 
-    def _ask(
-        self, title: str, verb: str, subject: str, config: RunConfig, afterword: str, *, is_branch: bool = False
+    def _open_changes_dialog(
+        self, title: str, verb: str, opening: str, config: RunConfig, note: str, *, is_branch: bool = False
     ) -> ChangesDialog:
+        """Open and return the settings dialog of a resume or a branch.
+
+        Its introduction starts with `opening`, says whether training continues exactly, and ends with `note`.
+        """
         checkpoint = self._checkpoint
         needs_steps = is_branch or self._run.status.state is State.FINISHED
-        afterword += f" {OVERWRITE_WARNING}" if config.script else ""
+        note += f" {OVERWRITE_WARNING}" if config.script else ""
 
         def check(settings: Settings) -> str:
+            """Check the changed settings, and return a warning if a linear schedule has already decayed to 0."""
             changed = changed_on_resume(config, settings)
             if not config.script and (needs_steps or "steps" in settings):
                 check_budget_left(changed, checkpoint.step)
-            falling = (key for key in SCHEDULES if str(config.hyperparams.get(key)).startswith(LINEAR_PREFIX))
-            spent = [key for key in falling if HYPERPARAM + key not in settings]
-            if not spent or checkpoint.step < checkpoint.config.steps or changed.steps <= checkpoint.step:
+            linear_schedules = (key for key in SCHEDULES if str(config.hyperparams.get(key)).startswith(LINEAR_PREFIX))
+            decayed = [key for key in linear_schedules if HYPERPARAM + key not in settings]
+            if not decayed or checkpoint.step < checkpoint.config.steps or changed.steps <= checkpoint.step:
                 return ""
-            return f"Give a new {' and '.join(spent)}: at 0, where the run has left it, the agent cannot learn."
+            return f"Give a new {' and '.join(decayed)}: at 0, where the run has left it, the agent cannot learn."
 
         differences = list(checkpoint.differences)
         if not (config.algorithm.on_policy or checkpoint.has_replay_buffer):
             differences.append("the replay buffer is refilled first")
-        how = (
+        exactness = (
             f", but not exactly: {'; '.join(differences)}." if differences else ", exactly as if it had never stopped."
         )
-        rest = {key: each for key, each in settings_of(config.algorithm).items() if key not in _FIXED}
-        rest = {key: each for key, each in rest.items() if key.startswith(FOR_SCRIPTS) or not config.script}
-        introduction = f"{subject} from step {checkpoint.step:,}{how}{afterword}"
-        settings = live_settings(config) | rest
-        is_free = self._workspace.local is None and not config.script
-        dialog = ChangesDialog(self._window, title, verb, introduction, config, settings, check, thread_is_free=is_free)
+        other_settings = {key: each for key, each in settings_of(config.algorithm).items() if key not in _FIXED_KEYS}
+        other_settings = {
+            key: each for key, each in other_settings.items() if key.startswith(FOR_SCRIPTS) or not config.script
+        }
+        introduction = f"{opening} from step {checkpoint.step:,}{exactness}{note}"
+        settings = live_settings(config) | other_settings
+        thread_is_free = self._workspace.local is None and not config.script
+        dialog = ChangesDialog(
+            self._window, title, verb, introduction, config, settings, check, thread_is_free=thread_is_free
+        )
         dialog.open()
         return dialog

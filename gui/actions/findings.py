@@ -1,4 +1,4 @@
-"""What the window does about a finding: the fix, force stop, and the report."""
+"""Handle the actions on a finding: apply its fix, force the run to stop, or copy a bug report."""
 
 from functools import partial
 
@@ -15,24 +15,32 @@ from ..widgets import confirm
 
 
 def apply_fix(window: QWidget, workspace: Workspace, finding: Finding) -> None:
+    """Apply a finding's fix to the shown run.
+
+    A live run is changed in place if the settings allow it. Otherwise the run is resumed or started again with the
+    fix. For a stall that has no fix, the user is offered a force stop.
+    """
     run = workspace.shown
     live = workspace.live
     if run is None:
         return
     if finding.code == Code.STALLED and not finding.fix:
         if live:
-            ask_before_forcing(window, live)
+            confirm_force_stop(window, live)
     elif live and fix_method(finding.fix, run.config, run.status) is FixMethod.CHANGE:
         live.change(finding.fix)
     else:
-        go_on = partial(workspace.train, partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set))
+        train_with_fix = partial(
+            workspace.train, partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set)
+        )
         if run.config.script:
-            confirm(window, "Resume", OVERWRITE_WARNING, go_on)
+            confirm(window, "Resume", OVERWRITE_WARNING, train_with_fix)
         else:
-            go_on()
+            train_with_fix()
 
 
-def ask_before_forcing(window: QWidget, live: RunController) -> None:
+def confirm_force_stop(window: QWidget, live: RunController) -> None:
+    """End the run's processes, once the user has confirmed."""
     status = live.model.status
     text = "End the run's processes now? The model is saved first, if it can be reached."
     confirm(
@@ -41,6 +49,8 @@ def ask_before_forcing(window: QWidget, live: RunController) -> None:
 
 
 def copy_report(workspace: Workspace) -> None:
+    """Write a bug report on the shown run in the background, and copy it to the clipboard."""
+
     def copy(report: str) -> None:
         QApplication.clipboard().setText(report)
         workspace.noticed.emit(

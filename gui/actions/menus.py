@@ -1,4 +1,4 @@
-"""The menus and the toolbar, made from the table of actions."""
+"""Build the menus and the toolbar from the table of actions."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +15,7 @@ from .spec import ActionSpec, Menus, Place
 
 
 def action_button(action: QAction) -> QToolButton:
+    """Return a text-only tool button that triggers the action."""
     button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setDefaultAction(action)
@@ -22,6 +23,7 @@ def action_button(action: QAction) -> QToolButton:
 
 
 def menu_button(title: str, actions: Sequence[QAction]) -> QToolButton:
+    """Return a tool button that opens a menu of the actions."""
     button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(button, toolTipsVisible=True)
     menu.addActions(actions)
@@ -33,13 +35,13 @@ def menu_button(title: str, actions: Sequence[QAction]) -> QToolButton:
 
 
 class Actions:
-    """This makes a `QAction` of each declared action, and keeps its words, state and tooltip up to date."""
+    """Create a `QAction` for each `ActionSpec`, and keep its text, state and tooltip up to date."""
 
     def __init__(self, window: QMainWindow, theme: Theme) -> None:
         self._window = window
         self._theme = theme
         self._actions: dict[str, QAction] = {}
-        self._shown: dict[str, object] = {}
+        self._applied_states: dict[str, object] = {}
         self.specs: dict[str, ActionSpec] = {}
         self.menus: dict[str, QMenu] = {}
 
@@ -60,17 +62,18 @@ class Actions:
 
     def at(self, places: Place) -> list[QAction]:
         """Return the actions that appear in any of these places."""
-        return [self[spec.name] for spec in _placed(self.specs.values(), places)]
+        return [self[spec.name] for spec in _specs_at(self.specs.values(), places)]
 
-    def update(self, now: ActionContext) -> None:
+    def update(self, context: ActionContext) -> None:
+        """Update every action and the pace button to match the context."""
         for spec in self.specs.values():
-            self._update_action(spec, now)
-        pace = now.live.pace if now.live else Pace.MAX
+            self._update_action(spec, context)
+        pace = context.live.pace if context.live else Pace.MAX
         self._pace_button.setText(f"Pace: {PACE_TITLES[pace]}")
-        if self._pace_button.icon().cacheKey() != (gauge := self._theme.icon("gauge")).cacheKey():
-            self._pace_button.setIcon(gauge)
+        if self._pace_button.icon().cacheKey() != (pace_icon := self._theme.icon("gauge")).cacheKey():
+            self._pace_button.setIcon(pace_icon)
         self._pace_button.setEnabled(self["real"].isEnabled())
-        self._pace_button.setToolTip(tooltip("How fast the environment steps.", needs_live_run(now) or ""))
+        self._pace_button.setToolTip(tooltip("How fast the environment steps.", needs_live_run(context) or ""))
 
     def _add(self, spec: ActionSpec) -> QAction:
         action = QAction(spec.title, self._window, checkable=spec.checked is not None)
@@ -80,19 +83,19 @@ class Actions:
         self._actions[spec.name] = action
         return action
 
-    def _update_action(self, spec: ActionSpec, now: ActionContext) -> None:
+    def _update_action(self, spec: ActionSpec, context: ActionContext) -> None:
         action = self[spec.name]
         if spec.checked:
             action.setChecked(spec.checked())
-        other = spec.alternative if spec.alternative and spec.alternative.applies(now) else None
-        title = other.title.format(now=now) if other else spec.title
-        icon = (other or spec).icon
-        reason = spec.rule(now)
-        if self._shown.get(spec.name) == (state := (reason, title, icon, self._theme.colors)):
+        alternative = spec.alternative if spec.alternative and spec.alternative.applies(context) else None
+        title = alternative.title.format(now=context) if alternative else spec.title
+        icon = (alternative or spec).icon
+        reason = spec.rule(context)
+        if self._applied_states.get(spec.name) == (state := (reason, title, icon, self._theme.colors)):
             return  # setting a shortcut or an icon repaints, even if it is the same
-        self._shown[spec.name] = state
+        self._applied_states[spec.name] = state
         action.setText(title)
-        action.setShortcuts([QKeySequence(key) for key in (spec.key, other and other.extra_key) if key])
+        action.setShortcuts([QKeySequence(key) for key in (spec.key, alternative and alternative.extra_key) if key])
         action.setEnabled(reason is None)
         shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
         action.setToolTip(tooltip(f"{spec.help} ({shortcut})", reason or ""))
@@ -105,10 +108,10 @@ class Actions:
         toolbar.toggleViewAction().setVisible(False)
         toolbar.setIconSize(QSize(18, 18))
         toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        for section in filter(None, (_placed(each, Place.TOOLBAR) for each in sections)):
+        for section in filter(None, (_specs_at(each, Place.TOOLBAR) for each in sections)):
             for spec in section:
                 toolbar.addAction(self[spec.name])
-                if spec.alternative:  # a button that changes its words must not push the next one from under the mouse
+                if spec.alternative:  # a change of title must not move the next button from under the mouse
                     width = toolbar.fontMetrics().horizontalAdvance(spec.alternative.title)
                     toolbar.widgetForAction(self[spec.name]).setMinimumWidth(width + 52)
             toolbar.addSeparator()
@@ -127,5 +130,6 @@ class Actions:
         return toolbar
 
 
-def _placed(specs: Iterable[ActionSpec], places: Place) -> list[ActionSpec]:
+def _specs_at(specs: Iterable[ActionSpec], places: Place) -> list[ActionSpec]:
+    """Return the specs that appear in any of these places, sorted by their `order`."""
     return sorted((spec for spec in specs if spec.places & places), key=lambda spec: spec.order)

@@ -1,4 +1,4 @@
-"""Starts runs from dialogs, and from the files that a person picks or drops."""
+"""Start runs from dialogs, and open the files that the user picks or drops."""
 
 import json
 from collections.abc import Sequence
@@ -22,11 +22,13 @@ from ..models.workspace import Workspace
 from ..widgets import message_box
 from .playback import PlaybackActions
 
-_RECENT = "recent"
-_MOST_RECENT = 10
+_RECENT_KEY = "recent"
+_MAX_RECENT_PATHS = 10
 
 
 class OpenActions:
+    """Handle the actions that start a run or a batch or open a file, and keep the list of recent paths."""
+
     def __init__(
         self, window: QWidget, workspace: Workspace, playback: PlaybackActions, preferences: QSettings
     ) -> None:
@@ -36,25 +38,33 @@ class OpenActions:
         self._playback = playback
 
     def ask_for_file(self) -> None:
+        """Ask for a Python file with an environment or a training script, and open it."""
         pick_file(self._window, "Open environment or script", PYTHON_FILES, self.open)
 
     def open_all(self, paths: Sequence[Path]) -> None:
-        """Several folders or logs are compared."""
+        """Open several folders or logs as a comparison.
+
+        If any path is a Python file, a settings file or a model, only the first path is opened.
+        """
         if paths[1:] and not any(path.suffix.lower() in FILES_TO_START_FROM for path in paths):
             self._workspace.open_paths([path.resolve() for path in paths])
         elif paths:
             self.open(paths[0])
 
-    def open_in_turn(self, paths: Sequence[Path]) -> None:
-        """For a second launch, which can come while the person is filling in a dialog, even one for that file."""
+    def open_after_dialog(self, paths: Sequence[Path]) -> None:
+        """Open the paths from a second launch, waiting until any modal dialog has closed.
+
+        Nothing is opened if the dialog is already for the first of the paths.
+        """
         dialog = QApplication.activeModalWidget()
         if not (paths and isinstance(dialog, QDialog)):
             self.open_all(paths)
         elif dialog.windowFilePath() != str(paths[0].resolve()):
             self._workspace.noticed.emit(f"{paths[0].name} opens when this dialog is closed")
-            dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_in_turn(paths)))
+            dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_after_dialog(paths)))
 
     def list_recent(self, menu: QMenu) -> None:
+        """Fill the menu with the recently opened paths."""
         menu.clear()
         for path in self._recent():
             menu.addAction(path.replace("&", "&&"), partial(self.open, Path(path)))
@@ -63,16 +73,16 @@ class OpenActions:
 
     def _recent(self) -> list[str]:
         with suppress(ValueError, TypeError):
-            return [each for each in json.loads(str(self._preferences.value(_RECENT))) if isinstance(each, str)]
+            return [each for each in json.loads(str(self._preferences.value(_RECENT_KEY))) if isinstance(each, str)]
         return []
 
-    def _remember(self, path: Path) -> None:
+    def _add_recent(self, path: Path) -> None:
         recent = list(dict.fromkeys([str(path.absolute()), *self._recent()]))
-        self._preferences.setValue(_RECENT, json.dumps(recent[:_MOST_RECENT]))
+        self._preferences.setValue(_RECENT_KEY, json.dumps(recent[:_MAX_RECENT_PATHS]))
 
     def open(self, path: Path) -> None:
-        """A Python file, a file of settings, a model, or else runs and logs."""
-        self._remember(path)
+        """Open a path according to its suffix: as settings, a model, a Python file, or else as runs and logs."""
+        self._add_recent(path)
         if path.suffix.lower() in (".yml", ".yaml"):
             dialog = self.new_run()
             dialog.setWindowFilePath(str(path.resolve()))
@@ -81,25 +91,26 @@ class OpenActions:
             self._playback.open_model(path)
         elif path.suffix.lower() == ".py":
             failed = partial(self._workspace.failed.emit, "The file cannot be opened")
-            self._workspace.background.run("file info", partial(file_info, path), self._take_file_info, failed)
+            self._workspace.background.run("file info", partial(file_info, path), self._open_python_file, failed)
         else:
             self._workspace.open_paths([path.resolve()])
 
     def new_run(self, env: Path | None = None) -> NewRunDialog:
+        """Open and return the New run dialog, with the file `env` as its environment if one is given."""
         dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
 
         def start() -> None:
             settings = dialog.settings()
             host = dialog.host_field.host
-            found = dialog.source.file_info
+            info = dialog.source.file_info
             base = dialog.base
 
-            if found:
-                self._remember(found.file)
+            if info:
+                self._add_recent(info.file)
 
             def prepare() -> Job:
-                if found:
-                    remember_python(found.root, settings.get("python", ""))
+                if info:
+                    remember_python(info.root, settings.get("python", ""))
                 return prepare_run(settings, None, host, base)
 
             self._workspace.train(prepare, host)
@@ -114,11 +125,12 @@ class OpenActions:
         return dialog
 
     def new_batch(self) -> BatchDialog:
+        """Open and return the New batch dialog. The runs of the batch are shown once they are queued."""
         dialog = BatchDialog(self._workspace.background, self._window)
         workspace = self._workspace
 
         def show(plan: Plan) -> None:
-            self._remember(plan.folder)
+            self._add_recent(plan.folder)
             workspace.open_paths([each.folder.path for each in plan.members])
 
         def start() -> None:
@@ -133,32 +145,34 @@ class OpenActions:
         dialog.open()
         return dialog
 
-    def run_script(self, found: FileInfo) -> None:
-        dialog = ScriptDialog(self._window, found)
-        dialog.setWindowFilePath(str(found.file.resolve()))
+    def run_script(self, info: FileInfo) -> None:
+        """Open the dialog that runs a user's training script as it is."""
+        dialog = ScriptDialog(self._window, info)
+        dialog.setWindowFilePath(str(info.file.resolve()))
 
         def start() -> None:
             settings = dialog.settings()
             arguments = dialog.arguments()
 
             def prepare() -> Job:
-                remember_python(found.root, settings.get("python", ""))
-                return prepare_script(found.file, arguments, settings)
+                remember_python(info.root, settings.get("python", ""))
+                return prepare_script(info.file, arguments, settings)
 
             self._workspace.train(prepare)
 
         dialog.accepted.connect(start)
         dialog.open()
 
-    def _take_file_info(self, found: FileInfo) -> None:
-        if found.is_script or not found.contents.candidates:
-            self.run_script(found)
-        elif found.contents.trains:
-            box = message_box(self._window, found.file.name, f"{found.file.name} has an environment, and also trains.")
+    def _open_python_file(self, info: FileInfo) -> None:
+        """Offer to run the file as a script or to train on its environment, and ask which if both are possible."""
+        if info.is_script or not info.contents.candidates:
+            self.run_script(info)
+        elif info.contents.trains:
+            box = message_box(self._window, info.file.name, f"{info.file.name} has an environment, and also trains.")
             accept = QMessageBox.ButtonRole.AcceptRole
-            box.addButton("Run it as it is", accept).clicked.connect(lambda: self.run_script(found))
-            box.addButton("Train on its environment", accept).clicked.connect(lambda: self.new_run(found.file))
+            box.addButton("Run it as it is", accept).clicked.connect(lambda: self.run_script(info))
+            box.addButton("Train on its environment", accept).clicked.connect(lambda: self.new_run(info.file))
             box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole)
             box.open()
         else:
-            self.new_run(found.file)
+            self.new_run(info.file)

@@ -1,4 +1,4 @@
-"""Opens theatres, and models from elsewhere."""
+"""Open playback windows, and import SB3 models that were trained elsewhere."""
 
 import re
 from functools import partial
@@ -23,38 +23,48 @@ from ..windows.playback_window import PlaybackWindow
 
 
 def why_no_playback(run: RunModel) -> str | None:
+    """Return the reason why the run's checkpoints cannot be played, or None if they can."""
     if run.config.simulator.single_instance and not run.status.state.is_over:
         return "The run is using the simulator's one instance."
     return why_no_evaluation(run.config)
 
 
 class PlaybackActions:
+    """Handle the actions that play a checkpoint, play an environment by hand, or open a model."""
+
     def __init__(self, window: QWidget, workspace: Workspace, theme: Theme) -> None:
         self._window = window
         self._workspace = workspace
         self._theme = theme
 
-    def watch(self, checkpoint: CheckpointInfo | None, *, beside_the_first: bool = False) -> None:
+    def watch(self, checkpoint: CheckpointInfo | None, *, beside_first_policy: bool = False) -> None:
+        """Play a checkpoint of the shown run in a playback window.
+
+        With `beside_first_policy`, the untrained policy plays beside it, or else the run's earliest checkpoint.
+        """
         if not (checkpoint and (run := self._workspace.shown)):
             return
         if problem := why_no_playback(run):
             self._workspace.noticed.emit(problem)
             return
-        # The checkpoint of step 0 is soon pruned, but the settings and the seed make that policy again.
+        # The checkpoint of step 0 is soon pruned, but the settings and the seed can rebuild that policy.
         can_rebuild = not run.config.script and all(each.step for each in run.checkpoints)
         offered: list[PlayerSpec] = [
             *([PlayerKind.UNTRAINED] if can_rebuild else []),
             *run.checkpoints,
             PlayerKind.USER,
         ]
-        self._open(run.config, offered, (offered[0], checkpoint) if beside_the_first else (checkpoint,))
+        self._open_playback_window(
+            run.config, offered, (offered[0], checkpoint) if beside_first_policy else (checkpoint,)
+        )
 
     def play_by_hand(self) -> None:
+        """Ask for an environment, and let the user play it with no training."""
         shown = self._workspace.shown
         env = shown.config.env if shown and not shown.config.script else "MountainCar-v0"
         dialog = EnvironmentDialog(self._window, self._workspace.background, env)
         dialog.accepted.connect(
-            lambda: self._open(parse_config(dialog.settings()), [PlayerKind.USER], (PlayerKind.USER,))
+            lambda: self._open_playback_window(parse_config(dialog.settings()), [PlayerKind.USER], (PlayerKind.USER,))
         )
         dialog.open()
 
@@ -62,33 +72,41 @@ class PlaybackActions:
         pick_file(self._window, "Open model", "SB3 models (*.zip)", self.open_model)
 
     def open_model(self, path: Path) -> None:
-        self._workspace.background.run("model", partial(inspect_model, path.absolute()), self._ask, self._complain)
+        """Inspect a `model.zip` in the background, ask for its environment, and import it as a run."""
+        self._workspace.background.run(
+            "model", partial(inspect_model, path.absolute()), self._ask_for_environment, self._report_model_error
+        )
 
-    def _ask(self, model: ForeignModel) -> None:
-        named = (each for each in registered_ids() if re.search(rf"(?<![A-Za-z]){re.escape(each)}", str(model.path)))
-        dialog = EnvironmentDialog(self._window, self._workspace.background, next(named, ""), model)
+    def _ask_for_environment(self, model: ForeignModel) -> None:
+        """Ask for the model's environment, suggesting a registered id that is in its path, and import the model."""
+        ids_in_path = (
+            each for each in registered_ids() if re.search(rf"(?<![A-Za-z]){re.escape(each)}", str(model.path))
+        )
+        dialog = EnvironmentDialog(self._window, self._workspace.background, next(ids_in_path, ""), model)
 
-        def adopt() -> None:
+        def start_import() -> None:
             workspace = self._workspace
             work = partial(import_model, model, dialog.statistics, dialog.settings(), workspace.background.is_closing)
             workspace.noticed.emit(f"Loading {model.path.name}…")
-            workspace.background.run(f"adopt {model.path}", work, opened, refused)
+            workspace.background.run(f"adopt {model.path}", work, on_imported, on_failed)
 
-        def opened(folder: RunFolder) -> None:
+        def on_imported(folder: RunFolder) -> None:
             dialog.deleteLater()
             self._workspace.open(folder)
 
-        def refused(error: BaseException) -> None:
+        def on_failed(error: BaseException) -> None:
             dialog.verdict.setText(str(getattr(error, "problem", error)))
             dialog.open()
 
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # it comes back as it was, if it has to
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # reopened as it was if the import fails
         dialog.rejected.connect(dialog.deleteLater)
-        dialog.accepted.connect(adopt)
+        dialog.accepted.connect(start_import)
         dialog.open()
 
-    def _complain(self, error: BaseException) -> None:
+    def _report_model_error(self, error: BaseException) -> None:
         self._workspace.failed.emit("The model cannot be opened", error)
 
-    def _open(self, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]) -> None:
+    def _open_playback_window(
+        self, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
+    ) -> None:
         PlaybackWindow(self._window, self._workspace, self._theme, config, offered, chosen).show()

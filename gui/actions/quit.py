@@ -1,4 +1,4 @@
-"""Closing the window while its own thread is training."""
+"""Close the window safely while a run is starting, or is training in the window's own process."""
 
 import os
 from functools import partial
@@ -14,21 +14,30 @@ from ..widgets import message_box
 
 
 class QuitHandler(QObject):
+    """Delay quitting until the run in the window's training thread has stopped and been saved.
+
+    If the user chooses, the run is then resumed in a background process. Any failure cancels the quit.
+    """
+
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
         self._window = window
         self._workspace = workspace
-        self._leaving = workspace.quitting
+        self._quitting = workspace.quitting
         self._to_background = False
-        self._stopped: RunModel | None = None
-        workspace.changed.connect(self._go_on, Qt.ConnectionType.QueuedConnection)
-        workspace.failed.connect(self._stay)
+        self._stopped_run: RunModel | None = None
+        workspace.changed.connect(self._continue_quitting, Qt.ConnectionType.QueuedConnection)
+        workspace.failed.connect(self._cancel_quitting)
 
     def may_close(self) -> bool:
-        """If not, the window closes by itself when it can."""
+        """Return whether the window can close at once.
+
+        If it cannot, the user is asked about the training run, or a run that is starting is waited for. The window
+        then closes by itself, unless the user cancels.
+        """
         if self._workspace.local:
             if self._window.findChild(QMessageBox, "quit") is None:
-                self._ask()
+                self._ask_how_to_quit()
         elif self._workspace.preparing:
             self.stop_and_quit()
         else:
@@ -36,39 +45,44 @@ class QuitHandler(QObject):
         return False
 
     def stop_and_quit(self, *, to_background: bool = False) -> None:
-        self._leaving.set()
-        self._to_background = to_background
-        self._go_on()
+        """Stop and save the run in the window's thread, if there is one, and then close the window.
 
-    def _go_on(self) -> None:
+        With `to_background`, the run is resumed in a process of its own before the window closes.
+        """
+        self._quitting.set()
+        self._to_background = to_background
+        self._continue_quitting()
+
+    def _continue_quitting(self) -> None:
+        """Take the next step of a pending quit. It is called whenever the workspace changes."""
         workspace = self._workspace
-        if not self._leaving.is_set() or workspace.preparing:
+        if not self._quitting.is_set() or workspace.preparing:
             return
         if workspace.local:
-            self._stopped = workspace.local.model
+            self._stopped_run = workspace.local.model
             if not workspace.local.stopping:
                 workspace.local.stop()
             return
-        run = self._stopped
-        self._stopped = None
+        run = self._stopped_run
+        self._stopped_run = None
         if run and run.status.state is State.FAILED:
-            self._stay()  # to show why saving failed
+            self._cancel_quitting()  # stay open, to show why saving failed
         elif run and self._to_background and run.status.state is State.STOPPED:
             workspace.train(partial(prepare_resume, run.folder, None, {}), PROCESS)
         else:
-            self._leaving.clear()
+            self._quitting.clear()
             self._window.close()
 
-    def _stay(self) -> None:
-        self._leaving.clear()
+    def _cancel_quitting(self) -> None:
+        self._quitting.clear()
 
-    def _ask(self) -> None:
+    def _ask_how_to_quit(self) -> None:
         accept = QMessageBox.ButtonRole.AcceptRole
         reject = QMessageBox.ButtonRole.RejectRole
-        if self._leaving.is_set():
+        if self._quitting.is_set():
             text = "The run has not stopped yet. If you quit now, what it learned since its last checkpoint is lost."
             box = message_box(self._window, "Quit Reins", text)
-            # A thread cannot be ended from outside; only the process can.
+            # A thread cannot be killed, so end the whole process.
             box.addButton("Quit anyway", accept).clicked.connect(lambda: os._exit(1))
             box.setDefaultButton(box.addButton("Wait", reject))
         else:

@@ -1,4 +1,4 @@
-"""What can be done with the runs that are chosen in the list."""
+"""Handle the actions on the run list: search, tick, label, stop, remove and export."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,12 +33,14 @@ from ..widgets import confirm
 if TYPE_CHECKING:
     from ..plots.overlay import OverlayGrid
 
-_FIGURES = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
-_TABLES = {"csv": "Table"}
-_MOST_NAMES = 5
+_FIGURE_FORMATS = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
+_TABLE_FORMATS = {"csv": "Table"}
+_MAX_NAMES_SHOWN = 5
 
 
 class RunListActions:
+    """Handle the actions on the run list and on the runs that are selected or compared."""
+
     def __init__(self, window: QWidget, workspace: Workspace, run_list: RunList) -> None:
         self._window = window
         self._workspace = workspace
@@ -46,13 +48,16 @@ class RunListActions:
         self._comparison = workspace.comparison
 
     def find(self) -> None:
+        """Move the focus to the search box."""
         self._list.search.setFocus()
         self._list.search.selectAll()
 
     def tick_all(self) -> None:
+        """Tick every run that matches the search, and compare all the ticked runs."""
         self._workspace.compare([*self._comparison.ticked, *(run.path for run in self._list.rows.runs)])
 
     def untick(self) -> None:
+        """Untick every run, and close the comparison if it shows the ticked runs."""
         if self._workspace.shown or self._comparison.paths != self._comparison.ticked:
             self._comparison.tick(())
             self._workspace.changed.emit()
@@ -60,6 +65,7 @@ class RunListActions:
             self._workspace.compare(())
 
     def reveal(self) -> None:
+        """Open the folder of the first chosen run in the file manager."""
         folder = self._list.chosen[0].folder.path
         self._workspace.noticed.emit(str(folder))
         QDesktopServices.openUrl(QUrl.fromLocalFile(folder))
@@ -75,6 +81,7 @@ class RunListActions:
         dialog.open()
 
     def stop_chosen(self) -> None:
+        """Stop and save the chosen runs that have not ended, once the user has confirmed."""
         folders = [run.folder for run in self._list.chosen if can_be_stopped(run)]
         cancelled = self._workspace.background.is_closing
         text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed."
@@ -86,30 +93,43 @@ class RunListActions:
         )
 
     def trash(self) -> None:
+        """Move the chosen runs to the trash, once the user has confirmed.
+
+        Logs from other tools are only taken off the list, and their files stay.
+        """
         runs = self._list.chosen
-        logs = sum(bool(run.log_files) for run in runs)
-        names = [run.name for run in runs if not run.log_files]  # the search may be hiding them
-        own = ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
-        words = [f"Move {own} to the trash, with every checkpoint?"] if logs < len(runs) else []
-        words += [f"Take {counted(logs, 'log')} off the list? The files stay as they are."] if logs else []
+        log_count = sum(bool(run.log_files) for run in runs)
+        # The question names the runs, because the search may be hiding them.
+        names = [run.name for run in runs if not run.log_files]
+        names_text = ", ".join(names[:_MAX_NAMES_SHOWN]) + (
+            f" and {len(names) - _MAX_NAMES_SHOWN} more" if names[_MAX_NAMES_SHOWN:] else ""
+        )
+        questions = [f"Move {names_text} to the trash, with every checkpoint?"] if log_count < len(runs) else []
+        questions += (
+            [f"Take {counted(log_count, 'log')} off the list? The files stay as they are."] if log_count else []
+        )
 
         def remove() -> None:
             if not self._comparison.paths or self._comparison.paths == [run.path for run in runs]:
                 self._workspace.show(None)
             self._workspace.do("The run cannot be removed", lambda: list(map(_remove, runs)))
 
-        confirm(self._window, "Move to the trash" if logs < len(runs) else "Take off", "\n".join(words), remove)
+        confirm(
+            self._window, "Move to the trash" if log_count < len(runs) else "Take off", "\n".join(questions), remove
+        )
 
     def export_points(self) -> None:
+        """Save every point of the chosen runs' metrics as CSV."""
         runs = self._list.chosen
 
         def write(path: Path) -> None:
             refuse_to_overwrite(path, (run.folder.path for run in runs))
             save_rows(path, every_point([(run, RunReader(run).read(run).points) for run in runs]))
 
-        self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLES, write)
+        self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLE_FORMATS, write)
 
     def export_scores(self) -> None:
+        """Save the final scores and the settings of the compared runs as CSV."""
         rows = list(score_rows(self._comparison.groups, self._comparison.statistic))
         runs = self._comparison.runs
 
@@ -117,9 +137,10 @@ class RunListActions:
             refuse_to_overwrite(path, (run.folder.path for run in runs))
             save_rows(path, rows)
 
-        self._save("Export scores and settings", "scores", _TABLES, write)
+        self._save("Export scores and settings", "scores", _TABLE_FORMATS, write)
 
     def export_figure(self, board: "OverlayGrid") -> None:
+        """Open the dialog that lays out a figure of the comparison, and save it as PDF, SVG or PNG."""
         from ..dialogs.figure import FigureDialog
 
         dialog = FigureDialog(self._window, board, self._comparison.overlay, cautions(self._comparison.groups))
@@ -129,7 +150,7 @@ class RunListActions:
             self._save(
                 "Export figure",
                 figure.y_title,
-                _FIGURES,
+                _FIGURE_FORMATS,
                 lambda path: write_atomically(path, figure.as_file(path.suffix.lower())),
             )
 
@@ -150,6 +171,8 @@ class RunListActions:
         )
 
     def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
+        """Ask for a file name, and call `write` with it in the background."""
+
         def start(path: Path) -> None:
             self._workspace.noticed.emit(f"Writing {path}…")
             self._workspace.do("The file cannot be saved", partial(write, path), f"Saved {path}")
@@ -158,6 +181,7 @@ class RunListActions:
 
 
 def can_be_stopped(run: ListedRun) -> bool:
+    """Return whether this is one of Reins' own runs, as opposed to a log, and has not ended."""
     return not (run.log_files or run.status.state.is_over)
 
 
@@ -167,7 +191,7 @@ def _remove(run: ListedRun) -> None:
         return
     if not read_status(run.folder.status).state.is_over:
         raise BadInput(f"{run.name} is training. Stop it first")
-    # The trash of a new account lies in a folder that Qt does not make.
+    # A new account may lack the folder that holds the trash, and `QFile.moveToTrash` does not create it.
     QDir().mkpath(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation))
     if not (folder := QFile(run.path)).moveToTrash():
         raise BadInput(f"{run.path} is left as it is, because its disk has no trash to take it: {folder.errorString()}")

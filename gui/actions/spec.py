@@ -1,4 +1,7 @@
-"""The declaration of an action. `gui/action_table.py` has one for each, and `menus.py` builds widgets from them."""
+"""Define the types that declare an action.
+
+`gui/action_table.py` has an `ActionSpec` for each action, and `menus.py` builds the widgets from them.
+"""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -8,53 +11,58 @@ from .rules import ActionContext, Rule
 
 
 class Place(Flag):
-    """These are the places where an action can appear, besides its menu."""
+    """A place is somewhere that an action appears besides its menu."""
 
     MENU_ONLY = 0
     TOOLBAR = auto()
     PRESENTER = auto()
-    """Its shortcut works in the presenter and in the key pad."""
+    """The action's shortcut works in the presenter and in the key pad."""
     RUN_LIST = auto()
-    """In the context menu of a listed run."""
+    """The context menu of a listed run."""
     CHECKPOINT_BUTTON = auto()
+    """A button of the checkpoint list."""
     CHECKPOINT_MORE = auto()
+    """The More menu of the checkpoint list."""
     TEACHING_PANEL = auto()
     FINDINGS_PANEL = auto()
     EXPORT_MENU = auto()
+    """The Export menu of the comparison page."""
 
 
 @dataclass(frozen=True)
 class Alternative:
-    """An action looks like this while `applies` is true, as Pause becomes Resume."""
+    """An alternative replaces an action's title and icon while `applies` is true, as when Pause becomes Resume."""
 
     applies: Callable[[ActionContext], object]
     title: str
-    """It may have fields of the context, such as `{now.ticked}`."""
+    """A format string in which `now` is the `ActionContext`, as in `{now.ticked}`."""
     icon: str = ""
     extra_key: str = ""
+    """A second shortcut, which works only while the alternative applies."""
 
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """This says all about one action: its words, its shortcut, what it does, when it can, and where it appears."""
+    """A spec declares one action: its text, its shortcut, its handler, when it is enabled, and where it appears."""
 
     name: str
     title: str
     key: str
+    """The shortcut, as text for `QKeySequence`."""
     help: str
     handler: Callable[[], object]
     _: KW_ONLY
     rule: Rule = lambda _: None
     icon: str = ""
     checked: Callable[[], bool] | None = None
-    """An action that has this is a switch."""
+    """If given, the action is checkable, and this returns whether it is checked."""
     alternative: Alternative | None = None
     places: Place = Place.MENU_ONLY
     order: int = 0
-    """In its places, it stands by this number, and then in the order of the menus."""
+    """The sort key within each of `places`. Actions with equal keys keep the order of the menus."""
     repeats: bool = False
-    """Holding its key down triggers it again and again."""
+    """Whether holding the shortcut down repeats the action (`QAction.setAutoRepeat`)."""
 
 
 Menus = dict[str, list[list[ActionSpec]]]
-"""For each menu's title, its sections, which separators divide."""
+"""Each menu's title, with its sections of actions. Separators divide the sections."""

@@ -1,4 +1,4 @@
-"""What the window does with the person's keys and episodes."""
+"""Handle the actions for takeovers, key maps and the user's demonstrations."""
 
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,16 @@ from ..models.workspace import Workspace
 
 
 def edit_run_keys(parent: QWidget, workspace: Workspace, live: RunController) -> None:
+    """Open the editor for the key map of a live run's environment."""
     if live.model.keymap:
         edit_keys(parent, workspace, live.model.keymap, "Save", live.model.set_keymap)
 
 
 def toggle_takeover(parent: QWidget, workspace: Workspace, live: RunController) -> None:
-    """The first takeover of an unknown environment starts with its keys."""
+    """Start or end a takeover.
+
+    If the key map was only derived from the action space, the key map editor opens first.
+    """
 
     def drive(keymap: KeyMap) -> None:
         live.model.set_keymap(keymap)
@@ -35,6 +39,7 @@ def toggle_takeover(parent: QWidget, workspace: Workspace, live: RunController) 
 
 
 def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) -> None:
+    """Discard a demonstration or bring it back, and make a live run reload its demonstrations."""
     if not (demonstration and (run := workspace.shown)):
         return
 
@@ -51,6 +56,7 @@ def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) 
 
 
 def export_demonstrations(parent: QWidget, workspace: Workspace) -> None:
+    """Ask for a file name, and save the shown run's demonstrations as `.npz`."""
     if not (run := workspace.shown):
         return
 
@@ -65,6 +71,7 @@ def export_demonstrations(parent: QWidget, workspace: Workspace) -> None:
 
 
 def start_from_demonstrations(workspace: Workspace) -> None:
+    """Start a new run that has the shown run's settings and learns from its demonstrations."""
     if run := workspace.shown:
-        taught = {"teach.episodes": str(run.folder.path), "teach.enabled": True, "teach.guided": False}
-        workspace.train(partial(prepare_run, run.config.to_settings() | taught))
+        teach_settings = {"teach.episodes": str(run.folder.path), "teach.enabled": True, "teach.guided": False}
+        workspace.train(partial(prepare_run, run.config.to_settings() | teach_settings))

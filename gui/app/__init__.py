@@ -1,1 +1,1 @@
-"""Starting the application."""
+"""This package starts the application, or reports why it cannot start."""

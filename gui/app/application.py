@@ -1,4 +1,4 @@
-"""Starts Qt, shows the window, and ends cleanly however it is asked to."""
+"""Start Qt, show the main window, and shut down cleanly when the window closes or a stop signal arrives."""
 
 import sys
 from collections.abc import Sequence
@@ -17,22 +17,27 @@ from ..main_window import MainWindow
 from ..workers.garbage_collection import GarbageCollector
 from .single_instance import SingleInstance
 
-_SMALLEST_FONT_POINTS = 10
+_MIN_FONT_POINTS = 10
 
 
 def set_up(application: QApplication) -> None:
+    """Set the application's name, icon, style and font, and move garbage collection to the GUI thread."""
     application.setApplicationName("Reins")
     application.setDesktopFileName("reins")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons" / "reins.svg")))
     application.setStyle("Fusion")
     font = application.font()
-    font.setPointSizeF(max(font.pointSizeF(), _SMALLEST_FONT_POINTS))
+    font.setPointSizeF(max(font.pointSizeF(), _MIN_FONT_POINTS))
     application.setFont(font)
     GarbageCollector(application)
 
 
 def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
-    """A command that trains keeps a window of its own, since its exit status is the run's."""
+    """Run the application, training `job` and opening `paths` if there are any, and return the exit status.
+
+    Without a job, the paths are handed to a window that is already open, if there is one. A launch with a job always
+    gets its own window, because its exit status is the run's: 1 if the run failed.
+    """
     application = QApplication(["reins"])
     single_instance = SingleInstance()
     if single_instance.hand_over_or_listen(None if job else paths):
@@ -46,7 +51,7 @@ def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) ->
     if job:
         window.workspace.train(lambda: job, host)
     window.open_actions.open_all(paths)
-    with on_stop_signals(lambda: QTimer.singleShot(0, window.quitting.stop_and_quit)):
+    with on_stop_signals(lambda: QTimer.singleShot(0, window.quit_handler.stop_and_quit)):
         application.exec()
     single_instance.close()
     window.workspace.shut_down()

@@ -1,4 +1,7 @@
-"""Finds out whether a window can open. Qt would abort the process instead, so this does not import it."""
+"""Check whether a window can open.
+
+This module does not import Qt, which aborts the process when it cannot open one.
+"""
 
 import ctypes
 import importlib.util
@@ -22,47 +25,52 @@ _INSTALL_COMMANDS = {
         "sudo pacman -S libglvnd glib2 dbus fontconfig libxkbcommon-x11 xcb-util-cursor xcb-util-wm xcb-util-keysyms"
     ),
 }
-_WITHOUT_A_DISPLAY = (
+_NO_DISPLAY_ADVICE = (
     "Run Reins from a desktop, or connect with:  ssh -X HOST\n"
     "To train without a window:  reins train --preset cartpole   (in a checkout:  python3 start train ...)"
 )
 
 
 def why_no_window() -> str | None:
-    """What is missing and the command that fixes it, or None if nothing is."""
+    """Return what prevents a window from opening and how to fix it, or None if nothing does.
+
+    Only Linux is checked.
+    """
     if not sys.platform.startswith("linux"):
         return None
     platform = os.environ.get("QT_QPA_PLATFORM", "")
     display = os.environ.get("DISPLAY")
     uses_x11 = platform == "xcb" or not (platform or os.environ.get("WAYLAND_DISPLAY"))
     if uses_x11 and not display:
-        return f"there is no display to open a window on.\n{_WITHOUT_A_DISPLAY}"
+        return f"there is no display to open a window on.\n{_NO_DISPLAY_ADVICE}"
     qt = importlib.util.find_spec("PySide6")
     if qt is None or qt.origin is None:
         return f"Qt is not installed. Install it with:  {sys.executable} -m pip install PySide6-Essentials"
-    catalog = Path(qt.origin).parent / "Qt" / ("plugins/platforms/libqxcb.so" if uses_x11 else "lib/libQt6Gui.so.6")
-    if missing := missing_libraries(catalog):
+    library = Path(qt.origin).parent / "Qt" / ("plugins/platforms/libqxcb.so" if uses_x11 else "lib/libQt6Gui.so.6")
+    if missing := missing_libraries(library):
         command = next((line for tool, line in _INSTALL_COMMANDS.items() if shutil.which(tool)), None)
         advice = f"Install them with:\n  {command}" if command else "Install them with your package manager."
         return f"Qt needs system libraries that are missing: {', '.join(missing)}.\n{advice}"
-    if uses_x11 and not _display_answers():
-        return f"the display {display} does not answer.\n{_WITHOUT_A_DISPLAY}"
+    if uses_x11 and not _can_connect_to_x11():
+        return f"the display {display} does not answer.\n{_NO_DISPLAY_ADVICE}"
     return None
 
 
-def missing_libraries(catalog: Path) -> list[str]:
-    # A Qt that the system or conda installed keeps its libraries elsewhere, and brings what they need.
-    if not catalog.exists() or not shutil.which("ldd"):
+def missing_libraries(library: Path) -> list[str]:
+    """Return the shared libraries that `library` needs and that `ldd` does not find."""
+    # A Qt that the system or conda installed keeps its libraries elsewhere, and comes with their dependencies.
+    if not library.exists() or not shutil.which("ldd"):
         return []
-    listing = subprocess.run(["ldd", str(catalog)], capture_output=True, text=True, errors="replace", check=False)
+    listing = subprocess.run(["ldd", str(library)], capture_output=True, text=True, errors="replace", check=False)
     return sorted(set(re.findall(r"(\S+) => not found", listing.stdout)))
 
 
-def _display_answers() -> bool:
+def _can_connect_to_x11() -> bool:
+    """Return whether the X server accepts a connection from `xcb_connect`."""
     try:
         xcb = ctypes.CDLL("libxcb.so.1")
     except OSError:
-        return True  # no way to ask
+        return True  # it cannot be checked without libxcb
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
     failed = xcb.xcb_connection_has_error(connection)
