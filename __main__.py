@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from .core.cli.arguments import FILES_TO_START_FROM, build_parser
 from .core.errors import BadInput, CommandFailed
+from .core.util.data_folder import error_log_file
 from .core.util.error_log import LOG, start_error_log
-from .core.util.home import error_log_file
 from .gui.app.display_check import why_no_window
 
 
@@ -74,14 +74,14 @@ def _run(arguments: argparse.Namespace) -> int:
             return control_run(arguments.run, arguments.verb, arguments.words)
         case "eval":
             from .core.cli.evaluate import evaluate_run
-            from .core.cli.jobs import command_line_settings
+            from .core.cli.job_from_arguments import command_line_settings
 
             positional = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
             settings = {key: value for key, value in command_line_settings(arguments).items() if key != "seed"}
             return evaluate_run(*positional, settings, stochastic=arguments.stochastic, as_json=arguments.json)
         case "check":
             from .core.cli.check import check_env
-            from .core.cli.jobs import command_line_settings
+            from .core.cli.job_from_arguments import command_line_settings
 
             return check_env(command_line_settings(arguments), as_json=arguments.json)
         case "batch" if not arguments.window:
@@ -89,7 +89,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
             return batch_in_terminal(request_from(arguments))
         case "train" | "run" | "resume" if not arguments.window:
-            from .core.cli.jobs import job_from
+            from .core.cli.job_from_arguments import job_from
             from .core.cli.train import train_in_terminal
 
             return train_in_terminal(job_from(arguments), arguments.host)
@@ -97,14 +97,14 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _open_window(arguments: argparse.Namespace) -> int:
-    from .core.cli.jobs import job_from
-    from .core.runs.listing import add_to_the_list
+    from .core.cli.job_from_arguments import job_from
+    from .core.runs.listing import add_to_run_list
     from .core.runs.registry import find_path
 
     paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
     for path in paths:
         if path.suffix.lower() not in FILES_TO_START_FROM or path.is_dir():
-            add_to_the_list(path)
+            add_to_run_list(path)
     if problem := why_no_window():
         raise CommandFailed(problem)
     if arguments.command == "batch":

@@ -17,6 +17,6 @@ drawn = QImage(SIZE, SIZE, QImage.Format.Format_RGBA8888)
 drawn.fill(Qt.GlobalColor.transparent)
 with QPainter(drawn) as painter:
     QSvgRenderer(str(ICONS / "reins.svg")).render(painter)
-frame = Image.frombytes("RGBA", (SIZE, SIZE), bytes(drawn.constBits()))
+image = Image.frombytes("RGBA", (SIZE, SIZE), bytes(drawn.constBits()))
 for suffix in ("ico", "icns"):
-    frame.save(ICONS / f"reins.{suffix}")
+    image.save(ICONS / f"reins.{suffix}")

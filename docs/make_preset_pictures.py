@@ -30,6 +30,6 @@ for preset in (each for each in presets() if each.name in SCENES):
     scale = min(SIZE[0] / frame.width, SIZE[1] / frame.height)
     method = Image.Resampling.NEAREST if preset.name == "frozenlake" else Image.Resampling.LANCZOS
     frame = frame.resize((round(frame.width * scale), round(frame.height * scale)), method)
-    frame = Image.new("RGB", SIZE, frame.getpixel((1, 1)))
-    frame.paste(frame, ((SIZE[0] - frame.width) // 2, (SIZE[1] - frame.height) // 2))
-    frame.save(preset.frame, optimize=True)
+    image = Image.new("RGB", SIZE, frame.getpixel((1, 1)))
+    image.paste(frame, ((SIZE[0] - frame.width) // 2, (SIZE[1] - frame.height) // 2))
+    image.save(preset.image_path, optimize=True)

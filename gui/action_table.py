@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from ..core.runs.status import Pace
 from .actions import rules
 from .actions import teaching as teach
-from .actions.about_and_shortcuts import offer_shortcuts, show_about
+from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
 from .actions.findings import confirm_force_stop, copy_report
 from .actions.open import OpenActions
@@ -91,9 +91,10 @@ def action_table(
                        lambda: pick_folder(window, "Open runs or logs", open_actions.open), icon="folder"),
             ActionSpec("save_chart", "Save chart…", "Ctrl+Shift+S",
                        "Save the large chart as you see it, as PNG or SVG.",
-                       lambda: pages.save_chart(pages.board.chart(pages.board.large_metric)), rule=rules.needs_charts),
+                       lambda: pages.save_chart(pages.charts.chart(pages.charts.large_metric)),
+                       rule=rules.needs_charts),
             ActionSpec("figure", "Export figure…", "F7", "Save a chart for a paper, as PDF, SVG or PNG.",
-                       lambda: run_list.export_figure(pages.compare_page.board), rule=rules.needs_comparison,
+                       lambda: run_list.export_figure(pages.compare_page.charts), rule=rules.needs_comparison,
                        places=Place.EXPORT_MENU),
             ActionSpec("points", "Export points…", "F8", f"Save every point of {_RUNS} as CSV.", run_list.export_points,
                        rule=rules.needs_chosen, places=Place.RUN_LIST | Place.EXPORT_MENU),
@@ -113,7 +114,8 @@ def action_table(
             ActionSpec("find", "Search", "Ctrl+F", "Find runs by name, tag, note or state.", run_list.find),
             ActionSpec("overlay", "Compare", "F6", "Show the ticked runs on the same charts.",
                        lambda: workspace.compare(workspace.comparison.ticked), rule=rules.needs_ticks, icon="compare",
-                       alternative=Alternative(lambda context: context.ticked, "Compare {now.ticked:,}", "compare")),
+                       alternative=Alternative(lambda context: context.ticked, "Compare {context.ticked:,}",
+                                               "compare")),
             ActionSpec("tick_all", "Tick all", "Ctrl+Shift+A", "Tick every run that the search leaves.",
                        run_list.tick_all, rule=lambda context: None if context.listed else "No run is listed."),
             ActionSpec("untick", "Untick", "Ctrl+Shift+X", "Untick every run.", run_list.untick,
@@ -139,7 +141,7 @@ def action_table(
                        "End the run's processes, after saving the model if it can be reached.",
                        steer(partial(confirm_force_stop, window)), rule=rules.needs_own_process),
             ActionSpec("where", "Where is it now?", "Ctrl+I", "Show the line that each thread is at.",
-                       steer(RunController.ask_where), rule=rules.needs_connection, places=Place.FINDINGS_PANEL),
+                       steer(RunController.request_stacks), rule=rules.needs_connection, places=Place.FINDINGS_PANEL),
             ActionSpec("report", "Copy report", "Ctrl+Shift+C", "Copy a bug report, in Markdown.",
                        partial(copy_report, workspace), rule=rules.needs_shown_run, places=Place.FINDINGS_PANEL),
         ], [
@@ -228,28 +230,28 @@ def action_table(
                        view.toggle_preference, checked=lambda: view.prefers_training),
         ], [
             ActionSpec("by_time", "Time on x", "Ctrl+T", "Plot against time, not steps.",
-                       lambda: pages.board.set_by_time(not pages.board.by_time), rule=rules.needs_charts,
-                       checked=lambda: pages.shows_charts and pages.board.by_time),
+                       lambda: pages.charts.set_by_time(not pages.charts.by_time), rule=rules.needs_charts,
+                       checked=lambda: pages.shows_charts and pages.charts.by_time),
             ActionSpec("log_scale", "Log scale", "Ctrl+L", "Give every chart a logarithmic y axis.",
-                       lambda: pages.board.set_log_scale(not pages.board.log_scale), rule=rules.needs_charts,
-                       checked=lambda: pages.shows_charts and pages.board.log_scale),
+                       lambda: pages.charts.set_log_scale(not pages.charts.log_scale), rule=rules.needs_charts,
+                       checked=lambda: pages.shows_charts and pages.charts.log_scale),
             ActionSpec("smoother", "More smoothing", "Ctrl+Up", "Lengthen the running mean.",
-                       lambda: pages.board.change_smoothing(1), rule=rules.needs_charts),
+                       lambda: pages.charts.change_smoothing(1), rule=rules.needs_charts),
             ActionSpec("rougher", "Less smoothing", "Ctrl+Down", "Shorten the running mean.",
-                       lambda: pages.board.change_smoothing(-1), rule=rules.needs_charts),
+                       lambda: pages.charts.change_smoothing(-1), rule=rules.needs_charts),
             ActionSpec("zoom_in", "Zoom in", "Ctrl+=", "Show half as many steps.",
-                       lambda: pages.board.move_view(0.5, 0), rule=rules.needs_charts),
+                       lambda: pages.charts.move_view(0.5, 0), rule=rules.needs_charts),
             ActionSpec("zoom_out", "Zoom out", "Ctrl+-", "Show twice as many steps.",
-                       lambda: pages.board.move_view(2, 0), rule=rules.needs_charts),
+                       lambda: pages.charts.move_view(2, 0), rule=rules.needs_charts),
             ActionSpec("pan_left", "Earlier", "Alt+Left", "Move the charts to earlier steps.",
-                       lambda: pages.board.move_view(1, -0.25), rule=rules.needs_charts),
+                       lambda: pages.charts.move_view(1, -0.25), rule=rules.needs_charts),
             ActionSpec("pan_right", "Later", "Alt+Right", "Move the charts to later steps.",
-                       lambda: pages.board.move_view(1, 0.25), rule=rules.needs_charts),
+                       lambda: pages.charts.move_view(1, 0.25), rule=rules.needs_charts),
             ActionSpec("reset_zoom", "Reset zoom", "Ctrl+0",
                        "Show the whole run. Scroll on a chart to zoom (with Ctrl on the small ones), and drag to pan.",
-                       lambda: pages.board.reset_zoom(), rule=rules.needs_charts, icon="fit"),
+                       lambda: pages.charts.reset_zoom(), rule=rules.needs_charts, icon="fit"),
             ActionSpec("filter", "Filter charts", "Ctrl+Shift+F", "Show only the charts with some word.",
-                       lambda: pages.board.filter.setFocus(), rule=rules.needs_charts),
+                       lambda: pages.charts.filter.setFocus(), rule=rules.needs_charts),
         ], [
             ActionSpec("theme", "Switch theme", "Ctrl+D", "Change between light and dark.", theme.toggle,
                        icon="contrast", places=Place.PRESENTER),

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 from ..core.config.presets import Preset
 from ..core.errors import BadInput, CommandFailed
 from ..core.launch.prepare import prepare_run
+from ..core.util.data_folder import error_log_file, home
 from ..core.util.error_log import LOG
-from ..core.util.home import error_log_file, home
 from .action_table import action_table
 from .actions.menus import Actions, action_button
 from .actions.open import OpenActions
@@ -41,7 +41,7 @@ _TITLE_BAR_HEIGHT = 40
 class MainWindow(QMainWindow):
     """Show the run list beside the gallery, a run or a comparison, with menus, a toolbar and a status bar."""
 
-    erred = Signal(object)
+    uncaught_error = Signal(object)
     """Carries an uncaught exception. It may be emitted from any thread."""
 
     def __init__(self) -> None:
@@ -109,15 +109,15 @@ class MainWindow(QMainWindow):
         self.pages.gallery.chosen.connect(self._train_preset)
         self.pages.checkpoint_clicked.connect(self.playback.watch)
         self.workspace.noticed.connect(self._show_notice)
-        self.workspace.located.connect(self._show_stacks)
+        self.workspace.stacks_received.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
-        self.erred.connect(self._show_uncaught_error)
+        self.uncaught_error.connect(self._show_uncaught_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)
         for signal in (self.workspace.changed, self.workspace.catalog.listed, self.theme.changed):
             signal.connect(self._refresh)
 
-    def show_whole(self) -> None:
+    def show_restored(self) -> None:
         """Show the window with its saved geometry.
 
         Without one, it is maximised on a small screen, where the title bar would push the status bar out of sight.
@@ -129,7 +129,7 @@ class MainWindow(QMainWindow):
         else:
             self.show()
 
-    def come_forward(self, paths: Sequence[Path]) -> None:
+    def activate_and_open(self, paths: Sequence[Path]) -> None:
         """Raise and activate the window, and open the paths that a second launch has handed over."""
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()

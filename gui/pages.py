@@ -80,10 +80,10 @@ class Pages(QStackedWidget):
         page.banner.report_wanted.connect(controls["report"].trigger)
         page.banner.again_wanted.connect(controls["afresh"].trigger)
         page.env.display.keys_changed.connect(self._workspace.hold_keys)
-        page.board.checkpoint_clicked.connect(self.checkpoint_clicked)
+        page.charts.checkpoint_clicked.connect(self.checkpoint_clicked)
         page.show_tutorial(self._tutorial.text)
-        self._tutorial.said.connect(page.show_tutorial)
-        self._set_up_chart_grid(page.board)
+        self._tutorial.text_changed.connect(page.show_tutorial)
+        self._set_up_chart_grid(page.charts)
         self.addWidget(page)
         return page
 
@@ -93,7 +93,7 @@ class Pages(QStackedWidget):
 
         page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
         page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU)))
-        self._set_up_chart_grid(page.board)
+        self._set_up_chart_grid(page.charts)
         self.addWidget(page)
         return page
 
@@ -102,9 +102,9 @@ class Pages(QStackedWidget):
         return bool(self._workspace.shown or self._workspace.comparison.paths)
 
     @property
-    def board(self) -> "ChartGrid[Any]":
+    def charts(self) -> "ChartGrid[Any]":
         """Return the chart grid of the shown run, or else that of the comparison."""
-        return self.run_page.board if self._workspace.shown else self.compare_page.board
+        return self.run_page.charts if self._workspace.shown else self.compare_page.charts
 
     @property
     def checkpoint(self) -> CheckpointInfo | None:
@@ -128,7 +128,7 @@ class Pages(QStackedWidget):
             page = self.run_page
             if shown is not page.run:
                 page.show_run(shown)
-            page.set_control(ours=bool(self._workspace.near), driving=bool(live and live.driving))
+            page.set_control(ours=bool(self._workspace.interactive), driving=bool(live and live.driving))
             page.details.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
             page.details.teaching.switch.setToolTip(self._controls["learn"].toolTip())
             if takes_keys and not self._was_taking_keys:
@@ -143,7 +143,7 @@ class Pages(QStackedWidget):
             work = partial(write_atomically, path, chart_file(chart, as_svg=path.suffix.lower() == ".svg"))
             self._workspace.do("The chart cannot be saved", work, f"Saved {path}")
 
-        pick_target(self.window(), "Save chart", chart.topic.title, {"png": "Picture", "svg": "Drawing"}, write)
+        pick_target(self.window(), "Save chart", chart.metric_info.title, {"png": "Picture", "svg": "Drawing"}, write)
 
     def _set_up_chart_grid(self, board: "ChartGrid[Any]") -> None:
         reset_zoom_button = action_button(self._controls["reset_zoom"])

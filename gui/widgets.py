@@ -67,7 +67,7 @@ class ElidedLabel(QLabel):
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())
 
-    def fitted(self) -> tuple[QFont, str]:
+    def fitted_font_and_text(self) -> tuple[QFont, str]:
         """Return the font and the text to paint, shrunk and elided to fit the label's width."""
         font = self.font()
         smallest = self.font().pointSizeF() * self._smallest
@@ -76,7 +76,7 @@ class ElidedLabel(QLabel):
         return font, QFontMetrics(font).elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        font, text = self.fitted()
+        font, text = self.fitted_font_and_text()
         with QPainter(self) as painter:
             painter.setFont(font)
             painter.drawText(self.rect(), self.alignment(), text)

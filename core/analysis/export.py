@@ -24,7 +24,7 @@ def distinct_names(runs: Sequence[ListedRun]) -> list[str]:
     return [run.name if name_counts[run.name] == 1 else str(run.path) for run in runs]
 
 
-def every_point(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator[Row]:
+def metric_rows(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator[Row]:
     """Yield a header, and then one row for each point of each metric of each run."""
     unique = {run.path: (run, metrics) for run, metrics in runs}.values()
     yield "run", "metric", "step", "wall_time", "value"

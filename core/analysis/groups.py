@@ -44,7 +44,7 @@ class ComparedRun:
     run: ListedRun
     settings: Settings
     """Its settings, or an empty mapping if they are not known."""
-    finals: dict[str, float]
+    final_scores: dict[str, float]
     """Its final score, by each of the `MEASURES` that it has."""
 
 
@@ -57,7 +57,7 @@ class Group:
 
     def scores(self, measure: str | None) -> list[float]:
         """Return the members' final scores by `measure`, leaving out missing and non-finite ones."""
-        scores = (each.finals.get(measure or "", math.nan) for each in self.members)
+        scores = (each.final_scores.get(measure or "", math.nan) for each in self.members)
         return list(filter(math.isfinite, scores))
 
     def summary(self, measure: str | None, statistic: Statistic) -> tuple[float, ...]:
@@ -132,7 +132,7 @@ def common_measure(compared_runs: Sequence[ComparedRun]) -> str | None:
 
     It is the first of `MEASURES` that is available for at least half as many runs as the most common one.
     """
-    counts = {measure: sum(measure in each.finals for each in compared_runs) for measure in MEASURES}
+    counts = {measure: sum(measure in each.final_scores for each in compared_runs) for measure in MEASURES}
     return next((measure for measure, count in counts.items() if count and 2 * count >= max(counts.values())), None)
 
 
@@ -176,7 +176,7 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
             yield (
                 *words,
                 run.status.steps,
-                each.finals.get(measure or "", ""),
+                each.final_scores.get(measure or "", ""),
                 escape_formula(group.name),
                 *summary,
                 *settings,

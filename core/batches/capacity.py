@@ -12,7 +12,7 @@ import psutil
 from ..errors import BadInput
 from ..launch.env_check import measure_memory
 from ..runs.listing import ListedRun
-from ..runs.record import read_config
+from ..runs.run_record import read_config
 from ..runs.status import State
 from ..supervisor.usage import memory_of
 from .plan import Member
@@ -32,7 +32,7 @@ def usable_cores() -> int:
     return cores
 
 
-def has_room(member: Member, runs: Sequence[ListedRun], started: Sequence[Member]) -> bool:
+def has_capacity(member: Member, runs: Sequence[ListedRun], started: Sequence[Member]) -> bool:
     """Return whether the cores and memory that `runs` leave free are enough for `member`.
 
     `started` are the members that this queue has started, whose needs have been estimated. A run that is too large for

@@ -12,11 +12,11 @@ from ..process.pipes import Pipes
 from ..process.signals import on_stop_signals
 from ..process.spawn import start_detached
 from ..protocol.job import Job
-from ..runs.listing import RunLister, listed
+from ..runs.listing import RunLister, read_listed_run
 from ..supervisor.queue_state import cancel, fail_to_start, is_queued, take_from_the_queue
+from ..util.data_folder import home
 from ..util.error_log import logging_errors
-from ..util.home import home
-from .capacity import has_room, is_under_way
+from .capacity import has_capacity, is_under_way
 from .plan import Member
 
 _POLL_SECONDS = 0.5
@@ -35,7 +35,7 @@ def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.E
         started[:] = [each for each in started if _is_under_way(each)]
         if member.config.simulator.single_instance and started:
             return False
-        return len(started) < parallel if parallel else has_room(member, lister.list(), started)
+        return len(started) < parallel if parallel else has_capacity(member, lister.list(), started)
 
     for member in waiting:
         job: Job | None = None
@@ -59,7 +59,7 @@ def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.E
 
 def _is_under_way(member: Member) -> bool:
     with suppress(BadInput):
-        return is_under_way(listed(member.folder))
+        return is_under_way(read_listed_run(member.folder))
     return False
 
 

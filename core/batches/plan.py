@@ -14,16 +14,16 @@ from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
 from ..doctor.config_checks import buffer_bytes
 from ..envs.compatibility import fit_config
 from ..errors import BadInput, BadSetting
-from ..launch.env_check import CannotMake, check_environment
-from ..launch.paths import located, runs_own_code
-from ..launch.prepare import title_of, with_episodes_found
+from ..launch.env_check import EnvCreationError, check_environment
+from ..launch.paths import resolve_paths, runs_own_code
+from ..launch.prepare import resolve_demonstrations, title_of
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.registry import create_run, folder_name, remember
+from ..runs.registry import create_run, folder_name, register_run
 from ..runs.status import FORMAT, State
 from ..supervisor.queue_state import enqueue
 from ..util.atomic import write_atomically
-from ..util.home import home
+from ..util.data_folder import home
 
 _TRAINER_BYTES = 600_000_000
 _WORKER_BYTES = 300_000_000
@@ -60,7 +60,7 @@ def plan_batch(
     `requested` has the complete settings for each of the grid's `points`. `out` is the batch's folder, if the user
     chose one, and `base` is the folder of the file that the settings came from.
     """
-    configs = [located(with_episodes_found(parse_config(each), base), base) for each in requested]
+    configs = [resolve_paths(resolve_demonstrations(parse_config(each), base), base) for each in requested]
     if configs[0].script:
         raise BadSetting("script", "a script chooses its own seed and settings, so it cannot be made a batch")
     needs = _estimate_resources(configs)
@@ -100,7 +100,7 @@ def enqueue_missing(plan: Plan) -> list[Member]:
                     with suppress(FileNotFoundError):
                         member.folder.config.unlink()  # left by an interrupted attempt
                     create_run(member.config, "", member.folder.path)
-                remember(member.folder)
+                register_run(member.folder)
                 if is_new or read_status(member.folder.status).state in (State.STOPPED, State.FAILED):
                     enqueue(member.folder)
                     waiting.append(member)
@@ -124,7 +124,7 @@ def _estimate_resources(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
         try:
             if not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
                 description = check_environment(config, playing=False).description
-        except CannotMake as failure:
+        except EnvCreationError as failure:
             failures.append(failure)
         buffer = buffer_bytes(config, description) if description else 0
         cores = (fit_config(config, description) if description else config).cores

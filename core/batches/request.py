@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..config.presets import on_top_of
+from ..config.presets import merge_with_preset
 from ..config.run_config import SETTINGS, Settings, parse_setting, read_assignment
 from ..errors import BadInput, BadSetting
 from ..process.spawn import spawn_detached
@@ -100,7 +100,11 @@ class BatchRequest:
             require_slurm()
         points = grid_points(self.grid, self.seeds)
         return plan_batch(
-            [on_top_of(self.preset, settings | each) for each in points], points, self.seeds, self.out, self.base
+            [merge_with_preset(self.preset, settings | each) for each in points],
+            points,
+            self.seeds,
+            self.out,
+            self.base,
         )
 
     def enqueue(self, plan: Plan) -> list[Member]:

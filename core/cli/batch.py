@@ -20,7 +20,7 @@ from ..runs.liveness import read_status
 from ..runs.status import State, Status
 from ..supervisor.file_channel import stop_runs
 from ..util.formatting import counted, format_value
-from .jobs import config_folder, train_settings
+from .job_from_arguments import config_folder, train_settings
 
 _POLL_SECONDS = 0.5
 

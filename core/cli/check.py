@@ -4,28 +4,28 @@ import json
 from dataclasses import asdict
 
 from ..config.run_config import Settings, parse_config
-from ..doctor.config_checks import review
-from ..doctor.exceptions import explain
+from ..doctor.config_checks import check_config
+from ..doctor.error_findings import explain
 from ..doctor.report import finding_text
 from ..envs.compatibility import fit_config
 from ..envs.description import UnsupportedSpace
-from ..launch.env_check import CannotMake, EnvCheck, check_environment, measure_memory
-from ..launch.paths import located
+from ..launch.env_check import EnvCheck, EnvCreationError, check_environment, measure_memory
+from ..launch.paths import resolve_paths
 from ..util.formatting import counted
 
 
 def check_env(settings: Settings, *, as_json: bool) -> int:
     """Print the findings for an environment and its settings, and return 1 if any is an error, or else 0."""
-    config = located(parse_config(settings))
+    config = resolve_paths(parse_config(settings))
     try:
         result = check_environment(config, playing=True)
-    except CannotMake as problem:
+    except EnvCreationError as problem:
         result = EnvCheck(findings=[problem.finding])
     except UnsupportedSpace as problem:
         result = EnvCheck(findings=[explain(problem, 0)])
     if result.description:
         config = fit_config(config, result.description)
-    findings = [*result.findings, *review(config, result.description, measure_memory())]
+    findings = [*result.findings, *check_config(config, result.description, measure_memory())]
     if as_json:
         print(json.dumps({"findings": list(map(asdict, findings))}))
     else:

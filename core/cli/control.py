@@ -11,7 +11,7 @@ from ..protocol import commands
 from ..runs.liveness import read_status
 from ..runs.registry import find_run
 from ..runs.status import Status
-from ..supervisor.file_channel import report_on, send_command
+from ..supervisor.file_channel import bug_report_for, send_command
 from .arguments import ctl_usages
 from .progress import progress_line
 
@@ -19,7 +19,7 @@ from .progress import progress_line
 def control_run(run: str, verb: str, words: Sequence[str]) -> int:
     """Print a run's status or report, or send it a command and print the reply. Return the exit code."""
     if verb == "report" and not words:
-        print(report_on(find_run(run)), end="")
+        print(bug_report_for(find_run(run)), end="")
         return 0
     if verb != "status" or list(words) not in ([], ["--json"]):
         command = parse_command(verb, words)

@@ -5,7 +5,7 @@ import math
 import sys
 
 from ..config.run_config import SETTINGS, Settings, parse_setting
-from ..doctor.exceptions import FindingError
+from ..doctor.error_findings import FindingError
 from ..doctor.report import finding_text
 from ..errors import CommandFailed
 from ..launch.scoring import score_in_child

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..analysis.export import every_point, refuse_to_overwrite, save_rows, write_rows
+from ..analysis.export import metric_rows, refuse_to_overwrite, save_rows, write_rows
 from ..errors import BadInput
 from ..runs.demonstrations import export_episodes
-from ..runs.listing import ListedRun, listed, listed_logs, search_or_refuse
+from ..runs.listing import ListedRun, listed_logs, read_listed_run, search_or_raise
 from ..runs.logs.reader import LogReader
 from ..runs.metrics import Points, read_metrics
 from ..runs.registry import find_path, find_run
@@ -21,18 +21,18 @@ def export_runs(paths: Sequence[str], destination: str) -> int:
     """
     runs = [run for path in paths for run in _read(path)]
     if destination == "-":
-        write_rows(sys.stdout, every_point(runs))
+        write_rows(sys.stdout, metric_rows(runs))
         sys.stdout.flush()
     else:
         refuse_to_overwrite(target := Path(destination).expanduser(), map(find_path, paths))
-        save_rows(target, every_point(runs))
+        save_rows(target, metric_rows(runs))
     return 0
 
 
 def _read(path_or_name: str) -> list[tuple[ListedRun, dict[str, Points]]]:
     root = find_path(path_or_name)
-    found = search_or_refuse(root)
-    runs = [(listed(folder), read_metrics(folder.metrics)) for folder in found.runs]
+    found = search_or_raise(root)
+    runs = [(read_listed_run(folder), read_metrics(folder.metrics)) for folder in found.runs]
     notes: list[str] = []
     for files in found.logs.values():
         logs = LogReader().read(files)

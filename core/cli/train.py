@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import chdir, suppress
 
-from ..doctor.exceptions import was_killed
+from ..doctor.error_findings import was_killed
 from ..findings.finding import Code
 from ..hosts.process import ProcessHost
 from ..hosts.thread import host_in_thread

@@ -9,7 +9,7 @@ from ..errors import install_advice
 from . import hyperparams as groups
 from .parsers import Setting, choice
 from .policy_kwargs import PolicyKwargs
-from .references import is_named, named
+from .references import is_reference, reference
 
 RUN_HYPERPARAMS = frozenset(
     {"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std", *(each.key for each in groups.WRAPPING)}
@@ -88,7 +88,7 @@ def _hyperparams(
     policy = Setting(
         "policy",
         "auto",
-        lambda value: named(value) if is_named(value) else choice(*options)(equivalents.get(str(value), value)),
+        lambda value: reference(value) if is_reference(value) else choice(*options)(equivalents.get(str(value), value)),
         "The kind of network, or your own as file.py:Name. auto fits the observations.",
         options,
     )

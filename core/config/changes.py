@@ -38,7 +38,7 @@ _MODEL_HYPERPARAMS = (
     "replay_buffer_class",
     "frame_stack",
 )
-BUILT_IN_KEYS = ("algo", "script", "repair.rescale_actions", *(HYPERPARAM + key for key in _MODEL_HYPERPARAMS))
+MODEL_KEYS = ("algo", "script", "repair.rescale_actions", *(HYPERPARAM + key for key in _MODEL_HYPERPARAMS))
 """The settings that can never change, because the saved weights and statistics depend on them."""
 
 
@@ -71,7 +71,7 @@ def changed_on_resume(config: RunConfig, settings: Settings) -> RunConfig:
     differences = changed.differences(config)
     for key in differences.keys() & set(_SCRIPT_CONTROLLED_KEYS) if config.script else ():
         raise BadSetting(key, "is for the script to decide")
-    for key in differences.keys() & set(BUILT_IN_KEYS):
+    for key in differences.keys() & set(MODEL_KEYS):
         raise BadSetting(key, "cannot change: the saved model depends on it. Start a new run")
     if isinstance(differences.get(HYPERPARAM + "ent_coef"), str):
         raise BadSetting(HYPERPARAM + "ent_coef", "can change to a number only: one that is learned cannot start again")

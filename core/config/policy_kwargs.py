@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from .parsers import Parser, choice, count, flag, mapping, number, or_none
-from .references import named
+from .references import reference
 
 _ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
 _OPTIMIZERS = ("Adam", "AdamW", "RMSprop", "SGD")
@@ -19,7 +19,7 @@ CLASSES = {
 
 
 def _class_name(key: str) -> Parser:
-    return lambda value: named(value) if ":" in str(value) else choice(*CLASSES[key])(str(value).rpartition(".")[2])
+    return lambda value: reference(value) if ":" in str(value) else choice(*CLASSES[key])(str(value).rpartition(".")[2])
 
 
 def _layers(value: Any) -> list[int]:
@@ -43,7 +43,7 @@ _COMMON_PARSERS: dict[str, Parser] = {
     "activation_fn": _class_name("activation_fn"),
     "optimizer_class": _class_name("optimizer_class"),
     "optimizer_kwargs": mapping(),
-    "features_extractor_class": named,
+    "features_extractor_class": reference,
     "features_extractor_kwargs": mapping(),
     "normalize_images": flag,
 }

@@ -26,7 +26,7 @@ class Preset:
     """The tutorial's text for each of its steps. Empty unless the preset is a guided one."""
 
     @property
-    def frame(self) -> Path:
+    def image_path(self) -> Path:
         """Return the path of the image that shows the preset's environment."""
         return RESOURCES / "pictures" / f"{self.settings['env'].partition('-')[0].lower()}.png"
 
@@ -56,7 +56,7 @@ def find_preset(name: str) -> Preset:
     return by_name[plain]
 
 
-def on_top_of(preset: Settings, own: Settings) -> Settings:
+def merge_with_preset(preset: Settings, own: Settings) -> Settings:
     """Apply the user's settings, `own`, over a preset's.
 
     A preset's hyperparameters are tuned for its own algorithm, so they are dropped if the user chooses another.

@@ -13,35 +13,35 @@ NO_RENDERING = "off"
 _REFERENCE = re.compile(r"(.+\.py:|[A-Za-z_][\w.]*[.:])[A-Za-z_]\w*")
 
 
-def is_named(value: Any) -> bool:
+def is_reference(value: Any) -> bool:
     """Check whether a value is a reference to code: `file.py:Name`, `module:Name` or `module.Name`."""
     return isinstance(value, str) and bool(_REFERENCE.fullmatch(value.strip())) and not value.strip().endswith(".py")
 
 
-def names_a_network(hyperparams: Mapping[str, Any]) -> bool:
+def has_custom_network(hyperparams: Mapping[str, Any]) -> bool:
     """Check whether the policy, or a part of it, is the user's own code."""
-    return any(map(is_named, texts_in([hyperparams["policy"], hyperparams["policy_kwargs"]])))
+    return any(map(is_reference, strings_in([hyperparams["policy"], hyperparams["policy_kwargs"]])))
 
 
-def texts_in(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     """Yield every string in a nest of lists and mappings, keys included."""
     if isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from texts_in(item)
+            yield from strings_in(item)
     elif isinstance(value, str):
         yield value
 
 
-def named(value: Any) -> str:
+def reference(value: Any) -> str:
     """Parse a reference to one class or function."""
-    if not is_named(value):
+    if not is_reference(value):
         raise ValueError(f"expected file.py:Name or package.module.Name, not {to_text(value)!r}")
     return str(value).strip()
 
 
 def render_function(value: Any) -> str:
     """Parse `watch.draw`, which is a reference to a function that renders the environment, or `off`."""
-    return NO_RENDERING if value is False or to_text(value).strip().lower() == NO_RENDERING else named(value)
+    return NO_RENDERING if value is False or to_text(value).strip().lower() == NO_RENDERING else reference(value)
 
 
 def reference_list(value: Any) -> list[Any]:
@@ -55,9 +55,9 @@ def reference_list(value: Any) -> list[Any]:
     entries: list[Any] = []
     for entry in value if isinstance(value, list) else [value]:
         if not isinstance(entry, dict):
-            entries.append(ATARI_WRAPPER if str(entry).strip().lower() == "atari" else named(entry))
+            entries.append(ATARI_WRAPPER if str(entry).strip().lower() == "atari" else reference(entry))
         elif len(entry) == 1 and isinstance(arguments := next(iter(entry.values())) or {}, dict):
-            entries.append({named(next(iter(entry))): arguments})
+            entries.append({reference(next(iter(entry))): arguments})
         else:
             raise ValueError(f"expected one name with its arguments, not {entry!r}. Check the indentation")
     return entries

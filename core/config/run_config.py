@@ -23,7 +23,7 @@ from .parsers import (
     words,
 )
 from .policy_kwargs import PolicyKwargs
-from .references import is_named, render_function
+from .references import is_reference, render_function
 
 Settings = dict[str, Any]
 """Unvalidated values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
@@ -350,7 +350,7 @@ def _check_combinations(config: RunConfig) -> None:
 
     values = config.hyperparams
     kwargs_parser = config.algorithm.hyperparams["policy_kwargs"].parse
-    if isinstance(kwargs_parser, PolicyKwargs) and not is_named(values["policy"]):
+    if isinstance(kwargs_parser, PolicyKwargs) and not is_reference(values["policy"]):
         parse_setting(
             HYPERPARAM + "policy_kwargs", Setting("", None, kwargs_parser.check_keys, ""), values["policy_kwargs"]
         )

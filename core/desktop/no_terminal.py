@@ -5,8 +5,8 @@ import os
 import sys
 from contextlib import suppress
 
+from ..util.data_folder import error_log_file
 from ..util.error_log import LOG
-from ..util.home import error_log_file
 
 
 def redirect_standard_streams() -> None:

@@ -26,17 +26,17 @@ class Memory:
     """RAM and swap together. The system refuses to allocate any single array that is larger."""
 
 
-def review(config: RunConfig, env: EnvDescription | None, memory: Memory | None) -> list[Finding]:
+def check_config(config: RunConfig, env: EnvDescription | None, memory: Memory | None) -> list[Finding]:
     """Run every check of the settings, skipping those that need `env` or `memory` if that is None."""
     findings = [*_check_budget(config), exploration_finding(config)]
     if env:
-        findings += [*repairs(env), *_check_action_range(config, env)]
+        findings += [*repair_findings(env), *_check_action_range(config, env)]
     if env and memory:
         findings += _check_memory(config, env, memory)
     return [finding for finding in findings if not finding.cleared]
 
 
-def repairs(env: EnvDescription) -> Iterator[Finding]:
+def repair_findings(env: EnvDescription) -> Iterator[Finding]:
     """Yield a finding for each change that Reins makes to the environment so that SB3 can train on it."""
     if env.old_habits:
         yield catalogue.old_api(env.old_habits)

@@ -12,13 +12,13 @@ from gymnasium import spaces
 from ..config.run_config import RunConfig
 from ..envs.adapters import in_space
 from ..envs.description import EnvDescription, describe
-from ..envs.factory import assemble
+from ..envs.factory import make_wrapped_env
 from ..envs.keepalive import keepalive_method
 from ..envs.legacy_gym.wrapper import same_observation
 from ..envs.wrappers import Env, find_attribute
 from ..findings import catalogue
 from ..findings.finding import Finding, Severity
-from .exceptions import explain
+from .error_findings import explain
 from .observation_checks import mismatch, non_finite_part
 from .step_checks import ENDLESS_AFTER
 
@@ -29,13 +29,13 @@ _LONGEST_EPISODE = 5 * ENDLESS_AFTER
 
 
 @dataclass(frozen=True)
-class Call:
+class SlowCall:
     """A call of `reset` or `step` was slow, and took longer than any before it."""
 
     seconds: float
 
 
-Report = EnvDescription | Finding | Call
+Report = EnvDescription | Finding | SlowCall
 
 
 def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
@@ -44,7 +44,7 @@ def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
     An error in making the environment is raised. An error during play is yielded as a finding. The description is
     yielded again after play, which may have shown more of the environment's API.
     """
-    env = assemble(config)
+    env = make_wrapped_env(config)
     yield (description := describe(env))
     if name := config.simulator.keepalive:
         keepalive_method(env, name)
@@ -139,7 +139,7 @@ class _RandomPlayer:
     def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:
         if (seconds := time.monotonic() - start) > max(self._slowest, 0.5):
             self._slowest = seconds
-            yield Call(seconds)
+            yield SlowCall(seconds)
         finding = mismatch(observation, self._env.observation_space, bounds=True)
         if not (finding and finding.is_error):
             part = non_finite_part(observation)

@@ -9,14 +9,14 @@ from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM
 from ..config.yaml_io import config_text
 from ..findings.finding import Finding, Severity
-from ..runs.record import RunRecord
+from ..runs.run_record import RunRecord
 
 _LOG_LINES = 60
 _LONGEST_LOG = 8000
 _PACKAGES = re.compile(r"stable.baselines3|sb3.contrib|gym|gymnasium|torch|numpy|pygame.*|mujoco|ale.py", re.IGNORECASE)
 
 
-def fix_in_words(finding: Finding) -> list[str]:
+def fix_as_settings(finding: Finding) -> list[str]:
     """Return a finding's fix as `key=value` settings, in the form that `--set` takes."""
     return [f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in finding.fix.items()]
 
@@ -28,7 +28,7 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
     lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != Severity.INFO else []
     lines += (
-        [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in fix_in_words(finding))}"] if finding.fix else []
+        [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in fix_as_settings(finding))}"] if finding.fix else []
     )
     return "\n".join(lines) + "\n"
 

@@ -32,7 +32,7 @@ class StackCollector:
         """Return the findings that the processes have written since the last call, and delete their files."""
         found = []
         for path in sorted(self.folder.glob(f"*{stack_reporter.FINDING}")):
-            found.append(stack_reporter.read(path))
+            found.append(stack_reporter.read_pickle(path))
             path.unlink(missing_ok=True)
         return [finding for finding in found if finding]
 
@@ -56,7 +56,7 @@ class StackCollector:
         waiting = self.processes()
         stacks = list[Stack]()
         with suppress(OSError):
-            stack_reporter.leave(self.folder / stack_reporter.REQUEST, request_id)
+            stack_reporter.write_pickle(self.folder / stack_reporter.REQUEST, request_id)
         deadline = time.monotonic() + _REPLY_TIMEOUT
         while waiting and time.monotonic() < deadline and not self.cancelled:
             time.sleep(_POLL_SECONDS)
@@ -69,7 +69,7 @@ class StackCollector:
     def _reply_of(self, process: psutil.Process, request_id: int) -> list[Stack] | None:
         """Return a process's stacks, or None while its reporter may still reply."""
         stem = self.folder / str(process.pid)
-        if (reply := stack_reporter.read(stem.with_suffix(stack_reporter.REPLY))) and reply[0] == request_id:
+        if (reply := stack_reporter.read_pickle(stem.with_suffix(stack_reporter.REPLY))) and reply[0] == request_id:
             return list(reply[1])
         with suppress(OSError, psutil.Error):
             if time.time() - stem.with_suffix(stack_reporter.HEARTBEAT).stat().st_mtime < _HEARTBEAT_TIMEOUT:
@@ -82,7 +82,7 @@ class StackCollector:
 
         Do this only while one call holds the GIL: dumping a process that is running Python code can crash it.
         """
-        title, lead_thread, can_dump = stack_reporter.read(stem.with_suffix(stack_reporter.HEARTBEAT))
+        title, lead_thread, can_dump = stack_reporter.read_pickle(stem.with_suffix(stack_reporter.HEARTBEAT))
         if process.status() == psutil.STATUS_STOPPED:
             return [Stack(f"{title}, suspended by a signal", (), leads=True)]
         if not (can_dump and stack_reporter.DUMP_SIGNAL):

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..findings.finding import Finding
 from ..util.atomic import write_atomically
-from .exceptions import background_finding
+from .error_findings import background_finding
 from .stacks import stacks_here
 
 REQUEST = "question"
@@ -49,10 +49,10 @@ class StackReporter:
         with suppress(OSError):  # a full disk must not keep a run from starting
             if native:
                 self._enable_faulthandler()
-            leave(self._stem.with_suffix(HEARTBEAT), (title, self._lead_thread, self._can_dump))
+            write_pickle(self._stem.with_suffix(HEARTBEAT), (title, self._lead_thread, self._can_dump))
         self._previous_hook = threading.excepthook
         threading.excepthook = self._on_thread_exception
-        self._thread = threading.Thread(target=self._serve_requests, name="reins-witness", daemon=True)
+        self._thread = threading.Thread(target=self._serve_requests, name="reins-stack-reporter", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -80,9 +80,11 @@ class StackReporter:
         while not self._closed.wait(_POLL_SECONDS):
             with suppress(OSError):
                 os.utime(self._stem.with_suffix(HEARTBEAT))
-                if (request_id := read(self._folder / REQUEST)) != last_request_id:
+                if (request_id := read_pickle(self._folder / REQUEST)) != last_request_id:
                     last_request_id = request_id
-                    leave(self._stem.with_suffix(REPLY), (request_id, stacks_here(self._title, self._lead_thread)))
+                    write_pickle(
+                        self._stem.with_suffix(REPLY), (request_id, stacks_here(self._title, self._lead_thread))
+                    )
 
     def _on_thread_exception(self, failure: threading.ExceptHookArgs) -> None:
         if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
@@ -93,16 +95,16 @@ class StackReporter:
 def write_finding(folder: Path, finding: Finding) -> None:
     """Write a finding for the `StackCollector` to pick up, ignoring a failure to write."""
     with suppress(OSError):
-        leave(folder / f"{time.time_ns()}-{os.getpid()}{FINDING}", finding)
+        write_pickle(folder / f"{time.time_ns()}-{os.getpid()}{FINDING}", finding)
 
 
-def leave(path: Path, content: object) -> None:
+def write_pickle(path: Path, content: object) -> None:
     """Pickle `content` to a file atomically, for another process to read."""
-    write_atomically(path, pickle.dumps(content), lasting=False)
+    write_atomically(path, pickle.dumps(content), durable=False)
 
 
-def read(path: Path) -> Any:
-    """Unpickle a file that `leave` wrote, or return None if it cannot be opened.
+def read_pickle(path: Path) -> Any:
+    """Unpickle a file that `write_pickle` wrote, or return None if it cannot be opened.
 
     Only the run's owner can write to the folder, so its pickles are trusted.
     """

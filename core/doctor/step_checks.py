@@ -58,7 +58,7 @@ class StepChecks:
     @property
     def seems_endless(self) -> bool:
         """Say whether an episode is reported as endless, or none has ended yet and there is no time limit."""
-        return not (self._has_time_limit or self.longest_episode) or Code.ENDLESS_EPISODE in self._reporter.standing
+        return not (self._has_time_limit or self.longest_episode) or Code.ENDLESS_EPISODE in self._reporter.active_codes
 
     def observe(self, sample: Sample) -> None:
         """Count and check one step. Call `end_episode` afterwards for each environment that is done."""
@@ -120,7 +120,7 @@ class StepChecks:
             self._frozen_steps += len(self._frozen_actions) > 1
             if self._frozen_steps == _FROZEN_STEPS:
                 evidence = f"For {_FROZEN_STEPS:,} steps: observation {first}, reward {format_value(rewards[0])}"
-                self._reporter.standing.discard(Code.NO_SIGNAL)
+                self._reporter.active_codes.discard(Code.NO_SIGNAL)
                 self._reporter.report(catalogue.no_signal(sample.step, evidence))
         if len(self._rewards_seen) < 2:
             self._check_sparse_reward(sample.step, rewards)

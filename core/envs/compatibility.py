@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from ..config.algorithms import ALGORITHMS, Algorithm
-from ..config.references import is_named
+from ..config.references import is_reference
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..errors import BadSetting
 from .description import EnvDescription
@@ -64,7 +64,11 @@ def _fit_policy(requested: str, algorithm: Algorithm, env: EnvDescription) -> st
     fitting = algorithm.policies[env.observation_kind]
     if requested == "auto":
         return fitting
-    if requested == fitting or is_named(requested) or (requested.startswith("Mlp") and env.observation_kind == "image"):
+    if (
+        requested == fitting
+        or is_reference(requested)
+        or (requested.startswith("Mlp") and env.observation_kind == "image")
+    ):
         return requested
     raise BadSetting(
         HYPERPARAM + "policy", f"{requested} cannot read {env.observation_kind} observations. Use {fitting}"

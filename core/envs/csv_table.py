@@ -5,12 +5,13 @@ import importlib
 import io
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from ..errors import BadSetting, install_advice
-from ..util.csv_text import evident_decimal_mark, fractions_in, read_csv_text, read_number
+from ..util.csv_text import fractions_in, infer_decimal_mark, read_csv_text, read_number
 from ..util.external_programs import REINS_PYTHON, run_program
 
 _DECODER = Path(__file__).parents[1] / "util" / "encoding.py"
@@ -31,7 +32,7 @@ def read_table(path: Path) -> Any:
         csv_text = read_csv_text(_decode_file(path))
         cells = [_CURRENCY.sub("", cell) for row in csv_text.first_rows[1:] for cell in row]
         has_commas = csv_text.separator != "," and fractions_in(cells, ",")
-        decimal = (evident_decimal_mark(cells) or ",") if has_commas else "."
+        decimal = (infer_decimal_mark(cells) or ",") if has_commas else "."
         options = {
             "sep": csv_text.separator,
             "decimal": decimal,
@@ -44,7 +45,7 @@ def read_table(path: Path) -> Any:
         return table.drop(columns=unused).rename(columns=str.strip).apply(_to_numbers, decimal=decimal)
     except OSError as error:
         raise BadSetting(_KWARGS_KEY, f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, csv.Error) as error:
+    except (ValueError, csv.Error, subprocess.TimeoutExpired) as error:
         raise BadSetting(_KWARGS_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
 
 

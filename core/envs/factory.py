@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from ..config.references import file_of, is_id, is_named, split_name, with_arguments
+from ..config.references import file_of, is_id, is_reference, split_name, with_arguments
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..errors import BadSetting, did_you_mean
 from .adapters import adapted
@@ -21,7 +21,7 @@ from .importing import import_named, import_source
 from .kwargs import resolve_arguments
 from .legacy_gym.wrapper import ENV_PARTS, GymCompatibility, is_env
 from .registry import gymnasium_family, require_registered
-from .source_scan import browse
+from .source_scan import scan_file
 from .wrappers import Env
 
 _KWARGS_KEY = "hyperparams.env_kwargs"
@@ -93,17 +93,17 @@ def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
 
 
 def _env_names(source: str, module: ModuleType) -> list[str]:
-    written = [each.name for each in browse(file).candidates] if (file := file_of(source)) else []
+    written = [each.name for each in scan_file(file).candidates] if (file := file_of(source)) else []
     classes = (key for key, value in vars(module).items() if _is_env_class(value, module))
     return list(dict.fromkeys([*written, *classes]))
 
 
 def _default_env_name(source: str, module: ModuleType, registered: list[str]) -> str:
     """Return the name of a file's one environment, or raise `BadSetting` if it has none or several."""
-    contents = browse(Path(source))
+    contents = scan_file(Path(source))
     names = _env_names(source, module) or registered
-    if contents.obvious or len(names) == 1:
-        return contents.obvious.name if contents.obvious else names[0]
+    if contents.default_candidate or len(names) == 1:
+        return contents.default_candidate.name if contents.default_candidate else names[0]
     if names:
         example = f"Name one, as in {Path(source).name}:{names[0]}. It has: {', '.join(names)}"
         raise BadSetting("env", f"{source} defines {len(names)} environments. {example}")
@@ -131,7 +131,9 @@ def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, 
         raise BadSetting(_KWARGS_KEY, f"{name} needs a value for {' and '.join(missing)}, {example}")
 
 
-def assemble(config: RunConfig, *, evaluation: bool = False, monitor: Callable[[Env], Env] = lambda env: env) -> Env:
+def make_wrapped_env(
+    config: RunConfig, *, evaluation: bool = False, monitor: Callable[[Env], Env] = lambda env: env
+) -> Env:
     """Make a run's training or evaluation environment, with its wrappers, repairs and space adapter.
 
     As in RL Zoo, `monitor` goes inside the `env_wrapper` wrappers, so that it records the true returns. It goes outside
@@ -175,7 +177,7 @@ def _stock_policy(config: RunConfig) -> str | None:
     policy = config.hyperparams["policy"]
     policy_kwargs = config.hyperparams["policy_kwargs"] or {}
     is_custom = (
-        is_named(policy)
+        is_reference(policy)
         or "features_extractor_class" in policy_kwargs
         or policy_kwargs.get("normalize_images") is False
     )

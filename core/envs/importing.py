@@ -18,8 +18,8 @@ from ..config.references import file_of, split_name
 from ..config.run_config import RunConfig
 from ..errors import BadSetting, did_you_mean
 from ..util.import_hooks import when_imported
-from .legacy_gym.patches import offer_old_gym
-from .source_scan import browse, package_root, trains_when_imported
+from .legacy_gym.patches import enable_legacy_gym
+from .source_scan import package_root, scan_file, trains_on_import_error
 
 _importing_threads: set[int] = set()
 """The threads that are importing a user's code."""
@@ -46,14 +46,14 @@ def enter_project(config: RunConfig) -> None:
 
 def import_source(source: str) -> ModuleType:
     """Import a user's file or module, and raise `BadSetting` if importing it would start training."""
-    offer_old_gym()
+    enable_legacy_gym()
     file = file_of(source)
     _guard_learn()
     _importing_threads.add(threading.get_ident())
     try:
         return _import_file(file.resolve()) if file else importlib.import_module(source)
     except _StartsTraining as training:
-        raise trains_when_imported(*training.args) from None
+        raise trains_on_import_error(*training.args) from None
     finally:
         _importing_threads.discard(threading.get_ident())
 
@@ -111,8 +111,8 @@ def missing_import(error: ModuleNotFoundError) -> str:
 
 
 def _import_file(path: Path) -> ModuleType:
-    if line := browse(path).trains_on_import:
-        raise trains_when_imported(path, line)
+    if line := scan_file(path).trains_on_import:
+        raise trains_on_import_error(path, line)
     root = package_root(path) or path.parent
     if str(path.parent) not in sys.path and root != path.parent:
         sys.path.append(str(path.parent))  # for a file that is run as a script although it lies in a package

@@ -42,7 +42,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Contents:
+class FileScan:
     """A file's contents are the environments that it defines, and whether it trains."""
 
     candidates: tuple[Candidate, ...]
@@ -52,7 +52,7 @@ class Contents:
     """Whether the file calls `learn()` anywhere."""
 
     @property
-    def obvious(self) -> Candidate | None:
+    def default_candidate(self) -> Candidate | None:
         """Return the candidate to use when only the file is named, or None if there is no single one.
 
         Classes come before factories, and factories before registrations. Base classes do not count.
@@ -81,7 +81,7 @@ def parse_file(path: Path) -> ast.Module:
         raise BadSetting("env", f"{path} is not a Python text file") from None
 
 
-def browse(path: Path) -> Contents:
+def scan_file(path: Path) -> FileScan:
     """List the public environments that a file defines, and find its calls of `learn()`."""
     tree = parse_file(path)
     on_import = list(_nodes_run_on_import(tree.body))
@@ -100,10 +100,10 @@ def browse(path: Path) -> Contents:
     calls = (node for node in on_import if isinstance(node, ast.Call))
     line = next((call.lineno for call in calls if _reaches_learn(call, functions, set())), None)
     trains = any(_called_name(node) == "learn" for node in ast.walk(tree))
-    return Contents(tuple(each for each in candidates if not each.name.startswith("_")), line, trains)
+    return FileScan(tuple(each for each in candidates if not each.name.startswith("_")), line, trains)
 
 
-def trains_when_imported(path: Path, line: int) -> BadSetting:
+def trains_on_import_error(path: Path, line: int) -> BadSetting:
     """Return the error for a file that calls `learn()` when it is imported."""
     return BadSetting(
         "env",

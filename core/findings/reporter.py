@@ -11,15 +11,15 @@ class FindingReporter:
 
     def __init__(self, emit: Callable[[Finding], None]) -> None:
         self._emit = emit
-        self.standing: set[str] = set()
+        self.active_codes: set[str] = set()
         """The codes that have been reported and not yet cleared."""
 
     def report(self, finding: Finding) -> None:
-        if finding.code not in self.standing:
-            self.standing.add(finding.code)
+        if finding.code not in self.active_codes:
+            self.active_codes.add(finding.code)
             self._emit(finding)
 
     def clear(self, code: Code) -> None:
-        if code in self.standing:
-            self.standing.remove(code)
+        if code in self.active_codes:
+            self.active_codes.remove(code)
             self._emit(catalogue.cleared(code))

@@ -17,9 +17,9 @@ def load_and_train(
     An exception is reported through the link instead of being raised. `on_loaded` is called once torch is imported.
     """
     try:
-        from ..training.train import load_the_rest_of_torch, train
+        from ..training.train import finish_importing_torch, train
 
-        load_the_rest_of_torch()
+        finish_importing_torch()
         on_loaded()
         enter_project(job.config)
         return train(job, link, diagnostics_dir, can_be_killed=can_be_killed)

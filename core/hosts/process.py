@@ -13,7 +13,7 @@ from typing import IO, TextIO
 import psutil
 
 from ..doctor import stack_reporter
-from ..doctor.exceptions import crash_finding, was_killed
+from ..doctor.error_findings import crash_finding, was_killed
 from ..errors import BadInput
 from ..process.output import CRASH_OUTPUT_CHARACTERS, read_text
 from ..process.pipes import SECONDS_TO_DRAIN_PIPES

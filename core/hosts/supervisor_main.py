@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 
 from ..doctor import stack_reporter
-from ..doctor.exceptions import crash_finding
+from ..doctor.error_findings import crash_finding
 from ..errors import BadInput
 from ..process.pipes import Pipes
 from ..process.remote_link import SupervisorEnd

@@ -10,11 +10,11 @@ import psutil
 
 from ..config.run_config import RunConfig
 from ..doctor.config_checks import Memory
-from ..doctor.exceptions import FindingError, sentence_of
-from ..doctor.probe import SECONDS_OF_PLAY, Call
+from ..doctor.error_findings import FindingError, exception_summary
+from ..doctor.probe import SECONDS_OF_PLAY, SlowCall
 from ..doctor.stacks import blamed_stack, stacks_text
 from ..envs.description import EnvDescription, describe
-from ..envs.factory import assemble
+from ..envs.factory import make_wrapped_env
 from ..errors import BadInput, BadSetting
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
@@ -51,7 +51,7 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
     """Make and describe the environment, and with `playing` also probe it with random actions.
 
     A child process does the work, unless the environment is one of Gymnasium's light ones and is only described.
-    `CannotMake` is raised if it cannot be made at all.
+    `EnvCreationError` is raised if it cannot be made at all.
     """
     if not (playing or runs_own_code(config)):
         return EnvCheck(_describe_in_process(config))
@@ -65,7 +65,7 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
                     if not found.description:
                         deadline = time.monotonic() + _SECONDS_FOR_A_LAST_CALL + SECONDS_OF_PLAY * playing
                     found.description = report
-                elif isinstance(report, Call):
+                elif isinstance(report, SlowCall):
                     deadline += 2 * (report.seconds - found.slowest_call)
                     found.slowest_call = report.seconds
                 else:
@@ -74,13 +74,13 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
             found.findings.append(_timeout_finding(task, config, time.monotonic() - started))
         except FindingError as error:
             if not found.description:
-                raise CannotMake(config.env, error.finding) from None
+                raise EnvCreationError(config.env, error.finding) from None
             found.findings.append(error.finding)
         found.findings += task.stack_collector.findings()
     return found
 
 
-class CannotMake(BadSetting):
+class EnvCreationError(BadSetting):
     """The environment cannot be made. `finding` says why."""
 
     def __init__(self, name: str, finding: Finding) -> None:
@@ -103,12 +103,12 @@ def measure_memory() -> Memory:
 
 def _describe_in_process(config: RunConfig) -> EnvDescription:
     try:
-        with closing(assemble(config)) as env:
+        with closing(make_wrapped_env(config)) as env:
             return describe(env)
     except BadInput:
         raise
     except Exception as error:
-        raise CannotMake(config.env, catalogue.exception(0, sentence_of(error))) from error
+        raise EnvCreationError(config.env, catalogue.exception(0, exception_summary(error))) from error
 
 
 def _timeout_finding(task: ChildTask, config: RunConfig, seconds: float) -> Finding:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..envs.source_scan import Contents, browse, package_root, project_root
-from ..process.interpreter import pythons_near
+from ..envs.source_scan import FileScan, package_root, project_root, scan_file
+from ..process.user_python import pythons_near
 from ..util.atomic import write_atomically
-from ..util.home import home
+from ..util.data_folder import home
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class FileInfo:
     """A `FileInfo` describes a user's Python file, its project and the Pythons that could run it."""
 
     file: Path
-    contents: Contents
+    contents: FileScan
     root: Path
     import_root: Path
     pythons: list[Path]
@@ -30,7 +30,7 @@ class FileInfo:
 
 def file_info(file: Path) -> FileInfo:
     file = file.expanduser().resolve()
-    contents = browse(file)
+    contents = scan_file(file)
     root = project_root(file)
     return FileInfo(
         file, contents, root, package_root(file) or root, pythons_near(root), _remembered().get(str(root), "")

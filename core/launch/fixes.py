@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 
-from ..config.changes import BUILT_IN_KEYS, live_settings
+from ..config.changes import MODEL_KEYS, live_settings
 from ..config.run_config import RunConfig, Settings
 from ..errors import CommandFailed
 from ..protocol.commands import ForceStop, Stop
 from ..protocol.job import Job
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.record import read_config
+from ..runs.run_record import read_config
 from ..runs.status import Status
 from ..supervisor.file_channel import send_command
 from .prepare import prepare_resume, prepare_run
@@ -33,7 +33,7 @@ def fix_method(fix: Settings, config: RunConfig, status: Status) -> FixMethod | 
         return (
             FixMethod.RESUME if status.steps and all(key.startswith(("simulator.", "watch.")) for key in fix) else None
         )
-    can_resume = 0 < status.steps < config.steps and fix.keys().isdisjoint(BUILT_IN_KEYS)
+    can_resume = 0 < status.steps < config.steps and fix.keys().isdisjoint(MODEL_KEYS)
     return FixMethod.RESUME if can_resume else FixMethod.RESTART
 
 

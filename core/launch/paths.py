@@ -5,24 +5,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config.references import absolute_name, file_of, names_a_network, split_name, texts_in
+from ..config.references import absolute_name, file_of, has_custom_network, split_name, strings_in
 from ..config.run_config import RunConfig
 from ..envs.kwargs import AS_TABLE
 from ..envs.registry import is_light
 from ..envs.source_scan import package_root, project_root
 from ..errors import BadSetting
-from ..process.interpreter import locate_python, require_usable
+from ..process.user_python import locate_python, require_usable
 
 
 def runs_own_code(config: RunConfig) -> bool:
     """Return whether the run may execute the user's code, or anything else not known to be quick and safe."""
     names = [config.env, config.eval.env or config.env]
     values = config.hyperparams["env_wrapper"], config.hyperparams["vec_env_wrapper"], config.hyperparams["callback"]
-    has_code = any(values) or any(map(file_of, texts_in(config.to_document()))) or names_a_network(config.hyperparams)
+    has_code = (
+        any(values) or any(map(file_of, strings_in(config.to_document()))) or has_custom_network(config.hyperparams)
+    )
     return bool(config.python or config.script or has_code or not all(map(is_light, names)))
 
 
-def located(config: RunConfig, base: Path | None = None) -> RunConfig:
+def resolve_paths(config: RunConfig, base: Path | None = None) -> RunConfig:
     """Return the configuration with its Python, working folder, import root and files resolved.
 
     The environment's file is looked for in the current folder, then in `base`, and then in the working folder. Other

@@ -9,21 +9,21 @@ from pathlib import Path
 from ..config.changes import LIVE_KEYS, changed_on_resume
 from ..config.references import short_name
 from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
-from ..doctor.config_checks import repairs
+from ..doctor.config_checks import repair_findings
 from ..envs.compatibility import fit_config
 from ..errors import BadInput, BadSetting
 from ..protocol.job import Job
-from ..runs.branching import inherit
+from ..runs.branching import copy_to_branch
 from ..runs.checkpoints import find_checkpoint, list_checkpoints
 from ..runs.demonstrations import read_episodes
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.lock import already_training
-from ..runs.record import read_config
 from ..runs.registry import create_run, find_run
+from ..runs.run_record import read_config
 from ..runs.status import State, Status, load_status
 from .env_check import EnvCheck, check_environment, findings_for_run, measure_memory
-from .paths import located, runs_own_code
+from .paths import resolve_paths, runs_own_code
 
 THREAD = "thread"
 PROCESS = "process"
@@ -37,7 +37,7 @@ FOR_SCRIPTS = ("python", "workdir", "speedups", "eval.", "checkpoint.", "watch."
 """The prefixes of the settings that Reins controls even in a user's script."""
 
 
-def suits_a_thread(config: RunConfig) -> bool:
+def can_run_in_thread(config: RunConfig) -> bool:
     """Return whether the run can safely train in a thread of this process."""
     return not runs_own_code(config) and config.vec_env == "dummy"
 
@@ -47,7 +47,7 @@ def prepare_run(settings: Settings, out: Path | None = None, host: str | None = 
 
     `base` is the folder of the file that the settings came from.
     """
-    job = _checked_job(with_episodes_found(parse_config(settings), base), host, base, playing=True)
+    job = _checked_job(resolve_demonstrations(parse_config(settings), base), host, base, playing=True)
     return replace(job, folder=create_run(job.config, title_of(job.config), out))
 
 
@@ -129,7 +129,7 @@ def prepare_branch(
     job = _checked_job(config, host, playing=False)
     folder = create_run(job.config, f"{parent.name}_branch", out)
     try:
-        copy = inherit(parent, checkpoint, folder)
+        copy = copy_to_branch(parent, checkpoint, folder)
     except OSError as error:
         raise BadInput(f"cannot copy {checkpoint.path} to {folder.path}: {error.strerror}") from None
     return replace(job, folder=folder, checkpoint=copy, keys_given=tuple(settings), parent=str(checkpoint.path))
@@ -147,7 +147,7 @@ def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, 
     for key, is_set in (("vec_env", config.vec_env == "subproc"), ("python", config.python), ("script", config.script)):
         if host == THREAD and is_set:
             raise BadSetting(key, f"{config.to_settings()[key]} needs the process host")
-    config = located(config, base)
+    config = resolve_paths(config, base)
     found = EnvCheck()
     if (advice := config.algorithm.missing_library) and not (config.script or config.python):
         raise BadSetting("algo", advice)
@@ -159,7 +159,7 @@ def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, 
         found = check_environment(config, playing=playing and runs_own_code(config))
     if found.description:
         config = fit_config(config, found.description)
-        found.findings += repairs(found.description)
+        found.findings += repair_findings(found.description)
     if config.device == "cuda" and not config.python:
         from ..training.builder import choose_device
 
@@ -174,7 +174,7 @@ def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, 
     )
 
 
-def with_episodes_found(config: RunConfig, base: Path | None) -> RunConfig:
+def resolve_demonstrations(config: RunConfig, base: Path | None) -> RunConfig:
     """Resolve `teach.episodes` to the absolute path of a file or a run, and check that it can be read."""
     if not config.teach.episodes:
         return config

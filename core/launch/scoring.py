@@ -14,7 +14,7 @@ from ..process.task import ChildTask
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from .paths import located
+from .paths import resolve_paths
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def score_in_child(
 
     A child process does it, since loading a model here would disturb the random state of a run in this process.
     """
-    config = located(changed_on_resume(checkpoint.config, settings or {}))
+    config = resolve_paths(changed_on_resume(checkpoint.config, settings or {}))
     if seed is None:
         seed = FIRST_TEST_SEED
         while _earlier_uses(config, seed, episodes):

@@ -24,12 +24,12 @@ from ..config.policy_kwargs import CLASSES
 from ..config.run_config import HYPERPARAM, RunConfig, Settings
 from ..envs.compatibility import fit_config
 from ..envs.description import describe
-from ..envs.factory import assemble
+from ..envs.factory import make_wrapped_env
 from ..errors import BadInput, BadSetting
 from ..runs.checkpoints import FINAL
 from ..runs.folder import RunFolder
 from ..training.builder import algorithm_class, build_model, wrap_vec_env
-from ..training.checkpoint.restore import COUNTERS, put_weights
+from ..training.checkpoint.restore import COUNTERS, set_weights
 from ..training.checkpoint.save import ResumeState, save_checkpoint
 from ..training.rng import capture_random_state
 from ..training.vec_env.access import EnvAccess
@@ -45,7 +45,7 @@ def convert_model(
     if the model has one.
     """
     with (
-        closing(ReinsWrapper(assemble(config), config)) as wrapper,
+        closing(ReinsWrapper(make_wrapped_env(config), config)) as wrapper,
         warnings.catch_warnings(),
     ):  # the environment is made first, since its code may define classes that the model needs
         warnings.simplefilter("ignore")
@@ -61,7 +61,7 @@ def convert_model(
         for name in ("observation_space", "action_space"):
             if not _spaces_match(saved[name], getattr(model, name)):
                 raise _mismatch_error(name, getattr(model, name), saved[name])
-        put_weights(model, _with_compatible_optimizers(model, parameters), variables)
+        set_weights(model, _with_compatible_optimizers(model, parameters), variables)
         vars(model).update({key: saved[key] for key in COUNTERS if isinstance(saved.get(key), int | float)})
         if normalizer:
             vars(model.get_vec_normalize_env()).update(

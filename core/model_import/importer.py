@@ -12,9 +12,9 @@ from typing import Any
 from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.run_config import Settings, parse_config
 from ..config.yaml_io import config_text
-from ..doctor.exceptions import FindingError
+from ..doctor.error_findings import FindingError
 from ..errors import BadInput
-from ..launch.paths import located
+from ..launch.paths import resolve_paths
 from ..process.task import ChildTask
 from ..runs.folder import RunFolder
 from ..runs.registry import create_run
@@ -85,7 +85,7 @@ def import_model(
 
     `settings` name its environment. The original files are not changed.
     """
-    config = located(parse_config(settings | {"algo": model.algo}), model.path.parent)
+    config = resolve_paths(parse_config(settings | {"algo": model.algo}), model.path.parent)
     given = {key: value for key, value in config.to_settings().items() if key in settings}
     folder = create_run(config, model.path.stem)
     try:

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from ..config.run_config import RunConfig
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
-from ..launch.paths import located
+from ..launch.paths import resolve_paths
 from ..process.task import ChildTask
 from ..process.task_main import Placeholder
 from .messages import PlaybackUpdate, RecordVideo
@@ -37,7 +37,9 @@ class PlaybackClient:
 
         An exception that ends the playback loop is raised here.
         """
-        with ChildTask(located(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE) as task:
+        with ChildTask(
+            resolve_paths(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE
+        ) as task:
             sender = threading.Thread(target=self._forward_messages, args=(task,), name="reins-player", daemon=True)
             sender.start()
             try:
@@ -64,7 +66,7 @@ class PlaybackClient:
             if isinstance(output, RecordVideo) and self._is_recording:
                 self._writer = VideoWriter(output.path, output.frames_per_second)
             elif self._writer and isinstance(output, PlaybackUpdate):
-                self._writer.add([state.frame for state in output.takes])
+                self._writer.add([state.frame for state in output.player_states])
             elif self._writer and isinstance(output, RecordVideo):
                 self._writer.finish()
                 self._writer = None

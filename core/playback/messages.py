@@ -65,7 +65,7 @@ class PlaybackUpdate:
     request: PlayRequest
     seed: int
     """The seed of this episode, which counts up from the request's."""
-    takes: tuple[PlayerState, ...]
+    player_states: tuple[PlayerState, ...]
     waits_for_a_key: bool = False
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..config.run_config import RunConfig
 from ..envs.adapters import in_space
-from ..envs.factory import assemble
+from ..envs.factory import make_wrapped_env
 from ..envs.frames import Frame, ImageFrame, TextFrame, Tracer
 from ..envs.keymaps.keymap import Action
 from ..training.vec_env.wrapper import ReinsWrapper
@@ -65,7 +65,7 @@ class HumanPlayer(Player):
     """Step an environment with the user's actions."""
 
     def __init__(self, config: RunConfig) -> None:
-        super().__init__(ReinsWrapper(assemble(config, evaluation=True), config))
+        super().__init__(ReinsWrapper(make_wrapped_env(config, evaluation=True), config))
 
     def _reset(self, seed: int) -> None:
         self.wrapper.reset(seed=seed)

@@ -14,7 +14,7 @@ from ..envs.wrappers import EpisodeCap
 from ..protocol.link import PolicyCopy
 from ..runs.checkpoints import CheckpointInfo
 from ..training.builder import build_eval_env
-from ..training.monitoring.policy_sync import take_copy
+from ..training.monitoring.policy_sync import load_policy_copy
 from ..training.policy_reader import PolicyReader
 from ..training.takeover.actions import first_mask
 from .players import Player
@@ -40,19 +40,19 @@ class PolicyPlayer(Player):
 
     def load_policy(self, copy: PolicyCopy) -> None:
         """Load the weights and the `VecNormalize` observation statistics that the trainer has sent."""
-        take_copy(self._model, copy)
+        load_policy_copy(self._model, copy)
         self.policy_step = copy.step
 
     def _reset(self, seed: int) -> None:
         self.wrapper.between_episodes = None
         self._env.seed(seed)
-        self._policy_reader.forget()
+        self._policy_reader.reset_state()
         self._predict(self._env.reset())
         # `DummyVecEnv.step_wait` resets as soon as an episode ends, so render the last frame just before the reset.
         self.wrapper.between_episodes = lambda: setattr(self, "_last_frame", self._render())
 
     def step(self, user_action: Action | None) -> None:
-        with self.wrapper.on_show():
+        with self.wrapper.expecting_frames():
             observations, rewards, _, infos = self._env.step(np.array([self._action]))
         self._record_step(row_of(observations, 0), self._action, rewards)
         if episode := infos[0].get("episode"):

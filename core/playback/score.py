@@ -12,7 +12,7 @@ from ..config.run_config import HYPERPARAM, RunConfig
 from ..envs.wrappers import EpisodeCap
 from ..runs.checkpoints import MODEL_FILE, CheckpointInfo
 from ..training.builder import algorithm_class, build_eval_env, build_model
-from ..training.checkpoint.restore import load_weights, reading
+from ..training.checkpoint.restore import load_weights, reporting_damage
 from ..training.evaluation import Evaluator
 
 
@@ -34,7 +34,7 @@ def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | N
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SB3's warnings are about training with this number of environments
         if config.script and checkpoint:  # a script can build a model that the settings do not describe
-            with reading(checkpoint):
+            with reporting_damage(checkpoint):
                 model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env)
         else:
             no_buffer = {} if config.algorithm.on_policy else {HYPERPARAM + "buffer_size": 1}

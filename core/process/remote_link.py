@@ -49,7 +49,7 @@ class TrainerEnd:
     def _receive_commands(self) -> None:
         while (message := self._pipes.receive()) is not None:
             if isinstance(message, EmergencySave):
-                self._link.emit(Reply(_SAVE_ID, "" if self._link.rescue() else "out of reach"), urgent=True)
+                self._link.emit(Reply(_SAVE_ID, "" if self._link.emergency_save() else "out of reach"), urgent=True)
             elif isinstance(message, InterruptScript):
                 interrupt_main_thread()
             else:

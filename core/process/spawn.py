@@ -13,10 +13,10 @@ import psutil
 from ..config.run_config import RunConfig
 from ..errors import BadInput, BadSetting
 from ..protocol.job import Job
+from ..util.data_folder import error_log_file
 from ..util.external_programs import REINS_PYTHON
-from ..util.home import error_log_file
-from .interpreter import base_of_venv, variables_of
 from .pipes import Pipes
+from .user_python import base_of_venv, variables_of
 
 _LAUNCHER = Path(__file__).parent / "bridge" / "reins_launch.py"
 SUPERVISOR_MAIN = "sb3_reins.core.hosts.supervisor_main:main"

@@ -13,7 +13,7 @@ import psutil
 
 from ..config.run_config import RunConfig
 from ..doctor import stack_reporter
-from ..doctor.exceptions import FindingError, crash_finding
+from ..doctor.error_findings import FindingError, crash_finding
 from ..doctor.stack_collector import StackCollector
 from .output import CRASH_OUTPUT_CHARACTERS, read_text
 from .spawn import kill_tree, spawn
@@ -40,7 +40,7 @@ class ChildTask:
         self._last_output = ""
         self._pipes.send((config, self.stack_collector.folder, function, arguments))
         self._threads = [
-            threading.Thread(target=work, args=given, name="reins-errand", daemon=True)
+            threading.Thread(target=work, args=given, name="reins-task", daemon=True)
             for work, given in ((self._receive_results, ()), (self._read_output, (on_output,)))
         ]
         for thread in self._threads:

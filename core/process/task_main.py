@@ -8,7 +8,7 @@ from enum import Enum
 from queue import SimpleQueue
 from typing import NoReturn
 
-from ..doctor.exceptions import FindingError, explain
+from ..doctor.error_findings import FindingError, explain
 from ..doctor.stack_reporter import TRAINER, StackReporter
 from ..envs.importing import enter_project
 from ..errors import BadInput

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 
 from ..config.run_config import RunConfig
-from ..doctor.exceptions import explain
+from ..doctor.error_findings import explain
 from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..findings.finding import Finding
@@ -147,7 +147,7 @@ class Link:
         self.progress = Progress()
         self.urgent = threading.Event()
         """Set when there is something that should not wait for the next regular update."""
-        self.rescue: Callable[[], bool] = lambda: False
+        self.emergency_save: Callable[[], bool] = lambda: False
         """Makes an emergency save from another thread, and returns whether it succeeded."""
 
     def send(self, command: Message) -> None:

@@ -10,7 +10,7 @@ from ..runs.checkpoints import CheckpointInfo
 from ..runs.demonstrations import Demonstration
 from ..runs.marks import Mark
 from ..runs.metrics import Points
-from ..runs.record import RunRecord
+from ..runs.run_record import RunRecord
 from ..runs.status import Status
 from .link import PolicyCopy, Reply
 

@@ -10,7 +10,7 @@ from .marks import read_marks
 from .metrics import MetricWriter, count_segments, read_metrics
 
 
-def inherit(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:
+def copy_to_branch(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:
     """Copy a checkpoint into a branch, with the parent's metrics, marks and demonstrations up to its step.
 
     The branch then does not depend on its parent. Return the copied checkpoint.

@@ -20,7 +20,7 @@ from .status import FORMAT
 MODEL_FILE = "model.zip"
 STATISTICS_FILE = "vecnormalize.pkl"
 REPLAY_FILE = "replay_buffer.pkl"
-SNAPSHOT_FILE = "resume.pkl"
+RESUME_FILE = "resume.pkl"
 DESCRIPTION_FILE = "checkpoint.json"
 NAME_FILE = "name.txt"
 KEPT_FILE = "kept"
@@ -60,7 +60,7 @@ class CheckpointInfo:
         return parse_config(self.settings)
 
 
-def describe(
+def checkpoint_json(
     kind: str,
     step: int,
     score: float | None,
@@ -134,13 +134,13 @@ def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
     return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
 
 
-def find_twin(folder: RunFolder, step: int, weights: str) -> CheckpointInfo | None:
+def find_duplicate(folder: RunFolder, step: int, weights: str) -> CheckpointInfo | None:
     """Return the newest checkpoint in `checkpoints/` that has these weights at this step."""
     same = (each for each in reversed(list_checkpoints(folder)) if (each.step, each.weights) == (step, weights))
     return next((each for each in same if each.path.parent == folder.checkpoints), None)
 
 
-def free_place(folder: RunFolder, step: int) -> Path:
+def unused_checkpoint_path(folder: RunFolder, step: int) -> Path:
     """Return the first unused path among `checkpoints/STEP`, `checkpoints/STEP.1` and so on."""
     places = (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
     return next(place for place in places if not place.exists())
@@ -170,12 +170,12 @@ def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
 
 def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> CheckpointInfo:
     """Copy a checkpoint to `checkpoints/STEP` of `folder`, as a manual checkpoint."""
-    target = free_place(folder, checkpoint.step)
+    target = unused_checkpoint_path(folder, checkpoint.step)
     with atomic.staged(target) as staging:
         for file in checkpoint.path.iterdir():
             if file.name != DESCRIPTION_FILE:
                 _link_or_copy(file, staging / file.name)
-        description = describe(
+        description = checkpoint_json(
             MANUAL,
             checkpoint.step,
             checkpoint.score,
@@ -198,7 +198,7 @@ def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) ->
     """
     name = name.strip()
     is_replaceable = checkpoint.path.parent != folder.checkpoints
-    permanent = find_twin(folder, checkpoint.step, checkpoint.weights) if is_replaceable else checkpoint
+    permanent = find_duplicate(folder, checkpoint.step, checkpoint.weights) if is_replaceable else checkpoint
     taken = {each.name for each in list_checkpoints(folder) if not permanent or each.path != permanent.path}
     if name in (BEST, FINAL) or name.isdecimal() or (name and name in taken):
         raise BadInput(f"{name} already means another checkpoint")

@@ -21,9 +21,9 @@ from .folder import RunFolder
 from .npz import read_arrays
 
 Arrays = dict[str, Any]
-"""One unbroken segment of an episode: arrays with a row for each step, and the scalars in `ABOUT_THE_EPISODE`."""
+"""One unbroken segment of an episode: arrays with a row for each step, and the scalars in `EPISODE_KEYS`."""
 
-ABOUT_THE_EPISODE = ("episode_reward", "episode_length")
+EPISODE_KEYS = ("episode_reward", "episode_length")
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
 _REQUIRED_KEYS = ("actions", "rewards", "terminated", "truncated")
@@ -125,7 +125,7 @@ def read_episodes(source: Path) -> list[Arrays]:
             raise BadInput(f"{source.name} has no episodes of yours")
         return [each.read() for each in kept]
     arrays = read_arrays(source, limits.EPISODE_BYTES)
-    per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in ABOUT_THE_EPISODE if key in arrays}
+    per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in EPISODE_KEYS if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
     if missing := [key for key in ("observations", "next_observations", *_REQUIRED_KEYS) if key not in names]:
         raise BadInput(f"{source} has no {', '.join(missing)}")

@@ -13,14 +13,14 @@ import numpy as np
 from ..config.run_config import Settings
 from ..errors import BadInput
 from ..findings import catalogue
-from ..util.home import home
+from ..util.data_folder import home
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
 from .liveness import read_status
 from .logs.reader import LogReader, LogRun, SearchResult, Stamp, log_names, search, stamp_of
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
-from .record import read_config
-from .registry import LOGS, add_pointer, digest_of, known_folders, read_pointers, remember
+from .registry import LOGS, add_pointer, digest_of, known_folders, read_pointers, register_run
+from .run_record import read_config
 from .status import Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120
@@ -52,7 +52,7 @@ class ListedRun:
         write_labels(_log_labels_path(self.path) if self.log_files else self.folder.labels, labels)
 
 
-def listed(folder: RunFolder) -> ListedRun:
+def read_listed_run(folder: RunFolder) -> ListedRun:
     """Read a run folder's status and labels into an entry of the run list."""
     return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels))
 
@@ -70,7 +70,7 @@ def listed_logs(root: Path, runs: Sequence[LogRun], known: Collection[Path] = ()
     ]
 
 
-def search_or_refuse(root: Path) -> SearchResult:
+def search_or_raise(root: Path) -> SearchResult:
     """Search `root` for runs and logs, and raise `BadInput` if there are none."""
     found = search(root)
     if not (found.runs or found.logs):
@@ -79,11 +79,11 @@ def search_or_refuse(root: Path) -> SearchResult:
     return found
 
 
-def add_to_the_list(root: Path) -> SearchResult:
+def add_to_run_list(root: Path) -> SearchResult:
     """Add all runs and logs at or below `root` to the run list, including those that had been taken off it."""
-    found = search_or_refuse(root)
+    found = search_or_raise(root)
     for folder in found.runs:
-        remember(folder)
+        register_run(folder)
     if found.logs:
         add_pointer(root, LOGS)
     for path in (_log_labels_path(file) for files in found.logs.values() for file in files):
@@ -108,7 +108,7 @@ class RunLister:
                 self._known[key] = known
             else:
                 with suppress(BadInput):
-                    self._known[key] = stamp, listed(folder)
+                    self._known[key] = stamp, read_listed_run(folder)
         return sorted((run for _, run in self._known.values()), key=lambda run: run.status.started, reverse=True)
 
 

@@ -14,7 +14,7 @@ from ..config.run_config import RunConfig
 from ..config.yaml_io import config_text
 from ..errors import BadInput, did_you_mean
 from ..util.atomic import write_atomically
-from ..util.home import home
+from ..util.data_folder import home
 from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
@@ -35,11 +35,11 @@ def create_run(config: RunConfig, title: str, out: Path | None = None) -> RunFol
         write_status(folder.status, Status(total_steps=Budget.of(config).planned, started=now, heartbeat=now))
     except OSError as error:
         raise BadInput(f"cannot make the run folder: {error.filename or out or home()}: {error.strerror}") from None
-    remember(folder)
+    register_run(folder)
     return folder
 
 
-def remember(folder: RunFolder) -> None:
+def register_run(folder: RunFolder) -> None:
     """Register a run that is outside the home folder's `runs/`, so that it is listed with the others."""
     if folder.path.parent != home() / "runs":
         add_pointer(folder.path, EXTERNAL_RUNS)

@@ -14,11 +14,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from ..config.run_config import flatten, parse_config
 from ..errors import BadInput
-from ..launch.paths import located
+from ..launch.paths import resolve_paths
 from ..launch.prepare import NOTEBOOK, script_settings, split_for_a_script
 from ..protocol.job import Job
-from ..runs.record import read_config
 from ..runs.registry import create_run
+from ..runs.run_record import read_config
 from ..runs.status import load_status
 from .callback_run import CallbackRun
 from .runner import is_following
@@ -55,7 +55,7 @@ class ReinsCallback(BaseCallback):
             script_settings(str(Path(script).absolute()), sys.argv[1:]) if script else script_settings(NOTEBOOK, ())
         )
         # Speed-ups are off by default: one replaces a torch function for the whole process, which here is the user's.
-        self._config = located(parse_config(defaults | {"python": sys.executable, "speedups": False} | own))
+        self._config = resolve_paths(parse_config(defaults | {"python": sys.executable, "speedups": False} | own))
         self._run: _Run | None = None
         self._callback_run: CallbackRun | None = None
 

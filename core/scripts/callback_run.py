@@ -19,8 +19,8 @@ from ..protocol.commands import Resume
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.lock import TRAINER, run_lock
+from ..util.data_folder import error_log_file
 from ..util.error_log import start_error_log
-from ..util.home import error_log_file
 from .script_run import ScriptRun
 
 _POLL_SECONDS = 0.2

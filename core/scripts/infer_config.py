@@ -26,7 +26,7 @@ def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: int) -> RunC
     algorithm = _algorithm_of(model)
     settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
     settings |= {
-        "env": envs.call("title") if envs.exist else type(model.env.unwrapped).__name__,
+        "env": envs.call("title") if envs.has_single_envs else type(model.env.unwrapped).__name__,
         "algo": algorithm.name,
         "steps": max(steps, 1),
         "seed": (model.seed or 0) % 2**31,

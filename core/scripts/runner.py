@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..envs.importing import wrap_setup_learn
-from ..envs.legacy_gym.patches import offer_old_gym
+from ..envs.legacy_gym.patches import enable_legacy_gym
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.status import Phase, State
@@ -37,7 +37,7 @@ def run_script(job: Job, link: Link, diagnostics_dir: Path) -> int:
     sys.argv = [script, *job.config.script_args]
     sys.path.insert(0, str(Path(script).resolve().parent))
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-    offer_old_gym()
+    enable_legacy_gym()
     when_imported("stable_baselines3", partial(_patch_sb3, job, link, diagnostics_dir))
     link.progress.phase = Phase.SCRIPT
     error: BaseException | None = None

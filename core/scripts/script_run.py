@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from ..config.changes import LIVE_KEYS, why_no_evaluation
 from ..config.hyperparams import SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
-from ..doctor.config_checks import review
+from ..doctor.config_checks import check_config
 from ..envs.description import EnvDescription
 from ..errors import BadInput
 from ..findings.finding import Finding
@@ -102,12 +102,12 @@ class ScriptRun:
         if config.eval.every and (problem := why_no_evaluation(config)):
             self._link.notify(problem)
             config = config.changed({"eval.every": 0})
-        description = envs.call("describe") if envs.exist else None
+        description = envs.call("describe") if envs.has_single_envs else None
         description = description if isinstance(description, EnvDescription) else None
         counters = self._restore(model, envs, config) if self._script_position else {}
         state = TrainingState(model, envs, config, description, offset)
         if engine:
-            engine.turn_to(state)
+            engine.switch_to(state)
         else:
             engine = self.engine = Engine(state, job.folder, self._link, counters)
             engine.on_failure = self.learn_failed
@@ -118,7 +118,7 @@ class ScriptRun:
         engine.script_position = {"calls": list(self._calls), "offset": offset, "model_number": self._model_number}
         model.logger.output_formats.append(engine.metrics_writer)
         self._hooks.callback(_remove, model.logger.output_formats, engine.metrics_writer)
-        self._hooks.enter_context(engine.following(open_ended=False))
+        self._hooks.enter_context(engine.attached(open_ended=False))
 
     def learn_ended(self, *, must_save: bool = False) -> None:
         """Detach from a model whose `learn()` has ended normally, and save the final checkpoint.
@@ -169,7 +169,7 @@ class ScriptRun:
         if engine and not self.model and model is engine.state.model and not engine.stopped:
             step = engine.state.steps
             mean = float(np.mean(rewards))
-            values = {metrics.EVAL_REWARD: mean, metrics.EVAL_SPREAD: float(np.std(rewards))}
+            values = {metrics.EVAL_REWARD: mean, metrics.EVAL_STD: float(np.std(rewards))}
             engine.metrics_writer.record(step, values | {metrics.EVAL_LENGTH: float(np.mean(lengths))})
             engine.schedule.note_score(step, mean)
 
@@ -217,7 +217,7 @@ class ScriptRun:
             self._link.notify(f"The script trains {type(self.model).__name__} on {config.env} ({self.model.device})")
         if settings:
             change_settings(engine.state, self._link, settings)
-        for finding in review(engine.state.config, description, None):
+        for finding in check_config(engine.state.config, description, None):
             self._link.emit(finding)
 
     def _skip(self, model: Any, total: int) -> None:

@@ -20,7 +20,7 @@ from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop
 from ..protocol.link import Reply
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.record import read_run
+from ..runs.run_record import read_run
 from ..runs.status import State, Status
 from ..util.atomic import write_atomically
 from ..util.error_log import logging_errors
@@ -137,7 +137,7 @@ def stop_runs(folders: Sequence[RunFolder], cancelled: Callable[[], bool] = lamb
         pool.map(stop, started)
 
 
-def report_on(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) -> str:
+def bug_report_for(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) -> str:
     """Return a bug report on a run, with the stacks of its threads if it is alive."""
     stack = ""
     with suppress(CommandFailed):
@@ -160,4 +160,4 @@ def _try_to_send(folder: RunFolder, command_file: Path, command: Command) -> boo
 
 
 def _write_json(path: Path, content: dict[str, object]) -> None:
-    write_atomically(path, json.dumps(content).encode(), lasting=False)
+    write_atomically(path, json.dumps(content).encode(), durable=False)

@@ -20,7 +20,7 @@ from ..runs.liveness import read_status
 from ..runs.logs.reader import stamp_of
 from ..runs.marks import read_marks
 from ..runs.metrics import MetricReader
-from ..runs.record import read_config, read_run
+from ..runs.run_record import read_config, read_run
 from ..runs.status import State, Status
 from .file_channel import send_command
 
@@ -76,7 +76,7 @@ class FolderConnection:
             text = send_command(self._folder, command, cancelled=self._closed.is_set)
             self._replies.put(Reply(request_id, text=text))
         except (BadInput, CommandFailed) as refusal:
-            self._replies.put(Reply(request_id, str(refusal)))
+            self._replies.put(Reply(request_id, str(refusal), isinstance(refusal, BadInput)))
 
     def _read(self) -> RunUpdate:
         folder = self._folder

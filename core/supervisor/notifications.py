@@ -19,9 +19,9 @@ from ..runs.folder import RunFolder
 from ..runs.labels import read_labels
 from ..runs.status import State, Status
 from ..util.atomic import write_atomically
+from ..util.data_folder import home
 from ..util.external_programs import run_program, split_words
 from ..util.formatting import format_value
-from ..util.home import home
 
 _SECONDS_FOR_A_COMMAND = 30
 _LONGEST_MESSAGE = 1000
@@ -75,7 +75,7 @@ def command_words(command: str) -> list[str]:
     return [os.path.expanduser(each) for each in words]  # noqa: PTH111 (most are not paths)
 
 
-def announce(notification: Notification, settings: NotificationSettings) -> bool:
+def send_notification(notification: Notification, settings: NotificationSettings) -> bool:
     """Show a notification on the desktop and run the user's command, and return whether the desktop showed it.
 
     The command gets the notification as JSON on its standard input and in `REINS_*` environment variables, never in its
@@ -133,7 +133,7 @@ class Notifier:
         message = f"At step {status.steps:,}. {cause.strip()}".strip()[:_LONGEST_MESSAGE]
         name = read_labels(self._folder.labels).name or self._folder.name
         try:
-            announce(
+            send_notification(
                 Notification(event, name, str(self._folder.path), status.steps, message), read_notification_settings()
             )
         except BadInput as problem:

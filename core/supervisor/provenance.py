@@ -15,7 +15,7 @@ import psutil
 from ..config.references import file_of
 from ..config.run_config import RunConfig
 from ..errors import BadInput
-from ..process.interpreter import installation_of
+from ..process.user_python import installation_of
 from ..protocol.job import Job
 from ..util.external_programs import output_of
 from ..version import __version__

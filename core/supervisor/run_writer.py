@@ -40,8 +40,8 @@ class RunWriter:
         self._config: RunConfig | None = None
         self._metrics: MetricWriter | None = None
         self._job = job
-        atomic.sweep(folder.path)
-        atomic.sweep(folder.checkpoints)
+        atomic.remove_leftovers(folder.path)
+        atomic.remove_leftovers(folder.checkpoints)
         for path in self._unwritten:
             if path.exists() and path.stat().st_size and not _ends_a_line(path):
                 self._unwritten[path].append("\n")  # a crash cut its last line short

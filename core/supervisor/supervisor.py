@@ -40,7 +40,7 @@ from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.demonstrations import list_demonstrations
 from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
-from ..runs.record import read_run
+from ..runs.run_record import read_run
 from ..runs.status import Phase, State, Status, force_stop_warning, load_status
 from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from queue import SimpleQueue
 
-from ..doctor.exceptions import blaming_the_view
+from ..doctor.error_findings import with_rendering_fix
 from ..doctor.stack_collector import StackCollector
 from ..doctor.stacks import Stack, blamed_stack, stacks_text
 from ..findings import catalogue
@@ -136,7 +136,7 @@ class Watchdog:
         where = f"at {stack.place}" if stack.lines else f"and no line can be read ({stack.title or 'no answer'})"
         doing = "you drive" if phase is Phase.TAKEOVER else phase.value
         stall = catalogue.stalled(self._link.progress.steps, self._silent_seconds, doing, where, stacks_text(stacks))
-        self._stall = blaming_the_view(stall, stack)
+        self._stall = with_rendering_fix(stall, stack)
         self._link.emit(self._stall, urgent=True)
 
     def _report_hung_close(self, stacks: list[Stack]) -> None:

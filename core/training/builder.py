@@ -17,9 +17,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack,
 from ..config.algorithms import RUN_HYPERPARAMS
 from ..config.parsers import LINEAR_PREFIX
 from ..config.policy_kwargs import CLASSES
-from ..config.references import is_named, with_arguments
+from ..config.references import is_reference, with_arguments
 from ..config.run_config import HYPERPARAM, RunConfig
-from ..envs.factory import assemble, build_named
+from ..envs.factory import build_named, make_wrapped_env
 from ..envs.importing import import_named
 from ..envs.registry import is_light
 from ..envs.wrappers import Env, EpisodeCap, EvalTimeLimit
@@ -49,7 +49,7 @@ def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
 
     def factory() -> Env:
         return ReinsWrapper(
-            assemble(config, evaluation=True, monitor=lambda env: Monitor(EvalTimeLimit(env, cap))), config
+            make_wrapped_env(config, evaluation=True, monitor=lambda env: Monitor(EvalTimeLimit(env, cap))), config
         )
 
     max_envs = _MAX_EVAL_ENVS if is_light(config.eval_source[0]) else 1
@@ -85,7 +85,9 @@ def build_model(config: RunConfig, env: VecEnv) -> BaseAlgorithm:
     arguments = {key: _argument(key, value) for key, value in arguments.items()}
     if noise := action_noise(config, env):
         arguments["action_noise"] = noise
-    policy = import_named(HYPERPARAM + "policy", values["policy"]) if is_named(values["policy"]) else values["policy"]
+    policy = (
+        import_named(HYPERPARAM + "policy", values["policy"]) if is_reference(values["policy"]) else values["policy"]
+    )
     model: BaseAlgorithm = algorithm(policy, env, seed=config.seed, device=choose_device(config), **arguments)
     return model
 
@@ -142,7 +144,7 @@ def _policy_argument(key: str, value: Any) -> Any:
     if key in CLASSES and value in CLASSES[key]:
         return getattr(importlib.import_module(CLASSES[key][value]), value)
     is_class = key in CLASSES or key.endswith("_class")
-    return import_named(HYPERPARAM + "policy_kwargs", value) if is_class and is_named(value) else value
+    return import_named(HYPERPARAM + "policy_kwargs", value) if is_class and is_reference(value) else value
 
 
 def action_noise(config: RunConfig, env: VecEnv) -> ActionNoise | None:

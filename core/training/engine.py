@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..config.budget import is_episodic
-from ..doctor.exceptions import FindingError
+from ..doctor.error_findings import FindingError
 from ..doctor.step_checks import row_of
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
@@ -22,7 +22,7 @@ from .eval_checkpoint_schedule import EvalCheckpointSchedule
 from .hooks import Abandon, Interrupt, instrumented
 from .imitation.learner import ImitationLearner
 from .monitoring.frame_capture import FrameCapture
-from .monitoring.logger import MetricsKVWriter
+from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
 from .monitoring.step_monitor import StepMonitor
 from .requests import Requests
@@ -74,13 +74,13 @@ class Engine:
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
         self._start_model(counters)
         state.publish_steps(self._progress)
-        link.rescue = self._rescue_from_other_thread
+        link.emergency_save = self._rescue_from_other_thread
 
     @property
     def stopped(self) -> bool:
         return self.command_loop.stopped
 
-    def turn_to(self, state: TrainingState) -> None:
+    def switch_to(self, state: TrainingState) -> None:
         """Switch to a script's next `learn()`, which may have another model or other environments."""
         is_same = state.model is self.state.model and state.model.env is self.monitor.env
         vars(self.state).update(vars(state), point=self.state.point)  # in place, since every part holds this object
@@ -89,7 +89,7 @@ class Engine:
         self.state.publish_steps(self._progress)
 
     @contextmanager
-    def following(self, *, open_ended: bool) -> Iterator[None]:
+    def attached(self, *, open_ended: bool) -> Iterator[None]:
         """Install the hooks and the speed-ups on the model for one `learn()`. For `open_ended`, see `instrumented`."""
         state = self.state
         self.metrics_writer.offset = state.offset
@@ -121,11 +121,11 @@ class Engine:
         finding = self.monitor.explain(error)
         self._link.emit(finding, urgent=True)
         self.state.env_problem = "it had raised an exception"
-        self.schedule.rescue(only_if_learned=finding.code == Code.CRASHED)
+        self.schedule.emergency_save(only_if_learned=finding.code == Code.CRASHED)
         return finding
 
     def close(self) -> None:
-        self._link.rescue = lambda: False
+        self._link.emergency_save = lambda: False
         self.schedule.evaluator.close()
 
     def before_rollout(self) -> None:
@@ -162,7 +162,7 @@ class Engine:
         self._learner.agent_stepped(float(sample.rewards[0]))
         if was_finite and self.monitor.step_checks.non_finite:
             with self.command_loop.stepping():
-                self.schedule.rescue()  # before the weights become non-finite too
+                self.schedule.emergency_save()  # before the weights become non-finite too
         if self.frame_capture.tracing:
             self.frame_capture.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):
@@ -248,7 +248,7 @@ class Engine:
         if not self.command_loop.freeze() and self._progress.phase is Phase.SAVING:
             return False
         self.state.env_problem = "it was ended by force"
-        return self.schedule.rescue()
+        return self.schedule.emergency_save()
 
     def _count_step(self) -> None:
         self._progress.steps = self.state.steps

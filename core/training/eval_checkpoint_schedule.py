@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..doctor.exceptions import FindingError, sentence_of, traceback_of
+from ..doctor.error_findings import FindingError, exception_summary, traceback_of
 from ..findings import catalogue
 from ..protocol.link import CheckpointsChanged, Link, Output
 from ..runs import marks
@@ -18,7 +18,7 @@ from ..util.formatting import counted, format_value
 from .checkpoint.full_disk import write_or_pause
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
-from .monitoring.logger import MetricsKVWriter
+from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.step_monitor import StepMonitor
 from .requests import Requests
 from .rng import capture_random_state
@@ -147,7 +147,7 @@ class EvalCheckpointSchedule:
     def save_final(self) -> None:
         self._save(FINAL)
 
-    def rescue(self, *, only_if_learned: bool = False) -> bool:
+    def emergency_save(self, *, only_if_learned: bool = False) -> bool:
         """Try an emergency save after a failure, and return whether it worked.
 
         A non-finite model is not saved, and an error in saving is only logged. With `only_if_learned`, weights that a
@@ -174,7 +174,7 @@ class EvalCheckpointSchedule:
             if not state.config.script:
                 raise
             # A failed save must not end a script that would train on without Reins.
-            self._link.emit(catalogue.cannot_save(state.steps, sentence_of(error), traceback_of(error)))
+            self._link.emit(catalogue.cannot_save(state.steps, exception_summary(error), traceback_of(error)))
             return False
 
     def _write(self, kind: str, step: int) -> None:

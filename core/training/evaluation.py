@@ -18,7 +18,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from ..config.run_config import RunConfig
-from ..doctor.exceptions import FindingError, explain
+from ..doctor.error_findings import FindingError, explain
 from ..envs.wrappers import EpisodeCap, EvalTimeLimit
 from ..errors import BadInput, BadSetting
 from ..findings.catalogue import SIMULATOR_ADVICE
@@ -46,7 +46,7 @@ class Evaluation:
     def scalars(self) -> dict[str, float]:
         return {
             metrics.EVAL_REWARD: self.mean,
-            metrics.EVAL_SPREAD: float(np.std(self.rewards)),
+            metrics.EVAL_STD: float(np.std(self.rewards)),
             metrics.EVAL_LENGTH: float(np.mean(self.lengths)),
             **({metrics.EVAL_SUCCESS: float(np.mean(self.successes))} if self.successes else {}),
         }

@@ -42,7 +42,7 @@ class PolicyReader:
         self.is_recurrent = hasattr(policy, "lstm_actor")
         self._lstm_state: Any = None
 
-    def forget(self) -> None:
+    def reset_state(self) -> None:
         """Reset the LSTM state of a recurrent policy."""
         self._lstm_state = None
 
@@ -67,7 +67,7 @@ class PolicyReader:
         """Return whether two actions are equal, within a tolerance if they are continuous."""
         return bool(self._agreement(self._target(np.array([first])), self._target(np.array([second]))))
 
-    def imitation(self, observations: Observation, actions: Any) -> tuple[torch.Tensor, float]:
+    def imitation_loss(self, observations: Observation, actions: Any) -> tuple[torch.Tensor, float]:
         """Return the behaviour cloning loss on a batch, and the share of the batch on which the policy agrees."""
         target = self._target(actions)
         scores, best_action, _ = self._forward(observations, None, None)

@@ -18,7 +18,7 @@ from .state import TrainingState
 from .takeover.actions import checked_action, require_drivable
 
 IDLE_WAIT = 0.1
-_PATIENCE_FOR_BOUNDARY = 2.0
+_BOUNDARY_TIMEOUT = 2.0
 """Seconds for which a save or a stop waits for the end of the rollout."""
 
 
@@ -148,7 +148,7 @@ class Requests:
 
     def _apply(self, command: commands.Command) -> None:
         # The command was sent at some time since the previous poll.
-        deadline = self._previous_poll + _PATIENCE_FOR_BOUNDARY
+        deadline = self._previous_poll + _BOUNDARY_TIMEOUT
         match command:
             case commands.HoldKeys(keys):
                 self.keyboard.hold(keys)

@@ -11,8 +11,8 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 from ..config.changes import LIVE_KEYS
-from ..doctor.config_checks import review
-from ..doctor.exceptions import FindingError, explain
+from ..doctor.config_checks import check_config
+from ..doctor.error_findings import FindingError, explain
 from ..envs.compatibility import fit_config
 from ..errors import BadSetting
 from ..findings.finding import Severity
@@ -36,7 +36,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _THREAD_CLOSE_TIMEOUT = 14.0
 
 
-def load_the_rest_of_torch() -> None:
+def finish_importing_torch() -> None:
     """Trigger the slow imports that torch makes when its first optimiser is created.
 
     The optimiser takes no step, since that would initialise CUDA before the user's code has run.
@@ -86,7 +86,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
     if isinstance(description := envs.call("describe"), BadSetting):
         raise description
     config = fit_config(config, description)
-    for finding in review(job.config, description, job.memory):
+    for finding in check_config(job.config, description, job.memory):
         if finding.is_error:
             raise FindingError(finding)
         link.emit(finding)
@@ -122,7 +122,7 @@ def _learn(engine: Engine) -> State:
     config = engine.state.config
     model.set_logger(Logger(None, [engine.metrics_writer]))
     callbacks = build_callbacks(config)
-    with engine.following(open_ended=True):
+    with engine.attached(open_ended=True):
         model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
         if not engine.stopped:
             _step_until_evaluated(engine)

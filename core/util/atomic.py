@@ -13,15 +13,15 @@ Result = TypeVar("Result")
 _ATTEMPTS = 200 if os.name == "nt" else 1
 
 
-def write_atomically(path: Path, data: bytes, *, lasting: bool = True) -> None:
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Write `data` to a temporary file, and rename that to `path`.
 
-    With `lasting`, the data is synced to the disk before the rename, so that a power cut cannot leave an empty file.
+    With `durable`, the data is synced to the disk before the rename, so that a power cut cannot leave an empty file.
     """
     temporary = path.with_name(f".{path.name}.new")
     with temporary.open("wb") as file:
         file.write(data)
-        if lasting:
+        if durable:
             file.flush()
             os.fsync(file.fileno())
     rename(temporary, path)
@@ -70,7 +70,7 @@ def repair(parent: Path) -> None:
             rename(_staging(target) if _staging(target).is_dir() else backup, target)
 
 
-def sweep(parent: Path) -> None:
+def remove_leftovers(parent: Path) -> None:
     """Delete the folders in `parent` that a crash left half written or half deleted.
 
     Only the one process that writes to `parent` may call this.

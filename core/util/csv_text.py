@@ -38,14 +38,14 @@ class CsvText:
         return len(list(titles))
 
 
-def plain_lines(text: str) -> str:
+def normalise_line_ends(text: str) -> str:
     """Convert line ends to LF, and strip trailing Ctrl-Z and NUL characters."""
     return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a\x00")
 
 
 def read_csv_text(text: str) -> CsvText:
     """Detect the separator of CSV text, and drop its empty rows."""
-    text = plain_lines(text).strip("\n")
+    text = normalise_line_ends(text).strip("\n")
     declared = re.match(r"sep=(.)\n", text)  # Excel's way to name the separator
     text = text[declared.end() :] if declared else text
     separator = declared[1] if declared else max(_SEPARATORS, key=lambda each: _separator_score(text, each))
@@ -75,7 +75,7 @@ def fractions_in(cells: Sequence[str], mark: str) -> list[str]:
     return [cell for cell in cells if mark in cell and _FRACTION[mark].fullmatch(cell)]
 
 
-def evident_decimal_mark(cells: Sequence[str]) -> str | None:
+def infer_decimal_mark(cells: Sequence[str]) -> str | None:
     """Infer the decimal mark from the numbers that can be read in only one way, which 2,048 cannot.
 
     Return None if they favour neither mark.

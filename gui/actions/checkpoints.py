@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 
-from ...core.config.changes import BUILT_IN_KEYS, changed_live, changed_on_resume, live_settings
+from ...core.config.changes import MODEL_KEYS, changed_live, changed_on_resume, live_settings
 from ...core.config.hyperparams import SCHEDULES
 from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
@@ -16,14 +16,14 @@ from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint
 from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
-from ..dialogs.changes import ChangesDialog
+from ..dialogs.change_settings import ChangesDialog
 from ..dialogs.score_checkpoint import ScoringDialog
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..widgets import message_box, text_dialog
 
-_FIXED_KEYS = (*BUILT_IN_KEYS, "env", "script_args")
+_FIXED_KEYS = (*MODEL_KEYS, "env", "script_args")
 """The settings that the dialog of a resume or a branch does not offer."""
 
 

@@ -8,7 +8,7 @@ from ...core.findings.finding import Code, Finding
 from ...core.launch.fixes import FixMethod, fix_method, prepare_fix
 from ...core.launch.prepare import OVERWRITE_WARNING
 from ...core.runs.status import force_stop_warning
-from ...core.supervisor.file_channel import report_on
+from ...core.supervisor.file_channel import bug_report_for
 from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 from ..widgets import confirm
@@ -61,5 +61,5 @@ def copy_report(workspace: Workspace) -> None:
         workspace.noticed.emit("Writing the report…")
         failed = partial(workspace.failed.emit, "The report cannot be written")
         workspace.background.run(
-            "report", partial(report_on, workspace.shown.folder, workspace.background.is_closing), copy, failed
+            "report", partial(bug_report_for, workspace.shown.folder, workspace.background.is_closing), copy, failed
         )

@@ -88,7 +88,7 @@ class Actions:
         if spec.checked:
             action.setChecked(spec.checked())
         alternative = spec.alternative if spec.alternative and spec.alternative.applies(context) else None
-        title = alternative.title.format(now=context) if alternative else spec.title
+        title = alternative.title.format(context=context) if alternative else spec.title
         icon = (alternative or spec).icon
         reason = spec.rule(context)
         if self._applied_states.get(spec.name) == (state := (reason, title, icon, self._theme.colors)):

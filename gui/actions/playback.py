@@ -14,7 +14,7 @@ from ...core.model_import.importer import ForeignModel, import_model, inspect_mo
 from ...core.playback.messages import PlayerKind, PlayerSpec
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
-from ..dialogs.environment import EnvironmentDialog
+from ..dialogs.choose_env import EnvironmentDialog
 from ..dialogs.file_pickers import pick_file
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
@@ -95,7 +95,7 @@ class PlaybackActions:
             self._workspace.open(folder)
 
         def on_failed(error: BaseException) -> None:
-            dialog.verdict.setText(str(getattr(error, "problem", error)))
+            dialog.message_label.setText(str(getattr(error, "problem", error)))
             dialog.open()
 
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # reopened as it was if the import fails

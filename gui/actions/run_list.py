@@ -10,7 +10,7 @@ from PySide6.QtCore import QDir, QFile, QStandardPaths, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
-from ...core.analysis.export import every_point, refuse_to_overwrite, save_rows
+from ...core.analysis.export import metric_rows, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
 from ...core.errors import BadInput
 from ...core.runs.listing import ListedRun, RunReader
@@ -124,7 +124,7 @@ class RunListActions:
 
         def write(path: Path) -> None:
             refuse_to_overwrite(path, (run.folder.path for run in runs))
-            save_rows(path, every_point([(run, RunReader(run).read(run).points) for run in runs]))
+            save_rows(path, metric_rows([(run, RunReader(run).read(run).points) for run in runs]))
 
         self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLE_FORMATS, write)
 
@@ -141,7 +141,7 @@ class RunListActions:
 
     def export_figure(self, board: "OverlayGrid") -> None:
         """Open the dialog that lays out a figure of the comparison, and save it as PDF, SVG or PNG."""
-        from ..dialogs.figure import FigureDialog
+        from ..dialogs.export_figure import FigureDialog
 
         dialog = FigureDialog(self._window, board, self._comparison.overlay, cautions(self._comparison.groups))
 

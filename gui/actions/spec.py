@@ -35,7 +35,7 @@ class Alternative:
 
     applies: Callable[[ActionContext], object]
     title: str
-    """A format string in which `now` is the `ActionContext`, as in `{now.ticked}`."""
+    """A format string in which `now` is the `ActionContext`, as in `{context.ticked}`."""
     icon: str = ""
     extra_key: str = ""
     """A second shortcut, which works only while the alternative applies."""

@@ -45,9 +45,9 @@ def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) ->
     set_up(application)
     window = MainWindow()
 
-    sys.excepthook = lambda _kind, error, _traceback: window.erred.emit(error)
-    single_instance.launched_again.connect(window.come_forward)
-    window.show_whole()
+    sys.excepthook = lambda _kind, error, _traceback: window.uncaught_error.emit(error)
+    single_instance.launched_again.connect(window.activate_and_open)
+    window.show_restored()
     if job:
         window.workspace.train(lambda: job, host)
     window.open_actions.open_all(paths)

@@ -16,7 +16,7 @@ from PySide6.QtCore import QLockFile, QObject, Signal
 from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from ...core.util.atomic import write_atomically
-from ...core.util.home import home
+from ...core.util.data_folder import home
 
 _TIMEOUT_MS = 5000
 

@@ -49,7 +49,7 @@ class RunGroup:
     """A run group holds the runs that are drawn as one curve, such as the seeds of one configuration."""
 
     name: str
-    look: CurveStyle
+    curve_style: CurveStyle
     runs: tuple[Curves, ...]
 
     def series(self, metric_info: MetricInfo) -> list[tuple[str, Series]]:

@@ -7,7 +7,7 @@ from ...core.runs import metrics
 _CHARTS_BEFORE_ENV_INFO = 2
 _SECONDARY_TITLES = {
     metrics.EVAL_REWARD: "Evaluation",
-    metrics.EVAL_SPREAD: "Evaluation's spread",
+    metrics.EVAL_STD: "Evaluation's spread",
     metrics.EVAL_LENGTH: "Evaluation's length",
     metrics.EVAL_SUCCESS: "Evaluation's success",
     metrics.TAKEOVER_REWARD: "Your reward",
@@ -49,7 +49,7 @@ REWARD = MetricInfo(
     "Episodes that you drove stay out of the mean.",
     "It rises, then levels off. Evaluations are often higher, since the agent does not explore in them.",
     evaluation=metrics.EVAL_REWARD,
-    spread=metrics.EVAL_SPREAD,
+    spread=metrics.EVAL_STD,
     takeover=metrics.TAKEOVER_REWARD,
 )
 
@@ -185,7 +185,7 @@ METRIC_INFO = (
         "Constant, or falling on schedule.",
     ),
     _unsmoothed(
-        metrics.HELP,
+        metrics.IMITATION_STRENGTH,
         "Your help",
         "How strongly the agent imitates you: the part of the way to your best score that it still has to go.",
         "It falls to 0 as the agent catches up, and returns if the agent slips back.",
@@ -267,11 +267,11 @@ def single_metrics(names: set[str]) -> list[MetricInfo]:
             singles.append(
                 REWARD if metric == REWARD.metric else MetricInfo(metric, title, entry.meaning, entry.healthy, is_noisy)
             )
-    return sorted(singles, key=lambda each: each.metric in (metrics.EVAL_SPREAD, metrics.EVAL_LENGTH))
+    return sorted(singles, key=lambda each: each.metric in (metrics.EVAL_STD, metrics.EVAL_LENGTH))
 
 
 def _env_info_entry(name: str, names: set[str]) -> MetricInfo:
-    extremes = tuple(each for each in (name + metrics.LOWEST, name + metrics.HIGHEST) if each in names)
+    extremes = tuple(each for each in (name + metrics.MIN_SUFFIX, name + metrics.MAX_SUFFIX) if each in names)
     what = "its mean, between its lowest and highest" if extremes else "the share of them in which it was true"
     return MetricInfo(
         name, name, f"From the environment's info. For each stretch of steps: {what}.", noisy=False, extremes=extremes

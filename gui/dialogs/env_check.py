@@ -13,7 +13,7 @@ from ...core.envs.description import EnvDescription
 from ...core.envs.registry import package_of, registered_ids, unknown_id
 from ...core.errors import BadSetting
 from ...core.launch.env_check import check_environment, measure_memory
-from ...core.launch.paths import located, runs_own_code
+from ...core.launch.paths import resolve_paths, runs_own_code
 from ..workers.background import Background
 
 ENV_KEY_PREFIXES = (
@@ -94,5 +94,5 @@ class BackgroundEnvCheck(QObject):
 
 def _check(config: RunConfig, base: Path | None, cancelled: threading.Event) -> tuple[EnvDescription | None, Memory]:
     return check_environment(
-        located(config, base), playing=False, cancelled=cancelled.is_set
+        resolve_paths(config, base), playing=False, cancelled=cancelled.is_set
     ).description, measure_memory()

@@ -10,7 +10,7 @@ from ...core.config.parsers import Setting, read_literal_or_text
 from ...core.config.references import file_of, split_name
 from ...core.config.run_config import HYPERPARAM
 from ...core.envs.registry import registered_ids
-from ...core.envs.source_scan import Candidate, Parameter, trains_when_imported
+from ...core.envs.source_scan import Candidate, Parameter, trains_on_import_error
 from ...core.errors import BadSetting
 from ...core.launch.file_info import FileInfo, file_info
 from ..widgets import STRETCH, ComboBox, column, row, scrolling
@@ -121,7 +121,7 @@ class EnvFields(QObject):
             BadSetting("env", getattr(result, "problem", repr(result))) if isinstance(result, BaseException) else None
         )
         if found and (line := found.contents.trains_on_import):
-            self.problem = trains_when_imported(Path(found.file.name), line)
+            self.problem = trains_on_import_error(Path(found.file.name), line)
         self.script_button.setVisible(bool(found and found.is_script))
         self.project.show_project(found)
         self._list_candidates()
@@ -134,7 +134,7 @@ class EnvFields(QObject):
         candidates = list(contents.candidates) if contents else []
         if contents and typed and all(each.name != typed for each in candidates):
             candidates.append(Candidate(typed, "name"))  # perhaps one that the file imports
-        wanted = typed or (contents and contents.obvious and contents.obvious.name)
+        wanted = typed or (contents and contents.default_candidate and contents.default_candidate.name)
         with QSignalBlocker(self.candidate_box):
             self.candidate_box.clear()
             for candidate in candidates:

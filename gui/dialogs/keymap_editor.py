@@ -72,8 +72,8 @@ class KeyMapEditor(QDialog):
             Field(grid, "With no key held", self.rest_box, "The resting action.")
         self.rows: list[tuple[Binding, QLineEdit, KeyCatcher, QLineEdit]] = []
         self.rests: dict[int, QLineEdit] = {}
-        self.verdict = label(role="error", wrap=True)
-        bottom, self.save_button = footer(self, verb, self.verdict)
+        self.message_label = label(role="error", wrap=True)
+        bottom, self.save_button = footer(self, verb, self.message_label)
         advice = label("Click a key and press another, or several for a chord. The map is kept for next time.", "muted")
         layout = column(top, column(advice, margin=4), scrolling(self._table()), bottom, margin=16, spacing=6)
         layout.setStretch(2, 1)
@@ -147,7 +147,7 @@ class KeyMapEditor(QDialog):
         except (BadInput, ValueError) as error:
             problem = str(error)
         self.rate.setEnabled(not self.timing.currentIndex())
-        self.verdict.setText(problem[:1].upper() + problem[1:])
+        self.message_label.setText(problem[:1].upper() + problem[1:])
         self.save_button.setEnabled(not problem)
 
 

@@ -18,7 +18,7 @@ from ...core.config.references import absolute_name
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
 from ...core.config.yaml_io import read_document
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
-from ...core.doctor.config_checks import review
+from ...core.doctor.config_checks import check_config
 from ...core.envs.compatibility import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
@@ -77,8 +77,8 @@ class NewRunDialog(QDialog):
         self.tabs.addTab(self.source.page, "Your project")
         self.tabs.addTab(scrolling(more), "Process, evaluation, checkpoints and simulator")
 
-        self.verdict = label(role="error", wrap=True)
-        bottom, self.start_button = footer(self, "Start training", self.verdict)
+        self.message_label = label(role="error", wrap=True)
+        bottom, self.start_button = footer(self, "Start training", self.message_label)
         layout = column(main, self.tabs, bottom, margin=16)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -235,11 +235,11 @@ class NewRunDialog(QDialog):
             problems.setdefault("env", arguments)  # its own field may be out of sight
         show_problems({"env": self.env_field, "algo": self.algo_field, **self.fields}, problems)
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
-        findings = review(config, env, self.probe.memory) if config and not problems else []
+        findings = check_config(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
-        self.verdict.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
+        self.message_label.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
         is_blocked = bool(problems) or any(each.is_error for each in findings)
-        set_role(self.verdict, "error" if is_blocked else "strong")
+        set_role(self.message_label, "error" if is_blocked else "strong")
         self.start_button.setEnabled(not is_blocked and result is not None)
 
     def _on_probe_finished(self) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import BadInput
-from ...core.supervisor.notifications import Notification, NotificationSettings, announce, command_words
+from ...core.supervisor.notifications import Notification, NotificationSettings, command_words, send_notification
 from ..widgets import column, footer, label, row, set_role, set_size
 from ..workers.background import Background
 
@@ -31,8 +31,8 @@ class NotificationsDialog(QDialog):
         self.command.setPlaceholderText("A command to run, such as ~/bin/tell-me")
         self.command.setAccessibleName("Command")
         self.try_button = QPushButton("Try it", autoDefault=False)
-        self.verdict = label(wrap=True)
-        bottom, self.save_button = footer(self, "Save", self.verdict)
+        self.message_label = label(wrap=True)
+        bottom, self.save_button = footer(self, "Save", self.message_label)
         heading = label("When a run finishes, fails or stalls, with this window open or not:", "strong")
         parts = heading, self.desktop, row(self.command, self.try_button), label(_HELP, "muted", wrap=True), bottom
         self.setLayout(column(*parts, margin=16))
@@ -50,7 +50,7 @@ class NotificationsDialog(QDialog):
             self._show_message("")
         except BadInput as problem:
             self._show_error(problem)
-        self.save_button.setEnabled(not self.verdict.text())
+        self.save_button.setEnabled(not self.message_label.text())
 
     def _send_test(self) -> None:
         settings = self.settings()
@@ -60,11 +60,13 @@ class NotificationsDialog(QDialog):
             self._show_message(ran + ("No desktop answered." if settings.desktop and not is_shown else "Done."))
 
         self._show_message("Trying…")
-        self._background.run("alert", partial(announce, _TEST_NOTIFICATION, settings), on_sent, self._show_error)
+        self._background.run(
+            "alert", partial(send_notification, _TEST_NOTIFICATION, settings), on_sent, self._show_error
+        )
 
     def _show_error(self, problem: BaseException) -> None:
         self._show_message(str(problem), "error")
 
     def _show_message(self, text: str, role: str = "muted") -> None:
-        self.verdict.setText(text)
-        set_role(self.verdict, role)
+        self.message_label.setText(text)
+        set_role(self.message_label, role)

@@ -176,9 +176,9 @@ def _final_values(curves: Curves) -> dict[str, float]:
 
     That is the mean of the last `FINAL_EPISODES` for the episode reward, and the last point for the others.
     """
-    finals = {}
+    final_scores = {}
     for measure in MEASURES.keys() & curves.keys():
         values = curves[measure].values[-FINAL_EPISODES if measure == EPISODE_REWARD else -1 :]
         if len(values := values[np.isfinite(values)]):
-            finals[measure] = float(values.mean())
-    return finals
+            final_scores[measure] = float(values.mean())
+    return final_scores

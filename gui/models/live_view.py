@@ -16,7 +16,7 @@ from .run_model import RunModel
 from .workspace import Workspace
 
 PREFERENCE = "view/training_environment"
-_ENCORE_MS = 300_000  # how long the last policy plays on after its run has ended, unless the presenter is open
+_LINGER_MS = 300_000  # how long the last policy plays on after its run has ended, unless the presenter is open
 
 
 def can_play_while_training(config: RunConfig) -> bool:
@@ -52,7 +52,7 @@ class LiveView(QObject):
         self._request: PlayRequest | None = None
         self._view_size = QSize()
         self._has_failed = self._is_playing = self._has_policy = False
-        self._linger_timer = QTimer(self, singleShot=True, interval=_ENCORE_MS)
+        self._linger_timer = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger_timer.timeout.connect(self._stop_lingering)
         workspace.changed.connect(self.refresh)
         workspace.policy_copied.connect(self._forward_policy)
@@ -72,7 +72,7 @@ class LiveView(QObject):
         """Start, pause or stop playback to suit the shown run, and subscribe to its frames or its policy."""
         workspace = self._workspace
         run = workspace.shown
-        live = workspace.near
+        live = workspace.interactive
         if run is not self._run or (live and live is not self._live):
             self._switch_to_run(run)
         self._live = live
@@ -87,7 +87,7 @@ class LiveView(QObject):
         if run and (is_user_steering or not self._request):
             run.set_player_state(None)
         if live:
-            live.set_watched(self._is_visible, frames=not live.model.take, policy=bool(self._request))
+            live.set_watched(self._is_visible, frames=not live.model.player_state, policy=bool(self._request))
         if live or self._is_presenting or not self._request:
             self._linger_timer.stop()
         elif not self._linger_timer.isActive():
@@ -153,8 +153,8 @@ class LiveView(QObject):
 
     def _show_update(self, update: PlaybackUpdate) -> None:
         if self._run and self._is_playing and update.request == self._request:
-            is_first = self._run.take is None
-            self._run.set_player_state(state := update.takes[0])
+            is_first = self._run.player_state is None
+            self._run.set_player_state(state := update.player_states[0])
             if self._worker and self._run.view_size.isValid() and self._run.view_size != self._view_size:
                 self._view_size = self._run.view_size
                 self._worker.send(ViewSize(self._view_size.width(), self._view_size.height()))

@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from ...core.runs.folder import RunFolder
-from ...core.runs.listing import ListedRun, LogLister, RunLister, add_to_the_list
+from ...core.runs.listing import ListedRun, LogLister, RunLister, add_to_run_list
 from ...core.runs.status import Status
 from ..workers.background import Background
 
@@ -59,7 +59,7 @@ class RunCatalog(QObject):
         request = self._newest_request = object()
 
         def work() -> tuple[set[Path], dict[str, list[ListedRun]]]:
-            found = list(map(add_to_the_list, paths))
+            found = list(map(add_to_run_list, paths))
             self._logs.search_again()
             found_paths = {folder.path for each in found for folder in each.runs}
             found_paths |= {file for each in found for files in each.logs.values() for file in files}

@@ -32,8 +32,8 @@ class RunController(QObject):
     changed = Signal()
     noticed = Signal(str)
     keymap_found = Signal(KeyMap)
-    located = Signal(str)
-    """Carries the stack traces that `ask_where` asked for."""
+    stacks_received = Signal(str)
+    """Carries the stack traces that `request_stacks` asked for."""
     policy_copied = Signal(PolicyCopy)
     progressed = Signal(RunFolder, Status)
     ended = Signal(object)
@@ -91,8 +91,8 @@ class RunController(QObject):
         self.stopping = True
         self._send(commands.ForceStop(confirmed=True), "Saving what can be reached, and ending the run's processes…")
 
-    def ask_where(self) -> None:
-        """Ask the run for its stack traces, which arrive through `located`."""
+    def request_stacks(self) -> None:
+        """Ask the run for its stack traces, which arrive through `stacks_received`."""
         self._send(commands.DumpStacks(), "Asking where the run is…")
 
     def change(self, settings: Settings) -> None:
@@ -154,7 +154,7 @@ class RunController(QObject):
             if reply.refusal:
                 self.noticed.emit(reply.refusal)
             if reply.text and reply.request_id in self._stack_requests:
-                self.located.emit(reply.text)
+                self.stacks_received.emit(reply.text)
 
     def _on_frame_waiting(self) -> None:
         if frame := self._worker.take_frame():

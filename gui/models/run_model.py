@@ -13,7 +13,7 @@ from ...core.protocol.update import RunUpdate
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.demonstrations import Demonstration
 from ...core.runs.metrics import EPISODE_REWARD, Points
-from ...core.runs.record import RunRecord
+from ...core.runs.run_record import RunRecord
 from ...core.runs.status import Status
 from ..curves.series import Curves
 
@@ -41,7 +41,7 @@ class RunModel(QObject):
         self.folder = record.folder
         self.keymap: KeyMap | None = None
         self.frame: Frame | None = None
-        self.take: PlayerState | None = None
+        self.player_state: PlayerState | None = None
         """The state of the newest policy's playback, or None while the view shows the training environment."""
         self.view_size = QSize()
         """The size in pixels of the largest view that has shown the latest playback frame."""
@@ -94,8 +94,8 @@ class RunModel(QObject):
         self.demonstrations_changed.emit()
 
     def set_player_state(self, state: PlayerState | None) -> None:
-        if state is not self.take:
-            self.take = state
+        if state is not self.player_state:
+            self.player_state = state
             self.view_size = QSize()
             self.frame_changed.emit()
 

@@ -18,7 +18,7 @@ class Tutorial(QObject):
     solve the task on its own.
     """
 
-    said = Signal(str)
+    text_changed = Signal(str)
 
     def __init__(self, workspace: Workspace, view: LiveView) -> None:
         super().__init__(workspace)
@@ -84,4 +84,4 @@ class Tutorial(QObject):
             text = f"Episode {number} of {GUIDED_EPISODES}. {text}"
         if text != self.text:
             self.text = text
-            self.said.emit(text)
+            self.text_changed.emit(text)

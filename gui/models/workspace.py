@@ -10,9 +10,9 @@ from typing import Any
 from PySide6.QtCore import QObject, QSettings, QThread, Signal
 
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.envs.keymaps.store import own_keymap
+from ...core.envs.keymaps.store import load_user_keymap
 from ...core.errors import BadInput
-from ...core.launch.prepare import PROCESS, THREAD, suits_a_thread
+from ...core.launch.prepare import PROCESS, THREAD, can_run_in_thread
 from ...core.process.spawn import start_detached
 from ...core.protocol.job import Job
 from ...core.protocol.link import PolicyCopy
@@ -20,8 +20,8 @@ from ...core.runs.checkpoints import list_checkpoints
 from ...core.runs.folder import RunFolder
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
-from ...core.runs.record import RunRecord, read_run
-from ...core.runs.registry import remember
+from ...core.runs.registry import register_run
+from ...core.runs.run_record import RunRecord, read_run
 from ...core.runs.status import Status
 from ...core.supervisor.connection import RunConnection, connect
 from ..curves.series import Curves, curves_of
@@ -51,7 +51,7 @@ class Workspace(QObject):
     progressed = Signal(RunFolder, Status)
     policy_copied = Signal(PolicyCopy)
     noticed = Signal(str)
-    located = Signal(str)
+    stacks_received = Signal(str)
     failed = Signal(str, object)
     """Carries a heading that says what failed, and the exception."""
 
@@ -81,21 +81,21 @@ class Workspace(QObject):
         return next((each for each in (self.local, self._remote) if each and each.model is self.shown), None)
 
     @property
-    def near(self) -> RunController | None:
+    def interactive(self) -> RunController | None:
         """Return the controller of the shown run, if its connection also carries keys and frames."""
         return self.live if self.live and self.live.has_keys_and_frames else None
 
     def train(self, prepare: Callable[[], Job], host: str | None = None) -> None:
         """Call `prepare` in the background, then start its job and show the run.
 
-        Without a `host`, the job trains in this window's training thread if that is free and `suits_a_thread` allows
+        Without a `host`, the job trains in this window's training thread if that is free and `can_run_in_thread` allows
         it, and in its own process otherwise.
         """
         thread_is_free = self.local is None
 
         def start() -> tuple[Job, Loaded | None]:
             job = prepare()
-            if thread_is_free and (host == THREAD or (host != PROCESS and suits_a_thread(job.config))):
+            if thread_is_free and (host == THREAD or (host != PROCESS and can_run_in_thread(job.config))):
                 return job, _load(job.folder)
             start_detached(job)
             return job, None
@@ -185,7 +185,7 @@ class Workspace(QObject):
             self._show_error_notice(error)
             on_found(stock)
 
-        self.background.do(partial(own_keymap, stock), on_found, fall_back)
+        self.background.do(partial(load_user_keymap, stock), on_found, fall_back)
 
     def shut_down(self) -> None:
         """Stop and save the run in this window's thread, and wait for all threads. Runs in other processes go on."""
@@ -227,7 +227,7 @@ class Workspace(QObject):
         live.keymap_found.connect(partial(self._set_keymap, model))
         live.policy_copied.connect(self.policy_copied)
         live.noticed.connect(self.noticed)
-        live.located.connect(self.located)
+        live.stacks_received.connect(self.stacks_received)
         live.progressed.connect(self.progressed)
         live.ended.connect(self._ended)
         worker.start()
@@ -282,5 +282,5 @@ def _load(folder: RunFolder) -> Loaded:
 def _load_and_connect(folder: RunFolder) -> tuple[Loaded, RunConnection | None]:
     """Load a run, add it to the list of runs, and connect to it unless it is over."""
     loaded = _load(folder)
-    remember(folder)
+    register_run(folder)
     return loaded, None if loaded[0].status.state.is_over else connect(folder)

@@ -44,7 +44,7 @@ class ComparePage(QWidget):
         self.tools = row(self.title, self.grouping, self.statistic, spacing=6)
         self.tools.setStretch(0, 1)
         self.tools.setContentsMargins(14, 7, 8, 7)
-        self.board = OverlayGrid(theme, layout_prefs)
+        self.charts = OverlayGrid(theme, layout_prefs)
 
         self.scores = table("Final scores", ["Run", "Score", "95 % interval"])
         self._measure = ElidedLabel(role="muted")
@@ -64,7 +64,7 @@ class ComparePage(QWidget):
         lower.setLayout(column(self.tabs, margin=6))
         side = splitter(Qt.Orientation.Vertical, {upper: 53, lower: 47}, layout_prefs.preferences, "compare/side")
         both = splitter(
-            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, layout_prefs.preferences, "compare/split"
+            Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "compare/split"
         )
         layout = column(header, self.caution, margin=GAP)
         layout.addWidget(both, 1)
@@ -85,7 +85,7 @@ class ComparePage(QWidget):
 
     def _highlight(self) -> None:
         item = next(iter(self.scores.selectedItems()), None)
-        self.board.highlight((item.parent() or item).data(0, Qt.ItemDataRole.UserRole) if item else None)
+        self.charts.highlight((item.parent() or item).data(0, Qt.ItemDataRole.UserRole) if item else None)
 
     def _show(self) -> None:
         comparison = self._comparison
@@ -99,7 +99,7 @@ class ComparePage(QWidget):
         self.title.setText(f"Reading {counted(comparison.unread, 'run')}…" if comparison.is_loading else title)
         self.grouping.setVisible(len(runs) > 1)
         self.statistic.setVisible(len(groups) < len(runs))
-        self.board.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))
+        self.charts.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))
         self._paths = comparison.paths, comparison.is_loading
         self._show_scores(compared_runs)
         self._show_settings(compared_runs)
@@ -113,7 +113,7 @@ class ComparePage(QWidget):
         for group in comparison.groups:
             score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
             members = group.members if group.members[1:] else ()
-            children: Rows = [((e.run.name, format_value(e.finals.get(measure or "")), ""), ()) for e in members]
+            children: Rows = [((e.run.name, format_value(e.final_scores.get(measure or "")), ""), ()) for e in members]
             rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), children))
         has_groups = len(comparison.groups) < len(compared_runs)
         self.scores.setRootIsDecorated(has_groups)
@@ -151,7 +151,7 @@ class ComparePage(QWidget):
             if not shown:
                 item.setIcon(0, QIcon())
                 continue
-            curve_style = run_groups[index].look
+            curve_style = run_groups[index].curve_style
             icon = swatch(curve_style.color(self._theme.colors), curve_style.style)
             if item.icon(0).cacheKey() != icon.cacheKey():
                 item.setIcon(0, icon)

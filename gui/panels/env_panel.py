@@ -6,7 +6,7 @@ from ..models.run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
 from .env_view import EnvView
-from .episode import EpisodeLine
+from .episode_line import EpisodeLine
 from .key_legend import KeyLegend
 from .policy_output import PolicyOutputBars
 
@@ -31,7 +31,7 @@ class EnvPanel(Card):
 
     def show_frame(self, run: RunModel) -> None:
         """Show the newest policy's playback if there is one, or else the training environment's frame."""
-        state = run.take
+        state = run.player_state
         self.display.show_frame(state.frame if state else run.frame)
         if state:
             run.view_size = run.view_size.expandedTo(self.display.size() * self.devicePixelRatioF())
@@ -42,8 +42,8 @@ class EnvPanel(Card):
     def show_state(self, run: RunModel, *, can_steer: bool, driving: bool) -> None:
         """Update the badge, the hint and the keys. `can_steer` says that this window can steer the run."""
         keymap = run.keymap if driving else None
-        self.badge.setVisible(can_steer or run.take is not None)
-        if not run.take:
+        self.badge.setVisible(can_steer or run.player_state is not None)
+        if not run.player_state:
             self.opinion.show_policy_output(run.status.opinion if can_steer else (), run.keymap, run.config.algorithm)
         self.badge.setText("YOU" if driving else "AGENT")
         set_role(self.badge, "you" if driving else "agent")
@@ -66,9 +66,9 @@ class EnvPanel(Card):
 
 def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:
     if can_steer and run.status.state is State.PAUSED and not driving:
-        return "Training is paused. P resumes." if not run.take else f"Paused at step {run.status.steps:,}"
-    if run.take:
-        return f"Playing the policy of step {run.take.policy_step:,}"
+        return "Training is paused. P resumes." if not run.player_state else f"Paused at step {run.status.steps:,}"
+    if run.player_state:
+        return f"Playing the policy of step {run.player_state.policy_step:,}"
     if not can_steer:
         return "The environment, as the run left it" if run.frame else "The environment"
     if driving:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
-from ...core.doctor.report import fix_in_words
+from ...core.doctor.report import fix_as_settings
 from ...core.findings.finding import Code, Finding, Severity
 from ...core.launch.fixes import fix_method
 from ...core.runs.status import State
@@ -39,7 +39,9 @@ def fix_title(finding: Finding, run: RunModel) -> str:
 
 
 def _advice(finding: Finding) -> str:
-    return " ".join(filter(None, (finding.advice, f"Fix: {', '.join(fix_in_words(finding))}" if finding.fix else "")))
+    return " ".join(
+        filter(None, (finding.advice, f"Fix: {', '.join(fix_as_settings(finding))}" if finding.fix else ""))
+    )
 
 
 def _first_line(finding: Finding) -> str:

@@ -59,7 +59,7 @@ class PresetCard(QPushButton):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")
             self.setToolTip(tooltip(advice))
         caption = column(row(label(preset.title, "figure"), STRETCH, facts), summary, margin=4, spacing=2)
-        self.setLayout(column(_Thumbnail(QPixmap(preset.frame)), caption, margin=10, spacing=4))
+        self.setLayout(column(_Thumbnail(QPixmap(preset.image_path)), caption, margin=10, spacing=4))
 
 
 class FeatureCard(QPushButton):
@@ -70,7 +70,7 @@ class FeatureCard(QPushButton):
         self.setProperty("role", "feature")
         self.setAccessibleName(preset.title)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        thumbnail = _Thumbnail(QPixmap(preset.frame))
+        thumbnail = _Thumbnail(QPixmap(preset.image_path))
         caption = label(preset.summary, "muted")
         thumbnail.setFixedWidth(84)
         self.setLayout(row(thumbnail, column(label(preset.title, "figure"), caption, spacing=0), margin=9))

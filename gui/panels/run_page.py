@@ -34,12 +34,12 @@ class RunPage(QWidget):
         self.banner = FindingsBanner()
         self.tutorial = label(role="guide", wrap=True)
         self.tutorial.hide()
-        self.board = RunGrid(theme, layout_prefs)
+        self.charts = RunGrid(theme, layout_prefs)
         self.env = EnvPanel(theme)
         self.details = Details()
         side = splitter(Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, layout_prefs.preferences, "run/side")
         self._splitter = splitter(
-            Qt.Orientation.Horizontal, {self.board: 63, side: 37}, layout_prefs.preferences, "run/split"
+            Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
         layout = column(self.summary, self.tutorial, self.banner, margin=GAP)
         layout.addWidget(self._splitter, 1)
@@ -64,7 +64,7 @@ class RunPage(QWidget):
 
     def _show_everything(self) -> None:
         assert self.run is not None
-        self.board.show_run(self.run)
+        self.charts.show_run(self.run)
         self.details.show_run(self.run)
         self._show_frame()
         self._show_status()
@@ -86,13 +86,13 @@ class RunPage(QWidget):
         # The small charts are hidden while the width changes: laying them out again takes 100 ms.
         self.details.setVisible(not driving)
         if driving:
-            self.board.show_small_charts(False)
+            self.charts.show_small_charts(False)
             self._sizes_before_driving = charts, side = self._splitter.sizes()
             wide = max(side, round((charts + side) * _SHARE_WHILE_DRIVING))
             self._splitter.setSizes([charts + side - wide, wide])
         else:
             self._splitter.setSizes(self._sizes_before_driving)
-            self.board.show_small_charts(True)
+            self.charts.show_small_charts(True)
 
     def _show_status(self) -> None:
         if not self.run:
@@ -104,7 +104,7 @@ class RunPage(QWidget):
             self._summary_state = state
             self._summary_throttle.start()
             self.summary.show_status(status)
-            self.env.episode.show_status(status, shows_training=not self.run.take)
+            self.env.episode.show_status(status, shows_training=not self.run.player_state)
             self.details.teaching.show_status(self.run)
         self.banner.show_findings(self.run)
         self.details.findings.show_findings(self.run)

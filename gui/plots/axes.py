@@ -83,7 +83,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         """Set the scale: `linear`, `time` for seconds, or `log` for values that are base-10 logarithms."""
         if scale != self._scale:
             self._scale = scale
-            self.frame = None
+            self.picture = None  # pyqtgraph keeps the painted axis here
             self.update()
 
     def boundingRect(self) -> QRectF:

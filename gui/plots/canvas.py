@@ -70,8 +70,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         super().__init__(viewBox=self.box, axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click must not steal keyboard focus during a takeover
         self.hideButtons()
-        self.painting = _ShapesItem()
-        self.box.addItem(self.painting, ignoreBounds=True)
+        self.shapes_item = _ShapesItem()
+        self.box.addItem(self.shapes_item, ignoreBounds=True)
         self.box.disableAutoRange()
         self.plotItem.layout.setContentsMargins(0, 6, 14, 0)
         self.set_text_size(self.font().pointSizeF() * 0.85)
@@ -81,8 +81,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self.box.moved.connect(self._report_move)
 
     def show_shapes(self, shapes: Sequence[Shape]) -> None:
-        self.painting.shapes = shapes
-        self.painting.update()
+        self.shapes_item.shapes = shapes
+        self.shapes_item.update()
 
     def set_text_size(self, points: float) -> None:
         font = self.font()

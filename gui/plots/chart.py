@@ -27,7 +27,7 @@ class Chart(Card, Generic[Subject]):
 
     def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
         super().__init__()
-        self.topic = metric_info
+        self.metric_info = metric_info
         self._colors = colors
         self._subject: Subject | None = None
         self.view: View | None = None

@@ -175,7 +175,7 @@ class ChartGrid(QWidget, Generic[Subject]):
         """Return the length of the unzoomed x axis, in steps or in seconds."""
 
     @property
-    def topics(self) -> list[MetricInfo]:
+    def metric_infos(self) -> list[MetricInfo]:
         return list(dict.fromkeys([REWARD, *self._metric_infos(self._metrics)]))
 
     def chart(self, metric_info: MetricInfo) -> Chart[Subject]:
@@ -287,7 +287,7 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.redraw()
 
     def _arrange(self) -> None:
-        available = self.topics
+        available = self.metric_infos
         self.large_metric = self.large_metric if self.large_metric in available else REWARD
         others = [each for each in available if each != self.large_metric]
         self.small_metrics = self._layout_prefs.arranged(others, self.filter.text())
@@ -308,14 +308,14 @@ class ChartGrid(QWidget, Generic[Subject]):
             if self._upper_layout.indexOf(other) >= 0:
                 other.setParent(self._cells)
         chart.set_small(False)
-        chart.heading[0].setText(chart.topic.title)
+        chart.heading[0].setText(chart.metric_info.title)
         self._upper_layout.addWidget(chart)
         chart.show()
         self._upper_layout.activate()
 
     def _show_menu(self, chart: Chart[Subject], place: QPoint) -> None:
         menu = QMenu(self)
-        metric_info = chart.topic
+        metric_info = chart.metric_info
         layout_prefs = self._layout_prefs
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if metric_info != self.large_metric:

@@ -22,7 +22,7 @@ def chart_file(chart: Chart[Any], *, as_svg: bool) -> bytes:
         drawing.setResolution(chart.logicalDpiX())
         drawing.setSize(chart.size())
         drawing.setViewBox(QRect(QPoint(), chart.size()))
-        drawing.setTitle(chart.topic.title)
+        drawing.setTitle(chart.metric_info.title)
         _paint(chart, drawing)
     else:
         image = QImage(chart.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
@@ -40,9 +40,9 @@ def _paint(chart: Chart[Any], device: QPaintDevice) -> None:
     canvas = chart.canvas
     with QPainter(device) as painter:
         painter.fillRect(chart.rect(), canvas.backgroundBrush())
-        canvas.painting.is_exported = True
+        canvas.shapes_item.is_exported = True
         canvas.scene().render(painter, QRectF(canvas.geometry()), canvas.sceneRect())
-        canvas.painting.is_exported = False
+        canvas.shapes_item.is_exported = False
         for label in chart.heading:
             _paint_label(painter, label)
 

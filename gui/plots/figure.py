@@ -109,7 +109,9 @@ class Figure:
         area, to_page = self._paint_axes(painter, round_range(*(extent or (0.0, 1.0))))
         line = QFontMetricsF(self._font()).height()
         for (rect, name), curve in zip(self._legend(), curves, strict=True):
-            painter.setPen(QPen(QColor(curve.run_group.look.color(LIGHT)), _BOLD, curve.run_group.look.style))
+            painter.setPen(
+                QPen(QColor(curve.run_group.curve_style.color(LIGHT)), _BOLD, curve.run_group.curve_style.style)
+            )
             painter.drawLine(QLineF(rect.left(), rect.center().y(), rect.left() + 1.6 * line, rect.center().y()))
             _draw_text(painter, rect.adjusted(2 * line, 0, 0, 0), _ALIGN.AlignLeft, name)
         painter.setClipRect(area)

@@ -36,8 +36,8 @@ class GroupCurve:
     is_dense: bool = False
 
     def shapes(self, colors: Colors, width: float) -> list[Shape]:
-        color = self.run_group.look.color(colors)
-        style = self.run_group.look.style
+        color = self.run_group.curve_style.color(colors)
+        style = self.run_group.curve_style.style
         faint = faded(color, colors.surface, 0.25) if self.faint else QColor()
         return [
             *(Curve(*line, faint, is_jagged=not self.band, is_faint=True) for line in self.faint),

@@ -25,7 +25,7 @@ class OverlayChart(Chart[Overlay]):
 
     def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
         super().__init__(metric_info, colors)
-        self.strokes: list[GroupCurve] = []
+        self.group_curves: list[GroupCurve] = []
         self._highlighted: str | None = None
         self.set_colors(colors)
 
@@ -39,21 +39,21 @@ class OverlayChart(Chart[Overlay]):
         return self._highlighted  # a change to a run creates a new overlay, which `draw` notices
 
     def _plot(self, overlay: Overlay, view: View) -> list[Shape]:
-        self.strokes = group_curves_of(overlay.run_groups, self.topic, view, overlay.statistic)
+        self.group_curves = group_curves_of(overlay.run_groups, self.metric_info, view, overlay.statistic)
         if self.canvas.is_small:  # too small to show a group's individual runs
-            self.strokes = [replace(each, faint=()) if each.band else each for each in self.strokes]
-        width = HAIRLINE if len(self.strokes) > _MAX_BOLD_CURVES else 1.5 if self.canvas.is_small else 2.2
-        return [shape for curve in self.strokes for shape in curve.shapes(self._colors, width)]
+            self.group_curves = [replace(each, faint=()) if each.band else each for each in self.group_curves]
+        width = HAIRLINE if len(self.group_curves) > _MAX_BOLD_CURVES else 1.5 if self.canvas.is_small else 2.2
+        return [shape for curve in self.group_curves for shape in curve.shapes(self._colors, width)]
 
     def _why_no_points(self, overlay: Overlay) -> str:
         return "No points yet"
 
     def _annotate(self, overlay: Overlay, view: View) -> list[Shape]:
-        others = sorted({each.metric for each in self.strokes} - {self.topic.metric})
-        is_mixed = len({each.metric for each in self.strokes}) > 1
+        others = sorted({each.metric for each in self.group_curves} - {self.metric_info.metric})
+        is_mixed = len({each.metric for each in self.group_curves}) > 1
         self._summary.setText(f"{'some from ' if is_mixed else ''}{', '.join(others)}" if others else "")
-        chosen = next((each for each in self.strokes if each.run_group.name == self._highlighted), None)
-        if chosen is None or len(self.strokes) == 1:
+        chosen = next((each for each in self.group_curves if each.run_group.name == self._highlighted), None)
+        if chosen is None or len(self.group_curves) == 1:
             return []
         x = np.array(view.x_range)
         (low, high) = self.canvas.box.viewRange()[1]
@@ -64,7 +64,7 @@ class OverlayChart(Chart[Overlay]):
         view = self.view
         (x_unit, y_unit) = self.canvas.box.viewPixelSize()
         nearest = []
-        for curve in self.strokes if point else ():
+        for curve in self.group_curves if point else ():
             x, y = curve.line
             if point and np.isfinite(y).any():
                 index = int(np.where(np.isfinite(y), abs(x - point.x()), np.inf).argmin())

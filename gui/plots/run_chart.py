@@ -61,7 +61,7 @@ class RunChart(Chart[RunModel]):
         legend.setText("&nbsp; ".join(f'<font color="{color}">{sign}</font> {name}' for color, sign, name in keys))
 
     def _cache_key(self, run: RunModel) -> object:
-        sizes = [len(run.series.get(metric, ())) for metric in self.topic.metrics]
+        sizes = [len(run.series.get(metric, ())) for metric in self.metric_info.metrics]
         return id(run.series), sizes, self._is_reward and (len(run.marks), id(run.checkpoints), run.status.state)
 
     def _plot(self, run: RunModel, view: View) -> list[Shape]:
@@ -73,7 +73,7 @@ class RunChart(Chart[RunModel]):
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
         if not self._is_reward:
-            newest = run.series.get(self.topic.metric)
+            newest = run.series.get(self.metric_info.metric)
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
             return []
         self._show_legend()

@@ -75,7 +75,7 @@ class WindowManager(QObject):
             self.presenter.closed.connect(self._window.activateWindow)
             self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden
             self.presenter.show_tutorial(self._tutorial.text)
-            self._tutorial.said.connect(self.presenter.show_tutorial)
+            self._tutorial.text_changed.connect(self.presenter.show_tutorial)
         if self.is_presenting:
             self.presenter.close()
         else:
@@ -125,7 +125,7 @@ class WindowManager(QObject):
                 tutorial_settings = {"teach.enabled": True} if run.config.teach.guided else {}
                 workspace.train(partial(prepare_run, run.config.to_settings() | tutorial_settings))
         if self.presenter:
-            self.presenter.show_run(run, workspace.near)
+            self.presenter.show_run(run, workspace.interactive)
         self._show_pad()
         self._view.set_visible(self.has_open_window or not self._window.isMinimized(), is_presenting=self.is_presenting)
 
@@ -147,5 +147,5 @@ class WindowManager(QObject):
 
     def _show_pad(self) -> None:
         if self.pad and self.pad.isVisible():
-            live = self._workspace.near
+            live = self._workspace.interactive
             self.pad.show_state(live.model if live else None, driving=bool(live and live.driving))

@@ -190,7 +190,9 @@ class PlaybackWindow(QDialog):
         if update.seed != self.seed or not self.note.text():
             self.note.setText(f"Seed {update.seed:,}")
         self.seed = update.seed
-        for card, player_spec, state in zip(self.cards, update.request.player_specs, update.takes, strict=False):
+        for card, player_spec, state in zip(
+            self.cards, update.request.player_specs, update.player_states, strict=False
+        ):
             card.show_state(state, self._keymap, self._config)
             is_waiting = update.waits_for_a_key and player_spec is PlayerKind.USER
             card.display.show_messages(placeholder="", overlay="Press a key to start" if is_waiting else "")

@@ -137,7 +137,7 @@ class Presenter(QWidget):
         self.figures["Agent"].setText(format_value(status.recent_reward))
         self.figures["You"].setText(format_value(run.user_score))
         self.figures["Steps"].setText(f"{status.steps:,}")
-        self.env.episode.show_status(status, shows_training=not run.take)
+        self.env.episode.show_status(status, shows_training=not run.player_state)
         self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))
 
 

@@ -21,7 +21,6 @@ from ..curves.series import curves_of
 from .garbage_collection import freeze_loaded_objects
 
 _STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
-_POLL_SECONDS = 0.05
 
 
 class Worker(QThread):

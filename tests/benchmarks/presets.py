@@ -45,7 +45,7 @@ def main():
         os.environ["REINS_HOME"] = home
         Path(home, "window.ini").write_text(f"[view]\ntraining_environment={str(not arguments.play).lower()}")
         for preset in (
-            map(find_preset, arguments.names) if arguments.names else (each for each in presets() if not each.tutorial)
+            map(find_preset, arguments.names) if arguments.names else (each for each in presets() if not each.guide)
         ):
             runs = [measure(preset, seed, Path(home, f"{preset.name}{seed}")) for seed in range(arguments.seeds)]
             scores, to_goal, whole, warnings = zip(*runs, strict=True)

@@ -55,7 +55,7 @@ def delays(host):
     window, waits, painted = open_window(), [], [None]
     spin(1)
     idle, loading = spin(3), train(window, SCRIPTS_WORK, host)
-    run, chart = window.workspace.shown, window.pages.run_page.board.chart(REWARD)
+    run, chart = window.workspace.shown, window.pages.run_page.charts.chart(REWARD)
 
     def note_new_points():
         if drawn := chart._drawn and chart._drawn[-1][1][0]:
@@ -125,20 +125,20 @@ def opened(window, folders):
     start, workspace, painted = time.perf_counter(), window.workspace, []
     workspace.open_paths([each.path for each in folders])
     spin(until=lambda: workspace.shown or (workspace.comparison.paths and not workspace.comparison.is_loading))
-    Paints(window.pages.board.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
-    window.pages.board.redraw()
-    window.pages.board.chart(REWARD).canvas.viewport().update()
+    Paints(window.pages.charts.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
+    window.pages.charts.redraw()
+    window.pages.charts.chart(REWARD).canvas.viewport().update()
     spin(until=lambda: painted)
     return (time.perf_counter() - start) * 1000
 
 
 def long_curve():
     folder, window = stored_run("long", with_small_charts(uneven_curve(10**7))), open_window()
-    open_actions, curves = opened(window, [folder]), window.workspace.shown.series
+    first_plot, curves = opened(window, [folder]), window.workspace.shown.series
     rate = frames_a_second(
-        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.board.chart(REWARD).canvas.x_moved.emit
+        curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.charts.chart(REWARD).canvas.x_moved.emit
     )
-    return {"10 million points: frames a second": rate, "10 million points: first plot, ms": open_actions}
+    return {"10 million points: frames a second": rate, "10 million points: first plot, ms": first_plot}
 
 
 def many_curves():
@@ -147,7 +147,7 @@ def many_curves():
     ]
     window = open_window()
     figures = {"50 runs of 200,000: first plot, ms": opened(window, folders)}
-    overlay, board = window.workspace.comparison.overlay, window.pages.board
+    overlay, board = window.workspace.comparison.overlay, window.pages.charts
 
     def append(points):
         for run_group in overlay.run_groups:

@@ -92,7 +92,7 @@ def test_rover_loads_its_own_core_and_plots_its_info(case):
     assert 0 < case.metrics["info/hit_wall"]["value"].max() < 1
     assert case.metrics["info/distance/max"]["value"].max() == 1
     case.user.wait_for(
-        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.user.page.board.small_metrics}
+        lambda: {"info/distance", "info/hit_wall"} <= {each.metric for each in case.user.page.charts.small_metrics}
     )
 
 

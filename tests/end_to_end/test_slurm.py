@@ -82,5 +82,5 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(user
 
     user.window.workspace.open_paths([tmp_path / "out"])
     user.wait_for(lambda: user.window.workspace.comparison.paths)
-    board = user.window.pages.compare_page.board
-    user.wait_for(lambda: [each.count for each in board.chart(board.large_metric).strokes if each.band] == [5])
+    board = user.window.pages.compare_page.charts
+    user.wait_for(lambda: [each.count for each in board.chart(board.large_metric).group_curves if each.band] == [5])

@@ -11,7 +11,7 @@ from terminal import TOYS, training
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import read_metrics
-from sb3_reins.gui.dialogs.changes import ChangesDialog
+from sb3_reins.gui.dialogs.change_settings import ChangesDialog
 from sb3_reins.gui.dialogs.score_checkpoint import ScoringDialog
 
 BOTH_HOSTS = pytest.mark.parametrize("host", ["thread", "process"])
@@ -162,6 +162,6 @@ def test_a_suspended_run_opens_all_the_same_and_is_reached_when_it_wakes(user, t
         psutil.Process(process.pid).suspend()  # as Ctrl-Z does
         open_run(user, RunFolder(tmp_path / "run"))
         assert user.window.workspace.live
-        assert not user.window.workspace.near
+        assert not user.window.workspace.interactive
         psutil.Process(process.pid).resume()
-        user.wait_for(lambda: user.window.workspace.near)
+        user.wait_for(lambda: user.window.workspace.interactive)

@@ -16,7 +16,7 @@ from sb3_reins.core.runs.labels import parse_tags
 from sb3_reins.core.runs.registry import find_run
 from sb3_reins.gui.curves.groups import styles_for
 from sb3_reins.gui.dialogs.batch import BatchDialog
-from sb3_reins.gui.dialogs.figure import FigureDialog
+from sb3_reins.gui.dialogs.export_figure import FigureDialog
 from sb3_reins.gui.dialogs.labels import LabelsDialog
 from sb3_reins.gui.panels.run_rows import ORDERS
 from sb3_reins.gui.theme import LIGHT
@@ -37,10 +37,10 @@ def rows(tree):
     return [[item.text(column) for column in range(tree.columnCount())] for item in items]
 
 
-def strokes(user):
-    board = user.window.pages.compare_page.board
+def group_curves(user):
+    board = user.window.pages.compare_page.charts
     board.redraw()
-    return board.chart(board.large_metric).strokes
+    return board.chart(board.large_metric).group_curves
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def compared(launch):
 
 def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compared):
     page = compared.window.pages.compare_page
-    few, many = strokes(compared)
+    few, many = group_curves(compared)
     assert (few.count, many.count, many.line[1].tolist()) == (2, 5, pytest.approx([20] * 10))
     assert (many.band[0] < 20).all()
     assert (many.band[1] > 20).all()
@@ -64,9 +64,9 @@ def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compare
     assert rows(page.settings) == [["gamma=0.5", "0.5", "0, 1"], ["gamma=0.9", "0.9", "0, 1, 2, 3, 4"]]
     assert page.caution.text().startswith("gamma=0.5: only 2 seeds")
     page.statistic.setCurrentText("Mean")
-    assert (strokes(compared)[1].line[1][0], rows(page.scores)[1][1]) == (pytest.approx(212), "212")
+    assert (group_curves(compared)[1].line[1][0], rows(page.scores)[1][1]) == (pytest.approx(212), "212")
     page.grouping.setCurrentText("Every run alone")
-    assert (len(strokes(compared)), page.caution.isVisible()) == (7, False)
+    assert (len(group_curves(compared)), page.caution.isVisible()) == (7, False)
 
 
 def test_points_scores_and_figures_are_exported(compared, tmp_path):
@@ -95,12 +95,12 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
         return [topic.title for topic in board.small_metrics]
 
     def choose(title, words):
-        compared.click(board.chart(next(each for each in board.topics if each.title == title)).menu_button)
+        compared.click(board.chart(next(each for each in board.metric_infos if each.title == title)).menu_button)
         menu = compared.dialog(QMenu)
         next(each for each in menu.actions() if each.text() == words).trigger()
         menu.close()
 
-    board = compared.window.pages.compare_page.board
+    board = compared.window.pages.compare_page.charts
     assert titles(board) == ["Evaluation", "Loss"]
     choose("Loss", "Pin to the top")
     assert titles(board) == ["Loss", "Evaluation"]
@@ -109,11 +109,11 @@ def test_charts_are_pinned_hidden_and_filtered_and_that_is_remembered(compared, 
     board.filter.setText("EVAL")
     assert titles(board) == ["Evaluation"]
     choose("Evaluation", "Enlarge")
-    assert strokes(compared)[1].line[1].tolist() == [pytest.approx(20)]
+    assert group_curves(compared)[1].line[1].tolist() == [pytest.approx(20)]
     again = launch()
     again.wait_for(lambda: again.listed)
     again.press("Ctrl+Shift+A")
-    again.wait_for(lambda: titles(again.window.pages.compare_page.board) == ["Loss"])
+    again.wait_for(lambda: titles(again.window.pages.compare_page.charts) == ["Loss"])
 
 
 def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, monkeypatch):
@@ -142,8 +142,8 @@ def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, 
 
     for name in user.listed[:2]:
         user.click_run(name, x=14)
-    user.wait_for(lambda: len(strokes(user)) == 1 and strokes(user)[0].count == 2)
-    assert strokes(user)[0].run_group.look.own_color == "#882255"
+    user.wait_for(lambda: len(group_curves(user)) == 1 and group_curves(user)[0].count == 2)
+    assert group_curves(user)[0].run_group.curve_style.own_color == "#882255"
     user.click_run("g0.9_2")
     user.wait_for(lambda: user.run)
     user.press("Ctrl+Shift+Delete")
@@ -160,11 +160,11 @@ def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(user, tm
     urls.setUrls([QUrl.fromLocalFile(each) for each in (theirs, ours.path)])
     drop = QPointF(), Qt.DropAction.CopyAction, urls, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
     user.window.dropEvent(QDropEvent(*drop))
-    user.wait_for(lambda: user.window.workspace.comparison.paths and len(strokes(user)) == 2)
-    assert [(each.metric, each.line[1][-1]) for each in strokes(user)] == [(MEAN, 20), ("episode/reward", 5)]
+    user.wait_for(lambda: user.window.workspace.comparison.paths and len(group_curves(user)) == 2)
+    assert [(each.metric, each.line[1][-1]) for each in group_curves(user)] == [(MEAN, 20), ("episode/reward", 5)]
     write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160, 240])
     write_sb3_logs(theirs / "a" / "PPO_2", ["json"], [80])
-    user.wait_for(lambda: strokes(user)[0].line[1][-1] == 30 and "a/PPO_2" in user.listed)
+    user.wait_for(lambda: group_curves(user)[0].line[1][-1] == 30 and "a/PPO_2" in user.listed)
     user.click_run("a/PPO_2")
     user.wait_for(lambda: user.window.pages.compare_page.title.text() == "a/PPO_2")
     user.press("Ctrl+Shift+Delete")
@@ -182,7 +182,7 @@ def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
     QTest.keyClicks(dialog.batch_fields["seeds"].line, "7")
     QTest.keyClicks(dialog.batch_fields["parallel"].line, "1")
     dialog.grid_box.setPlainText("gamma=0.5,7")
-    assert "correct: grid" in dialog.verdict.text()
+    assert "correct: grid" in dialog.message_label.text()
     dialog.grid_box.setPlainText("gamma=0.5,0.7")
     user.wait_for(lambda: dialog.start_button.isEnabled() and dialog.start_button.text() == "Start 2 runs")
     user.confirm(dialog.start_button)
@@ -202,7 +202,7 @@ def test_logs_are_smoothed_sorted_and_named_whole(user, tmp_path):
     workspace, page = user.window.workspace, user.window.pages.compare_page
     workspace.open_paths([tmp_path / "logs"])
     user.wait_for(lambda: workspace.comparison.paths and not workspace.comparison.is_loading)
-    assert [each.line[1][100:] for each in strokes(user)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]
+    assert [each.line[1][100:] for each in group_curves(user)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]
     assert page.settings.columnWidth(0) >= page.settings.sizeHintForColumn(0)
     assert sorted(workspace.comparison.runs, key=ORDERS["Best score"])[0].name.endswith("exp_2")
 

@@ -27,7 +27,7 @@ def test_a_mended_environment_is_run_again_with_one_click(user, tmp_path):
 
 
 def test_an_error_on_another_thread_is_shown_by_the_windows_own(user):
-    (thread := threading.Thread(target=user.window.erred.emit, args=[KeyError("lost")])).start()
+    (thread := threading.Thread(target=user.window.uncaught_error.emit, args=[KeyError("lost")])).start()
     thread.join()
     assert "lost" in user.question().text()
     assert user.question().thread() is user.window.thread()

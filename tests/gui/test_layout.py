@@ -102,7 +102,7 @@ def test_escape_leaves_a_search_box_even_while_driving(user):
     user.train(n_steps=64)
     user.press("T")
     user.wait_for(lambda: user.window.workspace.live.driving)
-    (box := user.window.pages.board.filter).setFocus()
+    (box := user.window.pages.charts.filter).setFocus()
     QTest.keyClicks(box, "loss")
     user.key("Escape", down=True)
     assert (box.text(), box.hasFocus()) == ("", False)
@@ -111,14 +111,14 @@ def test_escape_leaves_a_search_box_even_while_driving(user):
 def test_the_small_charts_show_their_whole_titles(user):
     user.train(n_steps=64, steps=192)
     user.wait_for_end()
-    board = user.page.board
+    board = user.page.charts
     user.wait_for(lambda: "train/explained_variance" in [each.metric for each in board.small_metrics])
     user.qtbot.wait(600)
     titles = [each.heading[0] for each in board.charts.values() if each.isVisible()]
     assert len(titles) > 4
-    assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]
+    assert [each.fitted_font_and_text()[1] for each in titles] == [each.text() for each in titles]
 
     for chart in map(board.chart, board.small_metrics[:6]):
         chart.heading[1].setText("-0.000888")  # as wide as a value gets
         chart.layout().activate()
-    assert [each.fitted()[1] for each in titles] == [each.text() for each in titles]
+    assert [each.fitted_font_and_text()[1] for each in titles] == [each.text() for each in titles]

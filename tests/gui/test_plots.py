@@ -70,13 +70,13 @@ def board(user):
     writer.flush()
     user.window.workspace.open(folder)
     user.wait_for(lambda: user.run)
-    user.page.board.smoothing.setValue(0)
-    return user.page.board
+    user.page.charts.smoothing.setValue(0)
+    return user.page.charts
 
 
 def drawn(chart):
     """The bold line of the reward chart."""
-    (line,) = (each for each in chart.canvas.painting.shapes if getattr(each, "width", 0) > 2)
+    (line,) = (each for each in chart.canvas.shapes_item.shapes if getattr(each, "width", 0) > 2)
     return line.x, line.y
 
 

@@ -17,7 +17,7 @@ def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
     size, colors = first.window.size(), first.window.theme.colors
     first.window.close()
     second = launch()
-    second.window.show_whole()
+    second.window.show_restored()
     assert (second.window.height(), second.window.theme.colors) == (size.height(), colors)
     second.window.open_actions.list_recent(menu := QMenu())
     menu.actions()[0].trigger()
@@ -32,10 +32,10 @@ def test_damaged_preferences_fall_back_to_defaults(launch, home, junk):
         stored.setValue(key, junk)
     stored.sync()
     folder, user = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
-    user.window.show_whole()
+    user.window.show_restored()
     user.window.open_actions.open(folder.path)
     user.wait_for(lambda: user.run)
-    assert ([each.title for each in user.page.board.small_metrics], user.window.run_list.order.currentText()) == (
+    assert ([each.title for each in user.page.charts.small_metrics], user.window.run_list.order.currentText()) == (
         ["Loss"],
         "Newest",
     )

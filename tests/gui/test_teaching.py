@@ -14,7 +14,7 @@ from scripted import run
 from stable_baselines3 import DQN
 
 from sb3_reins.gui.curves.metric_info import REWARD
-from sb3_reins.gui.dialogs.environment import EnvironmentDialog
+from sb3_reins.gui.dialogs.choose_env import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
 from sb3_reins.gui.models import live_view, workspace
 from sb3_reins.gui.windows.playback_window import PlaybackWindow
@@ -36,41 +36,41 @@ def focus(user, window):
 def test_the_view_plays_the_newest_policy_and_gives_way_to_real_time(user):
     user.train(n_steps=64, n_epochs=1)
     user.press("Ctrl+U")
-    user.wait_for(lambda: user.run.take)
-    first = user.run.take.policy_step
-    user.wait_for(lambda: user.run.take.policy_step > first)
+    user.wait_for(lambda: user.run.player_state)
+    first = user.run.player_state.policy_step
+    user.wait_for(lambda: user.run.player_state.policy_step > first)
     panel = user.page.env
-    assert panel.hint.text() == f"Playing the policy of step {user.run.take.policy_step:,}"
+    assert panel.hint.text() == f"Playing the policy of step {user.run.player_state.policy_step:,}"
     assert (panel.opinion.title, [each[0] for each in panel.opinion.rows]) == (
         "Probabilities",
         ["Push left", "Push right"],
     )
     user.press("Ctrl+2")
-    assert (user.run.take, panel.display.frame) == (None, user.run.frame)
+    assert (user.run.player_state, panel.display.frame) == (None, user.run.frame)
     user.press("Ctrl+1")
-    user.wait_for(lambda: user.run.take)
+    user.wait_for(lambda: user.run.player_state)
 
 
 @pytest.fixture
 def short_encore(monkeypatch):
-    monkeypatch.setattr(live_view, "_ENCORE_MS", 50)
+    monkeypatch.setattr(live_view, "_LINGER_MS", 50)
 
 
 def test_the_last_policy_plays_on_for_an_audience_and_then_leaves_the_view(short_encore, user):
     user.train(n_steps=64, n_epochs=1)
     user.press("Ctrl+U")
-    user.wait_for(lambda: user.run.take)
+    user.wait_for(lambda: user.run.player_state)
     user.press("F11")
     presenter = user.window.windows.presenter
     focus(user, presenter)
     user.window.workspace.live.stop()
     user.wait_for_end()
     user.qtbot.wait(300)
-    take = user.run.take
-    user.wait_for(lambda: user.run.take not in (take, None))
+    take = user.run.player_state
+    user.wait_for(lambda: user.run.player_state not in (take, None))
 
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_F11)
-    user.wait_for(lambda: user.run.take is None)
+    user.wait_for(lambda: user.run.player_state is None)
     assert user.page.env.hint.text() == "The environment, as the run left it"
 
 
@@ -82,7 +82,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
     _, name, catcher, _ = editor.rows[2]
     name.setText("<b>Obey")
     QTest.keyClick(catcher, "t")
-    assert (editor.verdict.text(), editor.save_button.isEnabled()) == ("T takes over, so it cannot drive", False)
+    assert (editor.message_label.text(), editor.save_button.isEnabled()) == ("T takes over, so it cannot drive", False)
     QTest.keyClick(catcher, "w")
     editor.timing.setCurrentText("Turn-based")
     user.confirm(editor.save_button)
@@ -128,7 +128,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
 
 def test_a_slow_disk_does_not_undo_keys_that_were_chosen_meanwhile(user, monkeypatch):
     disk = threading.Event()
-    monkeypatch.setattr(workspace, "own_keymap", lambda stock: disk.wait(60) and stock)
+    monkeypatch.setattr(workspace, "load_user_keymap", lambda stock: disk.wait(60) and stock)
     user.train(env="toy_envs:Obedience", n_steps=64, n_epochs=1)
     user.wait_for(lambda: user.run.keymap)
     user.press("T")
@@ -147,7 +147,7 @@ def test_a_checkpoint_is_clicked_compared_and_filmed_and_charts_are_saved(user, 
         user.press("Ctrl+Shift+S")
         save_as(user, tmp_path / name)
         user.come_back()
-    chart = user.page.board.chart(REWARD)
+    chart = user.page.charts.chart(REWARD)
     with Image.open(tmp_path / "chart.png") as image:
         assert image.width == 3 * chart.width()
     drawing = ElementTree.parse(tmp_path / "chart.svg").getroot()

@@ -212,7 +212,7 @@ def test_every_metric_has_a_chart_that_explains_it(user, settings):
     training = run(**{"env": "Pendulum-v1", "steps": 200, "eval.every": 200, "eval.episodes": 1} | settings)
     user.window.workspace.open(training.folder)
     user.wait_for(lambda: user.run)
-    shown = [user.page.board.large_metric, *user.page.board.small_metrics]
+    shown = [user.page.charts.large_metric, *user.page.charts.small_metrics]
     assert set(training.metrics) <= {metric for topic in shown for metric in topic.metrics}
     assert all(topic in METRIC_INFO and topic.meaning and topic.healthy for topic in shown)
 

@@ -10,7 +10,7 @@ from scripted import resume
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.record import read_run
+from sb3_reins.core.runs.run_record import read_run
 
 RUNS = sorted(Path(__file__).parent.glob("*/runs/*"))
 

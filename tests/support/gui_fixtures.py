@@ -9,8 +9,8 @@ from windows import User
 
 from sb3_reins.core.protocol.commands import ForceStop
 from sb3_reins.core.supervisor.file_channel import send_command
+from sb3_reins.core.util.data_folder import error_log_file
 from sb3_reins.core.util.error_log import start_error_log
-from sb3_reins.core.util.home import error_log_file
 from sb3_reins.gui.app.application import set_up
 from sb3_reins.gui.main_window import MainWindow
 

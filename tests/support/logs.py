@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sb3_reins.core.config.run_config import flatten, parse_config
-from sb3_reins.core.runs.listing import search_or_refuse
+from sb3_reins.core.runs.listing import search_or_raise
 from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import MetricWriter, points_of
 from sb3_reins.core.runs.registry import create_run
@@ -16,7 +16,7 @@ MEAN = "rollout/ep_rew_mean"
 
 
 def read_logs(path):
-    return [run for files in search_or_refuse(path).logs.values() for run in LogReader().read(files)]
+    return [run for files in search_or_raise(path).logs.values() for run in LogReader().read(files)]
 
 
 def pairs(run, metric):

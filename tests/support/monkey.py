@@ -29,7 +29,7 @@ from spinning import spin
 
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.launch.prepare import prepare_run
-from sb3_reins.core.runs.record import read_run
+from sb3_reins.core.runs.run_record import read_run
 from sb3_reins.core.supervisor.file_channel import stop_runs
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.hosts.thread import host_in_thread
 from sb3_reins.core.launch.env_check import check_environment
-from sb3_reins.core.launch.paths import located
+from sb3_reins.core.launch.paths import resolve_paths
 from sb3_reins.core.launch.prepare import prepare_branch, prepare_resume, prepare_run
 from sb3_reins.core.protocol.commands import Stop
 from sb3_reins.core.protocol.link import Link
@@ -123,4 +123,4 @@ def stop_at(step):
 
 def describe_env(name, env_kwargs=None, **settings):
     config = parse_config(_dotted({"env": name, "env_kwargs": env_kwargs, **settings}))
-    return check_environment(located(config), playing=False).description
+    return check_environment(resolve_paths(config), playing=False).description

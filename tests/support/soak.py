@@ -14,7 +14,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from terminal import REINS, TOYS, is_gone, started, status_of, wait_for
 
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.record import read_run
+from sb3_reins.core.runs.run_record import read_run
 
 COMMON = [
     "normalize=true",

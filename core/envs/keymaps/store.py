@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...errors import BadInput
 from ...util.atomic import write_atomically
+from ...util.data_folder import home
 from ...util.encoding import decode
-from ...util.home import home
 from .keymap import Binding, KeyMap
 
 _FORMAT = 1
@@ -54,7 +54,7 @@ def save_keymap(keymap: KeyMap) -> None:
         raise BadInput(f"cannot write {_path(keymap)}: {error.strerror}") from None
 
 
-def own_keymap(default: KeyMap) -> KeyMap:
+def load_user_keymap(default: KeyMap) -> KeyMap:
     """Return the key map that the user saved for this environment, or else `default`.
 
     A saved file that cannot be used raises `BadInput`.

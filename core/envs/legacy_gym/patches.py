@@ -24,7 +24,7 @@ _SB3_ENTRY_POINTS = {
 
 
 @cache
-def offer_old_gym() -> None:
+def enable_legacy_gym() -> None:
     """Make `import gym` work, and patch SB3 and Gymnasium's `Wrapper.__init__` to convert old environments.
 
     The fallback goes last on `sys.path`, so that an installed `gym` wins. `SubprocVecEnv` workers inherit the path.

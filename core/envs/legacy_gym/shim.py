@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from .patches import offer_old_gym, with_gymnasium_api
+from .patches import enable_legacy_gym, with_gymnasium_api
 from .wrapper import accepted_keywords
 
 _USES_NEW_API = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
@@ -139,7 +139,7 @@ class _Generator(np.random.Generator):
 
 def install() -> None:
     """Build the replacement `gym` package and its submodules, and put them in `sys.modules`."""
-    offer_old_gym()
+    enable_legacy_gym()
     classes = {kind.__name__: kind for kind in (Env, Wrapper, ObservationWrapper, RewardWrapper, ActionWrapper)}
     for kind in classes.values():
         kind.__module__ = "gym"

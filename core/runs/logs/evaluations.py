@@ -12,7 +12,7 @@ from .log_file import LogFile
 
 _SUMMARIES = (
     (metrics.EVAL_REWARD, "results", np.mean),
-    (metrics.EVAL_SPREAD, "results", np.std),
+    (metrics.EVAL_STD, "results", np.std),
     (metrics.EVAL_LENGTH, "ep_lengths", np.mean),
     (metrics.EVAL_SUCCESS, "successes", np.mean),
 )

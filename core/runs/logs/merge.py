@@ -25,14 +25,14 @@ _MIN_AGREEMENT = 0.9
 
 
 @dataclass
-class Joined:
-    """A `Joined` holds the log files that belong to one run, and their merged metrics."""
+class MergedRun:
+    """A `MergedRun` holds the log files that belong to one run, and their merged metrics."""
 
     files: list[Path]
     merged: LogFile
     kinds: set[str] = field(default_factory=set)
 
-    def add(self, other: "Joined") -> None:
+    def add(self, other: "MergedRun") -> None:
         """Merge the files and metrics of `other` into this run.
 
         Of two copies of a metric the longer is kept. Of equally long ones it is that of `other`, which has more digits
@@ -59,7 +59,7 @@ class Joined:
         self.merged.started = self.merged.started or other.merged.started
 
 
-def merge_into_runs(logs: dict[str, list[LogFile]]) -> list[Joined]:
+def merge_into_runs(logs: dict[str, list[LogFile]]) -> list[MergedRun]:
     """Group log files into runs. `logs` maps each kind of file to the files of that kind, all of which have points."""
     runs = _join_events(logs[EVENTS])
     others = [
@@ -75,18 +75,18 @@ def merge_into_runs(logs: dict[str, list[LogFile]]) -> list[Joined]:
     return runs
 
 
-def _single_file_run(log: LogFile, kind: str) -> Joined:
+def _single_file_run(log: LogFile, kind: str) -> MergedRun:
     merged = LogFile(log.path, dict(log.metrics), list(log.notes), log.started, log.restarts)
     if disordered := [name for name, points in merged.metrics.items() if (np.diff(points["step"]) < 0).any()]:
         merged.note("its steps go backwards, as after a second learn(). Every point is kept, in the order of steps.")
     for name in disordered:
         merged.metrics[name] = merged.metrics[name][merged.metrics[name]["step"].argsort(kind="stable")]
-    return Joined([log.path], merged, {kind})
+    return MergedRun([log.path], merged, {kind})
 
 
-def _join_events(logs: Sequence[LogFile]) -> list[Joined]:
+def _join_events(logs: Sequence[LogFile]) -> list[MergedRun]:
     """Group event files into runs, appending each resumed file to the one that it continues."""
-    runs: list[Joined] = []
+    runs: list[MergedRun] = []
     for log in sorted(logs, key=lambda each: _time_range(each)[0]):
         later = _single_file_run(log, EVENTS)
         earlier = next((run for run in reversed(runs) if _continues(later.merged, run.merged)), None)
@@ -156,7 +156,7 @@ def _steps_before(monitor: LogFile, run: LogFile) -> int:
     return before if abs(monitor_steps + before - _step_range(run)[1]) < abs(monitor_steps - _step_range(run)[1]) else 0
 
 
-def _join_monitor_files(logs: Sequence[LogFile]) -> list[Joined]:
+def _join_monitor_files(logs: Sequence[LogFile]) -> list[MergedRun]:
     """Group monitor files into runs: those written at the same time, whose names differ only by a number."""
     groups: list[list[LogFile]] = []
     for log in sorted(logs, key=lambda each: (_name_without_numbers(each.path), each.started or 0, each.path)):
@@ -167,7 +167,7 @@ def _join_monitor_files(logs: Sequence[LogFile]) -> list[Joined]:
         else:
             groups.append([log])
     ordered = (sorted(group, key=lambda each: each.path) for group in groups)
-    return [Joined([each.path for each in group], join_monitors(group), {MONITOR}) for group in ordered]
+    return [MergedRun([each.path for each in group], join_monitors(group), {MONITOR}) for group in ordered]
 
 
 def _is_for_evaluation(path: Path) -> bool:
@@ -178,7 +178,7 @@ def _name_without_numbers(path: Path) -> str:
     return re.sub(r"[\W\d_]+", "", path.name.lower())
 
 
-def _find_matching_run(other: Joined, runs: list[Joined]) -> Joined | None:
+def _find_matching_run(other: MergedRun, runs: list[MergedRun]) -> MergedRun | None:
     """Return the run that a progress, monitor or evaluations log belongs to, if there is one."""
     (kind,) = other.kinds
     merged = other.merged

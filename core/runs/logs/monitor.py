@@ -8,8 +8,8 @@ import numpy as np
 
 from ...errors import BadInput
 from ..metrics import EPISODE_LENGTH, EPISODE_REWARD, points_of
+from .csv_log import Table, read_text
 from .log_file import LogFile
-from .table import Table, read_text
 
 _STANDARD_COLUMNS = ("r", "l", "t")
 _COMMENT = re.compile(r'^"?#[{ ].*\n?', re.MULTILINE)

@@ -10,8 +10,8 @@ from ...errors import BadInput
 from ...util import limits
 from ...util.formatting import counted
 from ..metrics import points_of
+from .csv_log import Column, Table, read_text
 from .log_file import LogFile
-from .table import Column, Table, read_text
 
 _STEP_COLUMNS = (
     "time/total_timesteps",

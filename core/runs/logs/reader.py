@@ -15,12 +15,12 @@ from ...errors import BadInput
 from ...util import limits
 from ..folder import RunFolder
 from ..metrics import Points
+from .csv_log import read_text
 from .evaluations import read_evaluations
 from .log_file import LogFile
 from .merge import EVALUATIONS, EVENTS, MONITOR, PROGRESS, merge_into_runs
 from .monitor import is_monitor_text, read_monitor
 from .progress import read_progress_csv, read_progress_json
-from .table import read_text
 from .tfevents import EventFile
 
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")

@@ -22,7 +22,7 @@ from ...errors import BadInput
 from ...findings import catalogue
 from ...protocol.job import Job
 from ...protocol.link import Link
-from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, SNAPSHOT_FILE, STATISTICS_FILE, CheckpointInfo
+from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, RESUME_FILE, STATISTICS_FILE, CheckpointInfo
 from ..live_settings import set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
@@ -63,7 +63,7 @@ def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
 
 
 @contextmanager
-def reading(checkpoint: CheckpointInfo) -> Iterator[None]:
+def reporting_damage(checkpoint: CheckpointInfo) -> Iterator[None]:
     """Turn an error in reading the checkpoint's files into a `BadInput` that says that it is damaged."""
     try:
         yield
@@ -72,19 +72,19 @@ def reading(checkpoint: CheckpointInfo) -> Iterator[None]:
 
 
 def read_snapshot(checkpoint: CheckpointInfo) -> dict[str, Any]:
-    with reading(checkpoint):
-        return dict(pickle.loads((checkpoint.path / SNAPSHOT_FILE).read_bytes()))
+    with reporting_damage(checkpoint):
+        return dict(pickle.loads((checkpoint.path / RESUME_FILE).read_bytes()))
 
 
 def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     """Load the weights, optimisers and `VecNormalize` statistics, and return the saved model's other attributes."""
-    with reading(checkpoint):
+    with reporting_damage(checkpoint):
         saved, parameters, variables = load_from_zip_file(checkpoint.path / MODEL_FILE, device=model.device)
     assert saved is not None
     for name in ("observation_space", "action_space"):
         if saved[name] != getattr(model, name):
             raise BadInput(f"the checkpoint's {name} is {saved[name]}, but the environment's is {getattr(model, name)}")
-    put_weights(model, parameters, variables)
+    set_weights(model, parameters, variables)
     if normalizer := model.get_vec_normalize_env():
         statistics = vars(pickle.loads((checkpoint.path / STATISTICS_FILE).read_bytes()))
         vars(normalizer).update(
@@ -93,7 +93,7 @@ def load_weights(model: Any, checkpoint: CheckpointInfo) -> dict[str, Any]:
     return saved
 
 
-def put_weights(model: Any, parameters: Any, variables: Any) -> None:
+def set_weights(model: Any, parameters: Any, variables: Any) -> None:
     """Set the model's parameters and torch variables, as SB3's `load_from_zip_file` returns them."""
     model.set_parameters(parameters)
     for name, value in (variables or {}).items():
@@ -179,7 +179,7 @@ def _restore_envs(
 
 
 def _restore_buffer(model: Any, checkpoint: CheckpointInfo, *, continues: bool) -> None:
-    with reading(checkpoint):
+    with reporting_damage(checkpoint):
         model.load_replay_buffer(checkpoint.path / REPLAY_FILE, truncate_last_traj=False)
     if hasattr(model.replay_buffer, "gamma"):
         model.replay_buffer.gamma = model.gamma

@@ -46,7 +46,9 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
     if not resume_state.between_rollouts:
         differences.append("the rollout or update that was under way is dropped")
     problem = resume_state.env_problem
-    if not problem and (wrapper := unknown_layer(model.env) or (not envs.exist and type(model.env.unwrapped).__name__)):
+    if not problem and (
+        wrapper := unknown_layer(model.env) or (not envs.has_single_envs and type(model.env.unwrapped).__name__)
+    ):
         problem = f"Reins does not know {wrapper}"
     env_states = [] if problem else envs.call_each("capture")
     problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
@@ -121,13 +123,13 @@ def save_checkpoint(
     manual save then only protects that checkpoint from pruning.
     """
     weights = weights_digest(model)
-    duplicate = None if kind in (BEST, FINAL) else stored.find_twin(folder, step, weights)
+    duplicate = None if kind in (BEST, FINAL) else stored.find_duplicate(folder, step, weights)
     # A checkpoint saved in mid-rollout is no substitute for one from which a resume is exact.
     if duplicate and (duplicate.is_between_rollouts or not resume_state.between_rollouts):
         if kind == MANUAL:
             (duplicate.path / stored.KEPT_FILE).touch()
         return
-    target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.free_place(folder, step)
+    target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.unused_checkpoint_path(folder, step)
     with_buffer = kind != BEST and getattr(model, "replay_buffer", None) is not None
     with atomic.staged(target) as staging:
         with (staging / stored.MODEL_FILE).open("wb") as file:
@@ -136,8 +138,8 @@ def save_checkpoint(
             statistics.save(str(staging / stored.STATISTICS_FILE))
         if with_buffer:
             write_replay_buffer(staging / stored.REPLAY_FILE, model.replay_buffer)
-        differences = write_snapshot(staging / stored.SNAPSHOT_FILE, model, envs, resume_state)
-        description = stored.describe(
+        differences = write_snapshot(staging / stored.RESUME_FILE, model, envs, resume_state)
+        description = stored.checkpoint_json(
             kind, step, score, differences, weights, config, between_rollouts=resume_state.between_rollouts
         )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)

@@ -19,7 +19,7 @@ from ...runs import demonstrations as stored
 from ...runs import metrics
 from ...runs.folder import RunFolder
 from ...runs.status import Phase
-from ..monitoring.logger import MetricsKVWriter
+from ..monitoring.metrics_writer import MetricsKVWriter
 from ..monitoring.step_monitor import Episode
 from ..policy_reader import PolicyReader, in_inference_mode
 from ..state import TrainingState
@@ -214,7 +214,7 @@ class ImitationLearner:
         )
         policy.zero_grad(set_to_none=True)
         with in_inference_mode(policy), torch.enable_grad():
-            loss, agreement = self._policy_reader.imitation(observations, dataset.actions[rows])
+            loss, agreement = self._policy_reader.imitation_loss(observations, dataset.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
         if torch.nn.utils.clip_grad_norm_(policy.parameters(), _MAX_GRAD_NORM).isfinite():
             self._optimizer.step()
@@ -238,7 +238,7 @@ class ImitationLearner:
         ):
             self._last_report = step
             agreed = {} if agreement is None else {metrics.AGREEMENT: agreement}
-            self._metrics_writer.record(step, {metrics.HELP: self._link.progress.help, **agreed})
+            self._metrics_writer.record(step, {metrics.IMITATION_STRENGTH: self._link.progress.help, **agreed})
 
     def _import_episodes(self, source: Path) -> None:
         """Copy the episodes that `teach.episodes` names into the run folder, and into the replay buffer if any."""

@@ -32,7 +32,7 @@ class FrameCapture:
         self._outdated = True
 
     def start_model(self) -> None:
-        self.tracing = not self._state.envs.exist
+        self.tracing = not self._state.envs.has_single_envs
         self.tracer = Tracer()
 
     def is_due(self, *, full_speed: bool) -> bool:

@@ -38,7 +38,7 @@ class PolicySender:
         self._is_outdated = False
 
 
-def take_copy(model: Any, copy: PolicyCopy) -> None:
+def load_policy_copy(model: Any, copy: PolicyCopy) -> None:
     """Load the weights and observation statistics from a `PolicySender` into `model`."""
     weights, statistics = pickle.loads(copy.data)
     own = model.policy.state_dict()

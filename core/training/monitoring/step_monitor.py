@@ -11,8 +11,8 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
-from ...doctor.config_checks import repairs
-from ...doctor.exceptions import FindingError, explain
+from ...doctor.config_checks import repair_findings
+from ...doctor.error_findings import FindingError, explain
 from ...doctor.step_checks import Sample, StepChecks
 from ...doctor.training_checks import TrainingChecks
 from ...envs.description import EnvDescription
@@ -22,7 +22,7 @@ from ...protocol.link import Link
 from ..checkpoint.save import what_is_not_finite
 from ..state import TrainingState
 from ..takeover.transitions import Transition
-from .logger import MetricsKVWriter
+from .metrics_writer import MetricsKVWriter
 from .step_stats import StepStats
 
 
@@ -59,9 +59,11 @@ class StepMonitor:
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""
         self._normalizer = state.model.get_vec_normalize_env()
-        self._is_monitored = is_vecenv_wrapped(env, VecMonitor) or (state.envs.exist and env.env_is_wrapped(Monitor)[0])
+        self._is_monitored = is_vecenv_wrapped(env, VecMonitor) or (
+            state.envs.has_single_envs and env.env_is_wrapped(Monitor)[0]
+        )
         self._largest_seen_reward = 1.0
-        self._env_rechecked = not state.envs.exist
+        self._env_rechecked = not state.envs.has_single_envs
 
     def agent_stepped(self, step: dict[str, Any]) -> Sample:
         """Record and check one step of all environments, and return it as it was before normalisation.
@@ -190,5 +192,5 @@ class StepMonitor:
         self._env_rechecked = True
         envs = self._state.envs
         if isinstance(description := envs.call("describe"), EnvDescription):
-            for finding in filter(None, (*repairs(description), envs.call("mismatch"))):
+            for finding in filter(None, (*repair_findings(description), envs.call("mismatch"))):
                 self._link.emit(finding)

@@ -63,8 +63,8 @@ class StepStats:
             with np.errstate(all="ignore"):
                 scalars[name] = float(numbers.mean())
             if not self._is_flag[key]:
-                scalars[name + metrics.LOWEST] = float(numbers.min())
-                scalars[name + metrics.HIGHEST] = float(numbers.max())
+                scalars[name + metrics.MIN_SUFFIX] = float(numbers.min())
+                scalars[name + metrics.MAX_SUFFIX] = float(numbers.max())
         self._actions = []
         self._values = {}
         self._longest_gap = 0.0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
-from ...config.references import names_a_network
+from ...config.references import has_custom_network
 from ...config.run_config import RunConfig
 from .adam import FastUpdate
 from .modules import fast_modules, unchecked_distributions
@@ -34,6 +34,6 @@ def speed_up(model: Any, config: RunConfig) -> Iterator[Callable[[], AbstractCon
     with ExitStack() as applied:
         if not config.script:
             applied.enter_context(unchecked_distributions())
-            if not (config.hyperparams["callback"] or names_a_network(config.hyperparams)):
+            if not (config.hyperparams["callback"] or has_custom_network(config.hyperparams)):
                 applied.enter_context(fast_modules(model))
         yield around_update

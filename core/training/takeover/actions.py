@@ -16,7 +16,7 @@ from ..vec_env.layers import unknown_layer
 def require_drivable(state: TrainingState) -> None:
     """Refuse a takeover if some layer of the VecEnv keeps Reins from stepping one environment alone."""
     env = state.model.env
-    if obstacle := unknown_layer(env) if state.envs.exist else type(env.unwrapped).__name__:
+    if obstacle := unknown_layer(env) if state.envs.has_single_envs else type(env.unwrapped).__name__:
         raise CommandFailed(f"Reins cannot drive one environment through {obstacle}")
 
 

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...doctor.exceptions import sentence_of
+from ...doctor.error_findings import exception_summary
 from ...envs.keymaps.keymap import KeyMap
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
 from ...runs import marks
-from ...runs.demonstrations import ABOUT_THE_EPISODE, add_demonstration, set_score
+from ...runs.demonstrations import EPISODE_KEYS, add_demonstration, set_score
 from ...runs.folder import RunFolder
 from ...util.formatting import counted, format_value
 from ..checkpoint.full_disk import write_or_pause
@@ -23,7 +23,7 @@ from ..requests import Requests
 from ..state import TrainingState
 from .actions import first_mask, mask_allows
 from .stepper import TakeoverStepper
-from .timing import TakeoverTimer
+from .timer import TakeoverTimer
 from .transitions import Transition, to_arrays
 
 
@@ -51,7 +51,7 @@ class TakeoverController:
     def start_model(self) -> None:
         """Start afresh, on the model and the VecEnv that the state now holds."""
         envs = self._state.envs
-        self._keymap: KeyMap | None = envs.call("keymap") if envs.exist else None
+        self._keymap: KeyMap | None = envs.call("keymap") if envs.has_single_envs else None
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
         self.timer: TakeoverTimer | None = None
         self._policy_reader: PolicyReader | None = None
@@ -115,7 +115,7 @@ class TakeoverController:
         except Exception as error:  # a custom policy may be built in any way, and a takeover must still work
             if not self._policy_error_reported:
                 self._policy_error_reported = True
-                self._link.notify(f"What the policy would do cannot be shown: {sentence_of(error)}")
+                self._link.notify(f"What the policy would do cannot be shown: {exception_summary(error)}")
             choice = None
             self._link.progress.opinion = ()
         return choice
@@ -126,7 +126,7 @@ class TakeoverController:
 
     def _save_segment(self, transitions: list[Transition]) -> None:
         ended = transitions[-1].terminated or transitions[-1].truncated
-        about = dict(zip(ABOUT_THE_EPISODE, self._last_episode_result if ended else (math.nan, 0), strict=True))
+        about = dict(zip(EPISODE_KEYS, self._last_episode_result if ended else (math.nan, 0), strict=True))
 
         def write() -> None:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
@@ -135,7 +135,7 @@ class TakeoverController:
         write_or_pause(write, self._requests, self._link)
         self._demonstrations_changed()
         if self._policy_reader:
-            self._policy_reader.forget()
+            self._policy_reader.reset_state()
             self._predict_agent_action()
 
     def episode_ended(self, episode: Episode) -> None:

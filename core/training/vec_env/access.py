@@ -30,7 +30,7 @@ class EnvAccess:
         self._base = env.unwrapped
         self._undo = ExitStack()
         self.local: list[ReinsWrapper] = []
-        self.exist = isinstance(self._base, DummyVecEnv | SubprocVecEnv)
+        self.has_single_envs = isinstance(self._base, DummyVecEnv | SubprocVecEnv)
         """Whether there are single environments to reach. Other kinds of VecEnv have none."""
         is_simulator = bool(config.simulator.single_instance or config.simulator.keepalive)
         if isinstance(self._base, DummyVecEnv):
@@ -39,7 +39,7 @@ class EnvAccess:
             return
         elif is_simulator:
             raise BadSetting("simulator", "needs the script's environment in a DummyVecEnv")
-        elif self.exist:
+        elif self.has_single_envs:
             for rank in range(env.num_envs):
                 self._base.set_attr(_CALL, _WrapperInstaller(config, diagnostics_dir, rank), [rank])
 

@@ -16,8 +16,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ...config.run_config import RunConfig
 from ...doctor import stack_reporter
-from ...doctor.exceptions import FindingError, crash_finding, explain
-from ...envs.factory import assemble
+from ...doctor.error_findings import FindingError, crash_finding, explain
+from ...envs.factory import make_wrapped_env
 from ...envs.wrappers import Env
 from ...findings.finding import Finding
 from .wrapper import ReinsWrapper
@@ -54,7 +54,7 @@ def _make(config: RunConfig, rank: int, monitor_prefix: str) -> ReinsWrapper:
             writer.logger = type(writer.logger)(writer.file_handler, writer.logger.fieldnames)
         return monitor
 
-    return ReinsWrapper(assemble(config, monitor=monitored), config)
+    return ReinsWrapper(make_wrapped_env(config, monitor=monitored), config)
 
 
 class _RetryingFile(io.StringIO):
@@ -108,7 +108,7 @@ def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any]
     except BaseException as error:
         finding = explain(error, 0)
         detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
-        stack_reporter.leave(diagnostics_dir / f"{os.getpid()}{_ERROR_SUFFIX}", replace(finding, detail=detail))
+        stack_reporter.write_pickle(diagnostics_dir / f"{os.getpid()}{_ERROR_SUFFIX}", replace(finding, detail=detail))
         raise
 
 
@@ -164,5 +164,5 @@ def why_a_worker_died(env: SubprocVecEnv, diagnostics_dir: Path) -> Finding:
     )
     process.join(1)
     stem = diagnostics_dir / str(process.pid)
-    reported: Finding | None = stack_reporter.read(stem.with_suffix(_ERROR_SUFFIX))
+    reported: Finding | None = stack_reporter.read_pickle(stem.with_suffix(_ERROR_SUFFIX))
     return reported or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from ...config.run_config import RunConfig
-from ...doctor.exceptions import FindingError, sentence_of, traceback_of
+from ...doctor.error_findings import FindingError, exception_summary, traceback_of
 from ...doctor.observation_checks import mismatch
 from ...envs import state
 from ...envs.description import EnvDescription, describe
@@ -99,13 +99,13 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
 
-    def on_show(self) -> AbstractContextManager[None]:
+    def expecting_frames(self) -> AbstractContextManager[None]:
         """Return a context in which the environment expects to be rendered, so that its steps make visual effects."""
         return self._renderer.expecting_frames()
 
     def drive(self, action: Any) -> StepResult:
         """Take one step with the user's action."""
-        with self.on_show():
+        with self.expecting_frames():
             return self.step(action)
 
     def capture(self) -> bytes | state.NotCapturable:
@@ -130,7 +130,7 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
             with self._env_lock:
                 return self._renderer.frame()
         except (Exception, SystemExit) as error:
-            return catalogue.render(sentence_of(error), traceback_of(error))
+            return catalogue.render(exception_summary(error), traceback_of(error))
 
     def _check(self, observation: Any) -> None:
         if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):

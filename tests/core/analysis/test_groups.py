@@ -99,5 +99,5 @@ def test_a_setting_that_only_some_runs_have_differs():
 
 
 def test_one_run_without_an_evaluation_does_not_change_the_measure():
-    finals = [{"eval/mean_reward": 1, "episode/reward": 2}] * 4 + [{"episode/reward": 2}]
-    assert common_measure([ComparedRun(compared_run("").run, {}, each) for each in finals]) == "eval/mean_reward"
+    final_scores = [{"eval/mean_reward": 1, "episode/reward": 2}] * 4 + [{"episode/reward": 2}]
+    assert common_measure([ComparedRun(compared_run("").run, {}, each) for each in final_scores]) == "eval/mean_reward"

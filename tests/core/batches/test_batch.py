@@ -99,12 +99,12 @@ def test_a_queue_whose_process_has_gone_reads_as_stopped():
 def test_the_queue_leaves_room_for_the_runs_that_are_there(monkeypatch):
     monkeypatch.setattr(capacity, "usable_cores", lambda: 4)
     (member,) = BatchRequest({"env": "CartPole-v1", "threads": 2}, [0], {}).plan().members
-    assert capacity.has_room(replace(member, cores=64, memory=10**15), list_runs(), [])  # or it would never start
+    assert capacity.has_capacity(replace(member, cores=64, memory=10**15), list_runs(), [])  # or it would never start
     other = stored_run("other", {}, State.RUNNING, threads=2)
     write_status(other.status, replace(load_status(other.status), heartbeat=time.time() + 60))
-    assert capacity.has_room(member, list_runs(), [])
-    assert not capacity.has_room(replace(member, cores=3), list_runs(), [])
-    assert not capacity.has_room(replace(member, memory=10**15), list_runs(), [])
+    assert capacity.has_capacity(member, list_runs(), [])
+    assert not capacity.has_capacity(replace(member, cores=3), list_runs(), [])
+    assert not capacity.has_capacity(replace(member, memory=10**15), list_runs(), [])
 
 
 def test_a_presets_hyperparameters_are_for_its_own_algorithm():

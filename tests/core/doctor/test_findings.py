@@ -9,7 +9,7 @@ from scripted import CASES, TESTS, TROUBLED, run
 from sb3_reins.__main__ import main
 from sb3_reins.core.doctor.report import bug_report
 from sb3_reins.core.doctor.training_checks import TrainingChecks
-from sb3_reins.core.runs.record import read_run
+from sb3_reins.core.runs.run_record import read_run
 
 TINY = {"n_steps": 64, "n_epochs": 1}
 

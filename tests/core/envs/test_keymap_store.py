@@ -7,7 +7,7 @@ from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.keymaps.defaults import keymap_for
 from sb3_reins.core.envs.keymaps.keyboard import ActionRamp
 from sb3_reins.core.envs.keymaps.keymap import Binding
-from sb3_reins.core.envs.keymaps.store import own_keymap, save_keymap
+from sb3_reins.core.envs.keymaps.store import load_user_keymap, save_keymap
 from sb3_reins.core.errors import BadInput
 
 FORMAT_1 = {
@@ -35,13 +35,13 @@ def file(home):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_saved_map_ramps_and_returns_to_rest(file, encoding):
     file.write_text(json.dumps(FORMAT_1), encoding=encoding)
-    hands = ActionRamp(own_keymap(stock()))
+    hands = ActionRamp(load_user_keymap(stock()))
     assert [hands.action(keys)[1] for keys in [("W",)] * 5 + [()] * 5] == [4, 6, 8, 10, 10, 8, 6, 4, 2, 2]
 
 
 def test_a_map_belongs_to_one_environment_and_action_space(file):
-    assert own_keymap(stock()) == replace(stock(), is_derived=False)
-    assert own_keymap(stock("discrete")).is_derived
+    assert load_user_keymap(stock()) == replace(stock(), is_derived=False)
+    assert load_user_keymap(stock("discrete")).is_derived
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_map_belongs_to_one_environment_and_action_space(file):
 def test_a_bad_file_names_its_cause(file, change, cause):
     file.write_text(json.dumps(FORMAT_1 | change))
     with pytest.raises(BadInput, match=cause):
-        own_keymap(stock())
+        load_user_keymap(stock())
 
 
 @pytest.mark.parametrize(("keys", "cause"), [(["T", "A"], "T takes over"), (["A", "A"], "A is used twice")])

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 from sb3_reins.core.envs.csv_table import read_table
 from sb3_reins.core.envs.factory import make_env
-from sb3_reins.core.envs.source_scan import browse, package_root, project_root
+from sb3_reins.core.envs.source_scan import package_root, project_root, scan_file
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.protocol.commands import Act, HandBack, TakeOver
 from sb3_reins.core.training.vec_env.layers import vec_layers
@@ -55,11 +55,11 @@ class Notes(BaseCallback):
 
 def test_browsing_lists_what_a_file_offers_and_never_runs_it(tmp_path):
     (file := tmp_path / "maze.py").write_text(OFFERS)
-    contents = browse(file)
+    contents = scan_file(file)
     offered = {each.name: each for each in contents.candidates}
     assert [each.kind for each in offered.values()] == ["class", "class", "factory", "registration"]
     assert [(each.name, each.default) for each in offered["Maze"].parameters] == [("size", None), ("walls", "0.1")]
-    assert (contents.obvious.name, contents.trains, contents.trains_on_import) == ("Maze", True, None)
+    assert (contents.default_candidate.name, contents.trains, contents.trains_on_import) == ("Maze", True, None)
     assert not (tmp_path / "imported").exists()
 
     assert make_env(f"{file}:make_maze", {"size": 9}).unwrapped.length == 9

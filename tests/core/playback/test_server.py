@@ -31,7 +31,7 @@ class Audience:
         return next(each for each in self.news if isinstance(each, PlaybackUpdate) and condition(each))
 
     def ending(self):
-        return self.until(lambda scene: all(take.is_over for take in scene.takes))
+        return self.until(lambda scene: all(take.is_over for take in scene.player_states))
 
 
 def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing():
@@ -44,7 +44,7 @@ def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing
 
     newest = [update.policy for update in watched.updates if update.policy][-1]
     audience = Audience(watched.config, PlayRequest((PlayerKind.NEWEST, watched.checkpoints[-1]), 10_000), newest)
-    playing, saved = audience.ending().takes
+    playing, saved = audience.ending().player_states
     assert (playing.policy_step, playing.score, saved.score) == (128, watched.status.best_eval, playing.score)
     assert sum(playing.opinion) == pytest.approx(1)
     np.testing.assert_array_equal(playing.frame.pixels, saved.frame.pixels)
@@ -53,7 +53,7 @@ def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing
 def test_two_players_meet_the_same_luck_and_the_untrained_policy_is_that_of_step_0():
     trained = run(env="toy_envs:GlobalDice", algo="dqn", steps=8)
     first, second = (
-        Audience(trained.config, PlayRequest((PlayerKind.UNTRAINED, trained.checkpoints[0]), 5)).ending().takes
+        Audience(trained.config, PlayRequest((PlayerKind.UNTRAINED, trained.checkpoints[0]), 5)).ending().player_states
     )
     assert (first.opinion, first.score) == (second.opinion, second.score)
 
@@ -63,7 +63,7 @@ def test_a_user_plays_turn_by_turn_and_the_film_repeats_their_episode(tmp_path):
     audience = Audience(config, PlayRequest((PlayerKind.USER,), 0))
     assert audience.until(lambda _: True).waits_for_a_key
     audience.send(HoldKeys(("Right",)), HoldKeys(()), HoldKeys(("Down",)))
-    (end,) = audience.ending().takes
+    (end,) = audience.ending().player_states
     assert end.length == 2  # into the hole
 
     audience.until(lambda scene: scene.waits_for_a_key and scene.seed == 1)
@@ -71,7 +71,7 @@ def test_a_user_plays_turn_by_turn_and_the_film_repeats_their_episode(tmp_path):
     assert next(audience.news).frames_per_second == 4
     *_, last = (next(audience.news) for _ in range(3))
     assert (last.seed, next(audience.news).is_over) == (0, True)
-    np.testing.assert_array_equal(last.takes[0].frame.pixels, end.frame.pixels)
+    np.testing.assert_array_equal(last.player_states[0].frame.pixels, end.frame.pixels)
 
 
 def test_films_hold_every_frame_side_by_side(tmp_path):

@@ -14,7 +14,7 @@ from terminal import status_of, training, wait_for
 from user_scripts import reins, write_script
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.process.interpreter import base_of_venv, installation_of, locate_python, variables_of
+from sb3_reins.core.process.user_python import base_of_venv, installation_of, locate_python, variables_of
 
 
 @pytest.fixture

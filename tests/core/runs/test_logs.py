@@ -18,7 +18,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.runs.labels import Labels
-from sb3_reins.core.runs.listing import LogLister, add_to_the_list
+from sb3_reins.core.runs.listing import LogLister, add_to_run_list
 from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.util import limits
 
@@ -213,7 +213,7 @@ def test_logs_are_followed_as_they_grow_and_are_never_changed(tmp_path):
     data = event_file(*(scalar(step, step) for step in (1, 2, 3)))
     events.parent.mkdir()
     events.write_bytes(data[:-9])
-    add_to_the_list(tmp_path / "a")
+    add_to_run_list(tmp_path / "a")
     reader, lister = LogReader(), LogLister()
     assert (len(pairs(reader.read([events])[0], MEAN)), lister.list()[0].status.steps) == (2, 2)
     events.write_bytes(data)
@@ -230,7 +230,7 @@ def test_logs_are_followed_as_they_grow_and_are_never_changed(tmp_path):
 
 def test_a_log_that_gains_a_file_keeps_its_place_and_labels(tmp_path):
     (tmp_path / "monitor.csv").write_text(MONITOR.split("\n", 1)[1])
-    add_to_the_list(tmp_path)
+    add_to_run_list(tmp_path)
     (before,) = (lister := LogLister()).list()
     write_sb3_logs(tmp_path, ["tensorboard"], [1000])
     lister.search_again()

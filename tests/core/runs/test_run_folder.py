@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from listed import list_runs
 
-from sb3_reins.core.analysis.export import every_point, write_rows
+from sb3_reins.core.analysis.export import metric_rows, write_rows
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.runs.listing import listed
+from sb3_reins.core.runs.listing import read_listed_run
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, read_metrics
-from sb3_reins.core.runs.record import read_run
 from sb3_reins.core.runs.registry import create_run, find_run
+from sb3_reins.core.runs.run_record import read_run
 from sb3_reins.core.runs.status import State, Status, write_status
 from sb3_reins.core.util import atomic
 
@@ -110,7 +110,7 @@ def test_an_export_is_exact_and_names_stay_text(tmp_path):
     for folder in folders:
         write(folder.metrics, {'@odd,"name"': [(5, 0.1 + 0.2), (6, np.nan)]})
     output = io.StringIO()
-    write_rows(output, every_point([(listed(each), read_metrics(each.metrics)) for each in folders]))
+    write_rows(output, metric_rows([(read_listed_run(each), read_metrics(each.metrics)) for each in folders]))
     rows = list(csv.reader(io.StringIO(output.getvalue())))
     assert rows[:3] == [
         ["run", "metric", "step", "wall_time", "value"],

@@ -31,7 +31,7 @@ SMALL = {"n_steps": 32, "batch_size": 8, "n_epochs": 3}
 @pytest.mark.parametrize("phase", [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING])
 @pytest.mark.parametrize("algorithm", [PPO, SAC])
 def test_stop_ends_any_phase_when_its_patience_is_over(algorithm, phase, monkeypatch):
-    monkeypatch.setattr(requests, "_PATIENCE_FOR_BOUNDARY", 0)
+    monkeypatch.setattr(requests, "_BOUNDARY_TIMEOUT", 0)
     at_stop = {}
 
     def script(training):

@@ -50,7 +50,7 @@ def test_every_family_moves_towards_the_user(actions, settings):
     def distance(trained):
         lessons = DemonstrationDataset(trained.model.env, read_episodes(taught.folder.path))
         rows = np.arange(len(lessons.actions))
-        return PolicyReader(trained.model.policy).imitation(lessons.observations(rows), lessons.actions)[0]
+        return PolicyReader(trained.model.policy).imitation_loss(lessons.observations(rows), lessons.actions)[0]
 
     settings = OBEYING | settings | {"env_kwargs": {"actions": actions}, "learning_rate": 1e-9}
     taught, deaf = (run(show(actions, episodes=16), **settings, teach__enabled=each) for each in (True, False))

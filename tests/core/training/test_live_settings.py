@@ -6,7 +6,7 @@ from stable_baselines3 import SAC
 
 from sb3_reins.core.protocol.commands import ChangeSettings, Pause, Request, Resume, Stop
 from sb3_reins.core.runs.marks import read_marks
-from sb3_reins.core.runs.record import read_config
+from sb3_reins.core.runs.run_record import read_config
 from sb3_reins.core.runs.status import Phase
 
 PPO = {"env": "CartPole-v1", "steps": 192, "n_steps": 16, "batch_size": 16, "n_epochs": 2}

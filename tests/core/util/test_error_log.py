@@ -5,8 +5,8 @@ from scripted import run
 from stable_baselines3 import PPO
 from toy_envs import Faulty
 
+from sb3_reins.core.util.data_folder import error_log_file
 from sb3_reins.core.util.error_log import LOG, start_error_log
-from sb3_reins.core.util.home import error_log_file
 
 THREADS = """
 import sys, threading

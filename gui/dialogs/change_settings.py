@@ -43,8 +43,8 @@ class ChangesDialog(QDialog):
             key: SettingField(grid, key.removeprefix(HYPERPARAM), replace(setting, default=current[key]))
             for key, setting in settings.items()
         }
-        self.verdict = label(wrap=True)
-        bottom, self.go_button = footer(self, verb, self.verdict)
+        self.message_label = label(wrap=True)
+        bottom, self.go_button = footer(self, verb, self.message_label)
         advice = label("A field left empty keeps the value in grey.", "muted")
         layout = column(
             column(label(introduction, "strong", wrap=True), advice, spacing=2), scrolling(page), bottom, margin=16
@@ -74,6 +74,6 @@ class ChangesDialog(QDialog):
             problems.setdefault(problem.key, problem)
         show_problems(self.fields, problems)
         names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
-        self.verdict.setText(f"To go on, correct: {names}" if problems else remark)
-        set_role(self.verdict, "error" if problems else "strong")
+        self.message_label.setText(f"To go on, correct: {names}" if problems else remark)
+        set_role(self.message_label, "error" if problems else "strong")
         self.go_button.setEnabled(not problems)

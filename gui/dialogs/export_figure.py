@@ -34,7 +34,7 @@ class FigureDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._chart_grid = chart_grid
         self._overlay = overlay
-        self._metric_infos = chart_grid.topics
+        self._metric_infos = chart_grid.metric_infos
         self.chart_box = ComboBox()
         self.width_box = ComboBox()
         self.y_title = QLineEdit()

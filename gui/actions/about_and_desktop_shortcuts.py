@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from ...core.desktop.shortcut import change_shortcuts
-from ...core.util.home import home
+from ...core.util.data_folder import home
 from ...core.version import __version__
 from ..models.workspace import Workspace
 from ..widgets import message_box

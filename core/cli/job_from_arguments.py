@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..batches.slurm_settings import without_slurm
-from ..config.presets import find_preset, on_top_of
+from ..config.presets import find_preset, merge_with_preset
 from ..config.run_config import Settings, read_assignment
 from ..config.yaml_io import read_settings
 from ..launch.prepare import prepare_branch, prepare_resume, prepare_run, prepare_script
@@ -17,7 +17,7 @@ _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 def job_from(arguments: argparse.Namespace) -> Job:
     """Prepare the job for a new run, a script, a resume or a branch, as the command line asks."""
     if arguments.command == "train":
-        settings = without_slurm(on_top_of(*train_settings(arguments))) | command_line_settings(arguments)
+        settings = without_slurm(merge_with_preset(*train_settings(arguments))) | command_line_settings(arguments)
         return prepare_run(settings, arguments.out, arguments.host, config_folder(arguments))
     if arguments.command == "run":
         return prepare_script(arguments.script, arguments.words, command_line_settings(arguments), arguments.out)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...errors import BadInput
 from ...util import limits
-from ...util.csv_text import evident_decimal_mark, fractions_in, plain_lines, read_csv_text, read_number
+from ...util.csv_text import fractions_in, infer_decimal_mark, normalise_line_ends, read_csv_text, read_number
 from ...util.encoding import decode
 from ...util.formatting import counted
 from .log_file import LogFile
@@ -41,7 +41,7 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{path} is a spreadsheet's own file, not text. Save it as CSV")
-    text = plain_lines(decode(data))
+    text = normalise_line_ends(decode(data))
     longest = max(map(len, text.split("\n")))
     limits.require_within(limits.LINE_CHARACTERS, longest, f"a line of {path} has {{}} characters")
     return text.replace("\0", "\ufffd")
@@ -132,7 +132,7 @@ class Table:
 
 def _decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
     cells = [cell.strip().strip("()-−") for row in rows for cell in row]
-    if mark := evident_decimal_mark(cells):
+    if mark := infer_decimal_mark(cells):
         return mark
     if separator != ";":
         return "."

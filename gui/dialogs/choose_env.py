@@ -44,8 +44,8 @@ class EnvironmentDialog(QDialog):
         self._hyperparam_fields = {
             HYPERPARAM + key: SettingField(grid, key, algorithm.hyperparams[key]) for key in keys
         }
-        self.verdict = label(role="error", wrap=True)
-        bottom, self.go_button = footer(self, "I trust it: open" if model else "Play", self.verdict)
+        self.message_label = label(role="error", wrap=True)
+        bottom, self.go_button = footer(self, "I trust it: open" if model else "Play", self.message_label)
         layout = column(column(*heading, margin=4, spacing=2), page, self.source.page, bottom, margin=16, spacing=3)
         layout.setStretch(2, 1)
         self.setLayout(layout)
@@ -79,5 +79,7 @@ class EnvironmentDialog(QDialog):
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
         show_problems({"env": self.source.env_field, **fields}, problems)
-        self.verdict.setText("\n".join(str(each) for key, each in problems.items() if key not in ("env", *fields)))
+        self.message_label.setText(
+            "\n".join(str(each) for key, each in problems.items() if key not in ("env", *fields))
+        )
         self.go_button.setEnabled(not problems and not self.source.is_reading)

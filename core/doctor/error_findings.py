@@ -45,10 +45,10 @@ def explain(error: BaseException, step: int) -> Finding:
         advice = missing_import(error)
     elif isinstance(error, ConnectionError | TimeoutError) and stack.own_line:
         advice = SIMULATOR_ADVICE
-    return catalogue.exception(step, sentence_of(error), traceback_of(error), advice)
+    return catalogue.exception(step, exception_summary(error), traceback_of(error), advice)
 
 
-def sentence_of(error: BaseException) -> str:
+def exception_summary(error: BaseException) -> str:
     """Return an exception's type and message as text."""
     if isinstance(error, SystemExit):
         return f"SystemExit: sys.exit({error.code!r}) was called"
@@ -62,10 +62,10 @@ def traceback_of(error: BaseException) -> str:
 def background_finding(error: BaseException, thread: threading.Thread | None) -> Finding:
     """Return the finding for an uncaught exception in a background thread."""
     name = thread.name if thread else ""
-    return catalogue.background_exception(name, sentence_of(error), traceback_of(error), stack_of(error).place)
+    return catalogue.background_exception(name, exception_summary(error), traceback_of(error), stack_of(error).place)
 
 
-def blaming_the_view(finding: Finding, stack: Stack) -> Finding:
+def with_rendering_fix(finding: Finding, stack: Stack) -> Finding:
     """Offer to turn rendering off as the finding's fix, if the stack was rendering for the live view."""
     if not stack.is_rendering:
         return finding
@@ -97,4 +97,4 @@ def crash_finding(title: str, code: int | None, dump: Path, step: int, last_outp
     cause = "Native code failed: a simulator, a driver or a C extension. " if stacks else cause
     evidence = (text.partition("\n")[0], stacks_text(stacks), last_output and f"Its last output:\n{last_output}")
     finding = catalogue.crashed(step, f"{title}'s process {how}{place}", "\n".join(filter(None, evidence)), cause)
-    return blaming_the_view(finding, blamed_stack(stacks))
+    return with_rendering_fix(finding, blamed_stack(stacks))
