@@ -17,7 +17,7 @@ def redirect_standard_streams() -> None:
     while (devnull := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(devnull, True)
     output = devnull
-    LOG.warning("Started without a terminal")  # this also rotates the file, which plain output never does
+    LOG.warning("Started without a terminal")  # this also makes or rotates the file, which plain output never does
     with suppress(OSError):
         output = os.open(error_log_file(), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     for source, target in ((devnull, 0), (output, 1), (output, 2)):

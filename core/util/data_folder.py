@@ -17,7 +17,7 @@ def home() -> Path:
 def error_log_file() -> Path:
     """Return the path of `reins.log`, or of a temporary file if the home folder cannot be written."""
     with suppress(OSError, RuntimeError):
-        home().mkdir(parents=True, exist_ok=True)
-        if os.access(home(), os.W_OK):
+        nearest = next(folder for folder in (home(), *home().parents) if folder.exists())
+        if nearest.is_dir() and os.access(nearest, os.W_OK):
             return home() / "reins.log"
     return Path(tempfile.gettempdir(), f"reins-{os.getpid()}.log")

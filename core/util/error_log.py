@@ -27,7 +27,9 @@ class _SharedFileHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):
-            file = RotatingFileHandler(self._find_path(), "a", _MAX_LOG_BYTES, 1, "utf-8", errors="replace")
+            path = self._find_path()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = RotatingFileHandler(path, "a", _MAX_LOG_BYTES, 1, "utf-8", errors="replace")
             with closing(file):
                 file.setFormatter(_FORMAT)
                 file.emit(record)
