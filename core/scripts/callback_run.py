@@ -1,6 +1,7 @@
 """Run one `learn()` call of the user's own process under a supervisor, for `ReinsCallback`."""
 
 import atexit
+import inspect
 import os
 import shlex
 import subprocess
@@ -90,6 +91,13 @@ class CallbackRun:
         SB3 calls no `on_training_end` in that case.
         """
         while not self._over.wait(_POLL_SECONDS):
-            top = sys._current_frames().get(thread)
-            if top is None or all(each is not frame for each, _ in traceback.walk_stack(top)):
+            if has_returned(frame, sys._current_frames().get(thread)):
                 self._interrupted()
+
+
+def has_returned(frame: FrameType, top: FrameType | None) -> bool:
+    """Return whether `frame` is surely no longer on the stack of another thread, whose top frame was `top`."""
+    stack = [each for each, _ in traceback.walk_stack(top)] if top else []
+    # That thread runs on meanwhile, and a generator that has yielded has lost its link to its caller.
+    is_cut_short = bool(stack and stack[-1].f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE))
+    return frame not in stack and not is_cut_short

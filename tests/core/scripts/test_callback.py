@@ -19,6 +19,7 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs.metrics import read_metrics
+from sb3_reins.core.scripts.callback_run import has_returned
 
 
 def small(env="CartPole-v1"):
@@ -63,6 +64,7 @@ def test_it_takes_settings_and_borrows_a_simulator(tmp_path):
         ReinsCallback(settings={"checkpoint.evry": 1})
 
 
+@pytest.mark.long
 def test_it_imports_no_qt_and_force_stop_warns_first(tmp_path, capsys):
     run = tmp_path / "run"
     script = write_script(
@@ -86,3 +88,14 @@ def test_it_imports_no_qt_and_force_stop_warns_first(tmp_path, capsys):
         finally:
             process.kill()
     assert "saved first" in status_of(run).findings[-1].message
+
+
+def test_a_generator_that_has_just_yielded_is_not_taken_for_the_end_of_learn():
+    def generator():
+        yield sys._getframe()
+
+    ended = (lambda: sys._getframe())()
+    assert not has_returned(sys._getframe(), next(suspended := generator())), suspended
+    assert not has_returned(sys._getframe(), sys._getframe())
+    assert has_returned(ended, sys._getframe())
+    assert has_returned(ended, None)
