@@ -28,6 +28,7 @@ def make_wheel(folder, name, files, version="1"):
         wheel.writestr(f"{info}/RECORD", "")
 
 
+@pytest.mark.long
 @pytest.mark.skipif(os.name != "posix", reason="kills a process group")
 def test_set_up_recovers_and_then_stays_out_of_the_way(tmp_path, monkeypatch):
     checkout = tmp_path / "my checkout é"

@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import pkgutil
 import re
@@ -54,17 +53,30 @@ def test_every_package_is_shipped():
     }
 
 
-@pytest.mark.skipif(importlib.util.find_spec("importlinter") is None, reason="import-linter is installed by .ci/run")
-def test_the_import_contract_catches_a_planted_import(tmp_path):
+@pytest.mark.parametrize(
+    ("module", "line", "complaint"),
+    [
+        ("core/runs", "from PySide6 import QtCore", "sb3_reins.core.runs.planted -> PySide6"),
+        (
+            "core/runs",
+            "from ..doctor import probe",
+            "sb3_reins.core.runs is not allowed to import sb3_reins.core.doctor",
+        ),
+        ("gui/models", "from ..panels import details", "gui.models is not allowed to import sb3_reins.gui.panels"),
+        ("core/training", "import yaml", "sb3_reins.core.training.planted -> yaml"),
+        ("core/training", "from .speedups import adam", "planted -> sb3_reins.core.training.speedups.adam"),
+    ],
+)
+def test_the_import_contracts_catch_a_planted_import(module, line, complaint, tmp_path):
     for top in ("core", "gui", "resources"):
-        shutil.copytree(CHECKOUT / top, tmp_path / "sb3_reins" / top)
+        shutil.copytree(CHECKOUT / top, tmp_path / "sb3_reins" / top, ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "sb3_reins" / "__init__.py").touch()
-    (tmp_path / "sb3_reins" / "core" / "runs" / "planted.py").write_text("def f():\n    from PySide6 import QtCore")
+    (tmp_path / "sb3_reins" / module / "planted.py").write_text(f"def f():\n    {line}")
     command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", CHECKOUT / "pyproject.toml"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "COLUMNS": "200"}
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 1
-    assert "sb3_reins.core.runs.planted -> PySide6" in result.stdout
+    assert complaint in result.stdout
 
 
 def test_every_function_that_a_child_is_told_to_call_exists():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import Any
 
 import psutil
@@ -21,10 +22,10 @@ from .user_python import base_of_venv, variables_of
 _LAUNCHER = Path(__file__).parent / "bridge" / "reins_launch.py"
 SUPERVISOR_MAIN = "sb3_reins.core.hosts.supervisor_main:main"
 
-_detached: list["subprocess.Popen[bytes]"] = []
+_detached: list[Popen[bytes]] = []
 
 
-def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["subprocess.Popen[bytes]", Pipes]:
+def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple[Popen[bytes], Pipes]:
     """Start a process that calls `entry_point`, a `module:function`, with its end of the pipes.
 
     It runs in the Python and the folder of `config`, out of reach of the terminal's Ctrl-C and hang-up.
@@ -36,16 +37,16 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
     folder = config.workdir if config and config.workdir != "auto" else None
     if folder and not Path(folder).is_dir():
         raise BadSetting("workdir", f"there is no folder {folder}")
-    (their_reading, our_writing) = os.pipe()
-    (our_reading, their_writing) = os.pipe()
+    their_reading, our_writing = os.pipe()
+    our_reading, their_writing = os.pipe()
     pipes = Pipes(our_reading, our_writing)
     theirs = [their_reading, their_writing]
     try:
-        streams = {"stdin": subprocess.DEVNULL} | streams
+        streams = {"stdin": DEVNULL} | streams
         numbers, options = _inheritance_options(theirs, shares_console=streams["stdin"] is None)
         command = [_real_python(Path(python or sys.executable), variables), str(_LAUNCHER), entry_point]
         command += map(str, [*numbers, error_log_file()])
-        return subprocess.Popen(command, cwd=folder, env=variables, **options, **streams), pipes
+        return Popen(command, cwd=folder, env=variables, **options, **streams), pipes
     except OSError as error:
         raise BadSetting("python", f"{python or sys.executable} cannot be run: {error.strerror}") from None
     finally:
@@ -56,7 +57,7 @@ def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple["
 def spawn_detached(entry_point: str, *arguments: object) -> None:
     """Start a process that outlives this one, send it the arguments, and wait until it confirms its start."""
     _detached[:] = [child for child in _detached if child.poll() is None]  # polling reaps those that have ended
-    child, pipes = spawn(entry_point, None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child, pipes = spawn(entry_point, None, stdout=DEVNULL, stderr=DEVNULL)
     _detached.append(child)
     try:
         ask_to_start(pipes, *arguments)

@@ -6,6 +6,7 @@ import platform
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def provenance_line(job: Job) -> str:
     """Return one line of JSON with the job's command line, machine, Python, packages and git commit."""
     config = job.config
     version = platform.python_version()
-    packages = {each.name: each.version for each in metadata.distributions()}
+    packages = _own_packages()
     if config.python:
         version = ""
         packages = {}
@@ -53,6 +54,12 @@ def provenance_line(job: Job) -> str:
         "code": _commit(_source_folder(config)),
     }
     return json.dumps(record) + "\n"
+
+
+@cache
+def _own_packages() -> dict[str, str]:
+    """List this Python's packages once, which is slow. A process keeps the versions that it has imported."""
+    return {each["Name"]: each["Version"] for each in (found.metadata for found in metadata.distributions())}
 
 
 def _source_folder(config: RunConfig) -> Path | None:

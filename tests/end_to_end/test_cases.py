@@ -19,6 +19,8 @@ from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.metrics import read_metrics
 
+pytestmark = pytest.mark.long
+
 BRISK = ("--set=n_steps=512", "--set=n_epochs=1", "--set=batch_size=256", "--set=eval.episodes=1")
 
 

@@ -88,6 +88,7 @@ def obey(words, user, single_instance):
     return main([*words, *(["--episodes", "1"] if verb == "eval" else [])])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("page", [each for each in PAGES if commands(each)], ids=lambda page: page.name)
 def test_the_commands_work(page, project, user):
     single_instance = SingleInstance()

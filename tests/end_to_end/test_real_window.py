@@ -18,6 +18,7 @@ pytestmark = [
 ]
 
 
+@pytest.mark.long
 def test_from_preset_to_stop_with_real_keys(home, tmp_path):
     run = RunFolder(home / "runs" / "CartPole-v1_PPO_1")
     with (tmp_path / "errors").open("w") as errors, reins_on_a_desktop(errors=errors) as screen:
@@ -55,6 +56,7 @@ def test_from_preset_to_stop_with_real_keys(home, tmp_path):
     assert evaluate_policy(best, make_vec_env("CartPole-v1", 10, seed=10_000), 10)[0] == status["best_eval"] >= 475
 
 
+@pytest.mark.long
 def test_train_with_a_window_starts_at_once_and_a_signal_saves(tmp_path):
     run = tmp_path / "run"
     with reins_on_a_desktop("train", "--preset", "pendulum", "--window", "--out", str(run)) as screen:

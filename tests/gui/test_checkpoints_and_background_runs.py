@@ -157,6 +157,7 @@ def test_the_window_notices_a_run_that_was_killed(user, tmp_path):
     assert user.window.controls["resume"].isEnabled()
 
 
+@pytest.mark.long
 def test_a_suspended_run_opens_all_the_same_and_is_reached_when_it_wakes(user, tmp_path):
     with training(tmp_path / "run", "--env", "CartPole-v1", "--set", "watch.probe=false") as process:
         psutil.Process(process.pid).suspend()  # as Ctrl-Z does

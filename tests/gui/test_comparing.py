@@ -173,6 +173,7 @@ def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(user, tm
     assert [each.name for each in (theirs / "a" / "PPO_2").iterdir()] == ["progress.json"]
 
 
+@pytest.mark.long
 def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
     user = launch()
     user.press("Ctrl+Shift+B")

@@ -87,6 +87,7 @@ def test_a_fix_applies_to_a_live_run(user):
     assert user.run.config.hyperparams["noise_type"] == "normal"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("host", ["process"])
 def test_a_render_that_crashes_is_turned_off_by_the_fix(user):
     settings = {"env": "odd_envs:CrashesWhenDrawn", "steps": 4096, "watch.probe": False, "eval.every": 0}

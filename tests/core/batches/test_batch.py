@@ -54,6 +54,7 @@ def test_bad_input_makes_no_run(tmp_path, capsys, words, cause):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.long
 def test_a_batch_is_stopped_finished_by_the_same_command_and_goes_past_a_failure(tmp_path, capsys):
     (tmp_path / "gate.py").write_text(
         "import os, time\nfrom gymnasium.envs.classic_control import CartPoleEnv\n"

@@ -90,13 +90,16 @@ def test_a_failed_run_exits_with_1(capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize(
+    "name", ["SIGINT", *(pytest.param(each, marks=pytest.mark.long) for each in ("SIGTERM", "SIGHUP"))]
+)
 @pytest.mark.parametrize("host", ["thread", "process"])
 def test_a_signal_stops_and_saves_without_a_display(host, name, tmp_path):
     def status():
         return json.loads((tmp_path / "run" / "status.json").read_text())
 
     command = [*REINS, "train", "--env", f"{TROUBLED}:Slow", "--steps", "10", "--out", "run", "--host", host]
+    command += ["--set", "watch.probe=false"]  # it would play the slow environment for six seconds
     with subprocess.Popen(
         command,
         cwd=tmp_path,

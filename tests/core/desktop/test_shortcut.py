@@ -59,6 +59,7 @@ def test_shortcuts_are_made_and_taken_away(their_home, capsys):
     assert capsys.readouterr().out.endswith("There is no shortcut to remove\n")
 
 
+@pytest.mark.long
 @needs_a_display
 def test_a_shortcut_works_with_no_streams_and_no_path_and_there_is_one_window(their_home):
     folder = stored_run("handed over", {"episode/reward": ([1, 2], [1, 2])})

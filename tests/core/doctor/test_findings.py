@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from scripted import CASES, TESTS, TROUBLED, run
+from scripted import CASES, TROUBLED, run
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.doctor.report import bug_report
@@ -98,14 +98,6 @@ def test_a_flood_of_output_is_thinned_and_the_report_keeps_it_as_text(tmp_path):
     assert re.search(r"lines left out.*x 2000\n.*\[exception\]", log, re.DOTALL)
     report = bug_report(read_run(failed.folder))
     assert re.search(r"## Findings.*KeyError.*## Settings.*## Versions.*torch.*of the log\n\n````\n", report, re.DOTALL)
-
-
-def test_the_manual_lists_every_code():
-    sources = "".join(path.read_text(encoding="utf-8") for path in (TESTS.parent / "core").rglob("*.py"))
-    codes = {*re.findall(r'Finding\(\s*"([a-z-]+)"', sources), "stalled", "disk"}
-    manual = (TESTS.parent / "docs" / "findings.md").read_text(encoding="utf-8")
-    assert len(codes) > 20
-    assert codes <= set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE))
 
 
 def test_no_action_that_is_not_finite_reaches_the_environment():

@@ -99,6 +99,7 @@ def test_only_the_owner_can_send_commands(folder, ctl, monkeypatch):
         assert "only the owner" in ctl("stop", exits=1)
 
 
+@pytest.mark.long
 def test_force_stop_ends_the_whole_tree_and_nothing_else(folder, ctl, tmp_path):
     with training(tmp_path / "other", *ENDLESS) as other, training(folder, *HANGING) as process:
         helper = int(wait_for(lambda: re.search(r"helper (\d+)", (folder / "log.txt").read_text()))[1])
@@ -124,6 +125,7 @@ def test_a_vanished_run_is_failed_and_its_orphan_saves_and_leaves(folder, ctl):
     assert PPO.load(folder / "final" / "model.zip").num_timesteps >= status["steps"]
 
 
+@pytest.mark.long
 def test_subprocess_environments_train_and_resume_as_others_do(folder):
     settings = {"n_envs": 2, "n_steps": 32, "normalize": True, "eval.every": 0}
     options = [f"--set={key}={value}" for key, value in (settings | {"vec_env": "subproc"}).items()]
@@ -135,6 +137,7 @@ def test_subprocess_environments_train_and_resume_as_others_do(folder):
     assert not status_of(folder).findings
 
 
+@pytest.mark.long
 def test_an_exception_in_a_subprocess_shows_its_own_traceback(folder):
     options = ["--set=vec_env=subproc", "--set=n_envs=2", "--set=env_kwargs.raises_at=9", "--steps=4096"]
     assert main(["train", "--env", f"{TOYS}:Faulty", "--out", str(folder), *options]) == 1

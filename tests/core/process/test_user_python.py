@@ -41,6 +41,7 @@ def install_sb3_version(prefix, version):
     (site / "version.txt").write_text(version)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("env", "options"),
     [
@@ -68,6 +69,7 @@ def test_an_older_stack_is_steered_resumed_and_scored(old_python, env, options, 
     assert record["python"]["version"].startswith("3.10.")
 
 
+@pytest.mark.long
 def test_a_script_in_an_older_stack_ends_with_the_same_weights(old_python, tmp_path):
     script = write_script(
         tmp_path,

@@ -89,6 +89,7 @@ def test_stop_lets_the_script_save_and_ends_its_next_learn(tmp_path, run):
     assert (stopped.state, own.num_timesteps, own.lr_schedule(1)) == ("stopped", stopped.steps, 1e-5)
 
 
+@pytest.mark.long
 def test_a_resume_finds_the_matching_learn_and_ends_with_the_same_weights(tmp_path, run):
     script = write_script(
         tmp_path,
@@ -114,6 +115,7 @@ def test_a_resume_finds_the_matching_learn_and_ends_with_the_same_weights(tmp_pa
     assert read_metrics(run / "metrics")["train/loss"]["step"].tolist() == list(range(64, 1025, 64))
 
 
+@pytest.mark.long
 def test_old_gym_code_runs_without_the_package_in_workers_too(tmp_path, run):
     script = write_script(
         tmp_path,
@@ -146,6 +148,7 @@ def test_old_gym_code_runs_without_the_package_in_workers_too(tmp_path, run):
     assert ([each.code for each in status_of(run).findings], status_of(run).steps) == (["old-api"], 128)
 
 
+@pytest.mark.long
 def test_a_scripts_endless_evaluation_ends(tmp_path, run):
     script = write_script(
         tmp_path,
@@ -169,6 +172,7 @@ def test_bad_input_is_refused(words, cause, capsys):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.long
 def test_a_workers_exception_is_named_and_a_callback_can_copy_the_model(tmp_path, run):
     script = write_script(
         tmp_path,
@@ -191,6 +195,7 @@ def test_a_workers_exception_is_named_and_a_callback_can_copy_the_model(tmp_path
     assert "KeyError: 'waypoint <17>" in finding.message
 
 
+@pytest.mark.long
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_a_first_reset_can_stall_and_ctrl_c_interrupts_outside_learn(tmp_path, run):
     script = write_script(

@@ -31,6 +31,7 @@ def test_patience_is_under_fifteen_seconds_and_grows_only_with_a_habit():
     assert StallThreshold(slowest_call=8).seconds(Phase.COLLECTING) == 24
 
 
+@pytest.mark.long
 @pytest.mark.skipif(os.name != "posix", reason="a process that holds the GIL is asked by a signal")
 @pytest.mark.parametrize(("vec_env", "saved"), [("dummy", "could not be reached"), ("subproc", "saved first")])
 def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):

@@ -347,5 +347,5 @@ def test_dates_and_numeric_keys_survive_a_checkpoint(tmp_path):
         stop_at(32), expect="stopped", **case("ppo", env_kwargs=arguments) | {"env": str(tmp_path / "mine.py")}
     )
     assert stopped.checkpoints[-1].config.env_kwargs == arguments
+    assert branch(stopped).config.env_kwargs == arguments
     assert not resume(stopped).findings
-    assert branch(stopped, checkpoint="32").config.env_kwargs == arguments
