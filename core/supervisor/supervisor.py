@@ -42,6 +42,7 @@ from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.run_record import read_run
 from ..runs.status import Phase, State, Status, force_stop_warning, load_status
+from ..util.ast_race import retry_interrupted_parses
 from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
@@ -66,6 +67,7 @@ class Supervisor:
     """
 
     def __init__(self, job: Job, link: Link, listener: Listener) -> None:
+        retry_interrupted_parses()
         self._folder = job.folder
         self._link = link
         self._listeners: list[Listener] = []
