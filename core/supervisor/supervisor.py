@@ -184,7 +184,7 @@ class Supervisor:
         self._listeners = [each for each in self._listeners if each != listener]
 
     def _watch(self) -> None:
-        self._add_new_listeners()
+        self._add_new_listeners([])
         self._run_writer.add_provenance()
         while True:
             self._link.urgent.clear()
@@ -214,7 +214,7 @@ class Supervisor:
             for listener in self._listeners:
                 listener(update)
             if new_listeners:
-                self._add_new_listeners()
+                self._add_new_listeners(update.replies)
             if outcome:
                 return
             self._link.urgent.wait(_UPDATE_SECONDS)
@@ -226,8 +226,8 @@ class Supervisor:
             update.points = {}
             update.marks = []
 
-    def _add_new_listeners(self) -> None:
-        """Send each new listener the run's record, and add it to the listeners.
+    def _add_new_listeners(self, replies: list[Reply]) -> None:
+        """Send each new listener the run's record and the newest `replies`, which may be to its own first requests.
 
         Call it just after a write, when the folder holds exactly what the updates so far have carried.
         """
@@ -236,7 +236,7 @@ class Supervisor:
             record = read_run(self._folder)
         while self._new_listeners:
             listener = self._new_listeners.popleft()
-            listener(RunUpdate(self._status, record, keymap=self._keymap, policy=self._policy))
+            listener(RunUpdate(self._status, record, replies=replies, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
 
     def _collect_events(self, *, is_last: bool) -> RunUpdate:

@@ -104,8 +104,8 @@ if __name__ == "__main__":
     request, (output, reading, writing) = serve(socket.socket(fileno=int(sys.argv[1])))
     os.setsid()
     for stream in (sys.stdout, sys.stderr):
-        os.dup2(output, stream.fileno())
         stream.reconfigure(encoding="utf-8", errors="replace")
+        os.dup2(output, stream.fileno())
     os.close(output)
     os.chdir(request["cwd"])
     os.environ.clear()
