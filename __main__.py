@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from .core.cli.arguments import FILES_TO_START_FROM, build_parser
 from .core.errors import BadInput, CommandFailed
+from .core.util.ast_race import retry_interrupted_parses
 from .core.util.data_folder import error_log_file
 from .core.util.error_log import LOG, start_error_log
 from .gui.app.display_check import why_no_window
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the subcommand that `argv` names, and return the exit code."""
     arguments = build_parser().parse_args(argv)
     start_error_log(error_log_file)
+    retry_interrupted_parses()
     if arguments.no_terminal or (sys.stderr is None and arguments.command in (None, "open")):
         return _run_without_a_terminal(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -39,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
     """Run the subcommand with its output in the error log, and show any failure in a dialog."""
-    from .core.desktop.no_terminal import redirect_standard_streams
+    from .core.desktop.redirect_streams import redirect_standard_streams
 
     redirect_standard_streams()
     try:
@@ -98,8 +100,8 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _open_window(arguments: argparse.Namespace) -> int:
     from .core.cli.job_from_arguments import job_from
+    from .core.runs.create_and_find import find_path
     from .core.runs.listing import add_to_run_list
-    from .core.runs.registry import find_path
 
     paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
     for path in paths:

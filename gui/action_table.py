@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from ..core.runs.status import Pace
-from .actions import rules
+from .actions import disable_rules as rules
 from .actions import teaching as teach
 from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
@@ -16,12 +16,12 @@ from .actions.playback import PlaybackActions
 from .actions.run_list import RunListActions
 from .actions.spec import ActionSpec, Alternative, Menus, Place
 from .dialogs.file_pickers import pick_folder
-from .models.live_view import LiveView
+from .models.live_view_source import LiveView
 from .models.run_controller import PACE_TITLES, RunController
 from .models.workspace import Workspace
-from .pages import Pages
+from .page_stack import Pages
 from .theme import Theme
-from .windows.manager import WindowManager
+from .windows.presenter_and_keys import WindowManager
 
 # Phrases that several help texts share.
 _CHOSEN = "the selected checkpoint, or else the newest"
@@ -113,13 +113,14 @@ def action_table(
         "&List": [[
             ActionSpec("find", "Search", "Ctrl+F", "Find runs by name, tag, note or state.", run_list.find),
             ActionSpec("overlay", "Compare", "F6", "Show the ticked runs on the same charts.",
-                       lambda: workspace.compare(workspace.comparison.ticked), rule=rules.needs_ticks, icon="compare",
+                       lambda: workspace.compare(workspace.comparison.ticked), rule=rules.needs_ticks,
+                       icon="compare", places=Place.TICK_BUTTON,
                        alternative=Alternative(lambda context: context.ticked, "Compare {context.ticked:,}",
                                                "compare")),
             ActionSpec("tick_all", "Tick all", "Ctrl+Shift+A", "Tick every run that the search leaves.",
                        run_list.tick_all, rule=lambda context: None if context.listed else "No run is listed."),
             ActionSpec("untick", "Untick", "Ctrl+Shift+X", "Untick every run.", run_list.untick,
-                       rule=rules.needs_ticks),
+                       rule=rules.needs_ticks, places=Place.TICK_BUTTON),
         ], [
             ActionSpec("label", "Rename, tag or recolour…", "Shift+F2", f"Label {_RUNS}.", run_list.edit_labels,
                        rule=rules.needs_chosen, order=-1, places=Place.RUN_LIST),
@@ -222,7 +223,7 @@ def action_table(
         "&View": [[
             ActionSpec("present", "Present", "F11", "Show this run on a whole screen, or leave that.",
                        windows.toggle_presenter, rule=rules.needs_something_to_present, icon="screen",
-                       places=Place.PRESENTER),
+                       places=Place.PRESENTER | Place.TOOLBAR_END),
             ActionSpec("afresh", "Start afresh", "F5", "End this run, and start a new one like it.",
                        windows.start_afresh, rule=rules.needs_settings, places=Place.PRESENTER),
             ActionSpec("training_view", "Training environment", "Ctrl+U",
@@ -231,7 +232,7 @@ def action_table(
         ], [
             ActionSpec("by_time", "Time on x", "Ctrl+T", "Plot against time, not steps.",
                        lambda: pages.charts.set_by_time(not pages.charts.by_time), rule=rules.needs_charts,
-                       checked=lambda: pages.shows_charts and pages.charts.by_time),
+                       checked=lambda: pages.shows_charts and pages.charts.by_time, places=Place.CHART_TOOLS),
             ActionSpec("log_scale", "Log scale", "Ctrl+L", "Give every chart a logarithmic y axis.",
                        lambda: pages.charts.set_log_scale(not pages.charts.log_scale), rule=rules.needs_charts,
                        checked=lambda: pages.shows_charts and pages.charts.log_scale),
@@ -249,12 +250,13 @@ def action_table(
                        lambda: pages.charts.move_view(1, 0.25), rule=rules.needs_charts),
             ActionSpec("reset_zoom", "Reset zoom", "Ctrl+0",
                        "Show the whole run. Scroll on a chart to zoom (with Ctrl on the small ones), and drag to pan.",
-                       lambda: pages.charts.reset_zoom(), rule=rules.needs_charts, icon="fit"),
+                       lambda: pages.charts.reset_zoom(), rule=rules.needs_charts, icon="fit", icon_only=True,
+                       places=Place.CHART_TOOLS),
             ActionSpec("filter", "Filter charts", "Ctrl+Shift+F", "Show only the charts with some word.",
                        lambda: pages.charts.filter.setFocus(), rule=rules.needs_charts),
         ], [
             ActionSpec("theme", "Switch theme", "Ctrl+D", "Change between light and dark.", theme.toggle,
-                       icon="contrast", places=Place.PRESENTER),
+                       icon="contrast", icon_only=True, places=Place.PRESENTER | Place.TOOLBAR_END),
         ]],
         "&Help": [[
             ActionSpec("about", "About Reins", "F1", "Show the version, and where runs are kept.",

@@ -11,26 +11,26 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 from ..core.config.presets import Preset
 from ..core.errors import BadInput, CommandFailed
-from ..core.launch.prepare import prepare_run
+from ..core.launch.prepare_job import prepare_run
 from ..core.util.data_folder import error_log_file, home
 from ..core.util.error_log import LOG
 from .action_table import action_table
-from .actions.menus import Actions, action_button
+from .actions.disable_rules import ActionContext, not_while_starting
+from .actions.menus import Actions
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.quit import QuitHandler
-from .actions.rules import ActionContext, not_while_starting
 from .actions.run_list import RunListActions
 from .actions.spec import Place
 from .dialogs.file_pickers import dropped_paths
-from .models.live_view import LiveView
+from .models.live_view_source import LiveView
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
-from .pages import Pages
+from .page_stack import Pages
 from .panels.run_list import RunList
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
-from .windows.manager import WindowManager
+from .windows.presenter_and_keys import WindowManager
 
 _GEOMETRY_KEY = "window/geometry"
 _NOTICE_MS = 12_000
@@ -93,8 +93,7 @@ class MainWindow(QMainWindow):
         recent.aboutToShow.connect(partial(self.open_actions.list_recent, recent))
         self.controls.menus["&File"].insertMenu(self.controls["save_chart"], recent)
         self.run_list.view.addActions(self.controls.at(Place.RUN_LIST))
-        self._tick_buttons = [action_button(self.controls[name]) for name in ("overlay", "untick")]
-        self._tick_buttons[0].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._tick_buttons = self.controls.buttons(Place.TICK_BUTTON, with_icons=True)
         for button in self._tick_buttons:
             self.run_list.tools.addWidget(button)
         self.run_list.tools.insertStretch(1)

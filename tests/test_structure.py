@@ -23,7 +23,7 @@ def test_opening_the_window_and_a_run_does_not_import_torch():
     code = f"""
 import sb3_reins.__main__, sb3_reins.gui.app.application
 from PySide6.QtWidgets import QApplication
-from sb3_reins.core.runs.registry import find_run
+from sb3_reins.core.runs.create_and_find import find_run
 from sb3_reins.gui.main_window import MainWindow
 application, window = QApplication(), MainWindow()
 window.show()

@@ -24,7 +24,7 @@ MEASURES = {
     MEAN_REWARD: "SB3's last mean reward",
 }
 
-_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed")
+_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups")
 _KEYS_RESOLVED_AT_START = ("threads", HYPERPARAM + "policy")
 _MIN_LENGTH_RATIO = 0.95
 

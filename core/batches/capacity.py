@@ -12,9 +12,9 @@ import psutil
 from ..errors import BadInput
 from ..launch.env_check import measure_memory
 from ..runs.listing import ListedRun
-from ..runs.run_record import read_config
+from ..runs.read_whole_run import read_config
 from ..runs.status import State
-from ..supervisor.usage import memory_of
+from ..supervisor.resource_usage import memory_of
 from .plan import Member
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from filelock import FileLock
 
 from ..errors import BadInput
-from ..launch.prepare import prepare_queued
+from ..launch.prepare_job import prepare_queued
 from ..process.pipes import Pipes
 from ..process.signals import on_stop_signals
 from ..process.spawn import start_detached

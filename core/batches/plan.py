@@ -12,14 +12,14 @@ from filelock import FileLock
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
 from ..doctor.config_checks import buffer_bytes
-from ..envs.compatibility import fit_config
+from ..envs.algorithm_fit import fit_config
 from ..errors import BadInput, BadSetting
 from ..launch.env_check import EnvCreationError, check_environment
-from ..launch.paths import resolve_paths, runs_own_code
-from ..launch.prepare import resolve_demonstrations, title_of
+from ..launch.prepare_job import resolve_demonstrations, title_of
+from ..launch.resolve_paths import resolve_paths, runs_own_code
+from ..runs.create_and_find import create_run, folder_name, register_run
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.registry import create_run, folder_name, register_run
 from ..runs.status import FORMAT, State
 from ..supervisor.queue_state import enqueue
 from ..util.atomic import write_atomically

@@ -11,12 +11,15 @@ from pathlib import Path
 
 from ..errors import BadInput
 from ..hosts.process import ProcessHost
-from ..launch.prepare import prepare_queued
+from ..launch.prepare_job import prepare_queued
 from ..protocol.commands import Stop
 from ..protocol.link import Link, Notice
 from ..runs.folder import RunFolder
 from ..runs.status import State, load_status
 from ..supervisor.queue_state import fail_to_start, take_from_the_queue
+from ..util.ast_race import retry_interrupted_parses
+from ..util.data_folder import error_log_file
+from ..util.error_log import start_error_log
 from ..util.external_programs import output_of
 
 _TIMEOUT_SECONDS = 60
@@ -31,6 +34,8 @@ def train_in_job(path: str) -> None:
     """
     import submitit
 
+    start_error_log(error_log_file)
+    retry_interrupted_parses()
     attempt = _JobAttempt(RunFolder(Path(path)), submitit.JobEnvironment().job_id)
     # Seconds to wait for a rollout's end. SIGTERM leaves 30 s by default, and the SIGUSR2 warning at least a minute.
     signals = {signal.SIGTERM: 12, signal.SIGUSR2: 30}

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..batches.local_queue import run_queue
+from ..batches.parse_seeds_and_grid import LOCAL, BatchRequest, read_grid, read_seeds
 from ..batches.plan import Plan
-from ..batches.request import LOCAL, BatchRequest, read_grid, read_seeds
 from ..config.parsers import Setting, count
 from ..config.run_config import parse_setting
 from ..errors import BadInput

@@ -7,10 +7,10 @@ from ..config.run_config import Settings, parse_config
 from ..doctor.config_checks import check_config
 from ..doctor.error_findings import explain
 from ..doctor.report import finding_text
-from ..envs.compatibility import fit_config
+from ..envs.algorithm_fit import fit_config
 from ..envs.description import UnsupportedSpace
 from ..launch.env_check import EnvCheck, EnvCreationError, check_environment, measure_memory
-from ..launch.paths import resolve_paths
+from ..launch.resolve_paths import resolve_paths
 from ..util.formatting import counted
 
 

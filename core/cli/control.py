@@ -8,8 +8,8 @@ from dataclasses import asdict
 from ..doctor.report import finding_text
 from ..errors import BadInput, did_you_mean
 from ..protocol import commands
+from ..runs.create_and_find import find_run
 from ..runs.liveness import read_status
-from ..runs.registry import find_run
 from ..runs.status import Status
 from ..supervisor.file_channel import bug_report_for, send_command
 from .arguments import ctl_usages

@@ -8,10 +8,10 @@ from ..config.run_config import SETTINGS, Settings, parse_setting
 from ..doctor.error_findings import FindingError
 from ..doctor.report import finding_text
 from ..errors import CommandFailed
-from ..launch.scoring import score_in_child
+from ..launch.score_checkpoint import score_in_child
 from ..runs.checkpoints import BEST, find_checkpoint
+from ..runs.create_and_find import find_run
 from ..runs.liveness import read_status
-from ..runs.registry import find_run
 from ..util.formatting import counted, format_value
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ..analysis.export import metric_rows, refuse_to_overwrite, save_rows, write_rows
 from ..errors import BadInput
+from ..runs.create_and_find import find_path, find_run
 from ..runs.demonstrations import export_episodes
 from ..runs.listing import ListedRun, listed_logs, read_listed_run, search_or_raise
 from ..runs.logs.reader import LogReader
 from ..runs.metrics import Points, read_metrics
-from ..runs.registry import find_path, find_run
 from ..util.formatting import counted
 
 

@@ -7,9 +7,9 @@ from ..batches.slurm_settings import without_slurm
 from ..config.presets import find_preset, merge_with_preset
 from ..config.run_config import Settings, read_assignment
 from ..config.yaml_io import read_settings
-from ..launch.prepare import prepare_branch, prepare_resume, prepare_run, prepare_script
+from ..launch.prepare_job import prepare_branch, prepare_resume, prepare_run, prepare_script
 from ..protocol.job import Job
-from ..runs.registry import find_run
+from ..runs.create_and_find import find_run
 
 _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 

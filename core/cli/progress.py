@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import TextIO
 
-from ..protocol.update import RunUpdate
+from ..protocol.run_update import RunUpdate
 from ..runs.status import Status
 from ..util.formatting import format_duration, format_value
 

@@ -9,12 +9,12 @@ from ..doctor.error_findings import was_killed
 from ..findings.finding import Code
 from ..hosts.process import ProcessHost
 from ..hosts.thread import host_in_thread
-from ..launch.prepare import OVERWRITE_WARNING, THREAD
+from ..launch.prepare_job import OVERWRITE_WARNING, THREAD
 from ..process.signals import on_stop_signals
 from ..protocol.commands import ForceStop, InterruptScript, Stop
 from ..protocol.job import Job
 from ..protocol.link import Link, Notice
-from ..protocol.update import RunUpdate
+from ..protocol.run_update import RunUpdate
 from ..runs.status import Phase, State, Status
 from ..supervisor.supervisor import Supervisor
 from ..util.formatting import format_value

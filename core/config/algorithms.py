@@ -7,9 +7,9 @@ from typing import Any
 
 from ..errors import install_advice
 from . import hyperparams as groups
+from .code_references import is_reference, reference
 from .parsers import Setting, choice
 from .policy_kwargs import PolicyKwargs
-from .references import is_reference, reference
 
 RUN_HYPERPARAMS = frozenset(
     {"n_envs", "normalize", "policy", "env_kwargs", "noise_type", "noise_std", *(each.key for each in groups.WRAPPING)}

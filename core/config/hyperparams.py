@@ -5,6 +5,7 @@ A test checks every default here against SB3's own.
 
 from typing import Any
 
+from .code_references import reference_list
 from .parsers import (
     LINEAR_PREFIX,
     Setting,
@@ -18,7 +19,6 @@ from .parsers import (
     prefixed,
     read_literal,
 )
-from .references import reference_list
 
 SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 """The hyperparameters that SB3 takes as a schedule: a function of `progress_remaining`."""

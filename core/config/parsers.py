@@ -16,6 +16,11 @@ from typing import Any
 from ..errors import did_you_mean
 
 _NAMED_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "date": datetime.date.fromisoformat,
+    "datetime": datetime.datetime.fromisoformat,
+    "float": float,
+}
 
 Parser = Callable[[Any], Any]
 
@@ -53,7 +58,7 @@ def read_literal_or_text(text: str) -> Any:
 
 def _literal_value(node: ast.expr | None) -> Any:
     match node:
-        case ast.Constant(value=str() | int() | float() | None as constant):
+        case ast.Constant(value=str() | bytes() | int() | float() | None as constant):
             return constant
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
@@ -67,9 +72,10 @@ def _literal_value(node: ast.expr | None) -> Any:
             return {_literal_value(key): _literal_value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(each.arg for each in keywords):
             return {each.arg: _literal_value(each.value) for each in keywords}
-        case ast.Call(func=ast.Attribute(value=ast.Name(id="datetime"), attr="date" | "datetime" as kind), keywords=[]):
-            # `to_text` writes a date in this form when it is inside a list or a mapping.
-            return getattr(datetime, kind)(*map(_literal_value, node.args))
+        case ast.Set(elts=items):
+            return {_literal_value(item) for item in items}
+        case ast.Call(func=ast.Name(id=kind), args=[ast.Constant(value=str(text))], keywords=[]) if kind in _FROM_TEXT:
+            return _FROM_TEXT[kind](text)
     raise ValueError("not a plain value")
 
 
@@ -89,7 +95,21 @@ def to_text(value: Any) -> str:
     """Format a value as a user would type it, so that its parser can read it back."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return str(value)
+    return _literal_text(value) if isinstance(value, dict | list) else str(value)
+
+
+def _literal_text(value: Any) -> str:
+    """Write any value that YAML can hold so that `read_literal` gives it back."""
+    match value:
+        case dict():
+            return "{" + ", ".join(f"{_literal_text(key)}: {_literal_text(item)}" for key, item in value.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(_literal_text, value)) + "]"
+        case datetime.date():
+            return f"{type(value).__name__}('{value.isoformat()}')"
+        case float() if not math.isfinite(value):
+            return f"float('{value}')"
+    return repr(value)
 
 
 def _normalised(value: Any) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from .code_references import reference
 from .parsers import Parser, choice, count, flag, mapping, number, or_none
-from .references import reference
 
 _ACTIVATIONS = ("ReLU", "Tanh", "GELU", "ELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
 _OPTIMIZERS = ("Adam", "AdamW", "RMSprop", "SGD")

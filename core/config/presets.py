@@ -43,7 +43,7 @@ def presets() -> tuple[Preset, ...]:
             flatten(entry["config"]),
             entry.get("guide", {}),
         )
-        for name, entry in read_document(RESOURCES / "presets.yml").items()
+        for name, entry in read_document(RESOURCES / "presets.yml", is_ours=True).items()
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import BadInput, BadSetting, did_you_mean
 from .algorithms import ALGORITHMS, Algorithm, algorithm_name
+from .code_references import is_reference, render_function
 from .hyperparams import HER, HER_KWARGS
 from .parsers import (
     Setting,
@@ -23,7 +24,6 @@ from .parsers import (
     words,
 )
 from .policy_kwargs import PolicyKwargs
-from .references import is_reference, render_function
 
 Settings = dict[str, Any]
 """Unvalidated values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ..errors import BadInput
-from ..util import limits
+from ..util import size_limits
 from ..util.encoding import decode
 from .run_config import RunConfig, Settings, flatten
 from .zoo import is_zoo_file, zoo_settings
@@ -21,8 +21,8 @@ _BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
 _NO_BREAK_SPACE_BY_A_KEY = re.compile(
     r"^[ \t]*([\w.-]+[ \t]*:?[ \t]*)?[^\S \t\r\n]|[^\S \t\r\n][ \t\r]*$", re.MULTILINE
 )
-_TOO_DEEP = f"the settings are nested more than {limits.CONFIG_DEPTH} deep, which is the limit"
-_TOO_MANY = f"with its aliases written out, the file has more than {limits.CONFIG_VALUES:,} values, which is the limit"
+_TOO_DEEP = f"the settings are nested more than {size_limits.CONFIG_DEPTH} deep, which is the limit"
+_TOO_MANY = f"with aliases written out, it has more than {size_limits.CONFIG_VALUES:,} values, which is the limit"
 
 
 class _Loader(yaml.SafeLoader):
@@ -36,7 +36,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._depth += 1
-        self._require(self._depth <= limits.CONFIG_DEPTH, _TOO_DEEP)
+        self._require(self._depth <= size_limits.CONFIG_DEPTH, _TOO_DEEP)
         is_alias = self.check_event(yaml.AliasEvent)
         node = super().compose_node(parent, index)
         self._require(not is_alias or id(node) in self._sizes, "an alias refers to itself")
@@ -45,8 +45,8 @@ class _Loader(yaml.SafeLoader):
             inner = [self._sizes[id(each)] for pair in pairs if not isinstance(pair, str) for each in pair]
             self._sizes[id(node)] = 1 + sum(each[0] for each in inner), 1 + max((e[1] for e in inner), default=0)
         values, levels = self._sizes[id(node)]
-        self._require(levels <= limits.CONFIG_DEPTH, _TOO_DEEP)
-        self._require(values <= limits.CONFIG_VALUES, _TOO_MANY)
+        self._require(levels <= size_limits.CONFIG_DEPTH, _TOO_DEEP)
+        self._require(values <= size_limits.CONFIG_VALUES, _TOO_MANY)
         self._depth -= 1
         return node
 
@@ -96,17 +96,19 @@ for _yaml_class in (_Loader, _Dumper):
     _yaml_class.add_implicit_resolver(_FLOAT, _BARE_EXPONENT, list("-+0123456789"))
 
 
-def read_document(path: Path) -> dict[Any, Any]:
-    """Read a YAML file that holds one mapping, and raise `BadInput` for anything else."""
+def read_document(path: Path, *, is_ours: bool = False) -> dict[Any, Any]:
+    """Read a YAML file that holds one mapping, and raise `BadInput` for anything else. Reins' own files are UTF-8."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.CONFIG_BYTES + 1)
+            data = file.read(size_limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > limits.CONFIG_BYTES:
-        raise BadInput(f"{path} is too large to be a configuration file: the limit is {limits.CONFIG_BYTES:,} bytes")
+    if len(data) > size_limits.CONFIG_BYTES:
+        raise BadInput(
+            f"{path} is too large to be a configuration file: the limit is {size_limits.CONFIG_BYTES:,} bytes"
+        )
     try:
-        documents = _parse(decode(data))
+        documents = _parse(data.decode("utf-8-sig") if is_ours else decode(data))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = (

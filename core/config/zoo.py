@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import BadInput, did_you_mean
 from .algorithms import ALGORITHMS
-from .references import short_name
+from .code_references import short_name
 from .run_config import SECTIONS, Settings, flatten
 
 ATARI = r"ALE/|.*(NoFrameskip|Deterministic)-v"

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..config.budget import Budget, describe_budget
 from ..config.run_config import RunConfig
+from ..config.step_budget import Budget, describe_budget
 from ..envs.description import EnvDescription
 from ..findings import catalogue
 from ..findings.finding import Code, Finding, Severity

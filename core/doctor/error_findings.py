@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..config.references import NO_RENDERING
+from ..config.code_references import NO_RENDERING
 from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
 from ..errors import BadInput

@@ -9,7 +9,7 @@ from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM
 from ..config.yaml_io import config_text
 from ..findings.finding import Finding, Severity
-from ..runs.run_record import RunRecord
+from ..runs.read_whole_run import RunRecord
 
 _LOG_LINES = 60
 _LONGEST_LOG = 8000

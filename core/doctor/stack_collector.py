@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from ..findings.finding import Finding
-from . import stack_reporter
+from . import stack_dump_thread
 from .stacks import Stack, stacks_in_dump
 
 _HEARTBEAT_TIMEOUT = 3.0
@@ -31,15 +31,15 @@ class StackCollector:
     def findings(self) -> list[Finding]:
         """Return the findings that the processes have written since the last call, and delete their files."""
         found = []
-        for path in sorted(self.folder.glob(f"*{stack_reporter.FINDING}")):
-            found.append(stack_reporter.read_pickle(path))
+        for path in sorted(self.folder.glob(f"*{stack_dump_thread.FINDING}")):
+            found.append(stack_dump_thread.read_pickle(path))
             path.unlink(missing_ok=True)
         return [finding for finding in found if finding]
 
     def processes(self) -> list[psutil.Process]:
         """Return the live processes that have started a stack reporter."""
         alive = []
-        for path in self.folder.glob(f"*{stack_reporter.HEARTBEAT}"):
+        for path in self.folder.glob(f"*{stack_dump_thread.HEARTBEAT}"):
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(int(path.stem))
                 # A process that is younger than the file has only reused the process id.
@@ -56,7 +56,7 @@ class StackCollector:
         waiting = self.processes()
         stacks = list[Stack]()
         with suppress(OSError):
-            stack_reporter.write_pickle(self.folder / stack_reporter.REQUEST, request_id)
+            stack_dump_thread.write_pickle(self.folder / stack_dump_thread.REQUEST, request_id)
         deadline = time.monotonic() + _REPLY_TIMEOUT
         while waiting and time.monotonic() < deadline and not self.cancelled:
             time.sleep(_POLL_SECONDS)
@@ -64,15 +64,19 @@ class StackCollector:
                 if (reply := self._reply_of(process, request_id)) is not None:
                     stacks += reply
                     waiting.remove(process)
-        return sorted(stacks, key=lambda stack: (not stack.leads, not stack.title.startswith(stack_reporter.TRAINER)))
+        return sorted(
+            stacks, key=lambda stack: (not stack.leads, not stack.title.startswith(stack_dump_thread.TRAINER))
+        )
 
     def _reply_of(self, process: psutil.Process, request_id: int) -> list[Stack] | None:
         """Return a process's stacks, or None while its reporter may still reply."""
         stem = self.folder / str(process.pid)
-        if (reply := stack_reporter.read_pickle(stem.with_suffix(stack_reporter.REPLY))) and reply[0] == request_id:
+        if (reply := stack_dump_thread.read_pickle(stem.with_suffix(stack_dump_thread.REPLY))) and reply[
+            0
+        ] == request_id:
             return list(reply[1])
         with suppress(OSError, psutil.Error):
-            if time.time() - stem.with_suffix(stack_reporter.HEARTBEAT).stat().st_mtime < _HEARTBEAT_TIMEOUT:
+            if time.time() - stem.with_suffix(stack_dump_thread.HEARTBEAT).stat().st_mtime < _HEARTBEAT_TIMEOUT:
                 return None
             return self._dump(process, stem)
         return []
@@ -82,14 +86,14 @@ class StackCollector:
 
         Do this only while one call holds the GIL: dumping a process that is running Python code can crash it.
         """
-        title, lead_thread, can_dump = stack_reporter.read_pickle(stem.with_suffix(stack_reporter.HEARTBEAT))
+        title, lead_thread, can_dump = stack_dump_thread.read_pickle(stem.with_suffix(stack_dump_thread.HEARTBEAT))
         if process.status() == psutil.STATUS_STOPPED:
             return [Stack(f"{title}, suspended by a signal", (), leads=True)]
-        if not (can_dump and stack_reporter.DUMP_SIGNAL):
+        if not (can_dump and stack_dump_thread.DUMP_SIGNAL):
             return [Stack(f"{title}, in a native call that holds the GIL", (), leads=True)]
-        dump = stem.with_suffix(stack_reporter.GIL_DUMP)
+        dump = stem.with_suffix(stack_dump_thread.GIL_DUMP)
         os.truncate(dump, 0)
-        process.send_signal(stack_reporter.DUMP_SIGNAL)
+        process.send_signal(stack_dump_thread.DUMP_SIGNAL)
         time.sleep(0.3)
         return stacks_in_dump(
             dump.read_text(errors="replace"), f"{title}, in a native call that holds the GIL", lead_thread

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
-from ..findings.reporter import FindingReporter
+from ..findings.report_once import FindingReporter
 from ..util.formatting import format_value
 from .observation_checks import non_finite_part
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..config.run_config import RunConfig
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
-from ..findings.reporter import FindingReporter
+from ..findings.report_once import FindingReporter
 from ..util.formatting import format_value
 
 _CONSTANT_STEPS = 5000

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from .wrappers import Env
+from .inspect_wrappers import Env
 
 Space = spaces.Space[Any]
 Convert = Callable[[Any], Any]

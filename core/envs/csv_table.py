@@ -7,11 +7,12 @@ import os
 import re
 import subprocess
 import sys
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..errors import BadSetting, install_advice
-from ..util.csv_text import fractions_in, infer_decimal_mark, read_csv_text, read_number
+from ..util.csv_dialect import fractions_in, infer_decimal_mark, read_csv_text, read_number
 from ..util.external_programs import REINS_PYTHON, run_program
 
 _DECODER = Path(__file__).parents[1] / "util" / "encoding.py"
@@ -29,7 +30,7 @@ def read_table(path: Path) -> Any:
     except ImportError:
         raise BadSetting(_KWARGS_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
     try:
-        csv_text = read_csv_text(_decode_file(path))
+        csv_text = read_csv_text(_decode_file(path.resolve(), path.stat().st_mtime_ns))
         cells = [_CURRENCY.sub("", cell) for row in csv_text.first_rows[1:] for cell in row]
         has_commas = csv_text.separator != "," and fractions_in(cells, ",")
         decimal = (infer_decimal_mark(cells) or ",") if has_commas else "."
@@ -49,13 +50,14 @@ def read_table(path: Path) -> Any:
         raise BadSetting(_KWARGS_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
 
 
-def _decode_file(path: Path) -> str:
+@lru_cache(maxsize=2)  # each environment of a run reads the same files
+def _decode_file(path: Path, _modified: int) -> str:
     """Decode the file in Reins' own Python, since the trainer's Python may have only what SB3 needs."""
-    path.open("rb").close()  # raises an `OSError` that names the cause
     python = os.environ.get(REINS_PYTHON, sys.executable)
-    result = run_program([python, "-P", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
+    path.open("rb").close()  # raises an `OSError` that names the cause
+    result = run_program([python, "-I", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
     if result.returncode:
-        raise ValueError(result.stderr.strip().rpartition("\n")[2])
+        raise ValueError(result.stderr.strip().rpartition("Error: ")[2])
     return result.stdout
 
 

@@ -12,8 +12,8 @@ from gymnasium import spaces
 from ..errors import BadSetting
 from ..util.formatting import counted
 from .adapters import Space, fits_cnn, is_image
+from .inspect_wrappers import Env, find_attribute, layers_of, time_limit_of
 from .legacy_gym.wrapper import innermost
-from .wrappers import Env, find_attribute, layers_of, time_limit_of
 
 _FLAT_SPACES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 _KEEPALIVE = re.compile(r"ping|heartbeat|keep_?alive|spin_once", re.IGNORECASE)

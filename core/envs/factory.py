@@ -13,16 +13,16 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from ..config.references import file_of, is_id, is_reference, split_name, with_arguments
+from ..config.code_references import file_of, is_id, is_reference, split_name, with_arguments
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..errors import BadSetting, did_you_mean
 from .adapters import adapted
 from .importing import import_named, import_source
-from .kwargs import resolve_arguments
+from .inspect_wrappers import Env
 from .legacy_gym.wrapper import ENV_PARTS, GymCompatibility, is_env
 from .registry import gymnasium_family, require_registered
+from .resolve_kwargs import resolve_arguments
 from .source_scan import scan_file
-from .wrappers import Env
 
 _KWARGS_KEY = "hyperparams.env_kwargs"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..config.references import file_of, split_name
+from ..config.code_references import file_of, split_name
 from ..config.run_config import RunConfig
 from ..errors import BadSetting, did_you_mean
 from ..util.import_hooks import when_imported

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from ..config.references import NO_RENDERING
+from ..config.code_references import NO_RENDERING
 from .frames import ImageFrame, TextFrame
 from .importing import import_named
+from .inspect_wrappers import Env
 from .legacy_gym.wrapper import innermost
-from .wrappers import Env
 
 # A `render` that uses one of these may open a window or wait, so it is called only if it offers `rgb_array`.
 _INTERACTIVE = re.compile(r"\b(show|pause|imshow|waitKey|sleep|input|mainloop|system|Viewer|launch_passive)\(")

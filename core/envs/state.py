@@ -15,8 +15,8 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
+from .inspect_wrappers import Env, layers_of
 from .legacy_gym.wrapper import innermost
-from .wrappers import Env, layers_of
 
 _LARGEST_STATE = 50_000_000
 _SHA256 = re.compile("[0-9a-f]{64}")

@@ -35,8 +35,8 @@ def from_probe(finding: Finding) -> Finding:
 # The environment's interface
 
 
-def old_api(habits: Sequence[str]) -> Finding:
-    message = f"The environment has the old Gym API, and Reins translates it: {'; '.join(habits)}."
+def old_api(signs: Sequence[str]) -> Finding:
+    message = f"The environment has the old Gym API, and Reins translates it: {'; '.join(signs)}."
     advice = "Nothing is needed here. Plain SB3 needs Gymnasium's reset(seed, options) and five-value step()."
     return Finding(Code.OLD_API, INFO, 0, message, advice=advice)
 

@@ -12,16 +12,16 @@ from typing import IO, TextIO
 
 import psutil
 
-from ..doctor import stack_reporter
+from ..doctor import stack_dump_thread
 from ..doctor.error_findings import crash_finding, was_killed
 from ..errors import BadInput
-from ..process.output import CRASH_OUTPUT_CHARACTERS, read_text
+from ..process.capture_output import CRASH_OUTPUT_CHARACTERS, read_text
+from ..process.link_over_pipes import SupervisorEnd
 from ..process.pipes import SECONDS_TO_DRAIN_PIPES
-from ..process.remote_link import SupervisorEnd
 from ..process.spawn import kill_tree, spawn
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
-from ..protocol.update import Listener
+from ..protocol.run_update import Listener
 from ..runs.lock import SUPERVISOR, TRAINER, run_lock
 from ..runs.status import State, Status
 from ..supervisor.supervisor import Supervisor
@@ -85,9 +85,11 @@ class ProcessHost:
             kill()
         for reader in readers:
             reader.join(SECONDS_TO_DRAIN_PIPES)
-        dump = supervisor.diagnostics_dir / f"{process.pid}{stack_reporter.CRASH}"
+        dump = supervisor.diagnostics_dir / f"{process.pid}{stack_dump_thread.CRASH}"
         return supervisor_end.outcome(
-            lambda: crash_finding(stack_reporter.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output)
+            lambda: crash_finding(
+                stack_dump_thread.TRAINER, self.exit_code, dump, link.progress.steps, self._last_output
+            )
         )
 
     def _read_output(self, stream: IO[bytes], terminal: TextIO) -> None:

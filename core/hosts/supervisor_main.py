@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import psutil
 
-from ..doctor import stack_reporter
+from ..doctor import stack_dump_thread
 from ..doctor.error_findings import crash_finding
 from ..errors import BadInput
+from ..process.link_over_pipes import SupervisorEnd
 from ..process.pipes import Pipes
-from ..process.remote_link import SupervisorEnd
 from ..process.signals import on_stop_signals
 from ..protocol.commands import Stop
 from ..protocol.job import Job
@@ -52,9 +52,9 @@ def _supervise_running_trainer(job: Job, link: Link, pipes: Pipes, trainer: psut
             supervisor.start(trainer.pid, supervisor_end)
             while supervisor_end.receiver.is_alive() and _is_alive(trainer):  # its children may hold the pipe open
                 supervisor_end.receiver.join(0.2)
-            dump = supervisor.diagnostics_dir / f"{trainer.pid}{stack_reporter.CRASH}"
+            dump = supervisor.diagnostics_dir / f"{trainer.pid}{stack_dump_thread.CRASH}"
             outcome = supervisor_end.outcome(
-                lambda: crash_finding(stack_reporter.TRAINER, None, dump, link.progress.steps)
+                lambda: crash_finding(stack_dump_thread.TRAINER, None, dump, link.progress.steps)
             )
         finally:
             supervisor.finish(outcome)

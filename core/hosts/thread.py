@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from ..doctor import stack_reporter
-from ..process.output import output_diverted
+from ..doctor import stack_dump_thread
+from ..process.capture_output import output_diverted
 from ..protocol.job import Job
 from ..protocol.link import Link
-from ..protocol.update import Listener
+from ..protocol.run_update import Listener
 from ..runs.lock import SUPERVISOR, TRAINER, run_lock
 from ..runs.status import State, Status
 from ..supervisor.supervisor import Supervisor
@@ -33,7 +33,9 @@ def host_in_thread(
             on_started(supervisor)
             with (
                 output_diverted(link),
-                closing(stack_reporter.StackReporter(supervisor.diagnostics_dir, stack_reporter.TRAINER, native=False)),
+                closing(
+                    stack_dump_thread.StackReporter(supervisor.diagnostics_dir, stack_dump_thread.TRAINER, native=False)
+                ),
             ):
                 _warn_if_workdir_differs(job, link)
                 outcome = load_and_train(

@@ -6,10 +6,10 @@ import signal
 import sys
 import time
 
-from ..doctor import stack_reporter
+from ..doctor import stack_dump_thread
 from ..errors import BadInput
+from ..process.link_over_pipes import TrainerEnd
 from ..process.pipes import Pipes
-from ..process.remote_link import TrainerEnd
 from ..process.signals import on_stop_signals
 from ..protocol.commands import Stop
 from ..protocol.link import Link
@@ -33,7 +33,7 @@ def main(pipes: Pipes) -> None:
 
     trainer_end = TrainerEnd(pipes, link, stop_and_exit)
     exit_code = 1
-    stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True)
+    stack_dump_thread.StackReporter(diagnostics_dir, stack_dump_thread.TRAINER, native=True)
     try:
         with run_lock(job.folder, TRAINER), on_stop_signals(lambda: link.send(Stop())):
             if job.config.script:

@@ -11,15 +11,15 @@ import psutil
 from ..config.run_config import RunConfig
 from ..doctor.config_checks import Memory
 from ..doctor.error_findings import FindingError, exception_summary
-from ..doctor.probe import SECONDS_OF_PLAY, SlowCall
+from ..doctor.probe_env import SECONDS_OF_PLAY, SlowCall
 from ..doctor.stacks import blamed_stack, stacks_text
 from ..envs.description import EnvDescription, describe
 from ..envs.factory import make_wrapped_env
 from ..errors import BadInput, BadSetting
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
-from ..process.task import ChildTask
-from .paths import runs_own_code
+from ..process.child_task import ChildTask
+from .resolve_paths import runs_own_code
 
 _SECONDS_TO_MAKE = 30.0
 _SECONDS_FOR_A_LAST_CALL = 4.0
@@ -56,7 +56,7 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
     if not (playing or runs_own_code(config)):
         return EnvCheck(_describe_in_process(config))
     found = EnvCheck()
-    with ChildTask(config, "sb3_reins.core.doctor.probe:probe", playing) as task:
+    with ChildTask(config, "sb3_reins.core.doctor.probe_env:probe", playing) as task:
         started = time.monotonic()
         deadline = started + _SECONDS_TO_MAKE
         try:

@@ -22,7 +22,7 @@ from ..config.algorithms import RUN_HYPERPARAMS
 from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
 from ..config.policy_kwargs import CLASSES
 from ..config.run_config import HYPERPARAM, RunConfig, Settings
-from ..envs.compatibility import fit_config
+from ..envs.algorithm_fit import fit_config
 from ..envs.description import describe
 from ..envs.factory import make_wrapped_env
 from ..errors import BadInput, BadSetting
@@ -32,7 +32,7 @@ from ..training.builder import algorithm_class, build_model, wrap_vec_env
 from ..training.checkpoint.restore import COUNTERS, set_weights
 from ..training.checkpoint.save import ResumeState, save_checkpoint
 from ..training.rng import capture_random_state
-from ..training.vec_env.access import EnvAccess
+from ..training.vec_env.call_env_wrappers import EnvAccess
 from ..training.vec_env.wrapper import ReinsWrapper
 
 

@@ -14,10 +14,10 @@ from ..config.run_config import Settings, parse_config
 from ..config.yaml_io import config_text
 from ..doctor.error_findings import FindingError
 from ..errors import BadInput
-from ..launch.paths import resolve_paths
-from ..process.task import ChildTask
+from ..launch.resolve_paths import resolve_paths
+from ..process.child_task import ChildTask
+from ..runs.create_and_find import create_run
 from ..runs.folder import RunFolder
-from ..runs.registry import create_run
 from ..runs.status import Phase, State, load_status, write_status
 from ..util.atomic import write_atomically
 

@@ -9,9 +9,9 @@ from queue import SimpleQueue
 from ..config.run_config import RunConfig
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
-from ..launch.paths import resolve_paths
-from ..process.task import ChildTask
-from ..process.task_main import Placeholder
+from ..launch.resolve_paths import resolve_paths
+from ..process.child_task import ChildTask
+from ..process.child_task_main import Placeholder
 from .messages import PlaybackUpdate, RecordVideo
 from .video import VideoWriter
 

@@ -7,17 +7,17 @@ import torch
 
 from ..config.run_config import RunConfig
 from ..doctor.step_checks import row_of
-from ..envs.compatibility import fit_config
+from ..envs.algorithm_fit import fit_config
 from ..envs.description import describe
+from ..envs.inspect_wrappers import EpisodeCap
 from ..envs.keymaps.keymap import Action
-from ..envs.wrappers import EpisodeCap
 from ..protocol.link import PolicyCopy
 from ..runs.checkpoints import CheckpointInfo
 from ..training.builder import build_eval_env
 from ..training.monitoring.policy_sync import load_policy_copy
-from ..training.policy_reader import PolicyReader
-from ..training.takeover.actions import first_mask
-from .players import Player
+from ..training.query_policy import PolicyReader
+from ..training.takeover.validate_actions import first_mask
+from .keyboard_player import Player
 from .score import model_to_play
 
 

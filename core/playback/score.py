@@ -9,7 +9,7 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..config.run_config import HYPERPARAM, RunConfig
-from ..envs.wrappers import EpisodeCap
+from ..envs.inspect_wrappers import EpisodeCap
 from ..runs.checkpoints import MODEL_FILE, CheckpointInfo
 from ..training.builder import algorithm_class, build_eval_env, build_model
 from ..training.checkpoint.restore import load_weights, reporting_damage

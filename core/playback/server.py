@@ -21,8 +21,8 @@ from ..protocol.link import PolicyCopy
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.status import Pace
 from ..training.pacing import Pacer
+from .keyboard_player import HumanPlayer, Player
 from .messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayRequest, RecordVideo, ViewSize
-from .players import HumanPlayer, Player
 
 LoopOutput = PlaybackUpdate | KeyMap | RecordVideo
 _SECONDS_BETWEEN_EPISODES = 1.0

@@ -1,6 +1,6 @@
 """Define the commands that a run accepts.
 
-Each class declares its fields, its name in command files and its syntax in `reins ctl`. `training/requests.py` carries
+Each class declares its fields, its name in command files and its syntax in `reins ctl`. The engine carries
 them out, except for the few that the supervisor or the trainer's end of the pipes handles.
 """
 

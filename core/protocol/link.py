@@ -13,7 +13,7 @@ from ..doctor.error_findings import explain
 from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..findings.finding import Finding
-from ..runs.marks import Mark
+from ..runs.plot_marks import Mark
 from ..runs.status import Pace, Phase, State
 from .commands import Message
 

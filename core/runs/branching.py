@@ -6,8 +6,8 @@ from ..util.atomic import rename
 from .checkpoints import BEST, CheckpointInfo, copy_checkpoint, list_checkpoints
 from .demonstrations import kept_demonstrations
 from .folder import RunFolder
-from .marks import read_marks
 from .metrics import MetricWriter, count_segments, read_metrics
+from .plot_marks import read_marks
 
 
 def copy_to_branch(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:

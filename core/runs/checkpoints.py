@@ -95,9 +95,9 @@ def _json_unsafe_settings(config: RunConfig) -> dict[str, str]:
     texts = {}
     for key, value in config.to_settings().items():
         if isinstance(value, dict | list) and json.loads(json.dumps(value, default=str, skipkeys=True)) != value:
-            with suppress(ValueError):
-                if read_literal(text := to_text(value)) == value:
-                    texts[key] = text
+            with suppress(ValueError):  # a script's own objects cannot be read back, and stay as JSON's text
+                read_literal(text := to_text(value))
+                texts[key] = text
     return texts
 
 

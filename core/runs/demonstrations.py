@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput
-from ..util import limits
+from ..util import size_limits
 from ..util.atomic import rename, write_atomically
 from .folder import RunFolder
 from .npz import read_arrays
@@ -51,7 +51,7 @@ class Demonstration:
         return self.score is not None and self.share == 1
 
     def read(self) -> Arrays:
-        return read_arrays(self.path, limits.EPISODE_BYTES)
+        return read_arrays(self.path, size_limits.EPISODE_BYTES)
 
 
 def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
@@ -91,7 +91,7 @@ def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Pat
 def set_score(path: Path, score: float, length: int) -> None:
     """Record the return and length of a segment's episode, once the agent has finished that episode."""
     with suppress(*_UNREADABLE, BadInput):  # it may have been discarded meanwhile
-        _write(path, read_arrays(path, limits.EPISODE_BYTES) | {"episode_reward": score, "episode_length": length})
+        _write(path, read_arrays(path, size_limits.EPISODE_BYTES) | {"episode_reward": score, "episode_length": length})
 
 
 def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded: bool) -> None:
@@ -124,7 +124,7 @@ def read_episodes(source: Path) -> list[Arrays]:
         if not (kept := kept_demonstrations(RunFolder(source))):
             raise BadInput(f"{source.name} has no episodes of yours")
         return [each.read() for each in kept]
-    arrays = read_arrays(source, limits.EPISODE_BYTES)
+    arrays = read_arrays(source, size_limits.EPISODE_BYTES)
     per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in EPISODE_KEYS if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
     if missing := [key for key in ("observations", "next_observations", *_REQUIRED_KEYS) if key not in names]:

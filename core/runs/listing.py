@@ -14,13 +14,13 @@ from ..config.run_config import Settings
 from ..errors import BadInput
 from ..findings import catalogue
 from ..util.data_folder import home
+from .create_and_find import LOGS, add_pointer, digest_of, known_folders, read_pointers, register_run
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
 from .liveness import read_status
 from .logs.reader import LogReader, LogRun, SearchResult, Stamp, log_names, search, stamp_of
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
-from .registry import LOGS, add_pointer, digest_of, known_folders, read_pointers, register_run
-from .run_record import read_config
+from .read_whole_run import read_config
 from .status import Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120

@@ -14,15 +14,15 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from ..config.run_config import flatten, parse_config
 from ..errors import BadInput
-from ..launch.paths import resolve_paths
-from ..launch.prepare import NOTEBOOK, script_settings, split_for_a_script
+from ..launch.prepare_job import NOTEBOOK, script_settings, split_for_a_script
+from ..launch.resolve_paths import resolve_paths
 from ..protocol.job import Job
-from ..runs.registry import create_run
-from ..runs.run_record import read_config
+from ..runs.create_and_find import create_run
+from ..runs.read_whole_run import read_config
 from ..runs.status import load_status
 from .callback_run import CallbackRun
+from .combine_learn_calls import can_follow
 from .runner import is_following
-from .script_run import can_follow
 
 
 @dataclass

@@ -13,16 +13,17 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any
 
-from ..doctor import stack_reporter
-from ..process.remote_link import TrainerEnd
+from ..doctor import stack_dump_thread
+from ..process.link_over_pipes import TrainerEnd
 from ..process.spawn import SUPERVISOR_MAIN, ask_to_start, spawn
 from ..protocol.commands import Resume
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.lock import TRAINER, run_lock
+from ..util.ast_race import retry_interrupted_parses
 from ..util.data_folder import error_log_file
 from ..util.error_log import start_error_log
-from .script_run import ScriptRun
+from .combine_learn_calls import ScriptRun
 
 _POLL_SECONDS = 0.2
 _SECONDS_TO_FINISH = 30
@@ -41,6 +42,7 @@ class CallbackRun:
         self._ending = threading.RLock()
         self.was_stopped = False
         start_error_log(error_log_file)
+        retry_interrupted_parses()
         with ExitStack() as cleanup:
             cleanup.enter_context(run_lock(job.folder, TRAINER))
             supervisor, pipes = spawn(SUPERVISOR_MAIN, None, stdout=subprocess.DEVNULL)
@@ -50,7 +52,7 @@ class CallbackRun:
             self._link.progress, diagnostics_dir = ask_to_start(pipes, job, os.getpid())
             cleanup.callback(TrainerEnd(pipes, self._link, lambda: self._link.send(Resume())).close)
             cleanup.enter_context(
-                closing(stack_reporter.StackReporter(diagnostics_dir, stack_reporter.TRAINER, native=True))
+                closing(stack_dump_thread.StackReporter(diagnostics_dir, stack_dump_thread.TRAINER, native=True))
             )
             self._script_run = ScriptRun(job, self._link, diagnostics_dir)
             self._cleanup = cleanup.pop_all()

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
-from ..training.vec_env.access import EnvAccess
-from ..training.vec_env.layers import stacks_of, vec_layers
+from ..training.vec_env.call_env_wrappers import EnvAccess
+from ..training.vec_env.vec_wrapper_state import stacks_of, vec_layers
 
 _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
 

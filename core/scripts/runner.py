@@ -21,7 +21,7 @@ from ..runs.status import Phase, State
 from ..util.import_hooks import when_imported
 
 if TYPE_CHECKING:
-    from .script_run import ScriptRun
+    from .combine_learn_calls import ScriptRun
 
 _script_runs: list["ScriptRun"] = []
 
@@ -85,7 +85,7 @@ def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
     from stable_baselines3.common import evaluation
     from stable_baselines3.common.callbacks import BaseCallback
 
-    from .script_run import ScriptRun, can_follow
+    from .combine_learn_calls import ScriptRun, can_follow
 
     script_run = ScriptRun(job, link, diagnostics_dir)
     process = os.getpid()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from ..protocol.commands import Message
-from ..protocol.update import RunUpdate
+from ..protocol.run_update import RunUpdate
 from ..runs.folder import RunFolder
 from .folder_connection import FolderConnection
 from .socket_channel import connect_socket

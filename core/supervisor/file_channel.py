@@ -20,7 +20,7 @@ from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop
 from ..protocol.link import Reply
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
-from ..runs.run_record import read_run
+from ..runs.read_whole_run import read_run
 from ..runs.status import State, Status
 from ..util.atomic import write_atomically
 from ..util.error_log import logging_errors

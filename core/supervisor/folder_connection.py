@@ -12,15 +12,15 @@ from queue import SimpleQueue
 from ..errors import BadInput, CommandFailed
 from ..protocol.commands import Command, Message, unwrap
 from ..protocol.link import Reply
-from ..protocol.update import RunUpdate
+from ..protocol.run_update import RunUpdate
 from ..runs.checkpoints import list_checkpoints
 from ..runs.demonstrations import list_demonstrations
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.logs.reader import stamp_of
-from ..runs.marks import read_marks
 from ..runs.metrics import MetricReader
-from ..runs.run_record import read_config, read_run
+from ..runs.plot_marks import read_marks
+from ..runs.read_whole_run import read_config, read_run
 from ..runs.status import State, Status
 from .file_channel import send_command
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from ..config.references import file_of
+from ..config.code_references import file_of
 from ..config.run_config import RunConfig
 from ..errors import BadInput
 from ..process.user_python import installation_of

@@ -5,14 +5,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..config.changes import describe_changes
+from ..config.changeable_settings import describe_changes
 from ..config.run_config import RunConfig
 from ..config.yaml_io import config_text
 from ..protocol.job import Job
-from ..protocol.update import RunUpdate
-from ..runs import marks
-from ..runs.marks import Mark
+from ..protocol.run_update import RunUpdate
+from ..runs import plot_marks
 from ..runs.metrics import MetricWriter
+from ..runs.plot_marks import Mark
 from ..runs.status import Status, write_status
 from ..util import atomic
 from .provenance import provenance_line
@@ -53,7 +53,9 @@ class RunWriter:
         job = self._job
         if job.checkpoint:
             changes = "" if job.config.script else describe_changes(job.checkpoint.config, job.config, job.keys_given)
-            self._unwritten[job.folder.marks].append(Mark(marks.RESUME, job.first_step, time.time(), changes).line())
+            self._unwritten[job.folder.marks].append(
+                Mark(plot_marks.RESUME, job.first_step, time.time(), changes).line()
+            )
         self._metrics = MetricWriter(job.folder.metrics, job.first_step)
         self._config = job.config
 

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol
 
 from ..protocol.commands import HandBack, Message, Subscribe, TakeOver, unwrap
-from ..protocol.update import Listener, RunUpdate
+from ..protocol.run_update import Listener, RunUpdate
 from ..runs.folder import RunFolder
 from ..util.atomic import write_atomically
 from .file_channel import is_ours

@@ -20,7 +20,7 @@ from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
-from ..process.remote_link import SupervisorEnd
+from ..process.link_over_pipes import SupervisorEnd
 from ..protocol import commands
 from ..protocol.job import Job
 from ..protocol.link import (
@@ -35,21 +35,20 @@ from ..protocol.link import (
     Scalars,
     SetupDone,
 )
-from ..protocol.update import Listener, RunUpdate
+from ..protocol.run_update import Listener, RunUpdate
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.demonstrations import list_demonstrations
-from ..runs.marks import Mark
 from ..runs.metrics import EPISODE_REWARD, POINT
-from ..runs.run_record import read_run
+from ..runs.plot_marks import Mark
+from ..runs.read_whole_run import read_run
 from ..runs.status import Phase, State, Status, force_stop_warning, load_status
-from ..util.ast_race import retry_interrupted_parses
 from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
 from .notifications import Notifier
+from .resource_usage import SpeedMeter, UsageMeter
 from .run_writer import LogRateLimiter, RunWriter
 from .socket_channel import ChannelServer
-from .usage import SpeedMeter, UsageMeter
 from .watchdog import Watchdog
 
 RECENT_EPISODES = 20
@@ -67,7 +66,6 @@ class Supervisor:
     """
 
     def __init__(self, job: Job, link: Link, listener: Listener) -> None:
-        retry_interrupted_parses()
         self._folder = job.folder
         self._link = link
         self._listeners: list[Listener] = []

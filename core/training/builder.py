@@ -15,16 +15,16 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from ..config.algorithms import RUN_HYPERPARAMS
+from ..config.code_references import is_reference, with_arguments
 from ..config.parsers import LINEAR_PREFIX
 from ..config.policy_kwargs import CLASSES
-from ..config.references import is_reference, with_arguments
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..envs.factory import build_named, make_wrapped_env
 from ..envs.importing import import_named
+from ..envs.inspect_wrappers import Env, EpisodeCap, EvalTimeLimit
 from ..envs.registry import is_light
-from ..envs.wrappers import Env, EpisodeCap, EvalTimeLimit
 from ..errors import BadSetting
-from .compat import known_arguments, linear_schedule
+from .sb3_compat import known_arguments, linear_schedule
 from .vec_env.wrapper import ReinsWrapper
 
 _MAX_EVAL_ENVS = 10

@@ -8,11 +8,11 @@ from ..protocol.commands import SaveCheckpoint
 from ..protocol.link import Link
 from ..runs.status import Phase
 from .eval_checkpoint_schedule import EvalCheckpointSchedule
-from .hooks import Interrupt
+from .instrument_model import Interrupt
 from .monitoring.frame_capture import FrameCapture
 from .monitoring.policy_sync import PolicySender
-from .requests import IDLE_WAIT, Requests
-from .state import TrainingState
+from .pending_commands import IDLE_WAIT, Requests
+from .shared_state import TrainingState
 from .takeover.controller import TakeoverController
 
 _FREEZE_TIMEOUT = 1.0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..config.budget import is_episodic
+from ..config.step_budget import is_episodic
 from ..doctor.error_findings import FindingError
 from ..doctor.step_checks import row_of
 from ..findings import catalogue
@@ -19,15 +19,15 @@ from ..runs.folder import RunFolder
 from ..runs.status import Pace, Phase
 from .command_loop import CommandLoop
 from .eval_checkpoint_schedule import EvalCheckpointSchedule
-from .hooks import Abandon, Interrupt, instrumented
 from .imitation.learner import ImitationLearner
+from .instrument_model import Abandon, Interrupt, instrumented
 from .monitoring.frame_capture import FrameCapture
 from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
 from .monitoring.step_monitor import StepMonitor
-from .requests import Requests
+from .pending_commands import Requests
+from .shared_state import TrainingState
 from .speedups import speed_up
-from .state import TrainingState
 from .takeover.controller import TakeoverController
 
 _CALLBACK_EPISODE_FACTOR = 10
@@ -39,8 +39,8 @@ _OVERRUN_EPISODE_FACTOR = 3
 class Engine:
     """Run commands, evaluations and checkpoints at the safe points of SB3's `learn()`.
 
-    It implements `hooks.Hooks`, and one engine serves every `learn()` of a run. It builds its parts in order, and each
-    gets only parts that came before it. `counters` are those of the checkpoint that the model was restored from.
+    It implements `instrument_model.Hooks`, and one engine serves every `learn()` of a run. It builds its parts in
+    order, and each gets only earlier parts. `counters` are those of the checkpoint that the model was restored from.
     """
 
     def __init__(self, state: TrainingState, folder: RunFolder, link: Link, counters: dict[str, Any]) -> None:
@@ -74,7 +74,7 @@ class Engine:
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
         self._start_model(counters)
         state.publish_steps(self._progress)
-        link.emergency_save = self._rescue_from_other_thread
+        link.emergency_save = self._emergency_save_from_other_thread
 
     @property
     def stopped(self) -> bool:
@@ -243,7 +243,7 @@ class Engine:
         self.schedule.weights_changing()
         self.policy_sender.policy_changed()
 
-    def _rescue_from_other_thread(self) -> bool:
+    def _emergency_save_from_other_thread(self) -> bool:
         """Save the model before a force stop, while the training thread may be stuck. Return whether it was saved."""
         if not self.command_loop.freeze() and self._progress.phase is Phase.SAVING:
             return False

@@ -9,7 +9,7 @@ from typing import Any
 from ..doctor.error_findings import FindingError, exception_summary, traceback_of
 from ..findings import catalogue
 from ..protocol.link import CheckpointsChanged, Link, Output
-from ..runs import marks
+from ..runs import plot_marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.status import Phase
@@ -20,9 +20,9 @@ from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
 from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.step_monitor import StepMonitor
-from .requests import Requests
+from .pending_commands import Requests
 from .rng import capture_random_state
-from .state import TrainingState
+from .shared_state import TrainingState
 
 _ENDLESS_EPISODE_CAP = 1000
 
@@ -140,7 +140,7 @@ class EvalCheckpointSchedule:
         """Save the checkpoint that the user has asked for, and return whether that worked."""
         if not self._save(MANUAL):
             return False
-        self._link.mark(marks.CHECKPOINT)
+        self._link.mark(plot_marks.CHECKPOINT)
         self._link.notify(f"Checkpoint saved at step {self._state.steps:,}")
         return True
 

@@ -19,13 +19,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 
 from ..config.run_config import RunConfig
 from ..doctor.error_findings import FindingError, explain
-from ..envs.wrappers import EpisodeCap, EvalTimeLimit
+from ..envs.inspect_wrappers import EpisodeCap, EvalTimeLimit
 from ..errors import BadInput, BadSetting
 from ..findings.catalogue import SIMULATOR_ADVICE
 from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation
-from .policy_reader import in_inference_mode
+from .query_policy import in_inference_mode
 from .rng import RandomState, random_state_kept, seed_global_generators
 from .vec_env.wrapper import ReinsWrapper
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from stable_baselines3.common.noise import VectorizedActionNoise
 
-from ..config.changes import changed_live, describe_changes, why_no_evaluation
+from ..config.changeable_settings import changed_live, describe_changes, why_no_evaluation
 from ..config.hyperparams import SCHEDULES
 from ..config.parsers import LINEAR_PREFIX
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
@@ -15,10 +15,10 @@ from ..errors import CommandFailed
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..protocol.link import Link
-from ..runs import marks
+from ..runs import plot_marks
 from .builder import action_noise
-from .compat import float_schedule, linear_schedule
-from .state import TrainingState
+from .sb3_compat import float_schedule, linear_schedule
+from .shared_state import TrainingState
 
 _EXPLORATION = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
 
@@ -31,7 +31,7 @@ def change_settings(state: TrainingState, link: Link, settings: Settings) -> Non
         require_evaluation(before)
     adopt_settings(state, link, settings, settings)
     if changes := describe_changes(before, after, settings):
-        link.mark(marks.CHANGE, changes)
+        link.mark(plot_marks.CHANGE, changes)
         link.notify(f"Changed at step {state.steps:,}: {changes}")
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 from stable_baselines3.common.logger import Logger
 
-from ..config.changes import LIVE_KEYS
+from ..config.changeable_settings import LIVE_KEYS
 from ..doctor.config_checks import check_config
 from ..doctor.error_findings import FindingError, explain
-from ..envs.compatibility import fit_config
+from ..envs.algorithm_fit import fit_config
 from ..errors import BadSetting
 from ..findings.finding import Severity
 from ..protocol.job import Job
@@ -24,13 +24,13 @@ from ..runs.status import Phase, State
 from ..util.formatting import counted
 from .builder import build_callbacks, build_model, wrap_vec_env
 from .checkpoint.restore import announce_resume, config_to_build, restore
-from .compat import dump_logs
 from .engine import Engine
-from .hooks import Interrupt
+from .instrument_model import Interrupt
 from .live_settings import adopt_settings
-from .state import TrainingState
-from .vec_env.access import EnvAccess
+from .sb3_compat import dump_logs
+from .shared_state import TrainingState
 from .vec_env.builder import build_training_env
+from .vec_env.call_env_wrappers import EnvAccess
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _THREAD_CLOSE_TIMEOUT = 14.0

@@ -4,16 +4,25 @@ Run as a script, this module prints a file as UTF-8. That serves a trainer in a 
 Soup (`bs4`).
 """
 
+import logging
 import sys
 from pathlib import Path
 
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # or it prints a warning for damaged bytes
 
-def decode(data: bytes) -> str:
-    """Decode by the byte order mark, or else as UTF-8, or else as Windows-1252. Damaged bytes become U+FFFD."""
+
+def decode(data: bytes, *, strict: bool = True) -> str:
+    """Decode by the byte order mark, or else as UTF-8, or else as Windows-1252.
+
+    Bytes that fit none raise `UnicodeError`, or without `strict` become U+FFFD.
+    """
     # Libraries that guess from letter statistics misread short UTF-8 files. `UnicodeDammit` keeps to the order given.
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    if strict and decoded.contains_replacement_characters:
+        raise UnicodeError("its encoding is not known. Save it as UTF-8")
+    return decoded.unicode_markup or ""
 
 
 if __name__ == "__main__":

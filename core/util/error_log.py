@@ -1,11 +1,13 @@
 """Log Reins' own errors to `reins.log`, using only the standard library so that every process can do so."""
 
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -16,6 +18,13 @@ LOG.propagate = False  # in a user's process, the root logger belongs to their s
 
 _MAX_LOG_BYTES = 2_000_000
 _FORMAT = logging.Formatter(f"\n%(asctime)s  Reins {__version__} on {sys.platform}, process %(process)d: %(message)s")
+
+
+class _PrivateFileHandler(RotatingFileHandler):
+    """Create the log for its owner alone, since it also takes the output of a window that has no terminal."""
+
+    def _open(self) -> TextIOWrapper:
+        return open(self.baseFilename, "a", encoding="utf-8", errors="replace", opener=partial(os.open, mode=0o600))
 
 
 class _SharedFileHandler(logging.Handler):
@@ -29,7 +38,7 @@ class _SharedFileHandler(logging.Handler):
         with suppress(OSError):
             path = self._find_path()
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = RotatingFileHandler(path, "a", _MAX_LOG_BYTES, 1, "utf-8", errors="replace")
+            file = _PrivateFileHandler(path, maxBytes=_MAX_LOG_BYTES, backupCount=1)
             with closing(file):
                 file.setFormatter(_FORMAT)
                 file.emit(record)

@@ -6,12 +6,12 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 
-from ...core.config.changes import MODEL_KEYS, changed_live, changed_on_resume, live_settings
+from ...core.config.changeable_settings import MODEL_KEYS, changed_live, changed_on_resume, live_settings
 from ...core.config.hyperparams import SCHEDULES
 from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
 from ...core.findings.finding import Code
-from ...core.launch.prepare import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
+from ...core.launch.prepare_job import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
 from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint
 from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State

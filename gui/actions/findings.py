@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ...core.findings.finding import Code, Finding
-from ...core.launch.fixes import FixMethod, fix_method, prepare_fix
-from ...core.launch.prepare import OVERWRITE_WARNING
+from ...core.launch.apply_fix import FixMethod, fix_method, prepare_fix
+from ...core.launch.prepare_job import OVERWRITE_WARNING
 from ...core.runs.status import force_stop_warning
 from ...core.supervisor.file_channel import bug_report_for
 from ..models.run_controller import RunController

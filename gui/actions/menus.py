@@ -10,16 +10,8 @@ from ...core.runs.status import Pace
 from ..models.run_controller import PACE_TITLES
 from ..theme import Theme
 from ..widgets import tooltip
-from .rules import ActionContext, needs_live_run
+from .disable_rules import ActionContext, needs_live_run
 from .spec import ActionSpec, Menus, Place
-
-
-def action_button(action: QAction) -> QToolButton:
-    """Return a text-only tool button that triggers the action."""
-    button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    button.setDefaultAction(action)
-    return button
 
 
 def menu_button(title: str, actions: Sequence[QAction]) -> QToolButton:
@@ -63,6 +55,18 @@ class Actions:
     def at(self, places: Place) -> list[QAction]:
         """Return the actions that appear in any of these places."""
         return [self[spec.name] for spec in _specs_at(self.specs.values(), places)]
+
+    def buttons(self, place: Place, *, with_icons: bool = False) -> list[QToolButton]:
+        """Return a new tool button for each action that appears in this place."""
+        styles = Qt.ToolButtonStyle
+        style = styles.ToolButtonTextBesideIcon if with_icons else styles.ToolButtonTextOnly
+        buttons = []
+        for spec in _specs_at(self.specs.values(), place):
+            button = QToolButton(toolButtonStyle=styles.ToolButtonIconOnly if spec.icon_only else style)
+            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            button.setDefaultAction(self[spec.name])
+            buttons.append(button)
+        return buttons
 
     def update(self, context: ActionContext) -> None:
         """Update every action and the pace button to match the context."""
@@ -118,12 +122,12 @@ class Actions:
         self._pace_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         toolbar.addWidget(self._pace_button)
         spacer = QWidget()
-        theme_button = action_button(self["theme"])
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        theme_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         toolbar.addWidget(spacer)
-        toolbar.addAction(self["present"])
-        toolbar.addWidget(theme_button)
+        for spec in _specs_at(self.specs.values(), Place.TOOLBAR_END):
+            toolbar.addAction(self[spec.name])
+            if spec.icon_only and isinstance(button := toolbar.widgetForAction(self[spec.name]), QToolButton):
+                button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         if overflow := toolbar.findChild(QToolButton, "qt_toolbar_ext_button"):
             overflow.setAccessibleName("More controls")
             overflow.setFocusPolicy(Qt.FocusPolicy.TabFocus)

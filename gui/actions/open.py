@@ -11,13 +11,13 @@ from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox, QWidget
 
 from ...core.batches.plan import Plan
 from ...core.cli.arguments import FILES_TO_START_FROM
-from ...core.launch.file_info import FileInfo, file_info, remember_python
-from ...core.launch.prepare import prepare_run, prepare_script
+from ...core.launch.inspect_user_file import FileInfo, file_info, remember_python
+from ...core.launch.prepare_job import prepare_run, prepare_script
 from ...core.protocol.job import Job
 from ..dialogs.batch import BatchDialog
 from ..dialogs.file_pickers import PYTHON_FILES, pick_file
 from ..dialogs.new_run import NewRunDialog
-from ..dialogs.script import ScriptDialog
+from ..dialogs.run_script import ScriptDialog
 from ..models.workspace import Workspace
 from ..widgets import message_box
 from .playback import PlaybackActions

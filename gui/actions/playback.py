@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from ...core.config.changes import why_no_evaluation
+from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
 from ...core.model_import.importer import ForeignModel, import_model, inspect_model

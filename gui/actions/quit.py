@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
 
-from ...core.launch.prepare import PROCESS, prepare_resume
+from ...core.launch.prepare_job import PROCESS, prepare_resume
 from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace

@@ -23,15 +23,15 @@ from ...core.supervisor.notifications import (
 )
 from ...core.util.atomic import write_atomically
 from ...core.util.formatting import counted
+from ..dialogs.edit_labels import LabelsDialog
 from ..dialogs.file_pickers import pick_target
-from ..dialogs.labels import LabelsDialog
 from ..dialogs.notifications import NotificationsDialog
 from ..models.workspace import Workspace
 from ..panels.run_list import RunList
 from ..widgets import confirm
 
 if TYPE_CHECKING:
-    from ..plots.overlay import OverlayGrid
+    from ..plots.comparison_charts import OverlayGrid
 
 _FIGURE_FORMATS = {"pdf": "Document", "svg": "Drawing", "png": "Picture"}
 _TABLE_FORMATS = {"csv": "Table"}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, auto
 
-from .rules import ActionContext, Rule
+from .disable_rules import ActionContext, Rule
 
 
 class Place(Flag):
@@ -15,6 +15,10 @@ class Place(Flag):
 
     MENU_ONLY = 0
     TOOLBAR = auto()
+    TOOLBAR_END = auto()
+    CHART_TOOLS = auto()
+    TICK_BUTTON = auto()
+    """A button below the run list, which shows while runs are ticked."""
     PRESENTER = auto()
     """The action's shortcut works in the presenter and in the key pad."""
     RUN_LIST = auto()
@@ -35,7 +39,7 @@ class Alternative:
 
     applies: Callable[[ActionContext], object]
     title: str
-    """A format string in which `now` is the `ActionContext`, as in `{context.ticked}`."""
+    """A format string in which `context` is the `ActionContext`, as in `{context.ticked}`."""
     icon: str = ""
     extra_key: str = ""
     """A second shortcut, which works only while the alternative applies."""
@@ -54,6 +58,8 @@ class ActionSpec:
     _: KW_ONLY
     rule: Rule = lambda _: None
     icon: str = ""
+    icon_only: bool = False
+    """Whether the action's buttons leave out its title."""
     checked: Callable[[], bool] | None = None
     """If given, the action is checkable, and this returns whether it is checked."""
     alternative: Alternative | None = None

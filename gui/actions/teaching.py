@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.launch.prepare import prepare_run
+from ...core.launch.prepare_job import prepare_run
 from ...core.runs.demonstrations import Demonstration, export_episodes, list_demonstrations, set_discarded
 from ...core.util.formatting import counted
 from ..dialogs.file_pickers import pick_target

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.runs.metrics import Points
-from ...core.runs.run_record import RunRecord
+from ...core.runs.read_whole_run import RunRecord
 from .downsampling import (
     TOTAL,
     GrowableArray,

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ...core.batches.request import LOCAL, SLURM, BatchRequest, grid_points, read_grid, read_seeds
+from ...core.batches.parse_seeds_and_grid import LOCAL, SLURM, BatchRequest, grid_points, read_grid, read_seeds
 from ...core.batches.slurm_settings import SLURM_SETTINGS
 from ...core.config.parsers import Setting, count, or_auto
 from ...core.config.run_config import RunConfig, Settings, parse_config

@@ -6,17 +6,17 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCompleter, QGridLayout, QPushButton, QWidget
 
+from ...core.config.code_references import file_of, split_name
 from ...core.config.parsers import Setting, read_literal_or_text
-from ...core.config.references import file_of, split_name
 from ...core.config.run_config import HYPERPARAM
 from ...core.envs.registry import registered_ids
 from ...core.envs.source_scan import Candidate, Parameter, trains_on_import_error
 from ...core.errors import BadSetting
-from ...core.launch.file_info import FileInfo, file_info
+from ...core.launch.inspect_user_file import FileInfo, file_info
 from ..widgets import STRETCH, ComboBox, column, row, scrolling
 from ..workers.background import Background
 from .file_pickers import PYTHON_FILES, pick_file
-from .project_fields import ProjectFields
+from .python_and_folder_fields import ProjectFields
 from .setting_field import Field, SettingField, form
 
 ARGUMENT = HYPERPARAM + "env_kwargs."

@@ -7,9 +7,9 @@ from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from ..curves.groups import Overlay
+from ..plots.comparison_charts import OverlayGrid
 from ..plots.figure import Figure
 from ..plots.group_curves import gets_smoothed, group_curves_of
-from ..plots.overlay import OverlayGrid
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {

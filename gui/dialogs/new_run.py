@@ -11,21 +11,21 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
-from ...core.config.budget import describe_budget
+from ...core.config.code_references import absolute_name
 from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
-from ...core.config.references import absolute_name
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
+from ...core.config.step_budget import describe_budget
 from ...core.config.yaml_io import read_document
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
 from ...core.doctor.config_checks import check_config
-from ...core.envs.compatibility import fit_config, fitting_algorithms
+from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
 from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
-from .env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
+from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path, pick_file
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from ...core.config.parsers import Setting
 from ...core.config.run_config import SETTINGS
-from ...core.launch.scoring import Score, score_in_child
+from ...core.launch.score_checkpoint import Score, score_in_child
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_value

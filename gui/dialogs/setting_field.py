@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 from ...core.config.parsers import Setting, to_text
 from ...core.config.run_config import parse_setting
 from ...core.errors import BadSetting
-from ...core.launch.prepare import PROCESS, THREAD
+from ...core.launch.prepare_job import PROCESS, THREAD
 from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
 _EDITOR_CHARACTERS = 32

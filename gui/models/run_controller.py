@@ -8,7 +8,7 @@ from ...core.config.run_config import Settings
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.protocol import commands
 from ...core.protocol.link import PolicyCopy
-from ...core.protocol.update import RunUpdate
+from ...core.protocol.run_update import RunUpdate
 from ...core.runs.folder import RunFolder
 from ...core.runs.status import Pace, State, Status
 from ..curves.series import Curves

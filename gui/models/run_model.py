@@ -9,11 +9,11 @@ from PySide6.QtCore import QObject, QSize, Signal
 from ...core.envs.frames import Frame
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.playback.messages import PlayerState
-from ...core.protocol.update import RunUpdate
+from ...core.protocol.run_update import RunUpdate
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.demonstrations import Demonstration
 from ...core.runs.metrics import EPISODE_REWARD, Points
-from ...core.runs.run_record import RunRecord
+from ...core.runs.read_whole_run import RunRecord
 from ...core.runs.status import Status
 from ..curves.series import Curves
 

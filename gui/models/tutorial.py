@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from ...core.config.presets import Preset, presets
 from ...core.playback.messages import PlayerState
-from .live_view import LiveView
+from .live_view_source import LiveView
 from .run_controller import GUIDED_EPISODES, RunController
 from .workspace import Workspace
 

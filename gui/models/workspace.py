@@ -12,22 +12,22 @@ from PySide6.QtCore import QObject, QSettings, QThread, Signal
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.envs.keymaps.store import load_user_keymap
 from ...core.errors import BadInput
-from ...core.launch.prepare import PROCESS, THREAD, can_run_in_thread
+from ...core.launch.prepare_job import PROCESS, THREAD, can_run_in_thread
 from ...core.process.spawn import start_detached
 from ...core.protocol.job import Job
 from ...core.protocol.link import PolicyCopy
 from ...core.runs.checkpoints import list_checkpoints
+from ...core.runs.create_and_find import register_run
 from ...core.runs.folder import RunFolder
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
-from ...core.runs.registry import register_run
-from ...core.runs.run_record import RunRecord, read_run
+from ...core.runs.read_whole_run import RunRecord, read_run
 from ...core.runs.status import Status
 from ...core.supervisor.connection import RunConnection, connect
 from ..curves.series import Curves, curves_of
 from ..workers.background import Background
 from ..workers.run_worker import FollowWorker, TrainingWorker, Worker
-from .comparison import Comparison
+from .compared_runs import Comparison
 from .run_catalog import RunCatalog
 from .run_controller import RunController
 from .run_model import RunModel

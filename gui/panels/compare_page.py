@@ -11,9 +11,9 @@ from ...core.analysis.groups import MEASURES, ComparedRun, Grouping
 from ...core.analysis.intervals import Statistic
 from ...core.runs.logs.reader import natural_order
 from ...core.util.formatting import counted, format_value
-from ..models.comparison import Comparison
+from ..models.compared_runs import Comparison
+from ..plots.comparison_charts import OverlayGrid
 from ..plots.layout_prefs import LayoutPrefs
-from ..plots.overlay import OverlayGrid
 from ..theme import Theme, swatch
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
 

@@ -5,8 +5,8 @@ from ...core.runs.status import Pace, Phase, State
 from ..models.run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, set_role
+from .current_episode import EpisodeLine
 from .env_view import EnvView
-from .episode_line import EpisodeLine
 from .key_legend import KeyLegend
 from .policy_output import PolicyOutputBars
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePoli
 
 from ...core.doctor.report import fix_as_settings
 from ...core.findings.finding import Code, Finding, Severity
-from ...core.launch.fixes import fix_method
+from ...core.launch.apply_fix import fix_method
 from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_role, text_dialog

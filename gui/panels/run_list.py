@@ -10,7 +10,7 @@ from ...core.runs.listing import ListedRun
 from ..models.workspace import Workspace
 from ..theme import Theme
 from ..widgets import ComboBox, ElidedLabel, SearchBox, column, label, row
-from .run_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
+from .run_list_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
 
 _ORDER = "runs/order"
 _SELECT = QItemSelectionModel.SelectionFlag

@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QWidget
 from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..plots.layout_prefs import LayoutPrefs
-from ..plots.run_grid import RunGrid
+from ..plots.run_chart_grid import RunGrid
 from ..theme import Theme
 from ..widgets import GAP, column, label, splitter
-from .details import Details
+from .detail_tabs import Details
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
-from .summary import RunSummary
+from .key_figures import RunSummary
 
 _SUMMARY_MS = 200
 _SHARE_WHILE_DRIVING = 0.55

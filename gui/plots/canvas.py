@@ -9,7 +9,7 @@ from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QWheelEvent
 
 from ..theme import Colors
 from .axes import Axis
-from .shapes import PaintContext, Shape
+from .paint_primitives import PaintContext, Shape
 
 _Y_AXIS = 1
 _DRAG_PIXELS = 4

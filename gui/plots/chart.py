@@ -14,7 +14,7 @@ from ..theme import Colors
 from ..widgets import Card, ElidedLabel, column, label, row, set_role, tooltip
 from .axes import round_range
 from .canvas import Canvas
-from .shapes import Shape, back_to_front, y_extent
+from .paint_primitives import Shape, back_to_front, y_extent
 
 Subject = TypeVar("Subject")
 

@@ -11,7 +11,7 @@ from ..curves.series import View
 from ..theme import LIGHT
 from .axes import round_range, tick_labels, tick_values
 from .group_curves import GroupCurve
-from .shapes import PaintContext, back_to_front, y_extent
+from .paint_primitives import PaintContext, back_to_front, y_extent
 
 _UNITS_PER_POINT = 10
 """Qt rounds a font to whole units, so the figure is laid out in tenths of a point."""

@@ -13,7 +13,7 @@ from ..curves.groups import RunGroup
 from ..curves.metric_info import MetricInfo
 from ..curves.series import XY, Series, View
 from ..theme import Colors, faded, translucent
-from .shapes import HAIRLINE, Band, Curve, Shape
+from .paint_primitives import HAIRLINE, Band, Curve, Shape
 
 _BAND_POINTS = 200
 _MAX_GROUPS_WITH_RAW_POINTS = 3

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QGuiApplication
 
-from ...core.runs import marks
+from ...core.runs import plot_marks
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.util.formatting import format_duration, format_value
 from ..curves.downsampling import Floats
@@ -13,12 +13,12 @@ from ..curves.series import View
 from ..models.run_model import RunModel
 from ..theme import Colors
 from .chart import Chart
-from .layers import Evaluations, Extreme, Layer, Line, UserEpisodes
-from .shapes import PIN, Curve, Dots, Shape
+from .metrics_to_shapes import Evaluations, Extreme, Layer, Line, UserEpisodes
+from .paint_primitives import PIN, Curve, Dots, Shape
 
 _SNAP_PIXELS = 8
 _PIN_PIXELS = 11
-_MARK_VERBS = {marks.CHANGE: "Changed", marks.RESUME: "Resumed", marks.CHECKPOINT: "Checkpoint"}
+_MARK_VERBS = {plot_marks.CHANGE: "Changed", plot_marks.RESUME: "Resumed", plot_marks.CHECKPOINT: "Checkpoint"}
 
 
 class RunChart(Chart[RunModel]):
@@ -81,10 +81,10 @@ class RunChart(Chart[RunModel]):
         y_range = np.array(self.canvas.box.viewRange()[1])
         style = Qt.PenStyle
         pens = {
-            marks.TAKEOVER: (colors.user, style.SolidLine),
-            marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
-            marks.CHANGE: (colors.muted, style.SolidLine),
-            marks.RESUME: (colors.muted, style.DotLine),
+            plot_marks.TAKEOVER: (colors.user, style.SolidLine),
+            plot_marks.CHECKPOINT: (colors.checkpoint, style.DashLine),
+            plot_marks.CHANGE: (colors.muted, style.SolidLine),
+            plot_marks.RESUME: (colors.muted, style.DotLine),
         }
         shapes: list[Shape] = [
             Curve(
@@ -178,5 +178,5 @@ def _layers_of(metric_info: MetricInfo, boldness: float, *, large: bool) -> list
     return layers
 
 
-def _mark_x(mark: marks.Mark, run: RunModel, view: View) -> float:
+def _mark_x(mark: plot_marks.Mark, run: RunModel, view: View) -> float:
     return mark.wall_time - run.series.start_time if view.by_time else mark.step

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
-from ...core.config.references import short_name
+from ...core.config.code_references import short_name
 from ...core.config.run_config import FIRST_TEST_SEED, RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayerState, PlayRequest, RecordVideo

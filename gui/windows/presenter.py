@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QResizeEvent, QScreen
 from PySide6.QtWidgets import QWidget
 
-from ...core.config.references import short_name
+from ...core.config.code_references import short_name
 from ...core.util.formatting import format_value
 from ..curves.metric_info import REWARD
 from ..curves.series import View
@@ -16,7 +16,7 @@ from ..models.run_model import RunModel
 from ..panels.env_panel import EnvPanel
 from ..plots.axes import round_step
 from ..plots.run_chart import RunChart
-from ..plots.run_grid import step_span
+from ..plots.run_chart_grid import step_span
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row
 

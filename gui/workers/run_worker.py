@@ -14,7 +14,7 @@ from ...core.hosts.thread import host_in_thread
 from ...core.protocol.commands import Message
 from ...core.protocol.job import Job
 from ...core.protocol.link import Link
-from ...core.protocol.update import RunUpdate
+from ...core.protocol.run_update import RunUpdate
 from ...core.runs.status import Status
 from ...core.supervisor.connection import RunConnection
 from ..curves.series import curves_of

@@ -13,11 +13,11 @@ sys.path.append(str(Path(__file__).parent.parent / "support"))
 
 import numpy as np
 from desktop import virtual_display
+from event_loop import open_window, spin
 from PySide6.QtWidgets import QApplication
-from spinning import open_window, spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.launch.prepare import THREAD, prepare_run
+from sb3_reins.core.launch.prepare_job import THREAD, prepare_run
 from sb3_reins.core.runs.status import Phase
 
 CARTPOLE = find_preset("cartpole").settings | {"steps": "1e7"}
@@ -35,7 +35,7 @@ def report(what, seconds):
 
 
 def press(window, name):
-    """Seconds until the answer is painted."""
+    """Return the seconds until the answer is painted."""
     start = time.perf_counter()
     window.controls[name].trigger()
     QApplication.processEvents()

@@ -21,12 +21,14 @@ from sb3_reins.core.util.formatting import format_value
 
 
 def measure(preset, seed, run):
-    """The best evaluation, the seconds until the goal was first reached and for the whole run, and warnings."""
+    """Return the best evaluation, the seconds until the goal was first reached and for the whole run, and warnings."""
     with reins_on_a_desktop("train", "--preset", preset.name, "--seed", str(seed), "--window", "--out", run) as screen:
         screen.wait_for(lambda: status_of(run)["phase"] == "ended", seconds=3600, poll=0.5)
-    status, scores = status_of(run), read_metrics(run / "metrics")[EVAL_REWARD]
+    status = status_of(run)
+    scores = read_metrics(run / "metrics")[EVAL_REWARD]
     reached = scores["wall_time"][scores["value"] >= preset.goal] - status["started"]
-    to_goal, whole = reached[0] if len(reached) else float("inf"), status["heartbeat"] - status["started"]
+    to_goal = reached[0] if len(reached) else float("inf")
+    whole = status["heartbeat"] - status["started"]
     warnings = [each for each in status["findings"] if each["severity"] != "info"]  # cleared ones too
     for each in warnings:
         print(f"{preset.name}, seed {seed}, step {each['step']}: {each['message']}", file=sys.stderr)
@@ -38,7 +40,8 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--play", action="store_true", help="play the newest policy beside training")
-    arguments, missed = parser.parse_args(), False
+    arguments = parser.parse_args()
+    missed = False
     print("| preset | goal | best evaluation, by seed | seconds to the goal | whole run, median | warnings |")
     print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as home:

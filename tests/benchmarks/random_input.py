@@ -1,6 +1,6 @@
 """Lets the monkey loose in a real window, and fails on an error, a hang, a damaged run or a process left behind.
 
-Usage: .venv/bin/python tests/benchmarks/monkey_business.py thread|process [MINUTES] [SEED]
+Usage: .venv/bin/python tests/benchmarks/random_input.py thread|process [MINUTES] [SEED]
 """
 
 import faulthandler
@@ -14,11 +14,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent / "support"))
 
 from desktop import virtual_display
+from event_loop import open_window
 from leaks import running_processes
-from listed import list_runs
+from logs import list_runs
 from monkey import Monkey
 from PySide6.QtWidgets import QApplication
-from spinning import open_window
 
 LONGEST_WAIT = 5
 
@@ -30,7 +30,8 @@ if __name__ == "__main__":
             display, HOME=folder, XDG_DATA_HOME=folder, XDG_CONFIG_HOME=folder, REINS_HOME=f"{folder}/home"
         )
         os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)
-        before, monkey = running_processes(), Monkey(open_window(), int(seed), host, Path(folder))
+        before = running_processes()
+        monkey = Monkey(open_window(), int(seed), host, Path(folder))
         monkey.play(60 * float(minutes))
         monkey.window.close()
         time.sleep(3)

@@ -28,7 +28,8 @@ with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(arguments.jobs) a
     os.environ["REINS_HOME"] = home
 
     def one_run(number):
-        algo, folder = list(ALGORITHMS)[number % len(ALGORITHMS)], Path(tempfile.mkdtemp(dir=home))
+        algo = list(ALGORITHMS)[number % len(ALGORITHMS)]
+        folder = Path(tempfile.mkdtemp(dir=home))
         kills = list(survive(folder, algo, min(KILLS_PER_RUN, arguments.kills), arguments.seed + number))
         print(f"{algo}: {len(kills)} kills, and the same weights as a run that was left alone", flush=True)
         return kills

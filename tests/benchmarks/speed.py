@@ -19,7 +19,9 @@ from speed_rows import ROWS
 
 
 def spread(values):
-    low, middle, high = min(values), statistics.median(values), max(values)
+    low = min(values)
+    middle = statistics.median(values)
+    high = max(values)
     digits = 0 if abs(middle) >= 100 else 1 if abs(middle) >= 10 else 2
     return f"{middle:,.{digits}f}" + (f" ({low:,.{digits}f} to {high:,.{digits}f})" if values[1:] else "")
 

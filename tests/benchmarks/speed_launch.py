@@ -32,7 +32,8 @@ def exec_until_painted(_=None, run=QApplication.exec):
 if sys.argv[1] == "bare":
     import pyqtgraph
 
-    application, plot = QApplication([]), pyqtgraph.PlotWidget()
+    application = QApplication([])
+    plot = pyqtgraph.PlotWidget()
     plot.show()
     exec_until_painted()
 else:

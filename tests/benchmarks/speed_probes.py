@@ -12,13 +12,13 @@ sys.path.append(str(Path(__file__).parent.parent / "support"))
 import numpy as np
 import psutil
 import pyqtgraph as pg
+from event_loop import open_window, spin
 from logs import stored_run
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
-from spinning import open_window, spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.launch.prepare import prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_run
 from sb3_reins.core.runs.listing import RunLister
 from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, points_of
@@ -52,10 +52,14 @@ def stop(window):
 
 
 def delays(host):
-    window, waits, painted = open_window(), [], [None]
+    window = open_window()
+    waits = []
+    painted = [None]
     spin(1)
-    idle, loading = spin(3), train(window, SCRIPTS_WORK, host)
-    run, chart = window.workspace.shown, window.pages.run_page.charts.chart(REWARD)
+    idle = spin(3)
+    loading = train(window, SCRIPTS_WORK, host)
+    run = window.workspace.shown
+    chart = window.pages.run_page.charts.chart(REWARD)
 
     def note_new_points():
         if drawn := chart._drawn and chart._drawn[-1][1][0]:
@@ -78,7 +82,8 @@ def delays(host):
 
 def uneven_curve(count, seed=0):
     rng = np.random.default_rng(seed)
-    steps, values = np.cumsum(rng.geometric(np.linspace(0.5, 0.02, count))), rng.normal(size=count)
+    steps = np.cumsum(rng.geometric(np.linspace(0.5, 0.02, count)))
+    values = rng.normal(size=count)
     values += 10 * np.sqrt(np.linspace(0, rng.uniform(0.5, 2), count))
     values[rng.integers(count, size=20)] += 30
     return steps, values
@@ -90,7 +95,7 @@ def with_small_charts(curve):
 
 
 def frames_a_second(end, append, show):
-    """Each frame appends a point, pans, zooms between the whole and a thousandth of it, and is painted."""
+    """Time frames that each append a point, pan, zoom between the whole and a thousandth of it, and paint."""
     start = time.perf_counter()
     for frame in range(FRAMES):
         width = end * 1000 ** -(math.sin(frame / 25) ** 2)
@@ -102,9 +107,11 @@ def frames_a_second(end, append, show):
 
 
 def peak_downsampling():
-    _application, plot = QApplication([]), pg.PlotWidget()
+    _application = QApplication([])
+    plot = pg.PlotWidget()
     x, y = (np.append(each, np.full(FRAMES, each[-1])).astype(float) for each in uneven_curve(10**7))
-    curve, size = plot.plot(x, y), [10**7]
+    curve = plot.plot(x, y)
+    size = [10**7]
     curve.setDownsampling(auto=True, method="peak")
     curve.setClipToView(True)
     plot.resize(640, 280)
@@ -121,8 +128,10 @@ def peak_downsampling():
 
 
 def opened(window, folders):
-    """Milliseconds until the first plot."""
-    start, workspace, painted = time.perf_counter(), window.workspace, []
+    """Return the milliseconds until the first plot."""
+    start = time.perf_counter()
+    workspace = window.workspace
+    painted = []
     workspace.open_paths([each.path for each in folders])
     spin(until=lambda: workspace.shown or (workspace.comparison.paths and not workspace.comparison.is_loading))
     Paints(window.pages.charts.chart(REWARD).canvas.viewport(), lambda: painted.append(True))
@@ -133,8 +142,10 @@ def opened(window, folders):
 
 
 def long_curve():
-    folder, window = stored_run("long", with_small_charts(uneven_curve(10**7))), open_window()
-    first_plot, curves = opened(window, [folder]), window.workspace.shown.series
+    folder = stored_run("long", with_small_charts(uneven_curve(10**7)))
+    window = open_window()
+    first_plot = opened(window, [folder])
+    curves = window.workspace.shown.series
     rate = frames_a_second(
         curves.last(by_time=False), curves[EPISODE_REWARD].append, window.pages.charts.chart(REWARD).canvas.x_moved.emit
     )
@@ -147,7 +158,8 @@ def many_curves():
     ]
     window = open_window()
     figures = {"50 runs of 200,000: first plot, ms": opened(window, folders)}
-    overlay, board = window.workspace.comparison.overlay, window.pages.charts
+    overlay = window.workspace.comparison.overlay
+    board = window.pages.charts
 
     def append(points):
         for run_group in overlay.run_groups:
@@ -174,7 +186,8 @@ def write_events(path, count):
         )
 
     # TensorBoard's own writer would take a minute over the checksums.
-    steps, now = range(2**21, 2**21 + int(count) // 10 * 64, 64), time.time()
+    steps = range(2**21, 2**21 + int(count) // 10 * 64, 64)
+    now = time.time()
     columns = [
         framed(
             [
@@ -197,14 +210,16 @@ def milliseconds(work):
 
 
 def growth(folder, scale):
-    folder, scale = Path(folder), int(scale)
+    folder = Path(folder)
+    scale = int(scale)
     os.environ["REINS_HOME"] = str(folder)
     long = stored_run("long", {EPISODE_REWARD: uneven_curve(100_000 * scale)})
     wide = stored_run("wide", {f"info/{each}": uneven_curve(1000) for each in range(100 * scale)})
     runs = [stored_run("run", {EPISODE_REWARD: uneven_curve(1000, each)}, seed=each) for each in range(100 * scale)]
     write_events(folder / "tfevents", 100_000 * scale)
     (folder / "monitor.csv").write_text("r,l,t\n" + "".join(f"{each}.5,20,{each}\n" for each in range(20_000 * scale)))
-    window, lister = open_window(), RunLister()
+    window = open_window()
+    lister = RunLister()
     spin(3.5, until=lambda: False)
     figures = {
         "open 100,000 points": opened(window, [long]),
@@ -223,7 +238,7 @@ def growth(folder, scale):
 
 
 def memory(minutes):
-    """The first fifth lets everything be loaded and the log fill."""
+    """Measure memory's growth after the first fifth of a run, in which everything loads and the log fills."""
     window = open_window()
     train(window, find_preset("cartpole").settings | {"steps": "2e7"}, "thread")
 
@@ -233,7 +248,8 @@ def memory(minutes):
         stored = sum(24 * len(each) for each in window.workspace.shown.series.values())
         return np.array([psutil.Process().memory_info().rss / 1e6, stored / 1e6, window.workspace.shown.status.steps])
 
-    first, last = after(float(minutes) * 12), after(float(minutes) * 48)
+    first = after(float(minutes) * 12)
+    last = after(float(minutes) * 48)
     stop(window)
     names = "the window's growth, MB", "the points' growth, MB", "steps"
     return {"the window in training, MB": first[0]} | {

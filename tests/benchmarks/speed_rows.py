@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from desktop import held_key, reins_on_a_desktop, status_of, virtual_display
+from interleaved_timing import Contestant, race
 from terminal import REINS
-from turns import Contestant, race
 
 from sb3_reins.core.runs.status import load_status
 
@@ -24,7 +24,7 @@ OFF_POLICY = {"DQN": ("CartPole-v1", 50_000), "SAC": ("Pendulum-v1", 4000)}
 
 
 def in_turns(turn, contestants):
-    """Backwards in every other round, so that a machine that slows down favours nobody."""
+    """Run each contestant, in reverse order in every other round, so that a machine that slows favours none."""
     return {name: contestants[name]() for name in list(contestants)[:: -1 if turn % 2 else 1]}
 
 
@@ -40,7 +40,7 @@ def has_ended(run):
 
 
 def against_a_script(folder, turn, title, script, steps, work, ways, *, whole=False):
-    """From the launch until the model is saved. Each window has a display of its own, so that none covers another."""
+    """Time Reins and a plain script from the launch until the model is saved. Each window has its own display."""
 
     def on_threads(count):
         return os.environ | {"OMP_NUM_THREADS": str(count)}
@@ -52,7 +52,8 @@ def against_a_script(folder, turn, title, script, steps, work, ways, *, whole=Fa
         command = [*REINS, "train", "--out", run, "--steps", steps, "--set", "device=cpu", *work]
         if way == "`reins train`":
             return Contestant(command, os.environ), run
-        window, display = ["--window", "--host", way.split()[0]], displays.enter_context(virtual_display())
+        window = ["--window", "--host", way.split()[0]]
+        display = displays.enter_context(virtual_display())
         return Contestant(
             command + window, os.environ | display | {"REINS_HOME": f"{run} home"}, partial(has_ended, run)
         ), run
@@ -69,7 +70,8 @@ def against_a_script(folder, turn, title, script, steps, work, ways, *, whole=Fa
 
 
 def training(folder, turn, *, whole=False):
-    work, ways = ["--env", "CartPole-v1", "--set", "n_envs=4"], ["`reins run`", "`reins train`", *HOSTS]
+    work = ["--env", "CartPole-v1", "--set", "n_envs=4"]
+    ways = ["`reins run`", "`reins train`", *HOSTS]
     yield from against_a_script(folder, turn, "PPO", SCRIPT, 100_000, work, ways, whole=whole)
 
 
@@ -82,7 +84,7 @@ def off_policy(folder, turn, *, whole=False):
 
 
 def probe(name, *arguments):
-    """One of speed_probes.py, in a fresh process."""
+    """Run a function of speed_probes.py in a fresh process."""
     command = [sys.executable, HERE / "speed_probes.py", name, *map(str, arguments)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
 
@@ -109,9 +111,11 @@ class Keyed(CartPoleEnv):
 
 def keys(folder, turn):
     (folder / "keyed.py").write_text(KEYED)
-    times, rng = folder / "keyed.py.times", np.random.default_rng(turn)
+    times = folder / "keyed.py.times"
+    rng = np.random.default_rng(turn)
     for host in ("thread", "process"):
-        status, presses = folder / host / "status.json", []
+        status = folder / host / "status.json"
+        presses = []
         work = "--env", folder / "keyed.py", "--steps", "1e7", "--set", "watch.probe=false", "--set", "eval.every=0"
         with reins_on_a_desktop("train", *work, "--window", "--host", host, "--out", folder / host) as desktop:
             desktop.wait_for(lambda: status.exists() and load_status(status).steps)  # noqa: B023

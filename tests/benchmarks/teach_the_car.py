@@ -26,22 +26,28 @@ REACTION_SECONDS = 0.1
 READING_SECONDS = 5
 FLAG = 0.935
 """Of the picture's width."""
-GIF_WIDTH, GIF_SECONDS_PER_FRAME, GIF_SPEED = 720, 0.25, 3
+GIF_WIDTH = 720
+GIF_SECONDS_PER_FRAME = 0.25
+GIF_SPEED = 3
 
 
 class Visitor:
     def __init__(self, screen, shots):
-        self.screen, self.shots, self.frames, self._last_frame = screen, shots, [], 0
+        self.screen = screen
+        self.shots = shots
+        self.frames = []
+        self._last_frame = 0
 
     def look(self):
-        """Where the car is, from 0 to 1. It is the one solid black thing on the one white picture."""
+        """Return where the car is, from 0 to 1. It is the one solid black thing on the one white picture."""
         self.image = ImageGrab.grab(xdisplay=self.screen.environment["DISPLAY"])
         if time.monotonic() - self._last_frame > GIF_SECONDS_PER_FRAME:
             self._last_frame = time.monotonic()
             self.frames.append(self.image.reduce(self.image.width // GIF_WIDTH))
         small = self.image.reduce(self.image.width // 640).convert("L")
         white = np.asarray(small) == 255
-        columns, rows = np.flatnonzero(white.mean(0) > 0.2), np.flatnonzero(white.mean(1) > 0.2)
+        columns = np.flatnonzero(white.mean(0) > 0.2)
+        rows = np.flatnonzero(white.mean(1) > 0.2)
         if not (len(columns) and len(rows)):
             return None
         frame = small.crop((columns[0], rows[0], columns[-1], rows[-1])).filter(ImageFilter.MaxFilter(5))
@@ -60,8 +66,9 @@ class Visitor:
             self.image.save(self.shots / f"{name}.png")
 
     def drive(self, run):
-        """Holds the key for the way that the car was rolling a moment ago."""
-        seen, held = deque(), "Left"
+        """Hold the key for the way that the car was rolling a moment ago."""
+        seen = deque()
+        held = "Left"
         self.screen.do("key", "t", "keydown", held)
         self.watch(lambda _: status_of(run)["person_driving"])
         while (status := status_of(run))["person_driving"]:
@@ -84,10 +91,12 @@ def main():
     parser.add_argument("--shots", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
-        os.environ["REINS_HOME"], run = home, Path(home, "runs", "MountainCar-v0_PPO_1")
+        os.environ["REINS_HOME"] = home
+        run = Path(home, "runs", "MountainCar-v0_PPO_1")
         Path(home, "window.ini").write_text("[General]\ntheme=dark")
         with reins_on_a_desktop(size=arguments.size) as screen:
-            visitor, start = Visitor(screen, arguments.shots), time.monotonic()
+            visitor = Visitor(screen, arguments.shots)
+            start = time.monotonic()
             screen.click_feature()
             screen.wait_for((run / "status.json").exists)
             screen.do("sleep", 0.5, "key", "F11")

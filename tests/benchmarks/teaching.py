@@ -18,7 +18,7 @@ from players import car_driver, key_masher
 from scripted import run
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.envs.wrappers import EpisodeCap
+from sb3_reins.core.envs.inspect_wrappers import EpisodeCap
 from sb3_reins.core.runs.demonstrations import list_demonstrations
 from sb3_reins.core.training.builder import build_eval_env
 from sb3_reins.core.training.evaluation import Evaluator
@@ -36,7 +36,7 @@ QUICK_ROWS = {
 
 
 def score(trained):
-    """The mean score of the last policy, and the share of its episodes that end before their time limit."""
+    """Return the mean score of the last policy, and the share of its episodes that end before their time limit."""
     config = trained.config.changed(TEST)
     with closing(Evaluator(trained.model, lambda _: build_eval_env(config, EpisodeCap(10_000)), config)) as evaluator:
         result = evaluator.evaluate(0, lambda: None)
@@ -55,7 +55,7 @@ def pair(settings, player, seed):
 
 
 def measure(row, seeds):
-    """Prints the row's lines, and returns whether it meets its target."""
+    """Print the row's lines, and return whether it meets its target."""
     preset = find_preset("cartpole" if row == "poor" else "mountaincar")
     settings = QUICK_ROWS.get(row) or preset.settings | {"eval.every": 0, "checkpoint.every": 0}
     teachers, taught, alone = zip(

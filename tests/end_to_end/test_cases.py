@@ -26,7 +26,10 @@ BRISK = ("--set=n_steps=512", "--set=n_epochs=1", "--set=batch_size=256", "--set
 
 class Case:
     def __init__(self, user, folder, stack):
-        self.user, self.path, self.folder, self._stack = user, folder / "run", RunFolder(folder / "run"), stack
+        self.user = user
+        self.path = folder / "run"
+        self.folder = RunFolder(folder / "run")
+        self._stack = stack
         self._terminal = folder / "terminal.txt"
 
     def start(self, *arguments):
@@ -58,7 +61,7 @@ class Case:
         return [each for each in self.status.findings if each.severity != "info"]
 
     def finding(self, code, severity=None):
-        """Waits until status.json, the terminal and the window all show it."""
+        """Wait until status.json, the terminal and the window all show it."""
 
         def shown():
             found = (each for each in self.status.findings if each.code == code and severity in (None, each.severity))

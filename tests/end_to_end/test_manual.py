@@ -43,7 +43,7 @@ def commands(page):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """The files that the manual speaks of."""
+    """Write the files that the manual speaks of."""
     monkeypatch.chdir(tmp_path)
     for name in ("HOME", "XDG_DATA_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
@@ -63,7 +63,8 @@ def project(tmp_path, monkeypatch):
 
 
 def obey(words, user, single_instance):
-    verb, words = words[0], [os.path.expanduser(each) for each in words if each != "--window"]  # noqa: PTH111
+    verb = words[0]
+    words = [os.path.expanduser(each) for each in words if each != "--window"]  # noqa: PTH111
     if verb == "open":
         opened = []
         single_instance.launched_again.connect(opened.append)

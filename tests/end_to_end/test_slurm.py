@@ -10,7 +10,7 @@ from stable_baselines3 import PPO
 from terminal import started, status_of
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.batches.request import BatchRequest
+from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
 

@@ -4,21 +4,20 @@ import re
 
 import numpy as np
 import pytest
-from listed import list_runs
-from logs import MEAN, stored_run, write_sb3_logs
+from logs import MEAN, list_runs, stored_run, write_sb3_logs
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu
 from terminal import status_of
 
+from sb3_reins.core.runs.create_and_find import find_run
 from sb3_reins.core.runs.labels import parse_tags
-from sb3_reins.core.runs.registry import find_run
 from sb3_reins.gui.curves.groups import styles_for
 from sb3_reins.gui.dialogs.batch import BatchDialog
+from sb3_reins.gui.dialogs.edit_labels import LabelsDialog
 from sb3_reins.gui.dialogs.export_figure import FigureDialog
-from sb3_reins.gui.dialogs.labels import LabelsDialog
-from sb3_reins.gui.panels.run_rows import ORDERS
+from sb3_reins.gui.panels.run_list_rows import ORDERS
 from sb3_reins.gui.theme import LIGHT
 
 STEPS = np.arange(100, 1001, 100)
@@ -154,7 +153,8 @@ def test_runs_are_labelled_searched_sorted_ticked_and_trashed(launch, tmp_path, 
 
 
 def test_dropped_logs_are_followed_beside_a_run_and_leave_only_the_list(user, tmp_path):
-    theirs, (ours,) = tmp_path / "theirs", seeds(0.9, [5])
+    theirs = tmp_path / "theirs"
+    (ours,) = seeds(0.9, [5])
     write_sb3_logs(theirs / "a" / "PPO_1", ["csv"], [80, 160])
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(each) for each in (theirs, ours.path)])
@@ -200,7 +200,8 @@ def test_logs_are_smoothed_sorted_and_named_whole(user, tmp_path):
         (tmp_path / "logs" / name / "progress.csv").write_text(
             f"time/total_timesteps,{MEAN}\n{''.join(lines)}1001,{high}\n"
         )
-    workspace, page = user.window.workspace, user.window.pages.compare_page
+    workspace = user.window.workspace
+    page = user.window.pages.compare_page
     workspace.open_paths([tmp_path / "logs"])
     user.wait_for(lambda: workspace.comparison.paths and not workspace.comparison.is_loading)
     assert [each.line[1][100:] for each in group_curves(user)] == [pytest.approx(1, abs=0.2), pytest.approx(2, abs=0.4)]

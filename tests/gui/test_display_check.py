@@ -11,7 +11,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux is c
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="builds a library")
 def test_a_missing_library_gets_the_command_that_installs_it(tmp_path, monkeypatch):
-    plugin, needed = tmp_path / "PySide6/Qt/plugins/platforms/libqxcb.so", tmp_path / "libabsent.so.0"
+    plugin = tmp_path / "PySide6/Qt/plugins/platforms/libqxcb.so"
+    needed = tmp_path / "libabsent.so.0"
     plugin.parent.mkdir(parents=True)
     (tmp_path / "PySide6" / "__init__.py").touch()
     compile_nothing = ["gcc", "-shared", "-xc", "/dev/null", "-xnone", "-Wl,--no-as-needed"]

@@ -4,7 +4,7 @@ import threading
 
 from scripted import QUIET
 
-from sb3_reins.core.launch.prepare import prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_run
 
 
 def test_an_error_of_reins_own_is_shown_and_logged(user, home):

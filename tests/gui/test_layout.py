@@ -27,7 +27,7 @@ PARTS_OF_OTHERS = (QComboBox, QLineEdit, QTabBar)
 
 
 def faults_of(window):
-    """Controls without a name or out of the keyboard's reach, and text that does not fit."""
+    """Find controls without a name or out of the keyboard's reach, and text that does not fit."""
     QApplication.processEvents()
     for _ in range(4):  # a label that has just changed asks each layout above it for room in turn
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
@@ -55,7 +55,8 @@ def faults_of(window):
 
 
 def test_every_page_and_dialog_is_named_reachable_and_whole(user):
-    window, faults = user.window, []
+    window = user.window
+    faults = []
 
     def look_at_dialogs(*shortcuts):
         for shortcut in shortcuts:

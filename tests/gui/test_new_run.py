@@ -41,7 +41,8 @@ def test_only_algorithms_that_fit_are_offered(user, dialog):
 
 
 def test_it_validates_as_you_type(user, dialog):
-    steps, gamma = dialog.fields["steps"], dialog.fields["hyperparams.gamma"]
+    steps = dialog.fields["steps"]
+    gamma = dialog.fields["hyperparams.gamma"]
     retype(steps.line, "10")
     assert steps.note.text() == "10 steps becomes 2,048: PPO collects whole rollouts"
     retype(gamma.line, "2")

@@ -41,7 +41,9 @@ def test_a_slow_opening_does_not_take_the_view_from_a_later_one(user, tmp_path, 
     for name in ("slow", "quick"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "progress.csv").write_text("time/total_timesteps,loss\n1,2\n2,3\n")
-    workspace, disk, add = user.window.workspace, threading.Event(), run_catalog.add_to_run_list
+    workspace = user.window.workspace
+    disk = threading.Event()
+    add = run_catalog.add_to_run_list
     monkeypatch.setattr(
         run_catalog, "add_to_run_list", lambda path: (path.name == "quick" or disk.wait(60)) and add(path)
     )

@@ -6,8 +6,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.runs.create_and_find import create_run
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, points_of
-from sb3_reins.core.runs.registry import create_run
 from sb3_reins.core.runs.status import State, Status, write_status
 from sb3_reins.gui.curves.downsampling import envelope, trailing_mean
 from sb3_reins.gui.curves.metric_info import REWARD
@@ -18,7 +18,8 @@ from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
 @pytest.mark.parametrize("seed", range(5))
 def test_the_envelope_keeps_spikes_gaps_and_the_newest_point(seed):
     rng = np.random.default_rng(seed)
-    x, y = np.cumsum(rng.exponential(size=50_000) ** 3), rng.normal(size=50_000)
+    x = np.cumsum(rng.exponential(size=50_000) ** 3)
+    y = rng.normal(size=50_000)
     y[rng.choice(len(y), 3, replace=False)] = 99, -99, np.nan
     thin_x, thin_y = envelope(x, y, 300)
     assert len(thin_x) <= 601
@@ -28,7 +29,8 @@ def test_the_envelope_keeps_spikes_gaps_and_the_newest_point(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_running_mean_is_exact_even_after_a_huge_value(seed):
     rng = np.random.default_rng(seed)
-    steps, y = np.cumsum(rng.integers(1, 9, 200)).astype(float), rng.normal(size=200)
+    steps = np.cumsum(rng.integers(1, 9, 200)).astype(float)
+    y = rng.normal(size=200)
     y[[5, 60, 61]] = 1e30, np.nan, np.inf
     indices, means = trailing_mean(steps, y, slice(40, 150), window=30, samples=200)
     assert indices.tolist() == list(range(40, 150))
@@ -75,7 +77,7 @@ def board(user):
 
 
 def drawn(chart):
-    """The bold line of the reward chart."""
+    """Return the bold line of the reward chart."""
     (line,) = (each for each in chart.canvas.shapes_item.shapes if getattr(each, "width", 0) > 2)
     return line.x, line.y
 
@@ -107,7 +109,8 @@ def test_the_read_out_gives_the_point_under_the_mouse(board):
 
 
 def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(user, board):
-    chart, viewport = board.chart(REWARD), board.chart(REWARD).canvas.viewport()
+    chart = board.chart(REWARD)
+    viewport = board.chart(REWARD).canvas.viewport()
 
     def x_range():
         def ranges():
@@ -116,7 +119,8 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(user, board):
         user.wait_for(lambda: len(ranges()) == 1 < len(board.charts))
         return ranges().pop()
 
-    whole, place = x_range(), QPointF(pixel(chart, 500, 100))
+    whole = x_range()
+    place = QPointF(pixel(chart, 500, 100))
     turn = QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
     QApplication.sendEvent(viewport, QWheelEvent(place, viewport.mapToGlobal(place), QPoint(), *turn, False))
     zoomed = x_range()
@@ -136,15 +140,19 @@ def test_zoom_and_pan_move_every_chart_and_reset_undoes_them(user, board):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_long_curve_keeps_every_spike_in_its_place_at_any_zoom_as_it_grows(seed):
-    rng, series = np.random.default_rng(seed), Series(0)
-    x, y = np.cumsum(1 + rng.exponential(size=300_000) ** (1 + seed)).astype(int), rng.uniform(size=300_000)
+    rng = np.random.default_rng(seed)
+    series = Series(0)
+    x = np.cumsum(1 + rng.exponential(size=300_000) ** (1 + seed)).astype(int)
+    y = rng.uniform(size=300_000)
     spikes = rng.choice(len(y), 60, replace=False)
-    y[spikes[:50]], y[spikes[50:]] = rng.choice([-1, 1], 50) * rng.uniform(5, 9, 50), np.nan
+    y[spikes[:50]] = rng.choice([-1, 1], 50) * rng.uniform(5, 9, 50)
+    y[spikes[50:]] = np.nan
     for part in np.split(points_of(x, x, y), np.sort(rng.integers(len(x), size=12))):
         series.append(part)
     for first, last in [(0, len(x) - 1), *np.sort(rng.integers(len(x), size=(12, 2)))]:
         view = View((x[first], x[last]), False, (x[-1] - x[0]) / 20, pixels=300)
-        (thin_x, thin_y), pixel = series.outline(view), (x[last] - x[first]) / 300
+        (thin_x, thin_y) = series.outline(view)
+        pixel = (x[last] - x[first]) / 300
         assert (len(thin_x) < 1000, thin_x[-1] >= x[last], (np.diff(thin_x) >= 0).all()) == (True, True, True)
         for index in spikes[(spikes >= first) & (spikes <= last)]:
             near = thin_y[abs(thin_x - x[index]) <= 2.5 * pixel]
@@ -156,7 +164,8 @@ def test_a_long_curve_keeps_every_spike_in_its_place_at_any_zoom_as_it_grows(see
 @pytest.mark.parametrize("is_live", [False, True])
 def test_the_running_mean_follows_an_agent_whose_episodes_grow_long(is_live):
     lengths = np.repeat([10.0, 5000.0], [20_000, 20])
-    series, points = Series(0), points_of(lengths.cumsum(), 0, lengths)
+    series = Series(0)
+    points = points_of(lengths.cumsum(), 0, lengths)
     view = View((0, 300_000), False, 6000, pixels=800)
     for part in np.split(points, range(20_000, 20_020) if is_live else []):
         series.append(part)

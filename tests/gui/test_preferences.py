@@ -9,12 +9,14 @@ from PySide6.QtWidgets import (
 
 
 def test_the_window_comes_back_as_it_was_left(launch, tmp_path):
-    folder, first = stored_run("a & b", {"episode/reward": ([1, 2], [1, 2])}), launch()
+    folder = stored_run("a & b", {"episode/reward": ([1, 2], [1, 2])})
+    first = launch()
     first.window.open_actions.open(folder.path)
     first.wait_for(lambda: first.run)
     first.press("Ctrl+D")
     first.window.resize(790, 700)
-    size, colors = first.window.size(), first.window.theme.colors
+    size = first.window.size()
+    colors = first.window.theme.colors
     first.window.close()
     second = launch()
     second.window.show_restored()
@@ -31,7 +33,8 @@ def test_damaged_preferences_fall_back_to_defaults(launch, home, junk):
     for key in (*keys.split(), "run/side", "RunBoard/split", "presenter/display"):
         stored.setValue(key, junk)
     stored.sync()
-    folder, user = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])}), launch()
+    folder = stored_run("run", {"episode/reward": ([1, 2], [1, 2]), "train/loss": ([1], [1])})
+    user = launch()
     user.window.show_restored()
     user.window.open_actions.open(folder.path)
     user.wait_for(lambda: user.run)

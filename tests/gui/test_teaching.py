@@ -1,4 +1,4 @@
-"""Teaching, playback and presenting, as a person meets them."""
+"""Teaching, playback and presenting, as a user meets them."""
 
 import re
 import threading
@@ -16,7 +16,7 @@ from stable_baselines3 import DQN
 from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.dialogs.choose_env import EnvironmentDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
-from sb3_reins.gui.models import live_view, workspace
+from sb3_reins.gui.models import live_view_source, workspace
 from sb3_reins.gui.windows.playback_window import PlaybackWindow
 
 
@@ -53,7 +53,7 @@ def test_the_view_plays_the_newest_policy_and_gives_way_to_real_time(user):
 
 @pytest.fixture
 def short_encore(monkeypatch):
-    monkeypatch.setattr(live_view, "_LINGER_MS", 50)
+    monkeypatch.setattr(live_view_source, "_LINGER_MS", 50)
 
 
 def test_the_last_policy_plays_on_for_an_audience_and_then_leaves_the_view(short_encore, user):
@@ -75,7 +75,7 @@ def test_the_last_policy_plays_on_for_an_audience_and_then_leaves_the_view(short
 
 
 def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user, tmp_path):
-    user.train(env="toy_envs:Obedience", n_steps=64, n_epochs=1)
+    user.train(env="toy_envs:ActionRewardEnv", n_steps=64, n_epochs=1)
     user.wait_for(lambda: user.run.keymap)
     user.press("T")
     editor = user.dialog(KeyMapEditor)
@@ -129,7 +129,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
 def test_a_slow_disk_does_not_undo_keys_that_were_chosen_meanwhile(user, monkeypatch):
     disk = threading.Event()
     monkeypatch.setattr(workspace, "load_user_keymap", lambda stock: disk.wait(60) and stock)
-    user.train(env="toy_envs:Obedience", n_steps=64, n_epochs=1)
+    user.train(env="toy_envs:ActionRewardEnv", n_steps=64, n_epochs=1)
     user.wait_for(lambda: user.run.keymap)
     user.press("T")
     editor = user.dialog(KeyMapEditor)

@@ -11,9 +11,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit
 from user_scripts import write_script
 
-from sb3_reins.core.launch.prepare import prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_run
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
-from sb3_reins.gui.dialogs.script import ScriptDialog
+from sb3_reins.gui.dialogs.run_script import ScriptDialog
 
 SHOP = """
 import os

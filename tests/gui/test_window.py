@@ -24,7 +24,8 @@ BOTH_HOSTS = pytest.mark.parametrize("host", ["thread", "process"])
 
 
 def test_training_runs_in_the_qthread_and_streams_every_point(user, monkeypatch):
-    threads, step = set(), Faulty.step
+    threads = set()
+    step = Faulty.step
     monkeypatch.setattr(Faulty, "step", lambda *args: threads.add(type(QThread.currentThread())) or step(*args))
     user.train(env="toy_envs:Faulty", steps=1024, n_steps=256, n_epochs=1)
     user.wait_for_end()
@@ -127,10 +128,12 @@ def test_keys_drive_only_while_the_environment_has_the_focus(user):
 
 
 def test_a_repeat_that_qt_takes_for_a_release_leaves_the_key_held(user):
-    screen, seen = user.page.env.display, []
+    screen = user.page.env.display
+    seen = []
     screen.listen_for(frozenset({"Left"}))
     screen.keys_changed.connect(seen.append)
-    down, up = QEvent.Type.KeyPress, QEvent.Type.KeyRelease
+    down = QEvent.Type.KeyPress
+    up = QEvent.Type.KeyRelease
     for kind, time in ((down, 100), (up, 600), (down, 600), (up, 640), (down, 641), (up, 700)):
         event = QKeyEvent(kind, Qt.Key.Key_Left, Qt.KeyboardModifier.NoModifier)
         event.setTimestamp(time)

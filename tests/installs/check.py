@@ -23,7 +23,7 @@ UNSHIPPED = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycac
 
 
 def built(source, folder):
-    """From a copy, since a build leaves files behind. The wheel is made from the sdist, as a release's is."""
+    """Build from a copy, since a build leaves files behind. The wheel comes from the sdist, as in a release."""
     if source == "git":
         return f"git+{CHECKOUT.as_uri()}"
     shutil.copytree(CHECKOUT, folder / "source", ignore=UNSHIPPED)
@@ -43,7 +43,8 @@ def constraints(oldest):
 
 
 def check(source, oldest, folder):
-    package, scripts = built(source, folder), folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    package = built(source, folder)
+    scripts = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
     venv.create(folder / "venv")
     (folder / "constraints.txt").write_text("\n".join(constraints(oldest)), encoding="utf-8")
     install = [

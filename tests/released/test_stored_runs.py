@@ -10,7 +10,7 @@ from scripted import resume
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.run_record import read_run
+from sb3_reins.core.runs.read_whole_run import read_run
 
 RUNS = sorted(Path(__file__).parent.glob("*/runs/*"))
 
@@ -28,7 +28,8 @@ def test_the_runs_are_there():
 
 
 def test_a_stored_run_opens_whole(folder):
-    record, stored = read_run(folder), json.loads(folder.status.read_bytes())
+    record = read_run(folder)
+    stored = json.loads(folder.status.read_bytes())
     assert (record.status.state, record.status.steps) == (stored["state"], stored["steps"])
     assert [each.code for each in record.status.findings] == [each["code"] for each in stored["findings"]]
     assert len(record.checkpoints) == len(list(folder.path.rglob("checkpoint.json")))
@@ -40,7 +41,8 @@ def test_a_stored_run_opens_whole(folder):
 
 def test_a_stored_run_is_scored(folder, capsys):
     assert main(["eval", str(folder.path), "--episodes", "2", "--seed", "10000", "--json"]) == 0
-    result, status = json.loads(capsys.readouterr().out), read_run(folder).status
+    result = json.loads(capsys.readouterr().out)
+    status = read_run(folder).status
     assert (result["step"], result["episodes"]) == (status.steps, 2)
     assert status.best_eval in (None, result["mean_reward"])
 

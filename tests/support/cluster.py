@@ -65,13 +65,15 @@ def daemon(folder, program, *arguments):
 
 @contextmanager
 def one_node_cluster():
-    """Slurm's commands reach it for as long as it runs."""
+    """Start a cluster of one node, which Slurm's commands reach for as long as it runs."""
     with TemporaryDirectory(prefix="slurm") as name, ExitStack() as stack:
-        folder, before = Path(name), os.environ.get("SLURM_CONF")
+        folder = Path(name)
+        before = os.environ.get("SLURM_CONF")
         folder.chmod(0o755)
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
-        host, ports = socket.gethostname().partition(".")[0], (free_port(), free_port())
+        host = socket.gethostname().partition(".")[0]
+        ports = (free_port(), free_port())
         text = CONFIGURATION.format(host=host, ports=ports, user=getpass.getuser(), folder=folder)
         (folder / "slurm.conf").write_text(text)
         os.environ["SLURM_CONF"] = str(folder / "slurm.conf")

@@ -14,19 +14,20 @@ AVAILABLE = bool(shutil.which("Xvfb") and shutil.which("xdotool"))
 
 class Desktop:
     def __init__(self, environment, process):
-        self.environment, self.process = environment, process
+        self.environment = environment
+        self.process = process
 
     def do(self, *words):
         return subprocess.check_output(["xdotool", *map(str, words)], env=self.environment, text=True, timeout=60)
 
     def focus(self, title):
-        """There is no window manager to do it."""
+        """Give the window the focus, since there is no window manager to do it."""
         window = self.do("search", "--sync", "--onlyvisible", "--name", title).split()[-1]
         self.do("windowfocus", "--sync", window)
         time.sleep(0.5)
 
     def click_preset(self, index):
-        """Where the cards are on a screen of 1280×720."""
+        """Click where a preset's card is on a screen of 1280×720."""
         self.do("mousemove", 400 + 340 * (index % 3), 260 + 250 * (index // 3), "click", 1)
 
     def click_feature(self):
@@ -72,8 +73,9 @@ def reins_on_a_desktop(*arguments, errors=None, size="1280x720"):
 
 @contextmanager
 def held_key(display, name):
-    """Yields a function that holds the key for some seconds. xdotool itself would take milliseconds to start."""
-    xlib, xtest = ctypes.CDLL("libX11.so.6"), ctypes.CDLL("libXtst.so.6")
+    """Yield a function that holds the key for some seconds. xdotool itself would take milliseconds to start."""
+    xlib = ctypes.CDLL("libX11.so.6")
+    xtest = ctypes.CDLL("libXtst.so.6")
     xlib.XOpenDisplay.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xlib.XOpenDisplay(display.encode()))
     code = xlib.XKeysymToKeycode(connection, xlib.XStringToKeysym(name.encode())) & 0xFF

@@ -16,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ENTRY_POINTS = ("trainer_main:main", "task_main:main")
+ENTRY_POINTS = ("trainer_main:main", "child_task_main:main")
 LARGEST_REQUEST = 200_000
 
 
@@ -48,7 +48,7 @@ class ForkServer:
 
 
 class ForkedProcess:
-    """The part of `Popen` that Reins uses."""
+    """Offer the part of `Popen` that Reins uses."""
 
     stderr = returncode = None
 

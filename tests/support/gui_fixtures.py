@@ -3,9 +3,9 @@
 import gc
 
 import pytest
-from listed import list_runs
+from gui_user import User
+from logs import list_runs
 from PySide6.QtCore import QEvent, QThread
-from windows import User
 
 from sb3_reins.core.protocol.commands import ForceStop
 from sb3_reins.core.supervisor.file_channel import send_command
@@ -25,13 +25,13 @@ def application(qapp):
 
 @pytest.fixture
 def host():
-    """Tests of behaviour override this with both hosts."""
+    """Name the host to train in. Tests of behaviour override this with both hosts."""
     return "thread"
 
 
 @pytest.fixture
 def launch(qtbot, qapp, no_leaks, host, home):
-    """Opens the app, as often as it is called, and returns a person in front of it."""
+    """Open the app, as often as it is called, and return a scripted user in front of it."""
     windows = []
     # Playing the newest policy costs a process with torch, so only the tests of that ask for it.
     home.mkdir(exist_ok=True)

@@ -1,3 +1,5 @@
+"""Find the threads and processes that a test has left running."""
+
 import sys
 import threading
 from contextlib import suppress
@@ -6,7 +8,7 @@ import psutil
 
 
 def running_threads():
-    """Every thread that is running Python code, QThreads among them, which `threading` does not list."""
+    """Return every thread that runs Python code, including QThreads, which `threading` does not list."""
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     idents = sys._current_frames().keys() - {threading.main_thread().ident}
     return {(ident, names.get(ident, "a Qt thread")) for ident in idents}

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sb3_reins.core.config.run_config import flatten, parse_config
-from sb3_reins.core.runs.listing import search_or_raise
+from sb3_reins.core.runs.create_and_find import create_run
+from sb3_reins.core.runs.listing import RunLister, search_or_raise
 from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import MetricWriter, points_of
-from sb3_reins.core.runs.registry import create_run
 from sb3_reins.core.runs.status import Phase, State, load_status, write_status
 
 MEAN = "rollout/ep_rew_mean"
@@ -37,7 +37,7 @@ def write_sb3_logs(folder, formats, steps, reward=lambda step: step / 8):
 
 
 def stored_run(title, metrics, state=State.FINISHED, **settings):
-    """`metrics` has the steps and the values of each."""
+    """Write a run folder. `metrics` has the steps and the values of each metric."""
     folder = create_run(parse_config(flatten({"env": "CartPole-v1"} | settings)), title)
     writer = MetricWriter(folder.metrics)
     writer.add({name: points_of(x, time.time() + np.asarray(x) / 1000, y) for name, (x, y) in metrics.items()})
@@ -45,3 +45,7 @@ def stored_run(title, metrics, state=State.FINISHED, **settings):
     steps = int(max((x[-1] for x, _ in metrics.values()), default=0))
     write_status(folder.status, replace(load_status(folder.status), state=state, phase=Phase.ENDED, steps=steps))
     return folder
+
+
+def list_runs():
+    return RunLister().list()

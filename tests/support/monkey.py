@@ -8,7 +8,8 @@ import traceback
 import zipfile
 from collections import Counter
 
-from listed import list_runs
+from event_loop import spin
+from logs import list_runs
 from PySide6.QtCore import QObject, QPoint, QPointF, Qt, QUrl, Slot
 from PySide6.QtGui import QDesktopServices, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
@@ -25,11 +26,10 @@ from PySide6.QtWidgets import (
     QTabBar,
     QWidget,
 )
-from spinning import spin
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.launch.prepare import prepare_run
-from sb3_reins.core.runs.run_record import read_run
+from sb3_reins.core.launch.prepare_job import prepare_run
+from sb3_reins.core.runs.read_whole_run import read_run
 from sb3_reins.core.supervisor.file_channel import stop_runs
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
@@ -46,19 +46,22 @@ class NoBrowser(QObject):
 
 
 class Monkey:
-    """Its files go into `folder`. The caller has pointed HOME there too, for shortcuts and the trash."""
+    """Use the window at random. Files go into `folder`, where the caller has pointed HOME for the trash too."""
 
     def __init__(self, window, seed, host, folder):
-        self.window, self.rng, self.host, self.folder = window, random.Random(seed), host, folder
-        self.done, self.errors, self.longest_wait = Counter(), [], 0.0
+        self.window = window
+        self.rng = random.Random(seed)
+        self.host = host
+        self.folder = folder
+        self.done = Counter()
+        self.errors = []
+        self.longest_wait = 0.0
         self.beat = time.monotonic()
         self.browser = NoBrowser()
 
     def play(self, seconds):
-        hook, sys.excepthook = (
-            sys.excepthook,
-            lambda *error: self.errors.append("".join(traceback.format_exception(*error))),
-        )
+        hook = sys.excepthook
+        sys.excepthook = lambda *error: self.errors.append("".join(traceback.format_exception(*error)))
         self.window.workspace.failed.connect(self.note_failure)
         QDesktopServices.setUrlHandler("file", self.browser, "ignore")
         end = time.monotonic() + seconds
@@ -79,7 +82,8 @@ class Monkey:
         told = None
         while time.monotonic() < end:
             if time.monotonic() - self.beat > 2 and told != self.beat:
-                told, frame = self.beat, sys._current_frames()[threading.main_thread().ident]
+                told = self.beat
+                frame = sys._current_frames()[threading.main_thread().ident]
                 print("Two seconds in:", *traceback.format_stack(frame)[-4:], file=sys.__stdout__, flush=True)
             time.sleep(0.25)
 
@@ -88,7 +92,8 @@ class Monkey:
             self.errors.append("".join(traceback.format_exception(error)))
 
     def act(self):
-        rng, workspace = self.rng, self.window.workspace
+        rng = self.rng
+        workspace = self.window.workspace
         alive = [run for run in workspace.catalog.runs.values() if not run.status.state.is_over]
         others = [each for each in QApplication.topLevelWidgets() if each.isVisible() and each is not self.window]
         top = QApplication.activePopupWidget() or QApplication.activeModalWidget()
@@ -121,7 +126,7 @@ class Monkey:
             self.poke(self.window)
 
     def press_a_shortcut(self, is_crowded):
-        """Those that it has had little effect from come up more often."""
+        """Press a random shortcut. Those that have had little effect so far come up more often."""
         names = [
             name
             for name in self.window.controls.specs

@@ -30,10 +30,11 @@ SPACES = {
 
 
 class Spaced(gym.Env):
-    """Refuses any action outside its own space."""
+    """This environment refuses any action outside its own space."""
 
     def __init__(self, observes="box", acts="box"):
-        self.observation_space, self.action_space = SPACES[observes], SPACES[acts]
+        self.observation_space = SPACES[observes]
+        self.action_space = SPACES[acts]
 
     def reset(self, *, seed=None, options=None):
         self.age = 0
@@ -46,11 +47,13 @@ class Spaced(gym.Env):
 
 
 class Scored(Faulty):
-    """Pays what its table or its function says."""
+    """This environment pays what its table or its function says."""
 
     def __init__(self, prices=None, reward=None, prices_path=None):
         super().__init__()
-        self.prices, self.reward, self.prices_path = prices, reward, prices_path
+        self.prices = prices
+        self.reward = reward
+        self.prices_path = prices_path
 
     def step(self, action):
         observation, _, *rest = super().step(action)
@@ -64,11 +67,14 @@ class Misshapen(Faulty):
 
 
 class Lively(Faulty):
-    """Healthy, unless it is given a `reward` of 0. It can wait at one step, with or without the GIL."""
+    """This environment is healthy unless its `reward` is 0. It can wait at one step, with or without the GIL."""
 
     def __init__(self, waits_at=None, seconds=0, holds_gil=False, reward=None, **trouble):
         super().__init__(**trouble)
-        self.waits_at, self.seconds, self.holds_gil, self.reward = waits_at, seconds, holds_gil, reward
+        self.waits_at = waits_at
+        self.seconds = seconds
+        self.holds_gil = holds_gil
+        self.reward = reward
 
     def step(self, action):
         _, reward, *rest = super().step(action)
@@ -96,9 +102,10 @@ class PaysAtTheEnd(Faulty):
 
 
 class Plain:
-    """Derives from nothing, and has the oldest API."""
+    """This environment derives from nothing, and has the oldest API."""
 
-    observation_space, action_space = BOX, spaces.Discrete(2)
+    observation_space = BOX
+    action_space = spaces.Discrete(2)
 
     def seed(self, seed):
         self.seeded_with = seed
@@ -132,7 +139,7 @@ class DrawsWithPygame(Spaced):
 
 
 class Game:
-    """In a user's project it has a module of its own."""
+    """This stands for a game that has a module of its own in a user's project."""
 
     def draw(self):
         pygame.display.set_mode((6, 4)).fill((7, 7, 7))

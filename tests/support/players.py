@@ -1,4 +1,4 @@
-"""Scripted players, who drive through the real takeover path as a person's keys would."""
+"""Scripted players, who drive through the real takeover path as a user's keys would."""
 
 from collections import deque
 
@@ -6,18 +6,19 @@ import numpy as np
 
 from sb3_reins.core.protocol.commands import Act, HandBack, TakeOver
 
-DELAY, SLIPS = 3, 0.1
+DELAY = 3
+SLIPS = 0.1
 
 
 def rocking(velocities, random):
-    """Pushes the way that the car rolled `DELAY` steps ago, and slips now and then. Gives -1, 0 or 1."""
+    """Push the way that the car rolled `DELAY` steps ago, and slip now and then. The result is -1, 0 or 1."""
     if random.random() < SLIPS:
         return int(random.integers(3)) - 1
     return 1 if velocities[0] > 0 else -1
 
 
 def drive(training, choose, episodes):
-    """`choose` gets the bare environment, and whether its episode has just begun."""
+    """Drive with `choose`, which gets the bare environment, and whether its episode has just begun."""
     yield TakeOver(by_keys=False, episodes=episodes)
     env = training.model.get_env().unwrapped.envs[0].unwrapped
     yield from training.until(lambda: training.progress.phase == "takeover")
@@ -29,7 +30,8 @@ def drive(training, choose, episodes):
 
 
 def car_driver(seed, episodes=3):
-    random, velocities = np.random.default_rng(seed), deque(maxlen=DELAY + 1)
+    random = np.random.default_rng(seed)
+    velocities = deque(maxlen=DELAY + 1)
 
     def choose(env, is_first):
         velocities.extend([0.0] * DELAY * is_first + [env.state[1]])

@@ -12,8 +12,8 @@ from unittest.mock import patch
 from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.hosts.thread import host_in_thread
 from sb3_reins.core.launch.env_check import check_environment
-from sb3_reins.core.launch.paths import resolve_paths
-from sb3_reins.core.launch.prepare import prepare_branch, prepare_resume, prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_branch, prepare_resume, prepare_run
+from sb3_reins.core.launch.resolve_paths import resolve_paths
 from sb3_reins.core.protocol.commands import Stop
 from sb3_reins.core.protocol.link import Link
 from sb3_reins.core.runs.checkpoints import list_checkpoints
@@ -28,7 +28,9 @@ QUIET = {"eval.every": 0, "checkpoint.every": 0, "watch.probe": False}
 
 class ScriptedCommands:
     def __init__(self, script):
-        self.script, self.next, self.others = script, None, []
+        self.script = script
+        self.next = None
+        self.others = []
 
     def put(self, command):
         self.others.append(command)
@@ -40,14 +42,19 @@ class ScriptedCommands:
     def get(self, timeout=None):
         if self.empty():
             raise Empty
-        command, self.next = self.next, None
+        command = self.next
+        self.next = None
         return command
 
 
 class ScriptedRun:
     def __init__(self, prepared, script, expect):
-        self.config, self.folder, self.link = prepared.config, prepared.folder, Link()
-        self.progress, self.updates, self.model = self.link.progress, [], None
+        self.config = prepared.config
+        self.folder = prepared.folder
+        self.link = Link()
+        self.progress = self.link.progress
+        self.updates = []
+        self.model = None
         self.script_ended = script is None
         self.link.commands = ScriptedCommands(self._follow(script) if script else iter(()))
         build_model = train.build_model
@@ -97,7 +104,7 @@ class ScriptedRun:
 
 
 def _dotted(settings):
-    """Settings are keywords, with `__` for the dot."""
+    """Train under a script. Settings are keywords, with `__` for the dot."""
     return flatten({key.replace("__", "."): value for key, value in settings.items()})
 
 

@@ -14,7 +14,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from terminal import REINS, TOYS, is_gone, started, status_of, wait_for
 
 from sb3_reins.core.runs.folder import RunFolder
-from sb3_reins.core.runs.run_record import read_run
+from sb3_reins.core.runs.read_whole_run import read_run
 
 COMMON = [
     "normalize=true",
@@ -38,10 +38,12 @@ VICTIMS = {"both": 6, "trainer": 2, "supervisor": 2}
 
 
 def survive(folder, algo, kills, seed):
-    """One run through `kills` SIGKILLs. Yields the moment, the victim and the seconds of metrics lost, for each."""
-    rng, run, notes = random.Random(seed), RunFolder(folder / "run"), folder / "notes"
+    """Kill one run `kills` times, and yield each moment, the process killed and the seconds of metrics lost."""
+    rng = random.Random(seed)
+    run = RunFolder(folder / "run")
+    notes = folder / "notes"
     settings = [f"--set={each}" for each in (*COMMON, *ALGORITHMS[algo], f"env_kwargs.notes={notes}")]
-    train = ["train", "--env", f"{TOYS}:Witness", "--algo", algo, "--seed", str(seed), *settings]
+    train = ["train", "--env", f"{TOYS}:EpisodeTimeLog", "--algo", algo, "--seed", str(seed), *settings]
     for number in range(kills):
         moment, victim = (rng.choices(list(each), list(each.values()))[0] for each in (MOMENTS, VICTIMS))
         notes.write_text("")
@@ -49,7 +51,8 @@ def survive(folder, algo, kills, seed):
         with started(*command) as supervisor:
             began = time.time()
             moment = _wait_for_the_moment(run, supervisor, moment, rng)
-            trainer, killed_at = status_of(run.path).pid, time.time()
+            trainer = status_of(run.path).pid
+            killed_at = time.time()
             for pid in {"both": (supervisor.pid, trainer), "trainer": (trainer,), "supervisor": (supervisor.pid,)}[
                 victim
             ]:

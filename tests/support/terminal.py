@@ -48,7 +48,7 @@ def started(*arguments, **options):
 
 @contextmanager
 def training(run, *arguments):
-    """Yields once the run has taken its first step."""
+    """Start `reins` in a process, and yield once the run has taken its first step."""
     with started("train", "--out", run, *arguments) as process:
         wait_for(lambda: process.poll() is not None or ((run / "status.json").exists() and status_of(run).steps))
         yield process

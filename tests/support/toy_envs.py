@@ -19,38 +19,49 @@ ACTION_SPACES = {
 }
 
 
-class Ledger(gym.Env):
-    """Writes down every step. Each observation is unique: the instance's number and a count of its observations."""
+class RecordingEnv(gym.Env):
+    """Record every step. Each observation is unique: the instance's number and a count of its observations."""
 
     metadata: ClassVar = {"render_fps": 100_000}
     instances: ClassVar = []
 
     def __init__(self, actions="discrete", observations="vector", length=9):
         self.action_space = ACTION_SPACES[actions]
-        vector, image = spaces.Box(0, 1e6, (2,), np.float32), spaces.Box(0, 255, (36, 40, 3), np.uint8)
+        vector = spaces.Box(0, 1e6, (2,), np.float32)
+        image = spaces.Box(0, 255, (36, 40, 3), np.uint8)
         kinds = {"vector": vector, "image": image, "dict": spaces.Dict(state=vector, camera=image)}
-        self.observation_space, self.kind = kinds[observations], observations
-        self.length, self.number, self.count, self.episodes, self.age = length, len(self.instances), 0, 0, 0
-        self.steps, self.early_resets = [], 0
+        self.observation_space = kinds[observations]
+        self.kind = observations
+        self.length = length
+        self.number = len(self.instances)
+        self.count = 0
+        self.episodes = 0
+        self.age = 0
+        self.steps = []
+        self.early_resets = 0
         self.instances.append(self)
 
     def observe(self):
         self.count += 1
-        vector, image = np.float32([self.number, self.count]), np.zeros((36, 40, 3), np.uint8)
+        vector = np.float32([self.number, self.count])
+        image = np.zeros((36, 40, 3), np.uint8)
         image[0, 1] = self.number, *divmod(self.count, 256)
         return {"vector": vector, "image": image, "dict": {"state": vector, "camera": image}}[self.kind]
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.early_resets += 0 < self.age < self.length
-        self.age, self.episodes = 0, self.episodes + 1
+        self.age = 0
+        self.episodes = self.episodes + 1
         return self.observe(), {}
 
     def step(self, action):
         assert self.action_space.contains(np.asarray(action, self.action_space.dtype)), action
         self.age += 1
-        reward, over = 1 + self.count / 1024, self.age == self.length
-        terminated, truncated = over and self.episodes % 2 == 0, over and self.episodes % 2 == 1
+        reward = 1 + self.count / 1024
+        over = self.age == self.length
+        terminated = over and self.episodes % 2 == 0
+        truncated = over and self.episodes % 2 == 1
         self.steps.append(
             {
                 "from": (self.number, self.count),
@@ -63,14 +74,15 @@ class Ledger(gym.Env):
         return self.observe(), reward, terminated, truncated, {"is_success": terminated}
 
 
-class Obedience(gym.Env):
-    """Pays for a high first component of the action, plus a `bonus` that a test can change."""
+class ActionRewardEnv(gym.Env):
+    """Pay for a high first component of the action, plus a `bonus` that a test can change."""
 
     metadata: ClassVar = {"render_fps": 100_000}
     observation_space = spaces.Box(0, 9, (1,), np.float32)
 
     def __init__(self, actions="discrete"):
-        self.action_space, self.bonus = ACTION_SPACES[actions], 0
+        self.action_space = ACTION_SPACES[actions]
+        self.bonus = 0
 
     def reset(self, *, seed=None, options=None):
         self.age = 0
@@ -87,8 +99,8 @@ class Obedience(gym.Env):
         )
 
 
-class GlobalDice(gym.Env):
-    """Draws on every global generator when it is made, stepped and drawn, as careless environments do."""
+class GlobalRandomEnv(gym.Env):
+    """Draw on every global generator when made, stepped and drawn, as careless environments do."""
 
     metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 100_000}
     observation_space = spaces.Box(-9, 9, (1,), np.float32)
@@ -114,15 +126,19 @@ class GlobalDice(gym.Env):
 
 
 class Faulty(gym.Env):
-    """Goes wrong in the way that it is asked to."""
+    """This environment goes wrong in the way that it is asked to."""
 
     metadata: ClassVar = {"render_modes": ["rgb_array"]}
     observation_space = spaces.Box(-1, 1, (1,), np.float32)
     action_space = spaces.Discrete(2)
 
     def __init__(self, raises_at=None, exits_at=None, nan_at=None, prints=False, length=5, delay=0):
-        self.raises_at, self.exits_at, self.nan_at = raises_at, exits_at, nan_at
-        self.prints, self.length, self.delay = prints, length, delay
+        self.raises_at = raises_at
+        self.exits_at = exits_at
+        self.nan_at = nan_at
+        self.prints = prints
+        self.length = length
+        self.delay = delay
         self.steps = 0
 
     def reset(self, *, seed=None, options=None):
@@ -146,7 +162,7 @@ class Faulty(gym.Env):
 
 
 class Masked(gym.Env):
-    """Allows two of its four actions, which two depending on the step, and raises at any other."""
+    """Allow two of the four actions, which two depending on the step, and raise at any other."""
 
     observation_space = spaces.Discrete(2)
 
@@ -168,12 +184,13 @@ class Masked(gym.Env):
 
 
 class Reach(gym.Env):
-    """A goal environment, for HER."""
+    """This is a goal environment, for HER."""
 
     metadata: ClassVar = {"render_fps": 100_000}
 
     def __init__(self):
-        self.action_space, box = spaces.Box(-1, 1, (1,), np.float32), spaces.Box(-99, 99, (1,), np.float32)
+        self.action_space = spaces.Box(-1, 1, (1,), np.float32)
+        box = spaces.Box(-99, 99, (1,), np.float32)
         self.observation_space = spaces.Dict(observation=box, achieved_goal=box, desired_goal=box)
 
     def observe(self):
@@ -181,19 +198,22 @@ class Reach(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.age, self.place, self.goal = 0, np.float32([0]), np.float32([self.np_random.uniform(-3, 3)])
+        self.age = 0
+        self.place = np.float32([0])
+        self.goal = np.float32([self.np_random.uniform(-3, 3)])
         return self.observe(), {}
 
     def compute_reward(self, achieved_goal, desired_goal, info):
         return -(abs(achieved_goal - desired_goal)[..., 0] > 0.5).astype(np.float32)
 
     def step(self, action):
-        self.age, self.place = self.age + 1, self.place + np.float32(action)
+        self.age = self.age + 1
+        self.place = self.place + np.float32(action)
         return self.observe(), float(self.compute_reward(self.place, self.goal, {})), False, self.age == 7, {}
 
 
-class Witness(gym.Wrapper):
-    """CartPole, which notes the time at the end of each episode in a file that survives a kill."""
+class EpisodeTimeLog(gym.Wrapper):
+    """Wrap CartPole, and note the time at the end of each episode in a file that survives a kill."""
 
     def __init__(self, notes):
         super().__init__(gym.make("CartPole-v1", max_episode_steps=30))
@@ -208,7 +228,7 @@ class Witness(gym.Wrapper):
 
 
 class Spawner(Faulty):
-    """Starts a helper, as a simulator does, and then hangs."""
+    """Start a helper process, as a simulator does, and then hang."""
 
     def step(self, action):
         if self.steps == 40:

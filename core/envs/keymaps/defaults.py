@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import spaces
 
 from ....resources import RESOURCES
+from ..inspect_wrappers import Env
 from ..legacy_gym.wrapper import innermost
 from ..registry import gymnasium_family
-from ..wrappers import Env
 from .keymap import Binding, KeyMap
 
 _RAMP_SECONDS = 0.2

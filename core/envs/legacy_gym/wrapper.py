@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from ..wrappers import Env
+from ..inspect_wrappers import Env
 
 ENV_PARTS = ("reset", "step", "observation_space", "action_space")
 """The attributes that an object needs to count as an environment."""

@@ -8,9 +8,11 @@ if __name__ == "__main__":
     if (here := str(Path(__file__).parent)) not in sys.path:
         sys.path.insert(0, here)
     from sb3_reins.core.process.pipes import Pipes
+    from sb3_reins.core.util.ast_race import retry_interrupted_parses
     from sb3_reins.core.util.error_log import start_error_log
 
     entry_point, reading, writing, error_log = sys.argv[1:]
     del sys.argv[1:]  # a user's environment may parse them
     start_error_log(lambda: Path(error_log))
+    retry_interrupted_parses()
     pkgutil.resolve_name(entry_point)(Pipes.inherited(int(reading), int(writing)))

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import BadInput
-from ...util import limits
-from ...util.csv_text import fractions_in, infer_decimal_mark, normalise_line_ends, read_csv_text, read_number
+from ...util import size_limits
+from ...util.csv_dialect import fractions_in, infer_decimal_mark, normalise_line_ends, read_csv_text, read_number
 from ...util.encoding import decode
 from ...util.formatting import counted
 from .log_file import LogFile
@@ -22,7 +22,7 @@ _FLAGS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "f
 _POINTS_AS_THOUSANDS = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,'\u2019\s]+)\)$|^([\d.,'\u2019\s]+)[-−]$")
 
-csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
+csv.field_size_limit(max(csv.field_size_limit(), size_limits.LINE_CHARACTERS))
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Column:
 
 def read_text(path: Path) -> str:
     """Decode a text log, and raise `BadInput` if it is too large or is a spreadsheet's binary file."""
-    limits.require_within(limits.TABLE_BYTES, path.stat().st_size, f"{path} has {{}} bytes")
+    size_limits.require_within(size_limits.TABLE_BYTES, path.stat().st_size, f"{path} has {{}} bytes")
     data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{path} is a spreadsheet's own file, not text. Save it as CSV")
-    text = normalise_line_ends(decode(data))
+    text = normalise_line_ends(decode(data, strict=False))
     longest = max(map(len, text.split("\n")))
-    limits.require_within(limits.LINE_CHARACTERS, longest, f"a line of {path} has {{}} characters")
+    size_limits.require_within(size_limits.LINE_CHARACTERS, longest, f"a line of {path} has {{}} characters")
     return text.replace("\0", "\ufffd")
 
 
@@ -74,7 +74,7 @@ class Table:
     def take_header(self) -> list[str]:
         """Remove the first row and return its cells."""
         header = [cell.strip() for cell in self.rows.pop(0)] if self.rows else []
-        limits.require_within(limits.METRICS, len(header), f"{self._log.path} has {{}} columns")
+        size_limits.require_within(size_limits.METRICS, len(header), f"{self._log.path} has {{}} columns")
         return header
 
     def columns(self, header: Sequence[str], min_cells: int) -> dict[str, Column]:

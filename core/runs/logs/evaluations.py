@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import BadInput
-from ...util import limits
+from ...util import size_limits
 from .. import metrics
 from ..npz import read_arrays
 from .log_file import LogFile
@@ -21,7 +21,9 @@ _SUMMARIES = (
 def read_evaluations(path: Path) -> LogFile:
     """Read the file, and reduce each evaluation's episodes to one point of each `eval/` metric."""
     arrays = {
-        name: each for name, each in read_arrays(path, limits.EVALUATION_BYTES).items() if each.dtype.kind in "biuf"
+        name: each
+        for name, each in read_arrays(path, size_limits.EVALUATION_BYTES).items()
+        if each.dtype.kind in "biuf"
     }
     for name in ("timesteps", "results"):
         if name not in arrays:

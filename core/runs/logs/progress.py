@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import BadInput
-from ...util import limits
+from ...util import size_limits
 from ...util.formatting import counted
 from ..metrics import points_of
 from .csv_log import Column, Table, read_text
@@ -57,12 +57,12 @@ def read_progress_json(path: Path) -> LogFile:
             rows.append(count)
             values.append(number)
         count += 1
-        limits.require_within(limits.METRICS, len(cells), f"{path} has at least {{}} metrics")
+        size_limits.require_within(size_limits.METRICS, len(cells), f"{path} has at least {{}} metrics")
     if count < len(lines):
         if not count:
             raise BadInput(f"{path} does not have one JSON object on each line, as SB3 writes it")
         log.note(f"left out {counted(len(lines) - count, 'bad row')}.")
-    limits.require_within(limits.TABLE_BYTES, 8 * count * len(cells), f"{path} unpacks to {{}} bytes")
+    size_limits.require_within(size_limits.TABLE_BYTES, 8 * count * len(cells), f"{path} unpacks to {{}} bytes")
     columns = {key: Column(np.full(count, math.nan), np.zeros(count, bool), 0) for key in cells}
     for key, (rows, values) in cells.items():
         columns[key].values[rows] = values

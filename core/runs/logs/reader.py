@@ -12,7 +12,7 @@ from pathlib import Path
 from ...config.run_config import Settings, flatten
 from ...config.yaml_io import read_document
 from ...errors import BadInput
-from ...util import limits
+from ...util import size_limits
 from ..folder import RunFolder
 from ..metrics import Points
 from .csv_log import read_text
@@ -63,7 +63,7 @@ def search(root: Path) -> SearchResult:
             if (real_path := os.path.realpath(folder)) in seen:
                 continue
             seen.add(real_path)
-            limits.require_within(limits.FOLDERS_SEARCHED, len(seen), f"{root} has at least {{}} folders")
+            size_limits.require_within(size_limits.FOLDERS_SEARCHED, len(seen), f"{root} has at least {{}} folders")
             with os.scandir(folder) as listing:
                 entries = {each.name: each for each in listing if not each.name.startswith(".")}
             if entries.keys() >= _RUN_FOLDER_FILES:

@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ...errors import BadInput
-from ...util import limits
+from ...util import size_limits
 from ...util.formatting import counted
 from ..metrics import POINT, Points, points_of
 from .log_file import LogFile
@@ -226,8 +226,12 @@ class EventFile:
                 edges, next_length = split_records(data := file.read(max(_CHUNK_BYTES, next_length)))
                 self._parse_records(data, edges)
                 self._offset += edges[-1]
-                limits.require_within(limits.EVENT_BYTES, next_length or 0, f"a record of {self._path} has {{}} bytes")
-                limits.require_within(limits.METRICS, len(self._pieces), f"{self._path} has at least {{}} metrics")
+                size_limits.require_within(
+                    size_limits.EVENT_BYTES, next_length or 0, f"a record of {self._path} has {{}} bytes"
+                )
+                size_limits.require_within(
+                    size_limits.METRICS, len(self._pieces), f"{self._path} has at least {{}} metrics"
+                )
                 if len(edges) == 1 and not next_length:
                     break  # also where the file has just shrunk
         if next_length is None and not self._offset:

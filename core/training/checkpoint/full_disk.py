@@ -7,7 +7,7 @@ from ...errors import is_full_disk
 from ...findings import catalogue
 from ...protocol.link import Link
 from ...runs.status import Phase
-from ..requests import IDLE_WAIT, Requests
+from ..pending_commands import IDLE_WAIT, Requests
 
 
 def write_or_pause(write: Callable[[], None], requests: Requests, link: Link) -> bool:

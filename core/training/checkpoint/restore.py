@@ -15,7 +15,7 @@ from typing import Any
 from stable_baselines3.common.save_util import load_from_zip_file, recursive_setattr
 from stable_baselines3.common.utils import set_random_seed
 
-from ...config.changes import LIVE_KEYS, describe_changes
+from ...config.changeable_settings import LIVE_KEYS, describe_changes
 from ...config.hyperparams import SCHEDULES
 from ...config.run_config import HYPERPARAM, RunConfig
 from ...errors import BadInput
@@ -26,8 +26,8 @@ from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, RESUME_FILE, STATISTICS
 from ..live_settings import set_schedule
 from ..rng import restore_random_state
 from ..takeover.transitions import cut_sequences
-from ..vec_env.access import EnvAccess
-from ..vec_env.layers import restore_wrapper_state
+from ..vec_env.call_env_wrappers import EnvAccess
+from ..vec_env.vec_wrapper_state import restore_wrapper_state
 from .save import env_not_kept
 
 COUNTERS = (

@@ -19,8 +19,8 @@ from ...runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC
 from ...runs.folder import RunFolder
 from ...util import atomic
 from ..rng import RandomState
-from ..vec_env.access import EnvAccess
-from ..vec_env.layers import unknown_layer, wrapper_state_arrays
+from ..vec_env.call_env_wrappers import EnvAccess
+from ..vec_env.vec_wrapper_state import unknown_layer, wrapper_state_arrays
 
 
 @dataclass(frozen=True)

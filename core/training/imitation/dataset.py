@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from ...runs.demonstrations import Arrays
 from ..takeover.transitions import Observation, observations_in
-from ..vec_env.layers import stacks_of, vec_layers
+from ..vec_env.vec_wrapper_state import stacks_of, vec_layers
 
 _NOISE_SCALE = 0.2
 """The scale of the observation noise, in standard deviations of the batch."""

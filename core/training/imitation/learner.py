@@ -21,8 +21,8 @@ from ...runs.folder import RunFolder
 from ...runs.status import Phase
 from ..monitoring.metrics_writer import MetricsKVWriter
 from ..monitoring.step_monitor import Episode
-from ..policy_reader import PolicyReader, in_inference_mode
-from ..state import TrainingState
+from ..query_policy import PolicyReader, in_inference_mode
+from ..shared_state import TrainingState
 from ..takeover.transitions import add_to_replay_buffer, from_arrays
 from .dataset import DemonstrationDataset, mismatch
 

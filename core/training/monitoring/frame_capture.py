@@ -7,7 +7,7 @@ from ...envs.frames import Frame, Tracer
 from ...findings.finding import Finding
 from ...protocol.link import Link
 from ..rng import random_state_kept
-from ..state import TrainingState
+from ..shared_state import TrainingState
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
 _SHORTEST_INTERVAL_AT_FULL_SPEED = 1 / 20

@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from ...protocol.link import Link, PolicyCopy
-from ..requests import Requests
-from ..state import TrainingState
+from ..pending_commands import Requests
+from ..shared_state import TrainingState
 
 _SHORTEST_INTERVAL = 0.5
 _BYTES_A_SECOND = 4_000_000

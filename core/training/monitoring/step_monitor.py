@@ -20,7 +20,7 @@ from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity
 from ...protocol.link import Link
 from ..checkpoint.save import what_is_not_finite
-from ..state import TrainingState
+from ..shared_state import TrainingState
 from ..takeover.transitions import Transition
 from .metrics_writer import MetricsKVWriter
 from .step_stats import StepStats

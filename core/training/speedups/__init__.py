@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
-from ...config.references import has_custom_network
+from ...config.code_references import has_custom_network
 from ...config.run_config import RunConfig
 from .adam import FastUpdate
-from .modules import fast_modules, unchecked_distributions
+from .skip_needless_work import fast_modules, unchecked_distributions
 
 
 @contextmanager

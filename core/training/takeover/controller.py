@@ -10,7 +10,7 @@ from ...doctor.error_findings import exception_summary
 from ...envs.keymaps.keymap import KeyMap
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
-from ...runs import marks
+from ...runs import plot_marks
 from ...runs.demonstrations import EPISODE_KEYS, add_demonstration, set_score
 from ...runs.folder import RunFolder
 from ...util.formatting import counted, format_value
@@ -18,13 +18,13 @@ from ..checkpoint.full_disk import write_or_pause
 from ..monitoring.frame_capture import FrameCapture
 from ..monitoring.step_monitor import Episode, StepMonitor
 from ..pacing import Pacer
-from ..policy_reader import PolicyReader
-from ..requests import Requests
-from ..state import TrainingState
-from .actions import first_mask, mask_allows
+from ..pending_commands import Requests
+from ..query_policy import PolicyReader
+from ..shared_state import TrainingState
 from .stepper import TakeoverStepper
 from .timer import TakeoverTimer
 from .transitions import Transition, to_arrays
+from .validate_actions import first_mask, mask_allows
 
 
 class TakeoverController:
@@ -84,7 +84,7 @@ class TakeoverController:
         self._policy_reader = PolicyReader(state.model.policy)
         self._predict_agent_action()
         requests.keyboard.forget_presses()
-        self._link.mark(marks.TAKEOVER)
+        self._link.mark(plot_marks.TAKEOVER)
         self._link.notify(f"You have the keys from step {state.steps:,}")
 
     def hand_back(self) -> None:
@@ -94,7 +94,7 @@ class TakeoverController:
         self._state.point.user_has_stepped = False
         self._requests.end_takeover()
         self._link.progress.countdown = 0
-        self._link.mark(marks.HANDBACK)
+        self._link.mark(plot_marks.HANDBACK)
         stepper.hand_back()
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
         self._link.notify(f"You drove {counted(stepper.steps, 'step')}. {outcome}")

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNorma
 
 from ...envs.adapters import in_space
 from ...envs.keymaps.keymap import Action
-from ..vec_env.access import EnvAccess
-from ..vec_env.layers import stacks_of, vec_layers
+from ..vec_env.call_env_wrappers import EnvAccess
+from ..vec_env.vec_wrapper_state import stacks_of, vec_layers
 from .transitions import Observation, Transition, add_to_replay_buffer
 
 

@@ -8,7 +8,7 @@ from ...envs.keymaps.keyboard import ActionRamp
 from ...envs.keymaps.keymap import Action, KeyMap
 from ..monitoring.frame_capture import FrameCapture
 from ..pacing import Pacer
-from ..requests import Requests
+from ..pending_commands import Requests
 from .stepper import TakeoverStepper
 from .transitions import Transition
 

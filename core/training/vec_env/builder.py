@@ -15,10 +15,10 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ...config.run_config import RunConfig
-from ...doctor import stack_reporter
+from ...doctor import stack_dump_thread
 from ...doctor.error_findings import FindingError, crash_finding, explain
 from ...envs.factory import make_wrapped_env
-from ...envs.wrappers import Env
+from ...envs.inspect_wrappers import Env
 from ...findings.finding import Finding
 from .wrapper import ReinsWrapper
 
@@ -83,7 +83,7 @@ class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
     """Build an environment in a worker process, and report its errors and stacks through `diagnostics_dir`."""
 
     def __init__(self, factory: Callable[[], ReinsWrapper], diagnostics_dir: Path, rank: int) -> None:
-        stack_reporter.StackReporter(diagnostics_dir, worker_title(rank), native=True)
+        stack_dump_thread.StackReporter(diagnostics_dir, worker_title(rank), native=True)
         self._call = partial(report_errors, diagnostics_dir, rank)
         self._wrapper = self._call(factory)
         super().__init__(self._wrapper)
@@ -108,7 +108,9 @@ def report_errors(diagnostics_dir: Path, rank: int, function: Callable[..., Any]
     except BaseException as error:
         finding = explain(error, 0)
         detail = f"In the process of {worker_title(rank).lower()}:\n{finding.detail}"
-        stack_reporter.write_pickle(diagnostics_dir / f"{os.getpid()}{_ERROR_SUFFIX}", replace(finding, detail=detail))
+        stack_dump_thread.write_pickle(
+            diagnostics_dir / f"{os.getpid()}{_ERROR_SUFFIX}", replace(finding, detail=detail)
+        )
         raise
 
 
@@ -164,5 +166,5 @@ def why_a_worker_died(env: SubprocVecEnv, diagnostics_dir: Path) -> Finding:
     )
     process.join(1)
     stem = diagnostics_dir / str(process.pid)
-    reported: Finding | None = stack_reporter.read_pickle(stem.with_suffix(_ERROR_SUFFIX))
-    return reported or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_reporter.CRASH), 0)
+    reported: Finding | None = stack_dump_thread.read_pickle(stem.with_suffix(_ERROR_SUFFIX))
+    return reported or crash_finding(worker_title(rank), process.exitcode, stem.with_suffix(stack_dump_thread.CRASH), 0)

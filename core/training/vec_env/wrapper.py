@@ -13,12 +13,12 @@ from ...doctor.observation_checks import mismatch
 from ...envs import state
 from ...envs.description import EnvDescription, describe
 from ...envs.frames import ImageFrame, TextFrame
-from ...envs.keepalive import Keepalive, keepalive_method
+from ...envs.inspect_wrappers import Env
 from ...envs.keymaps.defaults import keymap_for
 from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import innermost
 from ...envs.renderer import Renderer
-from ...envs.wrappers import Env
+from ...envs.simulator_keepalive import Keepalive, keepalive_method
 from ...errors import BadSetting
 from ...findings import catalogue
 from ...findings.finding import Finding

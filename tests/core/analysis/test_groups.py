@@ -29,7 +29,8 @@ def compared_run(name, steps=100, score=1.0, labels=None, **settings):
 @pytest.mark.parametrize("statistic", Statistic)
 def test_the_statistic_and_its_band_are_those_of_a_plain_bootstrap(runs, statistic):
     rng = np.random.default_rng(runs)
-    scores, cut = rng.normal(size=(runs, 3)), runs // 4 * (statistic is Statistic.IQM)
+    scores = rng.normal(size=(runs, 3))
+    cut = runs // 4 * (statistic is Statistic.IQM)
     draws = np.sort(scores[rng.integers(runs, size=(20_000, runs))], axis=1)[:, cut : runs - cut].mean(axis=1)
     state = np.random.get_state()[1].copy()
     middle, low, high = summarise(scores, statistic)

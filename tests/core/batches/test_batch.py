@@ -4,13 +4,12 @@ import time
 from dataclasses import replace
 
 import pytest
-from listed import list_runs
-from logs import stored_run
+from logs import list_runs, stored_run
 from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity
-from sb3_reins.core.batches.request import BatchRequest, read_grid, read_seeds
+from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.yaml_io import read_settings

@@ -24,7 +24,8 @@ def weights(run):
 
 
 def test_train_export_and_repeat(tmp_path, capsys):
-    first, second = tmp_path / "first", tmp_path / "second"
+    first = tmp_path / "first"
+    second = tmp_path / "second"
     assert main(["train", "--env", "CartPole-v1", "--seed", "3", "--host", "thread", "--out", str(first), *SHORT]) == 0
     printed = capsys.readouterr()
     assert "100 steps becomes 128" in printed.out

@@ -8,12 +8,12 @@ from scripted import describe_env
 from stable_baselines3.common.preprocessing import is_image_space
 
 from sb3_reins.core.config.algorithms import ALGORITHMS, RUN_HYPERPARAMS
-from sb3_reins.core.config.budget import Budget, describe_budget
 from sb3_reins.core.config.parsers import count, to_text
 from sb3_reins.core.config.presets import find_preset, presets
 from sb3_reins.core.config.run_config import parse_config, read_assignment, settings_of
+from sb3_reins.core.config.step_budget import Budget, describe_budget
 from sb3_reins.core.envs.adapters import is_image
-from sb3_reins.core.envs.compatibility import fit_config, fitting_algorithms
+from sb3_reins.core.envs.algorithm_fit import fit_config, fitting_algorithms
 from sb3_reins.core.errors import BadInput
 
 
@@ -139,7 +139,8 @@ def test_any_text_gives_a_value_or_bad_input():
     outcomes = set()
     for _ in range(3000):
         algorithm = rng.choice(list(ALGORITHMS.values()))
-        key, text = rng.choice(list(settings_of(algorithm))), "".join(rng.choices(pieces, k=rng.randint(0, 4)))
+        key = rng.choice(list(settings_of(algorithm)))
+        text = "".join(rng.choices(pieces, k=rng.randint(0, 4)))
         try:
             outcomes.add(type(config(f"algo={algorithm.name}", f"{key}{rng.choice(['', '', '.a'])}={text}")).__name__)
         except BadInput:
@@ -179,7 +180,7 @@ def test_a_users_steps_count_towards_the_budget():
     ],
 )
 def test_only_algorithms_that_fit(actions, names):
-    env = describe_env("toy_envs:Ledger", {"actions": actions})
+    env = describe_env("toy_envs:RecordingEnv", {"actions": actions})
     assert [algorithm.name for algorithm in fitting_algorithms(env)] == names.split()
 
 
@@ -206,7 +207,7 @@ def test_presets_are_valid_and_found_by_any_spelling():
     for preset in presets():
         parsed = parse_config(preset.settings)
         assert fit_config(parsed, describe_env(parsed.env, {})).hyperparams["policy"] == "MlpPolicy"
-        assert preset.frame.is_file()
+        assert preset.picture.is_file()
     assert find_preset("Lunar-Lander").title == "LunarLander"
     with pytest.raises(BadInput, match="Did you mean cartpole"):
         find_preset("cartpol")

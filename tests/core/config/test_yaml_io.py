@@ -1,8 +1,12 @@
+import sys
+
 import pytest
 
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import config_text, read_settings
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.runs.folder import RunFolder
+from sb3_reins.core.runs.read_whole_run import read_config
 
 CLEAN = """\
 # Expérience 1
@@ -119,3 +123,17 @@ def test_a_valid_file_is_read_as_it_is_written(tmp_path):
 def test_a_few_letters_beyond_ascii_are_not_misread(word, encoding, tmp_path):
     (tmp_path / "a.yml").write_bytes(f"env: {word}".encode(encoding))
     assert read_settings(tmp_path / "a.yml") == {"env": word}
+
+
+def test_a_file_in_an_unknown_encoding_is_refused(tmp_path, capsys):
+    (tmp_path / "run.yml").write_bytes("env: 東京、名前".encode("cp932"))
+    with pytest.raises(BadInput, match="not a YAML text file"):
+        read_settings(tmp_path / "run.yml")
+    assert not capsys.readouterr().err
+
+
+def test_a_runs_own_settings_are_read_without_the_decoding_library(tmp_path, monkeypatch):
+    """A job that an earlier release has queued starts in a Python that was set up for that release."""
+    monkeypatch.setitem(sys.modules, "bs4.dammit", None)
+    (tmp_path / "config.yml").write_text("env: Café-v0", encoding="utf-8")
+    assert read_config(RunFolder(tmp_path)).env == "Café-v0"

@@ -54,7 +54,8 @@ def test_every_entry_of_rl_zoo_parses():
 
 def test_an_entry_trains_as_it_is_written(ours):
     trained = run(**read_settings(ours, "Pendulum-v1"))
-    policy, normalizer = trained.model.policy, trained.model.get_vec_normalize_env()
+    policy = trained.model.policy
+    normalizer = trained.model.get_vec_normalize_env()
     assert str(policy.mlp_extractor.value_net[1]) == "ReLU()"
     assert (policy.mlp_extractor.latent_dim_vf, normalizer.norm_reward) == (4, False)
     assert (trained.model.lr_schedule(0.5), trained.status.steps) == (pytest.approx(1.25e-4), 64)

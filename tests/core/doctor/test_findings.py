@@ -9,7 +9,7 @@ from scripted import CASES, TROUBLED, run
 from sb3_reins.__main__ import main
 from sb3_reins.core.doctor.report import bug_report
 from sb3_reins.core.doctor.training_checks import TrainingChecks
-from sb3_reins.core.runs.run_record import read_run
+from sb3_reins.core.runs.read_whole_run import read_run
 
 TINY = {"n_steps": 64, "n_epochs": 1}
 
@@ -33,7 +33,7 @@ def test_check(arguments, expected, capsys):
 
 
 def test_the_probe_does_not_disturb_the_seeds():
-    first, second = (run(env="toy_envs:GlobalDice", steps=64, watch__probe=each, **TINY) for each in (True, False))
+    first, second = (run(env="toy_envs:GlobalRandomEnv", steps=64, watch__probe=each, **TINY) for each in (True, False))
     assert all(value.equal(second.weights[key]) for key, value in first.weights.items())
 
 

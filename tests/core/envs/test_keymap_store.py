@@ -18,12 +18,12 @@ FORMAT_1 = {
     "turn_based": False,
     "steps_per_second": 10,
     "ramp": 0.4,
-    "env": "Ledger",
+    "env": "RecordingEnv",
 }
 
 
 def stock(actions="box"):
-    return keymap_for(make_env("toy_envs:Ledger", {"actions": actions}))
+    return keymap_for(make_env("toy_envs:RecordingEnv", {"actions": actions}))
 
 
 @pytest.fixture

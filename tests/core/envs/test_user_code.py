@@ -11,7 +11,7 @@ from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.source_scan import package_root, project_root, scan_file
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.protocol.commands import Act, HandBack, TakeOver
-from sb3_reins.core.training.vec_env.layers import vec_layers
+from sb3_reins.core.training.vec_env.vec_wrapper_state import vec_layers
 
 TINY = {"steps": 16, "n_steps": 16, "batch_size": 16, "n_epochs": 1}
 OFFERS = """

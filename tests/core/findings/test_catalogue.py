@@ -27,7 +27,9 @@ def test_only_the_catalogue_builds_findings():
 
 
 def test_a_finding_of_the_run_replaces_the_probes_and_not_its_own():
-    active, first, second = ActiveFindings(), catalogue.endless_episode(1, 5), catalogue.endless_episode(2, 6)
+    active = ActiveFindings()
+    first = catalogue.endless_episode(1, 5)
+    second = catalogue.endless_episode(2, 6)
     probed = catalogue.from_probe(catalogue.endless_episode(0, 4))
     assert [bool(active.note(each)) for each in (probed, first, second)] == [True, True, False]
     assert active.findings == (first,)

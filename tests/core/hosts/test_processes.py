@@ -41,7 +41,7 @@ def folder(tmp_path):
 @pytest.fixture
 def ctl(folder, capsys):
     def ctl(*words, exits=0):
-        """What it printed; or else the status just after it returned."""
+        """Run `reins ctl`, and return what it printed, or else the status just after it returned."""
         assert main(["ctl", str(folder), *words]) == exits
         printed = capsys.readouterr()
         return printed.out or printed.err or status_of(folder)

@@ -6,7 +6,7 @@ import json
 import pytest
 import stable_baselines3
 import torch
-from listed import list_runs
+from logs import list_runs
 from scripted import ScriptedRun
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -17,9 +17,9 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.config.algorithms import ALGORITHMS
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.envs.factory import make_env
-from sb3_reins.core.envs.wrappers import EpisodeCap
+from sb3_reins.core.envs.inspect_wrappers import EpisodeCap
 from sb3_reins.core.errors import BadInput
-from sb3_reins.core.launch.prepare import prepare_resume
+from sb3_reins.core.launch.prepare_job import prepare_resume
 from sb3_reins.core.model_import.convert import convert_model
 from sb3_reins.core.model_import.importer import import_model, inspect_model
 from sb3_reins.core.playback.score import model_to_play
@@ -43,7 +43,8 @@ def test_every_algorithm_is_recognised_and_keeps_its_weights(algorithm, tmp_path
 
 
 def test_it_is_tested_and_continued_with_its_statistics(tmp_path, capsys):
-    env, shape = VecNormalize(make_vec_env("CartPole-v1", seed=0)), {"activation_fn": torch.nn.ReLU}
+    env = VecNormalize(make_vec_env("CartPole-v1", seed=0))
+    shape = {"activation_fn": torch.nn.ReLU}
     model = stable_baselines3.PPO("MlpPolicy", env, lambda left: 1e-3 * left, 64, gamma=0.9, policy_kwargs=shape)
     model.learn(128).save(tmp_path / "rl_model_128_steps.zip")
     for step in (64, 128):

@@ -39,7 +39,8 @@ def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing
         yield Subscribe(False, wants_policy=True)
 
     settings = {"env": "CartPole-v1", "steps": 128, "n_steps": 64, "normalize": True, "eval.episodes": 1}
-    watched, alone = run(watch, eval__every=128, **settings), run(**settings)
+    watched = run(watch, eval__every=128, **settings)
+    alone = run(**settings)
     assert all(value.equal(alone.weights[key]) for key, value in watched.weights.items())
 
     newest = [update.policy for update in watched.updates if update.policy][-1]
@@ -51,7 +52,7 @@ def test_the_newest_policy_plays_as_it_is_evaluated_and_watching_changes_nothing
 
 
 def test_two_players_meet_the_same_luck_and_the_untrained_policy_is_that_of_step_0():
-    trained = run(env="toy_envs:GlobalDice", algo="dqn", steps=8)
+    trained = run(env="toy_envs:GlobalRandomEnv", algo="dqn", steps=8)
     first, second = (
         Audience(trained.config, PlayRequest((PlayerKind.UNTRAINED, trained.checkpoints[0]), 5)).ending().player_states
     )

@@ -51,7 +51,8 @@ def install_sb3_version(prefix, version):
     ids=["ppo", "sac"],
 )
 def test_an_older_stack_is_steered_resumed_and_scored(old_python, env, options, tmp_path, capsys):
-    run, options = tmp_path / "run", [f"--set={each}" for each in (*options, "normalize=true", "eval.episodes=1")]
+    run = tmp_path / "run"
+    options = [f"--set={each}" for each in (*options, "normalize=true", "eval.episodes=1")]
     with training(run, "--python", old_python, "--env", env, "--steps=1e6", *options) as process:
         assert process.poll() is None, process.stderr.read()
         wait_for(lambda: status_of(run).steps > 150)

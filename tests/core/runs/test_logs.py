@@ -20,7 +20,7 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.runs.labels import Labels
 from sb3_reins.core.runs.listing import LogLister, add_to_run_list
 from sb3_reins.core.runs.logs.reader import LogReader
-from sb3_reins.core.util import limits
+from sb3_reins.core.util import size_limits
 
 PUBLIC = TESTS.parent.parent / "shared" / "logs"
 needs_public_logs = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public logs are not here")
@@ -60,7 +60,8 @@ def scalar(step, value, tag=MEAN, at=1000):
 )
 def test_rl_zoo_folders(folder, episodes, mean, evaluations, last):
     (found,) = read_logs(PUBLIC / folder)
-    rewards, scores = found.metrics["episode/reward"], pairs(found, "eval/mean_reward")
+    rewards = found.metrics["episode/reward"]
+    scores = pairs(found, "eval/mean_reward")
     assert (len(rewards), rewards["value"].mean()) == (episodes, pytest.approx(mean, abs=5e-4))
     assert rewards["step"][-1] == found.metrics["episode/length"]["value"].sum()
     assert (len(scores), scores[-1]) == (evaluations, pytest.approx(last, abs=5e-4))
@@ -209,12 +210,14 @@ def test_an_event_file_continues_another_only_if_it_was_resumed(tmp_path, later,
 
 
 def test_logs_are_followed_as_they_grow_and_are_never_changed(tmp_path):
-    events, table = tmp_path / "a" / "events.out.tfevents.1", tmp_path / "b" / "progress.csv"
+    events = tmp_path / "a" / "events.out.tfevents.1"
+    table = tmp_path / "b" / "progress.csv"
     data = event_file(*(scalar(step, step) for step in (1, 2, 3)))
     events.parent.mkdir()
     events.write_bytes(data[:-9])
     add_to_run_list(tmp_path / "a")
-    reader, lister = LogReader(), LogLister()
+    reader = LogReader()
+    lister = LogLister()
     assert (len(pairs(reader.read([events])[0], MEAN)), lister.list()[0].status.steps) == (2, 2)
     events.write_bytes(data)
     (found,) = reader.read([events])
@@ -270,7 +273,8 @@ def samples(folder):
 def test_a_cut_off_file_gives_its_good_prefix_or_says_why_not(tmp_path, seed):
     rng = np.random.default_rng(seed)
     for file in samples(tmp_path):
-        data, (whole,) = file.read_bytes(), read_logs(file)
+        data = file.read_bytes()
+        (whole,) = read_logs(file)
         for size in rng.integers(0, len(data), 40):
             file.write_bytes(data[:size])
             for found in read_logs(file):
@@ -286,9 +290,11 @@ def test_a_cut_off_file_gives_its_good_prefix_or_says_why_not(tmp_path, seed):
 def test_a_damaged_file_never_crashes_and_a_checksummed_one_never_lies(tmp_path, seed):
     rng = np.random.default_rng(seed)
     for file in samples(tmp_path):
-        data, (whole,) = file.read_bytes(), read_logs(file)
+        data = file.read_bytes()
+        (whole,) = read_logs(file)
         for _ in range(60):
-            place, size = rng.integers(len(data)), rng.choice([1, 4, 40])
+            place = rng.integers(len(data))
+            size = rng.choice([1, 4, 40])
             file.write_bytes(data[:place] + rng.choice([rng.bytes(size), b"9" * size, b'"']) + data[place + size :])
             for found in read_logs(file):
                 assert found.metrics or found.notes
@@ -303,7 +309,8 @@ def npz(**arrays):
 
 
 def array_that_claims_terabytes():
-    header, file = io.BytesIO(), io.BytesIO()
+    header = io.BytesIO()
+    file = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("results.npy", header.getvalue())
@@ -323,7 +330,7 @@ def record_that_claims(size):
         ("events.out.tfevents.1", lambda: record_that_claims(2**40), "the limit is 256,000,000"),
         ("events.out.tfevents.1", lambda: b"not one at all", "not a TensorBoard event file"),
         ("events.out.tfevents.1", lambda: event_file(*(scalar(1, 1, str(n)) for n in range(10_001))), "10,001 metrics"),
-        ("progress.csv", lambda: b"a" * (limits.LINE_CHARACTERS + 1), "1,000,001 characters"),
+        ("progress.csv", lambda: b"a" * (size_limits.LINE_CHARACTERS + 1), "1,000,001 characters"),
         ("progress.csv", lambda: ",".join(f"m{n}" for n in range(10_001)).encode(), "10,001 columns"),
         ("progress.csv", lambda: b"a;b\n1;20.228.999.999\n", "taken its decimal points for thousands"),
         ("progress.csv", lambda: b"a;b\n2.048;21\n", "may mark thousands or decimals"),
@@ -342,7 +349,8 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, capsys, name, m
 
 def test_other_readers_get_a_resumed_runs_own_curves(tmp_path):
     done = resume(run(stop_at(256), expect="stopped", env="CartPole-v1", steps=640, n_steps=64, n_envs=2, n_epochs=1))
-    rewards, losses = done.metrics["episode/reward"]["value"].tolist(), done.steps_of("train/loss")
+    rewards = done.metrics["episode/reward"]["value"].tolist()
+    losses = done.steps_of("train/loss")
     assert sorted(load_results(done.folder.path)["r"]) == sorted(rewards)
     theirs = EventAccumulator(str(done.folder.path), {"scalars": 0}).Reload()
     assert [each.step for each in theirs.Scalars("train/loss")] == losses == [128, 256, 384, 512, 640]

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from listed import list_runs
+from logs import list_runs
 
 from sb3_reins.core.analysis.export import metric_rows, write_rows
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.runs.create_and_find import create_run, find_run
 from sb3_reins.core.runs.listing import read_listed_run
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, read_metrics
-from sb3_reins.core.runs.registry import create_run, find_run
-from sb3_reins.core.runs.run_record import read_run
+from sb3_reins.core.runs.read_whole_run import read_run
 from sb3_reins.core.runs.status import State, Status, write_status
 from sb3_reins.core.util import atomic
 
@@ -67,7 +67,8 @@ def test_a_run_is_never_overwritten(tmp_path):
 
 
 def test_runs_are_listed_and_found_wherever_they_are(tmp_path):
-    at_home, elsewhere = create_run(CONFIG, "first"), create_run(CONFIG, "", tmp_path / "é 2")
+    at_home = create_run(CONFIG, "first")
+    elsewhere = create_run(CONFIG, "", tmp_path / "é 2")
     create_run(CONFIG, "damaged").status.write_text("{")
     assert [run.folder for run in list_runs()] == [elsewhere, at_home]
     assert find_run("é 2") == find_run(str(elsewhere.path)) == elsewhere

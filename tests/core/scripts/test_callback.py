@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 import torch
-from listed import list_runs
+from logs import list_runs
 from scripted import TROUBLED
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.callbacks import ConvertCallback
@@ -44,7 +44,8 @@ def test_an_interrupted_cell_leaves_no_hooks(tmp_path):
             raise KeyboardInterrupt
         return True
 
-    model, hook = small(), threading.excepthook
+    model = small()
+    hook = threading.excepthook
     with pytest.raises(KeyboardInterrupt):
         model.learn(1000, [ReinsCallback(tmp_path / "run"), ConvertCallback(interrupt)])
     assert (type(model), model.logger.output_formats, threading.excepthook) == (PPO, [], hook)

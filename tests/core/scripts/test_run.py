@@ -51,7 +51,8 @@ def test_a_script_keeps_its_output_status_folder_logger_and_evaluation(tmp_path,
         sys.exit(7)
         """,
     )
-    alone, watched = python(script, "one"), reins("run", "--out", run, script, "two", cwd=tmp_path)
+    alone = python(script, "one")
+    watched = reins("run", "--out", run, script, "two", cwd=tmp_path)
     assert (watched.stdout, watched.returncode) == (alone.stdout, 7)
     metrics = read_metrics(run / "metrics")
     assert status_of(run).steps == 384

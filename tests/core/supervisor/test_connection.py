@@ -12,7 +12,7 @@ from scripted import QUIET
 from terminal import wait_for
 
 from sb3_reins.core.hosts.thread import host_in_thread
-from sb3_reins.core.launch.prepare import prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_run
 from sb3_reins.core.protocol.commands import HoldKeys, Pause, Request, SetPace, Stop
 from sb3_reins.core.protocol.link import Link
 from sb3_reins.core.runs.liveness import read_status
@@ -23,7 +23,8 @@ from sb3_reins.core.supervisor.file_channel import CommandFiles, send_command
 
 @pytest.fixture
 def folder():
-    job, link = prepare_run(QUIET | {"env": "CartPole-v1", "steps": "1e9"}), Link()
+    job = prepare_run(QUIET | {"env": "CartPole-v1", "steps": "1e9"})
+    link = Link()
     link.send(Pause())
     with ThreadPoolExecutor(1) as pool:
         training = pool.submit(host_in_thread, job, link, lambda _: None, lambda _: None)

@@ -13,7 +13,7 @@ from sb3_reins.core.findings.finding import Finding
 from sb3_reins.core.protocol.commands import Stop
 from sb3_reins.core.runs.labels import Labels, write_labels
 from sb3_reins.core.runs.status import State, Status
-from sb3_reins.core.supervisor import usage
+from sb3_reins.core.supervisor import resource_usage
 from sb3_reins.core.supervisor.notifications import NotificationSettings, Notifier, write_notification_settings
 
 SMALL = {"env": "CartPole-v1", "steps": 64, "n_steps": 64}
@@ -22,7 +22,7 @@ NASTY = "$(touch pwned); `id` <b>&"
 
 @pytest.fixture
 def told(tmp_path):
-    """What the person's command has been given."""
+    """Return what the user's command has been given."""
     program = (
         "import os, sys; print(sys.stdin.read(), os.environ['REINS_NAME'], sep='\\t', file=open(sys.argv[1], 'a'))"
     )
@@ -35,7 +35,7 @@ def told(tmp_path):
 
 @pytest.fixture
 def desktop(monkeypatch, tmp_path):
-    """A session bus of the test's own, on which it plays the desktop. Yields the calls that it gets."""
+    """Start a session bus, act as the desktop on it, and yield the calls that it gets."""
     if not shutil.which("dbus-daemon") or sys.platform != "linux":
         pytest.skip("needs dbus-daemon")
     from jeepney import HeaderFields, MessageType, new_method_return
@@ -52,7 +52,8 @@ def desktop(monkeypatch, tmp_path):
                 calls.append((message.header.fields[HeaderFields.member], message.body))
                 bus.send(new_method_return(message, "u", (1,)))
 
-    calls, over = [], threading.Event()
+    calls = []
+    over = threading.Event()
     (tmp_path / "bus.conf").write_text(
         "<busconfig><listen>unix:tmpdir=/tmp</listen><policy context='default'><allow own='*'/>"
         "<allow send_destination='*'/><allow receive_sender='*'/></policy></busconfig>"
@@ -89,7 +90,8 @@ def test_the_command_and_the_desktop_get_a_runs_text_as_data(told, desktop, tmp_
     }
     assert (name, (tmp_path / "pwned").exists()) == (NASTY, False)
 
-    notifier, stall = Notifier(folder, print), Finding("stalled", "warning", 5, "In <module>")
+    notifier = Notifier(folder, print)
+    stall = Finding("stalled", "warning", 5, "In <module>")
     for findings in ((stall,), (stall,), ()):
         notifier.observe(Status(state=State.RUNNING, steps=5, findings=findings))
     notifier.wait()
@@ -115,8 +117,8 @@ def test_a_command_that_fails_is_in_the_log_and_does_not_fail_the_run():
 
 
 def test_a_run_measures_itself_and_keeps_the_machine_awake(desktop, monkeypatch):
-    monkeypatch.setattr(usage, "SECONDS_BEFORE_STAYING_AWAKE", 0)
-    monkeypatch.setattr(usage, "_FIRST_SECONDS", 0.5)
+    monkeypatch.setattr(resource_usage, "SECONDS_BEFORE_STAYING_AWAKE", 0)
+    monkeypatch.setattr(resource_usage, "_FIRST_SECONDS", 0.5)
 
     def until_awake(training):
         yield from training.until(lambda: desktop and training.updates[-1].status.usage)
@@ -136,5 +138,5 @@ def test_only_the_runs_own_card_and_memory_count(tmp_path, monkeypatch):
     )
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert usage.gpu_usage({7}) == {"system/gpu": 40, "system/gpu_memory": pytest.approx(1048.576)}
-    assert (usage.gpu_usage({9}), usage.gpu_usage({1})) == ({"system/gpu": 99}, {})
+    assert resource_usage.gpu_usage({7}) == {"system/gpu": 40, "system/gpu_memory": pytest.approx(1048.576)}
+    assert (resource_usage.gpu_usage({9}), resource_usage.gpu_usage({1})) == ({"system/gpu": 99}, {})

@@ -1,15 +1,18 @@
 import pytest
 
-from sb3_reins.core.supervisor.usage import SpeedMeter
+from sb3_reins.core.supervisor.resource_usage import SpeedMeter
 
 
 def test_a_pause_does_not_count_and_a_long_update_does():
-    meter, now, steps = SpeedMeter(), 0, 0
+    meter = SpeedMeter()
+    now = 0
+    steps = 0
 
     def run(seconds, rate, running=True, regime="max"):
         nonlocal now, steps
         for _ in range(seconds):
-            now, steps = now + 1, steps + rate
+            now = now + 1
+            steps = steps + rate
             speed = meter.sample(now, steps, running=running, regime=regime)
         return speed
 

@@ -21,13 +21,13 @@ def test_a_stall_clears_when_the_run_moves_again():
     assert (stall.cleared, stall.step, WAITING_LINE in stall.message) == (True, 4, True)
 
 
-def test_patience_is_under_fifteen_seconds_and_grows_only_with_a_habit():
-    patience = StallThreshold(slowest_call=0)
+def test_the_threshold_is_under_fifteen_seconds_and_grows_only_with_slow_steps():
+    threshold = StallThreshold(slowest_call=0)
     for gap in (0.25, 0.25, 40):
-        patience.learn(Phase.COLLECTING, gap)
-    assert patience.seconds(Phase.COLLECTING) == 10
-    patience.learn(Phase.COLLECTING, 30)
-    assert (patience.seconds(Phase.COLLECTING), patience.seconds(Phase.EVALUATING)) == (90, 10)
+        threshold.learn(Phase.COLLECTING, gap)
+    assert threshold.seconds(Phase.COLLECTING) == 10
+    threshold.learn(Phase.COLLECTING, 30)
+    assert (threshold.seconds(Phase.COLLECTING), threshold.seconds(Phase.EVALUATING)) == (90, 10)
     assert StallThreshold(slowest_call=8).seconds(Phase.COLLECTING) == 24
 
 
@@ -35,7 +35,8 @@ def test_patience_is_under_fifteen_seconds_and_grows_only_with_a_habit():
 @pytest.mark.skipif(os.name != "posix", reason="a process that holds the GIL is asked by a signal")
 @pytest.mark.parametrize(("vec_env", "saved"), [("dummy", "could not be reached"), ("subproc", "saved first")])
 def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
-    folder, waits = tmp_path / "run", "dict(waits_at=500, seconds=600, holds_gil=True)"
+    folder = tmp_path / "run"
+    waits = "dict(waits_at=500, seconds=600, holds_gil=True)"
     settings = f"vec_env={vec_env}", f"env_kwargs={waits}", "watch.probe=false", "watch.stall_after=4"
 
     def stall():

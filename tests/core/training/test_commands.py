@@ -23,15 +23,15 @@ from sb3_reins.core.protocol.commands import (
     Subscribe,
 )
 from sb3_reins.core.runs.status import Pace, Phase
-from sb3_reins.core.training import pacing, requests
+from sb3_reins.core.training import pacing, pending_commands
 
 SMALL = {"n_steps": 32, "batch_size": 8, "n_epochs": 3}
 
 
 @pytest.mark.parametrize("phase", [Phase.COLLECTING, Phase.UPDATING, Phase.EVALUATING])
 @pytest.mark.parametrize("algorithm", [PPO, SAC])
-def test_stop_ends_any_phase_when_its_patience_is_over(algorithm, phase, monkeypatch):
-    monkeypatch.setattr(requests, "_BOUNDARY_TIMEOUT", 0)
+def test_stop_ends_any_phase_when_its_wait_is_over(algorithm, phase, monkeypatch):
+    monkeypatch.setattr(pending_commands, "_BOUNDARY_TIMEOUT", 0)
     at_stop = {}
 
     def script(training):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import sb3_contrib
 import torch
-from meddling import meddle
 from scripted import run
 from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from toy_envs import Masked, Reach
+from use_every_control import meddle
 
 from sb3_reins.core.protocol.commands import Act, HandBack, HoldKeys, Request, TakeOver
 
@@ -34,7 +34,8 @@ OFF = {"learning_starts": 64, "batch_size": 8, "buffer_size": 500, "policy_kwarg
 )
 def test_weights_equal_a_plain_script(algorithm, policy, env, settings):
     her = {"replay_buffer_class": HerReplayBuffer} if env is Reach else {}
-    time_limit, visits = {"max_episode_steps": 20} if isinstance(env, str) else {}, Counter()
+    time_limit = {"max_episode_steps": 20} if isinstance(env, str) else {}
+    visits = Counter()
     watched = run(
         meddle(visits),
         env=env if isinstance(env, str) else f"toy_envs:{env.__name__}",

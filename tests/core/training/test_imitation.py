@@ -1,4 +1,4 @@
-"""The agent learns from a person's steps, and only for as long as that helps."""
+"""The agent learns from a user's steps, and only for as long as that helps."""
 
 import numpy as np
 import pytest
@@ -11,12 +11,12 @@ from sb3_reins.core.errors import BadInput
 from sb3_reins.core.protocol.commands import Act, ChangeSettings, HandBack, ReloadDemonstrations, Stop, TakeOver
 from sb3_reins.core.runs.demonstrations import list_demonstrations, read_episodes, set_discarded
 from sb3_reins.core.training.imitation.dataset import DemonstrationDataset
-from sb3_reins.core.training.policy_reader import PolicyReader
+from sb3_reins.core.training.query_policy import PolicyReader
 
 SMALL = {"policy_kwargs": {"net_arch": [16]}}
 ON = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, **SMALL}
 OFF = {"learning_starts": 16, "batch_size": 16, "train_freq": 8, **SMALL}
-OBEYING = {"env": "toy_envs:Obedience", "steps": 256}
+OBEYING = {"env": "toy_envs:ActionRewardEnv", "steps": 256}
 WANTED = {"discrete": 2, "box": [1.5, 8.0], "multidiscrete": [2, 1], "multibinary": [1, 0, 1]}
 
 
@@ -45,7 +45,7 @@ def assert_same(first, second):
     ids=lambda value: value if isinstance(value, str) else value.get("algo", "ppo"),
 )
 def test_every_family_moves_towards_the_user(actions, settings):
-    """The agent's own learning is all but off, so whatever changes has come from the person."""
+    """Check imitation with the agent's own learning all but off, so that any change has come from the user."""
 
     def distance(trained):
         lessons = DemonstrationDataset(trained.model.env, read_episodes(taught.folder.path))
@@ -60,7 +60,12 @@ def test_every_family_moves_towards_the_user(actions, settings):
 
 
 def test_images_and_dicts_can_be_taught():
-    settings = {"env": "toy_envs:Ledger", "env_kwargs": {"observations": "dict"}, "normalize": True, "frame_stack": 2}
+    settings = {
+        "env": "toy_envs:RecordingEnv",
+        "env_kwargs": {"observations": "dict"},
+        "normalize": True,
+        "frame_stack": 2,
+    }
     taught = run(lambda training: drive(training, lambda *_: 1, 1), steps=64, **settings, **ON)
     assert len(taught.metrics["teach/help"])
 
@@ -140,7 +145,8 @@ def test_a_taught_run_resumes_and_branches_exactly(settings):
 
 
 def test_episodes_are_exported_and_start_a_new_run(tmp_path, capsys):
-    first, file = run(show(), **OBEYING, **ON), tmp_path / "mine.npz"
+    first = run(show(), **OBEYING, **ON)
+    file = tmp_path / "mine.npz"
     set_discarded(first.folder, list_demonstrations(first.folder)[0], discarded=True)
     assert main(["export", str(first.folder.path), "--episodes", str(file)]) == 0
     with np.load(file) as saved:

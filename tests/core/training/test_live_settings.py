@@ -5,13 +5,14 @@ from scripted import resume, run
 from stable_baselines3 import SAC
 
 from sb3_reins.core.protocol.commands import ChangeSettings, Pause, Request, Resume, Stop
-from sb3_reins.core.runs.marks import read_marks
-from sb3_reins.core.runs.run_record import read_config
+from sb3_reins.core.runs.plot_marks import read_marks
+from sb3_reins.core.runs.read_whole_run import read_config
 from sb3_reins.core.runs.status import Phase
 
 PPO = {"env": "CartPole-v1", "steps": 192, "n_steps": 16, "batch_size": 16, "n_epochs": 2}
 OFF = {"steps": 192, "learning_starts": 16, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}}
-DQN, SOFT = OFF | {"env": "CartPole-v1", "algo": "dqn"}, OFF | {"env": "Pendulum-v1", "algo": "sac"}
+DQN = OFF | {"env": "CartPole-v1", "algo": "dqn"}
+SOFT = OFF | {"env": "Pendulum-v1", "algo": "sac"}
 TD3 = SOFT | {"algo": "td3", "n_envs": 2}
 
 
@@ -40,10 +41,12 @@ def change_at(step, changes, *then):
     ids=lambda each: "-".join(each) if "env" not in each else each.get("algo", "ppo"),
 )
 def test_a_change_takes_effect_is_marked_and_survives_a_resume(settings, changes):
-    from_the_start, at_step_0 = run(**settings | changes), run(change_at(0, changes), **settings)
+    from_the_start = run(**settings | changes)
+    at_step_0 = run(change_at(0, changes), **settings)
     torch.testing.assert_close(at_step_0.weights, from_the_start.weights, rtol=0, atol=0)
 
-    unchanged, changed = run(**settings), run(change_at(64, changes), **settings)
+    unchanged = run(**settings)
+    changed = run(change_at(64, changes), **settings)
     assert not all(map(torch.equal, unchanged.weights.values(), changed.weights.values()))
     (mark,) = read_marks(changed.folder.marks)
     assert (mark.kind, mark.step) == ("change", 64)

@@ -20,7 +20,8 @@ class Dumps(KVWriter, list):
 
 def test_update_metrics_stand_at_their_own_step_and_the_last_is_there():
     training = run(env="CartPole-v1", steps=128, hyperparams=SMALL)
-    plain, dumps = PPO("MlpPolicy", make_vec_env("CartPole-v1", 1, seed=0), seed=0, device="cpu", **SMALL), Dumps()
+    plain = PPO("MlpPolicy", make_vec_env("CartPole-v1", 1, seed=0), seed=0, device="cpu", **SMALL)
+    dumps = Dumps()
     plain.set_logger(Logger(None, [dumps]))
     plain.learn(128)
     late = [values["train/value_loss"] for _, values in dumps[1:]] + [plain.logger.name_to_value["train/value_loss"]]
@@ -87,7 +88,7 @@ def test_an_evaluation_ends_where_episodes_do_not():
 
 
 def test_success_rates_are_recorded():
-    training = run(env="toy_envs:Ledger", steps=64, eval__every=64, eval__episodes=3, hyperparams=SMALL)
+    training = run(env="toy_envs:RecordingEnv", steps=64, eval__every=64, eval__episodes=3, hyperparams=SMALL)
     assert training.metrics["rollout/success_rate"]["value"][-1] == pytest.approx(3 / 7)
     assert training.metrics["eval/success_rate"]["value"][0] == np.load(training.folder.evaluations)["successes"].mean()
 
@@ -97,8 +98,8 @@ def test_success_rates_are_recorded():
     ("env", "env_kwargs", "policy"),
     [
         ("FrozenLake-v1", {}, "ActorCriticPolicy"),
-        ("toy_envs:Ledger", {"observations": "image"}, "ActorCriticCnnPolicy"),
-        ("toy_envs:Ledger", {"observations": "dict"}, "MultiInputActorCriticPolicy"),
+        ("toy_envs:RecordingEnv", {"observations": "image"}, "ActorCriticCnnPolicy"),
+        ("toy_envs:RecordingEnv", {"observations": "dict"}, "MultiInputActorCriticPolicy"),
     ],
 )
 def test_the_policy_fits_the_observations(env, env_kwargs, policy, normalize):

@@ -1,5 +1,6 @@
 import datetime
 import json
+import math
 import subprocess
 import sys
 import threading
@@ -16,7 +17,7 @@ from sb3_reins.core.errors import BadInput
 from sb3_reins.core.protocol.commands import ChangeSettings, Evaluate, Pause, Resume, SaveCheckpoint, Stop, Subscribe
 from sb3_reins.core.runs.checkpoints import find_checkpoint, name_checkpoint
 from sb3_reins.core.runs.loading_snippet import loading_snippet
-from sb3_reins.core.runs.marks import read_marks
+from sb3_reins.core.runs.plot_marks import read_marks
 from sb3_reins.core.runs.status import Phase
 
 ON = {"n_steps": 16, "batch_size": 16, "n_epochs": 2, "learning_rate": "lin_1e-3"}
@@ -28,7 +29,7 @@ CASES = {
     "ppo": ("ppo", "CartPole-v1", ON | {"clip_range": "lin_0.2"}),
     "ppo-sde": ("ppo", "Pendulum-v1", ON | {"use_sde": True}),
     "ppo-toy-text": ("ppo", "FrozenLake-v1", ON),
-    "ppo-global-random": ("ppo", "toy_envs:GlobalDice", ON),
+    "ppo-global-random": ("ppo", "toy_envs:GlobalRandomEnv", ON),
     "ppo-own-file": ("ppo", f"{TROUBLED}:NoEarlyReset", ON),
     "a2c": ("a2c", "Acrobot-v1", {"n_steps": 4}),
     "dqn": ("dqn", "CartPole-v1", Q),
@@ -277,7 +278,8 @@ def test_extending_a_live_run_is_the_same_as_a_larger_budget(name):
 def test_a_branch_draws_on_its_parent_and_leaves_it_alone():
     parent = run(**case("ppo", checkpoint__every=128))
     files = {path: path.read_bytes() for path in parent.folder.path.rglob("*") if path.is_file()}
-    twin, other = branch(parent, checkpoint="128"), branch(parent, checkpoint="128", gamma=0.5, n_steps=32)
+    twin = branch(parent, checkpoint="128")
+    other = branch(parent, checkpoint="128", gamma=0.5, n_steps=32)
     assert files == {path: path.read_bytes() for path in parent.folder.path.rglob("*") if path.is_file()}
     assert_same_weights(twin, parent)
     assert curve(other, "train/loss")[:8] == curve(parent, "train/loss")[:8]
@@ -342,7 +344,8 @@ def test_dates_and_numeric_keys_survive_a_checkpoint(tmp_path):
         "        self.first = start.year, prices[1], prices[start]\n"
     )
     day = datetime.date(2020, 1, 2)
-    arguments = {"start": day, "prices": {1: 2.5, day: 3}}
+    moment = datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
+    arguments = {"start": day, "prices": {1: 2.5, day: 3, 2: [moment, -math.inf, b"\0", {4}]}}
     stopped = run(
         stop_at(32), expect="stopped", **case("ppo", env_kwargs=arguments) | {"env": str(tmp_path / "mine.py")}
     )

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from meddling import meddle
 from scripted import run
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecNormalize
-from toy_envs import GlobalDice
+from toy_envs import GlobalRandomEnv
+from use_every_control import meddle
 
 from sb3_reins.core.envs.frames import ImageFrame
 
@@ -32,7 +32,7 @@ CASES = {
     ),
     "ppo-sde": (PPO, "Pendulum-v1", ON_POLICY | {"use_sde": True, "sde_sample_freq": 4}, {}, {}),
     "ppo-box2d": (PPO, "LunarLander-v3", ON_POLICY, {}, {}),
-    "ppo-global-random": (PPO, GlobalDice, ON_POLICY, {}, {}),
+    "ppo-global-random": (PPO, GlobalRandomEnv, ON_POLICY, {}, {}),
     "a2c": (A2C, "CartPole-v1", {}, {}, {}),
     "dqn": (DQN, "CartPole-v1", OFF_POLICY | {"target_update_interval": 50, "train_freq": 2}, {}, {}),
     "sac": (SAC, "Pendulum-v1", OFF_POLICY, {}, {}),

@@ -15,11 +15,11 @@ from sb3_reins.core.config.policy_kwargs import CLASSES
 from sb3_reins.core.runs.status import Phase
 from sb3_reins.core.training.speedups import adam as fast_adam
 from sb3_reins.core.training.speedups.adam import FastUpdate
-from sb3_reins.core.training.speedups.modules import fast_modules
+from sb3_reins.core.training.speedups.skip_needless_work import fast_modules
 
 
 def trained(change=lambda adam, step: None, *, quickly, seed=0, **options):
-    """The weights and Adam's state after a dozen steps, with `change` called before each."""
+    """Return the weights and Adam's state after a dozen steps, with `change` called before each."""
     rng = torch.Generator().manual_seed(seed)
     shapes = [tuple(torch.randint(1, 70, (rank,), generator=rng).tolist()) for rank in (2, 1, 0, 3)]
     weights = [torch.randn(shape, generator=rng) for shape in shapes]
@@ -109,7 +109,8 @@ def test_a_torch_that_rounds_otherwise_is_left_to_itself(monkeypatch):
 
 def test_a_scheduler_keeps_its_place():
     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
-    update, adam = FastUpdate(model), model.policy.optimizer
+    update = FastUpdate(model)
+    adam = model.policy.optimizer
     torch.optim.lr_scheduler.StepLR(adam, 1)
     step = adam.step
     with update:
@@ -211,7 +212,8 @@ def test_the_setting_turns_every_speed_up_off_and_changes_no_weight():
 
 
 def test_the_callback_leaves_torch_as_it_is():
-    model, seen = PPO("MlpPolicy", "CartPole-v1", n_steps=32, batch_size=32, n_epochs=1), []
+    model = PPO("MlpPolicy", "CartPole-v1", n_steps=32, batch_size=32, n_epochs=1)
+    seen = []
     model.policy.optimizer.register_step_pre_hook(lambda *_: seen.extend(torch_as_it_is(model).values()))
     model.learn(64, ReinsCallback())
     assert seen == [True] * 8

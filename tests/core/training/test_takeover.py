@@ -1,4 +1,4 @@
-"""A person's actions are real data: the buffers are compared with the environment's own ledger."""
+"""A user's actions are real data: the buffers are compared with the environment's own ledger."""
 
 import copy
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scripted import TROUBLED, run
 from stable_baselines3.common.buffers import RolloutBuffer
-from toy_envs import Ledger
+from toy_envs import RecordingEnv
 
 from sb3_reins.core.envs.keymaps.defaults import keymap_for
 from sb3_reins.core.protocol.commands import (
@@ -23,10 +23,10 @@ from sb3_reins.core.protocol.commands import (
     Subscribe,
     TakeOver,
 )
-from sb3_reins.core.runs.marks import read_marks
+from sb3_reins.core.runs.plot_marks import read_marks
 from sb3_reins.core.runs.status import Pace, Phase
 
-LEDGER = "toy_envs:Ledger"
+LEDGER = "toy_envs:RecordingEnv"
 SMALL_PPO = {"n_steps": 16, "batch_size": 16, "n_epochs": 2}
 SMALL_BUFFER = {"learning_starts": 20, "batch_size": 8, "buffer_size": 2000}
 KEYS = {"discrete": (("Up",), [2]), "box": (("Left", "Up"), [-2, 10])}
@@ -34,15 +34,15 @@ KEYS = {"discrete": (("Up",), [2]), "box": (("Left", "Up"), [-2, 10])}
 
 @pytest.fixture(autouse=True)
 def empty_ledger():
-    Ledger.instances.clear()
+    RecordingEnv.instances.clear()
 
 
 def training_envs(n_envs):
-    return Ledger.instances[:n_envs]
+    return RecordingEnv.instances[:n_envs]
 
 
 def drive(training, keys, steps):
-    """Exact, because a single step of a paused takeover is the person's."""
+    """Drive an exact number of steps, as single steps of a paused takeover."""
     target = training.progress.person_steps + steps
     yield from (without_a_ramp(training), Pause(), HoldKeys(keys), *[SingleStep()] * steps)
     yield from training.until(lambda: training.progress.person_steps == target)
@@ -50,15 +50,15 @@ def drive(training, keys, steps):
 
 
 def drive_everywhere(keys):
-    """Mid-episode, to an episode's very end, across episodes, mid-update and mid-evaluation."""
+    """Take over in mid-episode, to an episode's very end, across episodes, mid-update and mid-evaluation."""
 
     def script(training):
         yield from training.until_step(3 * training.config.n_envs)
         yield from drive(training, keys, 2)
-        yield from training.until(lambda: Ledger.instances[0].age == 7)
+        yield from training.until(lambda: RecordingEnv.instances[0].age == 7)
         yield from drive(training, keys, 2)
-        yield from training.until(lambda: Ledger.instances[0].age == 8)
-        yield from training.until(lambda: Ledger.instances[0].age == 0)
+        yield from training.until(lambda: RecordingEnv.instances[0].age == 8)
+        yield from training.until(lambda: RecordingEnv.instances[0].age == 0)
         yield from drive(training, keys, 21)
         yield from training.until_phase(Phase.UPDATING)
         yield from drive(training, keys, 5)
@@ -74,7 +74,7 @@ USER_STEPS = 33
 
 
 def identity(observation):
-    """The instance and count that a stored observation of Ledger spells."""
+    """Return the instance and count that a stored observation of RecordingEnv spells."""
     if isinstance(observation, dict):
         assert identity(observation["camera"]) == identity(observation["state"])
         return identity(observation["state"])
@@ -122,12 +122,15 @@ def test_replay_buffer_agrees_with_the_environment(algo, actions, observations, 
         normalize={"clip_obs": 1e9} if normalize else False,
         env_kwargs={"actions": actions, "observations": observations},
     )
-    envs, buffer, policy = training_envs(n_envs), training.model.replay_buffer, training.model.policy
+    envs = training_envs(n_envs)
+    buffer = training.model.replay_buffer
+    policy = training.model.policy
     ledger = {step["from"]: step for env in envs for step in env.steps}
     stored = []
     for row, column in np.ndindex(buffer.pos, n_envs):
         number, count = identity(at(buffer.observations, row, column))
-        step, action = ledger[number, count], buffer.actions[row, column]
+        step = ledger[number, count]
+        action = buffer.actions[row, column]
         stored.append((number, count))
         assert identity(at(buffer.next_observations, row, column)) == (number, count + 1)
         executed = policy.unscale_action(action) if actions == "box" else action
@@ -147,7 +150,8 @@ def test_replay_buffer_agrees_with_the_environment(algo, actions, observations, 
 @pytest.mark.parametrize("n_envs", [1, 4])
 @pytest.mark.parametrize("algo", ["ppo", "a2c"])
 def test_rollout_buffer_holds_the_agents_steps_alone(algo, n_envs, normalize, monkeypatch):
-    rows, add = [], RolloutBuffer.add
+    rows = []
+    add = RolloutBuffer.add
 
     def watch_add(buffer, *arguments):
         rows.append(copy.deepcopy(arguments))
@@ -157,7 +161,8 @@ def test_rollout_buffer_holds_the_agents_steps_alone(algo, n_envs, normalize, mo
         # Fixed statistics let the test undo the normalisation.
         if normalizer := training.model.get_vec_normalize_env():
             normalizer.training = False
-            normalizer.obs_rms.mean[:], normalizer.obs_rms.var[:] = 3, 100
+            normalizer.obs_rms.mean[:] = 3
+            normalizer.obs_rms.var[:] = 100
             training.model._last_obs[:] = normalizer.normalize_obs(normalizer.old_obs)
         yield from drive_everywhere(("Up",))(training)
 
@@ -171,7 +176,8 @@ def test_rollout_buffer_holds_the_agents_steps_alone(algo, n_envs, normalize, mo
         hyperparams=(SMALL_PPO if algo == "ppo" else {"n_steps": 16}) | {"n_envs": n_envs},
         normalize={"clip_obs": 1e9, "norm_reward": False} if normalize else False,
     )
-    driven, cuts = driven_states(training), 0
+    driven = driven_states(training)
+    cuts = 0
     assert len(driven) == USER_STEPS
     for column, env in enumerate(training_envs(n_envs)):
         agent_steps = [step for step in env.steps if step["from"] not in driven]
@@ -204,7 +210,8 @@ def test_n_step_returns_never_run_across_a_takeover():
     )
     samples = training.model.replay_buffer.sample(5000)
     for start, end, reward in zip(samples.observations, samples.next_observations, samples.rewards, strict=True):
-        (number, first), (same_number, last) = identity(start.numpy()), identity(end.numpy())
+        (number, first) = identity(start.numpy())
+        (same_number, last) = identity(end.numpy())
         assert number == same_number
         assert reward.item() == pytest.approx(sum(1 + count / 1024 for count in range(first, last)))
 

@@ -33,6 +33,7 @@ def test_the_log_rotates(home):
     for letter in "abc":
         LOG.error(letter * 1_500_000)
     assert {path.name: path.read_text()[-2] for path in home.iterdir()} == {"reins.log": "c", "reins.log.1": "b"}
+    assert sys.platform == "win32" or {path.stat().st_mode & 0o777 for path in home.iterdir()} == {0o600}
 
 
 def test_a_failed_emergency_save_is_logged(home, monkeypatch):

@@ -1,0 +1,162 @@
+"""Probe a throwaway environment with random actions, in a process of its own that may be killed."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..config.run_config import RunConfig
+from ..envs.adapters import in_space
+from ..envs.description import EnvDescription, describe
+from ..envs.factory import make_wrapped_env
+from ..envs.inspect_wrappers import Env, find_attribute
+from ..envs.legacy_gym.wrapper import same_observation
+from ..envs.simulator_keepalive import keepalive_method
+from ..findings import catalogue
+from ..findings.finding import Finding, Severity
+from .error_findings import explain
+from .observation_checks import mismatch, non_finite_part
+from .step_checks import ENDLESS_AFTER
+
+SECONDS_OF_PLAY = 6.0
+
+_STEPS_COMPARED = 100
+_LONGEST_EPISODE = 5 * ENDLESS_AFTER
+
+
+@dataclass(frozen=True)
+class SlowCall:
+    """A call of `reset` or `step` was slow, and took longer than any before it."""
+
+    seconds: float
+
+
+Report = EnvDescription | Finding | SlowCall
+
+
+def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
+    """Make the environment and yield its description, and, if `playing`, what random play finds.
+
+    An error in making the environment is raised. An error during play is yielded as a finding. The description is
+    yielded again after play, which may have shown more of the environment's API.
+    """
+    env = make_wrapped_env(config)
+    yield (description := describe(env))
+    if name := config.simulator.keepalive:
+        keepalive_method(env, name)
+    if playing:
+        player = _RandomPlayer(env, description)
+        try:
+            yield from player.play()
+        except (Exception, SystemExit) as error:
+            yield explain(error, player.steps)
+        yield describe(env)
+    env.close()
+
+
+@dataclass
+class _Episode:
+    actions: list[Any] = field(default_factory=list)
+    outcomes: list[tuple[Any, float]] = field(default_factory=list)
+    length: int = 0
+    ended: bool = False
+    score: float = 0.0
+
+
+class _RandomPlayer:
+    def __init__(self, env: Env, description: EnvDescription) -> None:
+        self._env = env
+        self._description = description
+        self._deadline = time.monotonic() + SECONDS_OF_PLAY
+        self._reported: set[str] = set()
+        """The codes and the severities of the findings so far."""
+        self._slowest = 0.0
+        self.steps = 0
+        env.action_space.seed(0)
+
+    def play(self) -> Iterator[Report]:
+        """Play pairs of episodes from the same seed, and check each step.
+
+        If different actions always give the same observations and rewards, report that the actions have no effect.
+        """
+        compared = 0
+        seed = 0
+        while compared < _STEPS_COMPARED and self._may_continue():
+            first = _Episode()
+            second = _Episode()
+            yield from self._play_episode(first, seed, _LONGEST_EPISODE)
+            if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
+                yield catalogue.endless_episode(0, first.length)
+            self._deadline = max(self._deadline, time.monotonic() + 0.2)
+            yield from self._play_episode(second, seed, first.length, first)
+            pairs = list(zip(first.outcomes, second.outcomes, strict=False))
+            if not all(same_observation(*pair) for pair in pairs):
+                return
+            # A reward may come only with the last step.
+            if not (first.ended and second.ended) or (first.length, first.score) != (second.length, second.score):
+                return
+            different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
+            compared += different
+            seed += 1
+            if not pairs or seed > 10 * _STEPS_COMPARED:
+                return
+        if compared >= _STEPS_COMPARED:
+            yield catalogue.no_signal(
+                0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else."
+            )
+
+    def _may_continue(self) -> bool:
+        return time.monotonic() < self._deadline and Severity.ERROR not in self._reported
+
+    def _play_episode(
+        self, episode: _Episode, seed: int, longest: int, reference: _Episode | None = None
+    ) -> Iterator[Report]:
+        """Play and record one episode, stopping early once its outcomes differ from those of `reference`."""
+        if Severity.ERROR in self._reported:
+            return
+        start = time.monotonic()
+        yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
+        while episode.length < longest and self._may_continue() and not episode.ended:
+            action = self._action()
+            start = time.monotonic()
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            self.steps += 1
+            episode.length += 1
+            episode.ended = bool(terminated or truncated)
+            score = float(np.ravel(reward)[0])  # type: ignore[call-overload]
+            episode.score += score
+            if episode.length <= _STEPS_COMPARED:
+                episode.actions.append(action)
+                episode.outcomes.append((observation, score))
+            yield from self._check(observation, score, start)
+            if reference and not same_observation(episode.outcomes[-1], reference.outcomes[len(episode.outcomes) - 1]):
+                return
+
+    def _check(self, observation: Any, reward: float, start: float) -> Iterator[Report]:
+        if (seconds := time.monotonic() - start) > max(self._slowest, 0.5):
+            self._slowest = seconds
+            yield SlowCall(seconds)
+        finding = mismatch(observation, self._env.observation_space, bounds=True)
+        if not (finding and finding.is_error):
+            part = non_finite_part(observation)
+            if part or not math.isfinite(reward):
+                what = f"observation {part}" if part else f"the reward is {reward}"
+                finding = catalogue.non_finite_step(self.steps, what)
+        if finding and (finding.code not in self._reported or finding.is_error):
+            self._reported |= {finding.code, finding.severity}
+            yield replace(finding, step=0)
+
+    def _action(self) -> Any:
+        """Sample a random action, among those that `action_masks` allows if the environment has that method."""
+        space = self._env.action_space
+        if not self._description.has_masks or isinstance(space, spaces.Box):
+            return space.sample()
+        mask = np.ravel(find_attribute(self._env, "action_masks")())
+        sizes = [len(mask)] if isinstance(space, spaces.Discrete) else getattr(space, "nvec", [2] * (len(mask) // 2))
+        allowed = (np.flatnonzero(part) for part in np.split(mask, np.cumsum(sizes)[:-1]))
+        choices = [space.np_random.choice(each) if len(each) else 0 for each in allowed]
+        return in_space(choices, space)

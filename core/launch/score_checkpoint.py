@@ -1,0 +1,69 @@
+"""Score a checkpoint in a child process, for `reins eval` and for the Test dialog."""
+
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.intervals import interval_95
+from ..config.changeable_settings import changed_on_resume, why_no_evaluation
+from ..config.run_config import FIRST_TEST_SEED, RunConfig, Settings
+from ..errors import BadInput, CommandFailed
+from ..process.child_task import ChildTask
+from ..runs.checkpoints import CheckpointInfo
+from ..runs.folder import RunFolder
+from ..runs.liveness import read_status
+from .resolve_paths import resolve_paths
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score summarises the returns of a checkpoint's test episodes."""
+
+    episodes: int
+    first_seed: int
+    mean: float
+    deviation: float
+    interval: tuple[float, float] | None
+    """The 95 % confidence interval of the mean, if there are two episodes or more."""
+
+
+def score_in_child(
+    folder: RunFolder,
+    checkpoint: CheckpointInfo,
+    episodes: int,
+    *,
+    deterministic: bool,
+    seed: int | None = None,
+    settings: Settings | None = None,
+    on_output: Callable[[str], object] = lambda _: None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Score:
+    """Play episodes with a checkpoint and score them, by default on seeds that the run has never used.
+
+    A child process does it, since loading a model here would disturb the random state of a run in this process.
+    """
+    config = resolve_paths(changed_on_resume(checkpoint.config, settings or {}))
+    if seed is None:
+        seed = FIRST_TEST_SEED
+        while _earlier_uses(config, seed, episodes):
+            seed += FIRST_TEST_SEED
+    elif uses := _earlier_uses(config, seed, episodes):
+        on_output(f"reins: warning: some of these seeds were used for {' and '.join(uses)}\n")
+    config = config.changed({"eval.episodes": episodes, "eval.seed": seed})
+    if problem := why_no_evaluation(replace(config, simulator=replace(config.simulator, single_instance=False))):
+        raise BadInput(problem)
+    if config.simulator.single_instance and not read_status(folder.status).state.is_over:
+        raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
+    function = "sb3_reins.core.playback.score:score_checkpoint"
+    with ChildTask(config, function, checkpoint, deterministic, on_output=on_output) as task:
+        if (rewards := task.next(cancelled=cancelled)) is None:
+            raise CancelledError
+    return Score(episodes, seed, float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards))
+
+
+def _earlier_uses(config: RunConfig, seed: int, episodes: int) -> list[str]:
+    """Return what the run has already used any of these seeds for."""
+    used = {"training": (config.seed, config.n_envs), "choosing the best": (config.eval.seed, config.eval.episodes)}
+    return [use for use, (first, size) in used.items() if seed < first + size and first < seed + episodes]

@@ -1,0 +1,98 @@
+"""Check a form's environment in the background, once the user has stopped typing."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from ...core.config.code_references import is_id
+from ...core.config.run_config import HYPERPARAM, RunConfig, Settings
+from ...core.doctor.config_checks import Memory
+from ...core.envs.description import EnvDescription
+from ...core.envs.registry import package_of, registered_ids, unknown_id
+from ...core.errors import BadSetting
+from ...core.launch.env_check import check_environment, measure_memory
+from ...core.launch.resolve_paths import resolve_paths, runs_own_code
+from ..workers.background import Background
+
+ENV_KEY_PREFIXES = (
+    *("env", "python", "workdir", "import_root", "repair.", "simulator.", "watch.probe"),
+    *(HYPERPARAM + key for key in ("env_", "policy")),
+)
+"""The prefixes of the keys on which the environment's description depends."""
+_PROBE = "probe"
+_DELAY_MS = 150
+_DELAY_FOR_OWN_CODE_MS = 700
+
+
+class BackgroundEnvCheck(QObject):
+    """Make the environment that a form describes, off the GUI thread, and keep its description or its error."""
+
+    finished = Signal()
+
+    def __init__(self, background: Background, parent: QObject) -> None:
+        super().__init__(parent)
+        self._background = background
+        self.result: EnvDescription | BadSetting | str | None = None
+        """A string says why the description is unknown; None means that no check has finished."""
+        self.memory: Memory | None = None
+        self._env_settings: Settings | None = None
+        self._config_and_base: tuple[RunConfig, Path | None] | None = None
+        self._cancelled = threading.Event()
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._start)
+
+    @property
+    def description(self) -> EnvDescription | None:
+        return self.result if isinstance(self.result, EnvDescription) else None
+
+    def schedule(self, env_settings: Settings, config: RunConfig, base: Path | None) -> None:
+        """Schedule a new check if `env_settings` has changed.
+
+        `env_settings` holds the settings that `ENV_KEY_PREFIXES` selects. It is empty while there is no valid
+        environment to make.
+        """
+        self._config_and_base = config, base
+        if env_settings == self._env_settings:
+            return
+        self.forget()
+        self._env_settings = env_settings
+        is_user_code = runs_own_code(config)
+        if not env_settings:
+            return
+        if is_user_code and (config.simulator.single_instance or not config.watch.probe):
+            self.result = "It is not made before the run, so its spaces are not known yet."
+        elif is_id(config.env) and not (config.python or package_of(config.env) or config.env in registered_ids()):
+            self.result = unknown_id(config.env)
+        else:
+            self._timer.start(_DELAY_FOR_OWN_CODE_MS if is_user_code else _DELAY_MS)
+
+    def forget(self) -> None:
+        """Cancel any pending check, and discard the result."""
+        self.result = self._env_settings = None
+        self._timer.stop()
+        self._background.forget(_PROBE)
+        self._cancelled.set()
+        self._cancelled = threading.Event()
+
+    def _start(self) -> None:
+        assert self._config_and_base is not None
+        self._background.run(
+            _PROBE, partial(_check, *self._config_and_base, self._cancelled), self._on_result, self._on_failure
+        )
+
+    def _on_result(self, outcome: tuple[EnvDescription | None, Memory]) -> None:
+        description, self.memory = outcome
+        self.result = description or "It takes long to make, so its spaces are not known yet."
+        self.finished.emit()
+
+    def _on_failure(self, error: BaseException) -> None:
+        self.result = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
+        self.finished.emit()
+
+
+def _check(config: RunConfig, base: Path | None, cancelled: threading.Event) -> tuple[EnvDescription | None, Memory]:
+    return check_environment(
+        resolve_paths(config, base), playing=False, cancelled=cancelled.is_set
+    ).description, measure_memory()

@@ -1,0 +1,108 @@
+"""Draw charts that overlay several runs."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from ...core.util.formatting import format_duration, format_value
+from ..curves.groups import Overlay
+from ..curves.metric_info import MetricInfo, single_metrics
+from ..curves.series import View
+from ..theme import Colors, translucent
+from .chart import Chart
+from .chart_grid import ChartGrid
+from .group_curves import GroupCurve, group_curves_of
+from .paint_primitives import HAIRLINE, Band, Shape
+
+_MAX_BOLD_CURVES = 8
+_LONGEST_NAME = 48
+
+
+class OverlayChart(Chart[Overlay]):
+    """Draw one metric for several run groups, and highlight the curve nearest to the mouse."""
+
+    def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
+        super().__init__(metric_info, colors)
+        self.group_curves: list[GroupCurve] = []
+        self._highlighted: str | None = None
+        self.set_colors(colors)
+
+    def highlight(self, name: str | None) -> None:
+        """Highlight the named group by dimming the others; None removes the highlight."""
+        self._highlighted = name
+        if self._subject and self.view and self.isVisible():
+            self.draw(self._subject, self.view)
+
+    def _cache_key(self, overlay: Overlay) -> object:
+        return self._highlighted  # a change to a run creates a new overlay, which `draw` notices
+
+    def _plot(self, overlay: Overlay, view: View) -> list[Shape]:
+        self.group_curves = group_curves_of(overlay.run_groups, self.metric_info, view, overlay.statistic)
+        if self.canvas.is_small:  # too small to show a group's individual runs
+            self.group_curves = [replace(each, faint=()) if each.band else each for each in self.group_curves]
+        width = HAIRLINE if len(self.group_curves) > _MAX_BOLD_CURVES else 1.5 if self.canvas.is_small else 2.2
+        return [shape for curve in self.group_curves for shape in curve.shapes(self._colors, width)]
+
+    def _why_no_points(self, overlay: Overlay) -> str:
+        return "No points yet"
+
+    def _annotate(self, overlay: Overlay, view: View) -> list[Shape]:
+        others = sorted({each.metric for each in self.group_curves} - {self.metric_info.metric})
+        is_mixed = len({each.metric for each in self.group_curves}) > 1
+        self._summary.setText(f"{'some from ' if is_mixed else ''}{', '.join(others)}" if others else "")
+        chosen = next((each for each in self.group_curves if each.run_group.name == self._highlighted), None)
+        if chosen is None or len(self.group_curves) == 1:
+            return []
+        x = np.array(view.x_range)
+        (low, high) = self.canvas.box.viewRange()[1]
+        dimming = Band(x, np.full(2, low), np.full(2, high), translucent(self._colors.surface, 0.6))
+        return [dimming, *chosen.shapes(self._colors, 2.4)]
+
+    def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
+        view = self.view
+        (x_unit, y_unit) = self.canvas.box.viewPixelSize()
+        nearest = []
+        for curve in self.group_curves if point else ():
+            x, y = curve.line
+            if point and np.isfinite(y).any():
+                index = int(np.where(np.isfinite(y), abs(x - point.x()), np.inf).argmin())
+                nearest.append(
+                    (np.hypot((x[index] - point.x()) / x_unit, (y[index] - point.y()) / y_unit), index, curve)
+                )
+        _, index, found = min(nearest, key=lambda each: each[0], default=(0, 0, None))
+        self.highlight(found.run_group.name if found else None)
+        if not (found and view):
+            return None
+        x = found.line[0][index]
+        name = found.run_group.name
+        value, *ends = (
+            format_value(10 ** y[index] if view.log else y[index]) for y in (found.line[1], *(found.band or ()))
+        )
+        lines = [name if len(name) <= _LONGEST_NAME else f"{name[:16]}…{name[16 - _LONGEST_NAME :]}"]
+        lines += [f"{format_duration(x) if view.by_time else f'Step {x:,.0f}'}: {value}"]
+        return x, lines + ([f"{ends[0]} to {ends[1]}, over {found.count} runs"] if ends else [])
+
+
+class OverlayGrid(ChartGrid[Overlay]):
+    """Show the charts of a comparison, one for each metric."""
+
+    split_key = "OverlayBoard/split"
+
+    def highlight(self, name: str | None) -> None:
+        for chart in self.charts.values():
+            assert isinstance(chart, OverlayChart)
+            chart.highlight(name)
+
+    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> OverlayChart:
+        return OverlayChart(metric_info, colors)
+
+    def _metrics_of(self, overlay: Overlay) -> Collection[str]:
+        return overlay.metrics
+
+    def _metric_infos(self, metrics: set[str]) -> list[MetricInfo]:
+        return single_metrics(metrics)
+
+    def _span(self, overlay: Overlay, *, by_time: bool) -> float:
+        return overlay.spans[by_time]
