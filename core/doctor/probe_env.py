@@ -20,7 +20,7 @@ from ..findings import catalogue
 from ..findings.finding import Finding, Severity
 from .error_findings import explain
 from .observation_checks import mismatch, non_finite_part
-from .step_checks import ENDLESS_AFTER
+from .watch_steps import ENDLESS_AFTER
 
 SECONDS_OF_PLAY = 6.0
 

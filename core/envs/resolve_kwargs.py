@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .csv_table import read_table
+from .csv_to_dataframe import read_table
 from .importing import import_named
 
 AS_TABLE = "table:"

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..config.run_config import RunConfig
-from ..doctor.step_checks import row_of
+from ..doctor.watch_steps import row_of
 from ..envs.algorithm_fit import fit_config
 from ..envs.description import describe
 from ..envs.inspect_wrappers import EpisodeCap

@@ -11,7 +11,7 @@ import torch
 
 from ..config.step_budget import is_episodic
 from ..doctor.error_findings import FindingError
-from ..doctor.step_checks import row_of
+from ..doctor.watch_steps import row_of
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..protocol.link import Link

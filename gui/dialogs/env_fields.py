@@ -16,7 +16,7 @@ from ...core.launch.inspect_user_file import FileInfo, file_info
 from ..widgets import STRETCH, ComboBox, column, row, scrolling
 from ..workers.background import Background
 from .file_pickers import PYTHON_FILES, pick_file
-from .python_and_folder_fields import ProjectFields
+from .python_and_folder_fields import PythonAndFolderFields
 from .setting_field import Field, SettingField, form
 
 ARGUMENT = HYPERPARAM + "env_kwargs."
@@ -57,7 +57,7 @@ class EnvFields(QObject):
         self._candidate_field.set_visible(False)
 
         project, project_grid = form()
-        self.project = ProjectFields(project_grid)
+        self.project = PythonAndFolderFields(project_grid)
         self.script_button = QPushButton("Run it as a script…", autoDefault=False)
         self.script_button.hide()
         self._arguments_page = QWidget()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlain
 from ..curves.groups import Overlay
 from ..plots.comparison_charts import OverlayGrid
 from ..plots.figure import Figure
-from ..plots.group_curves import gets_smoothed, group_curves_of
+from ..plots.mean_and_band_curves import gets_smoothed, group_curves_of
 from ..widgets import STRETCH, ComboBox, column, footer, label, row
 
 _SIZES = {

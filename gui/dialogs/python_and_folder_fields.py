@@ -15,7 +15,7 @@ from .setting_field import SettingField
 _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Import root"}
 
 
-class ProjectFields:
+class PythonAndFolderFields:
     """Add fields for the Python interpreter, the working folder and the import root to a form."""
 
     def __init__(self, grid: QGridLayout, keys: tuple[str, ...] = tuple(_TITLES)) -> None:

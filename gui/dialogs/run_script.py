@@ -7,7 +7,7 @@ from ...core.config.run_config import SETTINGS, Settings
 from ...core.launch.inspect_user_file import FileInfo
 from ...core.util.external_programs import split_words
 from ..widgets import STRETCH, column, footer, label, set_size
-from .python_and_folder_fields import ProjectFields
+from .python_and_folder_fields import PythonAndFolderFields
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 
 _SETTINGS = ("checkpoint.every", "simulator.keepalive")
@@ -24,7 +24,7 @@ class ScriptDialog(QDialog):
         page, grid = form(label_characters=18)
         self.arguments_line = QLineEdit()
         self._arguments_field = Field(grid, "Arguments", self.arguments_line, "As you would type them in a terminal.")
-        project = ProjectFields(grid, ("python", "workdir"))
+        project = PythonAndFolderFields(grid, ("python", "workdir"))
         project.show_project(found)
         self.fields = project.fields | {key: SettingField(grid, key, SETTINGS[key]) for key in _SETTINGS}
         buttons, self.run_button = footer(self, "Run script", label())

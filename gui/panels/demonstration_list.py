@@ -25,7 +25,7 @@ def _partial_remark(demonstration: Demonstration) -> str:
     return "not ended" if demonstration.score is None else f"{demonstration.share:.0%} yours"
 
 
-class TeachingPanel(QWidget):
+class DemonstrationList(QWidget):
     """List the user's demonstrations, newest first, below the switch for learning from them."""
 
     choice_changed = Signal()

@@ -9,7 +9,7 @@ from ...core.config.yaml_io import config_text
 from ..models.run_model import LOG_LINES, RunModel
 from ..widgets import Card, code_view, column
 from .checkpoint_list import CheckpointList
-from .demonstration_list import TeachingPanel
+from .demonstration_list import DemonstrationList
 from .findings import FindingsList
 
 
@@ -20,7 +20,7 @@ class Details(Card):
         super().__init__()
         self.checkpoints = CheckpointList()
         self.findings = FindingsList()
-        self.teaching = TeachingPanel()
+        self.teaching = DemonstrationList()
         self.settings = code_view("Settings")
         self.log = code_view("Log")
         self.log.setMaximumBlockCount(LOG_LINES)

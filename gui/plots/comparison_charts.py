@@ -13,7 +13,7 @@ from ..curves.series import View
 from ..theme import Colors, translucent
 from .chart import Chart
 from .chart_grid import ChartGrid
-from .group_curves import GroupCurve, group_curves_of
+from .mean_and_band_curves import GroupCurve, group_curves_of
 from .paint_primitives import HAIRLINE, Band, Shape
 
 _MAX_BOLD_CURVES = 8

@@ -10,7 +10,7 @@ from PySide6.QtSvg import QSvgGenerator
 from ..curves.series import View
 from ..theme import LIGHT
 from .axes import round_range, tick_labels, tick_values
-from .group_curves import GroupCurve
+from .mean_and_band_curves import GroupCurve
 from .paint_primitives import PaintContext, back_to_front, y_extent
 
 _UNITS_PER_POINT = 10

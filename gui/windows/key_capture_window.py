@@ -12,7 +12,7 @@ from ..theme import Theme
 from ..widgets import column, label, row, set_role
 
 
-class KeyPad(QWidget):
+class KeyCaptureWindow(QWidget):
     """Show who is driving and with which keys, and capture those keys during a takeover.
 
     It has no parent, so that it stays visible when the main window is minimised.

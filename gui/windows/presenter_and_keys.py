@@ -14,7 +14,7 @@ from ..models.live_view_source import LiveView
 from ..models.tutorial import Tutorial
 from ..models.workspace import Workspace
 from ..theme import Theme
-from .key_capture_window import KeyPad
+from .key_capture_window import KeyCaptureWindow
 
 if TYPE_CHECKING:
     from .presenter import Presenter
@@ -46,7 +46,7 @@ class WindowManager(QObject):
         self._tutorial = tutorial
         self.actions: Iterable[QAction] = ()
         self.presenter: Presenter | None = None
-        self.pad: KeyPad | None = None
+        self.pad: KeyCaptureWindow | None = None
         self._run_to_restart: RunFolder | None = None
         workspace.changed.connect(self.refresh)
         workspace.progressed.connect(self._show_pad)
@@ -84,7 +84,7 @@ class WindowManager(QObject):
 
     def toggle_pad(self) -> None:
         if self.pad is None:
-            self.pad = KeyPad(self._theme)
+            self.pad = KeyCaptureWindow(self._theme)
             self.pad.addActions(list(self.actions))
             self.pad.display.keys_changed.connect(self._workspace.hold_keys)
             self.pad.display.focus_changed.connect(self._show_pad)

@@ -20,7 +20,7 @@ from .evaluations import read_evaluations
 from .log_file import LogFile
 from .merge import EVALUATIONS, EVENTS, MONITOR, PROGRESS, merge_into_runs
 from .monitor import is_monitor_text, read_monitor
-from .progress import read_progress_csv, read_progress_json
+from .sb3_progress_file import read_progress_csv, read_progress_json
 from .tfevents import EventFile
 
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")

@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
 from ...doctor.config_checks import repair_findings
 from ...doctor.error_findings import FindingError, explain
-from ...doctor.step_checks import Sample, StepChecks
-from ...doctor.training_checks import TrainingChecks
+from ...doctor.watch_learning import TrainingChecks
+from ...doctor.watch_steps import Sample, StepChecks
 from ...envs.description import EnvDescription
 from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ...doctor.step_checks import Sample
+from ...doctor.watch_steps import Sample
 from ...envs.adapters import Space
 from ...runs import metrics
 

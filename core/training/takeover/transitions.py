@@ -11,7 +11,7 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from ...doctor.step_checks import row_of
+from ...doctor.watch_steps import row_of
 from ...runs.demonstrations import Arrays
 
 Observation = Any

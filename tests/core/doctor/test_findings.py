@@ -8,7 +8,7 @@ from scripted import CASES, TROUBLED, run
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.doctor.report import bug_report
-from sb3_reins.core.doctor.training_checks import TrainingChecks
+from sb3_reins.core.doctor.watch_learning import TrainingChecks
 from sb3_reins.core.runs.read_whole_run import read_run
 
 TINY = {"n_steps": 64, "n_epochs": 1}

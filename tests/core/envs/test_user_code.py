@@ -6,7 +6,7 @@ import torch
 from scripted import describe_env, resume, run, stop_at
 from stable_baselines3.common.vec_env import VecFrameStack
 
-from sb3_reins.core.envs.csv_table import read_table
+from sb3_reins.core.envs.csv_to_dataframe import read_table
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.source_scan import package_root, project_root, scan_file
 from sb3_reins.core.errors import BadInput
