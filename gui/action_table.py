@@ -21,7 +21,7 @@ from .models.run_controller import PACE_TITLES, RunController
 from .models.workspace import Workspace
 from .page_stack import Pages
 from .theme import Theme
-from .windows.presenter_and_keys import WindowManager
+from .windows.window_manager import WindowManager
 
 # Phrases that several help texts share.
 _CHOSEN = "the selected checkpoint, or else the newest"

@@ -30,7 +30,7 @@ from .page_stack import Pages
 from .panels.run_list import RunList
 from .theme import Theme
 from .widgets import ElidedLabel, message_box, splitter, text_dialog
-from .windows.presenter_and_keys import WindowManager
+from .windows.window_manager import WindowManager
 
 _GEOMETRY_KEY = "window/geometry"
 _NOTICE_MS = 12_000

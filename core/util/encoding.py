@@ -20,7 +20,7 @@ def decode(data: bytes, *, strict: bool = True) -> str:
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-    if strict and decoded.contains_replacement_characters:
+    if strict and data and decoded.contains_replacement_characters:  # it lacks that attribute for no bytes
         raise UnicodeError("its encoding is not known. Save it as UTF-8")
     return decoded.unicode_markup or ""
 

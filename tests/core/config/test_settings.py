@@ -207,7 +207,7 @@ def test_presets_are_valid_and_found_by_any_spelling():
     for preset in presets():
         parsed = parse_config(preset.settings)
         assert fit_config(parsed, describe_env(parsed.env, {})).hyperparams["policy"] == "MlpPolicy"
-        assert preset.picture.is_file()
+        assert preset.image_path.is_file()
     assert find_preset("Lunar-Lander").title == "LunarLander"
     with pytest.raises(BadInput, match="Did you mean cartpole"):
         find_preset("cartpol")
