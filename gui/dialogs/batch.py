@@ -11,7 +11,7 @@ from ...core.util.formatting import counted
 from ..widgets import ComboBox, scrolling
 from ..workers.background import Background
 from .new_run import NewRunDialog
-from .setting_field import Field, SettingField, field_problems, form, show_problems
+from .setting_field import Field, SettingField, field_problems, form, show_problems, typed_settings
 
 _SEEDS = Setting("seeds", "0-4", read_seeds, "Numbers and ranges. Five or more give a band to trust.")
 _PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
@@ -51,18 +51,22 @@ class BatchDialog(NewRunDialog):
         self._validate()
 
     def request(self) -> BatchRequest:
-        fields = self.batch_fields
-        on = self.place_box.currentData()
-        slurm = {key: fields[key].text for key in SLURM_SETTINGS if fields[key].text and on == SLURM}
-        parallel = _PARALLEL.parse(fields["parallel"].text or "auto")
+        typed = typed_settings(self._shown_fields())
+        seeds = read_seeds(typed.pop("seeds", _SEEDS.default))
+        parallel = _PARALLEL.parse(typed.pop("parallel", _PARALLEL.default))
         return BatchRequest(
-            self.settings() | slurm,
-            read_seeds(fields["seeds"].text or _SEEDS.default),
+            self.settings() | typed,
+            seeds,
             read_grid([line for line in self.grid_box.toPlainText().splitlines() if line.strip()]),
-            on,
+            self.place_box.currentData(),
             None if parallel == "auto" else parallel,
             base=self.base,
         )
+
+    def _shown_fields(self) -> dict[str, SettingField]:
+        """Return the batch's fields, without those for Slurm if it is to train on this machine."""
+        on_slurm = self.place_box.currentData() == SLURM
+        return {key: field for key, field in self.batch_fields.items() if on_slurm or key not in SLURM_SETTINGS}
 
     def _fill_all(self, settings: Settings) -> None:
         super()._fill_all(settings)
@@ -72,8 +76,7 @@ class BatchDialog(NewRunDialog):
     def _show_validation(self, problems: dict[str, BadSetting], config: RunConfig | None) -> None:
         if not self.batch_fields:
             return
-        on_slurm = self.place_box.currentData() == SLURM
-        shown = {key: field for key, field in self.batch_fields.items() if on_slurm or key not in SLURM_SETTINGS}
+        shown = self._shown_fields()
         batch_problems = field_problems(shown)
         runs = 0
         try:

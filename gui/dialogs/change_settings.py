@@ -10,7 +10,7 @@ from ...core.config.parsers import Setting
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings
 from ...core.errors import BadSetting
 from ..widgets import column, footer, label, scrolling, set_role, set_size
-from .setting_field import HostField, SettingField, field_problems, form, show_problems
+from .setting_field import HostField, SettingField, field_problems, form, show_problems, typed_settings
 
 
 class ChangesDialog(QDialog):
@@ -63,7 +63,7 @@ class ChangesDialog(QDialog):
 
     def settings(self) -> Settings:
         """Return only the settings that the user filled in."""
-        return {key: field.text for key, field in self.fields.items() if field.text}
+        return typed_settings(self.fields)
 
     def _validate(self) -> None:
         problems = field_problems(self.fields)

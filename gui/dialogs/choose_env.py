@@ -14,7 +14,7 @@ from ..widgets import column, footer, label, set_size
 from ..workers.background import Background
 from .env_fields import EnvFields
 from .file_pickers import pick_file
-from .setting_field import Field, SettingField, field_problems, form, show_problems
+from .setting_field import Field, SettingField, field_problems, form, show_problems, typed_settings
 
 
 class EnvironmentDialog(QDialog):
@@ -64,16 +64,14 @@ class EnvironmentDialog(QDialog):
         return Path(text).expanduser().absolute() if text else None
 
     def settings(self) -> Settings:
-        typed = {key: field.text for key, field in (self._hyperparam_fields | self.source.fields).items() if field.text}
-        return {"env": self.source.name, **typed}
+        return {"env": self.source.name, **typed_settings(self._hyperparam_fields | self.source.fields)}
 
     def _set_statistics(self, path: Path) -> None:
         self.statistics_line.setText(str(path))
 
     def _validate(self) -> None:
         fields = self._hyperparam_fields | self.source.fields
-        problems = field_problems(fields) | self.source.missing_arguments()
-        problems |= {"env": self.source.problem} if self.source.problem else {}
+        problems = field_problems(fields) | self.source.missing_arguments() | self.source.file_problems
         try:
             parse_config(self.settings() | {"algo": self._algo})
         except BadSetting as problem:

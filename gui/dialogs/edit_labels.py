@@ -32,13 +32,14 @@ class LabelsDialog(QDialog):
         self.note = QPlainTextEdit(tabChangesFocus=True)
         self.color = ComboBox()
         self.note.setPlainText(first.note)
-        if len(colors := {run.labels.color for run in runs}) > 1:
-            self.color.addItem("As they are", None)
         self.color.addItem("Automatic", "")
         for name, color in zip(_COLOR_NAMES, LIGHT.curves, strict=True):
             self.color.addItem(swatch(color), name, color)
-        if len(colors) == 1:
+        if len({run.labels.color for run in runs}) == 1:
             self._select_color(first.color)
+        else:
+            self.color.insertItem(0, "As they are", None)
+            self.color.setCurrentIndex(0)
         page, grid = form(8)
         for title, editor, help in (
             ("Name", self.name, "Its folder keeps its own name."),

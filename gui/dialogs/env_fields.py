@@ -39,7 +39,8 @@ class EnvFields(QObject):
         self._background = background
         self._file: Path | None = None
         self.file_info: FileInfo | None = None
-        self.problem: BadSetting | None = None
+        self.file_problems: dict[str, BadSetting] = {}
+        """Under the key `env`, why the chosen file cannot be used."""
         self.arguments: dict[str, SettingField] = {}
         self.env_box = ComboBox(editable=True)
         self.candidate_box = ComboBox()
@@ -107,39 +108,49 @@ class EnvFields(QObject):
         file = file_of(self.env_box.currentText().strip())
         if file != self._file:
             self._file = file
-            self.stop()
-            self._on_file_info(None)
+            self._forget_file()
             if file:
-                self._background.run(_FILE_INFO, partial(file_info, file), self._on_file_info, self._on_file_info)
+                self._background.run(_FILE_INFO, partial(file_info, file), self._on_file_info, self._on_read_error)
         elif self.file_info:
             self._list_candidates()
         self.changed.emit()
 
-    def _on_file_info(self, result: FileInfo | BaseException | None) -> None:
-        found = self.file_info = result if isinstance(result, FileInfo) else None
-        self.problem = (
-            BadSetting("env", getattr(result, "problem", repr(result))) if isinstance(result, BaseException) else None
-        )
-        if found and (line := found.contents.trains_on_import):
-            self.problem = trains_on_import_error(Path(found.file.name), line)
-        self.script_button.setVisible(bool(found and found.is_script))
+    def _forget_file(self) -> None:
+        self.stop()
+        self.file_info = None
+        self.file_problems = {}
+        self.script_button.hide()
+        self.project.forget_project()
+        self._list_candidates()
+
+    def _on_file_info(self, found: FileInfo) -> None:
+        self.file_info = found
+        if line := found.contents.trains_on_import:
+            self.file_problems = {"env": trains_on_import_error(Path(found.file.name), line)}
+        self.script_button.setVisible(found.is_script)
         self.project.show_project(found)
         self._list_candidates()
-        if found:
-            self.file_read.emit()
+        self.file_read.emit()
+
+    def _on_read_error(self, error: BaseException) -> None:
+        self.file_problems = {"env": BadSetting("env", getattr(error, "problem", repr(error)))}
+        self.changed.emit()
 
     def _list_candidates(self) -> None:
-        contents = self.file_info and self.file_info.contents
-        typed = split_name(self.env_box.currentText().strip())[1]
-        candidates = list(contents.candidates) if contents else []
-        if contents and typed and all(each.name != typed for each in candidates):
-            candidates.append(Candidate(typed, "name"))  # perhaps one that the file imports
-        wanted = typed or (contents and contents.default_candidate and contents.default_candidate.name)
+        wanted = split_name(self.env_box.currentText().strip())[1]
+        candidates: list[Candidate] = []
+        if self.file_info:
+            contents = self.file_info.contents
+            candidates += contents.candidates
+            if not wanted:
+                wanted = contents.default_candidate.name if contents.default_candidate else ""
+            elif all(each.name != wanted for each in candidates):
+                candidates.append(Candidate(wanted, "name"))  # perhaps one that the file imports
         with QSignalBlocker(self.candidate_box):
             self.candidate_box.clear()
             for candidate in candidates:
                 self.candidate_box.addItem(candidate.name, candidate)
-            self.candidate_box.setCurrentIndex(max(self.candidate_box.findText(wanted or ""), 0))
+            self.candidate_box.setCurrentIndex(max(self.candidate_box.findText(wanted), 0))
         self._candidate_field.set_visible(bool(candidates))
         self._rebuild_argument_fields()
 

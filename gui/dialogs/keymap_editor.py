@@ -116,9 +116,9 @@ class KeyMapEditor(QDialog):
         keymap = self._original
         page = QWidget()
         grid = QGridLayout()
-        for place, title in enumerate(("Name", "Key", "Action" if keymap.is_discrete else "Value")):
-            grid.addWidget(label(title, "muted"), 0, place + 1)
-        grid.addWidget(label("" if keymap.is_discrete else "Rests at", "muted"), 0, 4)
+        headings = ("Name", "Key", "Action", "") if keymap.is_discrete else ("Name", "Key", "Value", "Rests at")
+        for place, title in enumerate(headings, start=1):
+            grid.addWidget(label(title, "muted"), 0, place)
         for line, binding in enumerate(_all_bindings(keymap), start=1):
             name = QLineEdit(binding.label)
             catcher = KeyCatcher(binding.keys)

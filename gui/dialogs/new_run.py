@@ -28,7 +28,7 @@ from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path, pick_file
-from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems
+from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems, typed_settings
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 _SET_ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
@@ -101,8 +101,7 @@ class NewRunDialog(QDialog):
         return self._own_fields | self.source.fields
 
     def settings(self) -> Settings:
-        typed = {key: field.text for key, field in self.fields.items() if field.text}
-        return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed}
+        return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed_settings(self.fields)}
 
     def load_settings(self, path: Path) -> None:
         """Read a config.yml or an RL Zoo file in the background, and fill in the form from it."""
@@ -209,7 +208,7 @@ class NewRunDialog(QDialog):
         settings = self.settings()
         has_arguments = HYPERPARAM + "env_kwargs" in settings  # from a file of settings
         problems = field_problems(self.fields) | ({} if has_arguments else self.source.missing_arguments())
-        problems |= {"env": self.source.problem} if self.source.problem else {}
+        problems |= self.source.file_problems
         config = None
         try:
             config = parse_config(settings)

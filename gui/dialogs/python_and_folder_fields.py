@@ -31,29 +31,39 @@ class PythonAndFolderFields:
             )
             field.add_button(title, pick)
         self._remembered_python = ""
-        self.show_project(None)
+        self.forget_project()
 
-    def show_project(self, found: FileInfo | None) -> None:
-        """Offer the interpreters and the default folders found for a file's project; None resets them."""
+    def show_project(self, found: FileInfo) -> None:
+        """Offer the interpreters and the default folders found for a file's project."""
+        self._offer_pythons(found.pythons, found.remembered_python)
+        if own := next((each for each in found.pythons if each.is_relative_to(found.root)), None):
+            self._set_help("python", f"This project has one of its own: {own}")
+        for key, folder in (("workdir", found.root), ("import_root", found.import_root)):
+            if key in self.fields:
+                self.fields[key].line.setPlaceholderText(folder.name)
+                self._set_help(key, f"{SETTINGS[key].help.partition('.')[0]}. Left empty: {folder}")
+
+    def forget_project(self) -> None:
+        """Take back what `show_project` has offered."""
+        self._offer_pythons([], "")
+        for key, field in self.fields.items():
+            field.line.setPlaceholderText("Reins' own" if key == "python" else "auto")
+            self._set_help(key, SETTINGS[key].help)
+
+    def _offer_pythons(self, pythons: list[Path], remembered: str) -> None:
+        """List the interpreters, and choose the remembered one unless the user has typed another."""
         python = self.fields["python"]
         assert isinstance(python.editor, ComboBox)
         typed = python.text if python.text != self._remembered_python else ""
-        self._remembered_python = found.remembered_python if found else ""
+        self._remembered_python = remembered
         python.editor.clear()
-        python.editor.addItems([str(each) for each in found.pythons] if found else [])
+        python.editor.addItems([str(each) for each in pythons])
         python.editor.setCurrentIndex(-1)
-        python.line.setText(typed or self._remembered_python)
-        python.line.setPlaceholderText("Reins' own")
-        own = found and next((each for each in found.pythons if each.is_relative_to(found.root)), None)
-        python.help = f"This project has one of its own: {own}" if own else SETTINGS["python"].help
-        for key, folder in (("workdir", found and found.root), ("import_root", found and found.import_root)):
-            if field := self.fields.get(key):
-                field.line.setPlaceholderText(folder.name if folder else "auto")
-                field.help = (
-                    f"{SETTINGS[key].help.partition('.')[0]}. Left empty: {folder}" if folder else SETTINGS[key].help
-                )
-        for field in self.fields.values():
-            field.show_problem(None)
+        python.line.setText(typed or remembered)
+
+    def _set_help(self, key: str, help: str) -> None:
+        self.fields[key].help = help
+        self.fields[key].show_problem(None)
 
 
 def _fill(field: SettingField, path: Path) -> None:

@@ -14,7 +14,7 @@ from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_value
 from ..widgets import STRETCH, ComboBox, column, label, set_role, set_size
 from ..workers.background import Background
-from .setting_field import Field, SettingField, field_problems, form
+from .setting_field import Field, SettingField, field_problems, form, show_problems
 
 _EPISODES = Setting(
     "episodes", 20, SETTINGS["eval.episodes"].parse, "On seeds used neither for training nor for evaluation."
@@ -52,9 +52,10 @@ class ScoringDialog(QDialog):
         self.finished.connect(self._cancel)
 
     def _validate(self) -> None:
-        problem = field_problems({"episodes": self.episodes}).get("episodes")
-        self.episodes.show_problem(problem.problem if problem else None)
-        self.test_button.setEnabled(not problem and not self._background.is_busy(self))
+        fields = {"episodes": self.episodes}
+        problems = field_problems(fields)
+        show_problems(fields, problems)
+        self.test_button.setEnabled(not problems and not self._background.is_busy(self))
 
     def _test(self) -> None:
         closed = self._closed

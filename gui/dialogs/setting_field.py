@@ -78,11 +78,14 @@ class SettingField(Field):
 
     def __init__(self, grid: QGridLayout, title: str, setting: Setting) -> None:
         self.setting = setting
-        editor = ComboBox(editable=True) if setting.choices else QLineEdit()
-        if isinstance(editor, ComboBox):
+        editor: ComboBox | QLineEdit
+        if setting.choices:
+            editor = ComboBox(editable=True)
             editor.addItems(setting.choices)
             editor.setCurrentIndex(-1)
-        line = editor.lineEdit() if isinstance(editor, ComboBox) else editor
+            line = editor.lineEdit()
+        else:
+            editor = line = QLineEdit()
         assert line is not None
         self.line = line
         super().__init__(grid, title, editor, setting.help)
@@ -116,16 +119,20 @@ class HostField(Field):
         return host
 
 
+def typed_settings(fields: Mapping[str, SettingField]) -> dict[str, str]:
+    """Return the text of each field that the user has filled in."""
+    return {key: field.text for key, field in fields.items() if field.text}
+
+
 def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
     """Parse each field separately, and return the problems by key.
 
     Checking the settings together would stop at the first problem.
     """
     problems = {}
-    for key, field in fields.items():
+    for key, text in typed_settings(fields).items():
         try:
-            if field.text:
-                parse_setting(key, field.setting, field.text)
+            parse_setting(key, fields[key].setting, text)
         except BadSetting as problem:
             problems[key] = problem
     return problems
