@@ -52,15 +52,15 @@ class RunGroup:
     curve_style: CurveStyle
     runs: tuple[Curves, ...]
 
-    def series(self, metric_info: MetricInfo) -> list[tuple[str, Series]]:
-        """Return the metric's name and series for each run that has the metric.
+    def series(self, metric_info: MetricInfo) -> tuple[str, list[Series]]:
+        """Return the name of the metric to show, and its series from each run that has it.
 
         For logs without single episodes, SB3's mean reward or the evaluation reward replaces the episode reward. The
         whole group shows the same metric: the one that most of its runs have.
         """
         names = _FALLBACK_METRICS.get(metric_info.metric, (metric_info.metric,))
         metric = max(names, key=lambda name: sum(name in run for run in self.runs))
-        return [(metric, run[metric]) for run in self.runs if metric in run]
+        return metric, [run[metric] for run in self.runs if metric in run]
 
 
 @dataclass(frozen=True, eq=False)

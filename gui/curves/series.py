@@ -40,6 +40,11 @@ class View:
     log: bool = False
     pixels: int = 1
 
+    @property
+    def axis_scales(self) -> tuple[str, str]:
+        """Return the scales of the x axis and the y axis, as `plots/axes.py` names them."""
+        return "time" if self.by_time else "linear", "log" if self.log else "linear"
+
     def scaled(self, line: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
         """Return the line with its y values converted to the view's scale."""
         return line[0], self.y(line[1])
@@ -129,24 +134,26 @@ class Series:
         steps = self.steps
         is_short = len(self) <= _MEAN_SAMPLES
         width = 0 if is_short else (steps[-1] - steps[0]) / _MEAN_SAMPLES
-        last = self._mean[1][-1] if self._mean and self._mean[0] == window else None
-        if self._mean is None or last is None or (last + 1 < len(self) and steps[-1] - steps[last] >= width):
-            if is_short:
-                ends = np.arange(len(self))
-                (sums, counts) = summaries(self.values)[TOTAL:]
-            else:
-                self._pyramid.catch_up(self.values)
-                first, _, level = narrow_blocks(steps, self.values, self._pyramid, slice(0, len(self)), _MEAN_SAMPLES)
-                starts = np.flatnonzero(np.diff(steps[first] // (width or 1), prepend=-np.inf))
-                ends = np.append(first[starts[1:]], len(self)) - 1
-                sums, counts = np.add.reduceat(level[TOTAL:], starts, axis=1)
-            with np.errstate(over="ignore", invalid="ignore"):
-                means = window_means(self.steps[ends], sums, counts, window)
-            if ends[0]:  # the line starts where the points do
-                ends = np.append(0, ends)
-                means = np.append(self.values[0], means)
-            self._mean = window, ends, means
-        return self._mean[1:]
+        if self._mean and self._mean[0] == window:
+            last = self._mean[1][-1]
+            if last + 1 == len(self) or steps[-1] - steps[last] < width:
+                return self._mean[1:]
+        if is_short:
+            ends = np.arange(len(self))
+            (sums, counts) = summaries(self.values)[TOTAL:]
+        else:
+            self._pyramid.catch_up(self.values)
+            first, _, level = narrow_blocks(steps, self.values, self._pyramid, slice(0, len(self)), _MEAN_SAMPLES)
+            starts = np.flatnonzero(np.diff(steps[first] // (width or 1), prepend=-np.inf))
+            ends = np.append(first[starts[1:]], len(self)) - 1
+            sums, counts = np.add.reduceat(level[TOTAL:], starts, axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = window_means(self.steps[ends], sums, counts, window)
+        if ends[0]:  # the line starts where the points do
+            ends = np.append(0, ends)
+            means = np.append(self.values[0], means)
+        self._mean = window, ends, means
+        return ends, means
 
 
 class Curves(dict[str, Series]):

@@ -58,8 +58,9 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     y_moved = Signal()
     reset_wanted = Signal()
     clicked = Signal(QPoint)
-    hovered = Signal(object)
-    """The position in pixels, or None when the mouse leaves."""
+    hovered = Signal(QPoint)
+    hover_ended = Signal()
+    """The mouse has left, or is dragging."""
 
     def __init__(self) -> None:
         self.x_axis = Axis("bottom")
@@ -107,7 +108,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        self.hovered.emit(event.position().toPoint() if event.buttons() == Qt.MouseButton.NoButton else None)
+        if event.buttons() == Qt.MouseButton.NoButton:
+            self.hovered.emit(event.position().toPoint())
+        else:
+            self.hover_ended.emit()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         super().mousePressEvent(event)
@@ -122,7 +126,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)
-        self.hovered.emit(None)
+        self.hover_ended.emit()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.reset_wanted.emit()

@@ -70,6 +70,7 @@ class Chart(Card, Generic[Subject]):
         self.setLayout(column(header, self.canvas, margin=7, spacing=0))
 
         self.canvas.hovered.connect(self._update_readout)
+        self.canvas.hover_ended.connect(self._hide_readout)
         self.canvas.y_moved.connect(self._fix_y_range)
         self.log_button.toggled.connect(self._rescale)
 
@@ -96,6 +97,9 @@ class Chart(Card, Generic[Subject]):
     def _rescale(self) -> None:
         self.auto_range_y()
         self.set_small(self.canvas.is_small)
+        self._redraw()
+
+    def _redraw(self) -> None:
         if self._subject and self.view and self.isVisible():
             self.draw(self._subject, self.view)
 
@@ -108,8 +112,9 @@ class Chart(Card, Generic[Subject]):
         self._subject = subject
         self.view = view
         self._drawn = content
-        self.canvas.x_axis.set_scale("time" if view.by_time else "linear")
-        self.canvas.y_axis.set_scale("log" if view.log else "linear")
+        x_scale, y_scale = view.axis_scales
+        self.canvas.x_axis.set_scale(x_scale)
+        self.canvas.y_axis.set_scale(y_scale)
         shapes = back_to_front(self._plot(subject, view))
         extent = y_extent(shapes, view.x_range)
         box = self.canvas.box
@@ -141,11 +146,8 @@ class Chart(Card, Generic[Subject]):
         """Return the shapes that go on top of the data, once the axis ranges are set."""
 
     @abstractmethod
-    def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
-        """Return the x of the data nearest to the mouse and the read-out's lines, or None for no read-out.
-
-        `point` is None once the mouse has left.
-        """
+    def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
+        """Return the x of the data nearest to the mouse and the read-out's lines, or None for no read-out."""
 
     def _point_at(self, position: QPoint) -> QPointF:
         point: QPointF = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position))
@@ -155,12 +157,17 @@ class Chart(Card, Generic[Subject]):
         self._y_is_manual = True
         self._drawn = None
 
-    def _update_readout(self, position: QPoint | None) -> None:
-        found = self._describe(None if position is None else self._point_at(position))
-        self.readout.setVisible(found is not None)
-        self._cursor.setVisible(found is not None)
-        if found is None or position is None:
+    def _hide_readout(self) -> None:
+        self.readout.hide()
+        self._cursor.hide()
+
+    def _update_readout(self, position: QPoint) -> None:
+        found = self._describe(self._point_at(position))
+        if found is None:
+            self._hide_readout()
             return
+        self.readout.show()
+        self._cursor.show()
         self._cursor.setValue(found[0])
         self.readout.setText("\n".join(found[1]))
         self.readout.adjustSize()

@@ -27,13 +27,13 @@ class OverlayChart(Chart[Overlay]):
         super().__init__(metric_info, colors)
         self.group_curves: list[GroupCurve] = []
         self._highlighted: str | None = None
+        self.canvas.hover_ended.connect(lambda: self.highlight(None))
         self.set_colors(colors)
 
     def highlight(self, name: str | None) -> None:
         """Highlight the named group by dimming the others; None removes the highlight."""
         self._highlighted = name
-        if self._subject and self.view and self.isVisible():
-            self.draw(self._subject, self.view)
+        self._redraw()
 
     def _cache_key(self, overlay: Overlay) -> object:
         return self._highlighted  # a change to a run creates a new overlay, which `draw` notices
@@ -60,21 +60,22 @@ class OverlayChart(Chart[Overlay]):
         dimming = Band(x, np.full(2, low), np.full(2, high), translucent(self._colors.surface, 0.6))
         return [dimming, *chosen.shapes(self._colors, 2.4)]
 
-    def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
+    def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
         view = self.view
         (x_unit, y_unit) = self.canvas.box.viewPixelSize()
         nearest = []
-        for curve in self.group_curves if point else ():
+        for curve in self.group_curves:
             x, y = curve.line
-            if point and np.isfinite(y).any():
+            if np.isfinite(y).any():
                 index = int(np.where(np.isfinite(y), abs(x - point.x()), np.inf).argmin())
                 nearest.append(
                     (np.hypot((x[index] - point.x()) / x_unit, (y[index] - point.y()) / y_unit), index, curve)
                 )
-        _, index, found = min(nearest, key=lambda each: each[0], default=(0, 0, None))
-        self.highlight(found.run_group.name if found else None)
-        if not (found and view):
+        if not (nearest and view):
+            self.highlight(None)
             return None
+        _, index, found = min(nearest, key=lambda each: each[0])
+        self.highlight(found.run_group.name)
         x = found.line[0][index]
         name = found.run_group.name
         value, *ends = (

@@ -126,8 +126,7 @@ class Figure:
         metrics = QFontMetricsF(self._font())
         (width, height) = (each * _UNITS_PER_INCH for each in self.inches)
         line = metrics.height()
-        x_scale = "time" if view.by_time else "linear"
-        y_scale = "log" if view.log else "linear"
+        x_scale, y_scale = view.axis_scales
         x_ticks = tick_values(x_scale, left, right, min(width / line / 3.5, 10))
         y_ticks = tick_values(y_scale, low, high, min(height / line / 2, 8))
         y_labels = [each.replace("-", "−") for each in tick_labels(y_scale, y_ticks, high - low)]

@@ -41,10 +41,10 @@ class LayoutPrefs(QObject):
         return sorted(metric_infos, key=lambda each: ranks.get(each.metric, len(ranks)))
 
     def toggle_pinned(self, metric: str) -> None:
-        self._save(_toggled(self.pinned, metric), [each for each in self.hidden if each != metric])
+        self._save(_toggled(self.pinned, metric), _without(self.hidden, metric))
 
     def toggle_hidden(self, metric: str) -> None:
-        self._save([each for each in self.pinned if each != metric], _toggled(self.hidden, metric))
+        self._save(_without(self.pinned, metric), _toggled(self.hidden, metric))
 
     def show_all(self) -> None:
         self._save(self.pinned, [])
@@ -56,5 +56,9 @@ class LayoutPrefs(QObject):
         self.changed.emit()
 
 
+def _without(metrics: list[str], metric: str) -> list[str]:
+    return [each for each in metrics if each != metric]
+
+
 def _toggled(metrics: list[str], metric: str) -> list[str]:
-    return [each for each in metrics if each != metric] if metric in metrics else [*metrics, metric]
+    return _without(metrics, metric) if metric in metrics else [*metrics, metric]

@@ -38,7 +38,7 @@ class GroupCurve:
     def shapes(self, colors: Colors, width: float) -> list[Shape]:
         color = self.run_group.curve_style.color(colors)
         style = self.run_group.curve_style.style
-        faint = faded(color, colors.surface, 0.25) if self.faint else QColor()
+        faint = faded(color, colors.surface, 0.25)
         return [
             *(Curve(*line, faint, is_jagged=not self.band, is_faint=True) for line in self.faint),
             *([Band(self.line[0], *self.band, translucent(color, 0.2))] if self.band else []),
@@ -60,10 +60,9 @@ def group_curves_of(
         view, pixels=view.pixels // min(1 + len(run_groups) // _CURVES_PER_PIXEL_OF_WIDTH, _MAX_COLUMN_PIXELS) + 1
     )
     for run_group in run_groups:
-        if not (found := run_group.series(metric_info)):
+        metric, series = run_group.series(metric_info)
+        if not series:
             continue
-        metric = found[0][0]
-        series = [each for _, each in found]
         is_smoothed = gets_smoothed(metric_info, metric, view)
         if len(series) > 1:
             curves.append(_aggregate(run_group, metric, series, view, statistic, is_smoothed=is_smoothed))

@@ -39,6 +39,7 @@ class RunChart(Chart[RunModel]):
         self._single_click = QTimer(self, singleShot=True)
         self._single_click.timeout.connect(self._confirm_click)
         self.canvas.clicked.connect(self._click)
+        self.canvas.hover_ended.connect(lambda: self.canvas.viewport().setCursor(Qt.CursorShape.ArrowCursor))
         self.canvas.reset_wanted.connect(self._single_click.stop)
         self.set_colors(colors)
 
@@ -105,11 +106,11 @@ class RunChart(Chart[RunModel]):
         longest = max(run.series.values(), key=len, default=None)
         return np.interp(steps, longest.steps, longest.seconds) if view.by_time and longest else steps
 
-    def _checkpoint_at(self, point: QPointF | None) -> CheckpointInfo | None:
+    def _checkpoint_at(self, point: QPointF) -> CheckpointInfo | None:
         """Return the checkpoint within a few pixels of the point in x, whether the point is on its pin or above it."""
         run = self._subject
         view = self.view
-        if not (self._is_reward and point and run and view and self._has_pins):
+        if not (self._is_reward and run and view and self._has_pins):
             return None
         distances = abs(self._checkpoints_x(run, view) - point.x()) / self.canvas.box.viewPixelSize()[0]
         return run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None
@@ -122,14 +123,14 @@ class RunChart(Chart[RunModel]):
         if self._subject and self._clicked in self._subject.checkpoints:
             self.checkpoint_clicked.emit(self._clicked)
 
-    def _describe(self, point: QPointF | None) -> tuple[float, list[str]] | None:
+    def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
         run = self._subject
         view = self.view
         checkpoint = self._checkpoint_at(point)
         self.canvas.viewport().setCursor(
             Qt.CursorShape.PointingHandCursor if checkpoint else Qt.CursorShape.ArrowCursor
         )
-        if not (point and run and view and (found := self._nearest(run, view, point))):
+        if not (run and view and (found := self._nearest(run, view, point))):
             return None
         layer, index = found
         series = run.series[layer.metric]
