@@ -173,7 +173,7 @@ def action_table(
                        steer(partial(teach.edit_run_keys, window, workspace)),
                        rule=lambda context: rules.needs_keys(context) or rules.needs_agent(context)),
             ActionSpec("pad", "Key pad", "Ctrl+J", "A small window on top that holds the keys.", windows.toggle_pad,
-                       checked=lambda: bool(windows.pad and windows.pad.isVisible()), places=Place.PRESENTER),
+                       checked=lambda: windows.pad in windows.open_windows, places=Place.PRESENTER),
             ActionSpec("by_hand", "Play by hand…", "Ctrl+Shift+H", "Play any environment, with no training.",
                        playback.play_by_hand),
         ], [

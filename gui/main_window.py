@@ -163,8 +163,7 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if paths := dropped_paths(event):
-            self.open_actions.open_all(paths)
+        self.open_actions.open_all(dropped_paths(event))
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -178,8 +177,11 @@ class MainWindow(QMainWindow):
             self.setFocus()  # otherwise Qt moves the focus from the disabled gallery to the next widget
         self.pages.gallery.set_blocked(not_while_starting(self._update_actions()))
         self.pages.refresh()
-        listed = shown and workspace.catalog.runs.get(shown.folder.path)
-        self.setWindowTitle(f"{(listed or shown.folder).name} – Reins" if shown else "Reins")
+        if shown:
+            name = workspace.catalog.runs.get(shown.folder.path, shown.folder).name
+            self.setWindowTitle(f"{name} – Reins")
+        else:
+            self.setWindowTitle("Reins")
         for button in self._tick_buttons:
             button.setVisible(bool(workspace.comparison.ticked))
 

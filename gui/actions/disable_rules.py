@@ -74,8 +74,9 @@ def needs_ended_run(context: ActionContext) -> str | None:
 
 def needs_connection(context: ActionContext) -> str | None:
     """Require a shown run that this window can steer, and that is not waiting in a queue."""
-    is_queued = context.live and context.live.model.status.state is State.QUEUED
-    return "The run is waiting in a queue." if is_queued else None if context.live else "No run is training here."
+    if context.live is None:
+        return "No run is training here."
+    return "The run is waiting in a queue." if context.live.model.status.state is State.QUEUED else None
 
 
 def needs_run_to_stop(context: ActionContext) -> str | None:

@@ -108,10 +108,10 @@ class RunController(QObject):
             self._send(commands.HandBack(), "Handing back…")
 
     def hold_keys(self, keys: tuple[str, ...]) -> None:
-        self._send(commands.HoldKeys(keys))
+        self._worker.send(commands.HoldKeys(keys))
 
     def reload_demonstrations(self) -> None:
-        self._send(commands.ReloadDemonstrations())
+        self._worker.send(commands.ReloadDemonstrations())
 
     def set_watched(self, watched: bool, *, frames: bool = True, policy: bool = False) -> None:
         """Subscribe to frames or policy copies while the run is watched.
@@ -120,15 +120,12 @@ class RunController(QObject):
         """
         if (subscription := commands.Subscribe(watched and frames, _VIEWER, watched and policy)) != self._subscription:
             self._subscription = subscription
-            self._send(subscription)
+            self._worker.send(subscription)
         if self._started_takeover and self.driving and not watched:
             self.toggle_takeover()  # otherwise the idle action would go on being recorded as the user's
 
-    def _send(self, command: commands.Command, notice: str = "") -> None:
-        """Send a command. With a `notice`, show it to the user and ask the run for a reply."""
-        if not notice:
-            self._worker.send(command)
-            return
+    def _send(self, command: commands.Command, notice: str) -> None:
+        """Send a command as a request that the run replies to, and show `notice` to the user."""
         request_id = uuid.uuid4().hex
         if isinstance(command, _SHOWN_AT_ONCE):
             self._pending_requests.add(request_id)

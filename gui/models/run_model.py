@@ -30,10 +30,12 @@ class RunModel(QObject):
     replaced = Signal()
     episodes_added = Signal()
     status_changed = Signal()
-    config_changed = Signal()
-    checkpoints_changed = Signal()
-    frame_changed = Signal()
-    demonstrations_changed = Signal()
+    # These four carry the model.
+    config_changed = Signal(object)
+    checkpoints_changed = Signal(object)
+    frame_changed = Signal(object)
+    demonstrations_changed = Signal(object)
+
     logged = Signal(str)
 
     def __init__(self, record: RunRecord, curves: Curves) -> None:
@@ -53,7 +55,7 @@ class RunModel(QObject):
             self._replace(update.record, curves)
         if update.config:
             self.config = update.config
-            self.config_changed.emit()
+            self.config_changed.emit(self)
         self.marks.extend(update.marks)
         if update.checkpoints is not None:
             self.set_checkpoints(update.checkpoints)
@@ -84,20 +86,20 @@ class RunModel(QObject):
 
     def set_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
         self.checkpoints = checkpoints
-        self.checkpoints_changed.emit()
+        self.checkpoints_changed.emit(self)
 
     def set_keymap(self, keymap: KeyMap) -> None:
         self.keymap = keymap
 
     def set_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         self.demonstrations = demonstrations
-        self.demonstrations_changed.emit()
+        self.demonstrations_changed.emit(self)
 
     def set_player_state(self, state: PlayerState | None) -> None:
         if state is not self.player_state:
             self.player_state = state
             self.view_size = QSize()
-            self.frame_changed.emit()
+            self.frame_changed.emit(self)
 
     @property
     def user_score(self) -> float | None:
@@ -111,4 +113,4 @@ class RunModel(QObject):
 
     def set_frame(self, frame: Frame) -> None:
         self.frame = frame
-        self.frame_changed.emit()
+        self.frame_changed.emit(self)

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QObject, Signal
 
 from ...core.config.presets import Preset, presets
+from ...core.config.run_config import RunConfig
 from ...core.playback.messages import PlayerState
 from .live_view_source import LiveView
 from .run_controller import GUIDED_EPISODES, RunController
@@ -37,10 +38,7 @@ class Tutorial(QObject):
         if live is not self._live and (live or not self._live or shown is not self._live.model):
             self._live = live
             self.stage = ""
-            guided = (each for each in presets() if each.guide and live and live.model.config.teach.guided)
-            self._preset = next(
-                (each for each in guided if live and each.settings["env"] == live.model.config.env), None
-            )
+            self._preset = _guided_preset(live.model.config) if live else None
         if live and self._preset:
             self._enter(self._stage_of(live, self._preset), live)
         self._update_text()
@@ -71,17 +69,29 @@ class Tutorial(QObject):
             self._update_text()
 
     def _update_text(self) -> None:
-        text = self._preset.guide[self.stage] if self._preset and self.stage else ""
-        live = self._workspace.live
-        if text and not live:
-            text = "This run has ended. Press F5 to start afresh."
-        elif self.stage == "learning" and live and not live.model.config.teach.enabled:
-            text = "Learn from me is off, so the agent takes nothing from your episodes."
-        elif self.stage == "learning" and live and live.paused:
-            text = "Training is paused. Press P, and the agent learns from you."
-        elif self.stage == "driving" and self._live:
-            number = min(len(self._live.model.demonstrations) - self._episodes_before + 1, GUIDED_EPISODES)
-            text = f"Episode {number} of {GUIDED_EPISODES}. {text}"
-        if text != self.text:
+        if (text := self._instructions()) != self.text:
             self.text = text
             self.text_changed.emit(text)
+
+    def _instructions(self) -> str:
+        if self._preset is None:
+            return ""
+        live = self._workspace.live
+        if live is None:
+            return "This run has ended. Press F5 to start afresh."
+        if self.stage == "learning" and not live.model.config.teach.enabled:
+            return "Learn from me is off, so the agent takes nothing from your episodes."
+        if self.stage == "learning" and live.paused:
+            return "Training is paused. Press P, and the agent learns from you."
+        text = self._preset.guide[self.stage]
+        if self.stage == "driving":
+            number = min(len(live.model.demonstrations) - self._episodes_before + 1, GUIDED_EPISODES)
+            return f"Episode {number} of {GUIDED_EPISODES}. {text}"
+        return text
+
+
+def _guided_preset(config: RunConfig) -> Preset | None:
+    """Return the preset whose guide leads through a run with these settings, if it is a guided run."""
+    if not config.teach.guided:
+        return None
+    return next((each for each in presets() if each.guide and each.settings["env"] == config.env), None)

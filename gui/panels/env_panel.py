@@ -1,5 +1,7 @@
 """Show the live environment, who is driving it, and with which keys."""
 
+from PySide6.QtWidgets import QLabel
+
 from ...core.envs.frames import TraceFrame
 from ...core.runs.status import Pace, Phase, State
 from ..models.run_model import RunModel
@@ -45,11 +47,8 @@ class EnvPanel(Card):
         self.badge.setVisible(can_steer or run.player_state is not None)
         if not run.player_state:
             self.opinion.show_policy_output(run.status.opinion if can_steer else (), run.keymap, run.config.algorithm)
-        self.badge.setText("YOU" if driving else "AGENT")
-        set_role(self.badge, "you" if driving else "agent")
-        if keymap:
-            self.legend.show_keymap(keymap)
-        self.legend.setVisible(keymap is not None)
+        show_driver(self.badge, driving=driving)
+        self.legend.show_keymap(keymap)
         self.display.listen_for(keymap.keys if keymap else frozenset())
         self.hint.setText(_hint(run, can_steer=can_steer, driving=driving))
         self.display.show_messages(
@@ -62,6 +61,13 @@ class EnvPanel(Card):
         if not self.display.hasFocus():
             return "Click here to drive"
         return str(run.status.countdown or "")
+
+
+def show_driver(badge: QLabel, *, driving: bool) -> None:
+    """Show on a badge whether the user or the agent is driving."""
+    driver = "you" if driving else "agent"
+    badge.setText(driver.upper())
+    set_role(badge, driver)
 
 
 def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:

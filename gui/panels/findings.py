@@ -178,8 +178,7 @@ class FindingsList(QWidget):
         placeholder = [] if shown else [_selectable_label("The doctor has found nothing wrong.", "muted")]
         entries = [self._entry(*each) for each in shown]
         content.setLayout(column(*placeholder, *entries, STRETCH, margin=6, spacing=14))
-        if earlier := self._area.takeWidget():
-            earlier.deleteLater()  # one of its buttons may have caused this call
+        self._area.takeWidget().deleteLater()  # one of its buttons may have caused this call
         self._area.setWidget(content)
         self._area.verticalScrollBar().setValue(position)
         self.counted.emit(sum(finding.needs_attention for finding, _ in shown))

@@ -21,9 +21,13 @@ class KeyLegend(QScrollArea):
         self._keymap: KeyMap | None = None
         self.caps: dict[Binding, QLabel] = {}
 
-    def show_keymap(self, keymap: KeyMap) -> None:
-        if keymap == self._keymap:
-            return
+    def show_keymap(self, keymap: KeyMap | None) -> None:
+        """List the key map's bindings, or hide the legend if there is none."""
+        if keymap and keymap != self._keymap:
+            self._list_bindings(keymap)
+        self.setVisible(keymap is not None)
+
+    def _list_bindings(self, keymap: KeyMap) -> None:
         self._keymap = keymap
         self.caps = {
             binding: label(" + ".join(_SYMBOLS.get(key, key) for key in binding.keys), "key")

@@ -53,7 +53,7 @@ class RunPage(QWidget):
         self._summary_state = None
         self._connections = [
             run.status_changed.connect(self._show_status),
-            run.frame_changed.connect(self._show_frame),
+            run.frame_changed.connect(self.env.show_frame),
             run.checkpoints_changed.connect(self._show_checkpoints),
             run.demonstrations_changed.connect(self._show_demonstrations),
             run.logged.connect(self.details.add_log),
@@ -66,7 +66,7 @@ class RunPage(QWidget):
         assert self.run is not None
         self.charts.show_run(self.run)
         self.details.show_run(self.run)
-        self._show_frame()
+        self.env.show_frame(self.run)
         self._show_status()
 
     def show_tutorial(self, text: str) -> None:
@@ -110,20 +110,14 @@ class RunPage(QWidget):
         self.details.findings.show_findings(self.run)
         self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 
-    def _show_frame(self) -> None:
-        if self.run:
-            self.env.show_frame(self.run)
+    def _show_demonstrations(self, run: RunModel) -> None:
+        self.details.teaching.show_demonstrations(run.demonstrations)
+        self.details.teaching.show_status(run)
+        self.details.tabs.setCurrentWidget(self.details.teaching)
 
-    def _show_demonstrations(self) -> None:
-        if self.run:
-            self.details.teaching.show_demonstrations(self.run.demonstrations)
-            self.details.teaching.show_status(self.run)
-            self.details.tabs.setCurrentWidget(self.details.teaching)
+    def _show_checkpoints(self, run: RunModel) -> None:
+        self.details.checkpoints.show_checkpoints(run.checkpoints)
 
-    def _show_checkpoints(self) -> None:
-        self.details.checkpoints.show_checkpoints(self.run.checkpoints if self.run else [])
-
-    def _show_config(self) -> None:
-        if self.run:
-            self.details.show_config(self.run.config)
-            self.details.teaching.show_status(self.run)
+    def _show_config(self, run: RunModel) -> None:
+        self.details.show_config(run.config)
+        self.details.teaching.show_status(run)

@@ -6,10 +6,11 @@ from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
 from ..models.run_model import RunModel
+from ..panels.env_panel import show_driver
 from ..panels.env_view import EnvView
 from ..panels.key_legend import KeyLegend
 from ..theme import Theme
-from ..widgets import column, label, row, set_role
+from ..widgets import column, label, row
 
 
 class KeyCaptureWindow(QWidget):
@@ -34,11 +35,8 @@ class KeyCaptureWindow(QWidget):
 
     def show_state(self, run: RunModel | None, *, driving: bool) -> None:
         keymap = run.keymap if run else None
-        self.badge.setText("YOU" if driving else "AGENT")
-        set_role(self.badge, "you" if driving else "agent")
-        if keymap:
-            self.legend.show_keymap(keymap)
-        self.legend.setVisible(keymap is not None)
+        show_driver(self.badge, driving=driving)
+        self.legend.show_keymap(keymap)
         self.display.listen_for(keymap.keys if keymap and driving else frozenset())
         if not run:
             text = "No run is training here"

@@ -171,10 +171,8 @@ class PlaybackWindow(QDialog):
             card.display.listen_for(keymap.keys if keymap and player_spec is PlayerKind.USER else frozenset())
             if player_spec is PlayerKind.USER:
                 card.display.setFocus()
-        if keymap:
-            self.legend.show_keymap(keymap)
-        for widget in (self.legend, self.keys_button):
-            widget.setVisible(keymap is not None)
+        self.legend.show_keymap(keymap)
+        self.keys_button.setVisible(keymap is not None)
 
     def _edit_keys(self) -> None:
         if self._keymap:

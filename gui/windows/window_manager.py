@@ -52,18 +52,18 @@ class WindowManager(QObject):
         workspace.progressed.connect(self._show_pad)
 
     @property
+    def open_windows(self) -> list[QWidget]:
+        """Return those of the presenter and the key pad that are open."""
+        return [each for each in (self.presenter, self.pad) if each and each.isVisible()]
+
+    @property
     def front_window(self) -> QWidget:
         """Return the window over which a dialog must open to be seen."""
-        own = (each for each in (self.presenter, self.pad) if each and each.isVisible() and each.isActiveWindow())
-        return next(own, self._window)
+        return next((each for each in self.open_windows if each.isActiveWindow()), self._window)
 
     @property
     def is_presenting(self) -> bool:
-        return bool(self.presenter and self.presenter.isVisible())
-
-    @property
-    def has_open_window(self) -> bool:
-        return any(each and each.isVisible() for each in (self.presenter, self.pad))
+        return self.presenter in self.open_windows
 
     def toggle_presenter(self) -> None:
         if self.presenter is None:
@@ -127,7 +127,8 @@ class WindowManager(QObject):
         if self.presenter:
             self.presenter.show_run(run, workspace.interactive)
         self._show_pad()
-        self._view.set_visible(self.has_open_window or not self._window.isMinimized(), is_presenting=self.is_presenting)
+        is_visible = bool(self.open_windows) or not self._window.isMinimized()
+        self._view.set_visible(is_visible, is_presenting=self.is_presenting)
 
     def close(self) -> None:
         for each in filter(None, (self.presenter, self.pad)):
