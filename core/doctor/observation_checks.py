@@ -1,5 +1,6 @@
 """Check that an observation fits its space, and that its numbers are finite."""
 
+import math
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -44,6 +45,13 @@ def non_finite_part(observation: Any) -> str | None:
             where = ("" if key is None else f"{key!r} ") + f"index {index[0] if len(index) == 1 else index}"
             return f"{where} is {np.atleast_1d(values)[index]}"
     return None
+
+
+def non_finite_outcome(observations: list[Any], reward: float) -> str | None:
+    """Describe the first non-finite number among a step's observations and its reward, or return None."""
+    if part := next(filter(None, map(non_finite_part, observations)), None):
+        return f"observation {part}"
+    return None if math.isfinite(reward) else f"the reward is {reward}"
 
 
 def _problems(observation: Any, space: Space, name: str, bounds: bool) -> Iterator[tuple[Severity, str]]:

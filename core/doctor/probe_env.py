@@ -1,6 +1,5 @@
 """Probe a throwaway environment with random actions, in a process of its own that may be killed."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -19,7 +18,7 @@ from ..envs.simulator_keepalive import keepalive_method
 from ..findings import catalogue
 from ..findings.finding import Finding, Severity
 from .error_findings import explain
-from .observation_checks import mismatch, non_finite_part
+from .observation_checks import mismatch, non_finite_outcome
 from .watch_steps import ENDLESS_AFTER
 
 SECONDS_OF_PLAY = 6.0
@@ -141,11 +140,8 @@ class _RandomPlayer:
             self._slowest = seconds
             yield SlowCall(seconds)
         finding = mismatch(observation, self._env.observation_space, bounds=True)
-        if not (finding and finding.is_error):
-            part = non_finite_part(observation)
-            if part or not math.isfinite(reward):
-                what = f"observation {part}" if part else f"the reward is {reward}"
-                finding = catalogue.non_finite_step(self.steps, what)
+        if not (finding and finding.is_error) and (what := non_finite_outcome([observation], reward)):
+            finding = catalogue.non_finite_step(self.steps, what)
         if finding and (finding.code not in self._reported or finding.is_error):
             self._reported |= {finding.code, finding.severity}
             yield replace(finding, step=0)

@@ -11,7 +11,7 @@ from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..findings.report_once import FindingReporter
 from ..util.formatting import format_value
-from .observation_checks import non_finite_part
+from .observation_checks import non_finite_outcome, non_finite_part
 
 ENDLESS_AFTER = 10_000
 """The fewest steps after which an episode with no time limit is reported as endless."""
@@ -90,11 +90,7 @@ class StepChecks:
             return
         for index, info in enumerate(sample.infos):
             seen = [info["terminal_observation"]] if "terminal_observation" in info else []
-            parts = map(non_finite_part, (*seen, row_of(sample.observations, index)))
-            part = next(filter(None, parts), None)
-            reward = sample.rewards[index]
-            if part or not np.isfinite(reward):
-                what = f"observation {part}" if part else f"the reward is {reward}"
+            if what := non_finite_outcome([*seen, row_of(sample.observations, index)], rewards[index]):
                 what += f" in environment {index}" if len(sample.infos) > 1 else ""
                 if action := non_finite_part(sample.actions[index]):
                     what = f"the agent's action {action}"

@@ -5,7 +5,8 @@ Checkpoints pickle the converters by name, so do not rename this module or its f
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 
 import gymnasium as gym
@@ -71,19 +72,21 @@ def _adapt_observations(space: Space, policy: str | None) -> Adaptation:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return _adapt_image(space, policy) if isinstance(space, spaces.Box) else _adapt_choices(space, "observations")
     parts = {}
+    picks = {}
     notes = []
     for path, part in _leaves(space):
         is_seen_by_cnn = policy is not None and is_image(part)
         new, convert, changes = _adapt_image(part, "Cnn") if is_seen_by_cnn else _adapt_choices(part, "observations")
-        parts["_".join(map(str, path))] = path, new, convert
+        key = "_".join(map(str, path))
+        parts[key] = new
+        picks[key] = path, convert
         notes += changes
-    if isinstance(space, spaces.Tuple) or any(len(path) > 1 for path, _, _ in parts.values()):
+    if isinstance(space, spaces.Tuple) or any(len(path) > 1 for path, _ in picks.values()):
         kind = "Tuple" if isinstance(space, spaces.Tuple) else "nested"
         notes.insert(0, f"{kind} observations become a Dict with the keys {', '.join(parts)}")
     if not notes:
         return space, _unchanged, []
-    picks = {key: (path, convert) for key, (path, _, convert) in parts.items()}
-    return spaces.Dict({key: new for key, (_, new, _) in parts.items()}), partial(_gather, picks), notes
+    return spaces.Dict(parts), partial(_gather, picks), notes
 
 
 def _leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Space]]:
@@ -95,13 +98,7 @@ def _leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[An
 
 
 def _gather(picks: dict[str, tuple[tuple[Any, ...], Convert]], observation: Any) -> dict[str, Any]:
-    gathered = {}
-    for key, (path, convert) in picks.items():
-        part = observation
-        for step in path:
-            part = part[step]
-        gathered[key] = convert(part)
-    return gathered
+    return {key: convert(reduce(getitem, path, observation)) for key, (path, convert) in picks.items()}
 
 
 def _adapt_image(space: Space, policy: str | None) -> Adaptation:

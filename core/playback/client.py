@@ -44,12 +44,10 @@ class PlaybackClient:
             sender.start()
             try:
                 while (output := task.next(cancelled=cancelled)) is not None:
-                    if (
-                        event := self._record(output)
-                        if self._is_recording or isinstance(output, RecordVideo)
-                        else output
-                    ):
-                        on_event(event)
+                    if not (self._is_recording or isinstance(output, RecordVideo)):
+                        on_event(output)
+                    elif result := self._record(output):
+                        on_event(result)
             finally:
                 self._messages.put(None)
                 self._abandon_video()
@@ -61,13 +59,14 @@ class PlaybackClient:
     def _record(self, output: PlaybackUpdate | RecordVideo) -> Path | BadInput | None:
         """Start, extend or finish a video, and return its path once it is finished, or the error if it fails."""
         try:
-            if isinstance(output, RecordVideo):
-                self._is_recording = not output.is_over
-            if isinstance(output, RecordVideo) and self._is_recording:
+            if isinstance(output, PlaybackUpdate):
+                if self._writer:
+                    self._writer.add([state.frame for state in output.player_states])
+                return None
+            self._is_recording = not output.is_over
+            if self._is_recording:
                 self._writer = VideoWriter(output.path, output.frames_per_second)
-            elif self._writer and isinstance(output, PlaybackUpdate):
-                self._writer.add([state.frame for state in output.player_states])
-            elif self._writer and isinstance(output, RecordVideo):
+            elif self._writer:
                 self._writer.finish()
                 self._writer = None
                 return output.path

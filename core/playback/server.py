@@ -106,30 +106,29 @@ class PlaybackLoop:
 
     def _play_episode(self, seed: int) -> Iterator[LoopOutput]:
         assert self._keymap is not None
-        user = next((player for player_spec, player in self._players if player_spec is PlayerKind.USER), None)
+        has_user = PlayerKind.USER in self._request.player_specs
         self._start(seed)
         self._keyboard.forget_presses()
-        yield self._make_update(seed, waits_for_a_key=bool(user))
-        while user and not (self._keyboard.has_press or self._video_request):
+        yield self._make_update(seed, waits_for_a_key=has_user)
+        while has_user and not (self._keyboard.has_press or self._video_request):
             self._process_messages(1)
         ramp = ActionRamp(self._keymap)
         actions = list[Action]()
         last_frame_time = 0.0
         max_fps = _MAX_FPS_WHILE_TRAINING if PlayerKind.NEWEST in self._request.player_specs else _MAX_FPS
         pacer = Pacer(self._keymap.steps_per_second)
-        if not (user and self._video_request):
+        if not (has_user and self._video_request):
             self._episode_to_record = seed, actions
         while not (self._video_request or self._all_over):
-            is_driving = user and not user.is_over
             if (wait := 1 if self._paused else pacer.wait_time(Pace.REAL)) > 0:
                 self._process_messages(wait)
-            elif is_driving and ramp.keymap.turn_based and not self._keyboard.has_press:
+            elif self._is_user_driving and ramp.keymap.turn_based and not self._keyboard.has_press:
                 self._process_messages(1)
             else:
                 pacer.count_step(Pace.REAL)
                 self._process_messages(0)
                 keys = self._keyboard.take_press() or () if ramp.keymap.turn_based else self._keyboard.take_held()
-                actions += [ramp.action(keys)] if is_driving else []
+                actions += [ramp.action(keys)] if self._is_user_driving else []
                 self._step(actions[-1] if actions else None)
                 if self._all_over or time.monotonic() - last_frame_time > 0.7 / max_fps:
                     last_frame_time = time.monotonic()
@@ -142,23 +141,22 @@ class PlaybackLoop:
         """Play the remembered episode again without pacing, and yield every step for the video."""
         assert self._keymap is not None
         seed, actions = self._episode_to_record
-        has_user = PlayerKind.USER in self._request.player_specs
         yield replace(video_request, frames_per_second=self._keymap.steps_per_second)
         self._start(seed)
         yield self._make_update(seed)
         remaining = iter(actions)
         while not self._all_over:
             action = next(remaining, None)
-            if (
-                action is None
-                and has_user
-                and not all(player.is_over for spec, player in self._players if spec is PlayerKind.USER)
-            ):
+            if action is None and self._is_user_driving:
                 break
             self._step(action)
             yield self._make_update(seed)
         self._video_request = None
         yield replace(video_request, is_over=True)
+
+    @property
+    def _is_user_driving(self) -> bool:
+        return any(spec is PlayerKind.USER and not player.is_over for spec, player in self._players)
 
     @property
     def _all_over(self) -> bool:

@@ -56,30 +56,27 @@ def derive_keymap(space: spaces.Space[Any], *, turn_based: bool = False) -> KeyM
     if isinstance(space, spaces.Discrete):
         first = int(space.start)
         size = int(space.n)
-        keys = _chords(_ARROWS if size <= len(_ARROWS) else _SINGLE_KEYS)
-        actions = zip(keys, range(first, first + size), strict=False)
+        actions = zip(_chords(size), range(first, first + size), strict=False)
         bindings = tuple(Binding(chord, f"Action {action}", action) for chord, action in actions)
         return KeyMap(bindings, (first,), f"Action {first}", turn_based)
     if isinstance(space, spaces.Box):
         return _derive_continuous(space)
     if isinstance(space, spaces.MultiBinary):
-        size = math.prod(space.shape)
-        return _derive_choices([range(2)] * size, "Part {component} to 1")
+        return _derive_choices([range(2)] * math.prod(space.shape))
     if isinstance(space, spaces.MultiDiscrete):
         starts = np.ravel(getattr(space, "start", space.nvec * 0)).tolist()
         sizes = np.ravel(space.nvec).tolist()
         options = [range(start, start + size) for start, size in zip(starts, sizes, strict=True)]
-        return _derive_choices(options, "Part {component} to {value}")
+        return _derive_choices(options)
     raise TypeError(f"no keys can drive a {type(space).__name__} space")
 
 
-def _derive_choices(options: list[range], label: str) -> KeyMap:
+def _derive_choices(options: list[range]) -> KeyMap:
     """Derive a key map in which each component rests at its first value and has a key for each of the others."""
     targets = [(component, value) for component, values in enumerate(options) for value in values[1:]]
-    keys = _chords(_ARROWS if len(targets) <= len(_ARROWS) else _SINGLE_KEYS)
     bindings = tuple(
-        Binding(chord, label.format(component=component, value=value), value, component)
-        for chord, (component, value) in zip(keys, targets, strict=False)
+        Binding(chord, f"Part {component} to {value}", value, component)
+        for chord, (component, value) in zip(_chords(len(targets)), targets, strict=False)
     )
     return KeyMap(bindings, (tuple(values[0] for values in options),), "At rest", turn_based=False)
 
@@ -98,8 +95,9 @@ def _derive_continuous(space: spaces.Box) -> KeyMap:
     return KeyMap(bindings, (rest,), "At rest", turn_based=False)
 
 
-def _chords(keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """Yield each single key, and then each pair of keys."""
+def _chords(count: int) -> Iterator[tuple[str, ...]]:
+    """Yield the keys for `count` actions: the arrows if they are enough, or else each single key and then each pair."""
+    keys = _ARROWS if count <= len(_ARROWS) else _SINGLE_KEYS
     return itertools.chain(itertools.combinations(keys, 1), itertools.combinations(keys, 2))
 
 

@@ -54,7 +54,7 @@ class TakeoverController:
         self._keymap: KeyMap | None = envs.call("keymap") if envs.has_single_envs else None
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
         self.timer: TakeoverTimer | None = None
-        self._policy_reader: PolicyReader | None = None
+        self._policy_reader = PolicyReader(self._state.model.policy)
         self._agent_action: Any = None
         self._last_episode_result = math.nan, 0
         self._unscored: list[Path] = []
@@ -121,7 +121,7 @@ class TakeoverController:
         return choice
 
     def _predict_agent_action(self) -> None:
-        if self.timer and self._policy_reader:
+        if self.timer:
             self._agent_action = self._predict(self._policy_reader, self.timer.stepper.agent_observation)
 
     def _save_segment(self, transitions: list[Transition]) -> None:
@@ -134,9 +134,8 @@ class TakeoverController:
 
         write_or_pause(write, self._requests, self._link)
         self._demonstrations_changed()
-        if self._policy_reader:
-            self._policy_reader.reset_state()
-            self._predict_agent_action()
+        self._policy_reader.reset_state()
+        self._predict_agent_action()
 
     def episode_ended(self, episode: Episode) -> None:
         """Give the first environment's stored segments the score of their episode."""
@@ -154,9 +153,7 @@ class TakeoverController:
         progress = self._link.progress
         choice = self._agent_action
         progress.person_steps += 1
-        progress.agreed_steps += bool(
-            self._policy_reader and choice is not None and self._policy_reader.is_same(choice, transition.action)
-        )
+        progress.agreed_steps += bool(choice is not None and self._policy_reader.is_same(choice, transition.action))
         self._state.outside_rollouts += 1
         self._state.point.user_has_stepped = True
         self._state.publish_steps(progress)
