@@ -90,6 +90,15 @@ class Card(QFrame):
         self.setProperty("role", "card")
 
 
+class Dialog(QDialog):
+    """Show a dialog with a title, which deletes itself when it closes."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+
 class ComboBox(QComboBox):
     """Offer choices like `QComboBox`, but ignore the mouse wheel and dropped files."""
 
@@ -255,10 +264,8 @@ def message_box(parent: QWidget, title: str, text: str, details: str = "") -> QM
 
 def text_dialog(parent: QWidget, title: str, text: str) -> QDialog:
     """Return a dialog that shows code or a stack trace, with a Copy button. The caller opens it."""
-    dialog = QDialog(parent)
+    dialog = Dialog(parent, title)
     view = code_view(title)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setWindowTitle(title)
     view.setPlainText(text)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
     buttons.addButton("Copy", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)

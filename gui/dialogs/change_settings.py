@@ -3,17 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ...core.config.parsers import Setting
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings
 from ...core.errors import BadSetting
-from ..widgets import column, footer, label, scrolling, set_role, set_size
+from ..widgets import Dialog, column, footer, label, scrolling, set_role, set_size
 from .setting_field import HostField, SettingField, field_problems, form, show_problems, typed_settings
 
 
-class ChangesDialog(QDialog):
+class ChangesDialog(Dialog):
     """Ask which settings to change for a live run, a resume or a branch.
 
     `check` raises `BadSetting` for an invalid change, and returns a remark to show for a valid one. The choice between
@@ -32,9 +31,7 @@ class ChangesDialog(QDialog):
         *,
         thread_is_free: bool | None = None,
     ) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, title)
         self._check = check
         page, grid = form()
         current = config.to_settings()

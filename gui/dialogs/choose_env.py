@@ -3,27 +3,24 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ...core.config.algorithms import ALGORITHMS
 from ...core.config.run_config import HYPERPARAM, Settings, parse_config
 from ...core.errors import BadSetting
 from ...core.model_import.importer import CODE_WARNING, ForeignModel
-from ..widgets import column, footer, label, set_size
+from ..widgets import Dialog, column, footer, label, set_size
 from ..workers.background import Background
 from .env_fields import EnvFields
 from .file_pickers import pick_file
 from .setting_field import Field, SettingField, field_problems, form, show_problems, typed_settings
 
 
-class EnvironmentDialog(QDialog):
+class EnvironmentDialog(Dialog):
     """Ask for an environment to play by hand, or for the environment of a model trained outside Reins."""
 
     def __init__(self, parent: QWidget, background: Background, env: str, model: ForeignModel | None = None) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(f"Open {model.path.name}" if model else "Play by hand")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, f"Open {model.path.name}" if model else "Play by hand")
         algorithm = ALGORITHMS[model.algo if model else "ppo"]
         self._algo = algorithm.name
         page, grid = form()

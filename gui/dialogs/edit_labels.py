@@ -5,27 +5,25 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QColorDialog, QDialog, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QColorDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from ...core.runs.labels import Labels, parse_tags
 from ...core.runs.listing import ListedRun
 from ...core.util.formatting import counted
 from ..theme import LIGHT, swatch
-from ..widgets import ComboBox, column, footer, label, set_size
+from ..widgets import ComboBox, Dialog, column, footer, label, set_size
 from .setting_field import Field, form
 
 _COLOR_NAMES = ("Blue", "Orange", "Green", "Pink", "Vermilion", "Sky", "Indigo", "Olive", "Wine", "Grey")
 
 
-class LabelsDialog(QDialog):
+class LabelsDialog(Dialog):
     """Edit the name, tags, note and colour of one run, or the tags and colour of several."""
 
     def __init__(self, parent: QWidget, runs: Sequence[ListedRun]) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._is_one = len(runs) == 1
+        super().__init__(parent, "Name, tags and note" if self._is_one else f"Tags of {counted(len(runs), 'run')}")
         first = runs[0].labels
-        self.setWindowTitle("Name, tags and note" if self._is_one else f"Tags of {counted(len(runs), 'run')}")
         self._shared_tags = [tag for tag in first.tags if all(tag in run.labels.tags for run in runs)]
         self.name = QLineEdit(runs[0].name, placeholderText=runs[0].own_name)
         self.tags = QLineEdit(", ".join(self._shared_tags))

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from ..curves.groups import Overlay
 from ..plots.comparison_charts import OverlayGrid
 from ..plots.figure import Figure
 from ..plots.mean_and_band_curves import gets_smoothed, group_curves_of
-from ..widgets import STRETCH, ComboBox, column, footer, label, row
+from ..widgets import STRETCH, ComboBox, Dialog, column, footer, label, row
 
 _SIZES = {
     "One column, 3.4 in": ((3.4, 2.3), 8),
@@ -22,16 +22,14 @@ _PREVIEW = 640, 440
 _COLUMNS_PER_INCH = 200
 
 
-class FigureDialog(QDialog):
+class FigureDialog(Dialog):
     """Let the user set up a figure beside a preview of it.
 
     The figure takes its zoom, smoothing and scales from the charts.
     """
 
     def __init__(self, parent: QWidget, chart_grid: OverlayGrid, overlay: Overlay, cautions: list[str]) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Export figure")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Export figure")
         self._chart_grid = chart_grid
         self._overlay = overlay
         self._metric_infos = chart_grid.metric_infos

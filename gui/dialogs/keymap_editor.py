@@ -6,14 +6,14 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from ...core.config.parsers import number
 from ...core.envs.keymaps.keymap import Action, Binding, KeyMap
 from ...core.envs.keymaps.store import check_keymap, save_keymap
 from ...core.errors import BadInput
 from ..models.workspace import Workspace
-from ..widgets import STRETCH, ComboBox, column, footer, label, scrolling, set_size
+from ..widgets import STRETCH, ComboBox, Dialog, column, footer, label, scrolling, set_size
 from .setting_field import Field, form
 
 _MAX_ROWS = 200
@@ -44,15 +44,13 @@ class KeyCatcher(QLineEdit):
             self._held = []
 
 
-class KeyMapEditor(QDialog):
+class KeyMapEditor(Dialog):
     """Edit a key map: its timing, each action's name, keys and value, and the action while no key is held."""
 
     edited = Signal(KeyMap)
 
     def __init__(self, parent: QWidget, keymap: KeyMap, verb: str) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(f"Keys for {keymap.env}")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, f"Keys for {keymap.env}")
         self._original = keymap
         self.timing = ComboBox()
         self.rate = QLineEdit()

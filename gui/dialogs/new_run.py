@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialog, QGridLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
@@ -23,7 +23,7 @@ from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
-from ..widgets import ComboBox, column, footer, label, message_box, scrolling, set_role, set_size
+from ..widgets import ComboBox, Dialog, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
@@ -37,13 +37,11 @@ _ENV_HYPERPARAMS = tuple(HYPERPARAM + key for key in ("env_kwargs", "env_wrapper
 _SETTINGS_FILE = "settings file"
 
 
-class NewRunDialog(QDialog):
+class NewRunDialog(Dialog):
     """Ask for a new run's environment, algorithm and settings, and check them as the user types."""
 
     def __init__(self, background: Background, parent: QWidget, *, thread_is_free: bool) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("New run")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "New run")
         self.setAcceptDrops(True)
         self._background = background
         self.probe = BackgroundEnvCheck(background, self)

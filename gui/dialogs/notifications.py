@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import BadInput
 from ...core.supervisor.notifications import Notification, NotificationSettings, command_words, send_notification
-from ..widgets import column, footer, label, row, set_role, set_size
+from ..widgets import Dialog, column, footer, label, row, set_role, set_size
 from ..workers.background import Background
 
 _TEST_NOTIFICATION = Notification("finished", "A test", "", 0, "This is how Reins will tell you.")
@@ -17,13 +16,11 @@ _HELP = (
 )
 
 
-class NotificationsDialog(QDialog):
+class NotificationsDialog(Dialog):
     """Let the user choose and test how they are notified when a run finishes, fails or stalls."""
 
     def __init__(self, parent: QWidget, background: Background, settings: NotificationSettings) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Notifications")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Notifications")
         self._background = background
         self.desktop = QCheckBox("Show a notification on the desktop")
         self.command = QLineEdit(settings.command)

@@ -4,7 +4,7 @@ import threading
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
+from PySide6.QtWidgets import QDialogButtonBox, QWidget
 
 from ...core.config.parsers import Setting
 from ...core.config.run_config import SETTINGS
@@ -12,7 +12,7 @@ from ...core.launch.score_checkpoint import Score, score_in_child
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_value
-from ..widgets import STRETCH, ComboBox, column, label, set_role, set_size
+from ..widgets import STRETCH, ComboBox, Dialog, column, label, set_role, set_size
 from ..workers.background import Background
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 
@@ -22,13 +22,11 @@ _EPISODES = Setting(
 _LONGEST_ERROR = 400
 
 
-class ScoringDialog(QDialog):
+class ScoringDialog(Dialog):
     """Score a checkpoint on fresh seeds in a child process, and show its mean reward and confidence interval."""
 
     def __init__(self, parent: QWidget, background: Background, folder: RunFolder, checkpoint: CheckpointInfo) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(f"Test the checkpoint at step {checkpoint.step:,}")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, f"Test the checkpoint at step {checkpoint.step:,}")
         self._background = background
         self._folder = folder
         self._checkpoint = checkpoint

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from ...core.config.code_references import short_name
 from ...core.config.run_config import FIRST_TEST_SEED, RunConfig
@@ -21,7 +21,7 @@ from ..panels.env_view import EnvView
 from ..panels.key_legend import KeyLegend
 from ..panels.policy_output import PolicyOutputBars
 from ..theme import Theme
-from ..widgets import Card, ComboBox, ElidedLabel, column, label, message_box, row
+from ..widgets import Card, ComboBox, Dialog, ElidedLabel, column, label, message_box, row
 from ..workers.playback_worker import PlaybackWorker
 
 
@@ -58,7 +58,7 @@ class PlayerCard(Card):
         self.opinion.show_policy_output(state.opinion, keymap, config.algorithm)
 
 
-class PlaybackWindow(QDialog):
+class PlaybackWindow(Dialog):
     """Let the user choose one or two players, watch their episodes, and save an episode as a video.
 
     `offered` lists the players that can be chosen, and `chosen` those that play when the window opens.
@@ -73,9 +73,7 @@ class PlaybackWindow(QDialog):
         offered: list[PlayerSpec],
         chosen: tuple[PlayerSpec, ...],
     ) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(f"Play {short_name(config.env)}")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, f"Play {short_name(config.env)}")
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self._workspace = workspace
         self._config = config
