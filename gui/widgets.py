@@ -134,17 +134,17 @@ class SearchBox(QLineEdit):
         return True
 
 
-def row(*items: LayoutItem, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
-    """Return a horizontal layout of widgets, layouts and `STRETCH` items."""
-    return _fill(QHBoxLayout(), items, margin, spacing)
+def row(*items: LayoutItem, margin: int = 0, spacing: int = GAP, grow: LayoutItem = None) -> QBoxLayout:
+    """Return a horizontal layout of widgets, layouts and `STRETCH` items. The item `grow` takes the spare width."""
+    return _fill(QHBoxLayout(), items, margin, spacing, grow)
 
 
-def column(*items: LayoutItem, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
-    """Return a vertical layout of widgets, layouts and `STRETCH` items."""
-    return _fill(QVBoxLayout(), items, margin, spacing)
+def column(*items: LayoutItem, margin: int = 0, spacing: int = GAP, grow: LayoutItem = None) -> QBoxLayout:
+    """Return a vertical layout of widgets, layouts and `STRETCH` items. The item `grow` takes the spare height."""
+    return _fill(QVBoxLayout(), items, margin, spacing, grow)
 
 
-def _fill(layout: QBoxLayout, items: tuple[LayoutItem, ...], margin: int, spacing: int) -> QBoxLayout:
+def _fill(layout: QBoxLayout, items: tuple[LayoutItem, ...], margin: int, spacing: int, grow: LayoutItem) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
     for item in items:
@@ -154,6 +154,8 @@ def _fill(layout: QBoxLayout, items: tuple[LayoutItem, ...], margin: int, spacin
             layout.addWidget(item)
         else:
             layout.addLayout(item)
+    if grow is not None:
+        layout.setStretch(items.index(grow), 1)
     return layout
 
 
@@ -205,9 +207,7 @@ def footer(dialog: QDialog, verb: str, remark: QLabel) -> tuple[QBoxLayout, QPus
     accept_button.setDefault(True)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
-    layout = row(remark, buttons)
-    layout.setStretch(0, 1)
-    return layout, accept_button
+    return row(remark, buttons, grow=remark), accept_button
 
 
 def set_size(dialog: QDialog, characters: int, height: int) -> None:

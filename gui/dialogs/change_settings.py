@@ -43,11 +43,9 @@ class ChangesDialog(Dialog):
         self.message_label = label(wrap=True)
         bottom, self.go_button = footer(self, verb, self.message_label)
         advice = label("A field left empty keeps the value in grey.", "muted")
-        layout = column(
-            column(label(introduction, "strong", wrap=True), advice, spacing=2), scrolling(page), bottom, margin=16
-        )
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        heading = column(label(introduction, "strong", wrap=True), advice, spacing=2)
+        body = scrolling(page)
+        self.setLayout(column(heading, body, bottom, margin=16, grow=body))
         set_size(self, 125, min(110 + 38 * grid.rowCount(), 620))
         for field in self.fields.values():
             field.edited.connect(self._validate)

@@ -63,8 +63,7 @@ class EnvFields(QObject):
         self.script_button.hide()
         self._arguments_page = QWidget()
         content = QWidget()
-        self._layout = column(row(self.script_button, STRETCH), self._arguments_page, project, spacing=3)
-        self._layout.setStretch(2, 1)
+        self._layout = column(row(self.script_button, STRETCH), self._arguments_page, project, spacing=3, grow=project)
         content.setLayout(self._layout)
         self.page = scrolling(content)
 

@@ -77,9 +77,7 @@ class NewRunDialog(Dialog):
 
         self.message_label = label(role="error", wrap=True)
         bottom, self.start_button = footer(self, "Start training", self.message_label)
-        layout = column(main, self.tabs, bottom, margin=16)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        self.setLayout(column(main, self.tabs, bottom, margin=16, grow=self.tabs))
         set_size(self, 130, 640)
 
         self.finished.connect(self.probe.forget)

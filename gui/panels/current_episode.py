@@ -56,9 +56,7 @@ class EpisodeLine(QWidget):
         self._caption = label("Actions", "muted")
         self.bars = ActionBars(theme)
         self.shows_actions = True
-        layout = row(self.summary, self._caption, self.bars, spacing=6)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
+        self.setLayout(row(self.summary, self._caption, self.bars, spacing=6, grow=self.summary))
 
     def show_episode(self, length: int, score: float | None, title: str = "Episode") -> None:
         self.summary.setText(f"{title}: {counted(length, 'step')}, return {format_value(score)}")

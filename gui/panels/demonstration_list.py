@@ -48,8 +48,7 @@ class DemonstrationList(QWidget):
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.table.setMinimumHeight(1)
         self.tools = row(spacing=0)
-        heading = row(self.switch, self.versus)
-        heading.setStretch(1, 1)
+        heading = row(self.switch, self.versus, grow=self.versus)
         self.setLayout(column(column(heading, self.figures, margin=4, spacing=2), self.table, self.tools, spacing=0))
         self.table.itemSelectionChanged.connect(self.choice_changed)
 

@@ -26,8 +26,7 @@ class EnvPanel(Card):
         self.legend = KeyLegend()
         self.episode = EpisodeLine(theme)
         self.opinion = PolicyOutputBars(theme)
-        header = row(self.badge, self.hint)
-        header.setStretch(1, 1)
+        header = row(self.badge, self.hint, grow=self.hint)
         self.setLayout(column(header, row(self.display, self.opinion), self.episode, self.legend, margin=10, spacing=8))
         self.display.keys_changed.connect(self.legend.highlight)
 

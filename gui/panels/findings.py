@@ -92,8 +92,8 @@ class FindingsBanner(QFrame):
             _button("Copy report", self.report_wanted.emit),
             _button("Dismiss", self._dismiss),
         )
-        heading = row(column(self.message, self.advice, spacing=1), *buttons, spacing=8)
-        heading.setStretch(0, 1)
+        text = column(self.message, self.advice, spacing=1)
+        heading = row(text, *buttons, spacing=8, grow=text)
         self.setLayout(column(heading, self.detail, margin=10, spacing=4))
         self.hide()
 

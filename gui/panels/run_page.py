@@ -41,9 +41,9 @@ class RunPage(QWidget):
         self._splitter = splitter(
             Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
-        layout = column(self.summary, self.tutorial, self.banner, margin=GAP)
-        layout.addWidget(self._splitter, 1)
-        self.setLayout(layout)
+        self.setLayout(
+            column(self.summary, self.tutorial, self.banner, self._splitter, margin=GAP, grow=self._splitter)
+        )
         self.env.display.focus_changed.connect(self._show_status)
 
     def show_run(self, run: RunModel) -> None:

@@ -64,8 +64,7 @@ class Chart(Card, Generic[Subject]):
             overlay.setParent(self)
             overlay.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
             overlay.hide()
-        header = row(title, self._summary, row(self.log_button, self.menu_button, spacing=0), spacing=4)
-        header.setStretch(0, 1)
+        header = row(title, self._summary, row(self.log_button, self.menu_button, spacing=0), spacing=4, grow=title)
         header.setContentsMargins(2, 0, 0, 0)
         self.setLayout(column(header, self.canvas, margin=7, spacing=0))
 

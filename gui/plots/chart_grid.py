@@ -121,8 +121,14 @@ class ChartGrid(QWidget, Generic[Subject]):
         self._smoothing_text = ElidedLabel(role="muted")
         self.filter = SearchBox("Filter charts")
         self.filter.setFixedWidth(self.fontMetrics().horizontalAdvance("Filter charts") + 50)
-        self.tools = row(label("Smoothing", "muted"), self.smoothing, self._smoothing_text, self.filter, spacing=6)
-        self.tools.setStretch(2, 1)
+        self.tools = row(
+            label("Smoothing", "muted"),
+            self.smoothing,
+            self._smoothing_text,
+            self.filter,
+            spacing=6,
+            grow=self._smoothing_text,
+        )
         self.tools.setContentsMargins(4, 0, 0, 0)
 
         self._cells = Cells()

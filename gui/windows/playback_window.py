@@ -46,8 +46,7 @@ class PlayerCard(Card):
         self.display = EnvView(theme)
         self.opinion = PolicyOutputBars(theme)
         self.last_score: float | None = None
-        heading = row(self.title, self.words)
-        heading.setStretch(1, 1)
+        heading = row(self.title, self.words, grow=self.words)
         self.setLayout(column(heading, row(self.display, self.opinion), margin=10))
 
     def show_state(self, state: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
@@ -104,17 +103,13 @@ class PlaybackWindow(Dialog):
         name = short_name(config.env)
         self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or the next episode starts
         self.save_button.clicked.connect(partial(pick_target, self, "Save episode", name, kinds, self.save_episode))
-        tools = row(
-            *self.boxes, self.note, self.keys_button, self.pause_button, next_button, self.save_button, spacing=6
-        )
-        tools.setStretch(2, 1)
+        buttons = self.keys_button, self.pause_button, next_button, self.save_button
+        tools = row(*self.boxes, self.note, *buttons, spacing=6, grow=self.note)
         cards = row(*self.cards)
         for index in range(2):
             cards.setStretch(index, 1)
             self.cards[index].display.keys_changed.connect(self._hold_keys)
-        layout = column(cards, self.legend, tools, margin=12)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
+        self.setLayout(column(cards, self.legend, tools, margin=12, grow=cards))
         self.resize(1180 if len(chosen) > 1 else 860, 520)
         self.worker.updated.connect(self._show_update)
         self.worker.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._set_keymap))
