@@ -73,8 +73,9 @@ class PlaybackActions:
 
     def open_model(self, path: Path) -> None:
         """Inspect a `model.zip` in the background, ask for its environment, and import it as a run."""
+        failed = partial(self._workspace.failed.emit, "The model cannot be opened")
         self._workspace.background.run(
-            "model", partial(inspect_model, path.absolute()), self._ask_for_environment, self._report_model_error
+            "model", partial(inspect_model, path.absolute()), self._ask_for_environment, failed
         )
 
     def _ask_for_environment(self, model: ForeignModel) -> None:
@@ -102,9 +103,6 @@ class PlaybackActions:
         dialog.rejected.connect(dialog.deleteLater)
         dialog.accepted.connect(start_import)
         dialog.open()
-
-    def _report_model_error(self, error: BaseException) -> None:
-        self._workspace.failed.emit("The model cannot be opened", error)
 
     def _open_playback_window(
         self, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]

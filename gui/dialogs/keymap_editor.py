@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
@@ -47,8 +47,6 @@ class KeyCatcher(QLineEdit):
 class KeyMapEditor(Dialog):
     """Edit a key map: its timing, each action's name, keys and value, and the action while no key is held."""
 
-    edited = Signal(KeyMap)
-
     def __init__(self, parent: QWidget, keymap: KeyMap, verb: str) -> None:
         super().__init__(parent, f"Keys for {keymap.env}")
         self._original = keymap
@@ -76,7 +74,6 @@ class KeyMapEditor(Dialog):
         table = scrolling(self._table())
         self.setLayout(column(top, column(advice, margin=4), table, bottom, margin=16, spacing=6, grow=table))
         set_size(self, 105, min(290 + 36 * len(self.rows), 620))
-        self.accepted.connect(lambda: self.edited.emit(self.keymap()))
         self.timing.currentIndexChanged.connect(self._validate)
         for line in self.findChildren(QLineEdit):
             line.textChanged.connect(self._validate)
@@ -184,5 +181,5 @@ def edit_keys(
         on_edited(edited)
 
     editor = KeyMapEditor(parent, keymap, verb)
-    editor.edited.connect(save)
+    editor.accepted.connect(lambda: save(editor.keymap()))
     editor.open()

@@ -28,7 +28,6 @@ class Chart(Card, Generic[Subject]):
     def __init__(self, metric_info: MetricInfo, colors: Colors) -> None:
         super().__init__()
         self.metric_info = metric_info
-        self._colors = colors
         self._subject: Subject | None = None
         self.view: View | None = None
         self._drawn: object = None
@@ -72,6 +71,7 @@ class Chart(Card, Generic[Subject]):
         self.canvas.hover_ended.connect(self._hide_readout)
         self.canvas.y_moved.connect(self._fix_y_range)
         self.log_button.toggled.connect(self._rescale)
+        self.set_colors(colors)
 
     def set_colors(self, colors: Colors) -> None:
         self._colors = colors

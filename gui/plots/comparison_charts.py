@@ -28,7 +28,6 @@ class OverlayChart(Chart[Overlay]):
         self.group_curves: list[GroupCurve] = []
         self._highlighted: str | None = None
         self.canvas.hover_ended.connect(lambda: self.highlight(None))
-        self.set_colors(colors)
 
     def highlight(self, name: str | None) -> None:
         """Highlight the named group by dimming the others; None removes the highlight."""

@@ -5,7 +5,7 @@ from typing import Any
 from PySide6.QtCore import QBuffer, QPoint, QRect, QRectF
 from PySide6.QtGui import QImage, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QWidget
 
 from .chart import Chart
 
@@ -44,8 +44,4 @@ def _paint(chart: Chart[Any], device: QPaintDevice) -> None:
         canvas.scene().render(painter, QRectF(canvas.geometry()), canvas.sceneRect())
         canvas.shapes_item.is_exported = False
         for label in chart.heading:
-            _paint_label(painter, label)
-
-
-def _paint_label(painter: QPainter, label: QLabel) -> None:
-    label.render(painter, label.pos(), renderFlags=QWidget.RenderFlag.DrawChildren)
+            label.render(painter, label.pos(), renderFlags=QWidget.RenderFlag.DrawChildren)

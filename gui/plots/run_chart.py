@@ -41,7 +41,6 @@ class RunChart(Chart[RunModel]):
         self.canvas.clicked.connect(self._click)
         self.canvas.hover_ended.connect(lambda: self.canvas.viewport().setCursor(Qt.CursorShape.ArrowCursor))
         self.canvas.reset_wanted.connect(self._single_click.stop)
-        self.set_colors(colors)
 
     def _show_legend(self) -> None:
         """Show as many of the legend's entries as fit."""
