@@ -97,7 +97,11 @@ for _yaml_class in (_Loader, _Dumper):
 
 
 def read_document(path: Path, *, is_ours: bool = False) -> dict[Any, Any]:
-    """Read a YAML file that holds one mapping, and raise `BadInput` for anything else. Reins' own files are UTF-8."""
+    """Read a YAML file that holds one mapping, and raise `BadInput` for anything else.
+
+    `is_ours` says that Reins wrote the file. Unless an editor has changed its encoding, it is then read without the
+    decoding library, which the Python of a job that an earlier release has queued does not have.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(size_limits.CONFIG_BYTES + 1)
@@ -108,7 +112,7 @@ def read_document(path: Path, *, is_ours: bool = False) -> dict[Any, Any]:
             f"{path} is too large to be a configuration file: the limit is {size_limits.CONFIG_BYTES:,} bytes"
         )
     try:
-        documents = _parse(data.decode("utf-8-sig") if is_ours else decode(data))
+        documents = _parse(data.decode("utf-8-sig") if is_ours and _is_utf8(data) else decode(data))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = (
@@ -131,6 +135,10 @@ def read_settings(path: Path, env: str | None = None, algo: str | None = None) -
 def config_text(config: RunConfig) -> str:
     """Return the YAML text of a run's `config.yml`."""
     return yaml.dump(config.to_document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
 
 
 def _parse(text: str) -> list[Any]:

@@ -55,7 +55,7 @@ def _decode_file(path: Path, _modified: int) -> str:
     """Decode the file in Reins' own Python, since the trainer's Python may have only what SB3 needs."""
     python = os.environ.get(REINS_PYTHON, sys.executable)
     path.open("rb").close()  # raises an `OSError` that names the cause
-    result = run_program([python, "-I", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
+    result = run_program([python, "-P", str(_DECODER), str(path)], _SECONDS_TO_DECODE)
     if result.returncode:
         raise ValueError(result.stderr.strip().rpartition("Error: ")[2])
     return result.stdout

@@ -20,9 +20,11 @@ def decode(data: bytes, *, strict: bool = True) -> str:
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-    if strict and data and decoded.contains_replacement_characters:  # it lacks that attribute for no bytes
-        raise UnicodeError("its encoding is not known. Save it as UTF-8")
-    return decoded.unicode_markup or ""
+    text = decoded.unicode_markup or ""
+    # Damaged UTF-16 is read as Windows-1252, and then has a NUL in every other place.
+    if strict and text and (decoded.contains_replacement_characters or "\0" in text.rstrip("\0")):
+        raise UnicodeError("it is damaged, or its encoding is not known. Save it as UTF-8")
+    return text
 
 
 if __name__ == "__main__":

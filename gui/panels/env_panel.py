@@ -1,5 +1,7 @@
 """Show the live environment, who is driving it, and with which keys."""
 
+import socket
+
 from PySide6.QtWidgets import QLabel
 
 from ...core.envs.frames import TraceFrame
@@ -96,4 +98,6 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:
         return "The environment is shown while a run trains."
+    if run.status.host == socket.gethostname():
+        return "Another user or another version of Reins trains it, so no pictures or keys can travel."
     return f"It trains on {run.status.host or 'another machine'}, from where no pictures or keys can travel."

@@ -137,3 +137,9 @@ def test_a_runs_own_settings_are_read_without_the_decoding_library(tmp_path, mon
     monkeypatch.setitem(sys.modules, "bs4.dammit", None)
     (tmp_path / "config.yml").write_text("env: Café-v0", encoding="utf-8")
     assert read_config(RunFolder(tmp_path)).env == "Café-v0"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_runs_settings_are_read_after_an_editor_has_saved_them(tmp_path, encoding):
+    (tmp_path / "config.yml").write_text("env: Café-v0", encoding=encoding)
+    assert read_config(RunFolder(tmp_path)).env == "Café-v0"
