@@ -19,7 +19,10 @@ from .gui.app.display_check import why_no_window
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the subcommand that `argv` names, and return the exit code."""
-    arguments = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = build_parser().parse_args(words)
+    if arguments.command == "run" and words[-len(arguments.words) - 1] == "--":
+        arguments.words.insert(0, "--")  # argparse drops it after the script's name, and Python does not
     start_error_log(error_log_file)
     retry_interrupted_parses()
     if arguments.no_terminal or (sys.stderr is None and arguments.command in (None, "open")):

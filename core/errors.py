@@ -47,3 +47,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def is_full_disk(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
+
+
+def is_passing(error: OSError) -> bool:
+    """Say whether an error is one that a network file system raises for a moment."""
+    return error.errno in (errno.ESTALE, errno.EIO, errno.ETIMEDOUT)

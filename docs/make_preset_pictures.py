@@ -5,6 +5,7 @@ from PIL import Image
 
 from sb3_reins.core.config.presets import presets
 from sb3_reins.core.envs.factory import make_env
+from sb3_reins.core.envs.off_screen import render_off_screen
 
 SIZE = (720, 400)
 
@@ -20,6 +21,7 @@ SCENES = {
 
 for preset in (each for each in presets() if each.name in SCENES):
     seed, actions, box = SCENES[preset.name]
+    render_off_screen()
     env = make_env(preset.settings["env"], {"render_mode": "rgb_array"})
     env.reset(seed=seed)
     for action in actions:

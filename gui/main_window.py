@@ -23,6 +23,7 @@ from .actions.quit import QuitHandler
 from .actions.run_list import RunListActions
 from .actions.spec import Place
 from .dialogs.file_pickers import dropped_paths
+from .dialogs.find_project import ask_for_project
 from .models.live_view_source import LiveView
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
@@ -110,6 +111,7 @@ class MainWindow(QMainWindow):
         self.workspace.noticed.connect(self._show_notice)
         self.workspace.stacks_received.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
+        self.workspace.project_missing.connect(partial(ask_for_project, self, self.workspace.background))
         self.uncaught_error.connect(self._show_uncaught_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)

@@ -9,6 +9,7 @@ import pytest
 from fork_server import ForkServer
 from leaks import running_processes, running_threads
 
+from sb3_reins.core.envs.off_screen import render_off_screen
 from sb3_reins.core.process import spawn
 from sb3_reins.core.util.ast_race import retry_interrupted_parses
 from sb3_reins.gui.app.display_check import why_no_window
@@ -21,6 +22,7 @@ os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # for the runs that choose more threa
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes would compile Reins anew
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # or every test would notify the desktop
+render_off_screen()  # as a trainer does
 retry_interrupted_parses()  # as each of Reins' entry points does
 if problem := why_no_window():
     raise pytest.UsageError(problem)

@@ -13,6 +13,7 @@ from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
 from ..runs.listing import ListedRun
 from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
+from ..runs.source_copy import SourceCopy
 from ..util.formatting import MISSING, counted
 from .export import Row, distinct_names, escape_formula
 from .intervals import MIN_SEEDS, Statistic, summarise
@@ -24,7 +25,10 @@ MEASURES = {
     MEAN_REWARD: "SB3's last mean reward",
 }
 
-_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups")
+CODE = "code"
+"""A key that stands among the settings of runs whose environments' code differs."""
+
+_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups", "script_env")
 _KEYS_RESOLVED_AT_START = ("threads", HYPERPARAM + "policy")
 _MIN_LENGTH_RATIO = 0.95
 
@@ -46,6 +50,13 @@ class ComparedRun:
     """Its settings, or an empty mapping if they are not known."""
     final_scores: dict[str, float]
     """Its final score, by each of the `MEASURES` that it has."""
+    sources: tuple[SourceCopy, ...] = ()
+    """The copies of the user's code that it was trained with, if it has any."""
+
+    @property
+    def env_code(self) -> str:
+        """Return a short name for the version of the environment's code, or for several if it has been changed."""
+        return "+".join(dict.fromkeys(each.env_digest for each in self.sources))
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
         zip((each.run.path for each in compared_runs), distinct_names([e.run for e in compared_runs]), strict=True)
     )
     members_by_key: dict[object, list[ComparedRun]] = {}
-    for each in _with_auto_resolved(compared_runs):
+    for each in _with_code_versions(_with_auto_resolved(compared_runs)):
         members_by_key.setdefault(_group_key(each, grouping) or each.run.path, []).append(each)
     representatives = [members[0] for members in members_by_key.values() if len(members) > 1]
     keys = [key for key in differing(representatives) if key != "seed" and not key.startswith(_IGNORED_KEY_PREFIXES)]
@@ -116,6 +127,19 @@ def differing(compared_runs: Sequence[ComparedRun]) -> list[str]:
         (key for key, seen in values.items() if len(seen) > 1 or key not in shared),
         key=lambda key: len(values[key]) < 2,
     )
+
+
+def code_diffs(groups: Sequence[Group]) -> str:
+    """Return the diffs between the versions of each environment's code among these runs, or nothing if it has one."""
+    versions: dict[object, dict[str, tuple[str, SourceCopy]]] = {}
+    for each in (member for group in groups for member in group.members):
+        for source in each.sources:
+            versions.setdefault(each.settings.get("env"), {}).setdefault(source.env_digest, (each.run.name, source))
+    diffs = []
+    for (first_name, first), *others in (each.values() for each in versions.values()):
+        title = f"{first_name}, code {first.env_digest}"
+        diffs += [first.env_diff(other, title, f"{name}, code {other.env_digest}") for name, other in others]
+    return "\n".join(diffs)
 
 
 def shown_key(key: str) -> str:
@@ -203,6 +227,22 @@ def _with_auto_resolved(compared_runs: Sequence[ComparedRun]) -> list[ComparedRu
         return replace(compared_run, settings=compared_run.settings | {key: sibling[key] for key in keys})
 
     return [resolve(each) if is_unresolved(each) else each for each in compared_runs]
+
+
+def _with_code_versions(compared_runs: list[ComparedRun]) -> list[ComparedRun]:
+    """Add the key `CODE` to the settings of all runs of an environment whose code is not the same in each.
+
+    Runs without a copy then group with each other. Where only one version is known, they group with that.
+    """
+    versions: dict[object, set[str]] = {}
+    for each in compared_runs:
+        versions.setdefault(each.settings.get("env"), set()).update(filter(None, [each.env_code]))
+    return [
+        replace(each, settings=each.settings | {CODE: each.env_code or "unknown"})
+        if len(versions[each.settings.get("env")]) > 1
+        else each
+        for each in compared_runs
+    ]
 
 
 def _settings_key(settings: Settings, also_ignored: tuple[str, ...] = ()) -> object:

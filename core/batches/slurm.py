@@ -1,6 +1,7 @@
 """Submit a batch's runs to Slurm as job arrays, through submitit."""
 
 import importlib.util
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,21 +33,24 @@ def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: i
     from submitit.core.utils import FailedJobError, FailedSubmissionError
 
     executor = submitit.SlurmExecutor(folder / "slurm")
-    cpus = slurm["slurm.cpus"]
+    cpus = max(each.cores for each in members) if slurm["slurm.cpus"] == "auto" else slurm["slurm.cpus"]
+    options = slurm["slurm.options"] or {}
+    cluster = str(options.get("clusters") or options.get("cluster") or os.environ.get("SBATCH_CLUSTERS", ""))
     memory = slurm["slurm.memory"]
     executor.update_parameters(
         job_name="reins",
         partition=slurm["slurm.partition"],
         account=slurm["slurm.account"],
         time=slurm["slurm.time"],
-        cpus_per_task=max(each.cores for each in members) if cpus == "auto" else cpus,
+        cpus_per_task=cpus,
+        srun_args=[f"--cpus-per-task={cpus}"],  # in Slurm 22.05 to 23.02, srun does not inherit it
         mem=None if memory == "auto" else f"{memory}M",
         gres=f"gpu:{slurm['slurm.gpus']}" if slurm["slurm.gpus"] else None,
         signal_delay_s=min(20 * slurm["slurm.time"], _MAX_WARNING_SECONDS),
         array_parallelism=parallel or _MAX_ARRAY_SIZE,
         stderr_to_stdout=True,
         wckey=None,  # some clusters refuse submitit's default
-        additional_parameters={"requeue": True, **(slurm["slurm.options"] or {})},
+        additional_parameters={"requeue": True, **options},
     )
     for first in range(0, len(members), _MAX_ARRAY_SIZE):
         chosen = members[first : first + _MAX_ARRAY_SIZE]
@@ -57,4 +61,4 @@ def submit(folder: Path, members: Sequence[Member], slurm: Settings, parallel: i
                 cancel(member.folder)
             raise CommandFailed(f"Slurm refused the batch: {str(error).strip()}") from None
         for member, job in zip(chosen, jobs, strict=True):
-            hand_to_slurm(member.folder, job.job_id)
+            hand_to_slurm(member.folder, job.job_id, cluster)

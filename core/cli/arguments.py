@@ -51,7 +51,8 @@ def build_parser() -> argparse.ArgumentParser:
     script = command("run", "run an SB3 script as it is, and watch and steer it")
     script.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
     _add_run_options(script, "the run folder, new or empty", can_choose_host=False)
-    script.add_argument("script", type=Path, metavar="SCRIPT.py", help="Reins' own options come before it")
+    script.add_argument("-m", action="store_true", dest="is_module", help="run a module, as python -m does")
+    script.add_argument("script", metavar="SCRIPT.py|MODULE", help="Reins' own options come before it")
     script.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's arguments")
 
     check = command("check", "try an environment, and say what would go wrong in training")

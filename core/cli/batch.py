@@ -1,13 +1,13 @@
 """Run `reins batch`, which trains several seeds of several settings, and follow it in the terminal."""
 
 import argparse
+import os
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from ..batches.local_queue import run_queue
 from ..batches.parse_seeds_and_grid import LOCAL, BatchRequest, read_grid, read_seeds
@@ -23,6 +23,9 @@ from ..util.formatting import counted, format_value
 from .job_from_arguments import config_folder, train_settings
 
 _POLL_SECONDS = 0.5
+_SECONDS_UNREADABLE = 120.0
+"""How long a status may be unreadable, as on a network file system, before its run is no longer waited for."""
+_SECONDS_GONE = 3.0
 
 
 def request_from(arguments: argparse.Namespace) -> BatchRequest:
@@ -43,22 +46,23 @@ def batch_in_terminal(request: BatchRequest) -> int:
     stop = threading.Event()
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
+        follower = _Follower(plan)
         _print(f"Batch folder: {plan.folder}")
         queue = pool.submit(run_queue, waiting, request.parallel, stop)
-        last_states = dict[Path, State]()
         while not stop.is_set():
             if queue.done():
                 queue.result()
-            if all(state.is_over for state in _report_states(plan, last_states)):
+            if follower.report():
                 break
             time.sleep(_POLL_SECONDS)
         if stop.is_set() and request.on != LOCAL:
             _print("The jobs go on. Run the same command to follow them again.")
             return 0
-        stop.set()
         queue.result()
-        stop_runs([each.folder for each in plan.members])
-    states = Counter(_report_states(plan, last_states))
+        if stop.is_set():  # nothing but the user's word stops a run: what was read of it may be wrong
+            stop_runs([each.folder for each in plan.members])
+    follower.report()
+    states = Counter(follower.states.values())
     _print(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
     _print("To compare them: reins open " + str(plan.folder))
     if states[State.FINISHED] < states.total():
@@ -66,19 +70,32 @@ def batch_in_terminal(request: BatchRequest) -> int:
     return int(State.FAILED in states)
 
 
-def _report_states(plan: Plan, last_states: dict[Path, State]) -> list[State]:
-    """Print each run whose state has changed, and return the states of all runs."""
-    for folder in (member.folder for member in plan.members):
-        if last_states.get(folder.path) is State.FINISHED:
-            continue
-        try:
-            status = read_status(folder.status)
-        except BadInput:
-            status = Status(state=State.STOPPED)  # it has been moved to the trash
-        if status.state is not State.STARTING and last_states.get(folder.path) is not status.state:
-            _print(f"{folder.name}: {_status_line(status)}")
-        last_states[folder.path] = status.state
-    return list(last_states.values())
+class _Follower:
+    """Read the states of a batch's runs, and print each change."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._folders = [member.folder for member in plan.members]
+        self._last_read = dict.fromkeys(self._folders, time.monotonic())
+        self.states = dict.fromkeys(self._folders, State.STARTING)
+
+    def report(self) -> bool:
+        """Print each run whose state has changed, and return whether all are over."""
+        for folder in (each for each in self._folders if self.states[each] is not State.FINISHED):
+            try:
+                status = read_status(folder.status)
+                state = status.state
+                line = _status_line(status)
+                self._last_read[folder] = time.monotonic()
+            except BadInput as problem:
+                is_there = os.path.isdir(folder.path)  # noqa: PTH112 (never raises)
+                if time.monotonic() - self._last_read[folder] < (_SECONDS_UNREADABLE if is_there else _SECONDS_GONE):
+                    continue
+                state = State.FAILED if is_there else State.STOPPED
+                line = f"no longer followed: {problem}"
+            if state not in (State.STARTING, self.states[folder]):
+                _print(f"{folder.name}: {line}")
+            self.states[folder] = state
+        return all(state.is_over for state in self.states.values())
 
 
 def _status_line(status: Status) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from dataclasses import asdict
 
 from ..config.run_config import SETTINGS, Settings, parse_setting
 from ..doctor.error_findings import FindingError
@@ -50,7 +51,11 @@ def evaluate_run(
     if as_json:
         numbers = {"mean_reward": score.mean, "std_reward": score.deviation}
         scores = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
-        conditions = {"seed": score.first_seed, "deterministic": not stochastic}
+        conditions = {
+            "seed": score.first_seed,
+            "deterministic": not stochastic,
+            "findings": list(map(asdict, score.findings)),
+        }
         print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, "ci95": score.interval, **conditions}))
         return 0
     episode_noun = f"{'stochastic' if stochastic else 'deterministic'} episode"

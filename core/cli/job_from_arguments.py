@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..batches.slurm_settings import without_slurm
 from ..config.presets import find_preset, merge_with_preset
-from ..config.run_config import Settings, read_assignment
+from ..config.run_config import AS_MODULE, Settings, read_assignment
 from ..config.yaml_io import read_settings
 from ..launch.prepare_job import prepare_branch, prepare_resume, prepare_run, prepare_script
 from ..protocol.job import Job
@@ -20,7 +20,8 @@ def job_from(arguments: argparse.Namespace) -> Job:
         settings = without_slurm(merge_with_preset(*train_settings(arguments))) | command_line_settings(arguments)
         return prepare_run(settings, arguments.out, arguments.host, config_folder(arguments))
     if arguments.command == "run":
-        return prepare_script(arguments.script, arguments.words, command_line_settings(arguments), arguments.out)
+        script = AS_MODULE + arguments.script if arguments.is_module else arguments.script
+        return prepare_script(script, arguments.words, command_line_settings(arguments), arguments.out)
     folder = find_run(arguments.run)
     settings = command_line_settings(arguments)
     if arguments.out:

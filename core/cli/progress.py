@@ -8,7 +8,7 @@ from typing import TextIO
 
 from ..protocol.run_update import RunUpdate
 from ..runs.status import Status
-from ..util.formatting import format_duration, format_value
+from ..util.formatting import counted, format_duration, format_value
 
 _BAR_WIDTH = 20
 _SECONDS_BETWEEN_LINES = 10.0
@@ -54,16 +54,18 @@ class ProgressBar:
 
 def progress_line(status: Status) -> str:
     """Format a run's progress, phase, recent reward and speed as one line."""
-    share = status.steps / max(status.total_steps, 1)
-    bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
-    parts = [f"{share:4.0%} [{bar}] {status.steps:,}/{status.total_steps:,}"]
+    parts = [counted(status.steps, "step")]
+    if (share := status.share_done) is not None:
+        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+        parts = [f"{share:4.0%} [{bar}] {status.steps:,}/{status.total_steps:,}"]
+    if status.stale:
+        return f"{parts[0]} | stale: {status.stale}"
     if status.seconds_left is not None:
         parts.append(f"{format_duration(status.seconds_left)} left")
     parts.append((status.state if status.state.is_over else status.phase).value)
     if status.stall:
         parts[-1] = f"stuck while {parts[-1]}"
-    if status.place:
-        parts.append(status.place)
+    parts += filter(None, (status.evaluation_progress, status.place))
     if status.recent_reward is not None:
         parts.append(f"reward {format_value(status.recent_reward)}")
     if status.steps_per_second:

@@ -72,7 +72,8 @@ def _print_notices(update: RunUpdate) -> None:
     """Print findings and notices to standard error, in place of a progress bar, while a script runs."""
     with suppress(OSError, ValueError):
         for text in filter(None, (update.findings_text, update.notice)):
-            print(f"reins: {text.rstrip()}", file=sys.stderr, flush=True)
+            sys.stderr.write(f"reins: {text.rstrip()}\n")  # in one piece, since the script writes here too
+            sys.stderr.flush()
 
 
 def _final_message(job: Job, status: Status) -> str:

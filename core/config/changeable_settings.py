@@ -100,6 +100,16 @@ def why_no_evaluation(config: RunConfig) -> str | None:
     Reins cannot copy a script's environment. It needs `eval.env`, a registered Gymnasium id, or a single-instance
     simulator, whose one environment the evaluation shares.
     """
-    if not config.script or config.eval.env or config.simulator.single_instance or config.env in gym.registry:
+    is_known = config.env in gym.registry or (config.script_env or {}).get("entry_point")
+    if not config.script or config.eval.env or config.simulator.single_instance or is_known:
         return None
     return f"Reins cannot make another {config.env} to evaluate on. Name one in eval.env, such as env.py:{config.env}"
+
+
+def evaluation_caveat(config: RunConfig) -> str | None:
+    """Return a sentence on what an evaluation's environment lacks of the one that a script trains on, if anything."""
+    left_out = (config.script_env or {}).get("left_out")
+    if not left_out or config.eval.env or config.simulator.single_instance:
+        return None
+    lacks = f"Evaluations use {config.env} without the script's {', '.join(left_out)}"
+    return f"{lacks}. To score with them, name a function that makes the whole environment in eval.env"

@@ -25,7 +25,7 @@ def has_custom_network(hyperparams: Mapping[str, Any]) -> bool:
 
 def strings_in(value: Any) -> Iterator[str]:
     """Yield every string in a nest of lists and mappings, keys included."""
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from strings_in(item)
     elif isinstance(value, str):
@@ -53,7 +53,7 @@ def reference_list(value: Any) -> list[Any]:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         value = read_literal(value)
     entries: list[Any] = []
-    for entry in value if isinstance(value, list) else [value]:
+    for entry in value if isinstance(value, list | tuple) else [value]:
         if not isinstance(entry, dict):
             entries.append(ATARI_WRAPPER if str(entry).strip().lower() == "atari" else reference(entry))
         elif len(entry) == 1 and isinstance(arguments := next(iter(entry.values())) or {}, dict):

@@ -47,7 +47,7 @@ def _normalize(value: Any) -> bool | dict[str, Any]:
 def _train_freq(value: Any) -> int | list[Any]:
     if isinstance(value, str) and value.lstrip().startswith(("[", "(")):
         value = read_literal(value)
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         return int(count()(value))
     if len(value) != 2:
         raise ValueError("expected a number of steps, or a pair such as [1, episode]")

@@ -34,7 +34,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 
 def read_literal(text: str) -> Any:
-    """Read numbers, text, dates, lists and mappings. A bare name, dotted or not, reads as text."""
+    """Read numbers, text, dates, lists, tuples, sets and mappings. A bare name, dotted or not, reads as text."""
     try:
         return _literal_value(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
@@ -66,8 +66,10 @@ def _literal_value(node: ast.expr | None) -> Any:
             return _NAMED_CONSTANTS.get(name.lower(), name)
         case ast.Attribute(value=ast.Name() | ast.Attribute() as owner, attr=name):
             return f"{_literal_value(owner)}.{name}"
-        case ast.List(elts=items) | ast.Tuple(elts=items):
+        case ast.List(elts=items):
             return [_literal_value(item) for item in items]
+        case ast.Tuple(elts=items):
+            return tuple(map(_literal_value, items))
         case ast.Dict(keys=keys, values=values):
             return {_literal_value(key): _literal_value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(each.arg for each in keywords):
@@ -76,6 +78,8 @@ def _literal_value(node: ast.expr | None) -> Any:
             return {_literal_value(item) for item in items}
         case ast.Call(func=ast.Name(id=kind), args=[ast.Constant(value=str(text))], keywords=[]) if kind in _FROM_TEXT:
             return _FROM_TEXT[kind](text)
+        case ast.Call(func=ast.Name(id="set"), args=[], keywords=[]):
+            return set()
     raise ValueError("not a plain value")
 
 
@@ -95,7 +99,7 @@ def to_text(value: Any) -> str:
     """Format a value as a user would type it, so that its parser can read it back."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return _literal_text(value) if isinstance(value, dict | list) else str(value)
+    return _literal_text(value) if isinstance(value, dict | list | tuple) else str(value)
 
 
 def _literal_text(value: Any) -> str:
@@ -105,6 +109,10 @@ def _literal_text(value: Any) -> str:
             return "{" + ", ".join(f"{_literal_text(key)}: {_literal_text(item)}" for key, item in value.items()) + "}"
         case list():
             return "[" + ", ".join(map(_literal_text, value)) + "]"
+        case tuple():
+            return "(" + ", ".join(map(_literal_text, value)) + ("," if len(value) == 1 else "") + ")"
+        case set() if value:
+            return "{" + ", ".join(sorted(map(_literal_text, value))) + "}"
         case datetime.date():
             return f"{type(value).__name__}('{value.isoformat()}')"
         case float() if not math.isfinite(value):

@@ -23,7 +23,7 @@ def _class_name(key: str) -> Parser:
 
 
 def _layers(value: Any) -> list[int]:
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         raise ValueError(f"expected layer sizes such as [64, 64], not {value!r}")
     return [count()(size) for size in value]
 

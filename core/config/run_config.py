@@ -30,6 +30,8 @@ Settings = dict[str, Any]
 
 HYPERPARAM = "hyperparams."
 SLURM = "slurm."
+AS_MODULE = "-m "
+"""Starts a `script` that is the name of a module."""
 SCRIPTED = "set by the script"
 """The placeholder for a hyperparameter of a script's model that no setting can express, such as a function."""
 
@@ -59,8 +61,9 @@ SETTINGS = {
         Setting("python", None, or_none(text), "The project's own Python, venv or conda environment."),
         Setting("workdir", "auto", text, "Relative paths start here. auto takes the project's root."),
         Setting("import_root", "auto", text, "Imports start here. auto takes the project's root."),
-        Setting("script", None, or_none(text), "The script that `reins run` runs."),
+        Setting("script", None, or_none(text), "The script that `reins run` runs, or -m and a module."),
         Setting("script_args", [], words, "Its arguments."),
+        Setting("script_env", None, or_none(mapping()), "How the script made its environment. Reins writes this."),
         Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
         Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),
@@ -169,6 +172,8 @@ class RunConfig:
     import_root: str
     script: str | None
     script_args: list[str]
+    script_env: dict[str, Any] | None
+    """The `entry_point`, `kwargs` and `time_limit` of a script's registered environment, and what is `left_out`."""
     hyperparams: dict[str, Any]
     """Every hyperparameter of the algorithm, defaults included."""
     eval: EvalConfig
@@ -181,6 +186,11 @@ class RunConfig:
     @property
     def algorithm(self) -> Algorithm:
         return ALGORITHMS[self.algo]
+
+    @property
+    def script_module(self) -> str | None:
+        """Return the module that is run as by `python -m`, or None if the script is a file or there is none."""
+        return self.script.removeprefix(AS_MODULE) if self.script and self.script.startswith(AS_MODULE) else None
 
     @property
     def n_envs(self) -> int:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from ..util.formatting import counted
-from .run_config import RunConfig
+from .run_config import SCRIPTED, RunConfig
+
+NO_END = 10**15
+"""The `steps` of a script that asks for this many or more, such as `sys.maxsize` or infinity."""
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,8 @@ class Budget:
 
     @classmethod
     def of(cls, config: RunConfig) -> "Budget":
-        if config.algorithm.on_policy:
-            return cls(config.steps, config.hyperparams["n_steps"] * config.n_envs)
-        frequency, unit = _train_freq(config)
-        return cls(config.steps, frequency * config.n_envs if unit == "step" else 1)
+        length, unit = (config.hyperparams["n_steps"], "step") if config.algorithm.on_policy else _train_freq(config)
+        return cls(config.steps, length * config.n_envs if unit == "step" and length != SCRIPTED else 1)
 
     @property
     def planned(self) -> int:

@@ -15,12 +15,14 @@ from .run_config import RunConfig, Settings, flatten
 from .zoo import is_zoo_file, zoo_settings
 
 _ORDERED_DICT = "tag:yaml.org,2002:python/object/apply:collections.OrderedDict"
+_TUPLE = "tag:yaml.org,2002:python/tuple"
 _TEXT = "tag:yaml.org,2002:str"
 _FLOAT = "tag:yaml.org,2002:float"
 _BARE_EXPONENT = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
 _NO_BREAK_SPACE_BY_A_KEY = re.compile(
     r"^[ \t]*([\w.-]+[ \t]*:?[ \t]*)?[^\S \t\r\n]|[^\S \t\r\n][ \t\r]*$", re.MULTILINE
 )
+_STARTS_BLOCK_TEXT = re.compile(r"[:-]\s+[|>][-+\d]*\s*(#.*)?$")
 _TOO_DEEP = f"the settings are nested more than {size_limits.CONFIG_DEPTH} deep, which is the limit"
 _TOO_MANY = f"with aliases written out, it has more than {size_limits.CONFIG_VALUES:,} values, which is the limit"
 
@@ -75,15 +77,20 @@ def _ordered_dict(loader: _Loader, node: yaml.SequenceNode) -> dict[Any, Any]:
 def _python_value(loader: _Loader, kind: str, node: yaml.Node) -> Any:
     """Read a `!!python/` tag that RL Zoo has dumped, without importing anything.
 
-    A tuple becomes a list, and a class or a function becomes its name. Any other object is an error.
+    A tuple is kept, and a class or a function becomes its name. Any other object is an error.
     """
     if kind == "tuple" and isinstance(node, yaml.SequenceNode):
-        return loader.construct_sequence(node, deep=True)
+        return tuple(loader.construct_sequence(node, deep=True))
     if kind.startswith("name:"):
         return kind.removeprefix("name:")
     raise yaml.MarkedYAMLError(problem=f"the Python object {kind} is not read", problem_mark=node.start_mark)
 
 
+_Dumper.add_representer(tuple, lambda dumper, items: dumper.represent_sequence(_TUPLE, items))
+# PyYAML would write these characters as they are, and read them back as line ends or, after `_parse`, as spaces.
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar(_TEXT, text, None if text.isprintable() else '"')
+)
 _Loader.add_constructor(_ORDERED_DICT, _ordered_dict)
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_value)
 
@@ -157,11 +164,21 @@ def _parse(text: str) -> list[Any]:
 def _clean_whitespace(text: str) -> str:
     """Replace the tabs and no-break spaces that editors and web pages leave around keys and values.
 
-    PyYAML rejects such tabs, and reads a no-break space as part of the key or value.
+    PyYAML rejects such tabs, and reads a no-break space as part of the key or value. Text in a `|` or `>` block keeps
+    all but its indentation.
     """
     lines = []
-    for line in text.rstrip("\x1a\x00").splitlines():
+    block_owner: int | None = None  # the indentation of the key whose block of text this is
+    block_margin = ""
+    for line in re.split(r"\r\n?|\n", text.rstrip("\x1a\x00")):
         content = line.lstrip()
-        indent = line[: len(line) - len(content)].expandtabs(4)
-        lines.append(" " * len(indent) + re.sub(r"^([\w.-]+)\s*:\s+", r"\1: ", content.rstrip()))
+        margin = line[: len(line) - len(content)]
+        if block_owner is not None and (not content or len(margin.expandtabs(4)) > block_owner):
+            block_margin = block_margin or (margin if content else "")
+            lines.append(" " * len(block_margin.expandtabs(4)) + line[len(block_margin) :])
+            continue
+        indent = len(margin.expandtabs(4))
+        lines.append(" " * indent + re.sub(r"^([\w.-]+)\s*:\s+", r"\1: ", content.rstrip()))
+        block_owner = indent if _STARTS_BLOCK_TEXT.search(content) else None
+        block_margin = ""
     return "\n".join(lines)

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..config.code_references import NO_RENDERING
 from ..envs.description import UnsupportedSpace
 from ..envs.importing import missing_import
+from ..envs.legacy_gym.shim import lacking_import
 from ..errors import BadInput
 from ..findings import catalogue
 from ..findings.catalogue import SIMULATOR_ADVICE
@@ -41,7 +42,9 @@ def explain(error: BaseException, step: int) -> Finding:
         return replace(mismatch, severity=Severity.ERROR, step=step, detail=traceback_of(error))
     stack = stack_of(error)
     advice = f"Look at {stack.place}" if stack.own_line else ""
-    if isinstance(error, ModuleNotFoundError):
+    if lacking := lacking_import(error):
+        advice = lacking
+    elif isinstance(error, ModuleNotFoundError):
         advice = missing_import(error)
     elif isinstance(error, ConnectionError | TimeoutError) and stack.own_line:
         advice = SIMULATOR_ADVICE

@@ -120,7 +120,7 @@ class _RandomPlayer:
         start = time.monotonic()
         yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
         while episode.length < longest and self._may_continue() and not episode.ended:
-            action = self._action()
+            action = random_action(self._env, self._env.action_space)
             start = time.monotonic()
             observation, reward, terminated, truncated, _ = self._env.step(action)
             self.steps += 1
@@ -146,13 +146,13 @@ class _RandomPlayer:
             self._reported |= {finding.code, finding.severity}
             yield replace(finding, step=0)
 
-    def _action(self) -> Any:
-        """Sample a random action, among those that `action_masks` allows if the environment has that method."""
-        space = self._env.action_space
-        if not self._description.has_masks or isinstance(space, spaces.Box):
-            return space.sample()
-        mask = np.ravel(find_attribute(self._env, "action_masks")())
-        sizes = [len(mask)] if isinstance(space, spaces.Discrete) else getattr(space, "nvec", [2] * (len(mask) // 2))
-        allowed = (np.flatnonzero(part) for part in np.split(mask, np.cumsum(sizes)[:-1]))
-        choices = [space.np_random.choice(each) if len(each) else 0 for each in allowed]
-        return in_space(choices, space)
+
+def random_action(env: Env, space: Any) -> Any:
+    """Sample an action from `space`, among those that `action_masks` allows if the environment has that method."""
+    if isinstance(space, spaces.Box) or not (action_masks := find_attribute(env, "action_masks")):
+        return space.sample()
+    mask = np.ravel(action_masks())
+    sizes = [len(mask)] if isinstance(space, spaces.Discrete) else getattr(space, "nvec", [2] * (len(mask) // 2))
+    allowed = (np.flatnonzero(part) for part in np.split(mask, np.cumsum(sizes)[:-1]))
+    choices = [space.np_random.choice(each) if len(each) else 0 for each in allowed]
+    return in_space(choices, space)

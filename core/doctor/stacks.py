@@ -52,12 +52,12 @@ class Stack:
         return not all(in_framework[last_caller:])
 
     @property
-    def is_loading_torch(self) -> bool:
-        """Say whether SB3, torch or the like is importing what it needs, such as sympy, with no user's code below."""
+    def is_loading_library(self) -> bool:
+        """Say whether an installed package is being imported, with none of the user's code below that."""
         for file, _, function in reversed(self.lines):
             if not (_INSTALLED.search(file) or _is_ours_or_standard(file)):
                 return False
-            if function == "<module>" and _FRAMEWORKS.search(file):
+            if function == "<module>" and _INSTALLED.search(file):
                 return True
         return False
 

@@ -58,17 +58,25 @@ class StepChecks:
     @property
     def seems_endless(self) -> bool:
         """Say whether an episode is reported as endless, or none has ended yet and there is no time limit."""
-        return not (self._has_time_limit or self.longest_episode) or Code.ENDLESS_EPISODE in self._reporter.active_codes
+        return not (self._has_time_limit or self.longest_episode) or self.is_endless
 
-    def observe(self, sample: Sample) -> None:
-        """Count and check one step. Call `end_episode` afterwards for each environment that is done."""
-        self._steps += 1
-        rewards = sample.rewards.tolist()  # a list is faster than NumPy for so few numbers
-        for index, reward in enumerate(rewards):
+    @property
+    def is_endless(self) -> bool:
+        """Say whether an episode is reported as endless."""
+        return Code.ENDLESS_EPISODE in self._reporter.active_codes
+
+    def count(self, sample: Sample) -> None:
+        """Add one step to each environment's episode. Call `end_episode` afterwards for each that is done."""
+        for index, reward in enumerate(sample.rewards.tolist()):
             self.lengths[index] += 1
             self.returns[index] += reward
             if abs(reward) > self.largest_reward:
                 self.largest_reward = abs(reward)
+
+    def check(self, sample: Sample) -> None:
+        """Check a step that has been counted."""
+        self._steps += 1
+        rewards = sample.rewards.tolist()  # a list is faster than NumPy for so few numbers
         if not self.non_finite:
             self._check_finite(sample, rewards)
         self._check_signal(sample, rewards)

@@ -1,7 +1,6 @@
 """Make and wrap an environment from its name: a Gymnasium id, `file.py`, `file.py:Name` or `module:Name`."""
 
 import inspect
-import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,34 +13,21 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config.code_references import file_of, is_id, is_reference, split_name, with_arguments
-from ..config.run_config import HYPERPARAM, RunConfig
+from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
 from ..errors import BadSetting, did_you_mean
 from .adapters import adapted
 from .importing import import_named, import_source
 from .inspect_wrappers import Env
 from .legacy_gym.wrapper import ENV_PARTS, GymCompatibility, is_env
-from .registry import gymnasium_family, require_registered
-from .resolve_kwargs import resolve_arguments
+from .registry import gymnasium_family, package_of, require_registered
+from .resolve_kwargs import AS_TEXT, resolve_arguments
 from .source_scan import scan_file
 
 _KWARGS_KEY = "hyperparams.env_kwargs"
 
 
-def render_off_screen() -> None:
-    """Keep pygame and Matplotlib from opening windows, unless the user's environment variables say otherwise.
-
-    Frames are rendered on the training thread, and SDL must leave the process's signal handlers alone.
-    """
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    os.environ.setdefault("MPLBACKEND", "Agg")
-
-
 def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     """Make the named environment with Gymnasium's API, without the wrappers that a run's settings add."""
-    render_off_screen()
     if is_id(name):
         return _make_registered(name, env_kwargs)
     source, attribute = split_name(name)
@@ -131,6 +117,17 @@ def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, 
         raise BadSetting(_KWARGS_KEY, f"{name} needs a value for {' and '.join(missing)}, {example}")
 
 
+def _make_as_script_did(config: RunConfig, env_kwargs: Mapping[str, Any]) -> Env:
+    """Make a script's registered environment with the script's arguments. Outside the script, register it first."""
+    recipe = config.script_env or {}
+    if config.env not in gym.registry and not package_of(config.env):
+        entry_point = import_named("eval.env", recipe["entry_point"])
+        if config.env not in gym.registry:  # that import may have done it
+            gym.register(config.env, entry_point)
+    kwargs = {name: AS_TEXT + value if isinstance(value, str) else value for name, value in recipe["kwargs"].items()}
+    return make_env(config.env, kwargs | {"max_episode_steps": recipe["time_limit"]} | dict(env_kwargs))
+
+
 def make_wrapped_env(
     config: RunConfig, *, evaluation: bool = False, monitor: Callable[[Env], Env] = lambda env: env
 ) -> Env:
@@ -140,7 +137,8 @@ def make_wrapped_env(
     any time limit among them, so that it sees those episodes end.
     """
     name, arguments = config.eval_source if evaluation else (config.env, config.env_kwargs)
-    env = make_env(name, arguments)
+    is_scripts_own = config.script_env and name == config.env
+    env = _make_as_script_did(config, arguments) if is_scripts_own else make_env(name, arguments)
     if config.repair.time_limit:
         env = gym.wrappers.TimeLimit(env, config.repair.time_limit)
     wrappers = list(with_arguments(config.hyperparams["env_wrapper"]))
@@ -177,7 +175,8 @@ def _stock_policy(config: RunConfig) -> str | None:
     policy = config.hyperparams["policy"]
     policy_kwargs = config.hyperparams["policy_kwargs"] or {}
     is_custom = (
-        is_reference(policy)
+        SCRIPTED in (policy, policy_kwargs)
+        or is_reference(policy)
         or "features_extractor_class" in policy_kwargs
         or policy_kwargs.get("normalize_images") is False
     )

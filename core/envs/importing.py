@@ -19,6 +19,7 @@ from ..config.run_config import RunConfig
 from ..errors import BadSetting, did_you_mean
 from ..util.import_hooks import when_imported
 from .legacy_gym.patches import enable_legacy_gym
+from .off_screen import render_off_screen
 from .source_scan import package_root, scan_file, trains_on_import_error
 
 _importing_threads: set[int] = set()
@@ -38,10 +39,13 @@ def allow_imports_from(folder: Path) -> None:
 
 
 def enter_project(config: RunConfig) -> None:
-    """Put the run's working folder and import root on `sys.path`."""
+    """Prepare one of Reins' own processes for a run's code: its folders on `sys.path`, and no windows."""
+    render_off_screen()
     for folder in (config.workdir, config.import_root):
         if folder != "auto":
             allow_imports_from(Path(folder))
+    if config.script and not config.script_module:
+        allow_imports_from(Path(config.script).resolve().parent)
 
 
 def import_source(source: str) -> ModuleType:

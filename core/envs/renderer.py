@@ -2,12 +2,11 @@
 
 import inspect
 import io
-import os
-import random
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -15,12 +14,15 @@ import numpy as np
 
 from ..config.code_references import NO_RENDERING
 from .frames import ImageFrame, TextFrame
+from .generators import generator_state, global_generators, is_generator, set_generator_state
 from .importing import import_named
 from .inspect_wrappers import Env
 from .legacy_gym.wrapper import innermost
+from .off_screen import is_pygame_off_screen, working_mujoco_backend
+from .window_check import may_open_a_window, source_of
 
-# A `render` that uses one of these may open a window or wait, so it is called only if it offers `rgb_array`.
-_INTERACTIVE = re.compile(r"\b(show|pause|imshow|waitKey|sleep|input|mainloop|system|Viewer|launch_passive)\(")
+_TEXT_MODES = ("ansi", "text", "ascii", "console", "terminal", "string", "print")
+_BLANK_FRAMES_TRIED = 30
 _ANSI_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _LONGEST_TEXT = 20_000
 
@@ -35,22 +37,31 @@ class Renderer:
     def __init__(self, env: Env, draw: str | None) -> None:
         self._env = innermost(env)
         self._user_function = draw
+        self._printed = io.StringIO()
         self._methods: list[Callable[[], Any]] | None = None
+        self._blank_frames: int | None = 0
+        """How many blank frames the first method has given, or None once it has given another."""
 
     def frame(self) -> ImageFrame | TextFrame | None:
         """Render the current frame, or return None if no method is left.
 
         A method that fails is never tried again. Its error is raised if no other method works, or at once if it is the
-        user's own function.
+        user's own function. A blank image counts as no picture, until that method has drawn something.
         """
         if self._methods is None:
             self._methods = list(self._find_methods())
         failure = None
         while self._methods:
             try:
-                with self._preserving_random_state():
-                    if frame := _as_frame(self._methods[0]()):
-                        return frame
+                with self._preserving_random_state(), _output_of_this_thread() as self._printed:
+                    frame = _as_frame(self._methods[0]())
+                if self._blank_frames is not None and _is_blank(frame):
+                    self._blank_frames += 1
+                    if self._blank_frames < _BLANK_FRAMES_TRIED:  # a game may fade in
+                        return None
+                elif frame:
+                    self._blank_frames = None
+                    return frame
             except NotImplementedError:
                 pass
             except (Exception, SystemExit) as error:
@@ -59,6 +70,7 @@ class Renderer:
                     self._methods.pop(0)
                     raise
             self._methods.pop(0)
+            self._blank_frames = 0
         if failure:
             raise failure
         return None
@@ -81,17 +93,20 @@ class Renderer:
         render = getattr(type(self._env), "render", None)
         if render is None or render.__module__.partition(".")[0] == "gym" or render.__module__ == "gymnasium.core":
             return
-        source = _source(render)
+        source = source_of(render)
+        quoted = source.replace('"', "'")
         modes = self._declared_modes()
-        class_source = _source(type(self._env)) or source
+        class_source = source_of(type(self._env)) or source
         if getattr(self._env, "render_mode", None) == "human" and "pygame" in sys.modules:
             yield self._pygame_surface  # in human mode, it has rendered itself already
         if "rgb_array" in modes or "rgb_array" in class_source:
-            yield partial(self._render, "rgb_array")
-        if "pygame" in class_source or any("pygame" in _source(type(each)) for each in _attribute_values(self._env)):
+            yield self._render_as_image
+        if "pygame" in class_source or any("pygame" in source_of(type(each)) for each in _attribute_values(self._env)):
             yield self._render_with_pygame
-        elif source and not _INTERACTIVE.search(source):
-            yield partial(self._render_as_text, "ansi" if "ansi" in modes or "ansi" in source else "human")
+        own_mode = getattr(self._env, "render_mode", None)
+        text_mode = next((mode for mode in _TEXT_MODES if mode in (*modes, own_mode) or f"{mode!r}" in quoted), None)
+        if text_mode in modes or (source and not may_open_a_window(self._env)):
+            yield partial(self._render_as_text, text_mode or "human")
 
     def _declared_modes(self) -> list[str]:
         metadata = getattr(self._env, "metadata", None) or {}
@@ -109,6 +124,14 @@ class Renderer:
             takes_mode = "mode" in inspect.signature(self._env.render).parameters
             return self._env.render(mode=mode) if takes_mode else self._env.render()
 
+    def _render_as_image(self) -> Any:
+        uses_mujoco = any("mujoco" in kind.__module__ for each in self._parts() for kind in type(each).__mro__)
+        with working_mujoco_backend() if uses_mujoco and "mujoco" in sys.modules else nullcontext():
+            return self._render("rgb_array")
+
+    def _parts(self) -> list[Any]:
+        return [self._env, *vars(self._env).values()]
+
     def _render_with_pygame(self) -> Any:
         """Render in `human` mode and read the pygame surface, without opening a window.
 
@@ -116,7 +139,8 @@ class Renderer:
         """
         pygame = sys.modules.get("pygame")
         has_window = pygame and pygame.display.get_init() and pygame.display.get_surface()
-        rendered = self._render("human") if has_window or os.environ.get("SDL_VIDEODRIVER") == "dummy" else None
+        is_safe = (has_window or is_pygame_off_screen()) and not may_open_a_window(self._env, except_pygame=True)
+        rendered = self._render("human") if is_safe else None
         return self._pygame_surface() if rendered is None else rendered
 
     def _pygame_surface(self) -> Any:
@@ -128,9 +152,8 @@ class Renderer:
         return (pygame.display.get_init() and pygame.display.get_surface()) or largest
 
     def _render_as_text(self, mode: str) -> Any:
-        with redirect_stdout(io.StringIO()) as printed:
-            rendered = self._render(mode)
-        return (printed.getvalue() or None) if rendered is None else rendered
+        rendered = self._render(mode)
+        return (self._printed.getvalue() or None) if rendered is None else rendered
 
     @contextmanager
     def _in_mode(self, mode: str | None) -> Iterator[None]:
@@ -149,29 +172,55 @@ class Renderer:
 
     @contextmanager
     def _preserving_random_state(self) -> Iterator[None]:
-        """Restore the environment's, NumPy's and Python's random state afterwards, since `render` may use them."""
-        generator = getattr(vars(self._env).get("_np_random"), "bit_generator", None)
-        env_state = generator and generator.state
-        numpy_state = np.random.get_state()
-        python_state = random.getstate()
+        """Restore the environment's random generators and the global ones afterwards, since `render` may use them."""
+        generators = [each for each in (*self._parts(), *global_generators().values()) if is_generator(each)]
+        states = list(map(generator_state, generators))
         try:
             yield
         finally:
-            if generator:
-                generator.state = env_state
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
+            for generator, state in zip(generators, states, strict=True):
+                set_generator_state(generator, state)
+
+
+class _DivertedForOneThread:
+    """Stand in for a standard stream. Keep what one thread writes, and pass on what the user's other threads do."""
+
+    def __init__(self, stream: Any, kept: io.StringIO) -> None:
+        self._stream = stream
+        self._kept = kept
+        self._thread: int | None = threading.get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        is_diverted = threading.get_ident() == self._thread and name in ("write", "writelines", "flush")
+        return getattr(self._kept if is_diverted else self._stream, name)
+
+    def release(self) -> None:
+        """Pass on everything from now on, for a logging handler that was made meanwhile."""
+        self._thread = None
+
+
+@contextmanager
+def _output_of_this_thread() -> Iterator[io.StringIO]:
+    """Yield what this thread prints in the block, and keep that and its warnings out of the user's output."""
+    printed = io.StringIO()
+    output = _DivertedForOneThread(sys.stdout, printed)
+    errors = _DivertedForOneThread(sys.stderr, io.StringIO())
+    try:
+        with redirect_stdout(output), redirect_stderr(errors):
+            yield printed
+    finally:
+        output.release()
+        errors.release()
+
+
+def _is_blank(frame: ImageFrame | TextFrame | None) -> bool:
+    """Say whether a frame is an image that is all black or all white."""
+    return isinstance(frame, ImageFrame) and (not frame.pixels.any() or int(frame.pixels.min()) == 255)
 
 
 def _attribute_values(env: Any) -> list[Any]:
     """Return the environment's attributes if pygame is loaded, since one may be a game object that renders for it."""
     return list(vars(env).values()) if "pygame" in sys.modules else []
-
-
-def _source(code: Any) -> str:
-    with suppress(OSError, TypeError):
-        return inspect.getsource(code)
-    return ""
 
 
 def _as_frame(rendered: Any) -> ImageFrame | TextFrame | None:

@@ -28,7 +28,7 @@ def resolve_arguments(target: Callable[..., Any] | None, arguments: Mapping[str,
 
 
 def _resolve(target: Callable[..., Any] | None, name: str, value: Any) -> Any:
-    if isinstance(value, list) and "tuple" in _annotation(target, name).lower():  # settings hold no tuples
+    if isinstance(value, list) and "tuple" in _annotation(target, name).lower():  # plain YAML has no tuples
         return tuple(copy.deepcopy(value))
     if not isinstance(value, str):
         return copy.deepcopy(value)

@@ -226,6 +226,17 @@ def project_root(file: Path) -> Path:
     return max([nearest, *folders], key=lambda folder: sum(_exists(folder / each) for each in mentioned))
 
 
+def refuse_notebook(name: str) -> None:
+    """Raise `BadInput` if a script's path or an environment's name is that of a Jupyter notebook."""
+    if found := re.fullmatch(r"(.*\.ipynb)(:\w+)?", name, re.IGNORECASE):
+        raise BadInput(
+            f"{Path(found[1]).name} is a notebook, which Reins cannot run or import. To watch it train, write in it:\n"
+            "    from sb3_reins import ReinsCallback\n"
+            "    model.learn(..., callback=ReinsCallback())\n"
+            "To check or train its environment from here, move that into a .py file"
+        )
+
+
 def package_root(file: Path) -> Path | None:
     """Return the folder above the outermost package that holds `file`, or None if it is in no package."""
     root = next((folder for folder in file.parents if not (folder / "__init__.py").is_file()), file.parent)

@@ -175,11 +175,14 @@ def diverging(step: int, evidence: str, learning_rate: object) -> Finding:
     return Finding(Code.DIVERGING, WARNING, step, f"Training is diverging: {evidence}.", advice=advice, fix=fix)
 
 
-def eval_capped(step: int, episodes: int, limit: int) -> Finding:
-    """Report evaluation episodes that were cut off at `eval.max_steps`."""
+def eval_capped(step: int, episodes: int, limit: int, *, is_max_steps: bool) -> Finding:
+    """Report evaluation episodes that were cut off at `eval.max_steps`, or sooner since no episode has ever ended."""
     which = counted(episodes, "evaluation episode")
     message = f"{which} had not ended after {limit:,} steps, and got the score so far."
-    advice = "Give the environment a time limit. If its episodes really are that long, raise eval.max_steps."
+    if is_max_steps:
+        advice = "Give the environment a time limit. If its episodes really are that long, raise eval.max_steps."
+    else:
+        advice = "No episode has ended yet, so evaluations are kept short. Give the environment a time limit."
     return Finding(Code.EVAL_CAPPED, WARNING, step, message, advice=advice)
 
 
@@ -198,6 +201,18 @@ def eval_gap(step: int, evaluation: float, training: float, times: int) -> Findi
 
 def exception(step: int, error: str, traceback: str = "", advice: str = "") -> Finding:
     return Finding(Code.EXCEPTION, ERROR, step, error, traceback, advice=advice)
+
+
+def internal_error(step: int, part: str, error: str, traceback: str) -> Finding:
+    """Report an error in one of Reins' own parts, which the run can do without."""
+    message = f"Reins has failed at {part}, and training goes on without that: {error}"
+    advice = "Your model is not affected. Copy report has what is needed to mend this in Reins."
+    return Finding(Code.INTERNAL_ERROR, WARNING, step, message, traceback, advice=advice)
+
+
+def evaluation_dropped(cause: Finding) -> Finding:
+    """Turn the finding for a user's error in the evaluation environment into a warning, since training goes on."""
+    return replace(cause, severity=WARNING, message=f"Training goes on without evaluations. {cause.message}")
 
 
 def background_exception(thread: str, error: str, traceback: str, place: str) -> Finding:
@@ -260,8 +275,20 @@ def disk(step: int, error: OSError) -> Finding:
 
 
 def cannot_save(step: int, error: str, traceback: str) -> Finding:
-    message = f"No checkpoint can be saved, and the script goes on without: {error}"
+    message = f"A checkpoint could not be saved. Training goes on, and the next one is tried as usual: {error}"
     return Finding(Code.CANNOT_SAVE, WARNING, step, message, traceback)
+
+
+def emergency_save_failed(step: int, error: str, traceback: str) -> Finding:
+    message = f"The emergency save has failed, so what was learned since the last checkpoint is not saved: {error}"
+    return Finding(Code.CANNOT_SAVE, WARNING, step, message, traceback)
+
+
+def code_changed(step: int, files: Sequence[str], diff: str) -> Finding:
+    """Report that the user's code is not what a checkpoint was trained with."""
+    message = f"The code has changed since step {step:,} was trained, and the present code is used: {', '.join(files)}."
+    advice = "If that is not meant, put back the copy in the run's source/ folder."
+    return Finding(Code.CODE_CHANGED, WARNING, step, message, diff, advice=advice)
 
 
 def inexact_resume(step: int, differences: Sequence[str]) -> Finding:

@@ -37,6 +37,8 @@ class Code(str, Enum):
     LEARNING_RATE_ZERO = "learning-rate-zero"
     INEXACT_RESUME = "inexact-resume"
     LOG_DAMAGE = "log-damage"
+    INTERNAL_ERROR = "internal-error"
+    CODE_CHANGED = "code-changed"
 
 
 class Severity(str, Enum):

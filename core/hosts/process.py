@@ -19,6 +19,7 @@ from ..process.capture_output import CRASH_OUTPUT_CHARACTERS, read_text
 from ..process.link_over_pipes import SupervisorEnd
 from ..process.pipes import SECONDS_TO_DRAIN_PIPES
 from ..process.spawn import kill_tree, spawn
+from ..process.terminal import copy_size, output_streams, without_control_sequences
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
 from ..protocol.run_update import Listener
@@ -61,13 +62,18 @@ class ProcessHost:
     def _train(self, supervisor: Supervisor, on_started: Started) -> State:
         job = self._job
         link = self._link
-        streams = {"stdin": None, "stderr": subprocess.PIPE} if self._passes_through else {"stderr": subprocess.STDOUT}
-        process, pipes = spawn("sb3_reins.core.hosts.trainer_main:main", job.config, stdout=subprocess.PIPE, **streams)
+        start = partial(spawn, "sb3_reins.core.hosts.trainer_main:main", job.config)
+        terminals: list[tuple[IO[bytes], TextIO]] = []
+        if self._passes_through:
+            with output_streams() as (streams, terminals):
+                process, pipes = start(stdin=None, **streams)
+        else:
+            process, pipes = start(stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         kill = partial(kill_tree, psutil.Process(process.pid))
         try:
             pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
             supervisor_end = SupervisorEnd(pipes, link, kill)
-            outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
+            outputs = [(process.stdout, sys.stdout), (process.stderr, sys.stderr), *terminals]
             readers = [
                 threading.Thread(target=self._read_output, args=each, name="reins-output", daemon=True)
                 for each in outputs
@@ -93,7 +99,9 @@ class ProcessHost:
         )
 
     def _read_output(self, stream: IO[bytes], terminal: TextIO) -> None:
-        for text in read_text(stream, terminal if self._passes_through else None):
+        for text in map(without_control_sequences, read_text(stream, terminal if self._passes_through else None)):
+            if self._passes_through:
+                copy_size(terminal, stream)  # the user may have resized the window
             self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]
             self._link.emit(Output(text))
 

@@ -35,7 +35,7 @@ def main(pipes: Pipes) -> None:
     exit_code = 1
     stack_dump_thread.StackReporter(diagnostics_dir, stack_dump_thread.TRAINER, native=True)
     try:
-        with run_lock(job.folder, TRAINER), on_stop_signals(lambda: link.send(Stop())):
+        with run_lock(job.folder, TRAINER):
             if job.config.script:
                 from ..scripts.runner import run_script
 
@@ -43,7 +43,8 @@ def main(pipes: Pipes) -> None:
                 exit_code = run_script(job, link, diagnostics_dir)
             else:
                 gc.disable()  # collections take a seventh of torch's import time. `train` enables them again
-                load_and_train(job, link, diagnostics_dir, can_be_killed=True)
+                with on_stop_signals(lambda: link.send(Stop())):
+                    load_and_train(job, link, diagnostics_dir, can_be_killed=True)
     except BadInput as error:
         link.report(error)
         link.progress.outcome = State.FAILED

@@ -13,6 +13,7 @@ from ..doctor.config_checks import Memory
 from ..doctor.error_findings import FindingError, exception_summary
 from ..doctor.probe_env import SECONDS_OF_PLAY, SlowCall
 from ..doctor.stacks import blamed_stack, stacks_text
+from ..doctor.verify_restore import RestoreTrial, is_known_to_restore
 from ..envs.description import EnvDescription, describe
 from ..envs.factory import make_wrapped_env
 from ..errors import BadInput, BadSetting
@@ -78,6 +79,23 @@ def check_environment(config: RunConfig, *, playing: bool, cancelled: Callable[[
             found.findings.append(error.finding)
         found.findings += task.stack_collector.findings()
     return found
+
+
+def check_restoring(config: RunConfig) -> RestoreTrial | None:
+    """Try saving and restoring spare environments in a child process. Return None if that is not done or not possible.
+
+    A script and a simulator get no spare environment, nor does a run that has turned off the probe and evaluations.
+    """
+    is_simulator = config.simulator.single_instance or config.simulator.keepalive
+    if config.script or is_simulator or not (config.watch.probe or config.eval.every) or is_known_to_restore(config):
+        return None
+    with (
+        ChildTask(config, "sb3_reins.core.doctor.verify_restore:try_restoring") as task,
+        suppress(TimeoutError, FindingError, BadInput),  # the run itself will meet whatever matters
+    ):
+        trial: RestoreTrial | None = task.next(time.monotonic() + _SECONDS_TO_MAKE)
+        return trial
+    return None
 
 
 class EnvCreationError(BadSetting):

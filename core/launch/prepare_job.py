@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ..config.changeable_settings import LIVE_KEYS, changed_on_resume
 from ..config.code_references import short_name
-from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
+from ..config.run_config import AS_MODULE, HYPERPARAM, RunConfig, Settings, parse_config
 from ..doctor.config_checks import repair_findings
 from ..envs.algorithm_fit import fit_config
 from ..errors import BadInput, BadSetting
 from ..protocol.job import Job
 from ..runs.branching import copy_to_branch
-from ..runs.checkpoints import find_checkpoint, list_checkpoints
+from ..runs.checkpoints import CheckpointInfo, find_checkpoint, list_checkpoints, newest_checkpoint
 from ..runs.create_and_find import create_run, find_run
 from ..runs.demonstrations import read_episodes
 from ..runs.folder import RunFolder
@@ -22,7 +22,9 @@ from ..runs.liveness import read_status
 from ..runs.lock import already_training
 from ..runs.read_whole_run import read_config
 from ..runs.status import State, Status, load_status
-from .env_check import EnvCheck, check_environment, findings_for_run, measure_memory
+from .code_changes import code_changes
+from .env_check import EnvCheck, check_environment, check_restoring, findings_for_run, measure_memory
+from .moved_project import Move, find_move, relocated, relocated_checkpoint
 from .resolve_paths import resolve_paths, runs_own_code
 
 THREAD = "thread"
@@ -52,15 +54,19 @@ def prepare_run(settings: Settings, out: Path | None = None, host: str | None = 
 
 
 def title_of(config: RunConfig) -> str:
-    return Path(config.script).stem if config.script else f"{short_name(config.env)}_{config.algorithm.title}"
+    if config.script:
+        return config.script_module or Path(config.script).stem
+    return f"{short_name(config.env)}_{config.algorithm.title}"
 
 
-def prepare_script(script: Path, arguments: Sequence[str], settings: Settings, out: Path | None = None) -> Job:
-    """Create the folder of a new run of a user's script, and return its job."""
+def prepare_script(script: str | Path, arguments: Sequence[str], settings: Settings, out: Path | None = None) -> Job:
+    """Create the folder of a new run of a user's script, and return its job. `script` may be `-m MODULE`."""
     own, overrides = split_for_a_script(settings)
-    path = str(script.expanduser().absolute())
+    typed = str(script)
+    path = typed if typed.startswith(AS_MODULE) else str(Path(typed).expanduser().absolute())
     job = prepare_run(script_settings(path, arguments) | own, out)
-    return replace(job, overrides=overrides)
+    is_found_as_typed = Path(job.config.workdir, typed) == Path(path)
+    return replace(job, overrides=overrides, script_as_typed=typed if is_found_as_typed else "")
 
 
 def script_settings(script: str, arguments: Sequence[str]) -> Settings:
@@ -103,17 +109,32 @@ def prepare_queued(folder: RunFolder) -> Job:
 
 def _resume_job(folder: RunFolder, status: Status, wanted: str | None, settings: Settings, host: str | None) -> Job:
     folder.repair()
-    if not (wanted or status.steps or list_checkpoints(folder)):  # it ended before its first step
-        return replace(_checked_job(read_config(folder).changed(settings), host, playing=True), folder=folder)
-    checkpoint = find_checkpoint(folder, wanted)
-    config = changed_on_resume(read_config(folder), settings)
+    checkpoints = list_checkpoints(folder)
+    latest = read_config(folder)
+    newest = newest_checkpoint(checkpoints) if checkpoints else None
+    latest = relocated(latest, find_move(latest, folder, newest, settings.get("workdir")))
+    if not (wanted or status.steps or checkpoints):  # it ended before its first step
+        return replace(_checked_job(latest.changed(settings), host, playing=True), folder=folder)
+    checkpoint, move = relocated_checkpoint(folder, find_checkpoint(folder, wanted), settings.get("workdir"))
+    config = changed_on_resume(latest, settings)
     # A run that was stopped in its last update still has to be evaluated and finished.
     if status.state is State.FINISHED or "steps" in settings:
         check_budget_left(config, checkpoint.step)
     job = _checked_job(config, host, playing=False)
     if not config.script:
         changed_on_resume(checkpoint.config, job.config.to_settings())  # config.yml may have been edited
-    return replace(job, folder=folder, checkpoint=checkpoint, keys_given=tuple(settings))
+    return replace(_continuing(job, folder, checkpoint, move), folder=folder, keys_given=tuple(settings))
+
+
+def _continuing(job: Job, folder: RunFolder, checkpoint: CheckpointInfo, move: Move | None) -> Job:
+    """Make a job go on from a checkpoint in `folder`, and find out whether it will do so as it was trained."""
+    return replace(
+        job,
+        checkpoint=checkpoint,
+        findings=(*job.findings, *code_changes(folder, checkpoint)),
+        restore_trial=check_restoring(job.config) if checkpoint.has_env_state else None,
+        moved_from=str(move.old) if move else "",
+    )
 
 
 def prepare_branch(
@@ -122,11 +143,11 @@ def prepare_branch(
     """Create a new run from a copy of one of `parent`'s checkpoints, and return its job."""
     if read_status(parent.status).state.is_over:
         parent.repair()
-    checkpoint = find_checkpoint(parent, wanted)
+    checkpoint, move = relocated_checkpoint(parent, find_checkpoint(parent, wanted), settings.get("workdir"))
     config = changed_on_resume(checkpoint.config, settings)
     if not config.script:
         check_budget_left(config, checkpoint.step)
-    job = _checked_job(config, host, playing=False)
+    job = _continuing(_checked_job(config, host, playing=False), parent, checkpoint, move)
     folder = create_run(job.config, f"{parent.name}_branch", out)
     try:
         copy = copy_to_branch(parent, checkpoint, folder)
@@ -152,7 +173,7 @@ def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, 
     if (advice := config.algorithm.missing_library) and not (config.script or config.python):
         raise BadSetting("algo", advice)
     if config.script:
-        _require_script(Path(config.script))
+        _require_script(config)
     elif not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
         if runs_own_code(config) and sys.stderr and sys.stderr.isatty():
             print(f"Trying {short_name(config.env)}…", file=sys.stderr, flush=True)
@@ -188,8 +209,9 @@ def resolve_demonstrations(config: RunConfig, base: Path | None) -> RunConfig:
     return config.changed({"teach.episodes": str(source)})
 
 
-def _require_script(script: Path) -> None:
-    if not script.is_file():
+def _require_script(config: RunConfig) -> None:
+    script = Path(config.script or "")
+    if not (config.script_module or script.is_file()):
         raise BadInput(
             f"there is no script {script}"
             + (". A notebook's run cannot be started by Reins" if script.name == NOTEBOOK else "")

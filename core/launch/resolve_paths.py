@@ -9,7 +9,7 @@ from ..config.code_references import absolute_name, file_of, has_custom_network,
 from ..config.run_config import RunConfig
 from ..envs.registry import is_light
 from ..envs.resolve_kwargs import AS_TABLE
-from ..envs.source_scan import package_root, project_root
+from ..envs.source_scan import package_root, project_root, refuse_notebook
 from ..errors import BadSetting
 from ..process.user_python import locate_python, require_usable
 
@@ -31,6 +31,8 @@ def resolve_paths(config: RunConfig, base: Path | None = None) -> RunConfig:
     relative paths are tried from the working folder, `base`, the current folder and the folder of the environment's
     file; for a script, only from `base` and the current folder.
     """
+    for name in filter(None, (config.script, config.env, config.eval.env)):
+        refuse_notebook(name)
     bases = [*filter(None, [base]), Path.cwd()]
     python = config.python and str(locate_python(config.python))
     if python and python != sys.executable:
@@ -73,8 +75,8 @@ def _with_files_found(config: RunConfig, bases: list[Path]) -> RunConfig:
     def found(value: Any) -> Any:
         if isinstance(value, dict):
             return {found(key): found(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(found, value))
+        if isinstance(value, list | tuple):
+            return type(value)(map(found, value))
         if not isinstance(value, str) or "\0" in value:
             return value
         prefix = AS_TABLE if value.startswith(AS_TABLE) else ""

@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis.intervals import interval_95
-from ..config.changeable_settings import changed_on_resume, why_no_evaluation
+from ..config.changeable_settings import changed_on_resume, evaluation_caveat, why_no_evaluation
 from ..config.run_config import FIRST_TEST_SEED, RunConfig, Settings
+from ..doctor.report import finding_text
 from ..errors import BadInput, CommandFailed
+from ..findings.finding import Finding
 from ..process.child_task import ChildTask
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
+from .code_changes import code_changes
+from .moved_project import relocated_checkpoint
 from .resolve_paths import resolve_paths
 
 
@@ -27,6 +31,10 @@ class Score:
     deviation: float
     interval: tuple[float, float] | None
     """The 95 % confidence interval of the mean, if there are two episodes or more."""
+    findings: list[Finding]
+    """Says so if the user's code has changed since the checkpoint was trained."""
+    caveat: str | None
+    """What the environment lacks of the one that a script trained on."""
 
 
 def score_in_child(
@@ -44,6 +52,7 @@ def score_in_child(
 
     A child process does it, since loading a model here would disturb the random state of a run in this process.
     """
+    checkpoint, _ = relocated_checkpoint(folder, checkpoint, (settings or {}).get("workdir"))
     config = resolve_paths(changed_on_resume(checkpoint.config, settings or {}))
     if seed is None:
         seed = FIRST_TEST_SEED
@@ -56,11 +65,17 @@ def score_in_child(
         raise BadInput(problem)
     if config.simulator.single_instance and not read_status(folder.status).state.is_over:
         raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
+    findings = code_changes(folder, checkpoint)
+    on_output("".join(map(finding_text, findings)))
+    if caveat := evaluation_caveat(config):
+        on_output(f"reins: warning: {caveat}\n")
     function = "sb3_reins.core.playback.score:score_checkpoint"
     with ChildTask(config, function, checkpoint, deterministic, on_output=on_output) as task:
         if (rewards := task.next(cancelled=cancelled)) is None:
             raise CancelledError
-    return Score(episodes, seed, float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards))
+    return Score(
+        episodes, seed, float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards), findings, caveat
+    )
 
 
 def _earlier_uses(config: RunConfig, seed: int, episodes: int) -> list[str]:

@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..envs.inspect_wrappers import EpisodeCap
+from ..protocol.link import Progress
 from ..runs.checkpoints import MODEL_FILE, CheckpointInfo
 from ..training.builder import algorithm_class, build_eval_env, build_model
 from ..training.checkpoint.restore import load_weights, reporting_damage
@@ -25,7 +26,7 @@ def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministi
     torch.set_num_threads(int(config.threads))
     env = build_eval_env(config, EpisodeCap(config.eval.max_steps))
     with closing(env):
-        evaluator = Evaluator(model_to_play(config, env, checkpoint), lambda _cap: env, config)
+        evaluator = Evaluator(model_to_play(config, env, checkpoint), lambda _cap: env, config, Progress())
         yield evaluator.evaluate(checkpoint.step, lambda: None, deterministic=deterministic).rewards
 
 

@@ -1,13 +1,18 @@
 """Turn Ctrl-C, SIGTERM and a closed terminal into a request to stop and save the run."""
 
 import _thread
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType
+from typing import Any
 
 _SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name))
+_installed: list[tuple[signal.Signals, Any, Any]] = []
+"""Each signal that Reins handles at the moment, with its handler and the one before."""
 
 
 @contextmanager
@@ -23,12 +28,61 @@ def on_stop_signals(stop: Callable[[], None], force_stop: Callable[[], None] | N
             signal.signal(number, (lambda *_: force_stop()) if force_stop else signal.SIG_DFL)
         stop()
 
-    before = {each: signal.signal(each, handle) for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN}
+    with _handling([each for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN], handle):
+        yield
+
+
+@contextmanager
+def instead_of_termination(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` on SIGTERM or SIGHUP in a script's `learn()`, unless the script handles that signal itself."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    unhandled = [each for each in _SIGNALS[1:] if is_main_thread and signal.getsignal(each) == signal.SIG_DFL]
+    with _handling(unhandled, lambda *_: stop()):
+        yield
+
+
+@contextmanager
+def _handling(numbers: list[signal.Signals], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Install a handler for the block, in this process alone. A handler that the user's code sets meanwhile stays."""
+    _restore_handlers_in_forks()
+    installed = [(number, handler, signal.signal(number, handler)) for number in numbers]
+    _installed.extend(installed)
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        if threading.current_thread() is threading.main_thread():
+            _restore(installed)
+            _installed[:] = [each for each in _installed if each not in installed]
+
+
+def _restore(installed: list[tuple[signal.Signals, Any, Any]]) -> None:
+    for number, ours, before in reversed(installed):
+        # The first Ctrl-C replaces our handler with another of ours.
+        if number == signal.SIGINT or signal.getsignal(number) is ours:
+            signal.signal(number, before)
+
+
+@cache
+def _restore_handlers_in_forks() -> None:
+    """Give a forked child the handlers that it would have without Reins, or `Pool.terminate` could not end it.
+
+    The signals are blocked meanwhile, since Python forgets one that reaches a handler just after the fork.
+    """
+    masks: dict[int, Any] = {}
+
+    def block() -> None:
+        masks[threading.get_ident()] = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, masks.pop(threading.get_ident()))
+
+    def restore_and_unblock() -> None:
+        _restore(_installed)
+        _installed.clear()
+        unblock()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=block, after_in_parent=unblock, after_in_child=restore_and_unblock)
 
 
 def interrupt_main_thread() -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..config.run_config import RunConfig, Settings
 from ..doctor.config_checks import Memory
+from ..doctor.verify_restore import RestoreTrial
 from ..findings.finding import Finding
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
@@ -36,6 +37,12 @@ class Job:
     continues_at: int = 0
     """The step at which a `ReinsCallback` run continues, with the model that is still in memory."""
     slurm_job: str = ""
+    script_as_typed: str = ""
+    """The script's path as the user wrote it, which is what Python puts in `sys.argv[0]`."""
+    restore_trial: RestoreTrial | None = None
+    """What a trial of saving and restoring a spare environment has shown, if one was made."""
+    moved_from: str = ""
+    """The project's folder when the checkpoint was saved, if it has been moved or copied since."""
 
     @property
     def first_step(self) -> int:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 
 from ..config.run_config import RunConfig
+from ..doctor.error_boundary import ErrorBoundary
 from ..doctor.error_findings import explain
 from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
@@ -120,6 +121,8 @@ class Progress:
     episode_length: int = 0
     episode_return: float = 0.0
     action_spread: tuple[tuple[float, ...], ...] = ()
+    eval_episodes: tuple[int, ...] = ()
+    eval_steps: int = 0
     outcome: State | None = None
     """The run's final state. It is set before the environments are closed, because that may hang."""
 
@@ -149,6 +152,8 @@ class Link:
         """Set when there is something that should not wait for the next regular update."""
         self.emergency_save: Callable[[], bool] = lambda: False
         """Makes an emergency save from another thread, and returns whether it succeeded."""
+        self.boundary = ErrorBoundary(self.emit, lambda: self.progress.steps)
+        """The engine calls whatever training can do without through this."""
 
     def send(self, command: Message) -> None:
         self.commands.put(command)

@@ -11,7 +11,7 @@ from .plot_marks import read_marks
 
 
 def copy_to_branch(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFolder) -> CheckpointInfo:
-    """Copy a checkpoint into a branch, with the parent's metrics, marks and demonstrations up to its step.
+    """Copy a checkpoint into a branch, with the parent's source files, and its metrics, marks and episodes so far.
 
     The branch then does not depend on its parent. Return the copied checkpoint.
     """
@@ -26,6 +26,8 @@ def copy_to_branch(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFol
         if each.first_step <= checkpoint.step:
             branch.takeovers.mkdir(exist_ok=True)
             shutil.copyfile(each.path, branch.takeovers / each.path.name)
+    if parent.source.is_dir():
+        shutil.copytree(parent.source, branch.source)
     return copy_checkpoint(checkpoint, branch)
 
 

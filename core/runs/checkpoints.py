@@ -32,6 +32,7 @@ RESCUE = "rescue"
 BEST = "best"
 FINAL = "final"
 
+ENV_NOT_KEPT = "episodes start afresh, since the environment's state is not kept"
 _ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
 """If a `checkpoint.json` has no `between_rollouts`, this text among its differences means that the flag is false."""
 
@@ -53,6 +54,14 @@ class CheckpointInfo:
     """A hash of the weights. One step can have several: before its update, during it, and after a resume."""
     is_between_rollouts: bool
     settings: Settings
+    source: str = ""
+    """The id of the run's copy of the source files that it was trained with, if there is one."""
+    run_folder: str = ""
+    """Where the run's folder was when it was saved, if that is known."""
+
+    @property
+    def has_env_state(self) -> bool:
+        return not any(each.startswith(ENV_NOT_KEPT) for each in self.differences)
 
     @property
     def config(self) -> RunConfig:
@@ -67,6 +76,8 @@ def checkpoint_json(
     differences: list[str],
     weights: str,
     config: RunConfig,
+    folder: RunFolder,
+    source: str,
     *,
     between_rollouts: bool,
 ) -> bytes:
@@ -80,6 +91,8 @@ def checkpoint_json(
         "differences": differences,
         "between_rollouts": between_rollouts,
         "weights": weights,
+        "run_folder": str(folder.path),
+        "source": source,
         "config": config.to_document(),
         "config_text": _json_unsafe_settings(config),
     }
@@ -89,7 +102,7 @@ def checkpoint_json(
 def _json_unsafe_settings(config: RunConfig) -> dict[str, str]:
     """Return the settings that JSON would alter, as text in the form that `--set` takes.
 
-    JSON turns dates and numeric keys into strings, and that form keeps both. YAML is not used because the trainer
+    JSON turns dates and numeric keys into strings, and tuples into lists. YAML is not used because the trainer
     writes this file, and it may have no YAML library.
     """
     texts = {}
@@ -123,6 +136,8 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
             stored.get("between_rollouts", _ROLLOUT_DROPPED not in stored["differences"]),
             flatten(stored["config"])
             | {key: read_literal(text) for key, text in stored.get("config_text", {}).items()},
+            str(stored.get("source", "")),
+            str(stored.get("run_folder", "")),
         )
     return None
 
@@ -182,6 +197,8 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
             list(checkpoint.differences),
             checkpoint.weights,
             checkpoint.config,
+            folder,
+            checkpoint.source,
             between_rollouts=checkpoint.is_between_rollouts,
         )
         (staging / DESCRIPTION_FILE).write_bytes(description)

@@ -1,9 +1,11 @@
 """Define the layout of a run folder."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import is_full_disk
 from ..util.atomic import repair
 
 
@@ -72,6 +74,17 @@ class RunFolder:
     @property
     def final(self) -> Path:
         return self.path / "final"
+
+    @property
+    def source(self) -> Path:
+        return self.path / "source"
+
+    def is_unusable_after(self, error: OSError) -> bool:
+        """Return whether a failed write shows that nothing can be saved here until the user does something.
+
+        That holds for a full disk, and for a folder that is read-only or has gone. Other errors may pass by themselves.
+        """
+        return is_full_disk(error) or not os.access(self.path, os.W_OK)
 
     def repair(self) -> None:
         """Finish any swap of checkpoint folders that a crash interrupted.

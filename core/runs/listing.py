@@ -21,6 +21,7 @@ from .liveness import read_status
 from .logs.reader import LogReader, LogRun, SearchResult, Stamp, log_names, search, stamp_of
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
 from .read_whole_run import read_config
+from .source_copy import HISTORY_FILE, SourceCopy, copies_in_use
 from .status import Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120
@@ -211,6 +212,7 @@ class NewData:
     points: dict[str, Points]
     replaces_all: bool
     settings: Settings
+    sources: tuple[SourceCopy, ...] = ()
 
 
 class RunReader:
@@ -222,6 +224,8 @@ class RunReader:
         self._log: LogRun | None = None
         self._settings: Settings = {}
         self._stamp: object = None
+        self._sources: tuple[SourceCopy, ...] = ()
+        self._source_stamp: object = None
 
     def read(self, run: ListedRun) -> NewData:
         if run.log_files:
@@ -235,4 +239,7 @@ class RunReader:
             with suppress(BadInput):  # the curves can be shown without the settings
                 self._settings = read_config(run.folder).to_settings()
                 self._stamp = stamp
-        return NewData(*self._store.read(), self._settings)
+        if (stamp := stamp_of(run.folder.source / HISTORY_FILE)) != self._source_stamp:
+            self._source_stamp = stamp
+            self._sources = copies_in_use(run.folder)
+        return NewData(*self._store.read(), self._settings, self._sources)

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import BadInput
 from ..findings.finding import Code, Finding
 from ..util.atomic import with_retries, write_atomically
+from ..util.formatting import counted
 
 FORMAT = 1
 """The version of the run folder's layout."""
@@ -64,6 +65,7 @@ class Status:
     phase: Phase = Phase.STARTING
     steps: int = 0
     total_steps: int = 0
+    """The step at which the run will end, or 0 if its budget has no end."""
     pid: int = 0
     """The trainer's process id. In the thread host it equals `supervisor_pid`."""
     supervisor_pid: int = 0
@@ -101,6 +103,16 @@ class Status:
     """The number of CPU threads that torch actually uses."""
     job: str = ""
     """The id of the run's Slurm job, if it has one."""
+    cluster: str = ""
+    """The Slurm cluster that has the job, if it is not the default one."""
+    folder: str = ""
+    """The path by which the supervisor knows the run folder."""
+    eval_episodes: tuple[int, ...] = ()
+    """During an evaluation, the number of its episodes that have ended, and the number of all."""
+    eval_steps: int = 0
+    """The steps so far of the evaluation under way."""
+    stale: str = ""
+    """Why this status of a live run may be out of date. Only readers set it."""
     usage: dict[str, float] = field(default_factory=dict)
     """The newest value of each `system/` metric."""
     findings: tuple[Finding, ...] = ()
@@ -118,13 +130,29 @@ class Status:
 
     @property
     def seconds_left(self) -> float | None:
+        """Estimate the time until the last step. What comes after that, such as an evaluation, is not known."""
         if (
             self.state is not State.RUNNING
             or self.phase in (Phase.TAKEOVER, Phase.CLOSING, Phase.SCRIPT)
+            or self.stale
+            or self.steps >= self.total_steps
             or not self.steps_per_second
         ):
             return None
-        return max(self.total_steps - self.steps, 0) / self.steps_per_second
+        return (self.total_steps - self.steps) / self.steps_per_second
+
+    @property
+    def share_done(self) -> float | None:
+        """Return the share of the budget that is spent, or None if the budget has no end."""
+        return min(self.steps / self.total_steps, 1) if self.total_steps else None
+
+    @property
+    def evaluation_progress(self) -> str:
+        """Return how far the evaluation under way has come, in words, or nothing if there is none."""
+        if not self.eval_episodes or self.state.is_over:
+            return ""
+        ended, episodes = self.eval_episodes
+        return f"{ended} of {counted(episodes, 'episode')}, {counted(self.eval_steps, 'step')}"
 
 
 def force_stop_warning(status: Status) -> str:
@@ -149,7 +177,7 @@ def load_status(path: Path) -> Status:
         values |= {"state": State(stored["state"]), "phase": Phase(stored["phase"]), "pace": Pace(stored["pace"])}
         values["findings"] = tuple(Finding(**each) for each in stored["findings"])
         values["action_spread"] = tuple(map(tuple, stored.get("action_spread", ())))
-        values["opinion"] = tuple(stored.get("opinion", ()))
+        values |= {name: tuple(stored.get(name, ())) for name in ("opinion", "eval_episodes")}
         return Status(**values)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None

@@ -13,13 +13,15 @@ from weakref import WeakKeyDictionary
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ..config.run_config import flatten, parse_config
-from ..errors import BadInput
+from ..doctor.error_findings import exception_summary
+from ..errors import BadInput, BadSetting
 from ..launch.prepare_job import NOTEBOOK, script_settings, split_for_a_script
 from ..launch.resolve_paths import resolve_paths
 from ..protocol.job import Job
 from ..runs.create_and_find import create_run
 from ..runs.read_whole_run import read_config
 from ..runs.status import load_status
+from ..util.error_log import LOG
 from .callback_run import CallbackRun
 from .combine_learn_calls import can_follow
 from .runner import is_following
@@ -78,10 +80,15 @@ class ReinsCallback(BaseCallback):
         run.stopped_in = None
         frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
         learn_frame = next(frame for frame in frames if frame.f_code.co_name == "learn")
-        job = replace(
-            run.job, config=read_config(run.job.folder), continues_at=load_status(run.job.folder.status).steps
-        )
-        self._callback_run = CallbackRun(job, self.model, int(self.locals["total_timesteps"]), learn_frame)
+        folder = run.job.folder
+        try:
+            job = replace(run.job, config=read_config(folder), continues_at=load_status(folder.status).steps)
+            self._callback_run = CallbackRun(job, self.model, self.locals["total_timesteps"], learn_frame)
+        except BadSetting:
+            raise
+        except Exception as error:  # without a supervisor, there is nowhere for a finding to go
+            LOG.exception("ReinsCallback cannot follow a learn()")
+            print(f"Reins: this learn() goes on without Reins: {exception_summary(error)}", file=sys.stderr)
 
     def _on_step(self) -> bool:
         return True

@@ -14,6 +14,8 @@ from types import FrameType
 from typing import Any
 
 from ..doctor import stack_dump_thread
+from ..doctor.error_boundary import Part
+from ..envs.user_code import forget_sources
 from ..process.link_over_pipes import TrainerEnd
 from ..process.spawn import SUPERVISOR_MAIN, ask_to_start, spawn
 from ..protocol.commands import Resume
@@ -35,7 +37,7 @@ class CallbackRun:
     `frame` is the stack frame of that call. Once it has left the stack the call is over, however it ended.
     """
 
-    def __init__(self, job: Job, model: Any, total: int, frame: FrameType) -> None:
+    def __init__(self, job: Job, model: Any, total: float, frame: FrameType) -> None:
         self._cleanup = ExitStack()
         self._link = Link()
         self._over = threading.Event()
@@ -43,6 +45,8 @@ class CallbackRun:
         self.was_stopped = False
         start_error_log(error_log_file)
         retry_interrupted_parses()
+        if not job.continues_at:
+            forget_sources()
         with ExitStack() as cleanup:
             cleanup.enter_context(run_lock(job.folder, TRAINER))
             supervisor, pipes = spawn(SUPERVISOR_MAIN, None, stdout=subprocess.DEVNULL)
@@ -57,12 +61,12 @@ class CallbackRun:
             self._script_run = ScriptRun(job, self._link, diagnostics_dir)
             self._cleanup = cleanup.pop_all()
         try:
-            self._script_run.learn_starts(model, total)
+            self._script_run.learn_starts(model, total, None)
         except BaseException as error:
             self.end(error)
             raise
-        assert self._script_run.engine is not None
-        self._script_run.engine.on_failure = self.end
+        if self._script_run.engine:
+            self._script_run.engine.on_failure = self.end
         self._watcher = threading.Thread(
             target=self._watch_learn_frame, args=(frame, threading.get_ident()), name="reins-lookout", daemon=True
         )
@@ -82,7 +86,7 @@ class CallbackRun:
                         self._script_run.learn_ended(must_save=True)
                 finally:
                     self.was_stopped = self._script_run.is_stopped
-                    self._script_run.finish(error)
+                    self._link.boundary.retry(Part.SCRIPT, self._script_run.finish, error)
 
     def _interrupted(self) -> None:
         self.end(KeyboardInterrupt())

@@ -15,14 +15,19 @@ from ..config.changeable_settings import LIVE_KEYS, why_no_evaluation
 from ..config.hyperparams import SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings
 from ..doctor.config_checks import check_config
+from ..doctor.error_boundary import Part
+from ..doctor.error_findings import FindingError
 from ..envs.description import EnvDescription
 from ..errors import BadInput
 from ..findings.finding import Finding
+from ..process.signals import instead_of_termination
+from ..protocol.commands import Stop
 from ..protocol.job import Job
 from ..protocol.link import Link, SetupDone
 from ..runs import metrics
 from ..runs.branching import set_aside_later_checkpoints
 from ..runs.status import Phase, State
+from ..training.checkpoint.callback_state import callbacks_with_state
 from ..training.checkpoint.restore import announce_resume, load_weights, read_snapshot, restore
 from ..training.engine import Engine
 from ..training.instrument_model import Interrupt
@@ -77,11 +82,21 @@ class ScriptRun:
             self.engine.command_loop.stopped |= bool(self.engine.requests.stop_deadline)
         return bool(self.engine and self.engine.stopped)
 
-    def learn_starts(self, model: Any, total: int) -> None:
+    def learn_starts(self, model: Any, total: float, callback: Any) -> None:
         """Attach the engine to a model whose `learn()` is starting, or skip a call that precedes the checkpoint.
 
-        `total` is the value of `model.num_timesteps` at which the call is to end.
+        `total` is the value of `model.num_timesteps` at which the call is to end. If attaching fails, the call goes on
+        without Reins. Only a resume is ended by that, since the script would otherwise train from the start.
         """
+        try:
+            self._attach(model, total, callback)
+        except Exception as error:
+            if self._script_position or isinstance(error, BadInput | FindingError):
+                raise
+            self._link.boundary.report(Part.SCRIPT, error)
+            self._detach()
+
+    def _attach(self, model: Any, total: float, callback: Any) -> None:
         is_new_model = model is not self._last_model
         self.model = model
         self._last_model = model
@@ -92,19 +107,21 @@ class ScriptRun:
             return
         engine = self.engine
         job = self._job
+        boundary = self._link.boundary
         reins = engine.state.config if engine else job.config
         envs = EnvAccess(model.env, reins, self._diagnostics_dir)
         self._hooks.callback(envs.close)
         # The offset turns the model's step count into the run's. A loaded first model keeps its own count.
         offset = self._link.progress.steps - model.num_timesteps if engine or job.continues_at else 0
         offset = self._script_position["offset"] if self._script_position else offset
-        config = config_of(model, envs, reins, offset + total)
+        config = config_of(model, envs, reins, offset + float(total), boundary)
         if config.eval.every and (problem := why_no_evaluation(config)):
             self._link.notify(problem)
             config = config.changed({"eval.every": 0})
-        description = envs.call("describe") if envs.has_single_envs else None
+        description = boundary.retry(Part.DESCRIPTION, envs.call, "describe") if envs.has_single_envs else None
         description = description if isinstance(description, EnvDescription) else None
-        counters = self._restore(model, envs, config) if self._script_position else {}
+        boundary.retry(Part.DESCRIPTION, envs.track_variables)
+        counters = self._restore(model, envs, config, callback) if self._script_position else {}
         state = TrainingState(model, envs, config, description, offset)
         if engine:
             engine.switch_to(state)
@@ -119,6 +136,8 @@ class ScriptRun:
         model.logger.output_formats.append(engine.metrics_writer)
         self._hooks.callback(_remove, model.logger.output_formats, engine.metrics_writer)
         self._hooks.enter_context(engine.attached(open_ended=False))
+        if not job.is_guest:
+            self._hooks.enter_context(instead_of_termination(lambda: self._link.send(Stop())))
 
     def learn_ended(self, *, must_save: bool = False) -> None:
         """Detach from a model whose `learn()` has ended normally, and save the final checkpoint.
@@ -126,14 +145,13 @@ class ScriptRun:
         A script may call `learn()` in a tight loop, so the save is put off if the last one was recent, unless
         `must_save` is set or the run was stopped.
         """
-        model = self.model
         engine = self.engine
         if self._script_position:
-            model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
-        elif engine:
+            self.model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
+        elif engine and self.model:
             engine.monitor.report_step_stats()
             with suppress(Interrupt):
-                engine.after_learning()
+                self._link.boundary.retry(Part.SCRIPT, engine.after_learning)
             self._final_is_outdated = True
             if must_save or engine.stopped or time.monotonic() - self._last_final_save >= _SECONDS_BETWEEN_FINAL_SAVES:
                 self._save_final(engine)
@@ -196,7 +214,8 @@ class ScriptRun:
         self._link.progress.outcome = outcome
         self._link.progress.phase = Phase.CLOSING
         if engine:
-            engine.close()
+            with logging_errors("The evaluation's environment could not be closed", Exception):
+                engine.close()
         return outcome
 
     def _set_up_model(self, engine: Engine, description: EnvDescription | None) -> None:
@@ -217,10 +236,11 @@ class ScriptRun:
             self._link.notify(f"The script trains {type(self.model).__name__} on {config.env} ({self.model.device})")
         if settings:
             change_settings(engine.state, self._link, settings)
-        for finding in check_config(engine.state.config, description, None):
+        check = self._link.boundary.call
+        for finding in check(Part.SETTINGS_CHECKS, check_config, engine.state.config, description, None) or ():
             self._link.emit(finding)
 
-    def _skip(self, model: Any, total: int) -> None:
+    def _skip(self, model: Any, total: float) -> None:
         """Make `learn()` return at once, by setting `num_timesteps` to the total that ends its loop."""
         assert self._script_position is not None
         assert self._job.checkpoint is not None
@@ -230,14 +250,16 @@ class ScriptRun:
             load_weights(model, self._job.checkpoint)  # so that the script does not save an untrained model meanwhile
         model.num_timesteps = max(total, model.num_timesteps)
 
-    def _restore(self, model: Any, envs: EnvAccess, config: RunConfig) -> dict[str, Any]:
+    def _restore(self, model: Any, envs: EnvAccess, config: RunConfig, callback: Any) -> dict[str, Any]:
         """Load the checkpoint into the script's model, and return the checkpoint's counters."""
         job = self._job
         assert job.checkpoint is not None
         if config.algo != job.checkpoint.config.algo:
             raise BadInput(f"the checkpoint is of {job.checkpoint.config.algo}, but the script trains {config.algo}")
         schedules = {key: value for key, value in job.checkpoint.config.to_settings().items() if key in LIVE_KEYS}
-        restored = restore(model, envs, config.changed(schedules), job.checkpoint)
+        restored = restore(model, envs, config.changed(schedules), job)
+        if names := callbacks_with_state(callback):
+            restored.differences.append(f"the script's {' and '.join(names)} may keep state, which starts afresh")
         if model._last_obs is None:
             model._last_obs = model.env.reset()
             model._last_episode_starts = np.ones(model.n_envs, bool)

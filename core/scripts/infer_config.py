@@ -1,5 +1,6 @@
 """Infer the settings of a model that a script has built, as far as settings can express them."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -12,33 +13,40 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
+from ..config.step_budget import NO_END
+from ..doctor.error_boundary import ErrorBoundary, Part
+from ..envs.script_env import as_setting
 from ..training.vec_env.call_env_wrappers import EnvAccess
 from ..training.vec_env.vec_wrapper_state import stacks_of, vec_layers
 
 _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
 
 
-def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: int) -> RunConfig:
+def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: float, boundary: ErrorBoundary) -> RunConfig:
     """Return the configuration that describes a script's model and environment.
 
-    `reins` supplies the settings that are Reins' own. A hyperparameter that no setting can express becomes `SCRIPTED`.
+    `reins` supplies the settings that are Reins' own. A hyperparameter that no setting can express, or that cannot be
+    read, becomes `SCRIPTED`.
     """
     algorithm = _algorithm_of(model)
     settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
     settings |= {
         "env": envs.call("title") if envs.has_single_envs else type(model.env.unwrapped).__name__,
+        "script_env": boundary.retry(Part.SCRIPT_SETTINGS, envs.call, "recipe") if envs.has_single_envs else None,
         "algo": algorithm.name,
-        "steps": max(steps, 1),
-        "seed": (model.seed or 0) % 2**31,
+        "steps": math.ceil(min(max(steps, 1), NO_END)),
+        "seed": int(model.seed or 0) % 2**31,
         "device": "cuda" if model.device.type == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
         "vec_env": "subproc" if isinstance(model.env.unwrapped, SubprocVecEnv) else "dummy",
     }
-    for key, value in _hyperparams(model, algorithm).items():
-        settings[HYPERPARAM + key] = SCRIPTED
+    values = boundary.retry(Part.SCRIPT_SETTINGS, _hyperparams, model, algorithm)
+    if values is None:
+        values = dict.fromkeys(algorithm.hyperparams, SCRIPTED) | {"n_envs": model.n_envs}
+    for key, value in values.items():
+        settings[HYPERPARAM + key] = 1 if key == "n_envs" else SCRIPTED
         with suppress(ValueError):
-            if _is_plain(value):
-                settings[HYPERPARAM + key] = algorithm.hyperparams[key].parse(value)
+            settings[HYPERPARAM + key] = algorithm.hyperparams[key].parse(as_setting(value, keep_tuples=False))
     return parse_config(settings)
 
 
@@ -93,9 +101,3 @@ def _schedule(function: Any) -> Any:
     if is_from_sb3 and "constant_fn" in getattr(inner, "__qualname__", ""):
         return inner(1.0)
     return function
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
-    return value is None or isinstance(value, str | int | float)

@@ -1,24 +1,28 @@
 """Run a script as `python script.py` would, with Reins attached to each call of `learn()`."""
 
+import atexit
 import inspect
+import math
 import os
-import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from ..doctor.error_boundary import ErrorBoundary, Part
 from ..envs.importing import wrap_setup_learn
 from ..envs.legacy_gym.patches import enable_legacy_gym
+from ..envs.user_code import source_as_first_read
 from ..protocol.job import Job
 from ..protocol.link import Link
 from ..runs.status import Phase, State
 from ..util.import_hooks import when_imported
+from . import run_as_main
 
 if TYPE_CHECKING:
     from .combine_learn_calls import ScriptRun
@@ -33,48 +37,49 @@ def is_following() -> bool:
 
 def run_script(job: Job, link: Link, diagnostics_dir: Path) -> int:
     """Run the job's script as `__main__`, and return its exit status."""
-    script = str(job.config.script)
-    sys.argv = [script, *job.config.script_args]
-    sys.path.insert(0, str(Path(script).resolve().parent))
+    config = job.config
+    process = os.getpid()
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     enable_legacy_gym()
-    when_imported("stable_baselines3", partial(_patch_sb3, job, link, diagnostics_dir))
+    when_imported("stable_baselines3", partial(link.boundary.call, Part.SCRIPT, _patch_sb3, job, link, diagnostics_dir))
     link.progress.phase = Phase.SCRIPT
     error: BaseException | None = None
     code = 0
     try:
-        runpy.run_path(script, run_name="__main__")
-    except SystemExit as exiting:
-        if exiting.code not in (None, 0):
-            error = exiting
-            code = exiting.code if isinstance(exiting.code, int) else 1
-            print(*([] if isinstance(exiting.code, int) else [exiting.code, "\n"]), sep="", end="", file=sys.stderr)
-    except BaseException as raised:
-        error = raised
-        code = 130 if isinstance(raised, KeyboardInterrupt) else 1
-        if isinstance(raised, KeyboardInterrupt) and _script_runs and _script_runs[0].is_stopped:
-            code = 0
+        if config.script_module:
+            run_as_main.run_module(config.script_module, config.script_args)
         else:
-            _print_traceback(raised, script)
+            script = str(config.script)
+            link.boundary.call(Part.SOURCE_COPY, source_as_first_read, Path(script).resolve())
+            run_as_main.run_file(job.script_as_typed or script, config.script_args)
+    except BaseException as raised:
+        is_our_stop = isinstance(raised, KeyboardInterrupt) and _script_runs and _script_runs[0].is_stopped
+        code = 0 if is_our_stop else run_as_main.report_ending(raised)
+        error = raised if code or is_our_stop else None
+    if os.getpid() != process:  # the script has forked, and this is its child, whose run this is not
+        _exit_as_python_does(code)
+    if not error:
+        run_as_main.wait_for_threads()  # one of them may be training
     if _script_runs:
-        _script_runs[0].finish(error)
-    else:
+        link.boundary.retry(Part.SCRIPT, _script_runs[0].finish, error)
+    if not link.progress.outcome:
         is_interrupted = isinstance(error, KeyboardInterrupt)
         if error and not is_interrupted:
             link.report(error)
         link.progress.outcome = State.STOPPED if is_interrupted else State.FAILED if error else State.FINISHED
-    if not (error or (_script_runs and _script_runs[0].engine)):
+    if not (error or (_script_runs and _script_runs[0].engine) or link.boundary.failed):
         link.notify("The script has ended without calling SB3's learn()")
     return code
 
 
-def _print_traceback(error: BaseException, script: str) -> None:
-    """Print a traceback that starts at the script, without the frames of Reins and `runpy` above it."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename != script:
-        frames = frames.tb_next
-    error.__traceback__ = frames
-    sys.excepthook(type(error), error, frames)
+def _exit_as_python_does(code: int) -> NoReturn:
+    """Exit after the threads and the exit handlers, but without unwinding the callers, which would release the run."""
+    run_as_main.wait_for_threads()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    os._exit(code)
 
 
 def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
@@ -97,7 +102,7 @@ def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
             raise KeyboardInterrupt
 
     def on_start(callback: Any, variables: dict[str, Any], _globals: dict[str, Any]) -> None:
-        model = variables.get("self")
+        model: Any = variables.get("self")
         # `variables` is `learn()`'s `locals()`. Ignore child callbacks, a `learn()` within another, and forks.
         if variables.get("callback") is not callback or not can_follow(model) or os.getpid() != process:
             return
@@ -107,10 +112,10 @@ def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
             script_run.learn_failed(RuntimeError("learn() raised an error, which the script has caught"))
         refuse_after_stop()
         root_callback[0] = callback
-        script_run.learn_starts(model, int(variables["total_timesteps"]))
+        script_run.learn_starts(model, variables.get("total_timesteps", math.inf), callback)
 
     def on_end(callback: Any) -> None:
-        if callback is root_callback[0] and script_run.model:
+        if callback is root_callback[0] and script_run.model and os.getpid() == process:
             script_run.learn_ended()
 
     @contextmanager
@@ -125,7 +130,7 @@ def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
     wrap_setup_learn(around_setup)
     _call_after(BaseCallback, "on_training_start", on_start)
     _call_after(BaseCallback, "on_training_end", on_end)
-    evaluation.evaluate_policy = _recording_results(evaluation.evaluate_policy, script_run)
+    evaluation.evaluate_policy = _recording_results(evaluation.evaluate_policy, script_run, link.boundary)
 
 
 def _is_learning(model: Any) -> bool:
@@ -145,7 +150,9 @@ def _call_after(owner: type, name: str, hook: Callable[..., None]) -> None:
     setattr(owner, name, patched)
 
 
-def _recording_results(evaluate: Callable[..., Any], script_run: "ScriptRun") -> Callable[..., Any]:
+def _recording_results(
+    evaluate: Callable[..., Any], script_run: "ScriptRun", boundary: ErrorBoundary
+) -> Callable[..., Any]:
     """Wrap SB3's `evaluate_policy` so that the run records its results."""
 
     @wraps(evaluate)
@@ -154,7 +161,7 @@ def _recording_results(evaluate: Callable[..., Any], script_run: "ScriptRun") ->
         wants_episodes = call.arguments.get("return_episode_rewards")
         call.arguments["return_episode_rewards"] = True
         rewards, lengths = evaluate(*call.args, **call.kwargs)
-        script_run.record_evaluation(call.arguments["model"], rewards, lengths)
+        boundary.retry(Part.METRICS, script_run.record_evaluation, call.arguments["model"], rewards, lengths)
         return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))
 
     return evaluate_and_record

@@ -26,7 +26,8 @@ class ActiveFindings:
     def note(self, finding: Finding) -> str:
         """Record or clear a finding, and return its lines for the log, which are empty if it is not new.
 
-        An active finding is replaced only by a more severe one, unless it came from the probe or is a stall.
+        An active finding is replaced only by a more severe one, unless it came from the probe or is a stall. Internal
+        errors add up, since each is of another part.
         """
         active = self.active(finding.code)
         if finding.cleared:
@@ -34,6 +35,10 @@ class ActiveFindings:
                 return ""
             self._findings[finding.code] = replace(active, cleared=True)
             return f"cleared [{finding.code}]\n"
+        if active and finding.code == Code.INTERNAL_ERROR:
+            message = f"{active.message}\n{finding.message}"
+            self._findings[finding.code] = replace(active, message=message, detail=f"{active.detail}\n{finding.detail}")
+            return finding_text(finding)
         is_new = (
             not active
             or isinstance(active, ProbeFinding)

@@ -6,22 +6,27 @@ Files work wherever the run folder can be reached, including on a network file s
 import json
 import os
 import shutil
+import socket
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+
+import psutil
 
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
+from ..findings import catalogue
+from ..process.spawn import kill_tree
 from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop
 from ..protocol.link import Reply
 from ..runs.folder import RunFolder
-from ..runs.liveness import read_status
+from ..runs.liveness import FRESH_SECONDS, has_been_moved, read_status
 from ..runs.read_whole_run import read_run
-from ..runs.status import State, Status
+from ..runs.status import Phase, State, Status, force_stop_warning, write_status
 from ..util.atomic import write_atomically
 from ..util.error_log import logging_errors
 from .queue_state import cancel
@@ -30,6 +35,8 @@ _POLL_SECONDS = 0.02
 _SECONDS_TO_BE_READ = 1.0
 """How long a cancellation waits, so that a command given just before the user leaves a run still reaches it."""
 _MAX_PARALLEL_STOPS = 64
+_SECONDS_SILENT_HERE = 5.0
+_SECONDS_SILENT_ELSEWHERE = 75.0
 
 
 def is_ours(path: Path) -> bool:
@@ -81,7 +88,8 @@ def send_command(
 ) -> str:
     """Send a command, wait until it has taken effect, and return the reply's text.
 
-    Once `cancelled` is true, this withdraws the command if the run has not read it, and raises `CancelledError`.
+    Once `cancelled` is true, this withdraws the command if the run has not read it, and raises `CancelledError`. It
+    gives up on a run that writes no heartbeat, except that a force stop then kills its processes from here.
     """
     if (state := read_status(folder.status).state).is_over:
         raise CommandFailed(f"{folder.name} is not running: its state is {state.value}")
@@ -90,9 +98,16 @@ def send_command(
     reply_file = folder.control / f"{request_id}.answer"
     sent = False
     earliest_cancel = time.monotonic() + _SECONDS_TO_BE_READ
+    heartbeat = 0.0
+    heard_at = time.monotonic()
     try:
         while True:
             status = read_status(folder.status)
+            if status.heartbeat != heartbeat:
+                heartbeat = status.heartbeat
+                heard_at = time.monotonic()
+            if _is_unreachable(status, folder, time.monotonic() - heard_at):
+                return _act_without_supervisor(folder, status, command)
             if status.state is State.QUEUED:
                 if not (isinstance(command, Stop | ForceStop) and is_ours(folder.status)):
                     raise CommandFailed(
@@ -123,18 +138,23 @@ def send_command(
 
 
 def stop_runs(folders: Sequence[RunFolder], cancelled: Callable[[], bool] = lambda: False) -> None:
-    """Stop several runs and wait for them.
+    """Stop several runs and wait for them. Raise `CommandFailed` for those that cannot be reached.
 
     Queued runs are cancelled first, or they would start in the place of those that end.
     """
 
-    def stop(folder: RunFolder) -> None:
-        with suppress(CommandFailed, BadInput):  # it has ended by itself
-            send_command(folder, Stop(), cancelled=cancelled)
+    def stop(folder: RunFolder) -> str:
+        with suppress(BadInput, CancelledError):  # it has been removed
+            try:
+                send_command(folder, Stop(), cancelled=cancelled)
+            except CommandFailed as problem:
+                return "" if read_status(folder.status).state.is_over else str(problem)
+        return ""
 
     started = [folder for folder in reversed(folders) if not cancel(folder)]
     with ThreadPoolExecutor(_MAX_PARALLEL_STOPS) as pool:
-        pool.map(stop, started)
+        if problems := list(filter(None, pool.map(stop, started))):
+            raise CommandFailed("\n".join(problems))
 
 
 def bug_report_for(folder: RunFolder, cancelled: Callable[[], bool] = lambda: False) -> str:
@@ -145,17 +165,45 @@ def bug_report_for(folder: RunFolder, cancelled: Callable[[], bool] = lambda: Fa
     return bug_report(read_run(folder), stack)
 
 
+def _is_unreachable(status: Status, folder: RunFolder, silent_seconds: float) -> bool:
+    # A network file system may show a change a minute late.
+    limit = _SECONDS_SILENT_HERE if status.host == socket.gethostname() else _SECONDS_SILENT_ELSEWHERE
+    is_live = not status.state.is_over and status.state is not State.QUEUED
+    return is_live and (has_been_moved(status, folder.path) or (bool(status.stale) and silent_seconds > limit))
+
+
+def _act_without_supervisor(folder: RunFolder, status: Status, command: Command) -> str:
+    """Carry out a force stop of a run that reads no commands, if it is this user's on this machine. Refuse all else."""
+    # A trainer without a process of its own may be a thread of somebody's window.
+    can_kill = status.host == socket.gethostname() and status.has_own_process and is_ours(folder.status)
+    if not (isinstance(command, ForceStop) and can_kill):
+        last_resort = ". To end it without saving, use `kill`" if can_kill else ""
+        raise CommandFailed(f"{folder.name} does not answer: {status.stale}{last_resort}")
+    if status.is_guest and not command.confirmed:
+        raise CommandFailed(force_stop_warning(status) + " To do that, add --yes")
+    with suppress(psutil.Error):
+        psutil.Process(status.supervisor_pid).kill()  # `read_status` has just checked that this is the supervisor
+    with suppress(psutil.Error):
+        trainer = psutil.Process(status.pid)
+        if trainer.create_time() < status.heartbeat + FRESH_SECONDS:  # or else its id has been reused
+            (psutil.Process.kill if status.is_guest else kill_tree)(trainer)
+    finding = catalogue.force_stopped(status.steps, was_saved=False)
+    ended = replace(status, state=State.STOPPED, phase=Phase.ENDED, stale="", findings=(*status.findings, finding))
+    with suppress(OSError):  # a read-only folder then reads as crashed
+        write_status(folder.status, ended)
+    return finding.message
+
+
 def _try_to_send(folder: RunFolder, command_file: Path, command: Command) -> bool:
     try:
         if not is_ours(folder.control):
-            raise PermissionError
+            raise CommandFailed(f"only the owner of {folder.name} can send it commands")
         _write_json(command_file, command.to_wire())
-    except PermissionError:
-        raise CommandFailed(f"only the owner of {folder.name} can send it commands") from None
     except FileNotFoundError:
         return False  # the supervisor has not created the control folder yet
     except OSError as error:
-        raise CommandFailed(f"cannot write to {folder.control}: {error.strerror}") from None
+        problem = f"commands travel through {folder.control}, which cannot be written: {error.strerror}"
+        raise CommandFailed(problem) from None
     return True
 
 

@@ -12,25 +12,22 @@ from typing import Any
 from ..errors import BadInput
 from ..findings import catalogue
 from ..runs.folder import RunFolder
-from ..runs.liveness import read_status
+from ..runs.liveness import read_status, slurm_command
 from ..runs.lock import SUPERVISOR, run_lock
 from ..runs.status import Phase, State, load_status, write_status
-from ..util.external_programs import output_of
 from .notifications import Notifier
-
-_SECONDS_FOR_SLURM = 10
 
 
 def enqueue(folder: RunFolder) -> None:
     """Mark a run as queued. It stays so while this process lives, unless `hand_to_slurm` passes it on."""
     with run_lock(folder, SUPERVISOR):
-        ours = {"supervisor_pid": os.getpid(), "host": socket.gethostname(), "pid": 0, "job": ""}
+        ours = {"supervisor_pid": os.getpid(), "host": socket.gethostname(), "pid": 0, "job": "", "cluster": ""}
         _write(folder, state=State.QUEUED, phase=Phase.QUEUED, findings=(), **ours)
 
 
-def hand_to_slurm(folder: RunFolder, job: str) -> None:
+def hand_to_slurm(folder: RunFolder, job: str, cluster: str = "") -> None:
     """Record that a queued run belongs to a Slurm job instead of this process."""
-    _change_if_queued(folder, job=job, supervisor_pid=0)
+    _change_if_queued(folder, job=job, cluster=cluster, supervisor_pid=0)
 
 
 def take_from_the_queue(folder: RunFolder) -> bool:
@@ -42,9 +39,9 @@ def cancel(folder: RunFolder) -> bool:
     """Stop a queued run and cancel its Slurm job, or return False if the run is not queued."""
     if not _change_if_queued(folder, state=State.STOPPED, phase=Phase.ENDED):
         return False
-    if job := load_status(folder.status).job:
+    if (status := load_status(folder.status)).job:
         # If this machine has no `scancel`, the job ends by itself when its turn comes.
-        output_of(["scancel", "--name=reins", "--state=PENDING", "--", job], _SECONDS_FOR_SLURM)
+        slurm_command(status, "scancel", "--name=reins", "--state=PENDING", "--", status.job)
     return True
 
 
@@ -59,7 +56,8 @@ def fail_to_start(folder: RunFolder, problem: str) -> None:
 
 
 def is_queued(folder: RunFolder) -> bool:
-    return folder.status.exists() and read_status(folder.status).state is State.QUEUED
+    """Return whether a run waits in a queue. One whose folder has gone does not."""
+    return os.path.isdir(folder.path) and read_status(folder.status).state is State.QUEUED  # noqa: PTH112 (never raises)
 
 
 def _change_if_queued(folder: RunFolder, **changes: Any) -> bool:

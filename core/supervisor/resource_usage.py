@@ -8,10 +8,12 @@ import time
 from collections import deque
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
+from ..doctor.error_boundary import Part
 from ..protocol.link import Link, Scalars
 from ..runs import metrics
 from ..runs.status import Phase
@@ -44,7 +46,8 @@ class UsageMeter:
         self.newest: dict[str, float] = {}
 
     def start(self, trainer_pid: int) -> None:
-        self._thread = threading.Thread(target=self._sample_loop, args=(trainer_pid,), name="reins-usage", daemon=True)
+        sample = partial(self._link.boundary.call, Part.USAGE, self._sample_loop, trainer_pid)
+        self._thread = threading.Thread(target=sample, name="reins-usage", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..config.changeable_settings import describe_changes
@@ -94,17 +94,24 @@ class RunWriter:
 
     def flush(self) -> None:
         """Write all buffered data, which is everything but the status."""
-        if self._metrics:
-            self._metrics.flush()
+        with ExitStack() as writes:  # it makes every call, last first, even if one raises
+            for path in self._unwritten:
+                writes.callback(self._flush_text, path)
+            writes.callback(self._flush_config)
+            if self._metrics:
+                writes.callback(self._metrics.flush)
+
+    def _flush_config(self) -> None:
         if self._config:
             atomic.write_atomically(self._folder.config, config_text(self._config).encode())
             self._config = None
-        for path, texts in self._unwritten.items():
-            if texts:
-                _append(path, "".join(texts))
-                texts.clear()
-                if path == self._folder.log and path.stat().st_size > _LARGEST_LOG:
-                    _cut_out_the_middle(path)
+
+    def _flush_text(self, path: Path) -> None:
+        if texts := self._unwritten[path]:
+            _append(path, "".join(texts))
+            texts.clear()
+            if path == self._folder.log and path.stat().st_size > _LARGEST_LOG:
+                _cut_out_the_middle(path)
 
 
 def _append(path: Path, text: str) -> None:

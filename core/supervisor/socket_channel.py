@@ -8,6 +8,7 @@ import json
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from typing import Any, Protocol
 from ..protocol.commands import HandBack, Message, Subscribe, TakeOver, unwrap
 from ..protocol.run_update import Listener, RunUpdate
 from ..runs.folder import RunFolder
+from ..runs.liveness import FRESH_SECONDS, silent_since
 from ..util.atomic import write_atomically
 from .file_channel import is_ours
 
@@ -54,12 +56,17 @@ class SocketConnection:
             self._pipe.send(message)
 
     def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
+        status = None
         with suppress(OSError, EOFError):
             while not cancelled():
                 if self._pipe.poll(_POLL_SECONDS):
                     if (update := self._pipe.recv()) is None:
                         return
+                    status = update.status
                     yield update
+                elif status and time.time() - status.heartbeat > FRESH_SECONDS:
+                    yield RunUpdate(replace(status, stale=silent_since(status.heartbeat)))
+                    status = None
 
     def close(self) -> None:
         self._pipe.close()

@@ -15,6 +15,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from ..config.run_config import RunConfig
+from ..doctor.error_boundary import ErrorBoundary, Part
 from ..doctor.stack_collector import StackCollector
 from ..envs.keymaps.keymap import KeyMap
 from ..errors import BadInput
@@ -26,6 +27,7 @@ from ..protocol.job import Job
 from ..protocol.link import (
     CheckpointsChanged,
     DemonstrationsChanged,
+    Event,
     Link,
     Notice,
     Output,
@@ -58,6 +60,8 @@ _DISK_SECONDS = 0.25
 _PROGRESS_FIELDS = {each.name for each in fields(Progress)} & {each.name for each in fields(Status)}
 """A field that both classes have is copied into the status by its name."""
 
+_Rows = dict[str, list[tuple[int, float, float]]]
+
 
 class Supervisor:
     """Turn the engine's events into the run's files and into updates for listeners, and route commands.
@@ -68,6 +72,7 @@ class Supervisor:
     def __init__(self, job: Job, link: Link, listener: Listener) -> None:
         self._folder = job.folder
         self._link = link
+        self._boundary = ErrorBoundary(link.emit, lambda: link.progress.steps, passes=())
         self._listeners: list[Listener] = []
         self._new_listeners: deque[Listener] = deque([listener])
         self._speed_meter = SpeedMeter()
@@ -105,13 +110,15 @@ class Supervisor:
             best_eval=best.score if best else None,
             is_guest=job.is_guest,
             job=job.slurm_job,
+            cluster=earlier.cluster if job.slurm_job else "",
+            folder=str(job.folder.path),
         )
         try:
             self._run_writer = RunWriter(job)
             self._command_files = CommandFiles(job.folder)
             self.stack_collector = StackCollector()
             self.diagnostics_dir = self.stack_collector.folder
-            self._watchdog = Watchdog(link, self.stack_collector, job.config.watch.stall_after, job.slowest_call)
+            self._watchdog = Watchdog(link, self.stack_collector, job)
             self._channel = ChannelServer(job.folder, self)
         except OSError as error:
             raise BadInput(f"cannot train in {job.folder.path}: {error}") from None
@@ -123,7 +130,7 @@ class Supervisor:
             self._watchdog.give_up = supervisor_end.give_up
         self._status = replace(self._status, pid=trainer_pid)
         self._run_writer.create_reserve()
-        self._write()
+        self._boundary.retry(Part.RUN_FILES, self._write)
         self._thread.start()
         self._watchdog.start()
         self._usage_meter.start(trainer_pid)
@@ -140,10 +147,13 @@ class Supervisor:
         self._outcome = outcome
         self._link.urgent.set()
         self._thread.join()
+        if self._status.state is not outcome:  # the last tick has failed
+            self._status = replace(self._status, state=outcome, phase=Phase.ENDED, findings=self._findings.findings)
+            self._boundary.retry(Part.RUN_FILES, self._write)
         self._channel.close()
         self._notifier.wait()
         if self._collect_events(is_last=True).log:
-            with logging_errors("The end of a run's log could not be written", OSError):
+            with logging_errors("The end of a run's log could not be written", Exception):
                 self._run_writer.flush()
         self._run_writer.release_reserve()
         return self._status
@@ -182,44 +192,51 @@ class Supervisor:
         self._listeners = [each for each in self._listeners if each != listener]
 
     def _watch(self) -> None:
-        self._add_new_listeners([])
-        self._run_writer.add_provenance()
+        self._boundary.retry(Part.CLIENTS, self._add_new_listeners, [])
+        self._boundary.call(Part.PROVENANCE, self._run_writer.add_provenance)
         while True:
             self._link.urgent.clear()
             outcome = self._outcome
-            for message in self._command_files.collect():
-                self.send(message)
-            update = self._collect_events(is_last=outcome is not None)
-            changed_state = self._refresh_status(replace(self._link.progress), outcome)
-            replies_to_a_file = any(map(self._command_files.expects, update.replies))
-            new_listeners = len(self._new_listeners)
-            if (
-                changed_state
-                or replies_to_a_file
-                or new_listeners
-                or self._has_just_resumed
-                or time.monotonic() - self._last_write >= _DISK_SECONDS
-            ):
-                self._write()
-            for reply in update.replies:
-                self._command_files.reply(reply)
-            update.status = self._status
-            if not (self._is_repeated_learn and outcome is State.FINISHED):  # a notebook may call learn() in a loop
-                self._notifier.observe(self._status)
-            if self._has_just_resumed:
-                self._has_just_resumed = False
-                self._reload_record(update)
-            for listener in self._listeners:
-                listener(update)
-            if new_listeners:
-                self._add_new_listeners(update.replies)
+            self._boundary.retry(Part.EVENTS, self._tick, outcome)
             if outcome:
                 return
             self._link.urgent.wait(_UPDATE_SECONDS)
 
+    def _tick(self, outcome: State | None) -> None:
+        """Pass on commands, collect events, write the files and update the listeners. Any of these may fail alone."""
+        retry = self._boundary.retry
+        for message in retry(Part.COMMANDS, self._command_files.collect) or ():
+            retry(Part.COMMANDS, self.send, message)
+        update = self._collect_events(is_last=outcome is not None)
+        before = self._status.state
+        progress = replace(self._link.progress)
+        self._refresh_status(progress, outcome)
+        retry(Part.STATUS, self._refresh_figures, progress)
+        new_listeners = len(self._new_listeners)
+        if (
+            self._status.state is not before
+            or any(map(self._command_files.expects, update.replies))
+            or new_listeners
+            or self._has_just_resumed
+            or time.monotonic() - self._last_write >= _DISK_SECONDS
+        ):
+            retry(Part.RUN_FILES, self._write)
+        for reply in update.replies:
+            self._command_files.reply(reply)
+        update.status = self._status
+        if not (self._is_repeated_learn and outcome is State.FINISHED):  # a notebook may call learn() in a loop
+            self._boundary.call(Part.NOTIFICATIONS, self._notifier.observe, self._status)
+        if self._has_just_resumed:
+            self._has_just_resumed = False
+            self._reload_record(update)
+        for listener in self._listeners:
+            retry(Part.CLIENTS, listener, update)
+        if new_listeners:
+            retry(Part.CLIENTS, self._add_new_listeners, update.replies)
+
     def _reload_record(self, update: RunUpdate) -> None:
         """Put the whole record into the update, because a resume has hidden what lay beyond its checkpoint."""
-        with logging_errors("A resumed run could not be read", BadInput, OSError):
+        with logging_errors("A resumed run could not be read", Exception):
             update.record = read_run(self._folder)
             update.points = {}
             update.marks = []
@@ -230,95 +247,104 @@ class Supervisor:
         Call it just after a write, when the folder holds exactly what the updates so far have carried.
         """
         record = None
-        with logging_errors("A run could not be read for a new client", BadInput, OSError):
+        with logging_errors("A run could not be read for a new client", Exception):
             record = read_run(self._folder)
         while self._new_listeners:
             listener = self._new_listeners.popleft()
-            listener(RunUpdate(self._status, record, replies=replies, keymap=self._keymap, policy=self._policy))
             self._listeners = [*self._listeners, listener]
+            listener(RunUpdate(self._status, record, replies=replies, keymap=self._keymap, policy=self._policy))
 
     def _collect_events(self, *, is_last: bool) -> RunUpdate:
         """Drain the link's events into an update, and buffer that for writing."""
         update = RunUpdate(self._status)
         events = self._link.events
-        rows: dict[str, list[tuple[int, float, float]]] = {}
-        log = []
+        rows: _Rows = {}
+        log: list[str] = []
         for _ in range(len(events)):
-            match event := events.popleft():
-                case Scalars():
-                    for name, value in event.values.items():
-                        rows.setdefault(name, []).append((event.step, event.wall_time, value))
-                case Output():
-                    log.append(event.text if event.is_ours else self._log_limiter.admit(event.text))
-                case SetupDone() if self._steps_before_resume is not None:
-                    self._steps_before_resume = None
-                    self._has_just_resumed = True
-                    self._run_writer.begin()
-                case Notice():
-                    update.notice = event.text
-                    log.append(event.text + "\n")
-                case Finding():
-                    if text := self._findings.note(event):
-                        log += [self._log_limiter.release(), text]
-                        update.findings_text += text
-                    if event.code == Code.DISK and not event.cleared:
-                        self._run_writer.release_reserve()
-                case Mark():
-                    update.marks.append(event)
-                case Reply():
-                    update.replies.append(event)
-                case CheckpointsChanged():
-                    update.checkpoints = list_checkpoints(self._folder)
-                    scores = (each.score for each in update.checkpoints if each.path == self._folder.best)
-                    self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
-                case DemonstrationsChanged() if update.demonstrations is None:
-                    update.demonstrations = list_demonstrations(self._folder)
-                case PolicyCopy():
-                    update.policy = self._policy = event
-                case RunConfig():
-                    update.config = event
-                    self._watchdog.stall_after = event.watch.stall_after
-                case KeyMap():
-                    update.keymap = self._keymap = event
+            self._boundary.retry(Part.EVENTS, self._apply_event, events.popleft(), update, rows, log)
         update.points = {name: np.array(new, POINT) for name, new in rows.items()}
         update.log = "".join(log) + (self._log_limiter.release() if is_last else self._log_limiter.admit(""))
         update.frame = self._link.frames.pop() if self._link.frames else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
-        self._run_writer.add(update)
+        self._boundary.retry(Part.RUN_FILES, self._run_writer.add, update)
         return update
 
-    def _refresh_status(self, progress: Progress, outcome: State | None) -> bool:
-        """Rebuild the status from the engine's progress, and return whether the run's state has changed."""
-        before = self._status
-        now = time.monotonic()
+    def _apply_event(self, event: Event, update: RunUpdate, rows: _Rows, log: list[str]) -> None:
+        match event:
+            case Scalars():
+                for name, value in event.values.items():
+                    rows.setdefault(name, []).append((event.step, event.wall_time, value))
+            case Output():
+                log.append(event.text if event.is_ours else self._log_limiter.admit(event.text))
+            case SetupDone() if self._steps_before_resume is not None:
+                self._steps_before_resume = None
+                self._has_just_resumed = True
+                self._run_writer.begin()
+            case Notice():
+                update.notice = event.text
+                log.append(event.text + "\n")
+            case Finding():
+                if text := self._findings.note(event):
+                    log += [self._log_limiter.release(), text]
+                    update.findings_text += text
+                if event.code == Code.DISK and not event.cleared:
+                    self._run_writer.release_reserve()
+            case Mark():
+                update.marks.append(event)
+            case Reply():
+                update.replies.append(event)
+            case CheckpointsChanged():
+                update.checkpoints = list_checkpoints(self._folder)
+                scores = (each.score for each in update.checkpoints if each.path == self._folder.best)
+                self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
+            case DemonstrationsChanged() if update.demonstrations is None:
+                update.demonstrations = list_demonstrations(self._folder)
+            case PolicyCopy():
+                update.policy = self._policy = event
+            case RunConfig():
+                update.config = event
+                self._watchdog.stall_after = event.watch.stall_after
+            case KeyMap():
+                update.keymap = self._keymap = event
+
+    def _refresh_status(self, progress: Progress, outcome: State | None) -> None:
+        """Copy the engine's progress and the findings into the status."""
         starting = progress.phase is Phase.STARTING
-        state = outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING)
-        regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
-        is_moving = not self._findings.active(Code.STALLED)
-        steps_per_second = self._speed_meter.sample(
-            now, progress.steps, running=state is State.RUNNING and is_moving, regime=(regime, is_moving)
-        )
         self._status = replace(
-            replace(before, **{name: getattr(progress, name) for name in _PROGRESS_FIELDS}),
-            state=state,
+            replace(self._status, **{name: getattr(progress, name) for name in _PROGRESS_FIELDS}),
+            state=outcome or (State.STARTING if starting else State.PAUSED if progress.paused else State.RUNNING),
             heartbeat=time.time(),
-            seconds_trained=before.seconds_trained + now - self._last_heartbeat,
-            steps_per_second=steps_per_second,
-            recent_reward=statistics.fmean(self._recent_rewards) if self._recent_rewards else None,
             episode_return=progress.episode_return if math.isfinite(progress.episode_return) else None,
             place=self._watchdog.place if progress.phase is Phase.SCRIPT and not outcome else "",
-            usage=self._usage_meter.newest,
             findings=self._findings.findings,
         )
         if outcome:
             phase = Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED
             steps = progress.steps if self._steps_before_resume is None else self._steps_before_resume
             self._status = replace(self._status, phase=phase, steps=steps, person_driving=False)
+
+    def _refresh_figures(self, progress: Progress) -> None:
+        """Work out the status's time, speed, recent reward and load."""
+        now = time.monotonic()
+        regime = progress.pace, progress.person_driving, progress.phase is Phase.WARMING_UP
+        is_moving = not self._findings.active(Code.STALLED)
+        is_running = self._status.state is State.RUNNING and is_moving
+        self._status = replace(
+            self._status,
+            seconds_trained=self._status.seconds_trained + now - self._last_heartbeat,
+            steps_per_second=self._speed_meter.sample(
+                now, progress.steps, running=is_running, regime=(regime, is_moving)
+            ),
+            recent_reward=statistics.mean(self._recent_rewards) if self._recent_rewards else None,
+            usage=self._usage_meter.newest,
+        )
         self._last_heartbeat = now
-        return state is not before.state
 
     def _write(self) -> None:
-        """Write the run's files, and pause training if that fails."""
+        """Write the run's files. What fails is tried again with the next write.
+
+        Training is paused only if the disk is full or the folder has gone, since no checkpoint could be saved then.
+        """
         self._last_write = time.monotonic()
         try:
             self._run_writer.write(self._status)
@@ -327,6 +353,8 @@ class Supervisor:
             if self._outcome:
                 with logging_errors("A run's last status could not be written", OSError):
                     self._run_writer.write(self._status)
+            elif not self._folder.is_unusable_after(error):
+                self._boundary.report(Part.RUN_FILES, error)
             elif not self._link.progress.paused:
                 self._link.emit(catalogue.disk(self._status.steps, error))
                 self._link.send(commands.Pause())

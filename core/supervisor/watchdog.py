@@ -1,16 +1,19 @@
 """Detect a stalled trainer, and tell it from a slow one, from outside the trainer's thread."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from queue import SimpleQueue
 
+from ..doctor.error_boundary import Part
 from ..doctor.error_findings import with_rendering_fix
 from ..doctor.stack_collector import StackCollector
 from ..doctor.stacks import Stack, blamed_stack, stacks_text
 from ..findings import catalogue
 from ..findings.finding import Finding
+from ..protocol.job import Job
 from ..protocol.link import Link, Reply
 from ..runs.status import Phase, State
 
@@ -18,7 +21,7 @@ _TICK_SECONDS = 0.25
 _SHORTEST_STALL = 10.0
 _USUAL_GAP_FACTOR = 3
 _LIBRARY_TIMEOUT_FACTOR = 12
-"""Multiplies the stall threshold: loading torch, a large network's minibatch or a large save can take minutes."""
+"""Multiplies the stall threshold: loading a library, a large network's minibatch or a large save can take minutes."""
 _SECONDS_BETWEEN_STACK_READS = 5.0
 _SECONDS_FOR_A_HEALTHY_CLOSE = 60.0
 
@@ -47,12 +50,12 @@ class Watchdog:
     `give_up`, if set, kills a trainer whose run is over but which cannot exit.
     """
 
-    def __init__(
-        self, link: Link, stack_collector: StackCollector, stall_after: float | str, slowest_call: float
-    ) -> None:
+    def __init__(self, link: Link, stack_collector: StackCollector, job: Job) -> None:
         self._link = link
         self._stack_collector = stack_collector
-        self._threshold = StallThreshold(slowest_call)
+        self._threshold = StallThreshold(job.slowest_call)
+        # Python would wait for a script's threads and exit handlers, which may be uploading its results.
+        self._close_timeout = math.inf if job.config.script else _SECONDS_FOR_A_HEALTHY_CLOSE
         self._request_ids: SimpleQueue[str] = SimpleQueue()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="reins-watchdog", daemon=True)
@@ -60,7 +63,7 @@ class Watchdog:
         self._silent_seconds = 0.0
         self._next_stack_read = 0.0
         self._stall: Finding | None = None
-        self.stall_after = stall_after
+        self.stall_after = job.config.watch.stall_after
         self.give_up: Callable[[], None] | None = None
         self.place = ""
         """The line that a script is at while it is outside `learn()`."""
@@ -72,21 +75,23 @@ class Watchdog:
         self._done.set()
         self._stack_collector.cancelled = True
         self._thread.join()
-        self._forward_findings()
+        self._link.boundary.retry(Part.WATCHDOG, self._forward_findings)
 
     def request_stacks(self, request_id: str) -> None:
         """Have the watchdog's thread reply to a request with the trainer's stacks."""
         self._request_ids.put(request_id)
 
     def _watch(self) -> None:
+        retry = self._link.boundary.retry
         last = time.monotonic()
         while not self._done.wait(_TICK_SECONDS):
             now = time.monotonic()
             # A machine that slept, or a suspended job, has not stalled.
-            self._tick(min(now - last, _SECONDS_BETWEEN_STACK_READS))
+            retry(Part.WATCHDOG, self._tick, min(now - last, _SECONDS_BETWEEN_STACK_READS))
             last = now
             while not self._request_ids.empty():
-                self._link.emit(Reply(self._request_ids.get(), text=self._stack_report()), urgent=True)
+                report = retry(Part.WATCHDOG, self._stack_report) or "The stacks cannot be read."
+                self._link.emit(Reply(self._request_ids.get(), text=report), urgent=True)
 
     def _tick(self, seconds: float) -> None:
         self._forward_findings()
@@ -144,7 +149,7 @@ class Watchdog:
         self._link.emit(
             catalogue.close_hung(progress.steps, self._silent_seconds, blamed_stack(stacks).place, stacks_text(stacks))
         )
-        if self.give_up and (progress.outcome is State.FAILED or self._silent_seconds >= _SECONDS_FOR_A_HEALTHY_CLOSE):
+        if self.give_up and (progress.outcome is State.FAILED or self._silent_seconds >= self._close_timeout):
             self.give_up()
 
     def _stack_report(self) -> str:
@@ -160,9 +165,9 @@ def _is_suspicious(stack: Stack, phase: Phase) -> bool:
     """Return whether a long silence with this stack and in this phase counts as a stall.
 
     SB3 itself does nothing slow between two steps, whereas starting, updating, imitating and saving may take long
-    outside the environment.
+    outside the environment. So may the import of a library, wherever it happens.
     """
-    if phase is Phase.STARTING and stack.is_loading_torch:
+    if stack.is_loading_library:
         return False
     return stack.is_in_environment or phase not in (Phase.STARTING, Phase.UPDATING, Phase.IMITATING, Phase.SAVING)
 

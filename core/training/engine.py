@@ -3,15 +3,15 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..config.step_budget import is_episodic
-from ..doctor.error_findings import FindingError
-from ..doctor.watch_steps import row_of
+from ..doctor.error_boundary import Part
+from ..doctor.error_findings import FindingError, explain
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..protocol.link import Link
@@ -21,6 +21,7 @@ from .command_loop import CommandLoop
 from .eval_checkpoint_schedule import EvalCheckpointSchedule
 from .imitation.learner import ImitationLearner
 from .instrument_model import Abandon, Interrupt, instrumented
+from .keep_source import keep_source
 from .monitoring.frame_capture import FrameCapture
 from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
@@ -45,8 +46,10 @@ class Engine:
 
     def __init__(self, state: TrainingState, folder: RunFolder, link: Link, counters: dict[str, Any]) -> None:
         self.state = state
+        self._folder = folder
         self._link = link
         self._progress = link.progress
+        self._guarded = link.boundary.call
         self.metrics_writer = MetricsKVWriter(link, folder.path, state.config, state.steps)
         self.frame_capture = FrameCapture(state, link)
         self.monitor = StepMonitor(state, link, self.metrics_writer)
@@ -66,6 +69,7 @@ class Engine:
         self.script_position: dict[str, Any] = {}
         """Saved with each checkpoint, so that a resumed script can skip its earlier calls of `learn()`."""
         self.on_failure: Callable[[BaseException], None] = lambda _: None
+        self.before_first_rollout: Callable[[], None] | None = None
         self._update_step = 0
         self._callback_episode_lengths: Sequence[int] = ()
         """The length so far of each episode that a user's callback is playing. Each training step clears it."""
@@ -83,7 +87,8 @@ class Engine:
     def switch_to(self, state: TrainingState) -> None:
         """Switch to a script's next `learn()`, which may have another model or other environments."""
         is_same = state.model is self.state.model and state.model.env is self.monitor.env
-        vars(self.state).update(vars(state), point=self.state.point)  # in place, since every part holds this object
+        # In place, since every part holds this object.
+        vars(self.state).update(vars(state), point=self.state.point, source=self.state.source)
         if not is_same:
             self._start_model({})
         self.state.publish_steps(self._progress)
@@ -97,10 +102,11 @@ class Engine:
         if simulator:
             simulator.between_episodes = self.command_loop.between_episodes
         try:
-            with (
-                speed_up(state.model, state.config) as around_update,
-                instrumented(state.model, self, around_update, open_ended=open_ended),
-            ):
+            with ExitStack() as hooks:
+                around_update = self._guarded(Part.SPEEDUPS, hooks.enter_context, speed_up(state.model, state.config))
+                hooks.enter_context(
+                    instrumented(state.model, self, around_update or nullcontext, open_ended=open_ended)
+                )
                 yield
         finally:
             if simulator:
@@ -118,7 +124,8 @@ class Engine:
 
     def report(self, error: BaseException) -> Finding:
         """Report an error that has ended `learn()`, try an emergency save, and return the error's finding."""
-        finding = self.monitor.explain(error)
+        finding = self._link.boundary.retry(Part.LEARNING_CHECKS, self.monitor.explain, error)
+        finding = finding or explain(error, self.state.steps)
         self._link.emit(finding, urgent=True)
         self.state.env_problem = "it had raised an exception"
         self.schedule.emergency_save(only_if_learned=finding.code == Code.CRASHED)
@@ -129,16 +136,21 @@ class Engine:
         self.schedule.evaluator.close()
 
     def before_rollout(self) -> None:
+        if prepare := self.before_first_rollout:
+            self.before_first_rollout = None
+            prepare()
         if self.stopped:
             raise Interrupt
         process_requests = self.command_loop.process_requests
+        # A script's own loop decides when its `learn()` is over, unless the user's steps spend the budget here.
+        is_script_overrun = self.state.config.script and self.state.is_budget_spent
         self.state.point.between_rollouts = True
         self._progress.phase = self._collecting_phase()
-        self._learner.teach(process_requests, self._weights_changing)
+        self._guarded(Part.TEACHING, self._learner.teach, process_requests, self._weights_changing)
         self.policy_sender.send()
         self.schedule.reach_boundary(process_requests, last=self.state.is_budget_spent)
         process_requests()
-        if self.state.is_budget_spent:
+        if self.state.is_budget_spent and not is_script_overrun:
             raise Interrupt
         self.state.point.between_rollouts = False
 
@@ -147,7 +159,9 @@ class Engine:
         if state.is_budget_spent and is_episodic(state.config):
             checks = self.monitor.step_checks
             overrun = state.steps - state.config.steps
-            if checks.seems_endless or overrun > _OVERRUN_EPISODE_FACTOR * (checks.longest_episode or math.inf):
+            is_overdue = overrun > _OVERRUN_EPISODE_FACTOR * (checks.longest_episode or math.inf)
+            # A script gets the weights that it would without Reins, unless it would never return.
+            if checks.is_endless if state.config.script else checks.seems_endless or is_overdue:
                 self.schedule.reach_boundary(self.command_loop.process_requests, last=True)
                 raise Interrupt  # SB3 would wait for an episode that may never end
         self.command_loop.process_requests(paced=True)
@@ -159,19 +173,19 @@ class Engine:
         self._progress.phase = self._collecting_phase()
         self._count_step()
         sample = self.monitor.agent_stepped(step)
-        self._learner.agent_stepped(float(sample.rewards[0]))
+        self._guarded(Part.TEACHING, self._learner.agent_stepped, sample.rewards)
         if was_finite and self.monitor.step_checks.non_finite:
             with self.command_loop.stepping():
                 self.schedule.emergency_save()  # before the weights become non-finite too
         if self.frame_capture.tracing:
-            self.frame_capture.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
+            self._guarded(Part.FRAMES, self.frame_capture.trace, sample)
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):
-            self._takeover.note_policy_output(row_of(step["new_obs"], 0))
+            self._guarded(Part.FRAMES, self._takeover.note_policy_output, step["new_obs"])
             self.frame_capture.capture()
         if (score := self.metrics_writer.dumped_score) is not None:
             self.metrics_writer.dumped_score = None
             with self.command_loop.stepping():
-                self.schedule.note_score(self.state.steps, float(score))
+                self._guarded(Part.METRICS, self.schedule.note_score, self.state.steps, score)
         if self.state.config.algorithm.on_policy:
             self.state.point.unstored = step
             self.command_loop.process_requests(paced=True)
@@ -212,7 +226,7 @@ class Engine:
             if length == longest + 1:
                 self._link.emit(catalogue.endless_evaluation(state.steps, longest, _CALLBACK_EPISODE_FACTOR * longest))
             if length > _CALLBACK_EPISODE_FACTOR * longest:
-                self._link.emit(catalogue.eval_capped(state.steps, 1, length - 1))
+                self._link.emit(catalogue.eval_capped(state.steps, 1, length - 1, is_max_steps=True))
                 raise Abandon
         with self.command_loop.stepping():
             self.command_loop.process_requests()
@@ -234,6 +248,7 @@ class Engine:
     def _start_model(self, counters: dict[str, Any]) -> None:
         self._progress.device = str(self.state.model.device)
         self._progress.threads = torch.get_num_threads()
+        self.state.source = self._link.boundary.retry(Part.SOURCE_COPY, keep_source, self.state, self._folder) or ""
         self.monitor.start_model(episode_touched=bool(counters.get("episode_touched")))
         self.frame_capture.start_model()
         self._learner.start_model(counters.get("teaching", {}))

@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..doctor.error_findings import FindingError, exception_summary, traceback_of
+from ..config.changeable_settings import evaluation_caveat
+from ..doctor.error_boundary import Part
+from ..doctor.error_findings import FindingError, exception_summary, explain, traceback_of
+from ..doctor.stacks import stack_of
+from ..errors import BadInput
 from ..findings import catalogue
+from ..findings.finding import Code
+from ..protocol.commands import Evaluate
 from ..protocol.link import CheckpointsChanged, Link, Output
 from ..runs import plot_marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.status import Phase
-from ..util.error_log import logging_errors
+from ..util.error_log import LOG
 from ..util.formatting import counted, format_value
 from .checkpoint.full_disk import write_or_pause
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
@@ -52,17 +59,20 @@ class EvalCheckpointSchedule:
         self._folder = folder
         self._link = link
         self._write_or_pause = partial(write_or_pause, requests=requests, link=link)
+        self._requests = requests
         self._monitor = monitor
         self._metrics_writer = metrics_writer
         self._counters = counters
         if state.config.simulator.single_instance:
             make_env = lambda cap: borrowed_env(state.envs.local[0], state.config, cap)  # noqa: E731
         else:
-            make_env = partial(second_env, state.config, state.description.keepalive if state.description else None)
-        self.evaluator = Evaluator(state.model, make_env, state.config)
-        self.evaluator.load(folder.evaluations, state.steps)
+            keepalive = state.description.keepalive if state.description else None
+            make_env = lambda cap: second_env(state.config, keepalive, cap)  # noqa: E731
+        self.evaluator = Evaluator(state.model, make_env, state.config, link.progress)
+        link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         best = read_checkpoint(folder.best)
         self._best_score = best.score if best and best.score is not None else -math.inf
+        self._best_was_hurried = False
         self._last_boundary = state.steps
         self._current_score: tuple[int, float] | None = None
         self.evaluating = False
@@ -82,7 +92,8 @@ class EvalCheckpointSchedule:
         self._last_boundary = step
         # A run shorter than the interval still gets a score and a best model.
         never_evaluated = last and config.eval.every > 0 and not self.evaluator.history
-        if _passed_multiple(config.eval.every, earlier, step) or never_evaluated:
+        is_due = _passed_multiple(config.eval.every, earlier, step) or never_evaluated
+        if is_due and Part.EVALUATION not in self._link.boundary.failed:
             if config.simulator.single_instance:
                 self.evaluation_due = True
             else:
@@ -92,27 +103,55 @@ class EvalCheckpointSchedule:
             self._save(PERIODIC)
 
     def evaluate(self, between_steps: Callable[[], None], *, announce: bool = False) -> None:
-        """Evaluate the policy, and record the result. With `announce` the user is notified; otherwise it is logged."""
-        state = self._state
-        monitor = self._monitor
-        cap = self.evaluator.cap
-        self._require_finite()
-        self.evaluating = True
+        """Evaluate the policy, and record the result. With `announce` the user is notified; otherwise it is logged.
+
+        After a failure, training goes on, and only the evaluations that the user asks for are tried.
+        """
         self.evaluation_due = False
-        self.evaluator.model = state.model
-        is_endless = monitor.step_checks.seems_endless and max(monitor.step_checks.lengths) >= _ENDLESS_EPISODE_CAP
-        longest = state.config.eval.max_steps
-        cap.steps = min(longest, _ENDLESS_EPISODE_CAP) if is_endless else longest
+        if not self._is_finite():
+            self._requests.refuse(Evaluate, "The weights are not finite, so they are not evaluated")
+            return
+        boundary = self._link.boundary
+        boundary.failed.discard(Part.EVALUATION)
+        self.evaluating = True
         try:
-            with self._link.progress.in_phase(Phase.EVALUATING):
-                result = self.evaluator.evaluate(state.steps, between_steps)
+            self._evaluate(between_steps, announce=announce)
+        except Exception as error:
+            is_in_environment = stack_of(error).is_in_environment
+            if is_in_environment and self._state.config.simulator.single_instance:
+                raise  # that is the environment that trains
+            if is_in_environment or isinstance(error, BadInput | FindingError):
+                boundary.failed.add(Part.EVALUATION)
+                self._link.emit(catalogue.evaluation_dropped(explain(error, self._state.steps)), urgent=True)
+            boundary.report(Part.EVALUATION, error)
+            self._requests.refuse(Evaluate, f"The evaluation has failed: {exception_summary(error)}")
         finally:
             self.evaluating = False
+
+    def _evaluate(self, between_steps: Callable[[], None], *, announce: bool) -> None:
+        state = self._state
+        checks = self._monitor.step_checks
+        evaluator = self.evaluator
+        cap = evaluator.cap
+        evaluator.model = state.model
+        is_endless = checks.seems_endless and max(checks.lengths) >= _ENDLESS_EPISODE_CAP
+        longest = state.config.eval.max_steps
+        cap.steps = min(longest, _ENDLESS_EPISODE_CAP) if is_endless else longest
+        has_no_end = checks.seems_endless and not (checks.longest_episode or state.model.ep_info_buffer)
+        variables_kept = nullcontext() if state.config.simulator.single_instance else state.envs.variables_kept()
+        with self._link.progress.in_phase(Phase.EVALUATING), variables_kept:
+            result = evaluator.evaluate(state.steps, between_steps, is_hurried=has_no_end)
+        if len(evaluator.history) == 1 and (caveat := evaluation_caveat(state.config)):
+            self._link.notify(caveat)
         self._metrics_writer.record(result.step, result.scalars())
-        self._write_or_pause(partial(self.evaluator.save, self._folder.evaluations))
-        self._link.emit(
-            replace(catalogue.eval_capped(result.step, cap.episodes_cut, cap.steps), cleared=not cap.episodes_cut)
+        self._link.boundary.retry(
+            Part.RUN_FILES, self._write_or_pause, partial(evaluator.save, self._folder.evaluations)
         )
+        capped = catalogue.eval_capped(result.step, cap.episodes_cut, cap.steps, is_max_steps=cap.steps == longest)
+        self._link.emit(replace(capped, cleared=not cap.episodes_cut))
+        if self._best_was_hurried and not result.was_hurried:
+            self._best_score = -math.inf  # the score of a few steps is no match for that of whole episodes
+        self._best_was_hurried = result.was_hurried
         self.note_score(result.step, result.mean)
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
         sentence = f"Evaluation at step {result.step:,}: {score}"
@@ -130,7 +169,9 @@ class EvalCheckpointSchedule:
         """Note the mean reward of an evaluation, by Reins or by a script, and save `best/` unless it is worse."""
         self._current_score = step, mean
         is_late = step >= self._state.config.steps / 2
-        self._monitor.training_checks.evaluated(step, mean, is_late=is_late)
+        self._link.boundary.call(
+            Part.LEARNING_CHECKS, self._monitor.training_checks.evaluated, step, mean, is_late=is_late
+        )
         # On a tie the newer model wins, since it has had more training.
         if mean >= self._best_score:
             self._save(BEST, step)
@@ -150,39 +191,62 @@ class EvalCheckpointSchedule:
     def emergency_save(self, *, only_if_learned: bool = False) -> bool:
         """Try an emergency save after a failure, and return whether it worked.
 
-        A non-finite model is not saved, and an error in saving is only logged. With `only_if_learned`, weights that a
-        checkpoint has already are not saved either.
+        A non-finite model is not saved. With `only_if_learned`, weights that a checkpoint has already are not saved
+        either.
         """
         state = self._state
-        with logging_errors("The emergency save failed", Exception):
+        try:
             known = {each.weights for each in list_checkpoints(self._folder)}
             if not (self._monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
                 self._write(RESCUE, state.steps)
                 return True
+        except Exception as error:
+            LOG.exception("The emergency save failed")
+            self._link.emit(catalogue.cleared(Code.CANNOT_SAVE))
+            self._link.emit(catalogue.emergency_save_failed(state.steps, exception_summary(error), traceback_of(error)))
         return False
 
-    def _require_finite(self) -> None:
-        if finding := self._monitor.non_finite():
+    def _is_finite(self) -> bool:
+        """Return whether the model is finite. If it is not, a run ends here, and a script is left to go on."""
+        finding = self._monitor.non_finite()
+        if finding and not self._state.config.script:
             raise FindingError(finding)
+        if finding:
+            self._link.emit(finding)
+        return not finding
 
     def _save(self, kind: str, step: int | None = None) -> bool:
+        """Save a checkpoint, and return whether that worked.
+
+        A failure ends the run only if nothing of it could be kept: at its first step and at its last. A script goes on.
+        """
         state = self._state
+        if not self._is_finite():
+            return False
+        is_vital = (kind == FINAL or not state.steps) and not state.config.script
         try:
-            self._require_finite()
-            return self._write_or_pause(partial(self._write, kind, state.steps if step is None else step))
+            write = partial(self._write, kind, state.steps if step is None else step)
+            is_saved = self._write_or_pause(write, always=is_vital)
         except Exception as error:
-            if not state.config.script:
+            if is_vital:
                 raise
-            # A failed save must not end a script that would train on without Reins.
             self._link.emit(catalogue.cannot_save(state.steps, exception_summary(error), traceback_of(error)))
             return False
+        self._link.emit(catalogue.cleared(Code.CANNOT_SAVE))
+        return is_saved
 
     def _write(self, kind: str, step: int) -> None:
         state = self._state
         random_state = self.evaluator.training_random_state or capture_random_state()
         point = state.point
         resume_state = ResumeState(
-            point.between_rollouts, state.why_envs_differ(), point.unstored, random_state, self._counters()
+            point.between_rollouts,
+            state.why_envs_differ(),
+            point.unstored,
+            random_state,
+            self._counters(),
+            state.callbacks,
+            state.source,
         )
         score = self._current_score[1] if self._current_score and self._current_score[0] == step else None
         with self._link.progress.in_phase(Phase.SAVING):

@@ -3,8 +3,9 @@
 import copy
 import importlib
 import io
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,19 @@ from ..doctor.error_findings import FindingError, explain
 from ..envs.inspect_wrappers import EpisodeCap, EvalTimeLimit
 from ..errors import BadInput, BadSetting
 from ..findings.catalogue import SIMULATOR_ADVICE
+from ..protocol.link import Progress
 from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation
 from .query_policy import in_inference_mode
 from .rng import RandomState, random_state_kept, seed_global_generators
 from .vec_env.wrapper import ReinsWrapper
+
+_SECONDS_IN_A_HURRY = 2.5
+
+
+class _TooSlow(Exception):
+    """An evaluation has used its time without seeing an episode end."""
 
 
 @dataclass
@@ -38,6 +46,8 @@ class Evaluation:
     rewards: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     successes: list[bool] = field(default_factory=list)
+    was_hurried: bool = False
+    """Whether its episodes were cut short to keep to a few seconds."""
 
     @property
     def mean(self) -> float:
@@ -58,7 +68,12 @@ class Evaluator:
     Episode `i` always starts from seed `config.eval.seed + i`, so that evaluations differ only by the policy.
     """
 
-    def __init__(self, model: BaseAlgorithm, make_env: Callable[[EpisodeCap], VecEnv], config: RunConfig) -> None:
+    def __init__(
+        self, model: BaseAlgorithm, make_env: Callable[[EpisodeCap], VecEnv], config: RunConfig, progress: Progress
+    ) -> None:
+        self._progress = progress
+        self._hurried_cap: int | None = None
+        self._has_seen_an_end = False
         self.model = model
         self.cap = EpisodeCap(config.eval.max_steps)
         self._make_env = make_env
@@ -71,18 +86,29 @@ class Evaluator:
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
 
-    def evaluate(self, step: int, between_steps: Callable[[], None], *, deterministic: bool = True) -> Evaluation:
+    def evaluate(
+        self, step: int, between_steps: Callable[[], None], *, deterministic: bool = True, is_hurried: bool = False
+    ) -> Evaluation:
         """Play the evaluation episodes, and add the result to the history.
 
-        `between_steps` is called after each step. It may block, or raise to abandon the evaluation.
+        `between_steps` is called after each step. It may block, or raise to abandon the evaluation. `is_hurried` says
+        that no training episode has ever ended. If none ends here within a few seconds either, the evaluation starts
+        again with episodes short enough to fit into that time, and later ones keep that length.
         """
-        result = Evaluation(step)
-        self.cap.episodes_cut = 0
+        is_hurried &= not self._has_seen_an_end
         try:
             with in_inference_mode(self.model.policy), random_state_kept() as self.training_random_state:
-                self._play(result, between_steps, deterministic)
+                result = None
+                if not (is_hurried and self._hurried_cap):
+                    with suppress(_TooSlow):
+                        result = self._play(step, between_steps, deterministic, is_timed=is_hurried)
+                if result is None:
+                    self.cap.steps = min(self._hurried_cap or 1, self.cap.steps)
+                    result = replace(self._play(step, between_steps, deterministic, is_timed=False), was_hurried=True)
         finally:
             self.training_random_state = None
+            self._progress.eval_episodes = ()
+            self._progress.eval_steps = 0
         # A second evaluation at the same step replaces the first.
         self.history = [*(each for each in self.history if each.step != result.step), result]
         return result
@@ -114,11 +140,29 @@ class Evaluator:
         if self._env:
             self._env.close()
 
-    def _play(self, result: Evaluation, between_steps: Callable[[], None], deterministic: bool) -> None:
+    def _play(self, step: int, between_steps: Callable[[], None], deterministic: bool, *, is_timed: bool) -> Evaluation:
+        result = Evaluation(step)
+        progress = self._progress
+        episodes = self._config.episodes
+        self.cap.episodes_cut = progress.eval_steps = ended = 0
+        progress.eval_episodes = ended, episodes
+        seconds = 0.0
+        step_began: float | None = None
+
         def on_step(step: dict[str, Any], _globals: dict[str, Any]) -> None:
+            nonlocal ended, seconds, step_began
             if step["done"] and step["info"].get("is_success") is not None:
                 result.successes.append(bool(step["info"]["is_success"]))
+            ended += bool(step["done"])
+            self._has_seen_an_end |= ended > self.cap.episodes_cut
+            progress.eval_episodes = ended, episodes
+            progress.eval_steps += 1
+            seconds += time.monotonic() - step_began if step_began else 0  # without pauses, and the making of the env
+            if is_timed and seconds > _SECONDS_IN_A_HURRY and not self._has_seen_an_end:
+                self._hurried_cap = max(progress.eval_steps // episodes, 1)
+                raise _TooSlow
             between_steps()
+            step_began = time.monotonic()
 
         seed_global_generators(self._config.seed)  # for environments that draw from the global generators
         env = self._env = self._env or self._make_env(self.cap)
@@ -136,6 +180,7 @@ class Evaluator:
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()
+        return result
 
 
 def second_env(config: RunConfig, keepalive: str | None, cap: EpisodeCap) -> VecEnv:

@@ -101,6 +101,14 @@ def instrumented(
         RolloutReturn(0, 0, continue_training=False) if isinstance(model, OffPolicyAlgorithm) else False
     )
     current_proxy: list[_CallbackProxy] = []
+    changed_noise: list[Any] = []
+
+    def noting_noise(hook: Callable[[], None]) -> None:
+        """Call a hook, and note any action noise that a command sets there: SB3 reads it only once for a rollout."""
+        before = model.action_noise
+        hook()
+        if model.action_noise is not before:
+            changed_noise[:] = [model.action_noise]
 
     class Instrumented(original_class):  # type: ignore[misc]
         """Call the hooks around the algorithm's own methods."""
@@ -125,8 +133,9 @@ def instrumented(
 
         def collect_rollouts(self, env: Any, *args: Any, **kwargs: Any) -> Any:
             current_proxy[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks)]
+            changed_noise.clear()
             try:
-                hooks.before_rollout()
+                noting_noise(hooks.before_rollout)
                 return super().collect_rollouts(env, current_proxy[0], *args[1:], **kwargs)
             except Interrupt:
                 return interrupted_result
@@ -134,9 +143,11 @@ def instrumented(
                 hooks.failed(error)
                 raise
 
-        def _sample_action(self, learning_starts: int, _noise: Any = None, n_envs: int = 1) -> Any:
-            hooks.before_action()
-            return super()._sample_action(learning_starts, self.action_noise, n_envs)  # a command may have changed it
+        def _sample_action(self, *args: Any, **kwargs: Any) -> Any:
+            noting_noise(hooks.before_action)
+            if changed_noise and len(args) > 1:
+                args = args[0], *changed_noise, *args[2:]
+            return super()._sample_action(*args, **kwargs)
 
         def predict(self, *args: Any, **kwargs: Any) -> Any:
             if current_proxy and current_proxy[0].is_calling:

@@ -87,7 +87,8 @@ def _apply(model: Any, before: RunConfig, after: RunConfig, keys_given: Collecti
     if changed.intersection(("noise_type", "noise_std")):
         noise = action_noise(after, model.env)
         model.action_noise = VectorizedActionNoise(noise, model.n_envs) if noise and model.n_envs > 1 else noise
-    model._total_timesteps = budget
+    if not after.script:
+        model._total_timesteps = budget
     return after
 
 

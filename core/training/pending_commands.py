@@ -8,6 +8,8 @@ from contextlib import suppress
 from queue import Empty
 from typing import Any
 
+from ..doctor.error_boundary import Part
+from ..doctor.error_findings import exception_summary
 from ..envs.keymaps.keyboard import Keyboard
 from ..errors import BadInput, CommandFailed
 from ..protocol import commands
@@ -130,6 +132,10 @@ class Requests:
             self._apply(command)
         except (BadInput, CommandFailed) as refusal:
             self._link.emit(Reply(request_id, str(refusal), isinstance(refusal, BadInput)), urgent=True)
+            return
+        except Exception as error:
+            self._link.boundary.report(Part.COMMANDS, error)
+            self._link.emit(Reply(request_id, f"That has failed: {exception_summary(error)}"), urgent=True)
             return
         if isinstance(message, commands.Request):
             self._awaiting_reply.append(message)

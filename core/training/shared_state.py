@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..config.run_config import RunConfig
-from ..config.step_budget import Budget
+from ..config.step_budget import NO_END, Budget
 from ..envs.description import EnvDescription
 from ..protocol.link import Progress
+from .checkpoint.callback_state import CallbackState
 from .vec_env.call_env_wrappers import EnvAccess
 
 
@@ -36,6 +37,10 @@ class TrainingState:
     point: SafePoint = field(default_factory=SafePoint)
     env_problem: str | None = None
     """Why the environments' state should not be saved, or None."""
+    callbacks: CallbackState | None = None
+    """The callbacks that the settings name, if any. A script's own are not among them."""
+    source: str = ""
+    """The id of the copy of the user's source files that this model trains with, if there is one."""
 
     def __post_init__(self) -> None:
         # `outside_rollouts` counts steps that fill no rollout: the user's, and those taken before this state began.
@@ -59,7 +64,7 @@ class TrainingState:
         return Budget.of(self.config).total(self.steps, self.outside_rollouts)
 
     def publish_steps(self, progress: Progress) -> None:
-        progress.total_steps = self.total_steps
+        progress.total_steps = self.total_steps if self.config.steps < NO_END else 0
         progress.steps = self.steps
 
     def why_envs_differ(self) -> str | None:

@@ -1,8 +1,10 @@
 """Train one job from start to end, on a model that Reins builds."""
 
 import gc
+import math
 import os
 import threading
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +14,10 @@ from stable_baselines3.common.logger import Logger
 
 from ..config.changeable_settings import LIVE_KEYS
 from ..doctor.config_checks import check_config
+from ..doctor.error_boundary import Part
 from ..doctor.error_findings import FindingError, explain
 from ..envs.algorithm_fit import fit_config
+from ..envs.user_code import forget_sources
 from ..errors import BadSetting
 from ..findings.finding import Severity
 from ..protocol.job import Job
@@ -23,6 +27,7 @@ from ..runs.metrics import count_segments
 from ..runs.status import Phase, State
 from ..util.formatting import counted
 from .builder import build_callbacks, build_model, wrap_vec_env
+from .checkpoint.callback_state import CallbackState
 from .checkpoint.restore import announce_resume, config_to_build, restore
 from .engine import Engine
 from .instrument_model import Interrupt
@@ -34,6 +39,7 @@ from .vec_env.call_env_wrappers import EnvAccess
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _THREAD_CLOSE_TIMEOUT = 14.0
+_SECONDS_FOR_A_FIRST_END = 5.0
 
 
 def finish_importing_torch() -> None:
@@ -75,6 +81,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
     checkpoint = job.checkpoint
     folder = job.folder
     config = config_to_build(checkpoint.config, job.config) if checkpoint else job.config
+    forget_sources()
     segment = count_segments(folder.metrics)
     link.progress.beats += 1
     env = build_training_env(
@@ -86,18 +93,23 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
     if isinstance(description := envs.call("describe"), BadSetting):
         raise description
     config = fit_config(config, description)
-    for finding in check_config(job.config, description, job.memory):
+    for finding in link.boundary.call(Part.SETTINGS_CHECKS, check_config, job.config, description, job.memory) or ():
         if finding.is_error:
             raise FindingError(finding)
         link.emit(finding)
     torch.set_num_threads(int(config.threads))
     model = build_model(config, wrap_vec_env(env, config))
-    restored = restore(model, envs, config, checkpoint) if checkpoint else None
+    link.boundary.retry(Part.DESCRIPTION, envs.track_variables)
+    callbacks = CallbackState(model, build_callbacks(config)) if config.hyperparams["callback"] else None
+    restored = restore(model, envs, config, job, callbacks) if checkpoint else None
     if checkpoint:
         set_aside_later_checkpoints(folder, job.first_step)
     link.emit(SetupDone())
     engine = Engine(
-        TrainingState(model, envs, config, description), folder, link, restored.counters if restored else {}
+        TrainingState(model, envs, config, description, callbacks=callbacks),
+        folder,
+        link,
+        restored.counters if restored else {},
     )
     cleanup.callback(engine.close)
 
@@ -110,6 +122,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
             job.keys_given,
         )
         announce_resume(job, link, what, restored)
+        engine.before_first_rollout = restored.finish
     else:
         link.emit(config)
         link.notify(f"Training {what}, for {counted(engine.state.total_steps, 'step')}")
@@ -121,9 +134,9 @@ def _learn(engine: Engine) -> State:
     model = engine.state.model
     config = engine.state.config
     model.set_logger(Logger(None, [engine.metrics_writer]))
-    callbacks = build_callbacks(config)
+    callbacks = engine.state.callbacks and engine.state.callbacks.callbacks
     with engine.attached(open_ended=True):
-        model.learn(config.steps - model.num_timesteps, callbacks or None, reset_num_timesteps=False)
+        model.learn(config.steps - model.num_timesteps, callbacks, reset_num_timesteps=False)
         if not engine.stopped:
             _step_until_evaluated(engine)
     engine.monitor.report_step_stats()
@@ -140,7 +153,7 @@ def _learn(engine: Engine) -> State:
 def _step_until_evaluated(engine: Engine) -> None:
     """Step a single-instance simulator until its episode ends, so that the last evaluation can run.
 
-    These steps are neither stored nor counted.
+    These steps are neither stored nor counted. If no episode has ever ended, it gives up after a few seconds.
     """
     model = engine.state.model
     config = engine.state.config
@@ -149,6 +162,7 @@ def _step_until_evaluated(engine: Engine) -> None:
     normalizer = model.get_vec_normalize_env()
     observation = model._last_obs
     state = None
+    deadline = time.monotonic() + (_SECONDS_FOR_A_FIRST_END if engine.monitor.step_checks.seems_endless else math.inf)
     if normalizer:
         normalizer.training = False
     with suppress(Interrupt):
@@ -158,7 +172,7 @@ def _step_until_evaluated(engine: Engine) -> None:
             observation = model.env.step(action)[0]
             with engine.command_loop.stepping():
                 engine.command_loop.process_requests()
-            if not engine.schedule.evaluation_due:
+            if not engine.schedule.evaluation_due or time.monotonic() > deadline:
                 break
     if normalizer:
         normalizer.training = True

@@ -8,9 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from ..errors import is_passing
+
 Result = TypeVar("Result")
 
-_ATTEMPTS = 200 if os.name == "nt" else 1
+_ATTEMPTS = 200
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
@@ -37,10 +39,13 @@ def staged(target: Path) -> Iterator[Path]:
     backup = _backup(target)
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        staging.mkdir(parents=True)
+        staging.parent.mkdir(exist_ok=True)  # but never the run's own folder, which may have been moved
+        staging.mkdir()
         yield staging
         for file in staging.iterdir():
-            if file.stat().st_nlink <= 1:  # a hard link's data is on disk already, and may be read-only
+            if (
+                file.is_file() and file.stat().st_nlink <= 1
+            ):  # a hard link's data is on disk already, and may be read-only
                 with file.open("r+b") as handle:
                     os.fsync(handle.fileno())
     except BaseException:
@@ -104,13 +109,16 @@ def rename(source: Path, target: Path) -> None:
 
 
 def with_retries(attempt: Callable[[], Result]) -> Result:
-    """Call `attempt`, and on Windows retry it for about two seconds while it raises `PermissionError`.
+    """Call `attempt`, and retry it for about two seconds while it raises an error that passes by itself.
 
-    Windows refuses to replace a file that is being read, and to read one that is being replaced. Neither lasts long.
+    Windows refuses to replace a file that is being read, and to read one that is being replaced. A network file system
+    calls a file stale that another machine has just replaced.
     """
     for _ in range(_ATTEMPTS - 1):
         try:
             return attempt()
-        except PermissionError:
+        except OSError as error:
+            if not (is_passing(error) or (os.name == "nt" and isinstance(error, PermissionError))):
+                raise
             time.sleep(0.01)
     return attempt()

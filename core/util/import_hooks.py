@@ -1,14 +1,17 @@
-"""Run a function as soon as other code has imported a given module."""
+"""Hook into imports: run a function once a module has been imported, or supply a module that is missing."""
 
 import importlib.abc
 import importlib.util
+import multiprocessing.spawn
 import sys
 from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
-def when_imported(name: str, callback: Callable[[], None]) -> None:
+def when_imported(name: str, callback: Callable[[], object]) -> None:
     """Call `callback` once the module `name` has been imported, or at once if it already has been.
 
     Importing it here would be too early: a script may first set environment variables that torch reads on import.
@@ -20,7 +23,7 @@ def when_imported(name: str, callback: Callable[[], None]) -> None:
 
 
 class _ImportHook(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, callback: Callable[[], None]) -> None:
+    def __init__(self, name: str, callback: Callable[[], object]) -> None:
         self._name = name
         self._callback = callback
         self._searching = False
@@ -45,3 +48,27 @@ class _ImportHook(importlib.abc.MetaPathFinder):
 
         spec.loader.exec_module = execute_and_call_back  # type: ignore[method-assign]
         return spec
+
+
+def import_without_sys_path(name: str, folder: Path) -> None:
+    """Let the top-level module `name` be imported from `folder` as a last resort, and leave `sys.path` the user's.
+
+    A process that `multiprocessing` spawns gets the folder at the end of its `sys.path` instead.
+    """
+    sys.meta_path.append(_LastResort(name, folder))
+    original = multiprocessing.spawn.get_preparation_data
+
+    def with_folder(process_name: str) -> dict[str, Any]:
+        data = original(process_name)
+        return data | {"sys_path": [*data["sys_path"], str(folder)]}
+
+    multiprocessing.spawn.get_preparation_data = with_folder  # type: ignore[assignment]
+
+
+class _LastResort(importlib.abc.MetaPathFinder):
+    def __init__(self, name: str, folder: Path) -> None:
+        self._name = name
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [str(self._folder)]) if name == self._name else None

@@ -5,6 +5,7 @@ Each limit is well above real use. `docs/reference.md` lists them.
 
 from ..errors import BadInput
 
+SOURCE_BYTES = 5_000_000
 CONFIG_BYTES = 1_000_000
 CONFIG_DEPTH = 32
 CONFIG_VALUES = 100_000

@@ -23,7 +23,7 @@ from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..widgets import message_box, text_dialog
 
-_FIXED_KEYS = (*MODEL_KEYS, "env", "script_args")
+_FIXED_KEYS = (*MODEL_KEYS, "env", "script_args", "script_env")
 """The settings that the dialog of a resume or a branch does not offer."""
 
 
@@ -119,7 +119,7 @@ class CheckpointActions:
     ) -> ChangesDialog:
         """Open and return the settings dialog of a resume or a branch.
 
-        Its introduction starts with `opening`, says whether training continues exactly, and ends with `note`.
+        Its introduction starts with `opening`, says what is known to differ, and ends with `note`.
         """
         checkpoint = self._checkpoint
         needs_steps = is_branch or self._run.status.state is State.FINISHED
@@ -139,9 +139,10 @@ class CheckpointActions:
         differences = list(checkpoint.differences)
         if not (config.algorithm.on_policy or checkpoint.has_replay_buffer):
             differences.append("the replay buffer is refilled first")
-        exactness = (
-            f", but not exactly: {'; '.join(differences)}." if differences else ", exactly as if it had never stopped."
-        )
+        if differences:
+            exactness = f", but not exactly: {'; '.join(differences)}."
+        else:
+            exactness = ", with everything that it had then. Reins says so if anything turns out to differ."
         other_settings = {key: each for key, each in settings_of(config.algorithm).items() if key not in _FIXED_KEYS}
         other_settings = {
             key: each for key, each in other_settings.items() if key.startswith(FOR_SCRIPTS) or not config.script

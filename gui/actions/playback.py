@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
+from ...core.launch.moved_project import find_move, relocated
 from ...core.model_import.importer import ForeignModel, import_model, inspect_model
 from ...core.playback.messages import PlayerKind, PlayerSpec
-from ...core.runs.checkpoints import CheckpointInfo
+from ...core.runs.checkpoints import CheckpointInfo, newest_checkpoint
 from ...core.runs.folder import RunFolder
 from ..dialogs.choose_env import EnvironmentDialog
 from ..dialogs.file_pickers import pick_file
@@ -54,8 +55,14 @@ class PlaybackActions:
             *run.checkpoints,
             PlayerKind.USER,
         ]
-        self._open_playback_window(
-            run.config, offered, (offered[0], checkpoint) if beside_first_policy else (checkpoint,)
+        shown = (offered[0], checkpoint) if beside_first_policy else (checkpoint,)
+        config = run.config
+        newest = newest_checkpoint(run.checkpoints)
+        retry = partial(self.watch, checkpoint, beside_first_policy=beside_first_policy)
+        self._workspace.background.do(
+            lambda: relocated(config, find_move(config, run.folder, newest, None)),
+            lambda found: self._open_playback_window(found, offered, shown),
+            partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
         )
 
     def play_by_hand(self) -> None:

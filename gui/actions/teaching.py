@@ -49,7 +49,7 @@ def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) 
 
     def done(demonstrations: list[Demonstration]) -> None:
         run.set_demonstrations(demonstrations)
-        if workspace.live:
+        if workspace.live and workspace.shown is run:
             workspace.live.reload_demonstrations()
 
     workspace.background.run(str(demonstration.path), work, done, partial(workspace.failed.emit, "That did not work"))

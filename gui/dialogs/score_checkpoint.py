@@ -8,12 +8,14 @@ from PySide6.QtWidgets import QDialogButtonBox, QWidget
 
 from ...core.config.parsers import Setting
 from ...core.config.run_config import SETTINGS
+from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.score_checkpoint import Score, score_in_child
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_value
-from ..widgets import STRETCH, ComboBox, Dialog, column, label, set_role, set_size
+from ..widgets import STRETCH, ComboBox, Dialog, code_view, column, label, set_role, set_size
 from ..workers.background import Background
+from .find_project import ask_for_project
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 
 _EPISODES = Setting(
@@ -39,10 +41,14 @@ class ScoringDialog(Dialog):
         self.score = label("–", "title")
         self.detail = label(role="muted", wrap=True)
         self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.caution = label(role="caution", wrap=True)
+        self.diff = code_view("What has changed in the code")
+        self._show_cautions([], "")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         self.test_button = buttons.addButton("Test", QDialogButtonBox.ButtonRole.ActionRole)
         self.test_button.setDefault(True)
-        self.setLayout(column(page, column(self.score, self.detail, margin=4, spacing=2), STRETCH, buttons, margin=16))
+        result = column(self.score, self.detail, margin=4, spacing=2)
+        self.setLayout(column(page, result, self.caution, self.diff, STRETCH, buttons, margin=16, grow=self.diff))
         set_size(self, 100, 280)
         buttons.rejected.connect(self.reject)
         self.test_button.clicked.connect(self._test)
@@ -78,9 +84,23 @@ class ScoringDialog(Dialog):
             f"over {score.episodes:,} episodes from seed {score.first_seed:,}."
         )
         self._show_result(f"Mean reward {format_value(score.mean)}", detail, "muted")
+        cautions = [*(each.message for each in score.findings), *filter(None, [score.caveat])]
+        self._show_cautions(cautions, "".join(each.detail for each in score.findings))
+
+    def _show_cautions(self, cautions: list[str], diff: str) -> None:
+        self.caution.setText("\n".join(cautions))
+        self.caution.setHidden(not cautions)
+        self.diff.setPlainText(diff)
+        self.diff.setHidden(not diff)
+        if diff:
+            self.resize(self.size().expandedTo(self.sizeHint()))
 
     def _show_failure(self, error: BaseException) -> None:
-        self._show_result("The test failed", str(error)[:_LONGEST_ERROR], "error")
+        if isinstance(error, ProjectMissing):
+            self._show_result("–", "", "muted")
+            ask_for_project(self, self._background, error, self._test)
+        else:
+            self._show_result("The test failed", str(error)[:_LONGEST_ERROR], "error")
 
     def _show_result(self, heading: str, detail: str, role: str) -> None:
         self.score.setText(heading)

@@ -15,6 +15,7 @@ from ...core.config.run_config import Settings
 from ...core.errors import BadInput
 from ...core.runs.listing import ListedRun, NewData, RunReader
 from ...core.runs.metrics import EPISODE_REWARD
+from ...core.runs.source_copy import SourceCopy
 from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
 from ..curves.series import Curves
 from ..workers.background import Background
@@ -32,6 +33,7 @@ class _Followed:
     reader: RunReader
     curves: Curves = field(default_factory=lambda: Curves(0.0, {}))
     settings: Settings = field(default_factory=dict)
+    sources: tuple[SourceCopy, ...] = ()
     problem: str = ""
     last_listing: ListedRun | None = None
     """The run's listing at the last read. A run that is over and unchanged is not read again."""
@@ -122,6 +124,7 @@ class Comparison(QObject):
             if isinstance(new_data, NewData):
                 has_changed |= new_data.replaces_all or bool(new_data.points)
                 followed.settings = new_data.settings
+                followed.sources = new_data.sources
                 if curves is None:
                     followed.curves.add(new_data.points)
                 else:
@@ -134,7 +137,8 @@ class Comparison(QObject):
     def _regroup(self) -> None:
         followed = self._followed
         compared_runs = [
-            ComparedRun(run, followed[run.path].settings, _final_values(followed[run.path].curves)) for run in self.runs
+            ComparedRun(run, each.settings, _final_values(each.curves), each.sources)
+            for run, each in ((run, followed[run.path]) for run in self.runs)
         ]
         self.groups = grouped(compared_runs, self.grouping)
         run_groups = []

@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, QSettings, QThread, Signal
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.envs.keymaps.store import load_user_keymap
 from ...core.errors import BadInput
+from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.prepare_job import PROCESS, THREAD, can_run_in_thread
 from ...core.process.spawn import start_detached
 from ...core.protocol.job import Job
@@ -54,6 +55,8 @@ class Workspace(QObject):
     stacks_received = Signal(str)
     failed = Signal(str, object)
     """Carries a heading that says what failed, and the exception."""
+    project_missing = Signal(ProjectMissing, object)
+    """Carries the error, and a function that tries again once the user has said where the project is."""
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
@@ -100,8 +103,9 @@ class Workspace(QObject):
             start_detached(job)
             return job, None
 
+        retry = partial(self.train, prepare, host)
         if not self.preparing:
-            self.background.run(_PREPARING, start, self._started, partial(self._fail, _CANNOT_START))
+            self.background.run(_PREPARING, start, self._started, partial(self.fail_or_ask, _CANNOT_START, retry))
             self.noticed.emit("Starting…")
             self.loading.emit()
             self.changed.emit()
@@ -164,6 +168,15 @@ class Workspace(QObject):
             self.catalog.refresh()
 
         self.background.do(work, done, partial(self.failed.emit, attempt))
+
+    def fail_or_ask(self, attempt: str, retry: Callable[[], object], error: BaseException) -> None:
+        """Report an error, or if it is that of a lost project, have the user find that and then call `retry`."""
+        if isinstance(error, ProjectMissing):
+            self.noticed.emit("")
+            self.project_missing.emit(error, retry)
+            self.changed.emit()
+        else:
+            self._fail(attempt, error)
 
     def hold_keys(self, keys: tuple[str, ...]) -> None:
         if self.live:

@@ -52,9 +52,12 @@ class ComparePage(QWidget):
         self.scores.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.settings = table("Settings", [])
         self.notes = code_view("Notes")
+        self.code = code_view("Differences in the environment's code")
+        self._code_versions: object = None
         self.tabs = QTabWidget()
         self.tabs.addTab(self.settings, "")
         self.tabs.addTab(self.notes, "Notes")
+        self.tabs.addTab(self.code, "Code that differs")
         header = Card()
         upper = Card()
         lower = Card()
@@ -103,7 +106,14 @@ class ComparePage(QWidget):
         self._paths = comparison.paths, comparison.is_loading
         self._show_scores(compared_runs)
         self._show_settings(compared_runs)
+        self._show_code(compared_runs)
         self._show_notes_and_cautions(compared_runs)
+
+    def _show_code(self, compared_runs: list[ComparedRun]) -> None:
+        if (versions := [(each.run.name, each.env_code) for each in compared_runs]) != self._code_versions:
+            self._code_versions = versions
+            self.code.setPlainText(comparing.code_diffs(self._comparison.groups))
+            self.tabs.setTabVisible(self.tabs.indexOf(self.code), not self.code.document().isEmpty())
 
     def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison
@@ -169,6 +179,8 @@ class ComparePage(QWidget):
         if self.notes.toPlainText() != (text := "\n\n".join(notes)):
             self.notes.setPlainText(text)
         cautions = [*comparing.cautions(comparison.groups), *dict.fromkeys(read_problems)]
+        if not self.code.document().isEmpty():
+            cautions.insert(0, "The environment's code is not the same in all these runs. See Code that differs.")
         more = f" And {len(cautions) - _MAX_CAUTIONS} more." if cautions[_MAX_CAUTIONS:] else ""
         self.caution.setText("\n".join(cautions[:_MAX_CAUTIONS]) + more)
         self.caution.setVisible(bool(cautions) and not comparison.is_loading)

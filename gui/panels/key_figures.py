@@ -47,21 +47,22 @@ class RunSummary(Card):
     def show_status(self, status: Status) -> None:
         over = status.state.is_over
         seconds = status.seconds_trained if over else status.seconds_left
-        self._captions["steps"].setText(f"Steps of {status.total_steps:,}")
+        self._captions["steps"].setText(f"Steps of {status.total_steps:,}" if status.total_steps else "Steps")
         where = status.phase.value.capitalize() if status.stall else status.place.partition(":")[0]
-        self._captions["phase"].setText(where or "Phase")
-        self.figures["phase"].setToolTip(tooltip(status.place))
+        stale = status.stale[:1].upper() + status.stale[1:]
+        self._captions["phase"].setText(stale or where or status.evaluation_progress or "Phase")
+        self.figures["phase"].setToolTip(tooltip(stale or status.place))
         self._captions["time"].setText("Time taken" if over else "Time left")
         for name, text in (
             ("phase", self._phase_text(status)),
             ("steps", f"{status.steps:,}"),
             ("time", MISSING if seconds is None else format_duration(seconds)),
-            ("speed", format_value(None if status.state is State.PAUSED else status.steps_per_second)),
+            ("speed", format_value(None if status.state is State.PAUSED or status.stale else status.steps_per_second)),
             ("reward", format_value(status.recent_reward)),
             ("best", format_value(status.best_eval)),
         ):
             self.figures[name].setText(text)
-        self._bar.setValue(min(status.steps * _BAR_STEPS // max(status.total_steps, 1), _BAR_STEPS))
+        self._bar.setValue(int((status.share_done or 0) * _BAR_STEPS))
 
     def _phase_text(self, status: Status) -> str:
         """Return the name of the phase to show.
@@ -75,6 +76,8 @@ class RunSummary(Card):
             self._phase_since = now
         if status.state.is_over:
             return status.state.value.capitalize()
+        if status.stale:
+            return "Out of date"
         if status.stall:
             return "Stuck"
         return "You drive" if self._phase is Phase.TAKEOVER else self._phase.value.capitalize()

@@ -142,7 +142,7 @@ class RunPainter(QStyledItemDelegate):
         if not (run.status.state.is_over or run.log_files or run.status.state is State.QUEUED):
             bar = QRectF(area.left(), box.bottom() - 4, area.width(), 2)
             painter.fillRect(bar, QColor(colors.border))
-            bar.setWidth(bar.width() * min(_progress(run), 1))
+            bar.setWidth(bar.width() * (run.status.share_done or 0))
             painter.fillRect(bar, QColor(colors.accent))
         painter.restore()
 
@@ -172,7 +172,7 @@ class RunPainter(QStyledItemDelegate):
             painter.setPen(QColor(colors.on_accent if has_error else colors.on_user))
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
             area.setRight(badge.left() - 3)
-        is_bad = state is State.FAILED or run.status.stall
+        is_bad = state is State.FAILED or run.status.stall or run.status.stale
         is_active = not (state.is_over or state is State.QUEUED)
         _draw_text(
             painter, area, summary_of(run), colors.danger if is_bad else colors.accent if is_active else colors.muted
@@ -186,13 +186,9 @@ def summary_of(run: ListedRun) -> str:
         parts = [{State.FAILED: "Unreadable log", State.RUNNING: "Live log"}.get(status.state, "Log")]
         parts += [counted(status.steps, "step")] if status.steps and status.best_eval is None else []
     else:
-        parts = ["Stuck" if status.stall else status.state.value.capitalize()]
-        parts[0] += f" {_progress(run):.0%}" if status.steps and status.state is not State.FINISHED else ""
+        parts = ["Out of date" if status.stale else "Stuck" if status.stall else status.state.value.capitalize()]
+        parts[0] += f" {status.share_done:.0%}" if status.share_done and status.state is not State.FINISHED else ""
     return " · ".join(parts + ([] if status.best_eval is None else [f"best {format_value(status.best_eval)}"]))
-
-
-def _progress(run: ListedRun) -> float:
-    return run.status.steps / max(run.status.total_steps, 1)
 
 
 def _appearance(run: ListedRun) -> object:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from PySide6.QtCore import QMetaObject, QObject, Signal
 
+from ...core.config.step_budget import NO_END
 from ...core.runs.checkpoints import CheckpointInfo
 from ..curves.metric_info import MetricInfo, metric_infos_for
 from ..models.run_model import RunModel
@@ -52,7 +53,7 @@ def step_span(run: RunModel) -> float:
     status = run.status
     if status.state.is_over:
         return max(1.0, status.steps, run.series.last(by_time=False))
-    span = float(max(status.total_steps, 1))
+    span = float(status.total_steps or NO_END)
     while span / 4 >= _SHORTEST_SPAN and status.steps < span / 8:
         span /= 4
     return span

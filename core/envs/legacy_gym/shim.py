@@ -3,17 +3,33 @@
 import linecache
 import re
 import sys
+from dataclasses import fields
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from .patches import enable_legacy_gym, with_gymnasium_api
 from .wrapper import accepted_keywords
 
 _USES_NEW_API = re.compile(r"(\w+\s*,\s*){4}\w+\s*=.*\.step\(|\w+\s*,\s*\w+\s*=.*\.reset\(")
+
+
+def lacks(name: str) -> str:
+    """Return the sentence that says that this package does not imitate a part of `gym`."""
+    return f"gym is not installed, and Reins' stand-in for it lacks {name}. Use Gymnasium's, or install gym"
+
+
+def lacking_import(error: BaseException) -> str | None:
+    """Return that sentence for an import that has failed on this package, or None for any other error."""
+    is_installed = getattr(sys.modules.get("gym"), "Env", None) is Env
+    if not (is_installed and isinstance(error, ImportError) and (error.name or "").partition(".")[0] == "gym"):
+        return None
+    wanted = re.match(r"cannot import name '(\w+)'", str(error))
+    return lacks(f"{error.name}.{wanted[1]}" if wanted else str(error.name))
 
 
 class Env(gymnasium.Env[Any, Any]):
@@ -151,7 +167,7 @@ def install() -> None:
     _add_module("gym", __version__="0.21.0", GoalEnv=Env, Space=gymnasium.Space, **classes, **registration)
     _add_module("gym.core", GoalEnv=Env, ObsType=Any, ActType=Any, **classes)
     _add_module("gym.envs", registry=gymnasium.registry, **registration)
-    _add_module("gym.envs.registration", registry=gymnasium.registry, **registration)
+    _add_module("gym.envs.registration", registry=gymnasium.registry, EnvSpec=_env_spec, **registration)
     _add_module("gym.utils", EzPickle=gymnasium.utils.EzPickle, colorize=gymnasium.utils.colorize)
     _add_module("gym.utils.seeding", np_random=_np_random)
     _add_module("gym.wrappers", __getattr__=_wrapper)
@@ -164,10 +180,19 @@ def install() -> None:
 
 def _add_module(name: str, **contents: Any) -> None:
     module = sys.modules[name] = ModuleType(name)
-    vars(module).update(contents, __path__=[])
+    vars(module).update({"__getattr__": partial(_refuse, name), "__path__": [], **contents})
     parent, _, child = name.rpartition(".")
     if parent:
         setattr(sys.modules[parent], child, module)
+
+
+def _refuse(module: str, name: str) -> Any:
+    raise AttributeError(lacks(f"{module}.{name}"))
+
+
+def _env_spec(id: str, **arguments: Any) -> Any:
+    known = {each.name for each in fields(EnvSpec) if each.init}
+    return EnvSpec(id, **{name: value for name, value in arguments.items() if name in known and value is not None})
 
 
 def _reset(env: Any, arguments: dict[str, Any]) -> Any:
@@ -189,7 +214,7 @@ def _register(id: str, **arguments: Any) -> None:
 def _wrapper(name: str) -> Any:
     if name.startswith("_"):  # `inspect` asks every module for its `__file__`
         raise AttributeError(name)
-    wrap = getattr(gymnasium.wrappers, name)
+    wrap = getattr(gymnasium.wrappers, name, None) or _refuse("gym.wrappers", name)
     return partial(_make_with_callers_api, lambda env, *args, **kwargs: wrap(with_gymnasium_api(env), *args, **kwargs))
 
 

@@ -161,7 +161,9 @@ def _returns_four_values(step: Any) -> bool:
     with suppress(OSError, TypeError, SyntaxError):
         nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(step))))
         values = [node.value for node in nodes if isinstance(node, ast.Return)]
-        return {len(value.elts) for value in values if isinstance(value, ast.Tuple)} == {4}
+        tuples = (value.elts for value in values if isinstance(value, ast.Tuple))
+        # A starred item stands for any number of values.
+        return {len(items) for items in tuples if not any(isinstance(each, ast.Starred) for each in items)} == {4}
     return False
 
 

@@ -39,4 +39,6 @@ def read_evaluations(path: Path) -> LogFile:
         with np.errstate(all="ignore"):
             values = summary(arrays[name].reshape(len(steps), -1).astype(float), axis=1)
             log.metrics[metric] = metrics.points_of(steps, path.stat().st_mtime, values)
+    if "ep_lengths" in arrays and arrays["ep_lengths"].shape == arrays["results"].shape:
+        log.episodes = list(zip(arrays["results"].ravel().tolist(), arrays["ep_lengths"].ravel().tolist(), strict=True))
     return log

@@ -19,6 +19,8 @@ class LogFile:
     """The start time, if the file records one. If not, the points' times are estimated from its modification time."""
     restarts: bool = False
     """Whether the file says that it continues an earlier one, with TensorBoard's `SessionLog.START`."""
+    episodes: list[tuple[float, float]] = field(default_factory=list)
+    """The reward and the length of each episode of an `evaluations.npz`."""
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.path}: {text}")

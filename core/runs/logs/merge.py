@@ -4,13 +4,14 @@ No file names its run, so this is inferred from their steps, times and values.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from ..metrics import EPISODE_REWARD, EVAL_REWARD, Points, points_of
+from ..metrics import EPISODE_LENGTH, EPISODE_REWARD, EVAL_REWARD, Points, points_of
 from .log_file import LogFile
 from .monitor import join_monitors
 
@@ -62,11 +63,15 @@ class MergedRun:
 def merge_into_runs(logs: dict[str, list[LogFile]]) -> list[MergedRun]:
     """Group log files into runs. `logs` maps each kind of file to the files of that kind, all of which have points."""
     runs = _join_events(logs[EVENTS])
-    others = [
-        *(_single_file_run(log, PROGRESS) for log in logs[PROGRESS]),
-        *_join_monitor_files(logs[MONITOR]),
-        *(_single_file_run(log, EVALUATIONS) for log in logs[EVALUATIONS]),
-    ]
+    evaluations = [_single_file_run(log, EVALUATIONS) for log in logs[EVALUATIONS]]
+    monitors = []
+    for monitor in _join_monitor_files(logs[MONITOR]):
+        pairs = zip(evaluations, logs[EVALUATIONS], strict=True)
+        if run := next((run for run, log in pairs if _has_same_episodes(monitor.merged, log)), None):
+            run.files += monitor.files  # `evaluations.npz` has those episodes too, and at their training steps
+        else:
+            monitors.append(monitor)
+    others = [*(_single_file_run(log, PROGRESS) for log in logs[PROGRESS]), *monitors, *evaluations]
     for other in others:
         if run := _find_matching_run(other, runs):
             run.add(other)
@@ -168,6 +173,24 @@ def _join_monitor_files(logs: Sequence[LogFile]) -> list[MergedRun]:
             groups.append([log])
     ordered = (sorted(group, key=lambda each: each.path) for group in groups)
     return [MergedRun([each.path for each in group], join_monitors(group), {MONITOR}) for group in ordered]
+
+
+def _has_same_episodes(monitor: LogFile, evaluations: LogFile) -> bool:
+    """Return whether a monitor file is that of the environment on which `EvalCallback` played these evaluations.
+
+    It then has nearly all of their episodes and few others, though not in their order if there were several
+    environments. Both reward and length must match, since either alone may be the same in every episode.
+    """
+    if not evaluations.episodes:
+        return False
+    rewards, lengths = (monitor.metrics[name]["value"].tolist() for name in (EPISODE_REWARD, EPISODE_LENGTH))
+    ours, theirs = (
+        Counter((round(reward, 4), length) for reward, length in episodes)
+        for episodes in (zip(rewards, lengths, strict=True), evaluations.episodes)
+    )
+    if len(theirs) == 1:  # every episode is alike, so only their number can tell
+        return ours == theirs
+    return (ours & theirs).total() >= max(_MIN_AGREEMENT * theirs.total(), ours.total() / 2)
 
 
 def _is_for_evaluation(path: Path) -> bool:

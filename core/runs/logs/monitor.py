@@ -25,7 +25,7 @@ def is_monitor_text(text: str) -> bool:
 def read_monitor(path: Path) -> LogFile:
     """Read the episodes in one monitor file.
 
-    Each point's step is its episode's length, until `join_monitors` adds them up.
+    Each point's step is the number of steps since the point before, until `join_monitors` adds them up.
     """
     text = read_text(path)
     start = _START.search(text[:2000])
@@ -53,9 +53,11 @@ def read_monitor(path: Path) -> LogFile:
             for name, each in columns.items()
             if has_header and each.is_number.sum() > each.unreadable
         }
+        # An episode whose reward is unreadable has still taken its steps.
+        ends = np.where(is_valid_length, lengths.values, 0).cumsum()[good]
         for name, column in ({EPISODE_REWARD: rewards, EPISODE_LENGTH: lengths} | extras).items():
             if column.is_number.any():
-                log.metrics[name] = points_of(lengths.values[good], times, column.values[good])
+                log.metrics[name] = points_of(np.diff(ends, prepend=0), times, column.values[good])
     return log
 
 

@@ -7,7 +7,7 @@ the checkpoint change almost any setting.
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,17 +18,21 @@ from stable_baselines3.common.utils import set_random_seed
 from ...config.changeable_settings import LIVE_KEYS, describe_changes
 from ...config.hyperparams import SCHEDULES
 from ...config.run_config import HYPERPARAM, RunConfig
+from ...doctor.verify_restore import is_known_to_restore
+from ...envs.registry import is_light
 from ...errors import BadInput
 from ...findings import catalogue
+from ...findings.finding import Code
 from ...protocol.job import Job
 from ...protocol.link import Link
 from ...runs.checkpoints import MODEL_FILE, REPLAY_FILE, RESUME_FILE, STATISTICS_FILE, CheckpointInfo
 from ..live_settings import set_schedule
-from ..rng import restore_random_state
+from ..rng import capture_random_state, restore_random_state
 from ..takeover.transitions import cut_sequences
 from ..vec_env.call_env_wrappers import EnvAccess
 from ..vec_env.vec_wrapper_state import restore_wrapper_state
-from .save import env_not_kept
+from .callback_state import CallbackState
+from .save import arithmetic_of, env_not_kept
 
 COUNTERS = (
     "num_timesteps",
@@ -52,6 +56,10 @@ class Restored:
     counters: dict[str, Any]
     differences: list[str]
     """How the run will differ from one that never stopped, apart from changed settings."""
+    unverified: str
+    """What may still differ, since Reins has not been able to check it. It is empty if nothing may."""
+    finish: Callable[[], None]
+    """Restores the callbacks. Call it once `learn()` has started them."""
 
 
 def config_to_build(saved: RunConfig, wanted: RunConfig) -> RunConfig:
@@ -101,11 +109,15 @@ def set_weights(model: Any, parameters: Any, variables: Any) -> None:
             recursive_setattr(model, f"{name}.data", value.data)
 
 
-def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: CheckpointInfo) -> Restored:
+def restore(
+    model: Any, envs: EnvAccess, config: RunConfig, job: Job, callbacks: CallbackState | None = None
+) -> Restored:
     """Restore the model, its environments, its replay buffer and the random state, as far as that is possible.
 
     `model` must have been built from `config`, which came from `config_to_build`.
     """
+    checkpoint = job.checkpoint
+    assert checkpoint is not None
     changed = {key.removeprefix(HYPERPARAM) for key in config.differences(checkpoint.config)}
     snapshot = read_snapshot(checkpoint)
     saved = load_weights(model, checkpoint)
@@ -116,7 +128,7 @@ def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: Checkpoi
     counters = dict(snapshot["counters"])
 
     continues = snapshot["env_states"] is not None
-    if continues and (problem := _restore_envs(model, envs, snapshot, saved, changed)):
+    if continues and (problem := _restore_envs(model, envs, snapshot, saved, changed, job)):
         differences.append(env_not_kept(problem))
         continues = False
     if not continues:
@@ -135,36 +147,91 @@ def restore(model: Any, envs: EnvAccess, config: RunConfig, checkpoint: Checkpoi
             differences.append(
                 f"there is no replay buffer to go on with, so {refill:,} steps refill one before any update"
             )
-    if changed & {"threads", "device"}:
-        differences.append("another device or number of threads rounds differently")
+    if continues and envs.has_workers and "worker_random_states" not in snapshot and not is_light(config.env):
+        differences.append("the checkpoint does not have the random generators of the environments' processes")
+    if others := _other_arithmetic(model, snapshot, changed):
+        differences.append(f"another {' and '.join(others)} may round differently")
+    if callbacks or config.script:
+        _restore_changes_by_callbacks(model, config, saved, changed)
+    saved_callbacks = snapshot.get("callbacks")
+    if isinstance(saved_callbacks, str) or "callback" in changed:  # the checkpoint's own differences say why
+        callbacks = None
+    elif callbacks and (problem := callbacks.why_not_restorable(saved_callbacks)):
+        differences.append(problem)
+        callbacks = None
 
     if "seed" in changed:
         set_random_seed(config.seed, using_cuda=model.device.type == "cuda")
     else:
         vars(model.action_space).update(vars(snapshot["action_space"]))
         restore_random_state(snapshot["random_state"])
-    return Restored(counters, differences)
+    random_state = capture_random_state()
+
+    live_changes = {key.removeprefix(HYPERPARAM) for key in job.config.differences(checkpoint.config)}
+
+    def finish() -> None:
+        if callbacks and saved_callbacks:
+            callbacks.restore(saved_callbacks)
+            if continues:  # `on_training_start` has run a second time
+                restore_random_state(random_state)
+            _restore_changes_by_callbacks(model, config, saved, changed | live_changes)
+
+    return Restored(counters, differences, _what_is_unverified(model, job), finish)
 
 
 def announce_resume(job: Job, link: Link, what: str, restored: Restored) -> None:
     """Tell the user where the run resumes, and whether exactly. `what` describes the model and its environment."""
     assert job.checkpoint is not None
     is_changed = describe_changes(job.checkpoint.config, job.config, job.keys_given)
-    how = "" if restored.differences else "with changed settings " if is_changed else "exactly "
-    link.notify(f"Resuming {what} {how}from step {job.first_step:,}")
+    is_code_changed = any(each.code == Code.CODE_CHANGED for each in job.findings)
+    how = "with changed settings " if is_changed else "with changed code " if is_code_changed else ""
+    doubt = ""
+    if not (how or restored.differences):
+        how = "" if restored.unverified else "exactly "
+        doubt = restored.unverified and f". All that was saved is restored, but {restored.unverified}"
+    link.notify(f"Resuming {what} {how}from step {job.first_step:,}{doubt}")
     if restored.differences:
         link.emit(catalogue.inexact_resume(job.first_step, restored.differences))
 
 
+def _what_is_unverified(model: Any, job: Job) -> str:
+    if job.config.script:
+        return "what the script keeps in its own variables may differ"
+    if not (job.restore_trial or is_known_to_restore(job.config)):
+        return "no spare environment could be tried, so state that it keeps out of Python's sight may differ"
+    return "a GPU may not repeat its own arithmetic" if model.device.type == "cuda" else ""
+
+
+def _other_arithmetic(model: Any, snapshot: dict[str, Any], changed: set[str]) -> list[str]:
+    """Name what the numbers depend on and is not as it was. The setting `auto` says nothing of the device in use."""
+    if "arithmetic" in snapshot:
+        return [name for name, value in arithmetic_of(model).items() if snapshot["arithmetic"].get(name) != value]
+    was_on_gpu = "cuda" in snapshot["random_state"]  # all that the first release recorded of it
+    is_same = was_on_gpu == (model.device.type == "cuda") and not changed & {"threads", "device"}
+    return [] if is_same else ["device or number of threads"]
+
+
+def _restore_changes_by_callbacks(model: Any, config: RunConfig, saved: dict[str, Any], changed: set[str]) -> None:
+    """Restore the numeric hyperparameters, such as an `ent_coef` that a callback lowers, but not `changed`."""
+    for key in config.hyperparams.keys() & saved.keys() - changed - set(SCHEDULES):
+        if isinstance(saved[key], float) and isinstance(getattr(model, key, None), float):
+            setattr(model, key, saved[key])
+
+
 def _restore_envs(
-    model: Any, envs: EnvAccess, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str]
+    model: Any, envs: EnvAccess, snapshot: dict[str, Any], saved: dict[str, Any], changed: set[str], job: Job
 ) -> str | None:
     """Restore the environments and the model's last observation. Return None, or the reason why that failed."""
-    if reasons := changed & (_ENV_KEYS | {"seed"}):
+    if reasons := changed & (_ENV_KEYS | {"seed"} | (set() if is_known_to_restore(job.config) else {"vec_env"})):
         return f"{' and '.join(sorted(reasons))} changed"
+    if job.restore_trial and job.restore_trial.problem:
+        return job.restore_trial.problem
     for index, state in enumerate(snapshot["env_states"]):
-        if problem := envs.call("restore", state, index=index):
+        if problem := envs.call("restore", state, job.moved_from, index=index):
             return str(problem)
+    if envs.has_workers:
+        for index, random_state in enumerate(snapshot.get("worker_random_states") or ()):
+            envs.call("set_random_state", random_state, index=index)
     restore_wrapper_state(model.env, snapshot["memories"])
     model._last_obs = snapshot["last_obs"]
     model._last_episode_starts = snapshot["episode_starts"]

@@ -3,16 +3,20 @@
 import copy
 import hashlib
 import pickle
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import stable_baselines3
 import torch
 from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.save_util import recursive_getattr
 
 from ...config.run_config import RunConfig
+from ...envs.script_env import as_setting
 from ...envs.state import NotCapturable
 from ...runs import checkpoints as stored
 from ...runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC
@@ -21,6 +25,7 @@ from ...util import atomic
 from ..rng import RandomState
 from ..vec_env.call_env_wrappers import EnvAccess
 from ..vec_env.vec_wrapper_state import unknown_layer, wrapper_state_arrays
+from .callback_state import CallbackState
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,20 @@ class ResumeState:
     random_state: RandomState
     counters: dict[str, Any]
     """The engine's own state, from `Engine._counters`."""
+    callbacks: CallbackState | None = None
+    source: str = ""
+    """The id of the run's copy of the source files that are in use."""
+
+
+def arithmetic_of(model: Any) -> dict[str, str]:
+    """Return what decides how a model's numbers are rounded, by the name that the user is told."""
+    device = torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else model.device.type
+    return {
+        "device": device,
+        "number of threads": str(torch.get_num_threads()),
+        "version of torch": str(torch.__version__),
+        "version of SB3": stable_baselines3.__version__,
+    }
 
 
 def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: ResumeState) -> list[str]:
@@ -54,12 +73,18 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
     problem = problem or next((str(each) for each in env_states if isinstance(each, NotCapturable)), None)
     if problem:
         differences.append(env_not_kept(problem))
+    callbacks = resume_state.callbacks.capture() if resume_state.callbacks else None
+    if isinstance(callbacks, str):
+        differences.append(callbacks)
     normalizer = model.get_vec_normalize_env()
     unstored = resume_state.unstored
     snapshot = {
         "random_state": resume_state.random_state,
         "counters": resume_state.counters,
         "env_states": None if problem else env_states,
+        "worker_random_states": envs.call_each("random_state") if envs.has_workers and not problem else None,
+        "callbacks": callbacks,
+        "arithmetic": arithmetic_of(model),
         "action_space": model.action_space,
         "memories": None if problem else wrapper_state_arrays(model.env),
         "returns": normalizer.returns if normalizer else None,
@@ -76,7 +101,7 @@ def write_snapshot(path: Path, model: Any, envs: EnvAccess, resume_state: Resume
 
 def env_not_kept(reason: str) -> str:
     """Return the sentence that tells the user why a resume starts new episodes."""
-    return f"episodes start afresh, since the environment's state is not kept: {reason}"
+    return f"{stored.ENV_NOT_KEPT}: {reason}"
 
 
 def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
@@ -132,7 +157,7 @@ def save_checkpoint(
     target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.unused_checkpoint_path(folder, step)
     with_buffer = kind != BEST and getattr(model, "replay_buffer", None) is not None
     with atomic.staged(target) as staging:
-        with (staging / stored.MODEL_FILE).open("wb") as file:
+        with (staging / stored.MODEL_FILE).open("wb") as file, _without_numpy_scalars(model):
             model.save(file)
         if statistics := model.get_vec_normalize_env():
             statistics.save(str(staging / stored.STATISTICS_FILE))
@@ -140,10 +165,35 @@ def save_checkpoint(
             write_replay_buffer(staging / stored.REPLAY_FILE, model.replay_buffer)
         differences = write_snapshot(staging / stored.RESUME_FILE, model, envs, resume_state)
         description = stored.checkpoint_json(
-            kind, step, score, differences, weights, config, between_rollouts=resume_state.between_rollouts
+            kind,
+            step,
+            score,
+            differences,
+            weights,
+            config,
+            folder,
+            resume_state.source,
+            between_rollouts=resume_state.between_rollouts,
         )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
     _prune(folder, config.checkpoint.keep, target if with_buffer else None)
+
+
+@contextmanager
+def _without_numpy_scalars(model: Any) -> Iterator[None]:
+    """Give the optimisers Python's numbers in place of NumPy's for the block. SB3's `load` refuses NumPy's."""
+    parts = (recursive_getattr(model, name) for name in model._get_torch_save_params()[0])
+    groups = [group for part in parts for group in getattr(part, "param_groups", ())]
+    originals = [dict(group) for group in groups]
+    for group in groups:
+        for key in group.keys() - {"params"}:
+            with suppress(ValueError):
+                group[key] = as_setting(group[key])
+    try:
+        yield
+    finally:
+        for group, original in zip(groups, originals, strict=True):
+            group.update(original)
 
 
 def _prune(folder: RunFolder, keep: int, buffer_owner: Path | None) -> None:

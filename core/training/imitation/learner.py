@@ -5,7 +5,7 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -104,9 +104,9 @@ class ImitationLearner:
         if not episode.touched and math.isfinite(episode.score):
             self._recent_scores.append(episode.score)
 
-    def agent_stepped(self, reward: float) -> None:
+    def agent_stepped(self, rewards: Any) -> None:
         """Update the moving average of the reward per step, which stands in for a score until an episode has ended."""
-        if not self._recent_scores and math.isfinite(reward):
+        if not self._recent_scores and math.isfinite(reward := float(rewards[0])):
             mean = reward if self._reward_per_step is None else self._reward_per_step
             self._reward_per_step = mean + (reward - mean) / _RECENT_STEPS
 
@@ -213,7 +213,9 @@ class ImitationLearner:
             dataset.noisy_observations(rows, self._rng) if self._is_off_policy else dataset.observations(rows)
         )
         policy.zero_grad(set_to_none=True)
-        with in_inference_mode(policy), torch.enable_grad():
+        # cuDNN refuses `backward` through an LSTM in evaluation mode, and torch's own kernels do not.
+        without_cudnn = torch.backends.cudnn.flags(enabled=False) if self._policy_reader.is_recurrent else nullcontext()
+        with in_inference_mode(policy), torch.enable_grad(), without_cudnn:
             loss, agreement = self._policy_reader.imitation_loss(observations, dataset.actions[rows])
             loss.backward()  # type: ignore[no-untyped-call]
         if torch.nn.utils.clip_grad_norm_(policy.parameters(), _MAX_GRAD_NORM).isfinite():

@@ -3,10 +3,11 @@
 import time
 from dataclasses import replace
 
+from ...doctor.error_boundary import Part
+from ...doctor.watch_steps import Sample, row_of
 from ...envs.frames import Frame, Tracer
 from ...findings.finding import Finding
 from ...protocol.link import Link
-from ..rng import random_state_kept
 from ..shared_state import TrainingState
 
 _SHARE_OF_TIME_AT_FULL_SPEED = 0.06
@@ -35,6 +36,9 @@ class FrameCapture:
         self.tracing = not self._state.envs.has_single_envs
         self.tracer = Tracer()
 
+    def trace(self, sample: Sample) -> None:
+        self.tracer.add(row_of(sample.observations, 0), sample.actions[0], sample.rewards[0])
+
     def is_due(self, *, full_speed: bool) -> bool:
         """Return whether it is time for a frame. At full speed, rendering gets only a small share of the time."""
         interval = _SHORTEST_INTERVAL
@@ -47,7 +51,7 @@ class FrameCapture:
         if not self._outdated:
             return
         start = time.monotonic()
-        if frame := self._render():
+        if frame := self._link.boundary.call(Part.FRAMES, self._render):
             self._link.show(frame)
             self._outdated = False
         # The first frame loads pygame, and says little about the cost of the rest.
@@ -55,13 +59,10 @@ class FrameCapture:
         self._last_capture = start
 
     def _render(self) -> Frame | None:
-        if not self.tracing:
-            with random_state_kept():
-                frame: Frame | Finding | None = self._state.envs.call("frame")
-            if isinstance(frame, Finding):
-                self._link.emit(replace(frame, step=self._link.progress.steps))
-                return None
-            if frame:
-                return frame
-        self.tracing = True
-        return self.tracer.frame()
+        envs = self._state.envs
+        frame: Frame | Finding | None = envs.call("frame") if envs.has_single_envs else None
+        if isinstance(frame, Finding):
+            self._link.emit(replace(frame, step=self._link.progress.steps))
+            return None
+        self.tracing = frame is None
+        return frame or self.tracer.frame()

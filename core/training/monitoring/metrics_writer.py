@@ -11,6 +11,7 @@ from stable_baselines3.common import logger as sb3_logger
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from ...config.run_config import RunConfig
+from ...doctor.error_boundary import Part
 from ...protocol.link import Link, Scalars
 from ...runs import metrics
 from ...util.error_log import logging_errors
@@ -19,6 +20,7 @@ Exclusions = dict[str, tuple[str, ...]]
 
 _UPDATE_REPORTS_PER_RUN = 500
 _MIN_UPDATE_SPACING = 200
+_MAX_UPDATE_SPACING = 20_000
 
 
 class MetricsKVWriter(KVWriter):
@@ -35,9 +37,9 @@ class MetricsKVWriter(KVWriter):
         if vars(sb3_logger)["SummaryWriter"]:  # None where TensorBoard is missing or broken
             from .tensorboard_writer import TensorBoardWriter
 
-            self._tensorboard = TensorBoardWriter(folder, first_step)
+            self._tensorboard = link.boundary.call(Part.TENSORBOARD, TensorBoardWriter, folder, first_step)
         # Algorithms that update every few steps would flood the metrics.
-        spacing = max(config.steps // _UPDATE_REPORTS_PER_RUN, _MIN_UPDATE_SPACING)
+        spacing = min(max(config.steps // _UPDATE_REPORTS_PER_RUN, _MIN_UPDATE_SPACING), _MAX_UPDATE_SPACING)
         self._update_spacing = spacing if config.algorithm.updates_often else 0
         self._unreported: tuple[int, dict[str, Any], Exclusions] | None = None
         self._update_values: dict[str, Any] = {}
@@ -62,16 +64,21 @@ class MetricsKVWriter(KVWriter):
 
     def update_done(self, step: int, logger: Logger) -> dict[str, Any]:
         """Return the `train/` values of an update, and record them unless the last report is too recent."""
-        self._update_values = {key: value for key, value in logger.name_to_value.items() if key.startswith("train/")}
+        self._update_values = {
+            key: value for key, value in logger.name_to_value.items() if str(key).startswith("train/")
+        }
         self._unreported = step, self._update_values, dict(logger.name_to_excluded)
         if step - self._last_report >= self._update_spacing:
             self._report_update()
         return self._update_values
 
     def write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int = 0) -> None:
+        self._link.boundary.retry(Part.METRICS, self._write, key_values, key_excluded, step)
+
+    def _write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int) -> None:
         self._report_update()
-        step = self.last_dump = step + self.offset
-        self.dumped_score = key_values.get(metrics.EVAL_REWARD, self.dumped_score)
+        step = self.last_dump = int(step) + self.offset
+        self.dumped_score = _scalars(key_values).get(metrics.EVAL_REWARD, self.dumped_score)
         # Skip what the update has reported already: the logger still holds those same objects.
         values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
         # A figure or a video has been through the user's own writers, which may have closed it.
@@ -89,18 +96,18 @@ class MetricsKVWriter(KVWriter):
                 self._link.notify(
                     f"No more TensorBoard events are written until the run is stopped and resumed: {error}"
                 )
+            except Exception as error:
+                self._link.boundary.report(Part.TENSORBOARD, error)
 
     def close(self) -> None:
         """Do nothing, since a script may close its logger and then learn again. `finish` closes the writer."""
 
     def finish(self) -> None:
         """Record the last update, and close the TensorBoard file."""
-        try:
-            self._report_update()
-        finally:
-            if self._tensorboard:
-                with logging_errors("The TensorBoard file could not be closed", OSError):
-                    self._tensorboard.close()
+        self._link.boundary.retry(Part.METRICS, self._report_update)
+        if self._tensorboard:
+            with logging_errors("The TensorBoard file could not be closed", Exception):
+                self._tensorboard.close()
 
     def _report_update(self) -> None:
         if self._unreported:
@@ -111,4 +118,4 @@ class MetricsKVWriter(KVWriter):
 
 
 def _scalars(values: dict[str, Any]) -> dict[str, float]:
-    return {key: float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}
+    return {str(key): float(value) for key, value in values.items() if isinstance(value, numbers.Real | np.bool_)}

@@ -4,6 +4,7 @@ import pickle
 import time
 from typing import Any
 
+from ...doctor.error_boundary import Part
 from ...protocol.link import Link, PolicyCopy
 from ..pending_commands import Requests
 from ..shared_state import TrainingState
@@ -27,8 +28,10 @@ class PolicySender:
 
     def send(self, *, now: bool = False) -> None:
         """Send a copy if a viewer wants one and the policy has changed. `now` ignores the rate limit."""
-        if not (self._requests.wants_policy and self._is_outdated and (now or time.monotonic() >= self._next_time)):
-            return
+        if self._requests.wants_policy and self._is_outdated and (now or time.monotonic() >= self._next_time):
+            self._link.boundary.call(Part.POLICY_COPIES, self._send_copy)
+
+    def _send_copy(self) -> None:
         model = self._state.model
         weights = {key: value.cpu().numpy() for key, value in model.policy.state_dict().items()}
         statistics = vars(model.get_vec_normalize_env() or self).get("obs_rms")

@@ -12,6 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
 from ...doctor.config_checks import repair_findings
+from ...doctor.error_boundary import Part
 from ...doctor.error_findings import FindingError, explain
 from ...doctor.watch_learning import TrainingChecks
 from ...doctor.watch_steps import Sample, StepChecks
@@ -42,6 +43,7 @@ class StepMonitor:
     def __init__(self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter) -> None:
         self._state = state
         self._link = link
+        self._guarded = link.boundary.call
         self._metrics_writer = metrics_writer
         self.episode_listeners: list[Callable[[Episode], None]] = []
 
@@ -79,12 +81,13 @@ class StepMonitor:
             step["dones"],
             step["infos"],
         )
-        self.step_checks.observe(sample)
+        guarded = self._guarded
+        self._link.boundary.retry(Part.EPISODES, self.step_checks.count, sample)
+        guarded(Part.STEP_CHECKS, self.step_checks.check, sample)
         if normalizer and normalizer.norm_reward:
             self._largest_seen_reward = normalizer.clip_reward
-        for index in sample.dones.nonzero()[0].tolist():
-            self._end_episode(index, sample.infos[index])
-        if self.step_stats.observe(sample):
+        self._link.boundary.retry(Part.EPISODES, self._end_episodes, sample)  # one odd `info` costs one episode
+        if guarded(Part.STEP_STATISTICS, self.step_stats.observe, sample):
             self.report_step_stats()
         self._publish()
         return sample
@@ -99,6 +102,10 @@ class StepMonitor:
         self._publish()
 
     def report_step_stats(self) -> None:
+        """Record the statistics of the steps since the last call, and check their actions."""
+        self._guarded(Part.STEP_STATISTICS, self._report_step_stats)
+
+    def _report_step_stats(self) -> None:
         scalars, spread, actions = self.step_stats.read()
         if not scalars:
             return
@@ -106,19 +113,15 @@ class StepMonitor:
         self._link.progress.action_spread = spread
         space = self.env.action_space
         has_choice = not (isinstance(space, spaces.Discrete) and space.n == 1)
-        self.training_checks.actions_taken(self._state.steps, actions, has_choice=has_choice)
+        check = self.training_checks.actions_taken
+        self._guarded(Part.LEARNING_CHECKS, check, self._state.steps, actions, has_choice=has_choice)
         if self.step_checks.longest_episode and not self._env_rechecked:
-            self._recheck_env()
+            self._guarded(Part.DESCRIPTION, self._recheck_env)
 
     def updated(self, step: int) -> bool:
         """Record and check an update, and return whether the weights may have become non-finite."""
-        state = self._state
-        model = self._state.model
-        values = self._metrics_writer.update_done(step, model.logger)
-        # SAC and the like add the policy's entropy to each reward.
-        bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
-        reward = max(self.step_checks.largest_reward, self._largest_seen_reward) + min(bonus, 1000)
-        self.training_checks.updated(step, values, state.config, model.gamma, reward)
+        values = self._guarded(Part.METRICS, self._metrics_writer.update_done, step, self._state.model.logger) or {}
+        self._guarded(Part.LEARNING_CHECKS, self._check_update, step, values)
         losses = (
             value for key, value in values.items() if key.endswith("loss") and isinstance(value, float | np.floating)
         )
@@ -129,7 +132,7 @@ class StepMonitor:
 
         If a step had a non-finite value before that, the finding names it as the first cause.
         """
-        if not (what := what_is_not_finite(self._state.model)):
+        if not (what := self._link.boundary.retry(Part.LEARNING_CHECKS, what_is_not_finite, self._state.model)):
             return None
         step = self._state.steps
         first = self.step_checks.non_finite
@@ -166,16 +169,27 @@ class StepMonitor:
             return replace(finding, fix={"simulator.keepalive": description.keepalive})
         return finding
 
+    def _check_update(self, step: int, values: dict[str, Any]) -> None:
+        model = self._state.model
+        # SAC and the like add the policy's entropy to each reward.
+        bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
+        reward = max(self.step_checks.largest_reward, self._largest_seen_reward) + min(bonus, 1000)
+        self.training_checks.updated(step, values, self._state.config, model.gamma, reward)
+
+    def _end_episodes(self, sample: Sample) -> None:
+        for index in sample.dones.nonzero()[0].tolist():
+            self._end_episode(index, sample.infos[index])
+
     def _end_episode(self, index: int, info: dict[str, Any]) -> None:
         touched = index == 0 and self.episode_touched
         own_count = {"r": self.step_checks.returns[index], "l": self.step_checks.lengths[index]}
+        self.step_checks.end_episode(index)
         if episode := info.get("episode") if self._is_monitored else own_count:
             self._metrics_writer.episode(self._state.steps, episode, touched=touched)
             if not touched:
-                self.training_checks.episode_ended(float(episode["r"]))
+                self._guarded(Part.LEARNING_CHECKS, self.training_checks.episode_ended, float(episode["r"]))
             for listener in self.episode_listeners:
                 listener(Episode(index, float(episode["r"]), int(episode["l"]), touched))
-        self.step_checks.end_episode(index)
         if touched:
             # SB3's `_update_info_buffer` reads these next, and would count the episode in the agent's means.
             info.pop("episode", None)

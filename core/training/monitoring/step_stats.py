@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,9 @@ class StepStats:
                 name = f"{prefix}{key}"
                 if name in self._is_flag or len(self._is_flag) < _MOST_KEYS:
                     self._is_flag.setdefault(name, isinstance(value, bool | np.bool_))
-                    self._values.setdefault(name, []).append(float(value))
+                    with suppress(OverflowError):  # an integer such as a board's hash may exceed any float
+                        number = float(value)
+                        self._values.setdefault(name, []).append(number)
 
     def _histograms(self, actions: Any) -> list[Any]:
         space = self._space

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...doctor.error_boundary import Part
 from ...doctor.error_findings import exception_summary
+from ...doctor.watch_steps import row_of
 from ...envs.keymaps.keymap import KeyMap
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
@@ -51,7 +53,9 @@ class TakeoverController:
     def start_model(self) -> None:
         """Start afresh, on the model and the VecEnv that the state now holds."""
         envs = self._state.envs
-        self._keymap: KeyMap | None = envs.call("keymap") if envs.has_single_envs else None
+        self._keymap: KeyMap | None = None
+        if envs.has_single_envs:
+            self._keymap = self._link.boundary.retry(Part.TAKEOVER, envs.call, "keymap")
         self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
         self.timer: TakeoverTimer | None = None
         self._policy_reader = PolicyReader(self._state.model.policy)
@@ -68,12 +72,18 @@ class TakeoverController:
         return self._state.steps < self._state.planned_steps
 
     def take_over(self) -> None:
+        """Give the user the first environment, or else refuse the request."""
+        refusal = "The run's budget is spent, so there are no steps left to drive"
+        if self.has_steps_left:
+            self._link.boundary.retry(Part.TAKEOVER, self._begin)
+            refusal = "The takeover could not start. The findings say why"
+        if not self.timer:
+            self._requests.end_takeover()
+            self._requests.refuse(TakeOver, refusal)
+
+    def _begin(self) -> None:
         requests = self._requests
         state = self._state
-        if not self.has_steps_left:
-            requests.end_takeover()
-            requests.refuse(TakeOver, "The run's budget is spent, so there are no steps left to drive")
-            return
         assert self._keymap is not None
         assert requests.takeover is not None
         own = requests.takeover.keymap
@@ -99,13 +109,13 @@ class TakeoverController:
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
         self._link.notify(f"You drove {counted(stepper.steps, 'step')}. {outcome}")
 
-    def note_policy_output(self, observation: Any) -> None:
-        """Publish the policy's outputs for an observation while the agent drives.
+    def note_policy_output(self, observations: Any) -> None:
+        """Publish the policy's outputs for the first environment while the agent drives.
 
         A recurrent policy is skipped, since it would need every step since the last call.
         """
         if not (policy_reader := PolicyReader(self._state.model.policy)).is_recurrent:
-            self._predict(policy_reader, observation)
+            self._predict(policy_reader, row_of(observations, 0))
 
     def _predict(self, policy_reader: PolicyReader, observation: Any) -> Any:
         state = self._state
@@ -132,7 +142,7 @@ class TakeoverController:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
             self._unscored += [] if ended else [path]
 
-        write_or_pause(write, self._requests, self._link)
+        write_or_pause(write, self._requests, self._link, always=True)
         self._demonstrations_changed()
         self._policy_reader.reset_state()
         self._predict_agent_action()

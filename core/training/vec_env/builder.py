@@ -19,6 +19,7 @@ from ...doctor import stack_dump_thread
 from ...doctor.error_findings import FindingError, crash_finding, explain
 from ...envs.factory import make_wrapped_env
 from ...envs.inspect_wrappers import Env
+from ...envs.off_screen import render_off_screen
 from ...findings.finding import Finding
 from .wrapper import ReinsWrapper
 
@@ -84,6 +85,7 @@ class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, factory: Callable[[], ReinsWrapper], diagnostics_dir: Path, rank: int) -> None:
         stack_dump_thread.StackReporter(diagnostics_dir, worker_title(rank), native=True)
+        render_off_screen()
         self._call = partial(report_errors, diagnostics_dir, rank)
         self._wrapper = self._call(factory)
         super().__init__(self._wrapper)

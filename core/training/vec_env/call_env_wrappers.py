@@ -2,7 +2,9 @@
 
 import sys
 import traceback
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ...config.run_config import RunConfig
 from ...doctor.stack_dump_thread import StackReporter
+from ...envs.user_code import objects_of
 from ...errors import BadSetting
 from .builder import ReportingSubprocVecEnv, report_errors, worker_title
-from .wrapper import ReinsWrapper
+from .wrapper import ReinsWrapper, WorkerError
 
 _CALL = "reins_call"
+_STEPPING_METHODS = ("drive", "step", "reset")
 _worker_stack_reporter: dict[Path, StackReporter] = {}
 
 
@@ -47,10 +51,37 @@ class EnvAccess:
         """Call a method of the `ReinsWrapper` of environment `index`, and return its result."""
         if self.local:
             return self.local[index].reins_call(method, *arguments)
-        return self._base.env_method(_CALL, method, *arguments, indices=[index])[0]
+        call = (method,) if method in _STEPPING_METHODS else ("call_in_worker", method)
+        result = self._base.env_method(_CALL, *call, *arguments, indices=[index])[0]
+        if isinstance(result, WorkerError):
+            raise result
+        return result
 
     def call_each(self, method: str) -> list[Any]:
         return [self.call(method, index=index) for index in range(self._base.num_envs)]
+
+    @property
+    def has_workers(self) -> bool:
+        return isinstance(self._base, SubprocVecEnv)
+
+    def track_variables(self) -> None:
+        """Have each environment track the variables that it shares. Call it before any state is restored."""
+        if not self.has_single_envs:
+            return
+        holders = [[value for each in objects_of(env.env) for value in vars(each).values()] for env in self.local]
+        holders.append(list(vars(sys.modules["__main__"]).values()))
+        counts = Counter(each for values in holders for each in set(map(id, values)))
+        held_elsewhere = {each for each, count in counts.items() if count > 1}  # empty for workers
+        for index in range(self._base.num_envs):
+            self.call("track_variables", held_elsewhere, index=index)
+
+    @contextmanager
+    def variables_kept(self) -> Iterator[None]:
+        """Undo what an evaluation's environment does to the variables that it shares with the training ones."""
+        with ExitStack() as kept:
+            for env in self.local:
+                kept.enter_context(env.variables_kept())
+            yield
 
     def close(self) -> None:
         self._undo.close()

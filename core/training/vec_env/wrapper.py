@@ -1,13 +1,15 @@
 """Define the one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from ...config.run_config import RunConfig
+from ...doctor.error_boundary import Part
 from ...doctor.error_findings import FindingError, exception_summary, traceback_of
 from ...doctor.observation_checks import mismatch
 from ...envs import state
@@ -18,19 +20,27 @@ from ...envs.keymaps.defaults import keymap_for
 from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import innermost
 from ...envs.renderer import Renderer
+from ...envs.script_env import recipe_of
+from ...envs.shared_variables import SharedVariables
 from ...envs.simulator_keepalive import Keepalive, keepalive_method
+from ...envs.user_code import files_defining, objects_of, with_imports
 from ...errors import BadSetting
 from ...findings import catalogue
 from ...findings.finding import Finding
+from ..rng import RandomState, capture_random_state, restore_random_state
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+class WorkerError(Exception):
+    """One of Reins' own calls has failed in a worker of a `SubprocVecEnv`."""
 
 
 class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     """Check an environment's actions and observations, and let the engine render, drive, save and restore it.
 
     The engine calls its methods by name, through `reins_call`. `describe`, `capture`, `restore` and `frame` return
-    their errors, since raising would end a `SubprocVecEnv` worker.
+    the problems that are to be expected.
     """
 
     def __init__(self, env: Env, config: RunConfig, *, checking: bool = True) -> None:
@@ -44,6 +54,7 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         self._keepalive = Keepalive(keepalive_method(env, name)) if name else None
         self._env_lock: AbstractContextManager[None] = self._keepalive or nullcontext()
         self._mismatch: Finding | None = None
+        self._shared_variables: SharedVariables | None = None
         self.between_episodes: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -77,6 +88,13 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         """Call one of this wrapper's methods by name. It is the engine's one entry point through `env_method`."""
         return getattr(self, method)(*arguments)
 
+    def call_in_worker(self, method: str, *arguments: Any) -> Any:
+        """Call a method that only looks at the environment. Return its error, which would end a worker if raised."""
+        try:
+            return getattr(self, method)(*arguments)
+        except Exception as error:
+            return WorkerError(f"{exception_summary(error)}\nIn the environment's process:\n{traceback_of(error)}")
+
     def stop_keepalive_thread(self) -> None:
         if self._keepalive:
             self._keepalive.stop()
@@ -91,6 +109,29 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         """Return the environment's registered id, or else its class name."""
         spec = self.unwrapped.spec
         return spec.id if spec else type(innermost(self)).__name__
+
+    def recipe(self) -> dict[str, Any] | None:
+        return recipe_of(self.env)
+
+    def source_files(self) -> tuple[dict[Path, list[str]], list[Path]]:
+        """Return the user's files that define the environment, with its classes in each, and all that those import."""
+        defining = files_defining(objects_of(self.env))
+        return defining, with_imports(defining)
+
+    def track_variables(self, held_elsewhere: Collection[int] = ()) -> None:
+        """Start to track the variables of modules and classes that the environment uses, from their present values."""
+        self._shared_variables = SharedVariables(objects_of(self.env), held_elsewhere)
+
+    def variables_kept(self) -> AbstractContextManager[None]:
+        """Return a context that undoes what another instance does to the variables that this one shares with it."""
+        return self._shared_variables.kept() if self._shared_variables else nullcontext()
+
+    def random_state(self) -> RandomState:
+        """Return the global random state of this process, which may be a worker's."""
+        return capture_random_state()
+
+    def set_random_state(self, random_state: RandomState) -> None:
+        restore_random_state(random_state)
 
     def mismatch(self) -> Finding | None:
         """Return the finding for the first observation that did not match its space, but that SB3 could store."""
@@ -108,18 +149,22 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         with self.expecting_frames():
             return self.step(action)
 
-    def capture(self) -> bytes | state.NotCapturable:
+    def capture(self) -> state.EnvState | state.NotCapturable:
         """Return the environment's state for a checkpoint, or the reason why it cannot be copied."""
         if self._is_simulator:
             return state.NotCapturable("a simulator keeps its state in another program")
+        if not self._shared_variables:
+            return state.NotCapturable("it could not be inspected")
         try:
-            return state.capture(self.env)
+            return state.capture(self.env, self._shared_variables)
         except state.NotCapturable as problem:
             return problem
 
-    def restore(self, data: bytes) -> state.NotCapturable | None:
+    def restore(self, saved: state.EnvState, moved_from: str) -> state.NotCapturable | None:
+        if not self._shared_variables:
+            return state.NotCapturable("it could not be inspected")
         try:
-            state.restore(self.env, data)
+            state.restore(self.env, self._shared_variables, saved, moved_from)
         except state.NotCapturable as problem:
             return problem
         return None
@@ -135,7 +180,12 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def _check(self, observation: Any) -> None:
         if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):
             return
-        finding = mismatch(observation, self.observation_space)
+        try:
+            finding = mismatch(observation, self.observation_space)
+        except Exception as error:  # a worker has no boundary of its own
+            self._checking = False
+            summary = exception_summary(error)
+            finding = catalogue.internal_error(0, Part.STEP_CHECKS.value, summary, traceback_of(error))
         if finding and finding.is_error:
             raise FindingError(finding)
         self._mismatch = self._mismatch or finding

@@ -1,3 +1,4 @@
+import itertools
 import signal
 import socket
 import time
@@ -11,8 +12,11 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
+from sb3_reins.core.cli import batch
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.yaml_io import read_settings
+from sb3_reins.core.errors import BadInput
+from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.status import State, load_status, write_status
 
 SMALL = "env: CartPole-v1\nsteps: 128\nhyperparams: {n_steps: 64, n_epochs: 1}\neval: {every: 0}\n"
@@ -112,3 +116,17 @@ def test_a_presets_hyperparameters_are_for_its_own_algorithm():
         BatchRequest({}, [0], {"algo": ["ppo", "dqn"]}, preset=find_preset("cartpole").settings).plan().members
     )
     assert (ours.config.n_envs, other.config.n_envs) == (8, 1)
+
+
+@pytest.mark.long
+def test_a_status_that_cannot_be_read_never_stops_a_run(tmp_path, monkeypatch):
+    def read_status_now_and_then(path):
+        if next(reads) % 3 < 2:
+            raise BadInput(f"cannot read {path}: Stale file handle")
+        return read_status(path)
+
+    reads = itertools.count()
+    monkeypatch.setattr(batch, "read_status", read_status_now_and_then)
+    (tmp_path / "c.yml").write_text(SMALL)
+    assert main(["batch", str(tmp_path / "c.yml"), "--seeds", "0"]) == 0
+    assert [(each.status.state, each.status.steps) for each in list_runs()] == [("finished", 128)]

@@ -1,3 +1,6 @@
+import datetime
+import math
+import random
 import sys
 
 import pytest
@@ -5,6 +8,7 @@ import pytest
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import config_text, read_settings
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.runs.checkpoints import checkpoint_json, read_checkpoint
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.read_whole_run import read_config
 
@@ -143,3 +147,45 @@ def test_a_runs_own_settings_are_read_without_the_decoding_library(tmp_path, mon
 def test_a_runs_settings_are_read_after_an_editor_has_saved_them(tmp_path, encoding):
     (tmp_path / "config.yml").write_text("env: Café-v0", encoding=encoding)
     assert read_config(RunFolder(tmp_path)).env == "Café-v0"
+
+
+def random_value(rng, depth=3):
+    texts = [
+        "",
+        "1e5",
+        "no",
+        "2024-01-02",
+        "#.  \n a:   b\n#\t.\n",
+        " padded ",
+        "\xa0",
+        "\x85\u2028",
+        "0x1f",
+        "1:30",
+        "~",
+    ]
+    plain = [None, True, -3, 0.1, 1e-7, math.inf, datetime.date(2024, 1, 2), *texts]
+    kind = rng.choice([None, None, list, tuple, dict] if depth else [None])
+    if kind is dict:
+        return {rng.choice(plain): random_value(rng, depth - 1) for _ in range(rng.randrange(4))}
+    return kind(random_value(rng, depth - 1) for _ in range(rng.randrange(4))) if kind else rng.choice(plain)
+
+
+def test_arguments_keep_their_types_and_text_in_config_yml_and_in_checkpoints(tmp_path):
+    rng = random.Random(0)
+    folder = RunFolder(tmp_path)
+    for _ in range(200):
+        arguments = {"value": random_value(rng)}
+        config = parse_config({"env": "CartPole-v1", "hyperparams.env_kwargs": arguments})
+        folder.config.write_text(config_text(config), encoding="utf-8")
+        description = checkpoint_json("final", 0, None, [], "", config, folder, "", between_rollouts=True)
+        (tmp_path / "checkpoint.json").write_bytes(description)
+        for stored in (config, read_config(folder), read_checkpoint(tmp_path).config):
+            assert repr(stored.env_kwargs) == repr(arguments)
+
+
+def test_a_block_of_text_keeps_its_spaces_and_tabs(tmp_path):
+    file = tmp_path / "settings.yml"
+    file.write_text(
+        "env: CartPole-v1\nhyperparams:\n\tenv_kwargs:\n\t\tmaze: |\n\t\t\t#.  \n\t\t\ta:   b\n\t\t\t#\t.\n"
+    )
+    assert parse_config(read_settings(file)).env_kwargs == {"maze": "#.  \na:   b\n#\t.\n"}

@@ -6,6 +6,7 @@ import torch
 from scripted import describe_env, resume, run, stop_at
 from stable_baselines3.common.vec_env import VecFrameStack
 
+from sb3_reins.__main__ import main
 from sb3_reins.core.envs.csv_to_dataframe import read_table
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.source_scan import package_root, project_root, scan_file
@@ -200,3 +201,15 @@ def test_a_step_that_returns_the_wrong_thing_is_named(result, cause):
     env = make_env("odd_envs:Returning", {"result": result})
     with pytest.raises(TypeError, match=rf"Returning.step\(\) \(odd_envs.py, line \d+\) should return .*{cause}"):
         env.step(0)
+
+
+def test_a_starred_return_is_not_taken_for_the_old_api(tmp_path, capsys):
+    (tmp_path / "starred.py").write_text(
+        "from toy_envs import ActionRewardEnv\n"
+        "class Starred(ActionRewardEnv):\n"
+        "    def step(self, action):\n"
+        "        observation, reward, *ends, info = super().step(action)\n"
+        "        return observation, reward, *ends, info\n"
+    )
+    assert main(["check", f"{tmp_path}/starred.py:Starred"]) == 0
+    assert "old-api" not in capsys.readouterr().out

@@ -357,3 +357,17 @@ def test_other_readers_get_a_resumed_runs_own_curves(tmp_path):
     shutil.copytree(done.folder.path, tmp_path / "copy", ignore=shutil.ignore_patterns("status.json", "*.csv"))
     (copy,) = read_logs(tmp_path / "copy")
     assert copy.metrics["train/loss"]["step"].tolist() == losses
+
+
+def test_an_episode_whose_reward_is_unreadable_still_counts_its_steps(tmp_path):
+    (tmp_path / "monitor.csv").write_text(MONITOR.replace("-3.25", ""))
+    (log,) = read_logs(tmp_path)
+    assert pairs(log, "episode/reward") == [EPISODES[0], EPISODES[2]]
+
+
+@pytest.mark.parametrize(("rewards", "is_evaluation"), [([[2, 1], [3, 4]], True), ([[5, 6], [7, 8]], False)])
+def test_a_monitor_with_the_episodes_of_the_evaluations_is_no_training_curve(rewards, is_evaluation, tmp_path):
+    (tmp_path / "monitor.csv").write_text('#{"t_start": 0}\nr,l,t\n' + "".join(f"{n},9,{n}\n" for n in range(1, 5)))
+    np.savez(tmp_path / "evaluations.npz", timesteps=[500, 1000], results=rewards, ep_lengths=np.full((2, 2), 9))
+    metrics = {name for log in read_logs(tmp_path) for name in log.metrics}
+    assert ("eval/mean_reward" in metrics, "episode/reward" in metrics) == (True, not is_evaluation)

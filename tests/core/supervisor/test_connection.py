@@ -13,12 +13,13 @@ from terminal import wait_for
 
 from sb3_reins.core.hosts.thread import host_in_thread
 from sb3_reins.core.launch.prepare_job import prepare_run
-from sb3_reins.core.protocol.commands import HoldKeys, Pause, Request, SetPace, Stop
-from sb3_reins.core.protocol.link import Link
+from sb3_reins.core.protocol.commands import HoldKeys, Pause, ReloadDemonstrations, Request, SetPace, Stop
+from sb3_reins.core.protocol.link import Link, Reply
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.status import Pace, load_status, write_status
 from sb3_reins.core.supervisor.connection import connect
 from sb3_reins.core.supervisor.file_channel import CommandFiles, send_command
+from sb3_reins.core.supervisor.folder_connection import FolderConnection
 
 
 @pytest.fixture
@@ -60,3 +61,10 @@ def test_a_wait_for_a_reply_can_be_cancelled_and_withdraws_the_command():
     with pytest.raises(CancelledError):
         send_command(folder, Pause(), cancelled=lambda: True)
     assert files.collect() == []
+
+
+def test_discarding_a_demonstration_reaches_a_run_through_its_folder(folder):
+    with closing(FolderConnection(folder)) as connection:
+        connection.send(Request("mine", ReloadDemonstrations()))
+        replies = (reply for update in connection.updates(lambda: False) for reply in update.replies)
+        assert next(replies) == Reply("mine")

@@ -55,10 +55,11 @@ def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
     [
         (["site-packages/torch/_dynamo/__init__.py <module>", "site-packages/sympy/__init__.py <module>"], True),
         (["my_env.py <module>", "site-packages/stable_baselines3/__init__.py <module>", "site-packages/a.py f"], True),
-        (["site-packages/gymnasium/envs/registration.py make", "site-packages/carla/__init__.py <module>"], False),
+        (["site-packages/gymnasium/envs/registration.py make", "site-packages/carla/__init__.py <module>"], True),
+        (["my_env.py __init__", "site-packages/carla/client.py connect"], False),
         (["site-packages/gymnasium/__init__.py <module>", "my_plugin.py <module>"], False),
     ],
 )
-def test_what_torch_imports_is_not_taken_for_the_users_code(calls, is_loading):
+def test_loading_a_library_is_not_taken_for_the_users_code(calls, is_loading):
     lines = tuple((f"/project/{file}", 1, function) for file, function in map(str.split, calls))
-    assert Stack("The trainer", lines).is_loading_torch == is_loading
+    assert Stack("The trainer", lines).is_loading_library == is_loading

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from random_programs import KEEPINGS, task_source
 from scripted import run
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
@@ -9,6 +10,8 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.vec_env import VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sb3_reins.core.training import evaluation
 
 SMALL = {"n_steps": 32, "batch_size": 32, "n_epochs": 2}
 
@@ -115,3 +118,25 @@ def test_policy_kwargs_and_threads_reach_torch():
     assert (policy.mlp_extractor.latent_dim_pi, policy.mlp_extractor.latent_dim_vf) == (8, 4)
     assert type(policy.optimizer).__name__ == "RMSpropTFLike"
     assert torch.get_num_threads() == 2
+
+
+def test_an_evaluation_shows_its_progress_and_is_cut_short_if_no_episode_has_ever_ended(monkeypatch):
+    def follow(training):
+        yield from training.until(lambda: training.progress.eval_episodes == (2, 3))
+        assert training.progress.eval_steps
+
+    monkeypatch.setattr(evaluation, "_SECONDS_IN_A_HURRY", 0.05)
+    endless = {"env": "toy_envs:Faulty", "env_kwargs": {"length": 10**9, "delay": 0.001}}
+    training = run(follow, steps=32, n_steps=16, batch_size=16, eval__every=16, eval__episodes=3, **endless)
+    first, second = training.metrics["eval/mean_ep_length"]["value"]
+    assert first == second <= 50 / 3
+    assert f"{first:.0f} step" in training.findings["eval-capped"].message
+
+
+def test_an_evaluation_leaves_the_variables_of_the_users_module_as_they_were(tmp_path):
+    weights = []
+    for every in (0, 16):
+        (tmp_path / f"counting_{every}.py").write_text(task_source([KEEPINGS["module counter"]]))
+        env = f"{tmp_path}/counting_{every}.py:Task"
+        weights.append(run(env=env, steps=48, n_steps=16, batch_size=16, eval__every=every, eval__episodes=1).weights)
+    torch.testing.assert_close(*weights, rtol=0, atol=0)

@@ -36,7 +36,7 @@ def test_the_log_rotates(home):
     assert sys.platform == "win32" or {path.stat().st_mode & 0o777 for path in home.iterdir()} == {0o600}
 
 
-def test_a_failed_emergency_save_is_logged(home, monkeypatch):
+def test_a_failed_emergency_save_is_reported_and_logged(home, monkeypatch):
     def script(training):
         yield from training.until_step(3)
         monkeypatch.setattr(PPO, "save", lambda *_: 1 / 0)
@@ -45,5 +45,6 @@ def test_a_failed_emergency_save_is_logged(home, monkeypatch):
     start_error_log(error_log_file)
     training = run(script, env="toy_envs:Faulty", steps=16, n_steps=16, batch_size=16, expect="failed")
     assert "IndexError" in training.findings["exception"].message
+    assert "emergency save has failed" in training.findings["cannot-save"].message
     logged = (home / "reins.log").read_text()
     assert ("The emergency save failed" in logged, "ZeroDivisionError" in logged) == (True, True)

@@ -3,11 +3,12 @@
 import sys
 import traceback
 
+from sb3_reins.core.envs.legacy_gym.patches import manages_without_gym
 from sb3_reins.core.envs.legacy_gym.shim import install
 
 _importer = next(
     frame for frame, _ in traceback.walk_stack(sys._getframe(1)) if "importlib" not in frame.f_code.co_filename
 )
-if _importer.f_globals.get("__name__", "").startswith(("stable_baselines3", "gymnasium", "shimmy", "ale_py")):
-    raise ModuleNotFoundError("No module named 'gym'", name="gym")  # these only test for the real package
+if manages_without_gym(_importer):
+    raise ModuleNotFoundError("No module named 'gym'", name="gym")
 install()
