@@ -4,6 +4,8 @@ import ast
 from collections.abc import Collection
 from functools import lru_cache
 
+_CHANGING_METHODS = ("update", "append", "extend", "insert", "add", "pop", "remove", "setdefault", "fill")
+
 
 @lru_cache(maxsize=256)  # the seeds of a batch all have the same files
 def meaning_of(source: bytes, classes: tuple[str, ...] = ()) -> str:
@@ -30,24 +32,46 @@ def _needed_for(classes: Collection[str], tree: ast.Module) -> list[ast.stmt]:
     while new := [each for each in outer if each not in needed and not wanted.isdisjoint(_defined_by(each))]:
         needed += new
         wanted |= {name for each in new for name in _used_by(each)}
-    return [each for each in outer if each in needed and not isinstance(each, ast.Import | ast.ImportFrom)]
+    for each in needed:
+        if isinstance(each, ast.Import | ast.ImportFrom):  # the same line may also import the algorithm
+            each.names = [alias for alias in each.names if _imported_as(alias) in wanted]
+    return [each for each in outer if each in needed]
 
 
-def _defined_by(statement: ast.stmt) -> set[str]:
-    """Return the names that a statement binds, or whose items or attributes it assigns."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    stores = (node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store))
-    return {node.id for store in stores for node in ast.walk(store) if isinstance(node, ast.Name)}
+def _imported_as(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
-def _used_by(statement: ast.stmt) -> set[str]:
-    """Return the names that a statement reads, without a class's or a function's own variables and parameters."""
-    nodes = list(ast.walk(statement))
-    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    own -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    return {node.id for node in nodes if isinstance(node, ast.Name)} - own
+def _defined_by(node: ast.AST) -> set[str]:
+    """Return the names that a statement binds, or whose values it changes in place."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.alias):
+        return {_imported_as(node)}
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return _names_in(node)
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
+        return _names_in(node.value.func) if node.value.func.attr in _CHANGING_METHODS else set()
+    return {name for child in ast.iter_child_nodes(node) for name in _defined_by(child)}
+
+
+def _used_by(node: ast.AST) -> set[str]:
+    """Return the names that a statement reads, without each function's own variables and parameters."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    used = {name for child in ast.iter_child_nodes(node) for name in _used_by(child)}
+    if not isinstance(node, ast.FunctionDef | ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.DictComp):
+        return used
+    nodes = list(ast.walk(node))
+    own = {each.arg for each in nodes if isinstance(each, ast.arg)}
+    own |= {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    own -= {name for each in nodes if isinstance(each, ast.Global) for name in each.names}
+    in_defaults = _used_by(node.args) if isinstance(node, ast.FunctionDef | ast.Lambda) else set()
+    return used - own | in_defaults
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _is_bare_text(node: ast.AST) -> bool:

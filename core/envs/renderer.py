@@ -122,7 +122,11 @@ class Renderer:
     def _render(self, mode: str) -> Any:
         with self._in_mode(mode):
             takes_mode = "mode" in inspect.signature(self._env.render).parameters
-            return self._env.render(mode=mode) if takes_mode else self._env.render()
+            # After one frame, highway-env would render inside every step, where there is no mode.
+            flags = {name: value for name, value in vars(self._env).items() if name == "enable_auto_render"}
+            rendered = self._env.render(mode=mode) if takes_mode else self._env.render()
+            vars(self._env).update(flags)
+            return rendered
 
     def _render_as_image(self) -> Any:
         uses_mujoco = any("mujoco" in kind.__module__ for each in self._parts() for kind in type(each).__mro__)

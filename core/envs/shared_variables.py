@@ -3,6 +3,7 @@
 Every instance shares such variables. So an evaluation must put them back, and a checkpoint must store them.
 """
 
+import inspect
 import io
 import pickle
 import sys
@@ -38,12 +39,13 @@ class SharedVariables:
 
     def __init__(self, objects: Sequence[Any], held_elsewhere: Collection[int] = ()) -> None:
         self._classes = [type(each) for each in objects]
-        self._held = {
+        self._held: dict[Key, Any] = {
             ("", str(index), name): SimpleNamespace(**{name: value})
             for index, each in enumerate(objects)
             for name, value in vars(each).items()
             if id(value) in held_elsewhere and is_users_class(type(each)) and not isinstance(value, _IMMUTABLE)
         }
+        self._held |= dict(self._behind_functions())
         self._initial = self.snapshot()
         self._set_aside: Snapshot | None = None
 
@@ -72,7 +74,7 @@ class SharedVariables:
             if data != present.get(key):
                 module, kind, name = key
                 owner = self._held.get(key) or reduce(getattr, filter(None, kind.split(".")), sys.modules[module])
-                setattr(owner, name, _assigned(vars(owner).get(name), pickle.loads(data)))
+                setattr(owner, name, _assigned(getattr(owner, name, None), pickle.loads(data)))
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -84,15 +86,31 @@ class SharedVariables:
             self._set_aside = None
             self.restore(before)
 
+    def _behind_functions(self) -> Iterator[tuple[Key, Any]]:
+        """Yield holders of the data behind a function's name: a closure's variables, and a bound method's object."""
+        for owner, name in reachable_names(self._classes):
+            value = vars(owner)[name]
+            place = f"{owner.__name__}.{name}"
+            if isinstance(value, FunctionType):
+                for index, cell in enumerate(value.__closure__ or ()):
+                    with suppress(ValueError):  # a cell may be empty
+                        if _is_data(cell.cell_contents):
+                            yield ("", f"{place}.{index}", "cell_contents"), cell
+            elif inspect.isroutine(value) and _is_data(target := getattr(value, "__self__", sys)):
+                yield ("", place, "target"), SimpleNamespace(target=target)
+
     def _values(self) -> dict[Key, Any]:
-        values = {key: vars(holder)[key[2]] for key, holder in self._held.items()}
+        values = {key: getattr(holder, key[2]) for key, holder in self._held.items()}
         for owner, name in reachable_names(self._classes):
             place = (owner.__name__, "") if isinstance(owner, ModuleType) else (owner.__module__, owner.__qualname__)
             value = vars(owner)[name]
-            is_data = not (callable(value) or isinstance(value, ModuleType) or name.startswith("__"))
-            if is_data and "<locals>" not in place[1]:
+            if _is_data(value) and not name.startswith("__") and "<locals>" not in place[1]:
                 values[place[0], place[1], name] = value
         return values
+
+
+def _is_data(value: Any) -> bool:
+    return not (callable(value) or isinstance(value, ModuleType))
 
 
 class _LimitedBuffer(io.BytesIO):

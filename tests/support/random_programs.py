@@ -57,7 +57,11 @@ KEEPINGS = {
         "self.head += 0.23",
         can_be_restored=False,
     ),
-    "module closure": Keeping("TICK()", module="TICK = ticker()", can_be_restored=False, is_hidden=True),
+    "module closure": Keeping("TICK()", module="TICK = ticker()"),
+    "module method": Keeping("DRAW()", module="DRAW = np.random.default_rng(2).random"),
+    "module iterator": Keeping(
+        "next(STEPS) * 0.11", module="STEPS = (n for n in range(10**6))", can_be_restored=False, is_hidden=True
+    ),
 }
 HELPER = "LEVEL = [0.0]\n\n\ndef advance():\n    LEVEL[0] += 0.29\n    return LEVEL[0]\n"
 OBSERVATIONS = {

@@ -1,6 +1,7 @@
 """Under `reins run`, a script's process behaves as it does under `python`."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -54,7 +55,9 @@ def assert_as_under_python(folder, *words):
     [["./package/train.py", "--out", "a b"], ["-m", "package.train", "--", "-m"], ["-m", "package", "--help"]],
     ids=" ".join,
 )
-def test_arguments_paths_signals_and_the_ending_are_pythons(words, tmp_path):
+def test_arguments_paths_signals_and_the_ending_are_pythons(words, tmp_path, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     (tmp_path / "package").mkdir()
     for name in ("train", "__main__"):
         (tmp_path / "package" / f"{name}.py").write_text(SURROUNDINGS)

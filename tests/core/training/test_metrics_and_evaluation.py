@@ -133,10 +133,11 @@ def test_an_evaluation_shows_its_progress_and_is_cut_short_if_no_episode_has_eve
     assert f"{first:.0f} step" in training.findings["eval-capped"].message
 
 
-def test_an_evaluation_leaves_the_variables_of_the_users_module_as_they_were(tmp_path):
+@pytest.mark.parametrize("kind", ["counter", "closure", "method"])
+def test_an_evaluation_leaves_the_variables_of_the_users_module_as_they_were(kind, tmp_path):
     weights = []
     for every in (0, 16):
-        (tmp_path / f"counting_{every}.py").write_text(task_source([KEEPINGS["module counter"]]))
-        env = f"{tmp_path}/counting_{every}.py:Task"
+        (tmp_path / f"{kind}_{every}.py").write_text(task_source([KEEPINGS[f"module {kind}"]]))
+        env = f"{tmp_path}/{kind}_{every}.py:Task"
         weights.append(run(env=env, steps=48, n_steps=16, batch_size=16, eval__every=every, eval__episodes=1).weights)
     torch.testing.assert_close(*weights, rtol=0, atol=0)

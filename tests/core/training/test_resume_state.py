@@ -19,6 +19,7 @@ SOME_KEEPINGS = [
     "iterator",
     "tensor view",
     "module closure",
+    "module iterator",
 ]
 
 
