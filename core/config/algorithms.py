@@ -43,6 +43,8 @@ class Algorithm:
     """Whether it updates every few steps although it is on-policy, as A2C does."""
     loss_is_td_error: bool = False
     """Whether its `train/loss` is a temporal-difference error, in the units of a return."""
+    normalizes_input: bool = False
+    """Whether its networks begin with batch normalisation, so that the observations' scale does not matter."""
     policy_module: str = ""
     """Text that identifies a `model.zip` as this algorithm's, if the module name of its policy class contains it."""
     saved_attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -240,6 +242,7 @@ ALGORITHMS = {
                 learning_rate=1e-3,
                 policy_delay=3,
             ),
+            normalizes_input=True,
             policy_module=".crossq.",
             saved_attributes={"target_entropy": ..., "policy_delay": ...},
         ),

@@ -42,6 +42,17 @@ _FLAGS = ("true", "false")
 _DEVICES = ("auto", "cpu", "cuda")
 _VEC_ENVS = ("dummy", "subproc")
 _seed = count(0, 2**31 - 1)
+_EVAL_METRICS = {"reward": "eval/mean_reward", "success": "eval/success_rate"}
+_OTHER_EVAL_METRICS = ("mean_reward", "std_reward", "success_rate", "mean_ep_length")
+
+
+def _eval_metric(value: Any) -> str:
+    """Parse `eval.best_by`. A script's callback may log any metric under `eval/`."""
+    if isinstance(value, str) and value.startswith("eval/") and value != "eval/":
+        return value
+    chosen: str = choice(*_EVAL_METRICS, *_OTHER_EVAL_METRICS)(value)
+    return chosen if chosen in _EVAL_METRICS else f"eval/{chosen}"
+
 
 SETTINGS = {
     setting.key: setting
@@ -68,6 +79,13 @@ SETTINGS = {
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
         Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),
         Setting("eval.max_steps", 10_000, count(), "Cuts evaluation episodes where the environment has no time limit."),
+        Setting(
+            "eval.best_by",
+            "reward",
+            _eval_metric,
+            "What makes a checkpoint the best: reward, success, or an eval/ metric. Higher is better.",
+            ("reward", "success"),
+        ),
         Setting("eval.env", None, or_none(name), "Another environment to evaluate on."),
         Setting(
             "eval.env_kwargs", None, or_none(mapping()), "Arguments that differ there, as in dict(data='test.csv')."
@@ -109,8 +127,14 @@ class EvalConfig:
     episodes: int
     seed: int
     max_steps: int
+    best_by: str
     env: str | None
     env_kwargs: dict[str, Any] | None
+
+    @property
+    def metric(self) -> str:
+        """Return the name of the metric that `best_by` stands for."""
+        return _EVAL_METRICS.get(self.best_by, self.best_by)
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,14 @@ def exploration_finding(config: RunConfig) -> Finding:
 
 
 def _check_action_range(config: RunConfig, env: EnvDescription) -> Iterator[Finding]:
-    """Report the first action component whose bounds do not suit a fresh on-policy Gaussian policy.
+    """Report the first action component whose bounds are equal, or do not suit a fresh on-policy Gaussian policy.
 
     Off-policy algorithms scale their actions to the bounds. On-policy ones sample around 0, and SB3's
     `OnPolicyAlgorithm.collect_rollouts` clips the result.
     """
+    if flat := [(index, low) for index, (low, high) in enumerate(env.action_bounds) if low == high]:
+        yield catalogue.flat_action(*flat[0])
+        return
     policy_kwargs = config.hyperparams["policy_kwargs"]
     policy_kwargs = policy_kwargs if isinstance(policy_kwargs, dict) else {}
     if not config.algorithm.on_policy or policy_kwargs.get("squash_output"):
@@ -77,7 +80,7 @@ def _check_action_range(config: RunConfig, env: EnvDescription) -> Iterator[Find
     cdf = statistics.NormalDist(0, deviation).cdf
     for index, (low, high) in enumerate(env.action_bounds):
         unclipped = cdf(high) - cdf(low)
-        if low < high and unclipped < _FEWEST_UNCLIPPED:
+        if unclipped < _FEWEST_UNCLIPPED:
             bound = "a bound" if low < 0 < high else f"{min(low, high, key=abs):g}"
             effect = f"{1 - unclipped:.0%} of a fresh policy's actions are clipped to {bound}"
         elif high - low > _WIDEST_IN_DEVIATIONS * deviation:

@@ -1,5 +1,6 @@
 """Probe a throwaway environment with random actions, in a process of its own that may be killed."""
 
+import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,16 +15,22 @@ from ..envs.description import EnvDescription, describe
 from ..envs.factory import make_wrapped_env
 from ..envs.inspect_wrappers import Env, find_attribute
 from ..envs.legacy_gym.wrapper import same_observation
+from ..envs.reseeding import ReseedingWatch
 from ..envs.simulator_keepalive import keepalive_method
 from ..findings import catalogue
 from ..findings.finding import Finding, Severity
 from .error_findings import explain
+from .learning import scale_checks
+from .learning.experience import FIRST_STARTS
+from .learning.value_ranges import ValueRanges, parts_of
 from .observation_checks import mismatch, non_finite_outcome
 from .watch_steps import ENDLESS_AFTER
 
 SECONDS_OF_PLAY = 6.0
 
+_SECONDS_FOR_MORE_EPISODES = 0.5
 _STEPS_COMPARED = 100
+_STEPS_KEPT = 300
 _LONGEST_EPISODE = 5 * ENDLESS_AFTER
 
 
@@ -51,6 +58,7 @@ def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
         player = _RandomPlayer(env, description)
         try:
             yield from player.play()
+            yield from player.check_learning(config)
         except (Exception, SystemExit) as error:
             yield explain(error, player.steps)
         yield describe(env)
@@ -74,6 +82,8 @@ class _RandomPlayer:
         self._reported: set[str] = set()
         """The codes and the severities of the findings so far."""
         self._slowest = 0.0
+        self._observations: list[Any] = []
+        self._rewards: list[float] = []
         self.steps = 0
         env.action_space.seed(0)
 
@@ -101,18 +111,57 @@ class _RandomPlayer:
             different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
             compared += different
             seed += 1
-            if not pairs or seed > 10 * _STEPS_COMPARED:
+            if not (pairs and self._has_choice()) or seed > 10 * _STEPS_COMPARED:
                 return
         if compared >= _STEPS_COMPARED:
             yield catalogue.no_signal(
                 0, f"Episodes from the same seeds differed in {compared} actions, and in nothing else."
             )
 
+    def check_learning(self, config: RunConfig) -> Iterator[Report]:
+        """Play a few more short episodes, and check the scale of what they give and whether they all start alike."""
+        self._deadline = min(self._deadline, time.monotonic() + _SECONDS_FOR_MORE_EPISODES)
+        while self.steps < scale_checks.STEPS_TO_TELL_TINY and self._may_continue():
+            yield from self._play_episode(_Episode(), None, scale_checks.STEPS_TO_TELL_TINY - self.steps)
+        # Wrappers around all environments are not part of the trial, and may scale anything.
+        if self._rewards and Severity.ERROR not in self._reported and not config.hyperparams["vec_env_wrapper"]:
+            yield from filter(None, self._check_scale(config))
+        watch = ReseedingWatch(self._env)
+        starts: list[Any] = []
+        while self._may_continue() and all(same_observation(starts[0], each) for each in starts[1:]):
+            starts.append(copy.deepcopy(self._env.reset()[0]))  # SB3 gives a seed only to the first reset
+            generator = watch.look()
+            if len(starts) > 1 and not generator:
+                return
+            if generator and len(starts) > FIRST_STARTS:
+                yield catalogue.same_episode(0, generator)
+                return
+
+    def _check_scale(self, config: RunConfig) -> Iterator[Finding | None]:
+        parts = parts_of(self._env.observation_space)
+        rewards = ValueRanges()
+        rewards.add(np.reshape(self._rewards, (-1, 1)))
+        scaling = scale_checks.Scaling.of_config(config, parts)
+        for part in parts:
+            # This stores each observation as SB3 does, with the shape and the dtype of its space.
+            stored = np.empty((len(self._observations), 1, *(part.space.shape or ())), part.space.dtype)
+            with np.errstate(all="ignore"):
+                for row, observation in zip(stored, self._observations, strict=True):
+                    row[0] = np.asarray(part.of(observation))
+            part.add([row if part.key is None else {part.key: row} for row in stored])
+        cuts = (scale_checks.cut_by_dtype(0, parts, each) for each in self._observations)
+        yield next(filter(None, cuts), None) or scale_checks.observation_scale(0, parts, scaling, config)
+        yield scale_checks.reward_scale(0, rewards, scaling, config)
+
+    def _has_choice(self) -> bool:
+        bounds = self._description.action_bounds
+        return any(low < high for low, high in bounds) if bounds else getattr(self._env.action_space, "n", 0) != 1
+
     def _may_continue(self) -> bool:
         return time.monotonic() < self._deadline and Severity.ERROR not in self._reported
 
     def _play_episode(
-        self, episode: _Episode, seed: int, longest: int, reference: _Episode | None = None
+        self, episode: _Episode, seed: int | None, longest: int, reference: _Episode | None = None
     ) -> Iterator[Report]:
         """Play and record one episode, stopping early once its outcomes differ from those of `reference`."""
         if Severity.ERROR in self._reported:
@@ -131,6 +180,9 @@ class _RandomPlayer:
             if episode.length <= _STEPS_COMPARED:
                 episode.actions.append(action)
                 episode.outcomes.append((observation, score))
+            if len(self._rewards) < _STEPS_KEPT:
+                self._observations.append(copy.deepcopy(observation))
+                self._rewards.append(score)
             yield from self._check(observation, score, start)
             if reference and not same_observation(episode.outcomes[-1], reference.outcomes[len(episode.outcomes) - 1]):
                 return

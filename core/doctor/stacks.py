@@ -36,11 +36,15 @@ class Stack:
     """Whether it is the lead thread: the one that trains, or that steps a worker's environment."""
 
     @property
-    def own_line(self) -> Line | None:
-        """Return the deepest line in the user's own files, or else in a package outside the framework, or None."""
+    def own_lines(self) -> list[Line]:
+        """Return the lines in the user's own files, or else those in packages outside the framework."""
         candidates = [line for line in self.lines if not _is_framework(line[0])]
-        own = [line for line in candidates if not _INSTALLED.search(line[0])]
-        return (own or candidates)[-1] if candidates else None
+        return [line for line in candidates if not _INSTALLED.search(line[0])] or candidates
+
+    @property
+    def own_line(self) -> Line | None:
+        """Return the deepest of `own_lines`, if there is any."""
+        return next(reversed(self.own_lines), None)
 
     @property
     def is_in_environment(self) -> bool:

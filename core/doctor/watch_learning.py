@@ -89,13 +89,17 @@ class TrainingChecks:
         It takes three times as many poor evaluations before `is_late`, since early in training a policy's deterministic
         actions are often worse than its sampled ones.
         """
-        if len(self._returns) < _FEWEST_EPISODES:
-            return
-        training = statistics.fmean(self._returns)
-        spread = statistics.pstdev(self._returns)
-        is_poor = mean < training - max(3 * spread, 0.25 * abs(training))
-        self._poor_evaluations = self._poor_evaluations + 1 if is_poor else 0
-        if self._poor_evaluations >= _POOR_EVALUATIONS * (1 if is_late else 3):
+        training = self.training_far_above(mean)
+        self._poor_evaluations = 0 if training is None else self._poor_evaluations + 1
+        if training is not None and self._poor_evaluations >= _POOR_EVALUATIONS * (1 if is_late else 3):
             self._reporter.report(catalogue.eval_gap(step, mean, training, self._poor_evaluations))
         else:
             self._reporter.clear(Code.EVAL_GAP)
+
+    def training_far_above(self, mean: float) -> float | None:
+        """Return the recent training episodes' mean return if an evaluation's is far below it, or else None."""
+        if len(self._returns) < _FEWEST_EPISODES:
+            return None
+        training = statistics.fmean(self._returns)
+        is_poor = mean < training - max(3 * statistics.pstdev(self._returns), 0.25 * abs(training))
+        return training if is_poor else None

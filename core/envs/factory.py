@@ -150,7 +150,7 @@ def make_wrapped_env(
             raise BadSetting("repair.rescale_actions", "needs continuous actions with finite bounds")
         ones = np.ones(space.shape, space.dtype)
         env = gym.wrappers.RescaleAction(env, -ones, ones)
-    return adapted(env, _stock_policy(config))
+    return adapted(env, stock_policy(config))
 
 
 def build_named(key: str, name: str, arguments: dict[str, Any], *first: Any) -> Any:
@@ -170,7 +170,7 @@ def _apply_wrappers(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env
     return env
 
 
-def _stock_policy(config: RunConfig) -> str | None:
+def stock_policy(config: RunConfig) -> str | None:
     """Return the name of the policy, or None if the user's own network or image handling reads the observations."""
     policy = config.hyperparams["policy"]
     policy_kwargs = config.hyperparams["policy_kwargs"] or {}

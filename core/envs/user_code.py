@@ -1,6 +1,7 @@
 """Find the user's own code behind an environment: its files, and what its functions can reach."""
 
 import ast
+import gc
 import inspect
 import os
 import re
@@ -99,6 +100,23 @@ def reachable_names(roots: Iterable[Any]) -> Iterator[tuple[Any, str]]:
                     seen.add((id(owner), name))
                     pending.append(vars(owner)[name])
                     yield owner, name
+
+
+def restore_file_names(script: str | None) -> None:
+    """Give the functions that cloudpickle has sent to this worker the names of their files again, for tracebacks.
+
+    `script` is the file of the sender's `__main__`.
+    """
+
+    def renamed(code: CodeType, file: str) -> CodeType:
+        constants = tuple(renamed(each, file) if isinstance(each, CodeType) else each for each in code.co_consts)
+        return code.replace(co_filename=file, co_consts=constants)
+
+    for function in gc.get_objects():
+        if type(function) is FunctionType and function.__code__.co_filename == "<dynamic-code>":
+            module = sys.modules.get(function.__module__)
+            if file := script if function.__module__ == "__main__" else getattr(module, "__file__", None):
+                function.__code__ = renamed(function.__code__, file)
 
 
 def _owners_and_names(value: Any) -> tuple[list[Any], set[str]]:

@@ -3,10 +3,11 @@
 The checks decide when a finding applies, and call its function here with their evidence.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import is_full_disk
 from ..util.formatting import counted, format_duration, format_size, format_value
@@ -30,6 +31,13 @@ def from_probe(finding: Finding) -> Finding:
     """Turn a finding of the probe into a warning: a trained agent may never reach what random actions did."""
     message = f"In a trial with random actions: {finding.message}"
     return ProbeFinding(**vars(replace(finding, severity=WARNING, message=message)))
+
+
+def as_symptom(finding: Finding, cause: Finding) -> Finding:
+    """Point from a finding to its likely cause, in place of its own advice and fix, which would not help."""
+    advice = f"This probably follows from {cause.code}. Mend that first."
+    keeps_advice = finding.code == Code.FORGETTING  # it names the checkpoint to go back to
+    return replace(finding, advice=f"{advice} {finding.advice}" if keeps_advice else advice, fix={})
 
 
 # The environment's interface
@@ -78,6 +86,13 @@ def action_range(index: int, low: float, high: float, algorithm: str, effect: st
     message = f"Action {index} runs from {low:g} to {high:g}, but {algorithm} draws around 0: {effect}."
     advice = "Rescale the actions to [-1, 1]."
     return Finding(Code.ACTION_RANGE, WARNING, 0, message, advice=advice, fix={"repair.rescale_actions": True})
+
+
+def flat_action(index: int, bound: float) -> Finding:
+    message = (
+        f"The bounds of action {index} are equal: it runs from {bound:g} to {bound:g}, so the agent has no choice."
+    )
+    return Finding(Code.ACTION_RANGE, WARNING, 0, message, advice="Correct low and high in action_space.")
 
 
 def budget_rounded(budget: str, rollout: int) -> Finding:
@@ -159,7 +174,169 @@ def non_finite_model(step: int, what: str) -> Finding:
     return Finding(Code.NON_FINITE, ERROR, step, message, advice=advice)
 
 
+# The scale of observations and rewards
+
+ScaleProblem = Literal["huge", "off centre", "tiny", "dark image", "undivided image", "normalised integers"]
+_SCALE_PROBLEMS: dict[ScaleProblem, tuple[str, str]] = {
+    "huge": (
+        "A network needs numbers near 1, and one so large drowns the others.",
+        "Scale it to about -1 to 1 in the environment, as float32.",
+    ),
+    "off centre": (
+        "A network hardly sees such small changes, so far from 0.",
+        "Subtract its usual value in the environment, and scale the rest to about -1 to 1, as float32.",
+    ),
+    "tiny": ("A network hardly sees such small changes.", "Scale it to about -1 to 1 in the environment."),
+    "dark image": (
+        "The image reaches the network nearly black, as when it is divided by 255 twice.",
+        "Return uint8 pixels from 0 to 255, and leave the dividing to SB3.",
+    ),
+    "undivided image": (
+        "SB3 does not divide this image by 255.",
+        "Declare it as uint8 from 0 to 255 and leave normalize_images on, or divide it in the environment.",
+    ),
+    "normalised integers": (
+        "It is normalised, and then SB3 stores it in the space's integer dtype, which cuts off the fractions.",
+        "Declare observation_space with dtype=np.float32.",
+    ),
+}
+
+
+def observation_scale(
+    step: int, name: str, low: float, high: float, problem: ScaleProblem, fix: dict[str, Any]
+) -> Finding:
+    effect, advice = _SCALE_PROBLEMS[problem]
+    ends = [format_value(each) for each in (low, high)]
+    shown = ends if ends[0] != ends[1] else [f"{each:.8g}" for each in (low, high)]
+    message = (
+        f"The observation's {name} run{'' if name.endswith('pixels') else 's'} from {' to '.join(shown)}. {effect}"
+    )
+    advice = f"Normalise the observations. Or: {advice[0].lower()}{advice[1:]}" if fix else advice
+    return Finding(Code.OBSERVATION_SCALE, WARNING, step, message, advice=advice, fix=fix)
+
+
+def observation_cut(step: int, name: str, value: float, dtype: str) -> Finding:
+    message = f"The observation's {name} had the value {value:.4g}, which its space's dtype, {dtype}, cannot hold."
+    advice = "Declare observation_space with dtype=np.float32. For an image, return whole numbers from 0 to 255."
+    return Finding(Code.OBSERVATION_SCALE, WARNING, step, message, advice=advice)
+
+
+def reward_scale(step: int, low: float, high: float, fix: dict[str, Any], *, is_huge: bool) -> Finding:
+    effect = "The critic cannot reach values so large" if is_huge else "They are lost in the critic's own errors"
+    message = f"Rewards run from {format_value(low)} to {format_value(high)}. {effect}."
+    factor = 10.0 ** -round(math.log10(max(-low, high)))
+    advice = f"{'Normalise the rewards. Or multiply' if fix else 'Multiply'} them by {factor:g} in the environment."
+    return Finding(Code.REWARD_SCALE, WARNING, step, message, advice=advice, fix=fix)
+
+
+# Episodes and their rewards
+
+
+def same_episode(step: int, generator: str) -> Finding:
+    message = f"Every episode starts alike: reset() draws from {generator}, but first gives it the same seed each time."
+    advice = "Pass the seed on, with super().reset(seed=seed), let it default to None, and seed nothing else there."
+    return Finding(Code.SAME_EPISODE, WARNING, step, message, advice=advice)
+
+
+_TRUNCATION_ADVICE = "terminated is for winning or losing, and truncated for running out of time."
+
+
+def swapped_ends(step: int, truncated_lengths: int, terminated_length: int) -> Finding:
+    message = (
+        f"Episodes are truncated at {truncated_lengths} different lengths, and terminated only at step "
+        f"{terminated_length:,}. SB3 treats a truncated episode as if it went on, so losing one costs nothing."
+    )
+    advice = f"Swap the two flags that step() returns: {_TRUNCATION_ADVICE}"
+    return Finding(Code.TRUNCATION, WARNING, step, message, advice=advice)
+
+
+def truncated_by_state(step: int, lengths: int) -> Finding:
+    message = (
+        f"Episodes end when they reach some state, at {lengths} different lengths, but all are truncated and none is "
+        "terminated. SB3 treats a truncated episode as if it went on, so ending one makes no difference."
+    )
+    return Finding(Code.TRUNCATION, WARNING, step, message, advice=f"Check the flags of step(): {_TRUNCATION_ADVICE}")
+
+
+def ends_early(step: int, first_length: float, length: float, cost: float) -> Finding:
+    message = (
+        f"The agent has learned to end episodes without success, because each step costs about {format_value(cost)}. "
+        f"They now last {format_value(length)} steps, down from {format_value(first_length)}."
+    )
+    advice = "Make failing cost more than all the steps that it saves, or pay for each step in place of charging."
+    return Finding(Code.ENDS_EARLY, WARNING, step, message, advice=advice)
+
+
+def short_horizon(step: int, gamma: float, delay: int, enough: float) -> Finding:
+    message = (
+        f"gamma={gamma:g} looks about {counted(round(1 / (1 - gamma)), 'step')} ahead, but most reward comes "
+        f"only after {delay:,} steps, so the agent hardly counts it."
+    )
+    return Finding(Code.SHORT_HORIZON, WARNING, step, message, advice="Raise gamma.", fix={"hyperparams.gamma": enough})
+
+
+def reward_mismatch(
+    step: int, rewards: tuple[float, float], successes: tuple[float, float], term: tuple[str, float] | None
+) -> Finding:
+    """Report a reward that has risen without success. Each pair holds an earlier value and the present one."""
+    has_fallen = successes[0] - successes[1] > 0.1
+    success = f"fell from {successes[0]:.0%} to {successes[1]:.0%}" if has_fallen else f"is {successes[1]:.0%}"
+    message = f"The reward rose from {' to '.join(map(format_value, rewards))}, while success {success}."
+    advice = "Make succeeding pay more than anything else. Put the reward's terms in info, to learn which one pays."
+    if term:
+        message += f" {term[0]} pays for it, with {format_value(term[1])} an episode."
+        advice = (
+            f"Change {term[0]} so that it cannot be earned without getting closer to success, or pay more for that."
+        )
+    return Finding(Code.REWARD_MISMATCH, WARNING, step, message, advice=advice)
+
+
 # Learning and evaluation
+
+Sign = Literal["same return", "unpredictable", "small updates", "large updates", "one action", "predictable", "none"]
+Evidence = tuple[Sign, float]
+_SIGNS: dict[Sign, tuple[str, str]] = {
+    "same return": (
+        "Every episode has had the same return, so nothing tells a good action from a bad one.",
+        "Reward getting closer, explore more, or drive a few episodes to show the way.",
+    ),
+    "unpredictable": (
+        "Returns cannot be predicted from the observations, which explain {:.0%} of the rewards.",
+        "Put what decides the reward, such as a goal, into the observation.",
+    ),
+    "small updates": ("Updates hardly move the policy: train/approx_kl is {:.1g}.", "Raise learning_rate."),
+    "large updates": ("Updates throw the policy about: train/approx_kl is {:.2g}.", "Lower learning_rate."),
+    "one action": ("The agent has all but stopped trying other actions.", "Explore more, or lower learning_rate."),
+    "predictable": (
+        "The observations explain {:.0%} of the rewards, so the agent sees enough.",
+        "Look at the settings, or train longer.",
+    ),
+    "none": ("Nothing in the observations or the updates stands out.", "Look at the settings, or train longer."),
+}
+
+
+def not_improving(step: int, first: float, latest: float, evidence: Evidence, stalled_at: int = 0) -> Finding:
+    """Report returns that have not risen, or with `stalled_at`, that rose a little and have not since that step."""
+    sign, advice = _SIGNS[evidence[0]]
+    course = (
+        f"The reward has stayed near {format_value(latest)} since step {stalled_at:,}."
+        if stalled_at
+        else f"The reward is {format_value(latest)}, no better than the {format_value(first)} of the first episodes."
+    )
+    advice = f"{advice} Find a cure, or `reins diagnose`, tries other settings."
+    return Finding(Code.NOT_IMPROVING, WARNING, step, f"{course} {sign.format(evidence[1])}", advice=advice)
+
+
+def forgetting(step: int, best: float, best_step: int, latest: float, checkpoint: tuple[str, int] | None) -> Finding:
+    """Report a lost skill. `checkpoint` has the name and the step of one from before the fall, if one is kept."""
+    message = (
+        f"The agent has lost what it had learned. The reward was {format_value(best)} near step {best_step:,}, and is "
+        f"{format_value(latest)} now."
+    )
+    advice = "No checkpoint from then is kept. Lower learning_rate, and set eval.every so that the best one is."
+    if checkpoint:
+        advice = f"Go back to the checkpoint {checkpoint[0]}, of step {checkpoint[1]:,}, with a lower learning_rate."
+    return Finding(Code.FORGETTING, WARNING, step, message, advice=advice)
 
 
 def constant_action(step: int, action: Sequence[float], steps: int) -> Finding:
@@ -194,6 +371,135 @@ def eval_gap(step: int, evaluation: float, training: float, times: int) -> Findi
     )
     advice = "The agent may fit only its training data, or need its randomness: Test it with stochastic actions."
     return Finding(Code.EVAL_GAP, WARNING, step, message, advice=advice)
+
+
+def eval_gap_afterwards(step: int, evaluation: float, training: float, place: str) -> Finding:
+    """Report that a script's last evaluation has scored far below training."""
+    message = (
+        f"The last evaluation scored {format_value(evaluation)}, far below the {format_value(training)} of training."
+    )
+    advice = f"The agent may need its randomness, or fit only its training data. Try deterministic=False at {place}"
+    return Finding(Code.EVAL_GAP, WARNING, step, message, advice=advice)
+
+
+# Mistakes in scripts. Each `place` is a file, a line number and that line's code.
+
+_CODE_FOR_SETTINGS = {
+    "hyperparams.normalize": "wrap the environment as in env = VecNormalize(make_vec_env(...))",
+    "repair.rescale_actions": "wrap the environment as in env = gymnasium.wrappers.RescaleAction(env, -1, 1)",
+    "repair.time_limit": "wrap the environment as in env = gymnasium.wrappers.TimeLimit(env, {}), inside any Monitor",
+    "hyperparams.noise_type": "pass action_noise=NormalActionNoise(np.zeros(n), 0.1 * np.ones(n)), for n actions",
+    "hyperparams.noise_std": "",
+}
+
+
+def for_a_script(finding: Finding, place: str, *, can_be_set: bool) -> Finding:
+    """Word a finding's fix as a change to the line that makes the model, and drop it unless `--set` takes it."""
+    changes = (
+        _CODE_FOR_SETTINGS.get(key, f"pass {key.rpartition('.')[2]}={{!r}}").format(value)
+        for key, value in finding.fix.items()
+    )
+    advice = f"{finding.advice} In the script, {' and '.join(filter(None, changes))}, at {place}"
+    return replace(finding, advice=advice.lstrip(), fix=finding.fix if can_be_set else {})
+
+
+def _counter_restart(step: int, effect: str, place: str) -> Finding:
+    message = f"learn() has started counting from 0 again, so {effect}."
+    advice = f"Call learn() once for all the steps, or pass reset_num_timesteps=False, at {place}"
+    return Finding(Code.COUNTER_RESTART, WARNING, step, message, advice=advice)
+
+
+def restart_without_updates(step: int, steps: int, learning_starts: int, place: str) -> Finding:
+    effect = f"no update ever happens: the call has {steps:,} steps, and learning starts after {learning_starts:,}"
+    if steps > learning_starts:
+        effect = f"the first {learning_starts:,} of the call's {steps:,} steps are random again, without updates"
+    return _counter_restart(step, effect, place)
+
+
+def restart_of_exploration(step: int, before: float, after: float, place: str) -> Finding:
+    return _counter_restart(step, f"a trained model's exploration rate jumps from {before:.2g} to {after:.2g}", place)
+
+
+def restart_of_schedule(step: int, before: float, after: float, place: str) -> Finding:
+    effect = f"the learning rate's schedule starts again: the rate jumps from {before:.3g} to {after:.3g}"
+    advice = f"Call learn() once for all the steps, with a callback for what happens in between, at {place}"
+    return replace(_counter_restart(step, effect, place), advice=advice)
+
+
+def script_rate_zero(step: int, place: str) -> Finding:
+    message = "The learning rate is 0, so the updates change nothing."
+    advice = f"Give a rate above 0. A schedule's argument runs from 1 down to 0 in each learn(). See {place}"
+    return Finding(Code.LEARNING_RATE_ZERO, WARNING, step, message, advice=advice)
+
+
+def setting_ignored(step: int, name: str, asked: object, in_effect: float, place: str) -> Finding:
+    """Report a value that was assigned to a model after it was made, where SB3 does not read it."""
+    shown = f"{asked:g}" if isinstance(asked, int | float) else "a schedule"
+    message = f"{name} was set to {shown}, but {in_effect:g} is in effect. SB3 reads it only when it makes the model."
+    direct = "Set model.lr_schedule = lambda _: RATE, or give" if name == "learning_rate" else "Give"
+    advice = f"{direct} it to the constructor, or to load() as {name}=VALUE, in place of {place}"
+    return Finding(Code.SETTING_IGNORED, WARNING, step, message, advice=advice)
+
+
+def empty_buffer(step: int, place: str, *, is_harmful: bool) -> Finding:
+    message = (
+        "A trained model goes on with an empty replay buffer, since save() leaves it out. Its next updates see only a "
+        "few new steps, and may undo what it has learned."
+    )
+    advice = f"Call save_replay_buffer() after save(), and load_replay_buffer() before {place}"
+    return Finding(Code.EMPTY_BUFFER, WARNING if is_harmful else INFO, step, message, advice=advice)
+
+
+def statistics_not_saved(step: int, place: str) -> Finding:
+    message = (
+        "The model was trained under VecNormalize, and saved without its statistics. It will not work without them."
+    )
+    advice = f"Add model.get_vec_normalize_env().save('vecnormalize.pkl') beside {place}"
+    return Finding(Code.MISSING_STATISTICS, WARNING, step, message, advice=advice)
+
+
+def statistics_not_used(step: int, what: Literal["evaluated", "trained further"], place: str) -> Finding:
+    message = (
+        f"A trained model is {what} without the VecNormalize statistics of its training, so it gets observations on "
+        "another scale."
+    )
+    advice = (
+        f"Save them with env.save('vecnormalize.pkl'), and use VecNormalize.load('vecnormalize.pkl', env) at {place}"
+    )
+    return Finding(Code.MISSING_STATISTICS, WARNING, step, message, advice=advice)
+
+
+def missing_masks(step: int, place: str, *, is_callback: bool) -> Finding:
+    plain = "EvalCallback" if is_callback else "evaluate_policy"
+    maskable = "callbacks.MaskableEvalCallback" if is_callback else "evaluation.evaluate_policy"
+    message = (
+        f"SB3's {plain} gives the model no action masks, unlike {maskable.removeprefix('callbacks.')} of sb3-contrib. "
+        "It takes forbidden actions, and an episode may never end."
+    )
+    advice = f"Use sb3_contrib.common.maskable.{maskable} at {place}"
+    return Finding(Code.MISSING_MASKS, WARNING, step, message, advice=advice)
+
+
+def shared_eval_env(step: int, place: str) -> Finding:
+    message = (
+        "The evaluation steps and resets the environment that is training. Training then goes on from an observation "
+        "that is out of date, and stores steps that never happened."
+    )
+    return Finding(Code.SHARED_EVAL_ENV, WARNING, step, message, advice=f"Make a second environment for {place}")
+
+
+def uncounted_episodes(step: int, place: str) -> Finding:
+    message = (
+        "In the evaluation's environment, TimeLimit is outside Monitor. Episodes that reach the limit end but are "
+        "never counted, so the evaluation may go on for ever."
+    )
+    advice = f"Wrap it as Monitor(TimeLimit(env, steps)), at {place}"
+    return Finding(Code.EVAL_CAPPED, WARNING, step, message, advice=advice)
+
+
+def endless_script_evaluation(step: int, length: int, place: str) -> Finding:
+    message = f"An episode of the script's evaluation has gone on for {length:,} steps. Stop ends the script."
+    return Finding(Code.EVAL_CAPPED, WARNING, step, message, advice=f"Give its environment a time limit, for {place}")
 
 
 # Exceptions, crashes and stalls

@@ -39,6 +39,21 @@ class Code(str, Enum):
     LOG_DAMAGE = "log-damage"
     INTERNAL_ERROR = "internal-error"
     CODE_CHANGED = "code-changed"
+    OBSERVATION_SCALE = "observation-scale"
+    REWARD_SCALE = "reward-scale"
+    SAME_EPISODE = "same-episode"
+    TRUNCATION = "truncation"
+    ENDS_EARLY = "ends-early"
+    SHORT_HORIZON = "short-horizon"
+    REWARD_MISMATCH = "reward-mismatch"
+    NOT_IMPROVING = "not-improving"
+    FORGETTING = "forgetting"
+    COUNTER_RESTART = "counter-restart"
+    EMPTY_BUFFER = "empty-buffer"
+    SETTING_IGNORED = "setting-ignored"
+    MISSING_STATISTICS = "missing-statistics"
+    MISSING_MASKS = "missing-masks"
+    SHARED_EVAL_ENV = "shared-eval-env"
 
 
 class Severity(str, Enum):

@@ -14,6 +14,7 @@ from ..doctor.error_findings import explain
 from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..findings.finding import Finding
+from ..runs.diagnosis import Diagnosis
 from ..runs.plot_marks import Mark
 from ..runs.status import Pace, Phase, State
 from .commands import Message
@@ -93,6 +94,7 @@ Event = (
     | Mark
     | Finding
     | KeyMap
+    | Diagnosis
 )
 
 
@@ -152,6 +154,8 @@ class Link:
         """Set when there is something that should not wait for the next regular update."""
         self.emergency_save: Callable[[], bool] = lambda: False
         """Makes an emergency save from another thread, and returns whether it succeeded."""
+        self.reword: Callable[[Finding], Finding] = lambda finding: finding
+        """Changes each finding that is emitted. For a script, it turns a fix into the line to change."""
         self.boundary = ErrorBoundary(self.emit, lambda: self.progress.steps)
         """The engine calls whatever training can do without through this."""
 
@@ -159,7 +163,7 @@ class Link:
         self.commands.put(command)
 
     def emit(self, event: Event, *, urgent: bool = False) -> None:
-        self.events.append(event)
+        self.events.append(self.reword(event) if isinstance(event, Finding) else event)
         if urgent:
             self.urgent.set()
 

@@ -8,6 +8,7 @@ from ..envs.frames import Frame
 from ..envs.keymaps.keymap import KeyMap
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.demonstrations import Demonstration
+from ..runs.diagnosis import Diagnosis
 from ..runs.metrics import Points
 from ..runs.plot_marks import Mark
 from ..runs.read_whole_run import RunRecord
@@ -32,6 +33,7 @@ class RunUpdate:
     config: RunConfig | None = None
     checkpoints: list[CheckpointInfo] | None = None
     demonstrations: list[Demonstration] | None = None
+    diagnosis: Diagnosis | None = None
     policy: PolicyCopy | None = None
     keymap: KeyMap | None = None
     frame: Frame | None = None

@@ -48,6 +48,10 @@ class RunFolder:
         return self.path / "evaluations.npz"
 
     @property
+    def diagnosis(self) -> Path:
+        return self.path / "diagnosis.json"
+
+    @property
     def takeovers(self) -> Path:
         return self.path / "takeovers"
 

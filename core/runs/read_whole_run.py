@@ -8,6 +8,7 @@ from ..config.run_config import RunConfig, flatten, parse_config
 from ..config.yaml_io import read_document
 from .checkpoints import CheckpointInfo, list_checkpoints
 from .demonstrations import Demonstration, list_demonstrations
+from .diagnosis import Diagnosis, read_diagnosis
 from .folder import RunFolder
 from .liveness import read_status
 from .metrics import Points, read_metrics
@@ -29,6 +30,7 @@ class RunRecord:
     checkpoints: list[CheckpointInfo]
     log: str
     demonstrations: list[Demonstration]
+    diagnosis: Diagnosis | None = None
 
 
 def read_run(folder: RunFolder, metrics: dict[str, Points] | None = None) -> RunRecord:
@@ -45,6 +47,7 @@ def read_run(folder: RunFolder, metrics: dict[str, Points] | None = None) -> Run
         list_checkpoints(folder),
         _read_tail(folder.log),
         list_demonstrations(folder),
+        read_diagnosis(folder.diagnosis),
     )
 
 

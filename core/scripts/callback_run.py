@@ -61,7 +61,7 @@ class CallbackRun:
             self._script_run = ScriptRun(job, self._link, diagnostics_dir)
             self._cleanup = cleanup.pop_all()
         try:
-            self._script_run.learn_starts(model, total, None)
+            self._script_run.learn_starts(model, total, frame.f_locals.get("callback"))
         except BaseException as error:
             self.end(error)
             raise

@@ -37,6 +37,7 @@ from ..training.vec_env.builder import why_a_worker_died
 from ..training.vec_env.call_env_wrappers import EnvAccess
 from ..util.error_log import logging_errors
 from .infer_config import config_of
+from .script_checks import ScriptChecks
 
 _SECONDS_BETWEEN_FINAL_SAVES = 5.0
 
@@ -69,6 +70,7 @@ class ScriptRun:
         self._failure: Finding | None = None
         self._reported: BaseException | None = None
         self._script_position = read_snapshot(job.checkpoint)["counters"] if job.checkpoint else None
+        self.checks = ScriptChecks(link)
         link.progress.phase = Phase.SCRIPT
 
     @property
@@ -105,6 +107,7 @@ class ScriptRun:
         if self._script_position and len(self._calls) < len(self._script_position["calls"]):
             self._skip(model, total)
             return
+        self.checks.guarded(self.checks.note_call, model)
         engine = self.engine
         job = self._job
         boundary = self._link.boundary
@@ -131,6 +134,7 @@ class ScriptRun:
         self._link.emit(config)
         if is_new_model or self._script_position:
             self._set_up_model(engine, description)
+        self.checks.guarded(self.checks.learn_starts, engine, total, callback, bool(self._script_position))
         self._script_position = None
         engine.script_position = {"calls": list(self._calls), "offset": offset, "model_number": self._model_number}
         model.logger.output_formats.append(engine.metrics_writer)
@@ -149,7 +153,8 @@ class ScriptRun:
         if self._script_position:
             self.model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
         elif engine and self.model:
-            engine.monitor.report_step_stats()
+            engine.monitor.learning_ended()
+            self.checks.guarded(self.checks.learn_ended)
             with suppress(Interrupt):
                 self._link.boundary.retry(Part.SCRIPT, engine.after_learning)
             self._final_is_outdated = True
@@ -188,8 +193,21 @@ class ScriptRun:
             step = engine.state.steps
             mean = float(np.mean(rewards))
             values = {metrics.EVAL_REWARD: mean, metrics.EVAL_STD: float(np.std(rewards))}
-            engine.metrics_writer.record(step, values | {metrics.EVAL_LENGTH: float(np.mean(lengths))})
-            engine.schedule.note_score(step, mean)
+            values[metrics.EVAL_LENGTH] = float(np.mean(lengths))
+            engine.metrics_writer.record(step, values)
+            engine.schedule.note_score(step, values)
+            self.checks.guarded(self.checks.evaluated, engine, mean)
+
+    def evaluation_stepped(self, length: int) -> None:
+        """Notice an evaluation of the script's that has no end, and let Stop end it. `length` is that of its episode.
+
+        Any other evaluation is left to finish, so that the script's own saving still happens after a stop.
+        """
+        if self.engine and not self.model:
+            if length == self.engine.longest_likely_episode + 1:
+                self.checks.guarded(self.checks.evaluation_overruns, length - 1)
+            if self.checks.may_never_end and self.is_stopped:
+                raise KeyboardInterrupt
 
     def finish(self, error: BaseException | None) -> State:
         """End the run and return its final state. `error` is the exception that ended the script, if any."""
@@ -206,6 +224,8 @@ class ScriptRun:
             self._link.report(BadInput("the script ended before it reached the learn() of the checkpoint"))
         else:
             outcome = State.STOPPED if is_stopped else State.FAILED if self._failure else State.FINISHED
+        if outcome is State.FINISHED:
+            self.checks.guarded(self.checks.script_ended)
         if engine:
             if self._final_is_outdated:
                 self._save_final(engine)

@@ -74,7 +74,7 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
         "stats_window_size": model._stats_window_size,
     }
     for key in SCHEDULES:
-        values |= {key: _schedule(values[key])} if callable(values.get(key)) else {}
+        values |= {key: number_behind(values[key])} if callable(values.get(key)) else {}
     if isinstance(model, OffPolicyAlgorithm):
         frequency: Any = model.train_freq
         noise: Any = getattr(model.action_noise, "base_noise", model.action_noise)
@@ -88,7 +88,7 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
     return {key: value for key, value in values.items() if key in algorithm.hyperparams}
 
 
-def _schedule(function: Any) -> Any:
+def number_behind(function: Any) -> Any:
     """Return the number behind one of SB3's constant schedules, and any other schedule unchanged.
 
     SB3 turns a number into a `ConstantSchedule` inside a `FloatSchedule`, or in older versions into a `constant_fn`. A

@@ -85,10 +85,13 @@ def _exit_as_python_does(code: int) -> NoReturn:
 def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
     """Patch SB3 so that each `learn()` and `evaluate_policy` reports to a new `ScriptRun`.
 
-    It wraps `BaseAlgorithm._setup_learn`, and `on_training_start` and `on_training_end` of `BaseCallback`.
+    It wraps `BaseAlgorithm._setup_learn`, `on_training_start` and `on_training_end` of `BaseCallback`, and the
+    `save` of models and of `VecNormalize`.
     """
     from stable_baselines3.common import evaluation
+    from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.callbacks import BaseCallback
+    from stable_baselines3.common.vec_env import VecNormalize
 
     from .combine_learn_calls import ScriptRun, can_follow
 
@@ -130,6 +133,9 @@ def _patch_sb3(job: Job, link: Link, diagnostics_dir: Path) -> None:
     wrap_setup_learn(around_setup)
     _call_after(BaseCallback, "on_training_start", on_start)
     _call_after(BaseCallback, "on_training_end", on_end)
+    checks = script_run.checks
+    _call_after(BaseAlgorithm, "save", lambda model, *_: checks.guarded(checks.model_saved, model))
+    _call_after(VecNormalize, "save", lambda normalizer, *_: checks.guarded(checks.statistics_saved, normalizer))
     evaluation.evaluate_policy = _recording_results(evaluation.evaluate_policy, script_run, link.boundary)
 
 
@@ -153,13 +159,23 @@ def _call_after(owner: type, name: str, hook: Callable[..., None]) -> None:
 def _recording_results(
     evaluate: Callable[..., Any], script_run: "ScriptRun", boundary: ErrorBoundary
 ) -> Callable[..., Any]:
-    """Wrap SB3's `evaluate_policy` so that the run records its results."""
+    """Wrap SB3's `evaluate_policy` so that the run checks it, and records its results."""
 
     @wraps(evaluate)
     def evaluate_and_record(*args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(evaluate).bind(*args, **kwargs)
         wants_episodes = call.arguments.get("return_episode_rewards")
         call.arguments["return_episode_rewards"] = True
+        own_callback = call.arguments.get("callback")
+
+        def on_step(variables: dict[str, Any], its_globals: dict[str, Any]) -> None:
+            if own_callback is not None:
+                own_callback(variables, its_globals)
+            script_run.evaluation_stepped(int(variables["current_lengths"][variables["i"]]))
+
+        call.arguments["callback"] = on_step
+        checks = script_run.checks
+        checks.guarded(checks.evaluation_starts, call.arguments["model"], call.arguments["env"], script_run.model)
         rewards, lengths = evaluate(*call.args, **call.kwargs)
         boundary.retry(Part.METRICS, script_run.record_evaluation, call.arguments["model"], rewards, lengths)
         return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))

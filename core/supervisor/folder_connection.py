@@ -15,6 +15,7 @@ from ..protocol.link import Reply
 from ..protocol.run_update import RunUpdate
 from ..runs.checkpoints import list_checkpoints
 from ..runs.demonstrations import list_demonstrations
+from ..runs.diagnosis import read_diagnosis
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.logs.reader import stamp_of
@@ -99,6 +100,8 @@ class FolderConnection:
             update.checkpoints = list_checkpoints(folder)
         if self._has_changed("demonstrations", stamp_of(folder.takeovers)):
             update.demonstrations = list_demonstrations(folder)
+        if self._has_changed("diagnosis", stamp_of(folder.diagnosis)):
+            update.diagnosis = read_diagnosis(folder.diagnosis)
         return update
 
     def _has_changed(self, what: str, stamp: object) -> bool:

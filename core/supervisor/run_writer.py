@@ -11,6 +11,7 @@ from ..config.yaml_io import config_text
 from ..protocol.job import Job
 from ..protocol.run_update import RunUpdate
 from ..runs import plot_marks
+from ..runs.diagnosis import Diagnosis, write_diagnosis
 from ..runs.metrics import MetricWriter
 from ..runs.plot_marks import Mark
 from ..runs.status import Status, write_status
@@ -27,7 +28,7 @@ _SECONDS_BETWEEN_RELEASES = 4.0
 
 
 class RunWriter:
-    """Write a run's status, metrics, settings, marks, provenance and log.
+    """Write a run's status, metrics, settings, marks, diagnosis, provenance and log.
 
     What cannot be written stays in memory for the next try. The caller holds the folder's locks. A resume leaves the
     metrics and the settings unchanged until `begin`.
@@ -38,6 +39,7 @@ class RunWriter:
         self._reserve = folder.path / ".reserve"
         self._unwritten: dict[Path, list[str]] = {folder.log: [], folder.marks: [], folder.provenance: []}
         self._config: RunConfig | None = None
+        self._diagnosis: Diagnosis | None = None
         self._metrics: MetricWriter | None = None
         self._job = job
         atomic.remove_leftovers(folder.path)
@@ -71,6 +73,7 @@ class RunWriter:
         if update.log:
             self._unwritten[self._folder.log].append(update.log)
         self._config = update.config or self._config
+        self._diagnosis = update.diagnosis or self._diagnosis
 
     def write(self, status: Status) -> None:
         """Flush the buffered data, and then write the status.
@@ -97,6 +100,7 @@ class RunWriter:
         with ExitStack() as writes:  # it makes every call, last first, even if one raises
             for path in self._unwritten:
                 writes.callback(self._flush_text, path)
+            writes.callback(self._flush_diagnosis)
             writes.callback(self._flush_config)
             if self._metrics:
                 writes.callback(self._metrics.flush)
@@ -105,6 +109,11 @@ class RunWriter:
         if self._config:
             atomic.write_atomically(self._folder.config, config_text(self._config).encode())
             self._config = None
+
+    def _flush_diagnosis(self) -> None:
+        if self._diagnosis:
+            write_diagnosis(self._folder.diagnosis, self._diagnosis)
+            self._diagnosis = None
 
     def _flush_text(self, path: Path) -> None:
         if texts := self._unwritten[path]:

@@ -40,6 +40,7 @@ from ..protocol.link import (
 from ..protocol.run_update import Listener, RunUpdate
 from ..runs.checkpoints import list_checkpoints, read_checkpoint
 from ..runs.demonstrations import list_demonstrations
+from ..runs.diagnosis import Diagnosis
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.plot_marks import Mark
 from ..runs.read_whole_run import read_run
@@ -304,6 +305,8 @@ class Supervisor:
             case RunConfig():
                 update.config = event
                 self._watchdog.stall_after = event.watch.stall_after
+            case Diagnosis():
+                update.diagnosis = event
             case KeyMap():
                 update.keymap = self._keymap = event
 

@@ -52,7 +52,7 @@ class Engine:
         self._guarded = link.boundary.call
         self.metrics_writer = MetricsKVWriter(link, folder.path, state.config, state.steps)
         self.frame_capture = FrameCapture(state, link)
-        self.monitor = StepMonitor(state, link, self.metrics_writer)
+        self.monitor = StepMonitor(state, folder, link, self.metrics_writer)
         self._learner = ImitationLearner(state, folder, link, self.metrics_writer)
         self.requests = Requests(state, link, self._learner.demonstrations_changed)
         self.policy_sender = PolicySender(state, link, self.requests)
@@ -69,6 +69,8 @@ class Engine:
         self.script_position: dict[str, Any] = {}
         """Saved with each checkpoint, so that a resumed script can skip its earlier calls of `learn()`."""
         self.on_failure: Callable[[BaseException], None] = lambda _: None
+        self.on_update_start: Callable[[], None] = lambda: None
+        self.on_update_end: Callable[[], None] = lambda: None
         self.before_first_rollout: Callable[[], None] | None = None
         self._update_step = 0
         self._callback_episode_lengths: Sequence[int] = ()
@@ -83,6 +85,13 @@ class Engine:
     @property
     def stopped(self) -> bool:
         return self.command_loop.stopped
+
+    @property
+    def longest_likely_episode(self) -> int:
+        """Return the number of steps beyond which an episode of the user's own evaluation seems to have no end."""
+        state = self.state
+        time_limit = state.description and state.description.time_limit
+        return max(state.config.eval.max_steps, 2 * self.monitor.step_checks.longest_episode, time_limit or 0)
 
     def switch_to(self, state: TrainingState) -> None:
         """Switch to a script's next `learn()`, which may have another model or other environments."""
@@ -182,10 +191,10 @@ class Engine:
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):
             self._guarded(Part.FRAMES, self._takeover.note_policy_output, step["new_obs"])
             self.frame_capture.capture()
-        if (score := self.metrics_writer.dumped_score) is not None:
-            self.metrics_writer.dumped_score = None
+        if evaluation := self.metrics_writer.dumped_evaluation:
+            self.metrics_writer.dumped_evaluation = None
             with self.command_loop.stepping():
-                self._guarded(Part.METRICS, self.schedule.note_score, self.state.steps, score)
+                self._guarded(Part.METRICS, self.schedule.note_score, self.state.steps, evaluation)
         if self.state.config.algorithm.on_policy:
             self.state.point.unstored = step
             self.command_loop.process_requests(paced=True)
@@ -196,6 +205,7 @@ class Engine:
             raise Interrupt  # a resume without a replay buffer refills one before any update
         self._progress.phase = Phase.UPDATING
         self._update_step = self.state.steps
+        self._guarded(Part.SCRIPT_CHECKS, self.on_update_start)
 
     def before_minibatch(self) -> None:
         self.command_loop.process_requests()
@@ -204,6 +214,7 @@ class Engine:
 
     def after_update(self) -> None:
         self._weights_changing()
+        self._guarded(Part.SCRIPT_CHECKS, self.on_update_end)
         if self.monitor.updated(self._update_step) and (finding := self.monitor.non_finite()):
             if not self.state.config.script:
                 raise FindingError(finding)
@@ -220,8 +231,7 @@ class Engine:
         self._callback_episode_lengths = [1 if is_start else count + 1 for is_start, count in starts]
         length = max(self._callback_episode_lengths, default=0)
         self._progress.phase = Phase.EVALUATING
-        time_limit = state.description and state.description.time_limit
-        longest = max(state.config.eval.max_steps, 2 * checks.longest_episode, time_limit or 0)
+        longest = self.longest_likely_episode
         if episode_starts is not None or checks.seems_endless:
             if length == longest + 1:
                 self._link.emit(catalogue.endless_evaluation(state.steps, longest, _CALLBACK_EPISODE_FACTOR * longest))
@@ -241,6 +251,7 @@ class Engine:
             "agreed_steps": self._progress.agreed_steps,
             "teaching": self._learner.saved_state(),
             "episode_touched": self.monitor.episode_touched,
+            "learning_review": self.monitor.saved_review(),
             "refill_until": self._refill_until,
             **self.script_position,
         }
@@ -249,7 +260,9 @@ class Engine:
         self._progress.device = str(self.state.model.device)
         self._progress.threads = torch.get_num_threads()
         self.state.source = self._link.boundary.retry(Part.SOURCE_COPY, keep_source, self.state, self._folder) or ""
-        self.monitor.start_model(episode_touched=bool(counters.get("episode_touched")))
+        self.monitor.start_model(
+            counters.get("learning_review", {}), episode_touched=bool(counters.get("episode_touched"))
+        )
         self.frame_capture.start_model()
         self._learner.start_model(counters.get("teaching", {}))
         self._takeover.start_model()

@@ -16,7 +16,7 @@ from ..findings import catalogue
 from ..findings.finding import Code
 from ..protocol.commands import Evaluate
 from ..protocol.link import CheckpointsChanged, Link, Output
-from ..runs import plot_marks
+from ..runs import metrics, plot_marks
 from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.status import Phase
@@ -32,6 +32,7 @@ from .rng import capture_random_state
 from .shared_state import TrainingState
 
 _ENDLESS_EPISODE_CAP = 1000
+_LOWEST_RANK = -math.inf, -math.inf
 
 
 def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
@@ -71,7 +72,11 @@ class EvalCheckpointSchedule:
         self.evaluator = Evaluator(state.model, make_env, state.config, link.progress)
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         best = read_checkpoint(folder.best)
-        self._best_score = best.score if best and best.score is not None else -math.inf
+        self._best_rank = _LOWEST_RANK
+        if best and best.score is not None:
+            earlier = next((each.scalars() for each in self.evaluator.history if each.step == best.step), {})
+            self._best_rank = self._rank(earlier | {metrics.EVAL_REWARD: best.score})
+        self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
         self._current_score: tuple[int, float] | None = None
@@ -150,9 +155,9 @@ class EvalCheckpointSchedule:
         capped = catalogue.eval_capped(result.step, cap.episodes_cut, cap.steps, is_max_steps=cap.steps == longest)
         self._link.emit(replace(capped, cleared=not cap.episodes_cut))
         if self._best_was_hurried and not result.was_hurried:
-            self._best_score = -math.inf  # the score of a few steps is no match for that of whole episodes
+            self._best_rank = _LOWEST_RANK  # the score of a few steps is no match for that of whole episodes
         self._best_was_hurried = result.was_hurried
-        self.note_score(result.step, result.mean)
+        self.note_score(result.step, result.scalars())
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
         sentence = f"Evaluation at step {result.step:,}: {score}"
         if announce:
@@ -165,17 +170,26 @@ class EvalCheckpointSchedule:
             self.evaluate(between_steps, announce=announce)
         self._monitor.step_stats.restart_gap_timer()
 
-    def note_score(self, step: int, mean: float) -> None:
-        """Note the mean reward of an evaluation, by Reins or by a script, and save `best/` unless it is worse."""
+    def note_score(self, step: int, values: dict[str, float]) -> None:
+        """Note the metrics of an evaluation, by Reins or by a script, and save `best/` unless it is worse."""
+        mean = values[metrics.EVAL_REWARD]
+        metric = self._state.config.eval.metric
+        if metric not in values and not self._has_missed_metric:
+            self._has_missed_metric = True
+            self._link.notify(f"The evaluation has no {metric} for eval.best_by, so the reward decides what is best")
         self._current_score = step, mean
         is_late = step >= self._state.config.steps / 2
         self._link.boundary.call(
             Part.LEARNING_CHECKS, self._monitor.training_checks.evaluated, step, mean, is_late=is_late
         )
         # On a tie the newer model wins, since it has had more training.
-        if mean >= self._best_score:
+        if not math.isnan(mean) and self._rank(values) >= self._best_rank:
             self._save(BEST, step)
-            self._best_score = mean
+            self._best_rank = self._rank(values)
+
+    def _rank(self, values: dict[str, float]) -> tuple[float, float]:
+        """Return what orders evaluations: the metric of `eval.best_by`, and on a tie the reward."""
+        return values.get(self._state.config.eval.metric, -math.inf), values[metrics.EVAL_REWARD]
 
     def save_manual(self) -> bool:
         """Save the checkpoint that the user has asked for, and return whether that worked."""

@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 from ..config.run_config import RunConfig
 from ..doctor.error_findings import FindingError, explain
 from ..envs.inspect_wrappers import EpisodeCap, EvalTimeLimit
+from ..envs.success import success_in
 from ..errors import BadInput, BadSetting
 from ..findings.catalogue import SIMULATOR_ADVICE
 from ..protocol.link import Progress
@@ -146,13 +147,14 @@ class Evaluator:
         episodes = self._config.episodes
         self.cap.episodes_cut = progress.eval_steps = ended = 0
         progress.eval_episodes = ended, episodes
+        successes: list[bool | None] = []
         seconds = 0.0
         step_began: float | None = None
 
         def on_step(step: dict[str, Any], _globals: dict[str, Any]) -> None:
             nonlocal ended, seconds, step_began
-            if step["done"] and step["info"].get("is_success") is not None:
-                result.successes.append(bool(step["info"]["is_success"]))
+            if step["done"]:
+                successes.append(success_in(step["info"]))
             ended += bool(step["done"])
             self._has_seen_an_end |= ended > self.cap.episodes_cut
             progress.eval_episodes = ended, episodes
@@ -180,6 +182,7 @@ class Evaluator:
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()
+        result.successes = [each for each in successes if each is not None]
         return result
 
 

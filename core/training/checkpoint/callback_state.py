@@ -20,7 +20,7 @@ class CallbackState:
     def __init__(self, model: Any, callbacks: Sequence[BaseCallback]) -> None:
         self._model = model
         self.callbacks = list(callbacks)
-        self._all = [each for callback in callbacks for each in _with_children(callback)]
+        self._all = [each for callback in callbacks for each in with_children(callback)]
         self._shared = SharedVariables(self._all)
 
     def capture(self) -> dict[str, Any] | str:
@@ -57,13 +57,14 @@ class CallbackState:
 
 def callbacks_with_state(callback: BaseCallback | None) -> list[str]:
     """Name a script's callbacks whose state may affect training."""
-    kinds = (type(each) for each in (_with_children(callback) if callback else ()))
+    kinds = (type(each) for each in (with_children(callback) if callback else ()))
     return list(dict.fromkeys(each.__name__ for each in kinds if each.__name__ not in _WITHOUT_EFFECT))
 
 
-def _with_children(callback: BaseCallback) -> Iterator[BaseCallback]:
+def with_children(callback: BaseCallback) -> Iterator[BaseCallback]:
+    """Yield a callback and all those that it holds, at any depth."""
     yield callback
     for name, value in vars(callback).items():
         for each in value if isinstance(value, list) else [value]:
             if isinstance(each, BaseCallback) and name != "parent":
-                yield from _with_children(each)
+                yield from with_children(each)

@@ -46,8 +46,8 @@ class MetricsKVWriter(KVWriter):
         self._last_report = self.last_dump = first_step
         self.offset = 0
         """The run's step count minus the model's."""
-        self.dumped_score: float | None = None
-        """The last evaluation mean that came through SB3's logger, as from a user's `EvalCallback`."""
+        self.dumped_evaluation: dict[str, float] | None = None
+        """The values of the last evaluation that came through SB3's logger, as from a user's `EvalCallback`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy or pickle this writer as a `StringIO`, which `Logger.dump` skips because it is no `KVWriter`."""
@@ -78,7 +78,8 @@ class MetricsKVWriter(KVWriter):
     def _write(self, key_values: dict[str, Any], key_excluded: Exclusions, step: int) -> None:
         self._report_update()
         step = self.last_dump = int(step) + self.offset
-        self.dumped_score = _scalars(key_values).get(metrics.EVAL_REWARD, self.dumped_score)
+        if metrics.EVAL_REWARD in (scalars := _scalars(key_values)):
+            self.dumped_evaluation = scalars
         # Skip what the update has reported already: the logger still holds those same objects.
         values = {key: value for key, value in key_values.items() if self._update_values.get(key) is not value}
         # A figure or a video has been through the user's own writers, which may have closed it.

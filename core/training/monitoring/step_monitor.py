@@ -20,9 +20,11 @@ from ...envs.description import EnvDescription
 from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity
 from ...protocol.link import Link
+from ...runs.folder import RunFolder
 from ..checkpoint.save import what_is_not_finite
 from ..shared_state import TrainingState
 from ..takeover.transitions import Transition
+from .learning_review import LearningReview
 from .metrics_writer import MetricsKVWriter
 from .step_stats import StepStats
 
@@ -38,17 +40,18 @@ class Episode(NamedTuple):
 
 
 class StepMonitor:
-    """Turn steps and updates into metrics, and pass them to `StepChecks` and `TrainingChecks`."""
+    """Turn steps and updates into metrics, and pass them to `StepChecks`, `TrainingChecks` and `LearningReview`."""
 
-    def __init__(self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter) -> None:
+    def __init__(self, state: TrainingState, folder: RunFolder, link: Link, metrics_writer: MetricsKVWriter) -> None:
         self._state = state
+        self._folder = folder
         self._link = link
         self._guarded = link.boundary.call
         self._metrics_writer = metrics_writer
         self.episode_listeners: list[Callable[[Episode], None]] = []
 
-    def start_model(self, *, episode_touched: bool) -> None:
-        """Start afresh, on the model and the VecEnv that the state now holds."""
+    def start_model(self, saved_review: dict[str, Any], *, episode_touched: bool) -> None:
+        """Start afresh, on the model and the VecEnv that the state now holds. The arguments are a checkpoint's."""
         state = self._state
         link = self._link
         env = state.model.env
@@ -57,7 +60,8 @@ class StepMonitor:
         has_limit = bool(description and description.time_limit)
         self.step_checks = StepChecks(link.emit, env.num_envs, has_time_limit=has_limit)
         self.step_stats = StepStats(env.action_space, state.config.steps)
-        self.training_checks = TrainingChecks(link.emit)
+        self.training_checks = TrainingChecks(self._emit_symptom)
+        self._review = self._guarded(Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, saved_review)
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""
         self._normalizer = state.model.get_vec_normalize_env()
@@ -84,16 +88,18 @@ class StepMonitor:
         guarded = self._guarded
         self._link.boundary.retry(Part.EPISODES, self.step_checks.count, sample)
         guarded(Part.STEP_CHECKS, self.step_checks.check, sample)
+        self._in_review(LearningReview.stepped, sample, step.get("values"))
         if normalizer and normalizer.norm_reward:
             self._largest_seen_reward = normalizer.clip_reward
         self._link.boundary.retry(Part.EPISODES, self._end_episodes, sample)  # one odd `info` costs one episode
         if guarded(Part.STEP_STATISTICS, self.step_stats.observe, sample):
-            self.report_step_stats()
+            guarded(Part.STEP_STATISTICS, self._report_step_stats)
         self._publish()
         return sample
 
     def user_stepped(self, transition: Transition) -> None:
         self.episode_touched = True
+        self._in_review(LearningReview.user_stepped)
         self.step_stats.restart_gap_timer()
         self.step_checks.lengths[0] += 1
         self.step_checks.returns[0] += float(transition.reward)
@@ -101,20 +107,33 @@ class StepMonitor:
             self._end_episode(0, dict(transition.info))
         self._publish()
 
-    def report_step_stats(self) -> None:
-        """Record the statistics of the steps since the last call, and check their actions."""
+    def learning_ended(self) -> None:
+        """Record and check the last steps of a `learn()`."""
         self._guarded(Part.STEP_STATISTICS, self._report_step_stats)
+        self._in_review(LearningReview.finish)
+
+    def saved_review(self) -> dict[str, Any]:
+        """Return what the learning checks need to go on after a resume."""
+        return self._in_review(LearningReview.saved_state) or {}
+
+    def _in_review(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        return self._guarded(Part.LEARNING_REVIEW, method, self._review, *arguments)
+
+    def _emit_symptom(self, finding: Finding) -> None:
+        self._in_review(LearningReview.before_symptom)
+        self._link.emit(finding)
 
     def _report_step_stats(self) -> None:
-        scalars, spread, actions = self.step_stats.read()
-        if not scalars:
+        """Record the statistics of the steps since the last call, and check their actions."""
+        if not (window := self.step_stats.read()):
             return
-        self._metrics_writer.record(self._state.steps, scalars)
-        self._link.progress.action_spread = spread
+        self._metrics_writer.record(self._state.steps, window.scalars)
+        self._link.progress.action_spread = window.spread
+        self._in_review(LearningReview.window_ended, window)
         space = self.env.action_space
         has_choice = not (isinstance(space, spaces.Discrete) and space.n == 1)
         check = self.training_checks.actions_taken
-        self._guarded(Part.LEARNING_CHECKS, check, self._state.steps, actions, has_choice=has_choice)
+        self._guarded(Part.LEARNING_CHECKS, check, self._state.steps, window.actions, has_choice=has_choice)
         if self.step_checks.longest_episode and not self._env_rechecked:
             self._guarded(Part.DESCRIPTION, self._recheck_env)
 
@@ -174,13 +193,18 @@ class StepMonitor:
         # SAC and the like add the policy's entropy to each reward.
         bonus = values.get("train/ent_coef", 0) * math.prod(model.action_space.shape or ())
         reward = max(self.step_checks.largest_reward, self._largest_seen_reward) + min(bonus, 1000)
+        if self._review:
+            self._review.update_values = values
         self.training_checks.updated(step, values, self._state.config, model.gamma, reward)
 
     def _end_episodes(self, sample: Sample) -> None:
         for index in sample.dones.nonzero()[0].tolist():
-            self._end_episode(index, sample.infos[index])
+            result = self._end_episode(index, sample.infos[index])
+            self.step_stats.episodes += 1
+            self._in_review(LearningReview.episode_ended, sample, index, result)
 
-    def _end_episode(self, index: int, info: dict[str, Any]) -> None:
+    def _end_episode(self, index: int, info: dict[str, Any]) -> dict[str, Any] | None:
+        """Record an episode's end, and return its return `r` and length `l` if it counts as one of the agent's."""
         touched = index == 0 and self.episode_touched
         own_count = {"r": self.step_checks.returns[index], "l": self.step_checks.lengths[index]}
         self.step_checks.end_episode(index)
@@ -195,6 +219,7 @@ class StepMonitor:
             info.pop("episode", None)
             info.pop("is_success", None)
             self.episode_touched = False
+        return None if touched else episode
 
     def _publish(self) -> None:
         progress = self._link.progress

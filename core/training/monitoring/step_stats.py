@@ -3,11 +3,12 @@
 import math
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from ...doctor.learning.reward_terms import WindowSums
 from ...doctor.watch_steps import Sample
 from ...envs.adapters import Space
 from ...runs import metrics
@@ -24,6 +25,22 @@ _MIN_WINDOW = 50
 _MAX_WINDOW = 2000
 
 
+class Window(NamedTuple):
+    """A window summarises consecutive steps of all environments."""
+
+    scalars: dict[str, float]
+    histograms: list[Any]
+    """For each of the action's components, the share of the steps in each bin."""
+    actions: Any
+    """One action in each row."""
+    sums: WindowSums
+
+    @property
+    def spread(self) -> Spread:
+        """Return the first few histograms, for the status."""
+        return tuple(tuple(round(share, 3) for share in each.tolist()) for each in self.histograms[:_MOST_COMPONENTS])
+
+
 class StepStats:
     """Collect the agent's steps, and turn each window of them into metrics and action histograms."""
 
@@ -31,6 +48,9 @@ class StepStats:
         self._space = action_space
         self._spacing = min(max(budget // _WINDOWS_PER_RUN, _MIN_WINDOW), _MAX_WINDOW)
         self._actions: list[Any] = []
+        self._reward = 0.0
+        self.episodes = 0
+        """How many episodes have ended in this window. The caller counts them."""
         self._values: dict[str, list[float]] = {}
         self._is_flag: dict[str, bool] = {}
         self._last_step_time: float | None = None
@@ -42,6 +62,7 @@ class StepStats:
         self._longest_gap = max(self._longest_gap, now - (self._last_step_time or now))
         self._last_step_time = now
         self._actions.append(np.array(sample.actions))
+        self._reward += sum(sample.rewards.tolist())
         for info in sample.infos:
             self._collect(info, "")
         return sample.step // self._spacing > (sample.step - len(sample.infos)) // self._spacing
@@ -50,27 +71,30 @@ class StepStats:
         """Time the next gap from this moment, since the user or an evaluation has just stepped the environment."""
         self._last_step_time = time.monotonic()
 
-    def read(self) -> tuple[dict[str, float], Spread, Any]:
-        """End the window, and return its metrics, its action histograms, and its actions with one in each row."""
+    def read(self) -> Window | None:
+        """End the window and return it, or return None if it has no step."""
         if not self._actions:
-            return {}, (), np.empty((0, 0))
+            return None
         actions = np.concatenate(self._actions)
         actions = actions.reshape(len(actions), -1)
         histograms = self._histograms(actions)
         scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _normalized_entropy(histograms)}
+        sums = {}
         for key, values in self._values.items():
             name = metrics.INFO + key
             numbers = np.array(values)
             with np.errstate(all="ignore"):
                 scalars[name] = float(numbers.mean())
             if not self._is_flag[key]:
+                sums[key] = scalars[name] * len(numbers)
                 scalars[name + metrics.MIN_SUFFIX] = float(numbers.min())
                 scalars[name + metrics.MAX_SUFFIX] = float(numbers.max())
+        window = Window(scalars, histograms, actions, WindowSums(self._reward, self.episodes, sums))
         self._actions = []
         self._values = {}
-        self._longest_gap = 0.0
-        shown = histograms[:_MOST_COMPONENTS]
-        return scalars, tuple(tuple(round(share, 3) for share in each.tolist()) for each in shown), actions
+        self._longest_gap = self._reward = 0.0
+        self.episodes = 0
+        return window
 
     def _collect(self, info: dict[Any, Any], prefix: str) -> None:
         for key, value in info.items():

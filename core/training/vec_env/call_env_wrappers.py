@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from ...config.run_config import RunConfig
 from ...doctor.stack_dump_thread import StackReporter
-from ...envs.user_code import objects_of
+from ...envs.user_code import objects_of, restore_file_names
 from ...errors import BadSetting
 from .builder import ReportingSubprocVecEnv, report_errors, worker_title
 from .wrapper import ReinsWrapper, WorkerError
@@ -44,8 +44,9 @@ class EnvAccess:
         elif is_simulator:
             raise BadSetting("simulator", "needs the script's environment in a DummyVecEnv")
         elif self.has_single_envs:
+            script = getattr(sys.modules["__main__"], "__file__", None)
             for rank in range(env.num_envs):
-                self._base.set_attr(_CALL, _WrapperInstaller(config, diagnostics_dir, rank), [rank])
+                self._base.set_attr(_CALL, _WrapperInstaller(config, diagnostics_dir, rank, script), [rank])
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
         """Call a method of the `ReinsWrapper` of environment `index`, and return its result."""
@@ -111,12 +112,14 @@ class _WrapperInstaller:
         return _wrap_worker_env, self._arguments
 
 
-def _wrap_worker_env(config: RunConfig, diagnostics_dir: Path, rank: int) -> Any:
+def _wrap_worker_env(config: RunConfig, diagnostics_dir: Path, rank: int, script: str | None) -> Any:
     """Make this worker report its stacks and errors, and return the `reins_call` of a wrapper on its environment.
 
     The environment is the local variable `env` of SB3's `subproc_vec_env._worker`, which is found on the call stack.
     """
     worker = next(frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "_worker")
+    if not _worker_stack_reporter:
+        restore_file_names(script)
     if diagnostics_dir not in _worker_stack_reporter:
         while _worker_stack_reporter:
             _worker_stack_reporter.popitem()[1].close()

@@ -20,6 +20,7 @@ from ...envs.keymaps.defaults import keymap_for
 from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import innermost
 from ...envs.renderer import Renderer
+from ...envs.reseeding import ReseedingWatch
 from ...envs.script_env import recipe_of
 from ...envs.shared_variables import SharedVariables
 from ...envs.simulator_keepalive import Keepalive, keepalive_method
@@ -55,6 +56,7 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         self._env_lock: AbstractContextManager[None] = self._keepalive or nullcontext()
         self._mismatch: Finding | None = None
         self._shared_variables: SharedVariables | None = None
+        self._reseeding = ReseedingWatch(env)
         self.between_episodes: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -136,6 +138,10 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def mismatch(self) -> Finding | None:
         """Return the finding for the first observation that did not match its space, but that SB3 could store."""
         return self._mismatch
+
+    def reseeded_generator(self) -> str | None:
+        """Name a generator that `reset` gives the same seed each time. Call it just after each of a few resets."""
+        return self._reseeding.look()
 
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)

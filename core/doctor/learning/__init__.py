@@ -1,0 +1,1 @@
+"""Say why an agent does not learn, from statistics that are gathered during its run."""

@@ -1,0 +1,130 @@
+"""Build a `Diagnosis` from the gathered statistics, and compare the critic's estimates with the real returns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from ...doctor.learning.experience import Experience, Stretch
+from ...doctor.learning.scale_checks import Scaling
+from ...doctor.learning.value_ranges import ValueRanges
+from ...envs.adapters import Space
+from ...runs.diagnosis import CONSTANT, SATURATED, ActionUse, Diagnosis, Range
+from ...util.formatting import format_value
+from ..query_policy import in_inference_mode
+from ..rng import random_state_kept
+
+_MOST_OBSERVATIONS = 64
+_MOST_ACTIONS = 12
+_MOST_POINTS = 150
+_SATURATED_SHARE = 0.25
+
+
+def describe_learning(
+    step: int, model: Any, experience: Experience, stretch: Stretch, scaling: Scaling, histograms: list[Any]
+) -> Diagnosis:
+    """Describe the run so far. `histograms` has the recent use of each component of the action."""
+    rows = [
+        (part, index, mark)
+        for part in experience.observations
+        if part.ranges.count
+        for index, mark in enumerate(_marks(part.ranges))
+    ]
+    shown = rows if len(rows) <= _MOST_OBSERVATIONS else sorted(rows, key=lambda row: not row[2])[:_MOST_OBSERVATIONS]
+    observations = [
+        _range(part.name(index), part.ranges, index, mark, part.key in scaling.normalized_keys)
+        for part, index, mark in shown
+    ]
+    rewards = experience.rewards
+    reward = _range("reward", rewards, 0, _marks(rewards)[0], scaling.normalizes_rewards)
+    actions = list(_action_uses(model.action_space, histograms[:_MOST_ACTIONS]))
+    return Diagnosis(step, observations, len(rows), reward, actions, *_values_and_returns(model, stretch))
+
+
+def _marks(ranges: ValueRanges) -> list[str]:
+    # A flag is always at one of its two bounds.
+    is_saturated = (ranges.share_at_bounds >= _SATURATED_SHARE) & (ranges.share_at_bounds < 1)
+    marks: list[str] = np.select([ranges.low == ranges.high, is_saturated], [CONSTANT, SATURATED], "").tolist()
+    return marks
+
+
+def _range(name: str, ranges: ValueRanges, index: int, mark: str, is_normalized: bool) -> Range:
+    low, high, mean, std = (float(each[index]) for each in (ranges.low, ranges.high, ranges.mean, ranges.std))
+    return Range(name, low, high, mean, std, mark, is_normalized)
+
+
+def _action_uses(space: Space, histograms: list[Any]) -> Iterator[ActionUse]:
+    for index, shares in enumerate(histograms):
+        if isinstance(space, spaces.Box):
+            ends = (format_value(float(each.flat[index])) for each in (space.low, space.high))
+            labels = [next(ends), *[""] * (len(shares) - 2), next(ends)]
+        else:
+            choices = np.ravel(getattr(space, "nvec", space.n if isinstance(space, spaces.Discrete) else 2))
+            firsts = np.ceil(np.arange(len(shares)) * choices[index % len(choices)] / len(shares) - 0.5)
+            labels = [str(int(each)) for each in firsts]
+        name = f"action {index}" if len(histograms) > 1 else "action"
+        yield ActionUse(name, labels, np.round(shares, 4).tolist())
+
+
+@np.errstate(all="ignore")
+def _values_and_returns(model: Any, stretch: Stretch) -> tuple[list[float], list[float]]:
+    """Return the critic's estimate at some of a stretch's steps, and the discounted return that followed each.
+
+    Where a time limit or the stretch's end cuts an episode, the estimate at that step stands for the rest, as in
+    training. Both are in the units that the critic learns, so normalised if the rewards are.
+    """
+    values = _estimates(model, stretch) if len(stretch) > 2 else None
+    if values is None:
+        return [], []
+    normalizer = model.get_vec_normalize_env()
+    rewards = np.array(stretch.rewards)
+    rewards = (normalizer.normalize_reward(rewards) if normalizer else rewards)[1:]
+    is_cut = np.zeros((len(stretch), values.shape[1]), bool)
+    is_cut[-1] = ~np.array(stretch.dones[-1])
+    for place in stretch.truncations:
+        is_cut[place] = True
+    is_cut = is_cut[1:]
+    own_parts = np.where(is_cut, values, rewards)
+    discounts = np.where(is_cut | np.array(stretch.dones[1:]), 0, float(model.gamma))
+    returns = []
+    for parts, factors in zip(own_parts.T.tolist(), discounts.T.tolist(), strict=True):
+        total = 0.0
+        returns.append(
+            [total := part + factor * total for part, factor in zip(parts[::-1], factors[::-1], strict=True)]
+        )
+    pairs = np.array([values[~is_cut], np.array(returns)[:, ::-1].T[~is_cut]])
+    pairs = pairs[:, np.isfinite(pairs).all(0)]
+    chosen = pairs[:, np.linspace(0, pairs.shape[1] - 1, min(pairs.shape[1], _MOST_POINTS)).astype(int)]
+    return chosen[0].tolist(), chosen[1].tolist()
+
+
+def _estimates(model: Any, stretch: Stretch) -> Any:
+    """Return the critic's estimate before each step but the first, by step and environment, if there is one."""
+    envs = len(stretch.rewards[0])
+    if stretch.values[0] is not None:
+        return torch.stack(stretch.values[1:]).cpu().numpy().reshape(len(stretch) - 1, -1)[:, :envs].astype(float)
+    policy = model.policy
+    if not any(hasattr(policy, name) for name in ("q_net", "quantile_net", "critic")):
+        return None
+    batches = stretch.observations[:-1]
+    is_dict = isinstance(batches[0], dict)
+    observations = (
+        {key: np.concatenate([each[key] for each in batches]) for key in batches[0]}
+        if is_dict
+        else np.concatenate(batches)
+    )
+    if normalizer := model.get_vec_normalize_env():
+        observations = normalizer.normalize_obs(observations)
+    actions = np.concatenate(stretch.actions[1:])
+    with torch.no_grad(), in_inference_mode(policy), random_state_kept():
+        batch = policy.obs_to_tensor(observations)[0]
+        if isinstance(model.action_space, spaces.Box):
+            scaled = policy.scale_action(actions).reshape(len(actions), -1)
+            outputs = policy.critic(batch, torch.as_tensor(scaled, dtype=torch.float32, device=policy.device))
+            values = (torch.cat(outputs, 1) if isinstance(outputs, tuple) else outputs.flatten(1)).mean(1).cpu().numpy()
+        else:
+            scores = policy.quantile_net(batch).mean(1) if hasattr(policy, "quantile_net") else policy.q_net(batch)
+            values = scores.cpu().numpy()[np.arange(len(actions)), actions.ravel()]
+    return values.reshape(-1, envs).astype(float)
