@@ -84,6 +84,11 @@ def _run(arguments: argparse.Namespace) -> int:
             positional = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
             settings = {key: value for key, value in command_line_settings(arguments).items() if key != "seed"}
             return evaluate_run(*positional, settings, stochastic=arguments.stochastic, as_json=arguments.json)
+        case "diagnose":
+            from .core.cli.diagnose import diagnose_run
+
+            options = arguments.run, arguments.steps, arguments.out
+            return diagnose_run(*options, is_confirmed=arguments.yes, as_json=arguments.json)
         case "check":
             from .core.cli.check import check_env
             from .core.cli.job_from_arguments import command_line_settings

@@ -10,7 +10,7 @@ from .actions import disable_rules as rules
 from .actions import teaching as teach
 from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
-from .actions.findings import confirm_force_stop, copy_report
+from .actions.findings import confirm_force_stop, copy_report, find_cure
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.run_list import RunListActions
@@ -141,6 +141,9 @@ def action_table(
             ActionSpec("force_stop", "Force stop…", "Ctrl+Shift+K",
                        "End the run's processes, after saving the model if it can be reached.",
                        steer(partial(confirm_force_stop, window)), rule=rules.needs_own_process),
+            ActionSpec("cure", "Find a cure…", "Ctrl+Shift+D",
+                       "Train a few changes of the settings briefly, and see which of them help.",
+                       partial(find_cure, window, workspace), rule=rules.needs_shown_run, places=Place.FINDINGS_PANEL),
             ActionSpec("where", "Where is it now?", "Ctrl+I", "Show the line that each thread is at.",
                        steer(RunController.request_stacks), rule=rules.needs_connection, places=Place.FINDINGS_PANEL),
             ActionSpec("report", "Copy report", "Ctrl+Shift+C", "Copy a bug report, in Markdown.",
@@ -224,6 +227,8 @@ def action_table(
             ActionSpec("present", "Present", "F11", "Show this run on a whole screen, or leave that.",
                        windows.toggle_presenter, rule=rules.needs_something_to_present, icon="screen",
                        places=Place.PRESENTER | Place.TOOLBAR_END),
+            ActionSpec("diagnosis", "Diagnosis", "F4", "Show the findings and the run's statistics, or the overview.",
+                       lambda: pages.run_page.toggle_diagnosis(), rule=rules.needs_shown_run),
             ActionSpec("afresh", "Start afresh", "F5", "End this run, and start a new one like it.",
                        windows.start_afresh, rule=rules.needs_settings, places=Place.PRESENTER),
             ActionSpec("training_view", "Training environment", "Ctrl+U",

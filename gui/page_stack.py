@@ -60,7 +60,7 @@ class Pages(QStackedWidget):
         controls = self._controls
         teaching = page.details.teaching
         checkpoints = page.details.checkpoints
-        findings = page.details.findings
+        findings = page.diagnosis.findings
         for tools, place in (
             (teaching.tools, Place.TEACHING_PANEL),
             (checkpoints.tools, Place.CHECKPOINT_BUTTON),
@@ -79,6 +79,7 @@ class Pages(QStackedWidget):
             each.fix_wanted.connect(partial(apply_fix, self.window(), self._workspace))
         page.banner.report_wanted.connect(controls["report"].trigger)
         page.banner.again_wanted.connect(controls["afresh"].trigger)
+        page.banner.cure_wanted.connect(controls["cure"].trigger)
         page.env.display.keys_changed.connect(self._workspace.hold_keys)
         page.charts.checkpoint_clicked.connect(self.checkpoint_clicked)
         page.show_tutorial(self._tutorial.text)

@@ -118,9 +118,9 @@ class BatchRequest:
         submit(plan.folder, waiting, split_off_slurm(self.settings)[1], self.parallel)
         return []
 
-    def start_in_the_background(self) -> Plan:
-        """Plan the batch, then submit it to Slurm or start a local queue in a process of its own."""
-        plan = self.plan()
+    def start_in_the_background(self, plan: Plan | None = None) -> Plan:
+        """Plan the batch if need be, then submit it to Slurm or start a local queue in a process of its own."""
+        plan = plan or self.plan()
         if self.on == SLURM:
             self.enqueue(plan)
         else:

@@ -82,6 +82,13 @@ def build_parser() -> argparse.ArgumentParser:
     _add_set_option(test)
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
+    diagnose = command("diagnose", "try a few changes of a run's settings briefly, and say which of them help")
+    diagnose.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    diagnose.add_argument("--steps", metavar="N", help="the budget of each trial; by default a part of the run's")
+    diagnose.add_argument("--out", type=Path, metavar="DIR", help="the folder that gets a folder for each trial")
+    diagnose.add_argument("--yes", action="store_true", help="do not ask before the trials drive a simulator")
+    diagnose.add_argument("--json", action="store_true", help="print the result as JSON")
+
     export = command("export", "write every point of some runs as a table")
     export.add_argument("runs", nargs="+", metavar="PATH", help=_PATH_HELP)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TextIO
 
 from ..batches.local_queue import run_queue
 from ..batches.parse_seeds_and_grid import LOCAL, BatchRequest, read_grid, read_seeds
@@ -38,16 +39,29 @@ def request_from(arguments: argparse.Namespace) -> BatchRequest:
 
 
 def batch_in_terminal(request: BatchRequest) -> int:
-    """Start a batch, print its progress until every run is over, and return the exit code.
-
-    A stop signal stops the runs of a local batch, as it stops a single run. Slurm jobs go on.
-    """
+    """Start a batch, print its progress until every run is over, and return the exit code."""
     plan = request.plan()
+    states = follow_batch(request, plan, sys.stdout)
+    if states is None:
+        _print("The jobs go on. Run the same command to follow them again.")
+        return 0
+    _print(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
+    _print("To compare them: reins open " + str(plan.folder))
+    if states[State.FINISHED] < states.total():
+        _print("The same command finishes what is missing.")
+    return int(State.FAILED in states)
+
+
+def follow_batch(request: BatchRequest, plan: Plan, output: TextIO) -> Counter[State] | None:
+    """Queue a plan's runs, print their progress until all are over, and return how many have ended in each state.
+
+    A stop signal stops the runs of a local batch, as it stops a single run. Slurm jobs go on, and the result is None.
+    """
     stop = threading.Event()
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
-        follower = _Follower(plan)
-        _print(f"Batch folder: {plan.folder}")
+        follower = _Follower(plan, output)
+        _print(f"Batch folder: {plan.folder}", output)
         queue = pool.submit(run_queue, waiting, request.parallel, stop)
         while not stop.is_set():
             if queue.done():
@@ -56,24 +70,19 @@ def batch_in_terminal(request: BatchRequest) -> int:
                 break
             time.sleep(_POLL_SECONDS)
         if stop.is_set() and request.on != LOCAL:
-            _print("The jobs go on. Run the same command to follow them again.")
-            return 0
+            return None
         queue.result()
         if stop.is_set():  # nothing but the user's word stops a run: what was read of it may be wrong
             stop_runs([each.folder for each in plan.members])
     follower.report()
-    states = Counter(follower.states.values())
-    _print(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
-    _print("To compare them: reins open " + str(plan.folder))
-    if states[State.FINISHED] < states.total():
-        _print("The same command finishes what is missing.")
-    return int(State.FAILED in states)
+    return Counter(follower.states.values())
 
 
 class _Follower:
     """Read the states of a batch's runs, and print each change."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, output: TextIO) -> None:
+        self._output = output
         self._folders = [member.folder for member in plan.members]
         self._last_read = dict.fromkeys(self._folders, time.monotonic())
         self.states = dict.fromkeys(self._folders, State.STARTING)
@@ -93,7 +102,7 @@ class _Follower:
                 state = State.FAILED if is_there else State.STOPPED
                 line = f"no longer followed: {problem}"
             if state not in (State.STARTING, self.states[folder]):
-                _print(f"{folder.name}: {line}")
+                _print(f"{folder.name}: {line}", self._output)
             self.states[folder] = state
         return all(state.is_over for state in self.states.values())
 
@@ -108,6 +117,6 @@ def _status_line(status: Status) -> str:
     return f"{line} (job {status.job})" if status.job else line
 
 
-def _print(text: str) -> None:
+def _print(text: str, output: TextIO | None = None) -> None:
     with suppress(OSError, ValueError):  # a closed terminal must not keep the runs from stopping
-        print(text, file=sys.stdout, flush=True)
+        print(text, file=output, flush=True)

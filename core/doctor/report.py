@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 
 from ..config.parsers import to_text
-from ..config.run_config import HYPERPARAM
+from ..config.run_config import HYPERPARAM, Settings
 from ..config.yaml_io import config_text
 from ..findings.finding import Finding, Severity
 from ..runs.read_whole_run import RunRecord
@@ -16,9 +16,9 @@ _LONGEST_LOG = 8000
 _PACKAGES = re.compile(r"stable.baselines3|sb3.contrib|gym|gymnasium|torch|numpy|pygame.*|mujoco|ale.py", re.IGNORECASE)
 
 
-def fix_as_settings(finding: Finding) -> list[str]:
-    """Return a finding's fix as `key=value` settings, in the form that `--set` takes."""
-    return [f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in finding.fix.items()]
+def as_assignments(settings: Settings) -> list[str]:
+    """Return settings as `key=value`, in the form that `--set` takes."""
+    return [f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in settings.items()]
 
 
 def finding_text(finding: Finding, *, evidence: bool = True) -> str:
@@ -28,7 +28,9 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
     lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != Severity.INFO else []
     lines += (
-        [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in fix_as_settings(finding))}"] if finding.fix else []
+        [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in as_assignments(finding.fix))}"]
+        if finding.fix
+        else []
     )
     return "\n".join(lines) + "\n"
 

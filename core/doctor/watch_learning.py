@@ -34,15 +34,15 @@ class TrainingChecks:
         self._returns: deque[float] = deque(maxlen=50)
         self._poor_evaluations = 0
 
-    def actions_taken(self, step: int, actions: Any, *, has_choice: bool) -> None:
+    def actions_taken(self, step: int, actions: Any, *, needs_variety: bool) -> None:
         """Check a batch of recent actions for a policy that nearly always takes the same one.
 
-        `has_choice` is False where the action space has only one action.
+        `needs_variety` is False where the action space has only one action, or where the agent reaches its goal.
         """
         distinct, counts = np.unique(np.round(actions, 3), axis=0, return_counts=True)
         commonest = distinct[counts.argmax()]
         previous, steps = self._constant_action
-        is_constant = has_choice and counts.max() >= _CONSTANT_SHARE * len(actions) - 1
+        is_constant = needs_variety and counts.max() >= _CONSTANT_SHARE * len(actions) - 1
         steps = (steps if commonest.tobytes() == previous else 0) + len(actions) if is_constant else 0
         self._constant_action = commonest.tobytes(), steps
         if steps >= _CONSTANT_STEPS:

@@ -1,4 +1,4 @@
-"""Handle the actions on a finding: apply its fix, force the run to stop, or copy a bug report."""
+"""Handle the actions on a finding: apply its fix, try cures, force the run to stop, or copy a bug report."""
 
 from functools import partial
 
@@ -9,6 +9,7 @@ from ...core.launch.apply_fix import FixMethod, fix_method, prepare_fix
 from ...core.launch.prepare_job import OVERWRITE_WARNING
 from ...core.runs.status import force_stop_warning
 from ...core.supervisor.file_channel import bug_report_for
+from ..dialogs.find_cure import CureDialog
 from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 from ..widgets import confirm
@@ -37,6 +38,11 @@ def apply_fix(window: QWidget, workspace: Workspace, finding: Finding) -> None:
             confirm(window, "Resume", OVERWRITE_WARNING, train_with_fix)
         else:
             train_with_fix()
+
+
+def find_cure(window: QWidget, workspace: Workspace) -> None:
+    if workspace.shown:
+        CureDialog(window, workspace, workspace.shown.folder).open()
 
 
 def confirm_force_stop(window: QWidget, live: RunController) -> None:

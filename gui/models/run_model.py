@@ -12,6 +12,7 @@ from ...core.playback.messages import PlayerState
 from ...core.protocol.run_update import RunUpdate
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.demonstrations import Demonstration
+from ...core.runs.diagnosis import Diagnosis
 from ...core.runs.metrics import EPISODE_REWARD, Points
 from ...core.runs.read_whole_run import RunRecord
 from ...core.runs.status import Status
@@ -30,9 +31,10 @@ class RunModel(QObject):
     replaced = Signal()
     episodes_added = Signal()
     status_changed = Signal()
-    # These four carry the model.
+    # These five carry the model.
     config_changed = Signal(object)
     checkpoints_changed = Signal(object)
+    diagnosis_changed = Signal(object)
     frame_changed = Signal(object)
     demonstrations_changed = Signal(object)
 
@@ -42,6 +44,7 @@ class RunModel(QObject):
         super().__init__()
         self.folder = record.folder
         self.keymap: KeyMap | None = None
+        self.diagnosis: Diagnosis | None = None
         self.frame: Frame | None = None
         self.player_state: PlayerState | None = None
         """The state of the newest policy's playback, or None while the view shows the training environment."""
@@ -56,6 +59,9 @@ class RunModel(QObject):
         if update.config:
             self.config = update.config
             self.config_changed.emit(self)
+        if update.diagnosis:
+            self.diagnosis = update.diagnosis
+            self.diagnosis_changed.emit(self)
         self.marks.extend(update.marks)
         if update.checkpoints is not None:
             self.set_checkpoints(update.checkpoints)
@@ -71,6 +77,7 @@ class RunModel(QObject):
         self.marks = record.marks
         self.checkpoints = record.checkpoints
         self.demonstrations = record.demonstrations
+        self.diagnosis = record.diagnosis
         self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
         self.series = curves
         self.replaced.emit()

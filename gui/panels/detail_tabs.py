@@ -10,29 +10,23 @@ from ..models.run_model import LOG_LINES, RunModel
 from ..widgets import Card, code_view, column
 from .checkpoint_list import CheckpointList
 from .demonstration_list import DemonstrationList
-from .findings import FindingsList
 
 
 class Details(Card):
-    """Show tabs for a run's checkpoints, the user's episodes, the findings, the settings and the log."""
+    """Show tabs for a run's checkpoints, the user's episodes, the settings and the log."""
 
     def __init__(self) -> None:
         super().__init__()
         self.checkpoints = CheckpointList()
-        self.findings = FindingsList()
         self.teaching = DemonstrationList()
         self.settings = code_view("Settings")
         self.log = code_view("Log")
         self.log.setMaximumBlockCount(LOG_LINES)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for page in (self.checkpoints, self.teaching, self.findings, self.settings, self.log):
+        for page in (self.checkpoints, self.teaching, self.settings, self.log):
             self.tabs.addTab(page, page.accessibleName())
         self.setLayout(column(self.tabs, margin=6))
-        self.findings.counted.connect(self._show_count)
-
-    def _show_count(self, count: int) -> None:
-        self.tabs.setTabText(self.tabs.indexOf(self.findings), f"Findings ({count})" if count else "Findings")
 
     def show_run(self, run: RunModel) -> None:
         self.show_config(run.config)

@@ -1,12 +1,13 @@
-"""Show a run's findings: the most severe in a banner, and all of them in a list."""
+"""Show a run's findings: the likeliest cause in a banner, and all of them in a list."""
 
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
-from ...core.doctor.report import fix_as_settings
-from ...core.findings.finding import Code, Finding, Severity
+from ...core.doctor.report import as_assignments
+from ...core.findings.causes import causes_first
+from ...core.findings.finding import Code, Finding
 from ...core.launch.apply_fix import fix_method
 from ...core.runs.status import State
 from ..models.run_model import RunModel
@@ -15,17 +16,8 @@ from ..widgets import STRETCH, code_view, column, label, row, scrolling, set_rol
 _MIN_DETAIL_LINES = 2
 _MAX_DETAIL_LINES = 6
 _MAX_MESSAGE_CHARACTERS = 400
-_SEVERITY_RANKS = {severity.value: rank for rank, severity in enumerate(reversed(Severity))}
-
-
-def most_severe_first(findings: tuple[Finding, ...]) -> list[Finding]:
-    """Sort findings by severity, with the cleared ones last.
-
-    A stall comes first among those of its severity, since it is what is wrong at this moment.
-    """
-    return sorted(
-        findings, key=lambda each: (each.cleared, _SEVERITY_RANKS.get(each.severity, 1), each.code != Code.STALLED)
-    )
+_WORTH_TRIALS = (Code.NOT_IMPROVING, Code.FORGETTING, Code.CONSTANT_ACTION)
+_SYMPTOM_INDENT = 22
 
 
 def fix_title(finding: Finding, run: RunModel) -> str:
@@ -40,7 +32,7 @@ def fix_title(finding: Finding, run: RunModel) -> str:
 
 def _advice(finding: Finding) -> str:
     return " ".join(
-        filter(None, (finding.advice, f"Fix: {', '.join(fix_as_settings(finding))}" if finding.fix else ""))
+        filter(None, (finding.advice, f"Fix: {', '.join(as_assignments(finding.fix))}" if finding.fix else ""))
     )
 
 
@@ -70,6 +62,7 @@ class FindingsBanner(QFrame):
     fix_wanted = Signal(Finding)
     report_wanted = Signal()
     again_wanted = Signal()
+    cure_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,8 +79,10 @@ class FindingsBanner(QFrame):
         self.fix_button.setProperty("role", "primary")
         self.again = _button("Run again", self.again_wanted.emit)
         self.again.setToolTip("A new run with these settings, and with your code as it is now")
+        self.cure = _button("Find a cure…", self.cure_wanted.emit)
         buttons = (
             self.fix_button,
+            self.cure,
             self.again,
             _button("Copy report", self.report_wanted.emit),
             _button("Dismiss", self._dismiss),
@@ -97,16 +92,18 @@ class FindingsBanner(QFrame):
         self.setLayout(column(heading, self.detail, margin=10, spacing=4))
         self.hide()
 
-    def show_findings(self, run: RunModel) -> None:
+    def show_findings(self, run: RunModel, *, is_listed: bool = False) -> None:
+        """Show the first open finding, or hide the banner if the list of findings is in view."""
         if run is not self._run:
             self._run = run
             self._dismissed = set()
         open_findings = [
             each
-            for each in most_severe_first(run.status.findings)
+            for cause, symptoms in causes_first(run.status.findings)
+            for each in (cause, *symptoms)
             if each.needs_attention and _identity(each) not in self._dismissed
         ]
-        self.setVisible(bool(open_findings))
+        self.setVisible(bool(open_findings) and not is_listed)
         if not open_findings:
             return
         finding = open_findings[0]
@@ -117,12 +114,13 @@ class FindingsBanner(QFrame):
         self._shown = shown
         has_failed = finding.is_error and run.status.state is State.FAILED
         when = f"at step {finding.step:,}" if finding.step else "to start"
-        more = f"  ({shown[1]} more under Findings)" if shown[1] else ""
+        more = f"  ({shown[1]} more under Diagnosis)" if shown[1] else ""
         set_role(self, "failure" if finding.is_error else "warning")
         self.message.setText((f"The run failed {when}. " if has_failed else "") + _first_line(finding))
         self.advice.setText(_advice(finding) + more)
         self.advice.setVisible(bool(self.advice.text()))
         self.again.setVisible(has_failed and not run.config.script)
+        self.cure.setVisible(finding.code in _WORTH_TRIALS)
         self.fix_button.setText(shown[2])
         self.fix_button.setVisible(bool(shown[2]))
         self.detail.setVisible("\n" in finding.detail.strip() and (finding.is_error or finding.code == Code.STALLED))
@@ -153,7 +151,7 @@ def _identity(finding: Finding) -> tuple[str, str, int]:
 
 
 class FindingsList(QWidget):
-    """List all of a run's findings, each with its advice, its fix and its evidence."""
+    """List all of a run's findings, each with its advice, its fix, its evidence and its symptoms."""
 
     fix_wanted = Signal(Finding)
     counted = Signal(int)
@@ -162,14 +160,18 @@ class FindingsList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Findings")
-        self._shown: list[tuple[Finding, str]] | None = None
+        self._shown: list[tuple[Finding, str, bool]] | None = None
         self._area = scrolling(QWidget())
         self._area.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.tools = row(spacing=0)
         self.setLayout(column(self._area, self.tools, spacing=0))
 
     def show_findings(self, run: RunModel) -> None:
-        shown = [(each, fix_title(each, run)) for each in most_severe_first(run.status.findings)]
+        shown = [
+            (each, fix_title(each, run), each is not cause)
+            for cause, symptoms in causes_first(run.status.findings)
+            for each in (cause, *symptoms)
+        ]
         if shown == self._shown:
             return
         self._shown = shown
@@ -181,11 +183,12 @@ class FindingsList(QWidget):
         self._area.takeWidget().deleteLater()  # one of its buttons may have caused this call
         self._area.setWidget(content)
         self._area.verticalScrollBar().setValue(position)
-        self.counted.emit(sum(finding.needs_attention for finding, _ in shown))
+        self.counted.emit(sum(finding.needs_attention for finding, _, _ in shown))
 
-    def _entry(self, finding: Finding, fix_text: str) -> QBoxLayout:
+    def _entry(self, finding: Finding, fix_text: str, is_symptom: bool) -> QBoxLayout:
         state = "cleared" if finding.cleared else finding.severity
-        heading = row(label(state, f"{state}-tag"), label(finding.code, "strong"), STRETCH, spacing=8)
+        tag = label("symptom", "cleared-tag") if is_symptom else label(state, f"{state}-tag")
+        heading = row(tag, label(finding.code, "strong"), STRETCH, spacing=8)
         if finding.step:
             heading.addWidget(label(f"step {finding.step:,}", "muted"))
         entry = column(heading, _selectable_label(_first_line(finding), "muted" if finding.cleared else ""), spacing=3)
@@ -197,4 +200,5 @@ class FindingsList(QWidget):
             buttons.append(_button("Evidence…", lambda: text_dialog(self.window(), finding.code, evidence).open()))
         if buttons:
             entry.addLayout(row(*buttons, STRETCH, spacing=6))
+        entry.setContentsMargins(_SYMPTOM_INDENT * is_symptom, 0, 0, 0)
         return entry

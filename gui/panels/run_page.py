@@ -1,7 +1,7 @@
 """Lay out everything about one run on a page."""
 
 from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ...core.runs.status import State
 from ..models.run_model import RunModel
@@ -10,6 +10,7 @@ from ..plots.run_chart_grid import RunGrid
 from ..theme import Theme
 from ..widgets import GAP, column, label, splitter
 from .detail_tabs import Details
+from .diagnosis_tab import DiagnosisTab
 from .env_panel import EnvPanel
 from .findings import FindingsBanner
 from .key_figures import RunSummary
@@ -19,7 +20,7 @@ _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
-    """Show a run's summary, findings, charts, environment and details, and update them from its `RunModel`."""
+    """Show a run's summary, charts, environment, details and diagnosis, and update them from its `RunModel`."""
 
     def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
@@ -41,9 +42,17 @@ class RunPage(QWidget):
         self._splitter = splitter(
             Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
+        self.diagnosis = DiagnosisTab(theme)
+        self.tabs = QTabWidget()
+        self.tabs.setProperty("role", "page")
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tabs.addTab(self._splitter, "Overview")
+        self.tabs.addTab(self.diagnosis, "Diagnosis")
         self.setLayout(
-            column(self.summary, self.tutorial, self.banner, self._splitter, margin=GAP, grow=self._splitter)
+            column(self.summary, self.tutorial, self.banner, self.tabs, margin=GAP, spacing=6, grow=self.tabs)
         )
+        self.diagnosis.findings.counted.connect(self._show_count)
+        self.tabs.currentChanged.connect(self._show_status)
         self.env.display.focus_changed.connect(self._show_status)
 
     def show_run(self, run: RunModel) -> None:
@@ -56,6 +65,7 @@ class RunPage(QWidget):
             run.frame_changed.connect(self.env.show_frame),
             run.checkpoints_changed.connect(self._show_checkpoints),
             run.demonstrations_changed.connect(self._show_demonstrations),
+            run.diagnosis_changed.connect(self.diagnosis.show_diagnosis),
             run.logged.connect(self.details.add_log),
             run.config_changed.connect(self._show_config),
             run.replaced.connect(self._show_everything),
@@ -66,8 +76,15 @@ class RunPage(QWidget):
         assert self.run is not None
         self.charts.show_run(self.run)
         self.details.show_run(self.run)
+        self.diagnosis.show_diagnosis(self.run)
         self.env.show_frame(self.run)
         self._show_status()
+
+    def toggle_diagnosis(self) -> None:
+        self.tabs.setCurrentWidget(self._splitter if self.diagnosis.isVisible() else self.diagnosis)
+
+    def _show_count(self, count: int) -> None:
+        self.tabs.setTabText(self.tabs.indexOf(self.diagnosis), f"Diagnosis ({count})" if count else "Diagnosis")
 
     def show_tutorial(self, text: str) -> None:
         self.tutorial.setText(text)
@@ -85,7 +102,9 @@ class RunPage(QWidget):
         """Enlarge the environment's panel while the user drives, and restore the layout afterwards."""
         # The small charts are hidden while the width changes: laying them out again takes 100 ms.
         self.details.setVisible(not driving)
+        self.tabs.tabBar().setVisible(not driving)
         if driving:
+            self.tabs.setCurrentWidget(self._splitter)
             self.charts.show_small_charts(False)
             self._sizes_before_driving = charts, side = self._splitter.sizes()
             wide = max(side, round((charts + side) * _SHARE_WHILE_DRIVING))
@@ -106,8 +125,8 @@ class RunPage(QWidget):
             self.summary.show_status(status)
             self.env.episode.show_status(status, shows_training=not self.run.player_state)
             self.details.teaching.show_status(self.run)
-        self.banner.show_findings(self.run)
-        self.details.findings.show_findings(self.run)
+        self.banner.show_findings(self.run, is_listed=self.tabs.currentWidget() is self.diagnosis)
+        self.diagnosis.findings.show_findings(self.run)
         self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 
     def _show_demonstrations(self, run: RunModel) -> None:

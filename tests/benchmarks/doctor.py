@@ -17,8 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-CASES = Path(__file__).resolve().parent.parent / "cases"
-sys.path += [str(CASES), str(CASES.parent / "support")]
+sys.path.extend(str(Path(__file__).resolve().parent.parent / each) for each in ("cases", "support"))
 
 import mistakes
 import not_learning

@@ -13,17 +13,17 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecNormalize
 
-SMALL = {"net_arch": [16]}
-
 
 def short_chunks(seed, healthy):
-    model = SAC("MlpPolicy", "Pendulum-v1", learning_starts=60, batch_size=16, policy_kwargs=SMALL, seed=seed)
+    model = SAC(
+        "MlpPolicy", "Pendulum-v1", learning_starts=60, batch_size=16, policy_kwargs={"net_arch": [16]}, seed=seed
+    )
     for _ in range(2):
         model.learn(50, reset_num_timesteps=not healthy)  # here
 
 
 def exploration_again(seed, healthy):
-    model = DQN("MlpPolicy", "CartPole-v1", learning_starts=10, policy_kwargs=SMALL, seed=seed).learn(200)
+    model = DQN("MlpPolicy", "CartPole-v1", learning_starts=10, policy_kwargs={"net_arch": [16]}, seed=seed).learn(200)
     model.learn(200, reset_num_timesteps=not healthy)  # here
 
 
@@ -52,7 +52,9 @@ def assigned_gamma(seed, healthy):
 
 
 def buffer_left_behind(seed, healthy):
-    model = SAC("MlpPolicy", "Pendulum-v1", learning_starts=20, buffer_size=500, policy_kwargs=SMALL, seed=seed)
+    model = SAC(
+        "MlpPolicy", "Pendulum-v1", learning_starts=20, buffer_size=500, policy_kwargs={"net_arch": [16]}, seed=seed
+    )
     model.learn(40).save("model")
     model.save_replay_buffer("buffer")
     model = SAC.load("model", gym.make("Pendulum-v1"))

@@ -66,7 +66,7 @@ class Case:
         def shown():
             found = (each for each in self.status.findings if each.code == code and severity in (None, each.severity))
             finding = next(found, None)
-            labels = {each.text() for each in self.user.page.details.findings.findChildren(QLabel)}
+            labels = {each.text() for each in self.user.page.diagnosis.findings.findChildren(QLabel)}
             return finding and f"{finding.severity} [{code}]" in self.printed and {code} <= labels and finding
 
         self.user.wait_for(lambda: shown() or (self.process.poll() is not None and code not in self.printed))
@@ -181,8 +181,10 @@ def test_unplugged_has_no_signal(case):
 
 def test_a_simulator_gets_its_settings_from_the_fix_and_then_trains(case):
     case.train("LiveLink", "--steps=1e6", "--set=eval.every=512", *BRISK)
-    assert "simulator.single_instance" in case.finding("exception").message
-    case.end("failed")
+    assert "simulator.single_instance" in case.finding("exception", "warning").message
+    assert case.status.state == "running"  # only the evaluation is dropped
+    case.ctl("stop")
+    case.end("stopped")
     case.user.click(case.user.page.banner.fix_button)
     case.user.wait_for(lambda: case.status.state == "running" and case.status.best_eval is not None)
     case.ctl("pause")

@@ -11,7 +11,7 @@ _MOST_FEATURES = 24
 """With more, nearest neighbours in a few hundred steps predict nothing, whatever the environment."""
 _FEWEST_EPISODES = 6
 _FEWEST_STEPS = 200
-_POINTS = 400
+_POINTS = 300
 _NEIGHBOURS = 5
 
 
@@ -40,34 +40,39 @@ def predictability_of(stretch: Stretch) -> Predictability | None:
     dones = np.array(stretch.dones)
     if dones.size < _FEWEST_STEPS or dones.sum() < _FEWEST_EPISODES:
         return None
+    features, episodes, rewards = _transitions(stretch, dones)
+    features = features[:, features.std(0) > 0]
+    if features.shape[1] > _MOST_FEATURES or not (np.isfinite(features).all() and 0 < rewards.std() < np.inf):
+        return None
+    features = ((features - features.mean(0)) / features.std(0)).astype(np.float32)
+    # Pairs of consecutive steps, spread over the stretch.
+    firsts = np.linspace(0, len(rewards) - 2, min(_POINTS, len(rewards)) // 2).astype(int)
+    asked = np.array([firsts, firsts + 1])
+    distances = (features**2).sum(1) - 2 * features[asked] @ features.T
+    distances[episodes[asked][..., None] == episodes] = np.inf
+    errors = rewards[asked] - rewards[np.argpartition(distances, _NEIGHBOURS)[..., :_NEIGHBOURS]].mean(2)
+    explained = 1 - np.mean(errors**2) / rewards[asked].var()
+    in_one_episode = episodes[firsts] == episodes[firsts + 1]
+    persistence = 0.0
+    if in_one_episode.sum() > _FEWEST_EPISODES:
+        # The errors alone would also persist where the neighbours are wrong in the same way twice.
+        correlations = [np.corrcoef(each[:, in_one_episode])[0, 1] for each in (errors, rewards[asked])]
+        persistence = float(np.nan_to_num(correlations).min())
+    return Predictability(float(np.clip(explained, 0, 1)), persistence) if np.isfinite(explained) else None
+
+
+def _transitions(stretch: Stretch, dones: Any) -> tuple[Any, Any, Any]:
+    """Return each step's observations and action as a row of numbers, with its episode's number and its reward.
+
+    An episode's last step is followed by the next one's start, so it lacks the observation that may decide its reward.
+    Such steps are left out, unless episodes are hardly more than that.
+    """
     observations = _numbers(stretch.observations)
-    # After an episode's last step, the observation is the next episode's.
     after = np.where(dones[1:, :, None], observations[:-1], observations[1:])
     features = np.concatenate([observations[:-1], after, _numbers(stretch.actions)[1:]], 2)
     episodes = (dones.cumsum(0) - dones)[1:] * dones.shape[1] + np.arange(dones.shape[1])
-    rewards = np.array(stretch.rewards)[1:]
-    features, episodes, rewards = (
-        each.swapaxes(0, 1).reshape(rewards.size, -1) for each in (features, episodes, rewards)
-    )
-    features = features[:, features.std(0) > 0]
-    if features.shape[1] > _MOST_FEATURES or not (np.isfinite(features).all() and rewards.std() > 0):
-        return None
-    features = ((features - features.mean(0)) / features.std(0)).astype(np.float32)
-    rewards = rewards.ravel()
-    # Pairs of consecutive steps, spread over the stretch.
-    firsts = np.linspace(0, len(rewards) - 2, min(_POINTS, len(rewards)) // 2).astype(int)
-    asked = np.concatenate([firsts, firsts + 1])
-    distances = (features**2).sum(1) - 2 * features[asked] @ features.T
-    distances[episodes[asked] == episodes.T] = np.inf
-    errors = rewards[asked] - rewards[np.argpartition(distances, _NEIGHBOURS)[:, :_NEIGHBOURS]].mean(1)
-    pairs = errors.reshape(2, -1)[:, (episodes[firsts] == episodes[firsts + 1]).ravel()]
-    persistence = np.corrcoef(pairs)[0, 1] if pairs.shape[1] > _FEWEST_EPISODES else 0
-    explained = 1 - np.mean(errors**2) / rewards[asked].var()
-    return (
-        Predictability(float(np.clip(explained, 0, 1)), float(np.nan_to_num(persistence)))
-        if np.isfinite(explained)
-        else None
-    )
+    is_kept = ~dones[1:].T | (dones.mean() > 0.5)
+    return features.swapaxes(0, 1)[is_kept], episodes.T[is_kept], np.array(stretch.rewards)[1:].T[is_kept]
 
 
 def _numbers(batches: list[Any]) -> Any:

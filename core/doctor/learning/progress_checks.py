@@ -129,6 +129,14 @@ def is_improving(course: Course) -> bool:
     )
 
 
+def reaches_its_goal(course: Course) -> bool:
+    """Say whether the agent succeeds, or where `info` does not tell, has learned to end its episodes better."""
+    latest = course.latest
+    if not np.isnan(course.history["success"]).all():
+        return bool(np.nan_to_num(latest["success"]).mean() >= 0.5)
+    return bool(latest["truncated"].mean() < 0.5 and _rise(course.first, latest) > 3)
+
+
 def _evidence(is_flat: bool, found: Predictability | None, signs: dict[str, float]) -> catalogue.Evidence:
     """Choose the sign that says most about why nothing is learned."""
     movement = signs.get("train/approx_kl", signs.get("train/kl_divergence_loss", math.nan))

@@ -59,6 +59,7 @@ class LearningReview:
         self._has_judged_scale = False
         self._reward_terms = RewardTerms()
         self._windows: deque[Window] = deque(maxlen=_WINDOWS_OF_ACTIONS)
+        self.reaches_its_goal = False
         self.update_values: dict[str, Any] = {}
         """The `train/` values of the newest update."""
 
@@ -117,11 +118,17 @@ class LearningReview:
         arguments = step, state.model, experience, self._last_stretch, scaling, histograms
         if diagnosis := self._link.boundary.call(Part.DIAGNOSIS, describe_learning, *arguments):
             self._link.emit(diagnosis)
-        seen = step - self._first_step
         self._stretch_length = self._longest_stretch()
-        spacing = max(min(seen // 2, state.config.steps // _REVIEWS_PER_RUN, _WIDEST_SPACING), _FIRST_STEPS)
-        gap = 0 if seen < _FIRST_STEPS else spacing - self._stretch_length * state.model.n_envs
-        self._next_stretch = step + gap
+        self._next_stretch = step + self._steps_to_skip(step - self._first_step)
+
+    def _steps_to_skip(self, seen: int) -> int:
+        """Return the gap before the next stretch. With many environments a stretch is long, and so is the gap."""
+        if seen < _FIRST_STEPS:
+            return 0
+        budget = self._state.config.steps
+        stretch = self._stretch_length * self._state.model.env.num_envs
+        spacing = max(min(seen // 2, budget // _REVIEWS_PER_RUN, _WIDEST_SPACING), _FIRST_STEPS)
+        return int(max(spacing, min(2 * stretch, budget // 8)) - stretch)
 
     def _longest_stretch(self) -> int:
         return 128 if self._experience.is_large else min(_STRETCH_ROWS // self._experience.recorded_envs, 512)
@@ -202,6 +209,7 @@ class LearningReview:
         early = episode_checks.ends_early(course.step, course.first, course.latest, recent)
         # Many agents pass through a time of failing fast.
         self._update(Code.ENDS_EARLY, early if course.share_done >= 0.25 else None)
+        self.reaches_its_goal = not early and progress_checks.reaches_its_goal(course)
         if Code.ENDS_EARLY not in self._reporter.active_codes:
             if finding := progress_checks.reward_mismatch(course, self._reward_terms.paying_term):
                 self._reporter.report(finding)

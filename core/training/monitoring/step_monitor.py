@@ -132,8 +132,9 @@ class StepMonitor:
         self._in_review(LearningReview.window_ended, window)
         space = self.env.action_space
         has_choice = not (isinstance(space, spaces.Discrete) and space.n == 1)
+        needs_variety = has_choice and not (self._review and self._review.reaches_its_goal)
         check = self.training_checks.actions_taken
-        self._guarded(Part.LEARNING_CHECKS, check, self._state.steps, window.actions, has_choice=has_choice)
+        self._guarded(Part.LEARNING_CHECKS, check, self._state.steps, window.actions, needs_variety=needs_variety)
         if self.step_checks.longest_episode and not self._env_rechecked:
             self._guarded(Part.DESCRIPTION, self._recheck_env)
 

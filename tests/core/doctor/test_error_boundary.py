@@ -31,6 +31,9 @@ FUNCTIONS = [
     (Part.LEARNING_CHECKS, "doctor.watch_learning:TrainingChecks.episode_ended"),
     (Part.LEARNING_CHECKS, "doctor.watch_learning:TrainingChecks.evaluated"),
     (Part.LEARNING_CHECKS, "training.monitoring.step_monitor:what_is_not_finite"),
+    (Part.LEARNING_REVIEW, "training.monitoring.learning_review:Experience"),
+    (Part.LEARNING_REVIEW, "doctor.learning.experience:Experience.end_stretch"),
+    (Part.DIAGNOSIS, "training.monitoring.describe_learning:_estimates"),
     (Part.EPISODES, "training.monitoring.metrics_writer:MetricsKVWriter.episode"),
     (Part.STEP_STATISTICS, "training.monitoring.step_stats:StepStats.observe"),
     (Part.STEP_STATISTICS, "training.monitoring.step_stats:StepStats.read"),
@@ -56,6 +59,7 @@ FUNCTIONS = [
 ]
 FUNCTIONS_OF_SCRIPTS = [
     (Part.SCRIPT_SETTINGS, "scripts.infer_config:_hyperparams"),
+    (Part.SCRIPT_CHECKS, "scripts.learn_checks:LearnChecks.update_ended"),
     (Part.SCRIPT, "scripts.combine_learn_calls:Engine"),
 ]
 

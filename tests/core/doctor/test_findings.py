@@ -21,7 +21,7 @@ TINY = {"n_steps": 64, "n_epochs": 1}
         (["CartPole-v1", "--algo=dqn", "--set=steps=48"], {"no-updates": "warning"}),
         (["Pendulum-v1", "--algo=ddpg"], {"no-exploration": "warning"}),
         ([f"{CASES}/arm/arm_env.py", "--algo=sac"], {"old-api": "info", "endless-episode": "warning"}),
-        (["odd_envs:PaysAtTheEnd", "--algo=dqn"], {}),
+        (["odd_envs:PaysAtTheEnd", "--algo=dqn", "--set=normalize=true"], {}),
         (["odd_envs:Misshapen", "--algo=dqn"], {"bad-observation": "error"}),
         (["odd_envs:Spaced", "--algo=sac", "--set=env_kwargs.observes=text"], {"unsupported-space": "error"}),
         (["odd_envs:Lively", "--algo=dqn", "--set=env_kwargs.raises_at=3"], {"exception": "error"}),

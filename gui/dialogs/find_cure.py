@@ -1,0 +1,164 @@
+"""Provide the Find a cure dialog."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QFont
+from PySide6.QtWidgets import QDialogButtonBox, QHeaderView, QProgressBar, QTreeWidgetItem, QWidget
+
+from ...core.cures.plan import CurePlan, plan_cures, require_free_simulator
+from ...core.cures.ranking import Ranking, read_ranking
+from ...core.launch.moved_project import ProjectMissing
+from ...core.launch.prepare_job import prepare_run
+from ...core.runs.folder import RunFolder
+from ...core.runs.metrics import EVAL_REWARD, EVAL_SUCCESS
+from ...core.supervisor.file_channel import stop_runs
+from ..models.workspace import Workspace
+from ..widgets import Dialog, column, label, set_role, set_size, table, tooltip
+from .find_project import ask_for_project
+
+_POLL_MS = 1500
+_SCORE_TITLES = {EVAL_REWARD: "Reward", EVAL_SUCCESS: "Success rate"}
+_SUCCESS_COLUMN = 3
+
+
+class CureDialog(Dialog):
+    """Say what would be tried for a run, train those trials, rank them as they end, and train with the winner.
+
+    The trials are a batch, so they go on when the dialog closes. Opening it again shows them.
+    """
+
+    def __init__(self, parent: QWidget, workspace: Workspace, folder: RunFolder) -> None:
+        super().__init__(parent, f"Find a cure for {folder.name}")
+        self._workspace = workspace
+        self._background = workspace.background
+        self._folder = folder
+        self._plan: CurePlan | None = None
+        self.ranking: Ranking | None = None
+        self._timer = QTimer(self, singleShot=True, interval=_POLL_MS)
+        self.summary = label("Choosing what to try…", wrap=True)
+        self.table = table("Changes", ["Change", "Score", "95 % interval", "Success", "Verdict"])
+        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.header().setStretchLastSection(True)
+        self.progress = QProgressBar(textVisible=False)
+        self.conclusion = label(role="strong", wrap=True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        role = QDialogButtonBox.ButtonRole.ActionRole
+        self.compare_button = buttons.addButton("Compare the trials", role)
+        self.stop_button = buttons.addButton("Stop the trials", role)
+        self.start_button = buttons.addButton("Start the trials", role)
+        self.train_button = buttons.addButton("Train with the winner", role)
+        for widget in (
+            self.table,
+            self.progress,
+            self.compare_button,
+            self.stop_button,
+            self.start_button,
+            self.train_button,
+        ):
+            widget.hide()
+        self.setLayout(
+            column(self.summary, self.table, self.progress, self.conclusion, buttons, margin=16, grow=self.table)
+        )
+        set_size(self, 125, 420)
+        buttons.rejected.connect(self.reject)
+        self.compare_button.clicked.connect(self._compare)
+        self.stop_button.clicked.connect(self._stop)
+        self.start_button.clicked.connect(self._start)
+        self.train_button.clicked.connect(self._train)
+        self._timer.timeout.connect(self._read)
+        self.finished.connect(self._forget)
+        self._make_plan()
+
+    def _make_plan(self) -> None:
+        self._background.run(self, partial(plan_cures, self._folder), self._show_plan, self._show_failure)
+
+    def _show_plan(self, plan: CurePlan) -> None:
+        self._plan = plan
+        self.summary.setText(" ".join(filter(None, (plan.summary, plan.caveat))))
+        self._read()
+
+    def _read(self, _: object = None) -> None:
+        assert self._plan is not None
+        self._background.run(self, partial(read_ranking, self._plan), self._show_ranking, self._show_failure)
+
+    def _show_ranking(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        is_running = any(not each.state.is_over for each in ranking.trials)
+        winner = ranking.winner if ranking.is_complete else None
+        self._fill_table(ranking, has_winner=bool(winner))
+        self.progress.setRange(0, len(ranking.trials))
+        self.progress.setValue(ranking.ended)
+        self.progress.setVisible(is_running)
+        self.conclusion.setText(ranking.conclusion if is_running or ranking.ended else "")
+        set_role(self.conclusion, "strong")
+        self.compare_button.setVisible(bool(ranking.ended))
+        self.stop_button.setVisible(is_running)
+        self.start_button.setVisible(not (is_running or ranking.is_complete))
+        self.train_button.setVisible(bool(winner))
+        for button in (self.start_button, self.stop_button):
+            button.setEnabled(True)
+        (self.train_button if winner else self.start_button).setDefault(True)
+        if is_running:
+            self._timer.start()
+
+    def _fill_table(self, ranking: Ranking, *, has_winner: bool) -> None:
+        self.table.clear()
+        self.table.headerItem().setText(1, _SCORE_TITLES.get(ranking.metric, ranking.metric))
+        self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
+        items = [QTreeWidgetItem(cells) for cells in ranking.rows()]
+        for item, outcome in zip(items, ranking.outcomes, strict=False):
+            item.setToolTip(0, tooltip(f"For {outcome.candidate.reason}"))
+            item.setToolTip(4, tooltip(outcome.remark))
+        bold = QFont(self.table.font())
+        bold.setBold(True)
+        for index in range(self.table.columnCount() * has_winner):
+            items[0].setFont(index, bold)
+        self.table.addTopLevelItems(items)
+        self.table.show()
+
+    def _start(self) -> None:
+        plan = self._plan
+        assert plan is not None
+
+        def start() -> None:
+            require_free_simulator(plan)
+            plan.request.start_in_the_background(plan.batch)
+
+        self.start_button.setEnabled(False)
+        self._background.run(self, start, self._read, self._show_failure)
+
+    def _stop(self) -> None:
+        assert self._plan is not None
+        folders = [each.folder for each in self._plan.batch.members]
+        self._timer.stop()
+        self.stop_button.setEnabled(False)
+        self._background.run(
+            self, partial(stop_runs, folders, self._background.is_closing), self._read, self._show_failure
+        )
+
+    def _compare(self) -> None:
+        assert self._plan is not None
+        self._workspace.open_paths([each.folder.path for each in self._plan.batch.members])
+        self.accept()
+
+    def _train(self) -> None:
+        assert self._plan is not None
+        if self.ranking and (winner := self.ranking.winner):
+            self._workspace.train(partial(prepare_run, self._plan.config.to_settings() | winner.candidate.settings))
+            self.accept()
+
+    def _show_failure(self, error: BaseException) -> None:
+        if isinstance(error, ProjectMissing):
+            ask_for_project(self, self._background, error, self._make_plan)
+            return
+        text = str(error)
+        if not self._plan:
+            self.summary.hide()
+        self.conclusion.setText(text[:1].upper() + text[1:])
+        set_role(self.conclusion, "caution")
+        self.start_button.setEnabled(True)
+
+    def _forget(self) -> None:
+        self._timer.stop()
+        self._background.forget(self)
