@@ -321,7 +321,7 @@ def not_improving(step: int, first: float, latest: float, evidence: Evidence, st
     course = (
         f"The reward has stayed near {format_value(latest)} since step {stalled_at:,}."
         if stalled_at
-        else f"The reward is {format_value(latest)}, no better than the {format_value(first)} of the first episodes."
+        else f"The reward is {format_value(latest)}, not clearly above the {format_value(first)} of the first episodes."
     )
     advice = f"{advice} Find a cure, or `reins diagnose`, tries other settings."
     return Finding(Code.NOT_IMPROVING, WARNING, step, f"{course} {sign.format(evidence[1])}", advice=advice)

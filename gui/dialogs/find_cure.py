@@ -39,6 +39,7 @@ class CureDialog(Dialog):
         self.summary = label("Choosing what to try…", wrap=True)
         self.table = table("Changes", ["Change", "Score", "95 % interval", "Success", "Verdict"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 17)
         self.table.header().setStretchLastSection(True)
         self.progress = QProgressBar(textVisible=False)
         self.conclusion = label(role="strong", wrap=True)
@@ -60,7 +61,7 @@ class CureDialog(Dialog):
         self.setLayout(
             column(self.summary, self.table, self.progress, self.conclusion, buttons, margin=16, grow=self.table)
         )
-        set_size(self, 125, 420)
+        set_size(self, 125, 350)
         buttons.rejected.connect(self.reject)
         self.compare_button.clicked.connect(self._compare)
         self.stop_button.clicked.connect(self._stop)
@@ -108,7 +109,8 @@ class CureDialog(Dialog):
         self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
         items = [QTreeWidgetItem(cells) for cells in ranking.rows()]
         for item, outcome in zip(items, ranking.outcomes, strict=False):
-            item.setToolTip(0, tooltip(f"For {outcome.candidate.reason}"))
+            if not (item.text(4) or ranking.ended):
+                item.setText(4, f"to be tried for {outcome.candidate.reason}")
             item.setToolTip(4, tooltip(outcome.remark))
         bold = QFont(self.table.font())
         bold.setBold(True)

@@ -41,8 +41,8 @@ class DiagnosisTab(QWidget):
         )
         self.ranges.setMinimumHeight(1)
         self.ranges.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.ranges.header().setStretchLastSection(True)
         for index in _NUMBER_COLUMNS:
+            self.ranges.header().setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
             self.ranges.headerItem().setTextAlignment(index, Qt.AlignmentFlag.AlignRight)
         self.ranges.headerItem().setToolTip(4, "The standard deviation")
         self.coverage = ElidedLabel(role="muted")
@@ -88,7 +88,7 @@ class DiagnosisTab(QWidget):
     def _row(self, values: Range) -> QTreeWidgetItem:
         numbers = map(format_value, (values.low, values.high, values.mean, values.std))
         notes = ", ".join(filter(None, (values.mark, "normalised" if values.is_normalized else "")))
-        item = QTreeWidgetItem([values.name[:1].upper() + values.name[1:], *numbers, notes])
+        item = QTreeWidgetItem([values.name[:1].upper() + values.name[1:], *numbers, f"   {notes}" if notes else ""])
         for index in _NUMBER_COLUMNS:
             item.setTextAlignment(index, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         item.setForeground(5, QColor(self._theme.colors.danger if values.mark else self._theme.colors.muted))

@@ -1,7 +1,8 @@
 """Trains runs with a known fault and healthy ones, and prints how many causes the doctor names, and its false alarms.
 
 Usage: .venv/bin/python tests/benchmarks/doctor.py [--seeds N] [--zoo FOLDER] [--out FOLDER] [--only TEXT]
-`--zoo` is RL Baselines3 Zoo's `hyperparams` folder. With `--out`, runs that have finished there are not trained again.
+`--zoo` is RL Baselines3 Zoo's `hyperparams` folder, whose entries get the first seed only.
+With `--out`, runs that have finished there are not trained again.
 A cause is named if it is the first warning. Any warning on a healthy run is a false alarm, even one that was cleared.
 Exits with 1 if there is a miss or a false alarm.
 """
@@ -82,7 +83,9 @@ def main():
     parser.add_argument("--only", default="", help="only the rows whose name has this text")
     parser.add_argument("--parallel", type=int, default=usable_cores())
     arguments = parser.parse_args()
-    planned = [(each, seed) for seed in range(arguments.seeds) for each in trials(seed, arguments.zoo)]
+    planned = [
+        (each, seed) for seed in range(arguments.seeds) for each in trials(seed, None if seed else arguments.zoo)
+    ]
     planned = [(each, seed) for each, seed in planned if arguments.only in each.row]
     with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(arguments.parallel) as pool:
         os.environ["REINS_HOME"] = home

@@ -19,7 +19,7 @@ def test_the_tab_fills_while_a_healthy_run_trains_and_again_from_its_folder(user
     tab = user.page.diagnosis
     user.wait_for(lambda: tab.value_plot.points.size and tab.actions_used.uses)
     assert cells(tab.ranges, 0) == ["Reward", *(f"Component {index}" for index in range(4))]
-    assert cells(tab.ranges, 5)[0] == "constant"
+    assert cells(tab.ranges, 5)[0].strip() == "constant"
     assert tab.actions_used.uses[0].labels == ["0", "1"]
     assert not tab.grab().isNull()
     user.press("Ctrl+.")
