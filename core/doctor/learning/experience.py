@@ -101,6 +101,10 @@ class Experience:
             del rewards[_LONGEST_REWARD_LIST:]
         return stretch
 
+    def drop_partial_episodes(self) -> None:
+        for rewards in self._episode_rewards:
+            rewards.clear()
+
     def end_episode(self, sample: Sample, index: int, result: Mapping[str, Any] | None) -> None:
         """Record the end of an episode. `result` has its return `r` and length `l`, or is None if it does not count."""
         rewards = self._episode_rewards[index]

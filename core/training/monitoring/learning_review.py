@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...config.step_budget import Budget
 from ...doctor.error_boundary import Part
 from ...doctor.learning import episode_checks, progress_checks, scale_checks
 from ...doctor.learning.experience import FIRST_STARTS, Experience, Stretch
@@ -27,6 +28,8 @@ from .step_stats import Window
 _FIRST_STEPS = 2000
 """The steps that are all recorded, so that the scale is judged early."""
 _SCALE_STEPS = 5000
+_BUDGET_OF_PIECES = 200_000
+_FEWEST_ROLLOUTS = 10
 _REVIEWS_PER_RUN = 20
 _WIDEST_SPACING = 50_000
 _STRETCH_ROWS = 1024
@@ -55,6 +58,8 @@ class LearningReview:
         self._first_step = self._next_stretch = self._last_review = state.steps
         self._stretch_length = min(self._longest_stretch(), max(_FIRST_STEPS // model.env.num_envs, 8))
         self._last_stretch = Stretch()
+        self._first_budget = state.config.steps
+        self._is_over = False
         self._looks = 0
         self._has_judged_scale = False
         self._reward_terms = RewardTerms()
@@ -88,6 +93,7 @@ class LearningReview:
     def user_stepped(self) -> None:
         """End the stretch, since the steps around the user's are not consecutive."""
         self._began_untrained = False  # an agent that imitates has no untrained score to rise from
+        self._experience.drop_partial_episodes()
         if self._experience.stretch:
             self._experience.end_stretch()
 
@@ -96,10 +102,20 @@ class LearningReview:
         if not self._has_judged_scale:
             self.review()
 
-    def finish(self) -> None:
+    def finish(self, is_last: bool) -> None:
         """Review the last steps of a `learn()`, unless a script calls it so often that this would slow it down."""
-        if self._state.steps - self._last_review >= (_FIRST_STEPS / 4 if self._has_judged_scale else 1):
+        new_steps = self._state.steps - self._last_review
+        has_budget_shrunk = is_last and self._budget() > self._state.config.steps
+        self._is_over = is_last
+        if has_budget_shrunk or new_steps >= (_FIRST_STEPS / 4 if self._has_judged_scale and not is_last else 1):
             self.review()
+        self._experience.drop_partial_episodes()  # the next call may reset the environments
+
+    def _budget(self) -> int:
+        """Return the step at which training is taken to end. A script that trains in pieces does not tell."""
+        config = self._state.config
+        is_in_pieces = config.script and config.steps != self._first_budget and not self._is_over
+        return max(config.steps, self._history_start + _BUDGET_OF_PIECES) if is_in_pieces else config.steps
 
     def review(self) -> None:
         """End the stretch, run every check, and plan the next stretch."""
@@ -196,11 +212,9 @@ class LearningReview:
             delay = episode_checks.reward_delay(recent)
             if delay and (finding := episode_checks.short_horizon(step, float(state.model.gamma), delay)):
                 self._reporter.report(finding)
-        start = self._history_start
         is_taught = state.config.teach.guided or state.config.teach.episodes
-        course = progress_checks.Course(
-            history, step, start, state.config.steps, self._began_untrained and not is_taught
-        )
+        began_untrained = self._began_untrained and not is_taught
+        course = progress_checks.Course(history, step, self._history_start, self._budget(), began_untrained)
         if course.is_long_enough:
             self._check_progress(course)
 
@@ -219,6 +233,8 @@ class LearningReview:
             self._reporter.report(finding)
         elif progress_checks.lost_share(course)[-1:].sum() < 0.25:
             self._reporter.clear(Code.FORGETTING)
+        if course.steps_taken < _FEWEST_ROLLOUTS * Budget.of(self._state.config).rollout:
+            return
         if Code.NOT_IMPROVING not in self._reporter.active_codes:
             predictability = cache(lambda: None if self._experience.is_large else predictability_of(self._last_stretch))
             signs = self.update_values | (self._windows[-1].scalars if self._windows else {})

@@ -107,10 +107,10 @@ class StepMonitor:
             self._end_episode(0, dict(transition.info))
         self._publish()
 
-    def learning_ended(self) -> None:
-        """Record and check the last steps of a `learn()`."""
+    def learning_ended(self, *, is_last: bool) -> None:
+        """Record and check the last steps of a `learn()`. `is_last` says that no other call will follow."""
         self._guarded(Part.STEP_STATISTICS, self._report_step_stats)
-        self._in_review(LearningReview.finish)
+        self._in_review(LearningReview.finish, is_last)
 
     def saved_review(self) -> dict[str, Any]:
         """Return what the learning checks need to go on after a resume."""

@@ -1,9 +1,13 @@
+import re
+
+import gymnasium as gym
 import pytest
-from scripted import TESTS, run
+from scripted import TESTS, describe_env, run
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import read_document, read_settings
+from sb3_reins.core.doctor.config_checks import check_config
 from sb3_reins.core.errors import BadInput
 
 PUBLIC = TESTS.parent.parent / "shared" / "logs" / "zoo_hyperparams"
@@ -50,6 +54,18 @@ def test_every_entry_of_rl_zoo_parses():
         for env, entry in read_document(file).items():
             config = parse_config(read_settings(file, env))
             assert (config.algo, config.steps) == (file.stem, int(float(entry["n_timesteps"]))), (file, env)
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="RL Zoo's own files are not at hand")
+def test_the_settings_of_its_classic_control_and_box2d_entries_raise_no_warning():
+    specs = gym.registry.values()
+    ids = {each.id for each in specs if re.search(r"envs\.(classic_control|box2d)\.", str(each.entry_point))}
+    descriptions = {env: describe_env(env) for env in ids}
+    entries = [(file, env) for file in PUBLIC.glob("*.yml") for env in ids.intersection(read_document(file))]
+    assert len(entries) > 50
+    for file, env in entries:
+        findings = check_config(parse_config(read_settings(file, env)), descriptions[env], None)
+        assert not [each for each in findings if each.needs_attention], (file, env)
 
 
 def test_an_entry_trains_as_it_is_written(ours):

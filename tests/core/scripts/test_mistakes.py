@@ -90,6 +90,20 @@ def test_one_poor_evaluation_counts_only_if_it_is_the_last(tmp_path, monkeypatch
         assert [each.code for each in follow(folder, monkeypatch, write_script(folder, script), *words)] == expected
 
 
+@pytest.mark.long
+def test_a_script_that_trains_in_pieces_is_judged_only_when_it_ends(tmp_path, monkeypatch):
+    script = f"""
+        sys.path.append({str(CASES)!r})
+        from not_learning import Thermostat
+        from stable_baselines3.common.env_util import make_vec_env
+        model = PPO("MlpPolicy", make_vec_env(Thermostat, 8), 1e-7, 64, 512, 1, seed=0)
+        for _ in range(4):
+            model.learn(4096, reset_num_timesteps=False)
+    """
+    (finding,) = follow(tmp_path, monkeypatch, write_script(tmp_path, script))
+    assert (finding.code, finding.step) == ("not-improving", 16_384)
+
+
 def test_stop_ends_an_evaluation_that_has_no_end(tmp_path):
     script = """
         import gymnasium as gym
