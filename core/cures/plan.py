@@ -28,8 +28,8 @@ _EPISODES = 20
 _SECONDS_TO_START = 6
 _LONGEST_TRIAL_SECONDS = 300
 _WITHOUT_THE_SCRIPT = (
-    "The trials copy the script's model and environment, and do not run the script. So its callbacks, its own "
-    "evaluations and how it calls learn() cannot be tried."
+    "The trials copy the script's last model and its environment, and do not run the script. So its callbacks, "
+    "its own evaluations and how it calls learn() cannot be tried."
 )
 
 

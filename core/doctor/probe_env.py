@@ -31,6 +31,8 @@ SECONDS_OF_PLAY = 6.0
 _SECONDS_FOR_MORE_EPISODES = 0.5
 _STEPS_COMPARED = 100
 _STEPS_KEPT = 300
+_SEEDS_WITH_EQUAL_ACTIONS = 10
+"""After these, there is only one action, or `reset` seeds the action space."""
 _LONGEST_EPISODE = 5 * ENDLESS_AFTER
 
 
@@ -100,7 +102,8 @@ class _RandomPlayer:
             yield from self._play_episode(first, seed, _LONGEST_EPISODE)
             if not (seed or first.ended or self._description.time_limit) and first.length >= ENDLESS_AFTER:
                 yield catalogue.endless_episode(0, first.length)
-            self._deadline = max(self._deadline, time.monotonic() + 0.2)
+            if not seed:  # the first episode may have taken all the time
+                self._deadline = max(self._deadline, time.monotonic() + 0.2)
             yield from self._play_episode(second, seed, first.length, first)
             pairs = list(zip(first.outcomes, second.outcomes, strict=False))
             if not all(same_observation(*pair) for pair in pairs):
@@ -111,7 +114,7 @@ class _RandomPlayer:
             different = sum(not np.array_equal(*pair) for pair in zip(first.actions, second.actions, strict=False))
             compared += different
             seed += 1
-            if not (pairs and self._has_choice()) or seed > 10 * _STEPS_COMPARED:
+            if not (compared or seed < _SEEDS_WITH_EQUAL_ACTIONS) or seed > 10 * _STEPS_COMPARED:
                 return
         if compared >= _STEPS_COMPARED:
             yield catalogue.no_signal(
@@ -126,7 +129,7 @@ class _RandomPlayer:
         # Wrappers around all environments are not part of the trial, and may scale anything.
         if self._rewards and Severity.ERROR not in self._reported and not config.hyperparams["vec_env_wrapper"]:
             yield from filter(None, self._check_scale(config))
-        watch = ReseedingWatch(self._env)
+        watch = ReseedingWatch(self._env, may_draw=True)
         starts: list[Any] = []
         while self._may_continue() and all(same_observation(starts[0], each) for each in starts[1:]):
             starts.append(copy.deepcopy(self._env.reset()[0]))  # SB3 gives a seed only to the first reset
@@ -152,10 +155,6 @@ class _RandomPlayer:
         cuts = (scale_checks.cut_by_dtype(0, parts, each) for each in self._observations)
         yield next(filter(None, cuts), None) or scale_checks.observation_scale(0, parts, scaling, config)
         yield scale_checks.reward_scale(0, rewards, scaling, config)
-
-    def _has_choice(self) -> bool:
-        bounds = self._description.action_bounds
-        return any(low < high for low, high in bounds) if bounds else getattr(self._env.action_space, "n", 0) != 1
 
     def _may_continue(self) -> bool:
         return time.monotonic() < self._deadline and Severity.ERROR not in self._reported

@@ -189,7 +189,7 @@ _SCALE_PROBLEMS: dict[ScaleProblem, tuple[str, str]] = {
     "tiny": ("A network hardly sees such small changes.", "Scale it to about -1 to 1 in the environment."),
     "dark image": (
         "The image reaches the network nearly black, as when it is divided by 255 twice.",
-        "Return uint8 pixels from 0 to 255, and leave the dividing to SB3.",
+        "Return uint8 pixels from 0 to 255. If the numbers are codes, give policy_kwargs normalize_images=False.",
     ),
     "undivided image": (
         "SB3 does not divide this image by 255.",
@@ -385,7 +385,7 @@ def eval_gap_afterwards(step: int, evaluation: float, training: float, place: st
 # Mistakes in scripts. Each `place` is a file, a line number and that line's code.
 
 _CODE_FOR_SETTINGS = {
-    "hyperparams.normalize": "wrap the environment as in env = VecNormalize(make_vec_env(...))",
+    "hyperparams.normalize": "use env = VecNormalize(make_vec_env(...)), with norm_obs_keys for a Dict",
     "repair.rescale_actions": "wrap the environment as in env = gymnasium.wrappers.RescaleAction(env, -1, 1)",
     "repair.time_limit": "wrap the environment as in env = gymnasium.wrappers.TimeLimit(env, {}), inside any Monitor",
     "hyperparams.noise_type": "pass action_noise=NormalActionNoise(np.zeros(n), 0.1 * np.ones(n)), for n actions",
@@ -421,14 +421,19 @@ def restart_of_exploration(step: int, before: float, after: float, place: str) -
 
 
 def restart_of_schedule(step: int, before: float, after: float, place: str) -> Finding:
-    effect = f"the learning rate's schedule starts again: the rate jumps from {before:.3g} to {after:.3g}"
+    message = (
+        f"The learning rate's schedule starts again at each learn(): the rate jumps from {before:.3g} to {after:.3g}."
+    )
     advice = f"Call learn() once for all the steps, with a callback for what happens in between, at {place}"
-    return replace(_counter_restart(step, effect, place), advice=advice)
+    return Finding(Code.COUNTER_RESTART, WARNING, step, message, advice=advice)
 
 
 def script_rate_zero(step: int, place: str) -> Finding:
     message = "The learning rate is 0, so the updates change nothing."
-    advice = f"Give a rate above 0. A schedule's argument runs from 1 down to 0 in each learn(). See {place}"
+    advice = (
+        "Give a rate above 0. A schedule runs out at the end of each learn(), so it gives 0 where a call has only one "
+        f"rollout. See {place}"
+    )
     return Finding(Code.LEARNING_RATE_ZERO, WARNING, step, message, advice=advice)
 
 
@@ -438,6 +443,16 @@ def setting_ignored(step: int, name: str, asked: object, in_effect: float, place
     message = f"{name} was set to {shown}, but {in_effect:g} is in effect. SB3 reads it only when it makes the model."
     direct = "Set model.lr_schedule = lambda _: RATE, or give" if name == "learning_rate" else "Give"
     advice = f"{direct} it to the constructor, or to load() as {name}=VALUE, in place of {place}"
+    return Finding(Code.SETTING_IGNORED, WARNING, step, message, advice=advice)
+
+
+def exploration_rate_ignored(step: int, asked: float, in_effect: float, place: str) -> Finding:
+    message = (
+        f"exploration_rate was set to {asked:g}, but {in_effect:.2g} is in effect. SB3 sets it anew at every step."
+    )
+    advice = (
+        f"Give exploration_initial_eps and exploration_final_eps to the constructor or to load(), in place of {place}"
+    )
     return Finding(Code.SETTING_IGNORED, WARNING, step, message, advice=advice)
 
 

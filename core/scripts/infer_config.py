@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 from ..config.algorithms import ALGORITHMS, Algorithm
 from ..config.hyperparams import NORMALIZE_KEYS, SCHEDULES
+from ..config.policy_kwargs import CLASSES
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig, Settings, parse_config
 from ..config.step_budget import NO_END
 from ..doctor.error_boundary import ErrorBoundary, Part
@@ -68,11 +69,12 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
     aliases = {kind: name for name, kind in model.policy_aliases.items()}
     values |= {
         "policy": aliases.get(model.policy_class),
-        "policy_kwargs": {key: each for key, each in model.policy_kwargs.items() if each is not None} or None,
+        "policy_kwargs": _policy_kwargs(model),
         "normalize": {key: getattr(normalizer, key) for key in NORMALIZE_KEYS} if normalizer else False,
         "frame_stack": stacks[0] if stacks else None,
         "stats_window_size": model._stats_window_size,
     }
+    values["use_rms_prop"] = "optimizer_class" in model.policy_kwargs  # A2C keeps no other trace of it
     for key in SCHEDULES:
         values |= {key: number_behind(values[key])} if callable(values.get(key)) else {}
     if isinstance(model, OffPolicyAlgorithm):
@@ -86,6 +88,16 @@ def _hyperparams(model: Any, algorithm: Algorithm) -> Settings:
         }
         values |= {"noise_std": float(max(np.ravel(noise._sigma)))} if type(noise) in _NOISES else {}
     return {key: value for key, value in values.items() if key in algorithm.hyperparams}
+
+
+def _policy_kwargs(model: Any) -> dict[str, Any] | None:
+    """Return the policy's arguments, with the libraries' classes by name. SAC copies its own `use_sde` into them."""
+    arguments = {key: each for key, each in model.policy_kwargs.items() if each is not None and key != "use_sde"}
+    for key, modules in CLASSES.items():
+        name = getattr(arguments.get(key), "__name__", None)
+        if name in modules and arguments[key].__module__.startswith(modules[name]):
+            arguments[key] = name
+    return arguments or None
 
 
 def number_behind(function: Any) -> Any:

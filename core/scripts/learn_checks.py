@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from ..findings import catalogue
 from ..findings.finding import Code, Finding
 from ..findings.report_once import FindingReporter
+from ..training.sb3_compat import is_untrained
 from .infer_config import number_behind
 from .script_lines import CallSite
 
@@ -29,6 +30,7 @@ class _Rate:
 
 _last_rates: WeakKeyDictionary[Any, _Rate] = WeakKeyDictionary()
 """By model, since `ReinsCallback` starts afresh at each `learn()`."""
+_schedule_jumps: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
 class LearnChecks:
@@ -41,6 +43,8 @@ class LearnChecks:
         self._step = step
         self._optimizer = getattr(getattr(model, "actor", model.policy), "optimizer", None)
         self._is_trained = model._n_updates > 0
+        self._was_untrained = is_untrained(model)
+        self._exploration_rate = getattr(model, "exploration_rate", 0)
         # SB3's `_setup_learn` has set the counter to 0 by now, but leaves the progress of the last call.
         self._has_restarted = model.num_timesteps == 0 and model._current_progress_remaining < 1
         self._rate_before = self._rate()
@@ -63,11 +67,9 @@ class LearnChecks:
             self._report_zero_rate()
         elif rate > 0:
             self._reporter.clear(Code.LEARNING_RATE_ZERO)
-        is_replayed = self._updates == 1 and self._has_restarted and self._is_trained and rate > 2 * self._rate_before
-        if is_replayed and callable(number_behind(model.lr_schedule)) and model._current_progress_remaining > 0:
-            self._reporter.report(
-                catalogue.restart_of_schedule(self._step(), self._rate_before, rate, self._site.place)
-            )
+        if self._updates == 1:
+            for finding in (*self._check_schedule(rate), *self._check_exploration_rate()):
+                self._reporter.report(finding)
         if Code.SETTING_IGNORED not in self._reporter.active_codes and (asked := self._ignored_rate(rate)) is not None:
             place = self._site.place_of(r"\.learning_rate\s*[*/]?=[^=]|\[.lr.\]\s*[*/]?=[^=]|update_learning_rate\(")
             self._reporter.report(catalogue.setting_ignored(self._step(), "learning_rate", asked, rate, place))
@@ -96,7 +98,7 @@ class LearnChecks:
             previous = last.in_effect
         else:
             was_assigned = number_behind(model.lr_schedule) == first
-            previous = self._rate_before if self._is_trained else first  # a loaded optimiser has its saved rate
+            previous = first if self._was_untrained else self._rate_before  # a loaded optimiser has its saved rate
         if was_assigned and (asked := number_behind(model.learning_rate)) != rate:
             return asked if callable(asked) or not math.isclose(asked, rate, rel_tol=1e-6) else None
         is_overwritten = rate == previous or not math.isclose(rate, self._rate_before, rel_tol=0.5)
@@ -112,6 +114,24 @@ class LearnChecks:
         first_rate = getattr(model, "exploration_initial_eps", 0) if first_rate is None else first_rate
         if self._is_trained and first_rate > getattr(model, "exploration_rate", 1) + 0.25:
             yield catalogue.restart_of_exploration(self._step(), model.exploration_rate, first_rate, self._site.place)
+
+    def _check_schedule(self, rate: float) -> Iterator[Finding]:
+        """Report a schedule that jumps back up. It does so with `reset_num_timesteps=False` too, but less far."""
+        model = self._model
+        if self._is_trained and rate > max(2 * self._rate_before, 0) and callable(number_behind(model.lr_schedule)):
+            _schedule_jumps[model] = _schedule_jumps.get(model, 0) + 1
+            if self._has_restarted or _schedule_jumps[model] > 1:  # to extend a run once is no mistake
+                yield catalogue.restart_of_schedule(self._step(), self._rate_before, rate, self._site.place)
+
+    def _check_exploration_rate(self) -> Iterator[Finding]:
+        asked = self._exploration_rate
+        assignment = r"\.exploration_rate\s*=[^=]"
+        if not asked or self._has_restarted or math.isclose(asked, self._model.exploration_rate, rel_tol=0.3):
+            return
+        if self._site.mentions(assignment):
+            yield catalogue.exploration_rate_ignored(
+                self._step(), asked, self._model.exploration_rate, self._site.place_of(assignment)
+            )
 
     def _check_buffer(self) -> Iterator[Finding]:
         model = self._model

@@ -20,6 +20,15 @@ def float_schedule(value: Any) -> Any:
     return (getattr(utils, "FloatSchedule", None) or utils.get_schedule_fn)(value)
 
 
+def is_untrained(model: Any) -> bool:
+    """Say whether a model has its first weights, as far as can be told. `set_parameters` loads no count of updates."""
+    policy = model.policy
+    optimizer = getattr(getattr(model, "actor", policy), "optimizer", None)
+    # Orthogonal initialisation sets every bias to 0.
+    bias = getattr(policy.action_net, "bias", None) if getattr(policy, "ortho_init", False) else None
+    return not (model._n_updates or getattr(optimizer, "state", None) or (bias is not None and bias.any()))
+
+
 def dump_logs(model: Any) -> None:
     if hasattr(model, "dump_logs"):
         model.dump_logs()

@@ -33,6 +33,21 @@ def schedule_again(seed, healthy):
         model.learn(50)  # here
 
 
+def schedule_in_pieces(seed, healthy):
+    model = A2C("MlpPolicy", "CartPole-v1", learning_rate=lambda left: 1e-3 * left, seed=seed)
+    for _ in range(2 if healthy else 3):
+        model.learn(50, reset_num_timesteps=False)  # here
+
+
+def assigned_exploration(seed, healthy):
+    model = DQN(
+        "MlpPolicy", "CartPole-v1", learning_starts=10, exploration_final_eps=0.3 if healthy else 0.05, seed=seed
+    )
+    model.learn(100)
+    model.exploration_rate = 0.3  # here
+    model.learn(20, reset_num_timesteps=False)
+
+
 def zero_rate(seed, healthy):
     rate = 1 / 1000 if healthy else 1 // 1000
     A2C("MlpPolicy", "CartPole-v1", learning_rate=rate, seed=seed).learn(50)  # here
@@ -114,6 +129,8 @@ CASES = {
     "short_chunks": "counter-restart",
     "exploration_again": "counter-restart",
     "schedule_again": "counter-restart",
+    "schedule_in_pieces": "counter-restart",
+    "assigned_exploration": "setting-ignored",
     "zero_rate": "learning-rate-zero",
     "assigned_rate": "setting-ignored",
     "assigned_gamma": "setting-ignored",

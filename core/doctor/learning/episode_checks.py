@@ -81,14 +81,15 @@ def ends_early(step: int, first: Any, latest: Any, recent: Sequence[RecentEpisod
 def reward_delay(recent: Sequence[RecentEpisode]) -> int | None:
     """Return the shortest wait, in steps, for the few large rewards that make up most of all reward.
 
-    It is 1 for a dense reward, and None if too few episodes have had a large one.
+    It is 1 for a dense reward, and for a rare one that may come at any step. It is None if too few episodes have had
+    a large one.
     """
     episodes = [np.abs(each.rewards) for each in recent if each.rewards]
     if len(episodes) < _FEWEST_EPISODES:
         return None
     large = 0.25 * np.sort([each.max() for each in episodes])[-_FEWEST_EPISODES // 2]
     steps = [np.flatnonzero(each >= large) for each in episodes]
-    waits = [(each[-1] + 1) // len(each) for each in steps if len(each)]
+    waits = [np.diff(each, prepend=-1).min() for each in steps if len(each)]
     if not large > 0 or len(waits) < _FEWEST_EPISODES:
         return None
     rewards = np.concatenate(episodes)

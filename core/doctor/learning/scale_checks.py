@@ -18,7 +18,8 @@ STEPS_TO_TELL_TINY = 200
 
 _HUGE = 100
 _HUGE_OVERALL = 50
-"""A few large numbers among hundreds of small ones, as in MuJoCo's Humanoid, do no harm."""
+"""A few large numbers among hundreds of small ones, as in MuJoCo's Humanoid, do no harm to a network with ReLU."""
+_HUGE_OVERALL_FOR_TANH = 10
 _FAR_FROM_ZERO = 20
 _TINY_RANGE = 3e-3
 _DARKEST_IMAGE = 12
@@ -56,7 +57,7 @@ def observation_scale(
     """Return a finding for the first part of the observation whose size keeps the network from reading it."""
     judged = [part for part in parts if part.is_box and part.ranges.count and not scaling.has_own_network]
     for part in judged:
-        for index, problem in _problems(part, judged, scaling):
+        for index, problem in _problems(part, judged, scaling, has_tanh=config.algorithm.on_policy):
             if problem == "normalised integers" and not step:
                 continue  # only the run knows its version of SB3
             low, high = float(part.ranges.low[index]), float(part.ranges.high[index])
@@ -72,7 +73,7 @@ def observation_scale(
 
 
 def _problems(
-    part: ObservationPart, parts: Sequence[ObservationPart], scaling: Scaling
+    part: ObservationPart, parts: Sequence[ObservationPart], scaling: Scaling, *, has_tanh: bool
 ) -> Iterator[tuple[int, catalogue.ScaleProblem]]:
     ranges = part.ranges
     is_normalized = part.key in scaling.normalized_keys
@@ -93,7 +94,7 @@ def _problems(
             each.ranges.magnitude for each in parts if not each.has_pixels and each.key not in scaling.normalized_keys
         ]
         overall = np.sqrt(np.mean(np.concatenate(vectors) ** 2))
-        if ranges.magnitude.max() >= _HUGE and overall >= _HUGE_OVERALL:
+        if ranges.magnitude.max() >= _HUGE and overall >= (_HUGE_OVERALL_FOR_TANH if has_tanh else _HUGE_OVERALL):
             yield int(ranges.magnitude.argmax()), "huge"
         is_off_centre = (np.abs(ranges.mean) >= np.maximum(_FAR_FROM_ZERO, _FAR_FROM_ZERO * ranges.std)) & (widths > 0)
         if has_seen_enough and is_off_centre.any() and overall >= _FAR_FROM_ZERO / 4:

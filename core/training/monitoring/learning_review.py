@@ -21,6 +21,7 @@ from ...findings.report_once import FindingReporter
 from ...protocol.link import Link
 from ...runs.checkpoints import list_checkpoints
 from ...runs.folder import RunFolder
+from ..sb3_compat import is_untrained
 from ..shared_state import TrainingState
 from .describe_learning import describe_learning
 from .step_stats import Window
@@ -53,7 +54,7 @@ class LearningReview:
         self._normalizer = model.get_vec_normalize_env()
         space = (self._normalizer.venv if self._normalizer else model.env).observation_space
         self._experience = Experience(space, model.env.num_envs, saved.get("history"))
-        self._began_untrained = saved.get("began_untrained", not model._n_updates)
+        self._began_untrained = saved.get("began_untrained", is_untrained(model))
         self._history_start = saved.get("history_start", state.steps)
         self._first_step = self._next_stretch = self._last_review = state.steps
         self._stretch_length = min(self._longest_stretch(), max(_FIRST_STEPS // model.env.num_envs, 8))

@@ -19,6 +19,7 @@ from sb3_reins.core.runs.status import State
 
 FAILED = Trial(State.FAILED, {}, "it broke")
 BASELINE = [10, 12, 9, 11]
+IMPORTS = "import torch\nfrom odd_envs import Lively\nfrom stable_baselines3 import A2C, SAC"
 
 
 def trials(rewards, successes=None):
@@ -118,10 +119,12 @@ def test_a_simulator_is_driven_only_after_a_yes_and_never_beside_a_live_run(caps
         ("small(Lively())", "cannot make the script's Lively"),
         ("PPO('MlpPolicy', 'CartPole-v1', lambda left: left, 64)", "no setting can express the script's learning_rate"),
         ("small()", None),
+        ("A2C('MlpPolicy', 'CartPole-v1', policy_kwargs={'activation_fn': torch.nn.ReLU})", None),
+        ("SAC('MlpPolicy', 'Pendulum-v1')", None),
     ],
 )
 def test_a_scripts_run_says_what_cannot_be_tried(model, reason, tmp_path, capsys):
-    script = write_script(tmp_path, f"from odd_envs import Lively\n{model}.learn(64)")
+    script = write_script(tmp_path, f"{IMPORTS}\n{model}.learn(64)")
     assert main(["run", "--out", str(tmp_path / "run"), str(script)]) == 0
     if reason:
         assert main(["diagnose", str(tmp_path / "run")]) == 2
@@ -129,4 +132,4 @@ def test_a_scripts_run_says_what_cannot_be_tried(model, reason, tmp_path, capsys
     else:
         plan = plan_cures(RunFolder(tmp_path / "run"))
         assert "cannot be tried" in plan.caveat
-        assert {(each.config.script, each.config.env) for each in plan.batch.members} == {(None, "CartPole-v1")}
+        assert {(each.config.script, each.config.env[-3:]) for each in plan.batch.members} == {(None, "-v1")}

@@ -132,10 +132,41 @@ def drawn_once(env):
     ],
     ids=["seeded again", "a map made once", "a fixed start", "healthy"],
 )
-def test_only_a_generator_that_is_seeded_again_and_drawn_from_counts(draw, expected):
+@pytest.mark.parametrize("may_draw", [False, True])
+def test_only_a_generator_that_is_seeded_again_and_drawn_from_counts(draw, expected, may_draw):
     env = Starts(draw)
-    watch = ReseedingWatch(env)
+    watch = ReseedingWatch(env, may_draw=may_draw)
     assert [env.reset() or watch.look() for _ in range(3)][-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "is_reported"),
+    [
+        ("helper", ["self.shuffle()", "self.room = self.wanted = np.random.rand()"], True),
+        ("local", ["self.room = self.wanted = np.random.default_rng(42).random()"], True),
+        ("passed", ["seed is None or np.random.seed(seed)", "self.room = self.wanted = 0.0"], False),
+        ("actions", ["self.action_space.seed(seed)", "self.room = self.wanted = 0.0"], False),
+    ],
+)
+def test_the_trial_and_the_run_agree_on_a_reset_that_seeds(name, lines, is_reported, tmp_path, capsys):
+    (tmp_path / f"seeds_{name}.py").write_text(
+        f"import sys\nsys.path.append({str(CASES)!r})\nimport numpy as np\nimport not_learning\n"
+        "class Env(not_learning.Thermostat):\n"
+        f"    def shuffle(self): {'np.random.seed(0)' if name == 'helper' else 'pass'}\n"
+        "    def pay(self): return super().pay() + np.random.rand()\n"
+        "    def reset(self, *, seed=None, options=None):\n"
+        f"        super().reset(seed=seed); {'; '.join(lines)}\n"
+        "        return self.observe(), {}\n"
+    )
+    env = f"{tmp_path}/seeds_{name}.py:Env"
+    assert main(["check", env, "--json"]) == 0
+    checked = [each["code"] for each in json.loads(capsys.readouterr().out)["findings"] if each["severity"] != "info"]
+    assert checked == warnings(run(env=env, steps=256, n_steps=256, n_epochs=1)) == ["same-episode"] * is_reported
+
+
+def test_a_rare_reward_is_no_delayed_one():
+    rewards = np.random.default_rng(0).random((40, 50)) < 1 / 12
+    assert episode_checks.reward_delay([RecentEpisode(each, True, None, None) for each in rewards * 1.0]) == 1
 
 
 def course_of(mean_at, *, noise=1.0, success_at=None, budget=100_000, until=1.0, began_untrained=True, seed=0):

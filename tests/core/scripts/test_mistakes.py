@@ -47,7 +47,11 @@ def test_the_healthy_twins_are_silent(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "change",
-    ["model.lr_schedule = lambda _: 1e-5", "model.learning_rate = 1e-5; model._setup_lr_schedule()"],
+    [
+        "model.lr_schedule = lambda _: 1e-5",
+        "model.learning_rate = 1e-5; model._setup_lr_schedule()",
+        "model.save('old'); model = PPO('MlpPolicy', 'CartPole-v1', 1e-5, 64); model.set_parameters('old')",
+    ],
 )
 def test_a_rate_that_takes_effect_is_no_mistake(change, tmp_path, monkeypatch):
     script = write_script(tmp_path, f"model = small().learn(64)\n{change}\nmodel.learn(128)")
