@@ -166,7 +166,9 @@ def test_the_trial_and_the_run_agree_on_a_reset_that_seeds(name, lines, is_repor
 
 def test_a_rare_reward_is_no_delayed_one():
     rewards = np.random.default_rng(0).random((40, 50)) < 1 / 12
-    assert episode_checks.reward_delay([RecentEpisode(each, True, None, None) for each in rewards * 1.0]) == 1
+    assert (
+        episode_checks.reward_delay([RecentEpisode(each, True, None, None) for each in (rewards * 1.0).tolist()]) == 1
+    )
 
 
 def course_of(mean_at, *, noise=1.0, success_at=None, budget=100_000, until=1.0, began_untrained=True, seed=0):
