@@ -62,7 +62,8 @@ def probe(config: RunConfig, playing: bool) -> Iterator[Report]:
             yield from player.play()
             yield from player.check_learning(config)
         except (Exception, SystemExit) as error:
-            yield explain(error, player.steps)
+            if not player.is_resetting_early:  # an environment may refuse that, and training never asks it to
+                yield explain(error, player.steps)
         yield describe(env)
     env.close()
 
@@ -86,6 +87,8 @@ class _RandomPlayer:
         self._slowest = 0.0
         self._observations: list[Any] = []
         self._rewards: list[float] = []
+        self._is_in_episode = False
+        self.is_resetting_early = False
         self.steps = 0
         env.action_space.seed(0)
 
@@ -132,7 +135,7 @@ class _RandomPlayer:
         watch = ReseedingWatch(self._env, may_draw=True)
         starts: list[Any] = []
         while self._may_continue() and all(same_observation(starts[0], each) for each in starts[1:]):
-            starts.append(copy.deepcopy(self._env.reset()[0]))  # SB3 gives a seed only to the first reset
+            starts.append(copy.deepcopy(self._reset(None)))  # SB3 gives a seed only to the first reset
             generator = watch.look()
             if len(starts) > 1 and not generator:
                 return
@@ -159,6 +162,13 @@ class _RandomPlayer:
     def _may_continue(self) -> bool:
         return time.monotonic() < self._deadline and Severity.ERROR not in self._reported
 
+    def _reset(self, seed: int | None) -> Any:
+        self.is_resetting_early = self._is_in_episode
+        observation = self._env.reset(seed=seed)[0]
+        self.is_resetting_early = False
+        self._is_in_episode = True
+        return observation
+
     def _play_episode(
         self, episode: _Episode, seed: int | None, longest: int, reference: _Episode | None = None
     ) -> Iterator[Report]:
@@ -166,7 +176,7 @@ class _RandomPlayer:
         if Severity.ERROR in self._reported:
             return
         start = time.monotonic()
-        yield from self._check(self._env.reset(seed=seed)[0], 0.0, start)
+        yield from self._check(self._reset(seed), 0.0, start)
         while episode.length < longest and self._may_continue() and not episode.ended:
             action = random_action(self._env, self._env.action_space)
             start = time.monotonic()
@@ -174,6 +184,7 @@ class _RandomPlayer:
             self.steps += 1
             episode.length += 1
             episode.ended = bool(terminated or truncated)
+            self._is_in_episode = not episode.ended
             score = float(np.ravel(reward)[0])  # type: ignore[call-overload]
             episode.score += score
             if episode.length <= _STEPS_COMPARED:

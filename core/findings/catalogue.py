@@ -328,7 +328,7 @@ def not_improving(step: int, first: float, latest: float, evidence: Evidence, st
 
 
 def forgetting(step: int, best: float, best_step: int, latest: float, checkpoint: tuple[str, int] | None) -> Finding:
-    """Report a lost skill. `checkpoint` has the name and the step of one from before the fall, if one is kept."""
+    """Report a lost skill. `checkpoint` has the name and the step of one that still has it, if one is kept."""
     message = (
         f"The agent has lost what it had learned. The reward was {format_value(best)} near step {best_step:,}, and is "
         f"{format_value(latest)} now."

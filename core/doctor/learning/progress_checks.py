@@ -155,7 +155,7 @@ def _evidence(is_flat: bool, found: Predictability | None, signs: dict[str, floa
     return ("predictable", found.explained) if found and found.explained > 0.5 else ("none", 0)
 
 
-def lost_share(course: Course) -> Any:
+def _lost_share(course: Course) -> Any:
     """Return, for each window since the best one, the share of what was learned that is gone. It may be empty."""
     peak = int(course.rewards.argmax())
     best = course.window_at(peak)
@@ -171,7 +171,7 @@ def lost_share(course: Course) -> Any:
 
 def forgetting(course: Course, checkpoints: Callable[[], Sequence[CheckpointInfo]]) -> Finding | None:
     """Report that most of what was learned has been gone for long. Healthy runs lose it briefly, DQN's above all."""
-    lost = lost_share(course)
+    lost = _lost_share(course)
     if not len(lost) or lost[-1] < 0.75:
         return None
     peak = len(course.rewards) - len(lost)
@@ -180,10 +180,21 @@ def forgetting(course: Course, checkpoints: Callable[[], Sequence[CheckpointInfo
     if course.step - fallen_at < max(0.2 * course.patience, 1000):
         return None
     peak_step = int(course.window_at(peak)["step"][course.window // 2])
-    before = [each for each in checkpoints() if 0 < each.step <= fallen_at]
-    nearest = min(before, key=lambda each: (each.kind != BEST, abs(each.step - peak_step)), default=None)
+    top, now = float(course.rewards[peak]), float(course.rewards[-1])
+    skilled = [
+        each
+        for each in checkpoints()
+        if 0 < each.step <= fallen_at or (each.kind == BEST and each.score is not None and each.score > (top + now) / 2)
+    ]
+    nearest = min(skilled, key=lambda each: (each.kind != BEST, abs(each.step - peak_step)), default=None)
     back_to = (nearest.path.name, nearest.step) if nearest else None
-    return catalogue.forgetting(course.step, float(course.rewards[peak]), peak_step, float(course.rewards[-1]), back_to)
+    return catalogue.forgetting(course.step, top, peak_step, now, back_to)
+
+
+def has_recovered(course: Course) -> bool:
+    """Say whether enough of the skill is back to take back `forgetting`."""
+    lost = _lost_share(course)
+    return len(lost) > 0 and bool(lost[-1] < 0.25)
 
 
 def reward_mismatch(course: Course, paying_term: Callable[[], tuple[str, float] | None]) -> Finding | None:

@@ -232,7 +232,7 @@ class LearningReview:
                 self._reporter.clear(Code.REWARD_MISMATCH)
         if finding := progress_checks.forgetting(course, partial(list_checkpoints, self._folder)):
             self._reporter.report(finding)
-        elif progress_checks.lost_share(course)[-1:].sum() < 0.25:
+        elif progress_checks.has_recovered(course):
             self._reporter.clear(Code.FORGETTING)
         if course.steps_taken < _FEWEST_ROLLOUTS * Budget.of(self._state.config).rollout:
             return

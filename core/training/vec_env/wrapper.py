@@ -32,6 +32,8 @@ from ..rng import RandomState, capture_random_state, restore_random_state
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
+_SIMULATOR_STATE = "a simulator keeps its state in another program"
+
 
 class WorkerError(Exception):
     """One of Reins' own calls has failed in a worker of a `SubprocVecEnv`."""
@@ -158,7 +160,7 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def capture(self) -> state.EnvState | state.NotCapturable:
         """Return the environment's state for a checkpoint, or the reason why it cannot be copied."""
         if self._is_simulator:
-            return state.NotCapturable("a simulator keeps its state in another program")
+            return state.NotCapturable(_SIMULATOR_STATE)
         if not self._shared_variables:
             return state.NotCapturable("it could not be inspected")
         try:
@@ -167,6 +169,8 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
             return problem
 
     def restore(self, saved: state.EnvState, moved_from: str) -> state.NotCapturable | None:
+        if self._is_simulator:  # the checkpoint may be from before the settings said so
+            return state.NotCapturable(_SIMULATOR_STATE)
         if not self._shared_variables:
             return state.NotCapturable("it could not be inspected")
         try:

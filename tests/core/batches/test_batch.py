@@ -82,7 +82,7 @@ def test_a_batch_is_stopped_finished_by_the_same_command_and_goes_past_a_failure
     assert main([*command[:5], "env_kwargs.fails=false", *command[6:]]) == 0
     assert (status_of(good).state, status_of(good).steps >= 128) == ("finished", True)
     assert "Resuming" in (good / "log.txt").read_text()
-    assert "on purpose" in status_of(bad).findings[-1].message
+    assert "on purpose" in status_of(bad).findings[0].message
     finished = status_of(good)
     assert main([*command[:5], "env_kwargs.fails=false", *command[6:]]) == 0
     assert status_of(good) == finished

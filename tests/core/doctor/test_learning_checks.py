@@ -59,6 +59,7 @@ def test_a_cause_that_shows_in_training_is_named_and_its_twin_is_silent(name):
     finding = faulty.status.findings[[each.code for each in faulty.status.findings].index(warnings(faulty)[0])]
     words = {"coins": "pay/coin", "hidden set point": "cannot be predicted", "broken heating": "checkpoint best"}
     assert words.get(name, "") in finding.message + finding.advice
+    assert not finding.cleared
     assert warnings(run(**settings_of(name, healthy=True))) == []
 
 

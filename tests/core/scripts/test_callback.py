@@ -88,7 +88,7 @@ def test_it_imports_no_qt_and_force_stop_warns_first(tmp_path, capsys):
             assert process.wait(30) != 0
         finally:
             process.kill()
-    assert "saved first" in status_of(run).findings[-1].message
+    assert "saved first" in next(each.message for each in status_of(run).findings if each.code == "force-stopped")
 
 
 def test_a_generator_that_has_just_yielded_is_not_taken_for_the_end_of_learn():

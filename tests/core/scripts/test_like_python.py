@@ -184,4 +184,4 @@ def test_the_stand_in_for_gym_has_a_spec_and_names_what_it_lacks(tmp_path):
     )
     result = reins("run", "--out", tmp_path / "run", script)
     assert (result.stdout, result.returncode) == ("64\n", 1), result.stderr
-    assert "stand-in for it lacks gym.envs.robotics" in status_of(tmp_path / "run").findings[-1].advice
+    assert "stand-in for it lacks gym.envs.robotics" in status_of(tmp_path / "run").findings[0].advice

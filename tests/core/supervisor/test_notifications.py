@@ -105,7 +105,7 @@ def test_a_failure_is_told_with_its_cause_and_a_stop_is_not(told):
     run(lambda _: iter([Stop()]), expect="stopped", **SMALL)
     failed = run(expect="failed", env=f"{TROUBLED}:Raises", steps=5000)
     ((event, _),) = told()
-    assert (json.loads(event)["event"], failed.status.findings[-1].message in json.loads(event)["message"]) == (
+    assert (json.loads(event)["event"], failed.status.findings[0].message in json.loads(event)["message"]) == (
         "failed",
         True,
     )

@@ -47,7 +47,7 @@ def test_a_native_call_that_holds_the_gil_is_located(vec_env, saved, tmp_path):
         assert (finding.code, "holds the GIL" in finding.detail) == ("stalled", True)
         assert finding.detail.startswith("Environment 0" if vec_env == "subproc" else "The trainer")
         assert main(["ctl", str(folder), "kill"]) == 0
-    assert saved in status_of(folder).findings[-1].message
+    assert saved in next(each.message for each in status_of(folder).findings if each.code == "force-stopped")
 
 
 @pytest.mark.parametrize(
