@@ -162,7 +162,8 @@ def _lost_share(course: Course) -> Any:
     top = float(course.rewards[peak])
     if course.began_untrained:
         gain = top - course.first["reward"].mean()
-        is_skill = _rise(course.first, best) > 6 and gain > 1.5 * course.first["reward"].std()
+        spread = math.sqrt((course.first["reward"].var() + best["reward"].var()) / 2)
+        is_skill = _rise(course.first, best) > 6 and gain > 1.5 * spread
     else:
         gain = max(4 * best["reward"].std(), abs(top))
         is_skill = gain > 0

@@ -216,6 +216,13 @@ def test_the_course_of_the_returns(mean_at, options, expected):
     assert all(judged(course_of(mean_at, seed=seed, **options)) == expected for seed in range(5))
 
 
+def test_steady_returns_are_a_skill_where_the_untrained_ones_vary_widely():
+    course = course_of(lambda share: 0, noise=0)
+    course.history["reward"] = np.tile([-35, -5], 500)
+    course.history["reward"][200:600] = -2
+    assert judged(course) == ["forgetting"]
+
+
 @pytest.mark.parametrize(("last_reward", "is_reported"), [(-5.0, True), (-1.0, False), (0.0, False)])
 def test_shorter_episodes_are_a_fault_only_if_they_end_badly(last_reward, is_reported):
     first = np.array([(0, -80, 80, False, np.nan)] * 20, EPISODE)
