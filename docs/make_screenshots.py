@@ -78,3 +78,12 @@ with tempfile.TemporaryDirectory() as home:
     with reins_on_a_desktop("open", f"{home}/Joules_PPO") as screen:
         screen.do("sleep", 4, "key", "F4", "sleep", 2)
         capture("diagnosis")
+
+    env = f"{TESTS / 'cases' / 'not_learning.py'}:Coins"
+    subprocess.run(
+        [*REINS, "train", "--env", env, "--steps", "40960", "--set", "eval.every=2048", "--out", f"{home}/Coins_PPO"],
+        check=True,
+    )
+    with reins_on_a_desktop("open", f"{home}/Coins_PPO") as screen:
+        screen.do("sleep", 6)
+        capture("terms")

@@ -12,7 +12,7 @@ import numpy as np
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
 from ..runs.listing import ListedRun
-from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD
+from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, EVAL_SUCCESS, MEAN_REWARD, MEAN_SUCCESS
 from ..runs.source_copy import SourceCopy
 from ..util.formatting import MISSING, counted
 from .export import Row, distinct_names, escape_formula
@@ -24,11 +24,13 @@ MEASURES = {
     EPISODE_REWARD: f"the mean of the last {FINAL_EPISODES} training episodes",
     MEAN_REWARD: "SB3's last mean reward",
 }
+SUCCESS_MEASURES = {EVAL_REWARD: EVAL_SUCCESS, EPISODE_REWARD: MEAN_SUCCESS, MEAN_REWARD: MEAN_SUCCESS}
+"""The success rate that goes with each of the `MEASURES`."""
 
 CODE = "code"
 """A key that stands among the settings of runs whose environments' code differs."""
 
-_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups", "script_env")
+_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups", "script_env", "reward_terms")
 _KEYS_RESOLVED_AT_START = ("threads", HYPERPARAM + "policy")
 _MIN_LENGTH_RATIO = 0.95
 
@@ -49,7 +51,7 @@ class ComparedRun:
     settings: Settings
     """Its settings, or an empty mapping if they are not known."""
     final_scores: dict[str, float]
-    """Its final score, by each of the `MEASURES` that it has."""
+    """Its final score, by each of the `MEASURES` and `SUCCESS_MEASURES` that it has."""
     sources: tuple[SourceCopy, ...] = ()
     """The copies of the user's code that it was trained with, if it has any."""
 
@@ -160,6 +162,12 @@ def common_measure(compared_runs: Sequence[ComparedRun]) -> str | None:
     return next((measure for measure, count in counts.items() if count and 2 * count >= max(counts.values())), None)
 
 
+def success_measure(compared_runs: Sequence[ComparedRun]) -> str | None:
+    """Return the success rate that goes with the common measure, if any run has it."""
+    measure = SUCCESS_MEASURES.get(common_measure(compared_runs) or "")
+    return measure if any(measure in each.final_scores for each in compared_runs) else None
+
+
 def cautions(groups: Sequence[Group]) -> list[str]:
     """Explain why a confidence band or a score may mislead. Groups with the same problem share a sentence."""
     names_by_caution: dict[str, list[str]] = {}
@@ -179,6 +187,7 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
     """
     compared_runs = [each for group in groups for each in group.members]
     measure = common_measure(compared_runs)
+    successes = list(filter(None, [success_measure(compared_runs)]))
     keys = differing(compared_runs)
     group_columns = ("group", f"group {statistic.value}", "group 95 % low", "group 95 % high")
     yield (
@@ -189,6 +198,7 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
         f"final {measure or 'score'}",
         *group_columns,
         *map(escape_formula, map(shown_key, keys)),
+        *(f"final {success}" for success in successes),
     )
     for group in groups:
         summary = (*group.summary(measure, statistic), "", "", "")[:3]
@@ -204,6 +214,7 @@ def score_rows(groups: Sequence[Group], statistic: Statistic) -> Iterator[Row]:
                 escape_formula(group.name),
                 *summary,
                 *settings,
+                *(each.final_scores.get(success, "") for success in successes),
             )
 
 

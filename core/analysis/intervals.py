@@ -73,3 +73,14 @@ def interval_95(values: Sequence[float]) -> tuple[float, float] | None:
     mean = statistics.fmean(values)
     half = student_t(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
     return mean - half, mean + half
+
+
+def share_interval_95(flags: Sequence[bool]) -> tuple[float, float] | None:
+    """Return Wilson's 95 % interval of the share of true flags, which holds near 0 and 1 too, or None without any."""
+    if not flags:
+        return None
+    hits = sum(flags)
+    z = _NORMAL_QUANTILE
+    middle = (hits + z**2 / 2) / (len(flags) + z**2)
+    half = z * math.sqrt(hits * (1 - hits / len(flags)) + z**2 / 4) / (len(flags) + z**2)
+    return max(middle - half, 0.0), min(middle + half, 1.0)

@@ -13,7 +13,7 @@ _RUN_HELP = "a run's folder or name"
 _ENV_HELP = "a Gymnasium id, file.py, file.py:Name or module:Name"
 _PYTHON_HELP = "the project's own Python, venv or conda environment"
 _PATH_HELP = f"{_RUN_HELP}, a folder with runs or other tools' logs anywhere below it, or one log file"
-_CHECKPOINT_HELP = "best, final, a step or a name"
+_CHECKPOINT_HELP = "best, most_successful, final, a step or a name"
 
 
 def build_parser() -> argparse.ArgumentParser:

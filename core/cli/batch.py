@@ -20,7 +20,7 @@ from ..process.signals import on_stop_signals
 from ..runs.liveness import read_status
 from ..runs.status import State, Status
 from ..supervisor.file_channel import stop_runs
-from ..util.formatting import counted, format_value
+from ..util.formatting import counted
 from .job_from_arguments import config_folder, train_settings
 
 _POLL_SECONDS = 0.5
@@ -113,7 +113,7 @@ def _status_line(status: Status) -> str:
         errors = (each.message for each in status.findings if each.is_error)
         return f"{line}: {next(errors, 'see its log').splitlines()[0]}"
     if status.state.is_over and status.best_eval is not None:
-        return f"{line}, best evaluation {format_value(status.best_eval)}"
+        return f"{line}, best evaluation {status.best_result}"
     return f"{line} (job {status.job})" if status.job else line
 
 

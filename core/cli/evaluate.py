@@ -41,9 +41,8 @@ def evaluate_run(
             folder,
             checkpoint,
             count,
-            deterministic=not stochastic,
             seed=first_seed,
-            settings=settings,
+            settings=settings | ({"eval.deterministic": False} if stochastic else {}),
             on_output=sys.stderr.write,
         )
     except FindingError as error:
@@ -53,14 +52,17 @@ def evaluate_run(
         scores = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
         conditions = {
             "seed": score.first_seed,
-            "deterministic": not stochastic,
+            "deterministic": score.deterministic,
             "findings": list(map(asdict, score.findings)),
         }
-        print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, "ci95": score.interval, **conditions}))
+        rest = {"ci95": score.interval, "success_rate": score.success, "success_ci95": score.success_interval}
+        print(json.dumps({"step": checkpoint.step, "episodes": count, **scores, **rest, **conditions}))
         return 0
-    episode_noun = f"{'stochastic' if stochastic else 'deterministic'} episode"
+    episode_noun = f"{'deterministic' if score.deterministic else 'stochastic'} episode"
     print(f"Step {checkpoint.step:,}, {counted(count, episode_noun)} from seed {score.first_seed:,}")
     print(f"Mean reward {format_value(score.mean)}, standard deviation {format_value(score.deviation)}")
     if score.interval:
         print(f"95 % confidence interval of the mean: {' to '.join(map(format_value, score.interval))}")
+    if score.success_text:
+        print(score.success_text)
     return 0

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from ..protocol.run_update import RunUpdate
 from ..runs.status import Status
-from ..util.formatting import counted, format_duration, format_value
+from ..util.formatting import counted, format_duration, format_share, format_value
 
 _BAR_WIDTH = 20
 _SECONDS_BETWEEN_LINES = 10.0
@@ -68,6 +68,8 @@ def progress_line(status: Status) -> str:
     parts += filter(None, (status.evaluation_progress, status.place))
     if status.recent_reward is not None:
         parts.append(f"reward {format_value(status.recent_reward)}")
+    if status.recent_success is not None:
+        parts.append(f"success {format_share(status.recent_success)}")
     if status.steps_per_second:
         parts.append(f"{format_value(status.steps_per_second)} steps/s")
     return " | ".join(parts)

@@ -17,7 +17,6 @@ from ..protocol.link import Link, Notice
 from ..protocol.run_update import RunUpdate
 from ..runs.status import Phase, State, Status
 from ..supervisor.supervisor import Supervisor
-from ..util.formatting import format_value
 from .progress import ProgressBar
 
 _SECONDS_TO_CANCEL = 5
@@ -80,5 +79,5 @@ def _final_message(job: Job, status: Status) -> str:
     if status.state is State.FAILED:
         errors = (finding.message for finding in status.findings if finding.is_error)
         return f"reins: the run failed at step {status.steps:,}: {next(errors, 'see its log').splitlines()[0]}"
-    best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
+    best = "" if status.best_eval is None else f" Best evaluation: {status.best_result}."
     return f"{status.state.value.capitalize()} at step {status.steps:,}.{best} The run is in {job.folder.path}"

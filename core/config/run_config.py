@@ -54,6 +54,12 @@ def _eval_metric(value: Any) -> str:
     return chosen if chosen in _EVAL_METRICS else f"eval/{chosen}"
 
 
+def _term_names(value: Any) -> list[str]:
+    """Parse `reward_terms`: a list of names, or names with commas between them."""
+    names = value.strip(" []").split(",") if isinstance(value, str) else words(value)
+    return [name for each in names if (name := each.strip(" '\""))]
+
+
 SETTINGS = {
     setting.key: setting
     for setting in (
@@ -75,6 +81,12 @@ SETTINGS = {
         Setting("script", None, or_none(text), "The script that `reins run` runs, or -m and a module."),
         Setting("script_args", [], words, "Its arguments."),
         Setting("script_env", None, or_none(mapping()), "How the script made its environment. Reins writes this."),
+        Setting(
+            "reward_terms",
+            "auto",
+            or_auto(_term_names),
+            "The names in info of the reward's terms, with - before a cost. auto finds those that add up to it.",
+        ),
         Setting("eval.every", 10_000, count(0), "Steps between evaluations. 0 turns them off."),
         Setting("eval.episodes", 10, count(1, 100_000), "Episodes per evaluation."),
         Setting("eval.seed", "auto", or_auto(_seed), "Seed of the first evaluation episode. auto takes 10,000."),
@@ -86,6 +98,7 @@ SETTINGS = {
             "What makes a checkpoint the best: reward, success, or an eval/ metric. Higher is better.",
             ("reward", "success"),
         ),
+        Setting("eval.deterministic", True, flag, "Evaluate the policy's best guess, not sampled actions.", _FLAGS),
         Setting("eval.env", None, or_none(name), "Another environment to evaluate on."),
         Setting(
             "eval.env_kwargs", None, or_none(mapping()), "Arguments that differ there, as in dict(data='test.csv')."
@@ -128,6 +141,7 @@ class EvalConfig:
     seed: int
     max_steps: int
     best_by: str
+    deterministic: bool
     env: str | None
     env_kwargs: dict[str, Any] | None
 
@@ -198,6 +212,7 @@ class RunConfig:
     script_args: list[str]
     script_env: dict[str, Any] | None
     """The `entry_point`, `kwargs` and `time_limit` of a script's registered environment, and what is `left_out`."""
+    reward_terms: list[str] | str
     hyperparams: dict[str, Any]
     """Every hyperparameter of the algorithm, defaults included."""
     eval: EvalConfig

@@ -35,7 +35,17 @@ NOTEBOOK = "(notebook)"
 """Takes the place of the script's path when the code is not in a file."""
 
 _NO_FOLDER = RunFolder(Path())
-FOR_SCRIPTS = ("python", "workdir", "speedups", "eval.", "checkpoint.", "watch.", "simulator.", "teach.")
+FOR_SCRIPTS = (
+    "python",
+    "workdir",
+    "speedups",
+    "reward_terms",
+    "eval.",
+    "checkpoint.",
+    "watch.",
+    "simulator.",
+    "teach.",
+)
 """The prefixes of the settings that Reins controls even in a user's script."""
 
 

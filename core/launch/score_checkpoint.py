@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..analysis.intervals import interval_95
+from ..analysis.intervals import interval_95, share_interval_95
 from ..config.changeable_settings import changed_on_resume, evaluation_caveat, why_no_evaluation
 from ..config.run_config import FIRST_TEST_SEED, RunConfig, Settings
 from ..doctor.report import finding_text
@@ -16,6 +16,7 @@ from ..process.child_task import ChildTask
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
+from ..util.formatting import format_share
 from .code_changes import code_changes
 from .moved_project import relocated_checkpoint
 from .resolve_paths import resolve_paths
@@ -27,14 +28,26 @@ class Score:
 
     episodes: int
     first_seed: int
+    deterministic: bool
     mean: float
     deviation: float
     interval: tuple[float, float] | None
     """The 95 % confidence interval of the mean, if there are two episodes or more."""
+    success: float | None
+    """The share of the episodes that have succeeded, if `info` tells."""
+    success_interval: tuple[float, float] | None
     findings: list[Finding]
     """Says so if the user's code has changed since the checkpoint was trained."""
     caveat: str | None
     """What the environment lacks of the one that a script trained on."""
+
+    @property
+    def success_text(self) -> str:
+        """Return a sentence on the success rate and its interval, or nothing if there is none."""
+        if self.success_interval is None:
+            return ""
+        interval = " to ".join(map(format_share, self.success_interval))
+        return f"Success {format_share(self.success)}, with a 95 % confidence interval of {interval}"
 
 
 def score_in_child(
@@ -42,7 +55,6 @@ def score_in_child(
     checkpoint: CheckpointInfo,
     episodes: int,
     *,
-    deterministic: bool,
     seed: int | None = None,
     settings: Settings | None = None,
     on_output: Callable[[str], object] = lambda _: None,
@@ -70,11 +82,21 @@ def score_in_child(
     if caveat := evaluation_caveat(config):
         on_output(f"reins: warning: {caveat}\n")
     function = "sb3_reins.core.playback.score:score_checkpoint"
-    with ChildTask(config, function, checkpoint, deterministic, on_output=on_output) as task:
-        if (rewards := task.next(cancelled=cancelled)) is None:
+    with ChildTask(config, function, checkpoint, on_output=on_output) as task:
+        if (result := task.next(cancelled=cancelled)) is None:
             raise CancelledError
+    rewards, successes = result
     return Score(
-        episodes, seed, float(np.mean(rewards)), float(np.std(rewards)), interval_95(rewards), findings, caveat
+        episodes,
+        seed,
+        config.eval.deterministic,
+        float(np.mean(rewards)),
+        float(np.std(rewards)),
+        interval_95(rewards),
+        float(np.mean(successes)) if successes else None,
+        share_interval_95(successes),
+        findings,
+        caveat,
     )
 
 

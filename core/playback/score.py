@@ -17,8 +17,8 @@ from ..training.checkpoint.restore import load_weights, reporting_damage
 from ..training.evaluation import Evaluator
 
 
-def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministic: bool) -> Iterator[list[float]]:
-    """Yield one list with the return of each episode that `config.eval` asks for.
+def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo) -> Iterator[tuple[list[float], list[bool]]]:
+    """Yield once, with the returns of the episodes that `config.eval` asks for, and their successes if `info` tells.
 
     It is a generator because it runs as a `ChildTask`.
     """
@@ -27,7 +27,8 @@ def score_checkpoint(config: RunConfig, checkpoint: CheckpointInfo, deterministi
     env = build_eval_env(config, EpisodeCap(config.eval.max_steps))
     with closing(env):
         evaluator = Evaluator(model_to_play(config, env, checkpoint), lambda _cap: env, config, Progress())
-        yield evaluator.evaluate(checkpoint.step, lambda: None, deterministic=deterministic).rewards
+        result = evaluator.evaluate(checkpoint.step, lambda: None)
+        yield result.rewards, result.successes
 
 
 def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | None) -> Any:

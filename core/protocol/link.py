@@ -122,6 +122,7 @@ class Progress:
     """A heartbeat counter for the watchdog. It rises with each step, minibatch or poll for commands."""
     episode_length: int = 0
     episode_return: float = 0.0
+    recent_success: float | None = None
     action_spread: tuple[tuple[float, ...], ...] = ()
     eval_episodes: tuple[int, ...] = ()
     eval_steps: int = 0

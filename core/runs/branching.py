@@ -3,7 +3,7 @@
 import shutil
 
 from ..util.atomic import rename
-from .checkpoints import BEST, CheckpointInfo, copy_checkpoint, list_checkpoints
+from .checkpoints import CHOSEN_BY_EVALUATION, CheckpointInfo, copy_checkpoint, list_checkpoints
 from .demonstrations import kept_demonstrations
 from .folder import RunFolder
 from .metrics import MetricWriter, count_segments, read_metrics
@@ -32,12 +32,12 @@ def copy_to_branch(parent: RunFolder, checkpoint: CheckpointInfo, branch: RunFol
 
 
 def set_aside_later_checkpoints(folder: RunFolder, step: int) -> None:
-    """Move the checkpoints beyond `step`, except `best`, to `superseded/`.
+    """Move the checkpoints beyond `step`, except `best` and `most_successful`, to `superseded/`.
 
     A run that resumes from `step` will reach their steps again. Nothing is deleted.
     """
     for each in list_checkpoints(folder):
-        if each.step > step and each.kind != BEST:
+        if each.step > step and each.kind not in CHOSEN_BY_EVALUATION:
             target = folder.superseded / str(count_segments(folder.metrics) - 1)
             target.mkdir(parents=True, exist_ok=True)
             rename(each.path, target / each.path.name)

@@ -30,7 +30,12 @@ PERIODIC = "periodic"
 MANUAL = "manual"
 RESCUE = "rescue"
 BEST = "best"
+MOST_SUCCESSFUL = "most_successful"
 FINAL = "final"
+CHOSEN_BY_EVALUATION = (BEST, MOST_SUCCESSFUL)
+"""These kinds never have the replay buffer."""
+REPLACED = (*CHOSEN_BY_EVALUATION, FINAL)
+"""A run has one checkpoint of each of these kinds, in a folder of that name."""
 
 ENV_NOT_KEPT = "episodes start afresh, since the environment's state is not kept"
 _ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
@@ -58,6 +63,8 @@ class CheckpointInfo:
     """The id of the run's copy of the source files that it was trained with, if there is one."""
     run_folder: str = ""
     """Where the run's folder was when it was saved, if that is known."""
+    success: float | None = None
+    """The success rate in the evaluation that `score` is from."""
 
     @property
     def has_env_state(self) -> bool:
@@ -80,6 +87,7 @@ def checkpoint_json(
     source: str,
     *,
     between_rollouts: bool,
+    success: float | None = None,
 ) -> bytes:
     """Return the contents of a `checkpoint.json`."""
     description = {
@@ -87,6 +95,7 @@ def checkpoint_json(
         "kind": kind,
         "step": step,
         "score": score if score is not None and math.isfinite(score) else None,
+        "success": success if success is not None and math.isfinite(success) else None,
         "wall_time": time.time(),
         "differences": differences,
         "between_rollouts": between_rollouts,
@@ -138,6 +147,7 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
             | {key: read_literal(text) for key, text in stored.get("config_text", {}).items()},
             str(stored.get("source", "")),
             str(stored.get("run_folder", "")),
+            stored.get("success"),
         )
     return None
 
@@ -145,7 +155,7 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
 def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
     """List a run's checkpoints by step. At one step, `best` comes first and `final` last."""
     numbered = sorted(folder.checkpoints.glob("[0-9]*"), key=lambda path: (len(path.name), path.name))
-    found = map(read_checkpoint, (folder.best, *numbered, folder.final))
+    found = map(read_checkpoint, (folder.best, folder.most_successful, *numbered, folder.final))
     return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
 
 
@@ -162,12 +172,15 @@ def unused_checkpoint_path(folder: RunFolder, step: int) -> Path:
 
 
 def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:
-    """Return the checkpoint to resume from. `best` is the last resort, since it never has the replay buffer."""
-    return max(reversed(checkpoints), key=lambda each: (each.kind != BEST, each.step, each.has_replay_buffer))
+    """Return the checkpoint to resume from. Those without a replay buffer by their kind are the last resort."""
+    return max(
+        reversed(checkpoints),
+        key=lambda each: (each.kind not in CHOSEN_BY_EVALUATION, each.step, each.has_replay_buffer),
+    )
 
 
 def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
-    """Find a checkpoint by `best`, `final`, its step or its name. The default is the one to resume from."""
+    """Find a checkpoint by its folder, its step or its name. The default is the one to resume from."""
     checkpoints = list_checkpoints(folder)
     if not checkpoints:
         raise BadInput(f"{folder.name} has no checkpoint. To start it again: reins train {folder.config}")
@@ -200,6 +213,7 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
             folder,
             checkpoint.source,
             between_rollouts=checkpoint.is_between_rollouts,
+            success=checkpoint.success,
         )
         (staging / DESCRIPTION_FILE).write_bytes(description)
     copied = read_checkpoint(target)
@@ -211,13 +225,13 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> Checkpoint
 def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) -> None:
     """Name a checkpoint, so that it is never removed automatically.
 
-    `best` and `final` get replaced, so a copy in `checkpoints/` is named instead.
+    The kinds in `REPLACED` do not last, so a copy in `checkpoints/` is named instead.
     """
     name = name.strip()
     is_replaceable = checkpoint.path.parent != folder.checkpoints
     permanent = find_duplicate(folder, checkpoint.step, checkpoint.weights) if is_replaceable else checkpoint
     taken = {each.name for each in list_checkpoints(folder) if not permanent or each.path != permanent.path}
-    if name in (BEST, FINAL) or name.isdecimal() or (name and name in taken):
+    if name in REPLACED or name.isdecimal() or (name and name in taken):
         raise BadInput(f"{name} already means another checkpoint")
     permanent = permanent or copy_checkpoint(checkpoint, folder)
     atomic.write_atomically(permanent.path / NAME_FILE, name.encode())

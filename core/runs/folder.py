@@ -76,6 +76,10 @@ class RunFolder:
         return self.path / "best"
 
     @property
+    def most_successful(self) -> Path:
+        return self.path / "most_successful"
+
+    @property
     def final(self) -> Path:
         return self.path / "final"
 

@@ -22,10 +22,9 @@ from .logs.reader import LogReader, LogRun, SearchResult, Stamp, log_names, sear
 from .metrics import EPISODE_REWARD, EVAL_REWARD, MEAN_REWARD, MetricReader, Points
 from .read_whole_run import read_config
 from .source_copy import HISTORY_FILE, SourceCopy, copies_in_use
-from .status import Phase, State, Status
+from .status import RECENT_EPISODES, Phase, State, Status
 
 _SECONDS_A_LOG_IS_LIVE = 120
-_RECENT_EPISODES = 20
 _IDLE_SECONDS_PER_SEARCH_SECOND = 30
 
 
@@ -191,7 +190,7 @@ def _status_of(run: LogRun) -> Status:
 
     steps = max((int(points["step"][-1]) for points in run.metrics.values()), default=0)
     is_live = time.time() - run.modified < _SECONDS_A_LOG_IS_LIVE
-    recent = finite(EPISODE_REWARD)[-_RECENT_EPISODES:].tolist() or finite(MEAN_REWARD)[-1:].tolist()
+    recent = finite(EPISODE_REWARD)[-RECENT_EPISODES:].tolist() or finite(MEAN_REWARD)[-1:].tolist()
     return Status(
         state=State.FAILED if not run.metrics else State.RUNNING if is_live else State.FINISHED,
         phase=Phase.ENDED,

@@ -8,10 +8,12 @@ from pathlib import Path
 from ..errors import BadInput
 from ..findings.finding import Code, Finding
 from ..util.atomic import with_retries, write_atomically
-from ..util.formatting import counted
+from ..util.formatting import counted, format_share, format_value
 
 FORMAT = 1
 """The version of the run folder's layout."""
+RECENT_EPISODES = 20
+"""How many episodes `recent_reward` and `recent_success` are of."""
 
 
 class State(str, Enum):
@@ -86,7 +88,11 @@ class Status:
     """The policy's output for the last captured frame: probabilities, values or an action."""
     steps_per_second: float | None = None
     recent_reward: float | None = None
+    recent_success: float | None = None
+    """The share of the agent's last episodes that have succeeded, if `info` tells."""
     best_eval: float | None = None
+    best_success: float | None = None
+    """The success rate in the evaluation that `best_eval` is from."""
     episode_length: int = 0
     """The steps so far in the first environment's current episode."""
     episode_return: float | None = None
@@ -145,6 +151,12 @@ class Status:
     def share_done(self) -> float | None:
         """Return the share of the budget that is spent, or None if the budget has no end."""
         return min(self.steps / self.total_steps, 1) if self.total_steps else None
+
+    @property
+    def best_result(self) -> str:
+        """Return the best evaluation's reward and any success rate, in words."""
+        success = "" if self.best_success is None else f", {format_share(self.best_success)} success"
+        return format_value(self.best_eval) + success
 
     @property
     def evaluation_progress(self) -> str:

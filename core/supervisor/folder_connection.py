@@ -96,7 +96,8 @@ class FolderConnection:
             self._marks += len(update.marks)
         if self._has_changed("config", stamp_of(folder.config)):
             update.config = read_config(folder)
-        if self._has_changed("checkpoints", list(map(stamp_of, (folder.checkpoints, folder.best, folder.final)))):
+        places = folder.checkpoints, folder.best, folder.most_successful, folder.final
+        if self._has_changed("checkpoints", list(map(stamp_of, places))):
             update.checkpoints = list_checkpoints(folder)
         if self._has_changed("demonstrations", stamp_of(folder.takeovers)):
             update.demonstrations = list_demonstrations(folder)

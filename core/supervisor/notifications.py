@@ -21,7 +21,6 @@ from ..runs.status import State, Status
 from ..util.atomic import write_atomically
 from ..util.data_folder import home
 from ..util.external_programs import run_program, split_words
-from ..util.formatting import format_value
 
 _SECONDS_FOR_A_COMMAND = 30
 _LONGEST_MESSAGE = 1000
@@ -128,7 +127,7 @@ class Notifier:
 
     def _announce(self, event: str, status: Status) -> None:
         causes = (each.message for each in status.findings if each.is_error and not each.cleared)
-        best = "" if status.best_eval is None else f" Best evaluation: {format_value(status.best_eval)}."
+        best = "" if status.best_eval is None else f" Best evaluation: {status.best_result}."
         cause = status.stall.message if status.stall else next(causes, "") if status.state is State.FAILED else best
         message = f"At step {status.steps:,}. {cause.strip()}".strip()[:_LONGEST_MESSAGE]
         name = read_labels(self._folder.labels).name or self._folder.name

@@ -44,7 +44,7 @@ from ..runs.diagnosis import Diagnosis
 from ..runs.metrics import EPISODE_REWARD, POINT
 from ..runs.plot_marks import Mark
 from ..runs.read_whole_run import read_run
-from ..runs.status import Phase, State, Status, force_stop_warning, load_status
+from ..runs.status import RECENT_EPISODES, Phase, State, Status, force_stop_warning, load_status
 from ..util.error_log import logging_errors
 from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
@@ -53,8 +53,6 @@ from .resource_usage import SpeedMeter, UsageMeter
 from .run_writer import LogRateLimiter, RunWriter
 from .socket_channel import ChannelServer
 from .watchdog import Watchdog
-
-RECENT_EPISODES = 20
 
 _UPDATE_SECONDS = 0.1
 _DISK_SECONDS = 0.25
@@ -109,6 +107,7 @@ class Supervisor:
             heartbeat=time.time(),
             seconds_trained=earlier.seconds_trained,
             best_eval=best.score if best else None,
+            best_success=best.success if best else None,
             is_guest=job.is_guest,
             job=job.slurm_job,
             cluster=earlier.cluster if job.slurm_job else "",
@@ -296,8 +295,8 @@ class Supervisor:
                 update.replies.append(event)
             case CheckpointsChanged():
                 update.checkpoints = list_checkpoints(self._folder)
-                scores = (each.score for each in update.checkpoints if each.path == self._folder.best)
-                self._status = replace(self._status, best_eval=next(scores, self._status.best_eval))
+                if best := next((each for each in update.checkpoints if each.path == self._folder.best), None):
+                    self._status = replace(self._status, best_eval=best.score, best_success=best.success)
             case DemonstrationsChanged() if update.demonstrations is None:
                 update.demonstrations = list_demonstrations(self._folder)
             case PolicyCopy():

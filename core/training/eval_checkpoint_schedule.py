@@ -17,11 +17,21 @@ from ..findings.finding import Code
 from ..protocol.commands import Evaluate
 from ..protocol.link import CheckpointsChanged, Link, Output
 from ..runs import metrics, plot_marks
-from ..runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC, RESCUE, list_checkpoints, read_checkpoint
+from ..runs.checkpoints import (
+    BEST,
+    CHOSEN_BY_EVALUATION,
+    FINAL,
+    MANUAL,
+    MOST_SUCCESSFUL,
+    PERIODIC,
+    RESCUE,
+    list_checkpoints,
+    read_checkpoint,
+)
 from ..runs.folder import RunFolder
 from ..runs.status import Phase
 from ..util.error_log import LOG
-from ..util.formatting import counted, format_value
+from ..util.formatting import counted, format_share, format_value
 from .checkpoint.full_disk import write_or_pause
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
@@ -40,7 +50,7 @@ def _passed_multiple(interval: int, earlier: int, step: int) -> bool:
 
 
 class EvalCheckpointSchedule:
-    """Evaluate and save at the first rollout boundary after each interval, and keep `best/` up to date.
+    """Evaluate and save at the first rollout boundary after each interval, and keep the best checkpoints.
 
     `counters` returns the engine's state for a checkpoint. Each `between_steps` is called between the steps of an
     evaluation, and may block or raise.
@@ -71,15 +81,16 @@ class EvalCheckpointSchedule:
             make_env = lambda cap: second_env(state.config, keepalive, cap)  # noqa: E731
         self.evaluator = Evaluator(state.model, make_env, state.config, link.progress)
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
-        best = read_checkpoint(folder.best)
-        self._best_rank = _LOWEST_RANK
-        if best and best.score is not None:
-            earlier = next((each.scalars() for each in self.evaluator.history if each.step == best.step), {})
-            self._best_rank = self._rank(earlier | {metrics.EVAL_REWARD: best.score})
+        self._ranks: dict[str, tuple[float, float]] = {}
+        for kind in CHOSEN_BY_EVALUATION:
+            if (kept := read_checkpoint(folder.path / kind)) and kept.score is not None:
+                values = next((each.scalars() for each in self.evaluator.history if each.step == kept.step), {})
+                values |= {} if kept.success is None else {metrics.EVAL_SUCCESS: kept.success}
+                self._ranks[kind] = self._rank(kind, values | {metrics.EVAL_REWARD: kept.score})
         self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
-        self._current_score: tuple[int, float] | None = None
+        self._current_score: tuple[int, dict[str, float]] | None = None
         self.evaluating = False
         self.evaluation_due = False
         """An evaluation is waiting for the episode of a single-instance simulator to end."""
@@ -155,11 +166,12 @@ class EvalCheckpointSchedule:
         capped = catalogue.eval_capped(result.step, cap.episodes_cut, cap.steps, is_max_steps=cap.steps == longest)
         self._link.emit(replace(capped, cleared=not cap.episodes_cut))
         if self._best_was_hurried and not result.was_hurried:
-            self._best_rank = _LOWEST_RANK  # the score of a few steps is no match for that of whole episodes
+            self._ranks.clear()  # the score of a few steps is no match for that of whole episodes
         self._best_was_hurried = result.was_hurried
         self.note_score(result.step, result.scalars())
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
-        sentence = f"Evaluation at step {result.step:,}: {score}"
+        success = f", {format_share(result.scalars()[metrics.EVAL_SUCCESS])} success" if result.successes else ""
+        sentence = f"Evaluation at step {result.step:,}: {score}{success}"
         if announce:
             self._link.notify(sentence)
         else:
@@ -171,25 +183,28 @@ class EvalCheckpointSchedule:
         self._monitor.step_stats.restart_gap_timer()
 
     def note_score(self, step: int, values: dict[str, float]) -> None:
-        """Note the metrics of an evaluation, by Reins or by a script, and save `best/` unless it is worse."""
+        """Note the metrics of an evaluation, by Reins or a script, and save `best/` and `most_successful/` if due."""
         mean = values[metrics.EVAL_REWARD]
         metric = self._state.config.eval.metric
         if metric not in values and not self._has_missed_metric:
             self._has_missed_metric = True
             self._link.notify(f"The evaluation has no {metric} for eval.best_by, so the reward decides what is best")
-        self._current_score = step, mean
+        self._current_score = step, values
         is_late = step >= self._state.config.steps / 2
         self._link.boundary.call(
             Part.LEARNING_CHECKS, self._monitor.training_checks.evaluated, step, mean, is_late=is_late
         )
-        # On a tie the newer model wins, since it has had more training.
-        if not math.isnan(mean) and self._rank(values) >= self._best_rank:
-            self._save(BEST, step)
-            self._best_rank = self._rank(values)
+        for kind in CHOSEN_BY_EVALUATION if metrics.EVAL_SUCCESS in values else (BEST,):
+            rank = self._rank(kind, values)
+            # On a tie the newer model wins, since it has had more training.
+            if not math.isnan(mean) and rank >= self._ranks.get(kind, _LOWEST_RANK):
+                self._save(kind, step)
+                self._ranks[kind] = rank
 
-    def _rank(self, values: dict[str, float]) -> tuple[float, float]:
-        """Return what orders evaluations: the metric of `eval.best_by`, and on a tie the reward."""
-        return values.get(self._state.config.eval.metric, -math.inf), values[metrics.EVAL_REWARD]
+    def _rank(self, kind: str, values: dict[str, float]) -> tuple[float, float]:
+        """Return what orders evaluations for this kind of checkpoint: its metric, and on a tie the reward."""
+        metric = metrics.EVAL_SUCCESS if kind == MOST_SUCCESSFUL else self._state.config.eval.metric
+        return values.get(metric, -math.inf), values[metrics.EVAL_REWARD]
 
     def save_manual(self) -> bool:
         """Save the checkpoint that the user has asked for, and return whether that worked."""
@@ -262,7 +277,8 @@ class EvalCheckpointSchedule:
             state.callbacks,
             state.source,
         )
-        score = self._current_score[1] if self._current_score and self._current_score[0] == step else None
+        values = self._current_score[1] if self._current_score and self._current_score[0] == step else {}
+        score = values.get(metrics.EVAL_REWARD), values.get(metrics.EVAL_SUCCESS)
         with self._link.progress.in_phase(Phase.SAVING):
-            save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, score)
+            save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, *score)
         self._link.emit(CheckpointsChanged())

@@ -63,6 +63,23 @@ class Evaluation:
         }
 
 
+class _Sampler:
+    """Predict for `evaluate_policy` with a copy of the action space, whose generator DQN also explores with."""
+
+    def __init__(self, model: BaseAlgorithm, seed: int) -> None:
+        self._model = model
+        self._space = copy.deepcopy(model.action_space)
+        self._space.seed(seed)
+
+    def predict(self, *arguments: Any, **options: Any) -> Any:
+        original = self._model.action_space
+        self._model.action_space = self._space
+        try:
+            return self._model.predict(*arguments, **options)
+        finally:
+            self._model.action_space = original
+
+
 class Evaluator:
     """Evaluate a model with SB3's `evaluate_policy`, and keep the history of results.
 
@@ -75,6 +92,7 @@ class Evaluator:
         self._progress = progress
         self._hurried_cap: int | None = None
         self._has_seen_an_end = False
+        self._tells_of_success = False
         self.model = model
         self.cap = EpisodeCap(config.eval.max_steps)
         self._make_env = make_env
@@ -87,9 +105,7 @@ class Evaluator:
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
 
-    def evaluate(
-        self, step: int, between_steps: Callable[[], None], *, deterministic: bool = True, is_hurried: bool = False
-    ) -> Evaluation:
+    def evaluate(self, step: int, between_steps: Callable[[], None], *, is_hurried: bool = False) -> Evaluation:
         """Play the evaluation episodes, and add the result to the history.
 
         `between_steps` is called after each step. It may block, or raise to abandon the evaluation. `is_hurried` says
@@ -102,10 +118,10 @@ class Evaluator:
                 result = None
                 if not (is_hurried and self._hurried_cap):
                     with suppress(_TooSlow):
-                        result = self._play(step, between_steps, deterministic, is_timed=is_hurried)
+                        result = self._play(step, between_steps, is_timed=is_hurried)
                 if result is None:
                     self.cap.steps = min(self._hurried_cap or 1, self.cap.steps)
-                    result = replace(self._play(step, between_steps, deterministic, is_timed=False), was_hurried=True)
+                    result = replace(self._play(step, between_steps, is_timed=False), was_hurried=True)
         finally:
             self.training_random_state = None
             self._progress.eval_episodes = ()
@@ -141,7 +157,7 @@ class Evaluator:
         if self._env:
             self._env.close()
 
-    def _play(self, step: int, between_steps: Callable[[], None], deterministic: bool, *, is_timed: bool) -> Evaluation:
+    def _play(self, step: int, between_steps: Callable[[], None], *, is_timed: bool) -> Evaluation:
         result = Evaluation(step)
         progress = self._progress
         episodes = self._config.episodes
@@ -175,14 +191,16 @@ class Evaluator:
         if env.observation_space != self.model.observation_space:
             problem = f"observes {env.observation_space}, but the model was made for {self.model.observation_space}"
             raise BadSetting("eval.env", f"the evaluation environment {problem}")
+        policy = self.model if self._config.deterministic else _Sampler(self.model, self._config.seed)
         for first in range(0, self._config.episodes, env.num_envs):
             env.seed(self._config.seed + first)
             rewards, lengths = self._evaluate_policy(
-                self.model, env, env.num_envs, deterministic, callback=on_step, return_episode_rewards=True
+                policy, env, env.num_envs, self._config.deterministic, callback=on_step, return_episode_rewards=True
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()
-        result.successes = [each for each in successes if each is not None]
+        self._tells_of_success |= any(each is not None for each in successes)
+        result.successes = list(map(bool, successes)) if self._tells_of_success else []  # some tell only of a success
         return result
 
 

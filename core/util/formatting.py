@@ -14,6 +14,11 @@ def format_value(value: float | None) -> str:
     return f"{value + 0.0:.3g}"  # adding zero turns -0.0 into 0.0
 
 
+def format_share(share: float | None) -> str:
+    """Format a share from 0 to 1 as a percentage."""
+    return MISSING if share is None else f"{share:.0%}"
+
+
 def format_duration(seconds: float) -> str:
     whole = round(seconds)
     if whole < 100:

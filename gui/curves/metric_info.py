@@ -1,10 +1,10 @@
 """Define each metric's title, meaning and healthy behaviour, in the order in which the charts are shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...core.runs import metrics
 
-_CHARTS_BEFORE_ENV_INFO = 2
+_CHARTS_BEFORE_ENV_INFO = 3
 _SECONDARY_TITLES = {
     metrics.EVAL_REWARD: "Evaluation",
     metrics.EVAL_STD: "Evaluation's spread",
@@ -32,10 +32,14 @@ class MetricInfo:
     """The matching metric for episodes in which the user took over."""
     extremes: tuple[str, ...] = ()
     """The metrics with the lowest and the highest values."""
+    terms: tuple[str, ...] = ()
+    """The reward's terms. A chart of these has no main metric, and `metric` is their names' prefix."""
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.metric, self.evaluation, self.spread, self.takeover, *self.extremes)))
+        return tuple(
+            filter(None, (self.metric, self.evaluation, self.spread, self.takeover, *self.extremes, *self.terms))
+        )
 
 
 def _unsmoothed(metric: str, title: str, meaning: str, healthy: str) -> MetricInfo:
@@ -53,6 +57,13 @@ REWARD = MetricInfo(
     takeover=metrics.TAKEOVER_REWARD,
 )
 
+_BY_TERM = MetricInfo(
+    metrics.REWARD_TERMS,
+    "Reward by term",
+    "The sum of each of the reward's terms over a training episode. With any remainder, they add up to the return.",
+    "The terms that stand for your goal grow most. If another does, the agent has found a way to be paid without it.",
+)
+
 METRIC_INFO = (
     REWARD,
     MetricInfo(
@@ -64,7 +75,7 @@ METRIC_INFO = (
         takeover=metrics.TAKEOVER_LENGTH,
     ),
     MetricInfo(
-        "rollout/success_rate",
+        metrics.MEAN_SUCCESS,
         "Success rate",
         "The share of recent episodes, and of evaluation episodes, whose last info says is_success.",
         "It rises towards 1.",
@@ -247,14 +258,13 @@ def metric_infos_for(names: set[str]) -> list[MetricInfo]:
     env_infos = [_env_info_entry(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
     extremes = {name for entry in env_infos for name in entry.extremes}
     env_infos = [entry for entry in env_infos if entry.metric not in extremes]
-    others = names.difference(*(entry.metrics for entry in (*known, *env_infos)))
+    terms = sorted(name for name in names if name.startswith(metrics.REWARD_TERMS))
+    terms.sort(key=metrics.REWARD_REMAINDER.__eq__)
+    by_term = [replace(_BY_TERM, terms=tuple(terms))] if terms else []
+    others = names.difference(terms, *(entry.metrics for entry in (*known, *env_infos)))
     # The user's own numbers come early, where they are seen without scrolling.
-    return (
-        known[:_CHARTS_BEFORE_ENV_INFO]
-        + env_infos
-        + known[_CHARTS_BEFORE_ENV_INFO:]
-        + [MetricInfo(name, name) for name in sorted(others)]
-    )
+    first = [entry for entry in known if entry in METRIC_INFO[:_CHARTS_BEFORE_ENV_INFO]]
+    return first + by_term + env_infos + known[len(first) :] + [MetricInfo(name, name) for name in sorted(others)]
 
 
 def single_metrics(names: set[str]) -> list[MetricInfo]:
@@ -263,7 +273,8 @@ def single_metrics(names: set[str]) -> list[MetricInfo]:
     for entry in metric_infos_for(names):
         for metric in filter(names.__contains__, entry.metrics):
             title = entry.title if metric == entry.metric else _SECONDARY_TITLES.get(metric, metric)
-            is_noisy = entry.noisy and metric == entry.metric
+            title = f"Term: {metric.removeprefix(entry.metric)}" if entry.terms else title
+            is_noisy = entry.noisy and metric in (entry.metric, *entry.terms)
             singles.append(
                 REWARD if metric == REWARD.metric else MetricInfo(metric, title, entry.meaning, entry.healthy, is_noisy)
             )

@@ -12,7 +12,7 @@ from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.score_checkpoint import Score, score_in_child
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
-from ...core.util.formatting import format_value
+from ...core.util.formatting import format_share, format_value
 from ..widgets import STRETCH, ComboBox, Dialog, code_view, column, label, set_role, set_size
 from ..workers.background import Background
 from .find_project import ask_for_project
@@ -37,6 +37,7 @@ class ScoringDialog(Dialog):
         self.episodes = SettingField(grid, "Episodes", _EPISODES)
         self.actions_box = ComboBox()
         self.actions_box.addItems(["Deterministic", "Stochastic"])
+        self.actions_box.setCurrentIndex(not checkpoint.settings.get("eval.deterministic", True))
         Field(grid, "Actions", self.actions_box, "The policy's best guess, or sampled as in training.")
         self.score = label("–", "title")
         self.detail = label(role="muted", wrap=True)
@@ -69,7 +70,7 @@ class ScoringDialog(Dialog):
             self._folder,
             self._checkpoint,
             _EPISODES.parse(self.episodes.text or _EPISODES.default),
-            deterministic=not self.actions_box.currentIndex(),
+            settings={"eval.deterministic": not self.actions_box.currentIndex()},
             cancelled=lambda: closed.is_set() or background.is_closing(),
         )
         background.run(self, work, self._show_score, self._show_failure)
@@ -83,7 +84,11 @@ class ScoringDialog(Dialog):
             f"95 % confidence interval: {interval}. Standard deviation {format_value(score.deviation)}, "
             f"over {score.episodes:,} episodes from seed {score.first_seed:,}."
         )
-        self._show_result(f"Mean reward {format_value(score.mean)}", detail, "muted")
+        heading = f"Mean reward {format_value(score.mean)}"
+        if score.success_text:
+            heading += f", {format_share(score.success)} success"
+            detail += f"\n{score.success_text}."
+        self._show_result(heading, detail, "muted")
         cautions = [*(each.message for each in score.findings), *filter(None, [score.caveat])]
         self._show_cautions(cautions, "".join(each.detail for each in score.findings))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
-from ...core.analysis.groups import FINAL_EPISODES, MEASURES, ComparedRun, Group, Grouping, grouped
+from ...core.analysis.groups import FINAL_EPISODES, MEASURES, SUCCESS_MEASURES, ComparedRun, Group, Grouping, grouped
 from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
 from ...core.errors import BadInput
@@ -181,7 +181,7 @@ def _final_values(curves: Curves) -> dict[str, float]:
     That is the mean of the last `FINAL_EPISODES` for the episode reward, and the last point for the others.
     """
     final_scores = {}
-    for measure in MEASURES.keys() & curves.keys():
+    for measure in {*MEASURES, *SUCCESS_MEASURES.values()} & curves.keys():
         values = curves[measure].values[-FINAL_EPISODES if measure == EPISODE_REWARD else -1 :]
         if len(values := values[np.isfinite(values)]):
             final_scores[measure] = float(values.mean())

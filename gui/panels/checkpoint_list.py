@@ -4,8 +4,10 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
 from ...core.runs.checkpoints import MANUAL, CheckpointInfo, newest_checkpoint
-from ...core.util.formatting import format_size, format_value
+from ...core.util.formatting import format_share, format_size, format_value
 from ..widgets import column, row, table, tooltip
+
+_SUCCESS_COLUMN = 3
 
 
 class CheckpointList(QWidget):
@@ -17,8 +19,10 @@ class CheckpointList(QWidget):
         super().__init__()
         self.setAccessibleName("Checkpoints")
         self._rows: list[CheckpointInfo] = []
-        self.table = table("Checkpoints", ["Step", "Kind", "Score", "Size"])
-        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table = table("Checkpoints", ["Step", "Kind", "Score", "Success", "Size"])
+        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
+        self.table.header().setStretchLastSection(False)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.tools = row(spacing=0)
@@ -37,12 +41,14 @@ class CheckpointList(QWidget):
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:
-                kind = each.name or ("by hand" if each.kind == MANUAL else each.kind)
-                cells = [f"{each.step:,}", kind, format_value(each.score), format_size(each.size)]
+                kind = each.name or ("by hand" if each.kind == MANUAL else each.kind.replace("_", " "))
+                scores = format_value(each.score), format_share(each.success)
+                cells = [f"{each.step:,}", kind, *scores, format_size(each.size)]
                 item = QTreeWidgetItem(self.table, cells)
                 for index in range(len(cells)):
                     item.setToolTip(index, tooltip(each.name, str(each.path)))
                 item.setSelected(selected is not None and selected.path == each.path)
+        self.table.setColumnHidden(_SUCCESS_COLUMN, all(each.success is None for each in checkpoints))
         self.table.verticalScrollBar().setValue(position)
         self.choice_changed.emit()
 

@@ -10,7 +10,7 @@ from ...core.analysis import groups as comparing
 from ...core.analysis.groups import MEASURES, ComparedRun, Grouping
 from ...core.analysis.intervals import Statistic
 from ...core.runs.logs.reader import natural_order
-from ...core.util.formatting import counted, format_value
+from ...core.util.formatting import counted, format_share, format_value
 from ..models.compared_runs import Comparison
 from ..plots.comparison_charts import OverlayGrid
 from ..plots.layout_prefs import LayoutPrefs
@@ -46,7 +46,7 @@ class ComparePage(QWidget):
         self.tools.setContentsMargins(14, 7, 8, 7)
         self.charts = OverlayGrid(theme, layout_prefs)
 
-        self.scores = table("Final scores", ["Run", "Score", "95 % interval"])
+        self.scores = table("Final scores", ["Run", "Score", "95 % interval", "Success"])
         self._measure = ElidedLabel(role="muted")
         self.scores.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.scores.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -118,16 +118,20 @@ class ComparePage(QWidget):
     def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison
         measure = comparing.common_measure(compared_runs)
+        success = comparing.success_measure(compared_runs)
         rows = []
         self._measure.setText(f"By {MEASURES[measure]}" if measure else "No run has a reward yet")
         for group in comparison.groups:
             score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
             members = group.members if group.members[1:] else ()
-            children: Rows = [((e.run.name, format_value(e.final_scores.get(measure or "")), ""), ()) for e in members]
-            rows.append(((group.name + (f" ({len(members)})" if members else ""), score, " to ".join(ends)), children))
+            children: Rows = [(_score_cells(each, measure, success), ()) for each in members]
+            name = group.name + (f" ({len(members)})" if members else "")
+            rate = format_share(next(iter(group.summary(success, comparison.statistic)), None))
+            rows.append(((name, score, " to ".join(ends), rate), children))
         has_groups = len(comparison.groups) < len(compared_runs)
         self.scores.setRootIsDecorated(has_groups)
         self.scores.setColumnHidden(2, not has_groups)
+        self.scores.setColumnHidden(3, success is None)
         _fill(self.scores.invisibleRootItem(), rows)
         self._add_swatches(self.scores)
 
@@ -184,6 +188,11 @@ class ComparePage(QWidget):
         more = f" And {len(cautions) - _MAX_CAUTIONS} more." if cautions[_MAX_CAUTIONS:] else ""
         self.caution.setText("\n".join(cautions[:_MAX_CAUTIONS]) + more)
         self.caution.setVisible(bool(cautions) and not comparison.is_loading)
+
+
+def _score_cells(compared_run: ComparedRun, measure: str | None, success: str | None) -> Sequence[str]:
+    scores = compared_run.final_scores
+    return compared_run.run.name, format_value(scores.get(measure or "")), "", format_share(scores.get(success or ""))
 
 
 def _fill(parent: QTreeWidgetItem, rows: Rows) -> bool:

@@ -4,9 +4,8 @@ import time
 
 from PySide6.QtWidgets import QProgressBar
 
-from ...core.runs.status import Phase, State, Status
-from ...core.supervisor.supervisor import RECENT_EPISODES
-from ...core.util.formatting import MISSING, format_duration, format_value
+from ...core.runs.status import RECENT_EPISODES, Phase, State, Status
+from ...core.util.formatting import MISSING, format_duration, format_share, format_value
 from ..widgets import Card, ElidedLabel, column, row, tooltip
 
 _ALTERNATING = (Phase.COLLECTING, Phase.UPDATING)
@@ -30,6 +29,7 @@ class RunSummary(Card):
             ("time", "Time left", 9),
             ("speed", "Steps per second", 10),
             ("reward", f"Reward, last {RECENT_EPISODES}", 10),
+            ("success", "Success", 6),
             ("best", "Best evaluation", 9),
         ):
             self._captions[name] = ElidedLabel(caption, "muted")
@@ -37,6 +37,7 @@ class RunSummary(Card):
             self.figures[name].setAccessibleDescription(caption)
             tiles.addLayout(column(self._captions[name], self.figures[name], spacing=0), share)
         self.figures["reward"].setToolTip(f"The mean of the agent's last {RECENT_EPISODES} training episodes")
+        self.figures["success"].setToolTip(f"How many of those {RECENT_EPISODES} episodes have succeeded")
         self._bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False)
         self._bar.setFixedHeight(4)
         self._bar.setAccessibleName("Progress")
@@ -59,9 +60,13 @@ class RunSummary(Card):
             ("time", MISSING if seconds is None else format_duration(seconds)),
             ("speed", format_value(None if status.state is State.PAUSED or status.stale else status.steps_per_second)),
             ("reward", format_value(status.recent_reward)),
+            ("success", format_share(status.recent_success)),
             ("best", format_value(status.best_eval)),
         ):
             self.figures[name].setText(text)
+        self.figures["best"].setToolTip(status.best_result)
+        for each in (self._captions, self.figures):
+            each["success"].setHidden(status.recent_success is None)
         self._bar.setValue(int((status.share_done or 0) * _BAR_STEPS))
 
     def _phase_text(self, status: Status) -> str:

@@ -23,7 +23,7 @@ from ...core.runs import metrics
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
 from ...core.runs.status import State
-from ...core.util.formatting import counted, format_size, format_value
+from ...core.util.formatting import counted, format_share, format_size, format_value
 from ..models.compared_runs import Comparison
 from ..theme import Theme
 from ..widgets import tooltip
@@ -188,6 +188,7 @@ def summary_of(run: ListedRun) -> str:
     else:
         parts = ["Out of date" if status.stale else "Stuck" if status.stall else status.state.value.capitalize()]
         parts[0] += f" {status.share_done:.0%}" if status.share_done and status.state is not State.FINISHED else ""
+    parts += [] if status.best_success is None else [f"{format_share(status.best_success)} success"]
     return " · ".join(parts + ([] if status.best_eval is None else [f"best {format_value(status.best_eval)}"]))
 
 

@@ -48,7 +48,7 @@ class Chart(Card, Generic[Subject]):
             )
         )
         self._summary = label(role="muted")
-        if metric_info is REWARD:  # in a narrow chart, shrink the legend and keep the title
+        if metric_info is REWARD or metric_info.terms:  # in a narrow chart, shrink the legend and keep the title
             title.setMinimumWidth(title.fontMetrics().horizontalAdvance(metric_info.title) + 12)
             self._summary.setMinimumWidth(1)
         self.heading = title, self._summary

@@ -35,8 +35,9 @@ class Cells(QWidget):
     Unlike a `QGridLayout`, it knows where each cell is before there is a widget for it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_one_column: bool = False) -> None:
         super().__init__()
+        self._has_one_column = has_one_column
         self._count = 0
         self._widgets: dict[int, QWidget] = {}
 
@@ -53,6 +54,7 @@ class Cells(QWidget):
         if self._widgets.get(index) is widget:
             return False
         self._widgets[index] = widget
+        widget.setParent(self)
         self._move(index, widget)
         widget.show()
         return True
@@ -69,6 +71,8 @@ class Cells(QWidget):
         self._lay_out()
 
     def _columns(self) -> int:
+        if self._has_one_column:
+            return 1
         return max((self.width() + 2 * GAP) // (self.fontMetrics().averageCharWidth() * _CELL_CHARACTERS), 1)
 
     def _row_pitch(self) -> int:
@@ -110,6 +114,8 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.charts: dict[MetricInfo, Chart[Subject]] = {}
         self.large_metric = REWARD
         self.small_metrics: list[MetricInfo] = []
+        self.wide_metrics: list[MetricInfo] = []
+        """The charts that take a whole row above the small ones, because they have a legend."""
 
         self.smoothing = QSlider(Qt.Orientation.Horizontal)
         self.smoothing.setMaximum(len(_SMOOTHING_SHARES) - 1)
@@ -132,12 +138,15 @@ class ChartGrid(QWidget, Generic[Subject]):
         self.tools.setContentsMargins(4, 0, 0, 0)
 
         self._cells = Cells()
+        self._wide_cells = Cells(has_one_column=True)
         self._upper = QWidget()
         self._lower = QWidget()
         content = QWidget()
         self.unhide_button = QPushButton()
         self._no_match = label("No chart matches.", "muted")
-        content.setLayout(column(self._no_match, self._cells, row(self.unhide_button, STRETCH), STRETCH))
+        content.setLayout(
+            column(self._no_match, self._wide_cells, self._cells, row(self.unhide_button, STRETCH), STRETCH)
+        )
         self._scroller = scrolling(content)
         self._lower.setLayout(column(self.tools, self._scroller, spacing=4))
         self._upper.setLayout(top := column())
@@ -276,12 +285,17 @@ class ChartGrid(QWidget, Generic[Subject]):
             self._arrange()
         view = self.view()
         self._smoothing_text.setText(f"{short_number(view.smoothing)} steps" if view.smoothing else "off")
-        for chart in (self.chart(self.large_metric), *map(self._place, self._cells.in_view()[turn])):
+        for chart in (self.chart(self.large_metric), *(self._place(*each) for each in self._in_view()[turn])):
             chart.draw(subject, view)
 
-    def _place(self, index: int) -> Chart[Subject]:
-        chart = self.chart(metric_info := self.small_metrics[index])
-        if self._cells.place(index, chart):
+    def _in_view(self) -> list[tuple[MetricInfo, Cells, int]]:
+        """Return the charts below the large one that are scrolled into view, each with its grid and its index there."""
+        grids = (self.wide_metrics, self._wide_cells), (self.small_metrics, self._cells)
+        return [(metric_infos[index], cells, index) for metric_infos, cells in grids for index in cells.in_view()]
+
+    def _place(self, metric_info: MetricInfo, cells: Cells, index: int) -> Chart[Subject]:
+        chart = self.chart(metric_info)
+        if cells.place(index, chart):
             chart.set_small(True)
             chart.heading[0].setText(
                 ("★ " if metric_info.metric in self._layout_prefs.pinned else "") + metric_info.title
@@ -294,18 +308,22 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def _arrange(self) -> None:
         available = self.metric_infos
-        self.large_metric = self.large_metric if self.large_metric in available else REWARD
+        self.large_metric = next((each for each in available if each.metric == self.large_metric.metric), REWARD)
         others = [each for each in available if each != self.large_metric]
-        self.small_metrics = self._layout_prefs.arranged(others, self.filter.text())
-        hidden = 0 if self.filter.text().strip() else len(others) - len(self.small_metrics)
+        shown = self._layout_prefs.arranged(others, self.filter.text())
+        self.wide_metrics = [each for each in shown if each.terms]
+        self.small_metrics = [each for each in shown if not each.terms]
+        hidden = 0 if self.filter.text().strip() else len(others) - len(shown)
         self.unhide_button.setText(f"Show {counted(hidden, 'hidden chart')}")
         self.unhide_button.setVisible(bool(hidden))
-        self._no_match.setVisible(bool(self.filter.text().strip() and not self.small_metrics))
+        self._no_match.setVisible(bool(self.filter.text().strip() and not shown))
+        self._wide_cells.clear(len(self.wide_metrics))
+        self._wide_cells.setVisible(bool(self.wide_metrics))
         self._cells.clear(len(self.small_metrics))
         self._set_large(self.chart(self.large_metric))
-        for index in self._cells.in_view():
-            if self.small_metrics[index] in self.charts:
-                self._place(index)
+        for metric_info, cells, index in self._in_view():
+            if metric_info in self.charts:
+                self._place(metric_info, cells, index)
 
     def _set_large(self, chart: Chart[Subject]) -> None:
         if self._upper_layout.indexOf(chart) >= 0:

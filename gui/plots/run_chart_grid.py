@@ -10,8 +10,10 @@ from ...core.runs.checkpoints import CheckpointInfo
 from ..curves.metric_info import MetricInfo, metric_infos_for
 from ..models.run_model import RunModel
 from ..theme import Colors
+from .chart import Chart
 from .chart_grid import ChartGrid
 from .run_chart import RunChart
+from .terms_chart import TermsChart
 
 _SHORTEST_SPAN = 1000
 
@@ -29,7 +31,9 @@ class RunGrid(ChartGrid[RunModel]):
         self._connection = run.episodes_added.connect(self.draw_large)  # sooner than the next tick
         self.show_subject(run, keep_zoom=self._subject is not None and self._subject.folder == run.folder)
 
-    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> RunChart:
+    def _new_chart(self, metric_info: MetricInfo, colors: Colors) -> Chart[RunModel]:
+        if metric_info.terms:
+            return TermsChart(metric_info, colors)
         chart = RunChart(metric_info, colors)
         chart.checkpoint_clicked.connect(self.checkpoint_clicked)
         return chart

@@ -12,7 +12,7 @@ from ...core.config.run_config import FIRST_TEST_SEED, RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayerState, PlayRequest, RecordVideo
 from ...core.protocol.commands import HoldKeys, Pause, Resume
-from ...core.runs.checkpoints import BEST, FINAL, CheckpointInfo
+from ...core.runs.checkpoints import REPLACED, CheckpointInfo
 from ...core.util.formatting import counted, format_value
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.keymap_editor import edit_keys
@@ -31,7 +31,7 @@ def title_of(player_spec: PlayerSpec | None) -> str:
         return {PlayerKind.USER: "You", PlayerKind.UNTRAINED: "Untrained"}.get(
             player_spec or PlayerKind.NEWEST, "No second player"
         )
-    name = player_spec.name or (player_spec.kind if player_spec.kind in (BEST, FINAL) else "")
+    name = player_spec.name or (player_spec.kind if player_spec.kind in REPLACED else "")
     return f"Step {player_spec.step:,}{name and ', '}{name}"
 
 

@@ -247,6 +247,8 @@ def program_of(seed):
     algo = rng.choice([*ALGORITHMS])
     algorithm, actions, hyperparams = ALGORITHMS[algo]
     observation = rng.choice([*OBSERVATIONS])
+    if (algo, observation) == ("ppo_lstm", "multi-discrete"):  # plain RecurrentPPO cannot build its LSTM for that
+        observation = "discrete"
     names = rng.sample([*KEEPINGS], rng.choice((1, 1, 2)))
     keepings = [KEEPINGS[name] for name in names]
     has_hidden_state = any(each.is_hidden for each in keepings)

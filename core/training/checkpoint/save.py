@@ -19,7 +19,7 @@ from ...config.run_config import RunConfig
 from ...envs.script_env import as_setting
 from ...envs.state import NotCapturable
 from ...runs import checkpoints as stored
-from ...runs.checkpoints import BEST, FINAL, MANUAL, PERIODIC
+from ...runs.checkpoints import CHOSEN_BY_EVALUATION, MANUAL, PERIODIC, REPLACED
 from ...runs.folder import RunFolder
 from ...util import atomic
 from ..rng import RandomState
@@ -141,21 +141,22 @@ def save_checkpoint(
     kind: str,
     step: int,
     score: float | None,
+    success: float | None = None,
 ) -> None:
     """Write a checkpoint atomically, and prune older ones.
 
-    Except for `best/` and `final/`, nothing is written if `checkpoints/` has these weights at this step already. A
+    Except for the kinds in `REPLACED`, nothing is written if `checkpoints/` has these weights at this step already. A
     manual save then only protects that checkpoint from pruning.
     """
     weights = weights_digest(model)
-    duplicate = None if kind in (BEST, FINAL) else stored.find_duplicate(folder, step, weights)
+    duplicate = None if kind in REPLACED else stored.find_duplicate(folder, step, weights)
     # A checkpoint saved in mid-rollout is no substitute for one from which a resume is exact.
     if duplicate and (duplicate.is_between_rollouts or not resume_state.between_rollouts):
         if kind == MANUAL:
             (duplicate.path / stored.KEPT_FILE).touch()
         return
-    target = {BEST: folder.best, FINAL: folder.final}.get(kind) or stored.unused_checkpoint_path(folder, step)
-    with_buffer = kind != BEST and getattr(model, "replay_buffer", None) is not None
+    target = folder.path / kind if kind in REPLACED else stored.unused_checkpoint_path(folder, step)
+    with_buffer = kind not in CHOSEN_BY_EVALUATION and getattr(model, "replay_buffer", None) is not None
     with atomic.staged(target) as staging:
         with (staging / stored.MODEL_FILE).open("wb") as file, _without_numpy_scalars(model):
             model.save(file)
@@ -174,6 +175,7 @@ def save_checkpoint(
             folder,
             resume_state.source,
             between_rollouts=resume_state.between_rollouts,
+            success=success,
         )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
     _prune(folder, config.checkpoint.keep, target if with_buffer else None)

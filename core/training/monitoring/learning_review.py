@@ -12,7 +12,6 @@ from ...doctor.error_boundary import Part
 from ...doctor.learning import episode_checks, progress_checks, scale_checks
 from ...doctor.learning.experience import FIRST_STARTS, Experience, Stretch
 from ...doctor.learning.predictability import predictability_of
-from ...doctor.learning.reward_terms import RewardTerms
 from ...doctor.watch_steps import Sample
 from ...envs.legacy_gym.wrapper import same_observation
 from ...findings import catalogue
@@ -24,6 +23,7 @@ from ...runs.folder import RunFolder
 from ..sb3_compat import is_untrained
 from ..shared_state import TrainingState
 from .describe_learning import describe_learning
+from .reward_by_term import RewardByTerm
 from .step_stats import Window
 
 _FIRST_STEPS = 2000
@@ -45,7 +45,9 @@ class LearningReview:
     `saved` is what `saved_state` returned for the checkpoint that the model was restored from.
     """
 
-    def __init__(self, state: TrainingState, folder: RunFolder, link: Link, saved: Mapping[str, Any]) -> None:
+    def __init__(
+        self, state: TrainingState, folder: RunFolder, link: Link, terms: RewardByTerm, saved: Mapping[str, Any]
+    ) -> None:
         self._state = state
         self._folder = folder
         self._link = link
@@ -63,7 +65,7 @@ class LearningReview:
         self._is_over = False
         self._looks = 0
         self._has_judged_scale = False
-        self._reward_terms = RewardTerms()
+        self._reward_terms = terms
         self._windows: deque[Window] = deque(maxlen=_WINDOWS_OF_ACTIONS)
         self.reaches_its_goal = False
         self.update_values: dict[str, Any] = {}
@@ -88,7 +90,6 @@ class LearningReview:
             self._check_same_episode(sample.step)
 
     def window_ended(self, window: Window) -> None:
-        self._reward_terms.add(window.sums)
         self._windows.append(window)
 
     def user_stepped(self) -> None:

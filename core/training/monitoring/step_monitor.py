@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,15 +18,18 @@ from ...doctor.error_findings import FindingError, explain
 from ...doctor.watch_learning import TrainingChecks
 from ...doctor.watch_steps import Sample, StepChecks
 from ...envs.description import EnvDescription
+from ...envs.success import success_in
 from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity
 from ...protocol.link import Link
 from ...runs.folder import RunFolder
+from ...runs.status import RECENT_EPISODES
 from ..checkpoint.save import what_is_not_finite
 from ..shared_state import TrainingState
 from ..takeover.transitions import Transition
 from .learning_review import LearningReview
 from .metrics_writer import MetricsKVWriter
+from .reward_by_term import RewardByTerm
 from .step_stats import StepStats
 
 
@@ -59,9 +63,15 @@ class StepMonitor:
         self.env = env
         has_limit = bool(description and description.time_limit)
         self.step_checks = StepChecks(link.emit, env.num_envs, has_time_limit=has_limit)
-        self.step_stats = StepStats(env.action_space, state.config.steps)
+        wanted = state.config.reward_terms
+        named = [] if wanted == "auto" else [each.removeprefix("-") for each in wanted]
+        self.step_stats = StepStats(env.action_space, state.config.steps, named)
+        self._terms = terms = RewardByTerm(wanted, env.num_envs, link.notify)
+        self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self.training_checks = TrainingChecks(self._emit_symptom)
-        self._review = self._guarded(Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, saved_review)
+        self._review = self._guarded(
+            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, terms, saved_review
+        )
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""
         self._normalizer = state.model.get_vec_normalize_env()
@@ -91,8 +101,9 @@ class StepMonitor:
         self._in_review(LearningReview.stepped, sample, step.get("values"))
         if normalizer and normalizer.norm_reward:
             self._largest_seen_reward = normalizer.clip_reward
+        is_window_full = guarded(Part.STEP_STATISTICS, self._observe, sample)
         self._link.boundary.retry(Part.EPISODES, self._end_episodes, sample)  # one odd `info` costs one episode
-        if guarded(Part.STEP_STATISTICS, self.step_stats.observe, sample):
+        if is_window_full:
             guarded(Part.STEP_STATISTICS, self._report_step_stats)
         self._publish()
         return sample
@@ -122,6 +133,11 @@ class StepMonitor:
     def _emit_symptom(self, finding: Finding) -> None:
         self._in_review(LearningReview.before_symptom)
         self._link.emit(finding)
+
+    def _observe(self, sample: Sample) -> bool:
+        is_window_full = self.step_stats.observe(sample)
+        self._terms.stepped(sample, self.step_stats.numbers)
+        return is_window_full
 
     def _report_step_stats(self) -> None:
         """Record the statistics of the steps since the last call, and check their actions."""
@@ -201,7 +217,6 @@ class StepMonitor:
     def _end_episodes(self, sample: Sample) -> None:
         for index in sample.dones.nonzero()[0].tolist():
             result = self._end_episode(index, sample.infos[index])
-            self.step_stats.episodes += 1
             self._in_review(LearningReview.episode_ended, sample, index, result)
 
     def _end_episode(self, index: int, info: dict[str, Any]) -> dict[str, Any] | None:
@@ -209,9 +224,15 @@ class StepMonitor:
         touched = index == 0 and self.episode_touched
         own_count = {"r": self.step_checks.returns[index], "l": self.step_checks.lengths[index]}
         self.step_checks.end_episode(index)
-        if episode := info.get("episode") if self._is_monitored else own_count:
-            self._metrics_writer.episode(self._state.steps, episode, touched=touched)
+        episode = info.get("episode") if self._is_monitored else own_count
+        is_whole = not touched and (episode or {}).get("l") == own_count["l"]
+        terms = self._guarded(
+            Part.STEP_STATISTICS, self._terms.end_episode, index, own_count["r"], own_count["l"], is_whole=is_whole
+        )
+        if episode:
+            self._metrics_writer.episode(self._state.steps, episode, terms or {}, touched=touched)
             if not touched:
+                self._note_success(success_in(info))
                 self._guarded(Part.LEARNING_CHECKS, self.training_checks.episode_ended, float(episode["r"]))
             for listener in self.episode_listeners:
                 listener(Episode(index, float(episode["r"]), int(episode["l"]), touched))
@@ -221,6 +242,12 @@ class StepMonitor:
             info.pop("is_success", None)
             self.episode_touched = False
         return None if touched else episode
+
+    def _note_success(self, success: bool | None) -> None:
+        progress = self._link.progress
+        self._successes.append(success)
+        if success is not None or progress.recent_success is not None:  # some environments tell only of a success
+            progress.recent_success = self._successes.count(True) / len(self._successes)
 
     def _publish(self) -> None:
         progress = self._link.progress

@@ -2,13 +2,13 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from ...doctor.learning.reward_terms import WindowSums
 from ...doctor.watch_steps import Sample
 from ...envs.adapters import Space
 from ...runs import metrics
@@ -17,6 +17,7 @@ Spread = tuple[tuple[float, ...], ...]
 
 _SB3_INFO_KEYS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
 _MOST_KEYS = 40
+_DEEPEST_DICT = 3
 _MOST_COMPONENTS = 4
 _MOST_BINS = 24
 _BOX_BINS = 11
@@ -33,7 +34,6 @@ class Window(NamedTuple):
     """For each of the action's components, the share of the steps in each bin."""
     actions: Any
     """One action in each row."""
-    sums: WindowSums
 
     @property
     def spread(self) -> Spread:
@@ -42,15 +42,18 @@ class Window(NamedTuple):
 
 
 class StepStats:
-    """Collect the agent's steps, and turn each window of them into metrics and action histograms."""
+    """Collect the agent's steps, and turn each window of them into metrics and action histograms.
 
-    def __init__(self, action_space: Space, budget: int) -> None:
+    `named` are keys of `info` that are read however many others it has.
+    """
+
+    def __init__(self, action_space: Space, budget: int, named: Sequence[str] = ()) -> None:
+        self._named = tuple(named)
         self._space = action_space
         self._spacing = min(max(budget // _WINDOWS_PER_RUN, _MIN_WINDOW), _MAX_WINDOW)
         self._actions: list[Any] = []
-        self._reward = 0.0
-        self.episodes = 0
-        """How many episodes have ended in this window. The caller counts them."""
+        self.numbers: list[dict[str, float]] = []
+        """The numbers in each environment's newest `info`, without its flags."""
         self._values: dict[str, list[float]] = {}
         self._is_flag: dict[str, bool] = {}
         self._last_step_time: float | None = None
@@ -62,9 +65,7 @@ class StepStats:
         self._longest_gap = max(self._longest_gap, now - (self._last_step_time or now))
         self._last_step_time = now
         self._actions.append(np.array(sample.actions))
-        self._reward += sum(sample.rewards.tolist())
-        for info in sample.infos:
-            self._collect(info, "")
+        self.numbers = [self._collect(info, "", {}) for info in sample.infos]
         return sample.step // self._spacing > (sample.step - len(sample.infos)) // self._spacing
 
     def restart_gap_timer(self) -> None:
@@ -79,38 +80,37 @@ class StepStats:
         actions = actions.reshape(len(actions), -1)
         histograms = self._histograms(actions)
         scalars = {metrics.LONGEST_GAP: self._longest_gap, metrics.ACTION_SPREAD: _normalized_entropy(histograms)}
-        sums = {}
         for key, values in self._values.items():
             name = metrics.INFO + key
             numbers = np.array(values)
             with np.errstate(all="ignore"):
                 scalars[name] = float(numbers.mean())
             if not self._is_flag[key]:
-                sums[key] = scalars[name] * len(numbers)
                 scalars[name + metrics.MIN_SUFFIX] = float(numbers.min())
                 scalars[name + metrics.MAX_SUFFIX] = float(numbers.max())
-        window = Window(scalars, histograms, actions, WindowSums(self._reward, self.episodes, sums))
         self._actions = []
         self._values = {}
-        self._longest_gap = self._reward = 0.0
-        self.episodes = 0
-        return window
+        self._longest_gap = 0.0
+        return Window(scalars, histograms, actions)
 
-    def _collect(self, info: dict[Any, Any], prefix: str) -> None:
+    def _collect(self, info: dict[Any, Any], prefix: str, numbers: dict[str, float]) -> dict[str, float]:
         for key, value in info.items():
             if key in _SB3_INFO_KEYS:
                 continue
             if isinstance(value, np.ndarray) and value.size == 1:
                 value = value.item()
-            if isinstance(value, dict) and not prefix:
-                self._collect(value, f"{key}/")
+            if isinstance(value, dict) and prefix.count("/") < _DEEPEST_DICT:
+                self._collect(value, f"{prefix}{key}/", numbers)
             elif isinstance(value, int | float | np.integer | np.floating | np.bool_):
                 name = f"{prefix}{key}"
-                if name in self._is_flag or len(self._is_flag) < _MOST_KEYS:
-                    self._is_flag.setdefault(name, isinstance(value, bool | np.bool_))
+                if name in self._is_flag or len(self._is_flag) < _MOST_KEYS or name.startswith(self._named):
+                    is_flag = self._is_flag.setdefault(name, isinstance(value, bool | np.bool_))
                     with suppress(OverflowError):  # an integer such as a board's hash may exceed any float
                         number = float(value)
                         self._values.setdefault(name, []).append(number)
+                        if not is_flag:
+                            numbers[name] = number
+        return numbers
 
     def _histograms(self, actions: Any) -> list[Any]:
         space = self._space

@@ -15,7 +15,6 @@ from sb3_reins.core.config.run_config import read_assignment
 from sb3_reins.core.doctor.learning import episode_checks, progress_checks
 from sb3_reins.core.doctor.learning.experience import EPISODE, Experience, RecentEpisode
 from sb3_reins.core.doctor.learning.predictability import predictability_of
-from sb3_reins.core.doctor.learning.reward_terms import RewardTerms, WindowSums
 from sb3_reins.core.doctor.learning.value_ranges import ValueRanges
 from sb3_reins.core.doctor.watch_steps import Sample
 from sb3_reins.core.envs.reseeding import ReseedingWatch
@@ -229,17 +228,6 @@ def test_shorter_episodes_are_a_fault_only_if_they_end_badly(last_reward, is_rep
     latest = np.array([(9, -9, 5, False, np.nan)] * 20, EPISODE)
     recent = [RecentEpisode([-1.0] * 4 + [last_reward], False, None, None)] * 20
     assert bool(episode_checks.ends_early(9, first, latest, recent)) == is_reported
-
-
-def test_the_term_that_pays_is_found_beside_a_total_a_weight_and_other_numbers():
-    terms = RewardTerms()
-    generator = np.random.default_rng(0)
-    for index in range(60):
-        alive, spin, effort, height = generator.random(4) + np.array([50, index, 3, 2 * index])
-        reward = alive + 0.5 * spin - effort
-        sums = {"total": reward, "alive": alive, "spin": spin, "effort": effort, "height": height}
-        terms.add(WindowSums(reward, 1, sums))
-    assert terms.paying_term() == ("spin", pytest.approx(25, abs=0.5))
 
 
 def test_ranges_are_those_of_all_finite_rows_even_far_from_zero():

@@ -1,0 +1,90 @@
+"""Draw the terms of one run's reward on one chart."""
+
+import html
+import re
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor
+
+from ...core.runs import metrics
+from ...core.util.formatting import format_value
+from ..curves.downsampling import Floats
+from ..curves.series import Series, View
+from ..models.run_model import RunModel
+from .chart import Chart
+from .paint_primitives import Curve, Shape
+
+_RETURN = "return"
+_GAP = "   "
+_NEEDLESS_START = re.compile(r"^rewards?[_/](?=.)")
+
+
+class TermsChart(Chart[RunModel]):
+    """Draw each term's sum over an episode, and the return that they add up to. The legend has the newest values."""
+
+    def _cache_key(self, run: RunModel) -> object:
+        return id(run.series), len(run.series.get(metrics.EPISODE_REWARD, ()))
+
+    def _lines(self, run: RunModel) -> list[tuple[str, str, Series]]:
+        """Return the name, the colour and the series of each term, and then of the return."""
+        colors = self._colors
+        lines = [
+            (metric.removeprefix(metrics.REWARD_TERMS), colors.curves[index % len(colors.curves)], metric)
+            for index, metric in enumerate(self.metric_info.terms)
+        ]
+        lines.append((_RETURN, colors.muted, metrics.EPISODE_REWARD))
+        return [(name, color, run.series[metric]) for name, color, metric in lines if metric in run.series]
+
+    def _plot(self, run: RunModel, view: View) -> list[Shape]:
+        total = run.series.get(metrics.EPISODE_REWARD)
+        return [
+            Curve(*view.scaled(_points(series, view)), QColor(color), 1, Qt.PenStyle.DashLine)
+            if series is total
+            else Curve(*view.scaled(_points(series, view)), QColor(color), 1.8, is_jagged=not view.smoothing)
+            for _, color, series in self._lines(run)
+        ]
+
+    def _why_no_points(self, run: RunModel) -> str:
+        return "No episode ended here"
+
+    def _annotate(self, run: RunModel, view: View) -> list[Shape]:
+        """Show as many of the legend's entries as fit, the largest first."""
+        title, legend = self.heading
+        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
+        values = self._values_at(run, view, view.x_range[1])
+        entries = [
+            (color, f"{_NEEDLESS_START.sub('', name)} {format_value(value)}")
+            for name, color, value in values
+            if name != _RETURN
+        ]
+        shown = list(entries)
+        while (
+            shown
+            and legend.fontMetrics().horizontalAdvance(_GAP.join(f"━ {text}" for _, text in shown) + " +9") > free_width
+        ):
+            shown.pop()
+        keys = [f'<font color="{color}">━</font> {html.escape(text)}' for color, text in shown]
+        more = [f"+{len(entries) - len(shown)}"] if shown != entries else []
+        legend.setTextFormat(Qt.TextFormat.RichText)
+        legend.setText("&nbsp; ".join(keys + more))
+        return []
+
+    def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
+        if not (self._subject and self.view):
+            return None
+        values = self._values_at(self._subject, self.view, point.x())
+        return point.x(), [f"{name}: {format_value(value)}" for name, _, value in values]
+
+    def _values_at(self, run: RunModel, view: View, x: float) -> list[tuple[str, str, float]]:
+        """Return the name, the colour and the value at `x` of each line, the largest first."""
+        values = []
+        for name, color, series in self._lines(run):
+            xs, ys = _points(series, view)
+            if len(xs):
+                values.append((name, color, float(np.interp(x, xs, ys))))
+        return sorted(values, key=lambda each: -abs(each[2]))
+
+
+def _points(series: Series, view: View) -> tuple[Floats, Floats]:
+    return series.running_mean(view) if view.smoothing else series.outline(view)
