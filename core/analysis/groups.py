@@ -12,7 +12,7 @@ import numpy as np
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
 from ..runs.listing import ListedRun
-from ..runs.metrics import EPISODE_REWARD, EVAL_REWARD, EVAL_SUCCESS, MEAN_REWARD, MEAN_SUCCESS
+from ..runs.metrics import EPISODE_REWARD, EPISODE_SUCCESS, EVAL_REWARD, EVAL_SUCCESS, MEAN_REWARD, MEAN_SUCCESS
 from ..runs.source_copy import SourceCopy
 from ..util.formatting import MISSING, counted
 from .export import Row, distinct_names, escape_formula
@@ -24,7 +24,7 @@ MEASURES = {
     EPISODE_REWARD: f"the mean of the last {FINAL_EPISODES} training episodes",
     MEAN_REWARD: "SB3's last mean reward",
 }
-SUCCESS_MEASURES = {EVAL_REWARD: EVAL_SUCCESS, EPISODE_REWARD: MEAN_SUCCESS, MEAN_REWARD: MEAN_SUCCESS}
+SUCCESS_MEASURES = {EVAL_REWARD: EVAL_SUCCESS, EPISODE_REWARD: EPISODE_SUCCESS, MEAN_REWARD: MEAN_SUCCESS}
 """The success rate that goes with each of the `MEASURES`."""
 
 CODE = "code"

@@ -55,7 +55,9 @@ def _eval_metric(value: Any) -> str:
 
 
 def _term_names(value: Any) -> list[str]:
-    """Parse `reward_terms`: a list of names, or names with commas between them."""
+    """Parse `reward_terms`: a list of names, names with commas between them, or `off`."""
+    if str(value).strip().lower() in ("none", "off", "false"):
+        return []
     names = value.strip(" []").split(",") if isinstance(value, str) else words(value)
     return [name for each in names if (name := each.strip(" '\""))]
 

@@ -1,5 +1,6 @@
 """Find the numbers in `info` that add up to the reward, by least squares."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -11,10 +12,11 @@ Terms = dict[str, float]
 """The weight of each number in `info` that is a term of the reward."""
 
 _LIKE_A_TERM = re.compile(r"rew|bonus|penalt|cost|alive|surviv|(^|/)r_", re.IGNORECASE)
-_LIKE_A_TOTAL = re.compile(r"total|sum", re.IGNORECASE)
+_LIKE_A_TOTAL = re.compile(r"(?<![a-z])((sub)?total|sum)(?![a-z])", re.IGNORECASE)
 _ROUNDING = 1e-5
 _TRIMMING_ROUNDS = 6
 _FEWEST_ROWS_FOR_A_WEIGHT = 5
+_MOST_CONSTANTS = 6
 
 
 @np.errstate(all="ignore")
@@ -28,7 +30,9 @@ def find_terms(rewards: Sequence[float], infos: Sequence[Mapping[str, float]]) -
     table = np.array(
         [[reward, *(info.get(name, 0) for name in names)] for reward, info in zip(rewards, infos, strict=True)]
     )
-    table = table[np.isfinite(table[:, 0])]
+    is_finite = np.isfinite(table)
+    # A number that is rarely not finite costs those rows, and one that often is not is left out below.
+    table = table[is_finite[:, 0] & is_finite[:, is_finite.mean(0) > 0.9].all(1)]
     if len(table) < 2 * len(names) + _FEWEST_ROWS_FOR_A_WEIGHT:
         return {}
     total = table[:, 0]
@@ -43,11 +47,12 @@ def find_terms(rewards: Sequence[float], infos: Sequence[Mapping[str, float]]) -
 
 
 def named_terms(wanted: Sequence[str], names: Sequence[str]) -> Terms:
-    """Return the terms that `reward_terms` lists. A dict's name stands for all its `names`, and `-` subtracts."""
+    """Return the terms that `reward_terms` lists. A dict's name stands for its `names`, and `-` subtracts."""
     terms: Terms = {}
     for each in wanted:
         name = each.removeprefix("-")
         members = [member for member in names if member.startswith(f"{name}/")]
+        members = [member for member in members if not _LIKE_A_TOTAL.search(member.removeprefix(name))]
         terms |= dict.fromkeys(members or [name], 1.0 if name == each else -1.0)
     return terms
 
@@ -79,7 +84,9 @@ def _weights_of(total: Floats, columns: dict[str, Floats]) -> Terms:
         ):
             terms[name] = weight
     rest = float(np.median(total - sum(weight * columns[name] for name, weight in terms.items())))
-    return terms | _constant_terms(constants, rest) if terms else {}
+    if not terms:  # with nothing else explained, a constant is believed only by its name
+        constants = {name: each for name, each in constants.items() if exact is not None and _LIKE_A_TERM.search(name)}
+    return terms | (_constant_terms(constants, rest) if abs(rest) > _ROUNDING * np.abs(total).mean() else {})
 
 
 def _independent(columns: dict[str, Floats], rows: int) -> tuple[list[str], Floats]:
@@ -110,8 +117,12 @@ def _exact_fit(matrix: Floats, total: Floats) -> Floats | None:
 
 def _constant_terms(constants: dict[str, float], rest: float) -> Terms:
     """Return the numbers that never change and make up the `rest` of each reward, such as a bonus for staying alive."""
-    for group in (list(filter(_LIKE_A_TERM.search, constants)), *([name] for name in constants)):
-        value = sum(constants[name] for name in group)
-        if value and np.isclose(abs(value), abs(rest), 0.01, 0):
-            return dict.fromkeys(group, float(np.sign(value * rest)))
-    return {}
+    names = list(constants)[:_MOST_CONSTANTS]
+    choices = (
+        {name: sign for name, sign in zip(names, signs, strict=True) if sign}
+        for signs in itertools.product((1.0, -1.0, 0.0), repeat=len(names))
+    )
+    fitting = (
+        each for each in choices if abs(sum(sign * constants[name] for name, sign in each.items()) / rest - 1) < 0.01
+    )
+    return min(fitting, key=lambda each: sum(-1 if _LIKE_A_TERM.search(name) else 1 for name in each), default={})

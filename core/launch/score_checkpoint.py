@@ -86,6 +86,8 @@ def score_in_child(
         if (result := task.next(cancelled=cancelled)) is None:
             raise CancelledError
     rewards, successes = result
+    if not successes and not config.eval.env and read_status(folder.status).recent_success is not None:
+        successes = [False] * episodes  # this environment tells only of a success
     return Score(
         episodes,
         seed,

@@ -165,8 +165,10 @@ def find_duplicate(folder: RunFolder, step: int, weights: str) -> CheckpointInfo
     return next((each for each in same if each.path.parent == folder.checkpoints), None)
 
 
-def unused_checkpoint_path(folder: RunFolder, step: int) -> Path:
-    """Return the first unused path among `checkpoints/STEP`, `checkpoints/STEP.1` and so on."""
+def checkpoint_path(folder: RunFolder, kind: str, step: int) -> Path:
+    """Return the kind's own folder, or the first unused of `checkpoints/STEP`, `checkpoints/STEP.1` and so on."""
+    if kind in REPLACED:
+        return folder.path / kind
     places = (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
     return next(place for place in places if not place.exists())
 
@@ -196,15 +198,15 @@ def find_checkpoint(folder: RunFolder, wanted: str | None) -> CheckpointInfo:
     return by_name[wanted]
 
 
-def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder) -> CheckpointInfo:
-    """Copy a checkpoint to `checkpoints/STEP` of `folder`, as a manual checkpoint."""
-    target = unused_checkpoint_path(folder, checkpoint.step)
+def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder, kind: str = MANUAL) -> CheckpointInfo:
+    """Copy a checkpoint into `folder`, as one of this kind."""
+    target = checkpoint_path(folder, kind, checkpoint.step)
     with atomic.staged(target) as staging:
         for file in checkpoint.path.iterdir():
             if file.name != DESCRIPTION_FILE:
                 _link_or_copy(file, staging / file.name)
         description = checkpoint_json(
-            MANUAL,
+            kind,
             checkpoint.step,
             checkpoint.score,
             list(checkpoint.differences),

@@ -20,6 +20,7 @@ Points = NDArray[np.void]
 
 EPISODE_REWARD = "episode/reward"
 EPISODE_LENGTH = "episode/length"
+EPISODE_SUCCESS = "episode/is_success"
 TAKEOVER_REWARD = "takeover/reward"
 TAKEOVER_LENGTH = "takeover/length"
 MEAN_REWARD = "rollout/ep_rew_mean"

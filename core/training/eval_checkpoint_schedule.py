@@ -25,6 +25,7 @@ from ..runs.checkpoints import (
     MOST_SUCCESSFUL,
     PERIODIC,
     RESCUE,
+    copy_checkpoint,
     list_checkpoints,
     read_checkpoint,
 )
@@ -82,11 +83,7 @@ class EvalCheckpointSchedule:
         self.evaluator = Evaluator(state.model, make_env, state.config, link.progress)
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         self._ranks: dict[str, tuple[float, float]] = {}
-        for kind in CHOSEN_BY_EVALUATION:
-            if (kept := read_checkpoint(folder.path / kind)) and kept.score is not None:
-                values = next((each.scalars() for each in self.evaluator.history if each.step == kept.step), {})
-                values |= {} if kept.success is None else {metrics.EVAL_SUCCESS: kept.success}
-                self._ranks[kind] = self._rank(kind, values | {metrics.EVAL_REWARD: kept.score})
+        link.boundary.retry(Part.RUN_FILES, self._rank_kept_checkpoints)
         self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
@@ -94,6 +91,19 @@ class EvalCheckpointSchedule:
         self.evaluating = False
         self.evaluation_due = False
         """An evaluation is waiting for the episode of a single-instance simulator to end."""
+
+    def _rank_kept_checkpoints(self) -> None:
+        """Rank what an earlier segment has kept. After a change of `eval.best_by`, the most successful may be best."""
+        for kind in CHOSEN_BY_EVALUATION:
+            if (kept := read_checkpoint(self._folder.path / kind)) and kept.score is not None:
+                values = next((each.scalars() for each in self.evaluator.history if each.step == kept.step), {})
+                values |= {} if kept.success is None else {metrics.EVAL_SUCCESS: kept.success}
+                values |= {metrics.EVAL_REWARD: kept.score}
+                self._ranks[kind] = self._rank(kind, values)
+                if (rank := self._rank(BEST, values)) > self._ranks.get(BEST, rank):
+                    copy_checkpoint(kept, self._folder, BEST)
+                    self._ranks[BEST] = rank
+                    self._link.emit(CheckpointsChanged())
 
     def weights_changing(self) -> None:
         """Forget the last evaluation's score, so that no checkpoint of other weights is saved with it."""

@@ -92,7 +92,6 @@ class Evaluator:
         self._progress = progress
         self._hurried_cap: int | None = None
         self._has_seen_an_end = False
-        self._tells_of_success = False
         self.model = model
         self.cap = EpisodeCap(config.eval.max_steps)
         self._make_env = make_env
@@ -199,8 +198,10 @@ class Evaluator:
             )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()
-        self._tells_of_success |= any(each is not None for each in successes)
-        result.successes = list(map(bool, successes)) if self._tells_of_success else []  # some tell only of a success
+        # Some environments tell only of a success, so an evaluation without one has no such key.
+        is_told = any(each is not None for each in successes) or any(each.successes for each in self.history)
+        is_told |= progress.recent_success is not None and not self._config.env
+        result.successes = list(map(bool, successes)) if is_told else []
         return result
 
 

@@ -75,18 +75,17 @@ METRIC_INFO = (
         takeover=metrics.TAKEOVER_LENGTH,
     ),
     MetricInfo(
-        metrics.MEAN_SUCCESS,
-        "Success rate",
-        "The share of recent episodes, and of evaluation episodes, whose last info says is_success.",
+        metrics.EPISODE_SUCCESS,
+        "Success",
+        "Whether each training episode's last info tells of success, their running mean, and the share in evaluations.",
         "It rises towards 1.",
-        noisy=False,
         evaluation=metrics.EVAL_SUCCESS,
     ),
-    MetricInfo(
-        "episode/is_success",
-        "Episode success",
-        "Whether each episode's last info says is_success.",
-        "Its mean rises towards 1.",
+    _unsmoothed(
+        metrics.MEAN_SUCCESS,
+        "SB3's success rate",
+        "The share of successes among the recent episodes whose last info has is_success.",
+        "It rises towards 1.",
     ),
     MetricInfo(
         "train/value_loss",

@@ -14,7 +14,7 @@ from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
 from ...core.errors import BadInput
 from ...core.runs.listing import ListedRun, NewData, RunReader
-from ...core.runs.metrics import EPISODE_REWARD
+from ...core.runs.metrics import EPISODE_REWARD, EPISODE_SUCCESS
 from ...core.runs.source_copy import SourceCopy
 from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
 from ..curves.series import Curves
@@ -178,11 +178,11 @@ def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _F
 def _final_values(curves: Curves) -> dict[str, float]:
     """Return the final value of each measure.
 
-    That is the mean of the last `FINAL_EPISODES` for the episode reward, and the last point for the others.
+    That is the mean of the last `FINAL_EPISODES` for a metric of single episodes, and the last point for the others.
     """
     final_scores = {}
     for measure in {*MEASURES, *SUCCESS_MEASURES.values()} & curves.keys():
-        values = curves[measure].values[-FINAL_EPISODES if measure == EPISODE_REWARD else -1 :]
+        values = curves[measure].values[-FINAL_EPISODES if measure in (EPISODE_REWARD, EPISODE_SUCCESS) else -1 :]
         if len(values := values[np.isfinite(values)]):
             final_scores[measure] = float(values.mean())
     return final_scores

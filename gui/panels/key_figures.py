@@ -29,7 +29,7 @@ class RunSummary(Card):
             ("time", "Time left", 9),
             ("speed", "Steps per second", 10),
             ("reward", f"Reward, last {RECENT_EPISODES}", 10),
-            ("success", "Success", 6),
+            ("success", f"Success, last {RECENT_EPISODES}", 10),
             ("best", "Best evaluation", 9),
         ):
             self._captions[name] = ElidedLabel(caption, "muted")
@@ -37,7 +37,7 @@ class RunSummary(Card):
             self.figures[name].setAccessibleDescription(caption)
             tiles.addLayout(column(self._captions[name], self.figures[name], spacing=0), share)
         self.figures["reward"].setToolTip(f"The mean of the agent's last {RECENT_EPISODES} training episodes")
-        self.figures["success"].setToolTip(f"How many of those {RECENT_EPISODES} episodes have succeeded")
+        self.figures["success"].setToolTip("The share of the same episodes that have succeeded")
         self._bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False)
         self._bar.setFixedHeight(4)
         self._bar.setAccessibleName("Progress")

@@ -23,7 +23,7 @@ from ...core.runs import metrics
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
 from ...core.runs.status import State
-from ...core.util.formatting import counted, format_share, format_size, format_value
+from ...core.util.formatting import counted, format_size
 from ..models.compared_runs import Comparison
 from ..theme import Theme
 from ..widgets import tooltip
@@ -87,7 +87,15 @@ class RunRows(QAbstractListModel):
             return summary_of(run)
         if role == _ROLE.ToolTipRole:
             findings = [each.message for each in _open_findings(run)[:3]]
-            return tooltip(run.name, ", ".join(run.labels.tags), run.labels.note, *findings, _usage(run), str(run.path))
+            return tooltip(
+                run.name,
+                summary_of(run),
+                ", ".join(run.labels.tags),
+                run.labels.note,
+                *findings,
+                _usage(run),
+                str(run.path),
+            )
         return None
 
 
@@ -188,8 +196,9 @@ def summary_of(run: ListedRun) -> str:
     else:
         parts = ["Out of date" if status.stale else "Stuck" if status.stall else status.state.value.capitalize()]
         parts[0] += f" {status.share_done:.0%}" if status.share_done and status.state is not State.FINISHED else ""
-    parts += [] if status.best_success is None else [f"{format_share(status.best_success)} success"]
-    return " · ".join(parts + ([] if status.best_eval is None else [f"best {format_value(status.best_eval)}"]))
+        if status.state is State.FINISHED and status.best_success is not None:
+            return f"Best {status.best_result}"  # there is no room for the state as well
+    return " · ".join(parts + ([] if status.best_eval is None else [f"best {status.best_result}"]))
 
 
 def _appearance(run: ListedRun) -> object:

@@ -71,17 +71,18 @@ class TermsChart(Chart[RunModel]):
         return []
 
     def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
-        if not (self._subject and self.view):
+        if not (self._subject and self.view and (values := self._values_at(self._subject, self.view, point.x()))):
             return None
-        values = self._values_at(self._subject, self.view, point.x())
         return point.x(), [f"{name}: {format_value(value)}" for name, _, value in values]
 
     def _values_at(self, run: RunModel, view: View, x: float) -> list[tuple[str, str, float]]:
-        """Return the name, the colour and the value at `x` of each line, the largest first."""
+        """Return the name, the colour and the value at `x` of each line that reaches there, the largest first."""
+        lines = self._lines(run)
+        x = min(x, max((series.x(view)[-1] for name, _, series in lines if name != _RETURN), default=x))
         values = []
-        for name, color, series in self._lines(run):
+        for name, color, series in lines:
             xs, ys = _points(series, view)
-            if len(xs):
+            if len(xs) and series.x(view)[0] <= x <= series.x(view)[-1]:
                 values.append((name, color, float(np.interp(x, xs, ys))))
         return sorted(values, key=lambda each: -abs(each[2]))
 

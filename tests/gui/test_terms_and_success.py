@@ -40,7 +40,8 @@ def test_success_is_in_the_header_the_list_the_checkpoints_and_a_test(user):
 def test_the_terms_share_a_chart_whose_legend_keeps_their_names_as_text(launch):
     steps = [100, 200, 300]
     curves = {"episode/reward": 3, "reward_terms/<b>goal": -1, "reward_terms/speed": 4}
-    stored_run("terms", {name: (steps, [value] * 3) for name, value in curves.items()})
+    ended = {"reward_terms/dropped": ([50, 60], [9, 9])}
+    stored_run("terms", {name: (steps, [value] * 3) for name, value in curves.items()} | ended)
     user = launch()
     user.wait_for(lambda: user.listed)
     user.click_run(user.listed[0])
@@ -50,7 +51,7 @@ def test_the_terms_share_a_chart_whose_legend_keeps_their_names_as_text(launch):
     user.wait_for(chart.heading[1].text)
     legend = QTextDocumentFragment.fromHtml(chart.heading[1].text()).toPlainText()
     assert legend.split() == ["━", "speed", "4", "━", "<b>goal", "-1"]
-    chart.canvas.hovered.emit(QPoint(200, 30))
+    chart.canvas.hovered.emit(QPoint(chart.canvas.width() * 3 // 4, 30))
     assert chart.readout.text().splitlines() == ["speed: 4", "return: 3", "<b>goal: -1"]
     assert user.page.summary.figures["success"].isHidden()
     grid.enlarge(chart.metric_info)

@@ -155,7 +155,7 @@ def save_checkpoint(
         if kind == MANUAL:
             (duplicate.path / stored.KEPT_FILE).touch()
         return
-    target = folder.path / kind if kind in REPLACED else stored.unused_checkpoint_path(folder, step)
+    target = stored.checkpoint_path(folder, kind, step)
     with_buffer = kind not in CHOSEN_BY_EVALUATION and getattr(model, "replay_buffer", None) is not None
     with atomic.staged(target) as staging:
         with (staging / stored.MODEL_FILE).open("wb") as file, _without_numpy_scalars(model):

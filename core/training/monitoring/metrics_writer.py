@@ -53,14 +53,14 @@ class MetricsKVWriter(KVWriter):
         """Copy or pickle this writer as a `StringIO`, which `Logger.dump` skips because it is no `KVWriter`."""
         return io.StringIO, ()
 
-    def episode(self, step: int, episode: dict[str, Any], terms: dict[str, float], *, touched: bool) -> None:
-        """Send the reward, the length and the reward's terms of a finished episode.
+    def episode(self, step: int, episode: dict[str, Any], more: dict[str, float], *, touched: bool) -> None:
+        """Send the reward, the length and `more` metrics of a finished episode.
 
         `episode` is what `Monitor` puts in `info`. `touched` says that the user drove some of it.
         """
         names = (metrics.EPISODE_REWARD, metrics.EPISODE_LENGTH)
         reward, length = (metrics.TAKEOVER_REWARD, metrics.TAKEOVER_LENGTH) if touched else names
-        self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"]), **terms}))
+        self._link.emit(Scalars(step, time.time(), {reward: float(episode["r"]), length: float(episode["l"]), **more}))
 
     def update_done(self, step: int, logger: Logger) -> dict[str, Any]:
         """Return the `train/` values of an update, and record them unless the last report is too recent."""

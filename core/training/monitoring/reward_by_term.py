@@ -32,6 +32,7 @@ class RewardByTerm:
         self._terms: Terms = {}
         self._sums: list[Numbers] = [{} for _ in range(n_envs)]
         self._names: dict[str, None] = {}
+        self._nonzero_names: set[str] = set()
         self._steps: list[tuple[float, Numbers]] = []
         self._unexplained: deque[tuple[float, Numbers]] = deque(maxlen=_UNEXPLAINED_KEPT)
         """The mean reward and numbers of each episode whose return had a remainder."""
@@ -61,7 +62,7 @@ class RewardByTerm:
             self._use_named_terms()
         elif self._names and self._remainder(score, sums):
             self._unexplained.append((score / length, {name: value / length for name, value in sums.items()}))
-            self._search()
+            self._search(sums)
         (self._first if len(self._first) < _FIRST_EPISODES else self._latest).append(sums)
         if not self._terms:
             return {}
@@ -90,9 +91,11 @@ class RewardByTerm:
         remainder = score - sum(parts)
         return 0.0 if abs(remainder) <= _ROUNDING * sum(map(abs, parts)) else remainder
 
-    def _search(self) -> None:
-        """Look for the terms, ever more rarely, since `info` may not have them."""
-        if self._steps_seen >= self._next_search:
+    def _search(self, sums: Numbers) -> None:
+        """Look for the terms when a number first differs from 0, and otherwise ever more rarely."""
+        new_names = {name for name, value in sums.items() if value} - self._nonzero_names
+        if self._steps_seen >= (_STEPS_BEFORE_A_SEARCH if new_names else self._next_search):
+            self._nonzero_names |= new_names
             self._next_search = self._steps_seen + self._steps_seen // 4
             self._terms = find_terms(*zip(*self._steps, *self._unexplained, strict=True)) or self._terms
 

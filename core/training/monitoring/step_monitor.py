@@ -22,6 +22,7 @@ from ...envs.success import success_in
 from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity
 from ...protocol.link import Link
+from ...runs import metrics
 from ...runs.folder import RunFolder
 from ...runs.status import RECENT_EPISODES
 from ..checkpoint.save import what_is_not_finite
@@ -230,9 +231,9 @@ class StepMonitor:
             Part.STEP_STATISTICS, self._terms.end_episode, index, own_count["r"], own_count["l"], is_whole=is_whole
         )
         if episode:
-            self._metrics_writer.episode(self._state.steps, episode, terms or {}, touched=touched)
+            success = {} if touched else self._note_success(success_in(info))
+            self._metrics_writer.episode(self._state.steps, episode, (terms or {}) | success, touched=touched)
             if not touched:
-                self._note_success(success_in(info))
                 self._guarded(Part.LEARNING_CHECKS, self.training_checks.episode_ended, float(episode["r"]))
             for listener in self.episode_listeners:
                 listener(Episode(index, float(episode["r"]), int(episode["l"]), touched))
@@ -243,11 +244,14 @@ class StepMonitor:
             self.episode_touched = False
         return None if touched else episode
 
-    def _note_success(self, success: bool | None) -> None:
+    def _note_success(self, success: bool | None) -> dict[str, float]:
+        """Count an episode towards the recent success rate, and return its metric if the environment tells."""
         progress = self._link.progress
         self._successes.append(success)
-        if success is not None or progress.recent_success is not None:  # some environments tell only of a success
-            progress.recent_success = self._successes.count(True) / len(self._successes)
+        if success is None and progress.recent_success is None:  # some environments tell only of a success
+            return {}
+        progress.recent_success = self._successes.count(True) / len(self._successes)
+        return {metrics.EPISODE_SUCCESS: float(bool(success))}
 
     def _publish(self) -> None:
         progress = self._link.progress

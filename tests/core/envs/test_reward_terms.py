@@ -36,7 +36,14 @@ CASES = {
     "rounded terms": (A + B, {"a": A.round(2), "b": B.round(2)}, {"a": 1, "b": 1}),
     "one that has not paid yet": (A, {"r_near": A, "r_goal": 0 * A, "crashes": 0 * A}, {"r_near": 1, "r_goal": 1}),
     "a huge number": (A + B, {"a": A, "b": B, "time": 1.8e9 + np.arange(ROWS), "hash": 1e300 * C}, {"a": 1, "b": 1}),
-    "not finite": (A + B, {"a": A, "b": B, "ratio": np.where(RARE, np.inf, C)}, {"a": 1, "b": 1}),
+    "not finite": (A + B, {"a": A, "b": B, "ratio": np.where(C > 0, np.inf, C)}, {"a": 1, "b": 1}),
+    "not finite once": (A + B, {"a": A, "b": np.where(RARE, np.nan, B)}, {"a": 1, "b": 1}),
+    "two constants": (A + 0.9, {"a": A, "healthy": ONES, "time": ONES / 10}, {"a": 1, "healthy": 1, "time": -1}),
+    "only constants": (
+        0.9 * ONES,
+        {"r_goal": 0 * A, "r_up": ONES, "r_time": ONES / -10},
+        {"r_goal": 1, "r_up": 1, "r_time": 1},
+    ),
     "only a copy": (A, {"reward": A, "x": B}, {}),
     "nothing related": (A, {"b": B, "c": C}, {}),
     "a sparse reward": (RARE, {"b": B, "c": C}, {}),
@@ -55,5 +62,5 @@ def test_the_terms_are_those_that_add_up(name, scale):
 
 
 def test_a_name_may_be_a_dict_or_a_cost():
-    terms = named_terms(["pay", "-fuel", "later"], ["pay/a", "pay/b", "payload", "fuel"])
+    terms = named_terms(["pay", "-fuel", "later"], ["pay/a", "pay/b", "pay/total", "payload", "fuel"])
     assert terms == {"pay/a": 1, "pay/b": 1, "fuel": -1, "later": 1}

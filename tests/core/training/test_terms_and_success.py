@@ -10,6 +10,8 @@ from scripted import CASES, resume, run, stop_at
 from sb3_reins.__main__ import main
 from sb3_reins.core.analysis.intervals import share_interval_95
 from sb3_reins.core.config.run_config import parse_config
+from sb3_reins.core.doctor.watch_steps import Sample
+from sb3_reins.core.training.monitoring.reward_by_term import RewardByTerm
 
 COINS = {"env": f"{CASES}/not_learning.py:Coins", "algo": "a2c"}
 
@@ -41,7 +43,7 @@ def test_named_terms_leave_a_remainder_and_a_wrong_name_is_pointed_out():
     assert (terms_of(training)["pay/time"]["value"] > 0).all()
     assert_terms_add_up(training)
     assert "pay/coins, which was not a number in the first episode's info" in training.folder.log.read_text()
-    assert not terms_of(run(steps=500, reward_terms=[], **COINS))
+    assert not terms_of(run(steps=500, reward_terms="off", **COINS))
 
 
 @pytest.mark.parametrize("value", ["a,-b", "[a, -b]", "['a', '-b']", ["a", "-b"]])
@@ -79,6 +81,37 @@ def test_the_most_successful_checkpoint_outlasts_better_rewards_and_a_resume(get
     kept = {each.path.name: (each.step, each.score, each.success) for each in training.checkpoints}
     assert (kept["best"], kept["most_successful"]) == ((80, 4, 0), (40, 2, 1))
     assert training.status.best_result == "4, 0% success"
+    training = resume(training, steps=105, eval__best_by="success")
+    assert training.status.best_result == "2, 100% success"
+
+
+def test_an_episode_without_the_key_has_failed_in_training_in_evaluations_and_in_a_test(tmp_path, capsys):
+    (tmp_path / "early.py").write_text(
+        "import gymnasium as gym\n"
+        "class Early(gym.Env):\n"
+        "    observation_space = action_space = gym.spaces.Discrete(2)\n"
+        "    def reset(self, *, seed=None, options=None):\n"
+        "        self.is_first = seed == 0\n"
+        "        return 0, {}\n"
+        "    def step(self, action):\n"
+        "        return 0, 1.0, True, False, {'is_success': True} if self.is_first else {}\n"
+    )
+    training = run(env=f"{tmp_path}/early.py", algo="a2c", steps=5, eval__every=5)
+    assert training.metrics["episode/is_success"]["value"].tolist() == [1, 0, 0, 0, 0]
+    assert (training.status.recent_success, training.status.best_success) == (0.2, 0)
+    assert main(["eval", training.folder.name, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["success_rate"] == 0
+
+
+def test_a_late_term_is_found_when_it_first_pays_beside_a_standing_remainder():
+    terms = RewardByTerm("auto", 1, print)
+    generator = np.random.default_rng(0)
+    for step in range(3001):
+        numbers = {"near": generator.normal(), "goal": 7.0 * (step == 3000)}
+        reward = sum(numbers.values()) + 1
+        terms.stepped(Sample(step, None, None, np.float32([reward]), None, []), [numbers])
+        values = terms.end_episode(0, reward, 1, is_whole=True)
+    assert (values["reward_terms/goal"], values["reward_terms/(remainder)"]) == pytest.approx((7, 1))
 
 
 def test_eval_gives_the_success_rate_with_its_interval(getting_worse, capsys):
