@@ -2,7 +2,7 @@
 
 import time
 
-from PySide6.QtWidgets import QProgressBar
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from ...core.runs.status import RECENT_EPISODES, Phase, State, Status
 from ...core.util.formatting import MISSING, format_duration, format_share, format_value
@@ -22,6 +22,7 @@ class RunSummary(Card):
         self._phase_since = 0.0
         self.figures: dict[str, ElidedLabel] = {}
         self._captions: dict[str, ElidedLabel] = {}
+        self._tiles: dict[str, QWidget] = {}
         tiles = row(spacing=12)
         for name, caption, share in (
             ("phase", "Phase", 13),
@@ -35,7 +36,9 @@ class RunSummary(Card):
             self._captions[name] = ElidedLabel(caption, "muted")
             self.figures[name] = ElidedLabel(MISSING, "figure")
             self.figures[name].setAccessibleDescription(caption)
-            tiles.addLayout(column(self._captions[name], self.figures[name], spacing=0), share)
+            self._tiles[name] = QWidget()
+            self._tiles[name].setLayout(column(self._captions[name], self.figures[name], spacing=0))
+            tiles.addWidget(self._tiles[name], share)
         self.figures["reward"].setToolTip(f"The mean of the agent's last {RECENT_EPISODES} training episodes")
         self.figures["success"].setToolTip("The share of the same episodes that have succeeded")
         self._bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False)
@@ -65,8 +68,7 @@ class RunSummary(Card):
         ):
             self.figures[name].setText(text)
         self.figures["best"].setToolTip(status.best_result)
-        for each in (self._captions, self.figures):
-            each["success"].setHidden(status.recent_success is None)
+        self._tiles["success"].setHidden(status.recent_success is None)
         self._bar.setValue(int((status.share_done or 0) * _BAR_STEPS))
 
     def _phase_text(self, status: Status) -> str:

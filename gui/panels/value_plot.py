@@ -50,7 +50,7 @@ class ValuePlot(QWidget):
         low, high = float(self.points.min()), float(self.points.max())
         ends = format_value(low), format_value(high)
         margin = max(*map(self.fontMetrics().horizontalAdvance, ends), line) + 6
-        area = QRectF(margin, 2, self.width() - margin - 2, self.height() - line - 6)
+        area = QRectF(margin, line + 2, self.width() - margin - 2, self.height() - 2 * line - 6)
         inner = area.adjusted(4, 4, -4, -4)
         heights, widths = (self.points - low) / (high - low or 1)
         with QPainter(self) as painter:
@@ -64,7 +64,7 @@ class ValuePlot(QWidget):
             painter.drawText(beside, _RIGHT | Qt.AlignmentFlag.AlignTop, ends[1])
             painter.drawText(below, _RIGHT, ends[1])
             painter.drawText(below, _LEFT, "real return →")
-            painter.drawText(area.adjusted(4, 2, 0, 0), _LEFT, "↑ predicted value")
+            painter.drawText(QRectF(margin, 0, area.width(), line), _LEFT, "↑ predicted value")
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(faded(colors.accent, colors.raised, 0.8))
             for x, y in zip(widths.tolist(), heights.tolist(), strict=True):

@@ -53,7 +53,7 @@ def test_the_terms_share_a_chart_whose_legend_keeps_their_names_as_text(launch):
     assert legend.split() == ["━", "speed", "4", "━", "<b>goal", "-1"]
     chart.canvas.hovered.emit(QPoint(chart.canvas.width() * 3 // 4, 30))
     assert chart.readout.text().splitlines() == ["speed: 4", "return: 3", "<b>goal: -1"]
-    assert user.page.summary.figures["success"].isHidden()
+    assert not user.page.summary.figures["success"].isVisible()
     grid.enlarge(chart.metric_info)
     assert (grid.wide_metrics, chart.isVisible()) == ([], True)
 
