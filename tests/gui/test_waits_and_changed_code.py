@@ -1,6 +1,7 @@
 """The window never waits for ever, marks what is out of date, and shows how the user's code has changed."""
 
 import os
+import shutil
 
 import psutil
 import pytest
@@ -38,6 +39,8 @@ def train_shop(project, pay, seed=0):
     out = project.parent / f"seed_{seed}"
     small = (f"--set={each}" for each in ("n_steps=16", "batch_size=16", "watch.probe=false", "eval.every=0"))
     assert main(["train", f"--env={project}/shop.py:Shop", "--steps=16", f"--seed={seed}", f"--out={out}", *small]) == 0
+    # Python would take this for the code of an edit that has the same size and comes within the same second.
+    shutil.rmtree(project / "__pycache__", ignore_errors=True)
     return RunFolder(out)
 
 
