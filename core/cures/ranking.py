@@ -13,7 +13,7 @@ from ..runs import metrics
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.status import State
-from ..util.formatting import MISSING, counted, format_value
+from ..util.formatting import MISSING, counted, format_share, format_value
 from .candidates import Candidate
 from .plan import CurePlan
 
@@ -83,21 +83,17 @@ class Ranking:
 
     def rows(self) -> list[list[str]]:
         """Return the cells of a table: the change, its score, the interval, its success rate and the verdict."""
-
-        def percent(share: float | None) -> str:
-            return MISSING if share is None else f"{share:.0%}"
-
         rows = [
             [
                 each.candidate.title,
                 format_value(each.score),
                 " to ".join(map(format_value, each.interval or ())) or MISSING,
-                percent(each.success),
+                format_share(each.success),
                 ": ".join(filter(None, (each.verdict, each.remark))) if each.interval or each.remark else "",
             ]
             for each in self.outcomes
         ]
-        return [*rows, ["unchanged", format_value(self.baseline), "", percent(self.baseline_success), ""]]
+        return [*rows, ["unchanged", format_value(self.baseline), "", format_share(self.baseline_success), ""]]
 
 
 def read_ranking(plan: CurePlan) -> Ranking:

@@ -369,7 +369,7 @@ def eval_gap(step: int, evaluation: float, training: float, times: int) -> Findi
         f"Evaluation scores {format_value(evaluation)}, far below the {format_value(training)} of training, "
         f"{times} times in a row."
     )
-    advice = "The agent may fit only its training data, or need its randomness: try eval.deterministic=false."
+    advice = "The agent may fit only its training data, or need its randomness: Test it with stochastic actions."
     return Finding(Code.EVAL_GAP, WARNING, step, message, advice=advice)
 
 

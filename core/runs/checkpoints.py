@@ -174,7 +174,7 @@ def checkpoint_path(folder: RunFolder, kind: str, step: int) -> Path:
 
 
 def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:
-    """Return the checkpoint to resume from. Those without a replay buffer by their kind are the last resort."""
+    """Return the checkpoint to resume from. `best` and `most_successful` come last: they have no replay buffer."""
     return max(
         reversed(checkpoints),
         key=lambda each: (each.kind not in CHOSEN_BY_EVALUATION, each.step, each.has_replay_buffer),

@@ -169,7 +169,8 @@ class EvalCheckpointSchedule:
             result = evaluator.evaluate(state.steps, between_steps, is_hurried=has_no_end)
         if len(evaluator.history) == 1 and (caveat := evaluation_caveat(state.config)):
             self._link.notify(caveat)
-        self._metrics_writer.record(result.step, result.scalars())
+        values = result.scalars()
+        self._metrics_writer.record(result.step, values)
         self._link.boundary.retry(
             Part.RUN_FILES, self._write_or_pause, partial(evaluator.save, self._folder.evaluations)
         )
@@ -178,9 +179,9 @@ class EvalCheckpointSchedule:
         if self._best_was_hurried and not result.was_hurried:
             self._ranks.clear()  # the score of a few steps is no match for that of whole episodes
         self._best_was_hurried = result.was_hurried
-        self.note_score(result.step, result.scalars())
+        self.note_score(result.step, values)
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
-        success = f", {format_share(result.scalars()[metrics.EVAL_SUCCESS])} success" if result.successes else ""
+        success = f", {format_share(values[metrics.EVAL_SUCCESS])} success" if result.successes else ""
         sentence = f"Evaluation at step {result.step:,}: {score}{success}"
         if announce:
             self._link.notify(sentence)

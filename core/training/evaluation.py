@@ -63,7 +63,7 @@ class Evaluation:
         }
 
 
-class _Sampler:
+class _StochasticPredictor:
     """Predict for `evaluate_policy` with a copy of the action space, whose generator DQN also explores with."""
 
     def __init__(self, model: BaseAlgorithm, seed: int) -> None:
@@ -190,7 +190,7 @@ class Evaluator:
         if env.observation_space != self.model.observation_space:
             problem = f"observes {env.observation_space}, but the model was made for {self.model.observation_space}"
             raise BadSetting("eval.env", f"the evaluation environment {problem}")
-        policy = self.model if self._config.deterministic else _Sampler(self.model, self._config.seed)
+        policy = self.model if self._config.deterministic else _StochasticPredictor(self.model, self._config.seed)
         for first in range(0, self._config.episodes, env.num_envs):
             env.seed(self._config.seed + first)
             rewards, lengths = self._evaluate_policy(

@@ -257,8 +257,8 @@ def metric_infos_for(names: set[str]) -> list[MetricInfo]:
     env_infos = [_env_info_entry(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
     extremes = {name for entry in env_infos for name in entry.extremes}
     env_infos = [entry for entry in env_infos if entry.metric not in extremes]
-    terms = sorted(name for name in names if name.startswith(metrics.REWARD_TERMS))
-    terms.sort(key=metrics.REWARD_REMAINDER.__eq__)
+    terms = [name for name in names if name.startswith(metrics.REWARD_TERMS)]
+    terms.sort(key=lambda name: (name == metrics.REWARD_REMAINDER, name))
     by_term = [replace(_BY_TERM, terms=tuple(terms))] if terms else []
     others = names.difference(terms, *(entry.metrics for entry in (*known, *env_infos)))
     # The user's own numbers come early, where they are seen without scrolling.

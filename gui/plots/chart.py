@@ -1,6 +1,8 @@
 """Define the base class of all charts."""
 
+import html
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -147,6 +149,21 @@ class Chart(Card, Generic[Subject]):
     @abstractmethod
     def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:
         """Return the x of the data nearest to the mouse and the read-out's lines, or None for no read-out."""
+
+    def _show_legend(self, entries: Sequence[tuple[str, str, str]], *, counts_the_rest: bool = False) -> None:
+        """Show as many entries as fit beside the title. Each has a colour, a sign and a text."""
+        title, legend = self.heading
+        advance = legend.fontMetrics().horizontalAdvance
+        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
+        free_width -= advance("  +9") if counts_the_rest else 0
+        shown = list(entries)
+        while shown and advance("  ".join(f"{sign} {text}" for _, sign, text in shown)) > free_width:
+            shown.pop()
+        keys = [f'<font color="{color}">{sign}</font> {html.escape(text)}' for color, sign, text in shown]
+        if counts_the_rest and len(shown) < len(entries):
+            keys.append(f"+{len(entries) - len(shown)}")
+        legend.setTextFormat(Qt.TextFormat.RichText)
+        legend.setText("&nbsp; ".join(keys))
 
     def _point_at(self, position: QPoint) -> QPointF:
         point: QPointF = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position))

@@ -42,23 +42,15 @@ class RunChart(Chart[RunModel]):
         self.canvas.hover_ended.connect(lambda: self.canvas.viewport().setCursor(Qt.CursorShape.ArrowCursor))
         self.canvas.reset_wanted.connect(self._single_click.stop)
 
-    def _show_legend(self) -> None:
-        """Show as many of the legend's entries as fit."""
+    def _legend_entries(self) -> list[tuple[str, str, str]]:
         colors = self._colors
-        (title, legend) = self.heading
-        metrics = self._summary.fontMetrics()
-        keys = [
+        return [
             (colors.accent, "━", "training"),
             (colors.evaluation, "●", "evaluation"),
             (colors.user, "◆", "you"),
             (colors.checkpoint, "▲", "checkpoint"),
             (colors.muted, "│", "change"),
         ]
-        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
-        while keys and metrics.horizontalAdvance("  ".join(f"{sign} {name}" for _, sign, name in keys)) > free_width:
-            keys.pop()
-        legend.setTextFormat(Qt.TextFormat.RichText)
-        legend.setText("&nbsp; ".join(f'<font color="{color}">{sign}</font> {name}' for color, sign, name in keys))
 
     def _cache_key(self, run: RunModel) -> object:
         sizes = [len(run.series.get(metric, ())) for metric in self.metric_info.metrics]
@@ -76,7 +68,7 @@ class RunChart(Chart[RunModel]):
             newest = run.series.get(self.metric_info.metric)
             self._summary.setText(format_value(newest.values[-1]) if newest else "")
             return []
-        self._show_legend()
+        self._show_legend(self._legend_entries())
         colors = self._colors
         y_range = np.array(self.canvas.box.viewRange()[1])
         style = Qt.PenStyle

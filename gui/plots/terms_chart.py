@@ -1,6 +1,5 @@
 """Draw the terms of one run's reward on one chart."""
 
-import html
 import re
 
 import numpy as np
@@ -16,7 +15,6 @@ from .chart import Chart
 from .paint_primitives import Curve, Shape
 
 _RETURN = "return"
-_GAP = "   "
 _NEEDLESS_START = re.compile(r"^rewards?[_/](?=.)")
 
 
@@ -49,25 +47,12 @@ class TermsChart(Chart[RunModel]):
         return "No episode ended here"
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
-        """Show as many of the legend's entries as fit, the largest first."""
-        title, legend = self.heading
-        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
-        values = self._values_at(run, view, view.x_range[1])
         entries = [
-            (color, f"{_NEEDLESS_START.sub('', name)} {format_value(value)}")
-            for name, color, value in values
+            (color, "━", f"{_NEEDLESS_START.sub('', name)} {format_value(value)}")
+            for name, color, value in self._values_at(run, view, view.x_range[1])
             if name != _RETURN
         ]
-        shown = list(entries)
-        while (
-            shown
-            and legend.fontMetrics().horizontalAdvance(_GAP.join(f"━ {text}" for _, text in shown) + " +9") > free_width
-        ):
-            shown.pop()
-        keys = [f'<font color="{color}">━</font> {html.escape(text)}' for color, text in shown]
-        more = [f"+{len(entries) - len(shown)}"] if shown != entries else []
-        legend.setTextFormat(Qt.TextFormat.RichText)
-        legend.setText("&nbsp; ".join(keys + more))
+        self._show_legend(entries, counts_the_rest=True)
         return []
 
     def _describe(self, point: QPointF) -> tuple[float, list[str]] | None:

@@ -181,7 +181,8 @@ def forgetting(course: Course, checkpoints: Callable[[], Sequence[CheckpointInfo
     if course.step - fallen_at < max(0.2 * course.patience, 1000):
         return None
     peak_step = int(course.window_at(peak)["step"][course.window // 2])
-    top, now = float(course.rewards[peak]), float(course.rewards[-1])
+    top = float(course.rewards[peak])
+    now = float(course.rewards[-1])
     skilled = [
         each
         for each in checkpoints()

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from ...doctor.watch_steps import Sample
 from ...envs.reward_terms import Terms, find_terms, named_terms
@@ -60,14 +60,15 @@ class RewardByTerm:
             return {}
         if self._wanted != "auto":
             self._use_named_terms()
-        elif self._names and self._remainder(score, sums):
+        elif self._names and _remainder(score, self._weighted(sums)):
             self._unexplained.append((score / length, {name: value / length for name, value in sums.items()}))
             self._search(sums)
         (self._first if len(self._first) < _FIRST_EPISODES else self._latest).append(sums)
         if not self._terms:
             return {}
-        values = {metrics.REWARD_TERMS + name: weight * sums.get(name, 0) for name, weight in self._terms.items()}
-        remainder = self._remainder(score, sums)
+        parts = self._weighted(sums)
+        values = {metrics.REWARD_TERMS + name: value for name, value in parts.items()}
+        remainder = _remainder(score, parts)
         self._has_remainder |= bool(remainder)
         return values | ({metrics.REWARD_REMAINDER: remainder} if self._has_remainder else {})
 
@@ -80,16 +81,14 @@ class RewardByTerm:
         name = max(late, key=lambda each: late[each] - early[each])
         return (name, late[name]) if late[name] - early[name] > 1e-3 * sum(map(abs, late.values())) else None
 
-    def _means(self, episodes: Sequence[Numbers]) -> Numbers:
-        return {
-            name: weight * sum(each.get(name, 0) for each in episodes) / len(episodes)
-            for name, weight in self._terms.items()
-        }
+    def _weighted(self, sums: Numbers) -> Numbers:
+        """Return what each term adds to a return, given the sums of the numbers in `info`."""
+        return {name: weight * sums.get(name, 0) for name, weight in self._terms.items()}
 
-    def _remainder(self, score: float, sums: Mapping[str, float]) -> float:
-        parts = [weight * sums.get(name, 0) for name, weight in self._terms.items()]
-        remainder = score - sum(parts)
-        return 0.0 if abs(remainder) <= _ROUNDING * sum(map(abs, parts)) else remainder
+    def _means(self, episodes: Sequence[Numbers]) -> Numbers:
+        return self._weighted(
+            {name: sum(each.get(name, 0) for each in episodes) / len(episodes) for name in self._terms}
+        )
 
     def _search(self, sums: Numbers) -> None:
         """Look for the terms when a number first differs from 0, and otherwise ever more rarely."""
@@ -105,3 +104,9 @@ class RewardByTerm:
         for name in self._terms.keys() - self._names.keys() if is_first else ():
             hint = did_you_mean(name, self._names)
             self._notify(f"reward_terms names {name}, which was not a number in the first episode's info.{hint}")
+
+
+def _remainder(score: float, parts: Numbers) -> float:
+    """Return what the parts leave of the score, or 0 if that is only rounding."""
+    remainder = score - sum(parts.values())
+    return 0.0 if abs(remainder) <= _ROUNDING * sum(map(abs, parts.values())) else remainder

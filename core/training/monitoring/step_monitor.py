@@ -67,11 +67,11 @@ class StepMonitor:
         wanted = state.config.reward_terms
         named = [] if wanted == "auto" else [each.removeprefix("-") for each in wanted]
         self.step_stats = StepStats(env.action_space, state.config.steps, named)
-        self._terms = terms = RewardByTerm(wanted, env.num_envs, link.notify)
+        self._terms = RewardByTerm(wanted, env.num_envs, link.notify)
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self.training_checks = TrainingChecks(self._emit_symptom)
         self._review = self._guarded(
-            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, terms, saved_review
+            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, self._terms, saved_review
         )
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""

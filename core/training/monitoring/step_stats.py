@@ -47,7 +47,7 @@ class StepStats:
     `named` are keys of `info` that are read however many others it has.
     """
 
-    def __init__(self, action_space: Space, budget: int, named: Sequence[str] = ()) -> None:
+    def __init__(self, action_space: Space, budget: int, named: Sequence[str]) -> None:
         self._named = tuple(named)
         self._space = action_space
         self._spacing = min(max(budget // _WINDOWS_PER_RUN, _MIN_WINDOW), _MAX_WINDOW)

@@ -153,3 +153,15 @@ def test_stochastic_evaluations_score_otherwise_and_change_no_weight(settings, c
     assert greedy.status.best_eval != sampled.status.best_eval
     assert main(["eval", sampled.folder.name, "--json", "--episodes=1"]) == 0
     assert json.loads(capsys.readouterr().out)["deterministic"] is False
+
+
+def test_the_term_that_pays_is_found_beside_a_total_a_weight_and_other_numbers():
+    terms = RewardByTerm("auto", 1, print)
+    generator = np.random.default_rng(0)
+    for index in range(200):
+        alive, spin, effort, height = generator.random(4) + np.array([50, index / 3, 3, 2 * index])
+        reward = alive + 0.5 * spin - effort
+        numbers = {"total": reward, "alive": alive, "spin": spin, "effort": effort, "height": height}
+        terms.stepped(Sample(index, None, None, np.float32([reward]), None, []), [numbers])
+        terms.end_episode(0, reward, 1, is_whole=True)
+    assert terms.paying_term() == ("spin", pytest.approx(25, abs=0.5))
