@@ -84,6 +84,11 @@ def _run(arguments: argparse.Namespace) -> int:
             positional = arguments.run, arguments.checkpoint, arguments.episodes, arguments.seed
             settings = {key: value for key, value in command_line_settings(arguments).items() if key != "seed"}
             return evaluate_run(*positional, settings, stochastic=arguments.stochastic, as_json=arguments.json)
+        case "episodes":
+            from .core.cli.episodes import show_episodes
+
+            choice = arguments.run, arguments.id, arguments.checkpoint, arguments.seed
+            return show_episodes(*choice, arguments.csv, as_json=arguments.json)
         case "diagnose":
             from .core.cli.diagnose import diagnose_run
 

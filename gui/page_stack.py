@@ -16,6 +16,7 @@ from ..core.util.atomic import write_atomically
 from .actions.findings import apply_fix
 from .actions.menus import Actions, menu_button
 from .actions.spec import Place
+from .actions.teaching import correct_episode
 from .dialogs.file_pickers import pick_target
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
@@ -56,7 +57,7 @@ class Pages(QStackedWidget):
     def run_page(self) -> "RunPage":
         from .panels.run_page import RunPage
 
-        page = RunPage(self._theme, self._layout_prefs)
+        page = RunPage(self._workspace, self._theme, self._layout_prefs)
         controls = self._controls
         teaching = page.details.teaching
         checkpoints = page.details.checkpoints
@@ -81,6 +82,7 @@ class Pages(QStackedWidget):
         page.banner.again_wanted.connect(controls["afresh"].trigger)
         page.banner.cure_wanted.connect(controls["cure"].trigger)
         page.env.display.keys_changed.connect(self._workspace.hold_keys)
+        page.episodes.drive_wanted.connect(partial(correct_episode, self.window(), self._workspace, self._theme))
         page.charts.checkpoint_clicked.connect(self.checkpoint_clicked)
         page.show_tutorial(self._tutorial.text)
         self._tutorial.text_changed.connect(page.show_tutorial)

@@ -7,7 +7,7 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QSettings, QSize, Qt
-from PySide6.QtGui import QFont, QFontDatabase, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QFont, QFontDatabase, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -23,7 +23,9 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSlider,
     QSplitter,
+    QStyle,
     QTreeWidget,
     QVBoxLayout,
     QWidget,
@@ -33,6 +35,7 @@ GAP = 10
 STRETCH = None
 """Stands for `QBoxLayout.addStretch` among the items of `row` and `column`."""
 _MAX_DIALOG_WIDTH = 1200
+_SLIDER_HANDLE = 14
 
 LayoutItem = QWidget | QBoxLayout | None
 
@@ -111,6 +114,32 @@ class ComboBox(QComboBox):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # scrolling through a form must not change its values
+
+
+class Slider(QSlider):
+    """Slide horizontally, and jump to wherever the mouse presses. A click leaves the keyboard's focus where it is."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(name)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        x = round(event.position().x()) - _SLIDER_HANDLE // 2
+        self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), x, self.width() - _SLIDER_HANDLE))
+
+
+def small_button(text: str, purpose: str, *, checkable: bool = False) -> QPushButton:
+    """Return a compact button with a tooltip. A click leaves the keyboard's focus where it is."""
+    button = QPushButton(text)
+    button.setCheckable(checkable)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.setToolTip(tooltip(purpose))
+    button.setProperty("role", "compact")
+    return button
 
 
 class SearchBox(QLineEdit):

@@ -128,7 +128,8 @@ teachthecar:
     driving: Hold ← or →, whichever way the car is rolling, and swing higher each time.
     again: No episode reached the flag, so there is nothing to copy. Press T to try again.
     learning: The agent is learning from you…
-    success: It reached the flag! Now it practises what you taught it.
+    success: Its last try reached the flag! Now it practises what you taught it.
+    missed: Its last try missed the flag. It has reached it before, and it is still practising.
   config:
     env: MountainCar-v0
     algo: ppo

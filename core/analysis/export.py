@@ -1,20 +1,24 @@
-"""Export runs as CSV tables."""
+"""Export runs and episodes as CSV tables."""
 
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+import numpy as np
 
 from ..errors import BadInput
+from ..runs.episode import RecordedEpisode
 from ..runs.listing import ListedRun
 from ..runs.metrics import Points
 
 Row = Sequence[object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_HEADER_START = b"run,"
+_HEADER_STARTS = (b"run,", b"t,reward,")
 _CHUNK_ROWS = 100_000
 
 
@@ -33,6 +37,22 @@ def metric_rows(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator
             labels = escape_formula(name), escape_formula(metric)
             for first in range(0, len(points), _CHUNK_ROWS):
                 yield from ((*labels, *point) for point in points[first : first + _CHUNK_ROWS].tolist())
+
+
+def episode_rows(episode: RecordedEpisode) -> Iterator[Row]:
+    """Yield a header, and then a row for each step of an episode. A cell is empty where nothing was recorded."""
+    columns = {"t": np.arange(len(episode)), "reward": episode.rewards, "value": episode.values}
+    columns |= {"return": episode.returns, **episode.action_columns, **episode.observation_columns}
+    columns |= {f"info/{name}": each for name, each in episode.step_infos.items()}
+    yield list(columns)
+    cells = (map(_cell, each[: len(episode)]) for each in columns.values())
+    yield from zip_longest(*cells, fillvalue="")
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, str):
+        return escape_formula(str(value))
+    return int(value) if isinstance(value, np.bool_) else "" if np.isnan(value) else str(value)
 
 
 def write_rows(output: TextIO, rows: Iterable[Row]) -> None:
@@ -57,7 +77,7 @@ def refuse_to_overwrite(path: Path, sources: Iterable[Path]) -> None:
             [path.resolve(), *path.resolve().parents]
         ):
             with path.open("rb") as file:
-                if file.read(len(_HEADER_START)) not in (_HEADER_START, b""):
+                if (start := file.read(100)) and not start.startswith(_HEADER_STARTS):
                     raise BadInput(
                         f"{path} belongs to what is being exported, and is never changed. Choose another name"
                     )

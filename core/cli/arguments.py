@@ -82,6 +82,16 @@ def build_parser() -> argparse.ArgumentParser:
     _add_set_option(test)
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
+    episodes = command("episodes", "list the episodes that evaluations have kept, or write the steps of one as a table")
+    episodes.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    episodes.add_argument("--id", metavar="ID", help="one of the listed episodes, such as 20480-worst")
+    episodes.add_argument(
+        "--checkpoint", metavar="NAME", help=f"play a new episode with {_CHECKPOINT_HELP}; by default the newest"
+    )
+    episodes.add_argument("--seed", metavar="N", help="play a new episode on this seed")
+    episodes.add_argument("--csv", metavar="FILE", help="where to write that episode's steps; - is standard output")
+    episodes.add_argument("--json", action="store_true", help="print the list as JSON")
+
     diagnose = command("diagnose", "try a few changes of a run's settings briefly, and say which of them help")
     diagnose.add_argument("run", metavar="RUN", help=_RUN_HELP)
     diagnose.add_argument("--steps", metavar="N", help="the budget of each trial; by default a part of the run's")

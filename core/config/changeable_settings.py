@@ -24,6 +24,7 @@ LIVE_KEYS = (
     "eval.every",
     "checkpoint.every",
     "checkpoint.keep",
+    "record.enabled",
     "watch.stall_after",
     "teach.enabled",
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import BadInput, BadSetting, did_you_mean
 from .algorithms import ALGORITHMS, Algorithm, algorithm_name
-from .code_references import is_reference, render_function
+from .code_references import is_reference, reference, render_function
 from .hyperparams import HER, HER_KWARGS
 from .parsers import (
     Setting,
@@ -107,6 +107,7 @@ SETTINGS = {
         ),
         Setting("checkpoint.every", 10_000, count(0), "Steps between checkpoints. 0 turns them off."),
         Setting("checkpoint.keep", 5, count(), "How many of those to keep. Checkpoints made by hand always stay."),
+        Setting("record.enabled", True, flag, "Keep each evaluation's worst, median and best episode.", _FLAGS),
         Setting("watch.probe", True, flag, "Try a throwaway environment with random actions before the run.", _FLAGS),
         Setting(
             "watch.stall_after",
@@ -124,13 +125,20 @@ SETTINGS = {
         Setting("simulator.keepalive", None, or_none(text), "A method to call regularly while no step is taken."),
         Setting("teach.enabled", True, flag, "Learn from me: the agent imitates you until it does as well.", _FLAGS),
         Setting("teach.episodes", None, or_none(text), "Your episodes to start with: a run's folder, or its .npz."),
+        Setting(
+            "teach.controller",
+            None,
+            or_none(reference),
+            "file.py:name of a function from an observation to an action, for the agent to learn from.",
+        ),
+        Setting("teach.controller_episodes", 5, count(0, 100_000), "How many episodes it drives at the start."),
         Setting("teach.guided", False, flag, "Leads a visitor through the Teach the car preset.", _FLAGS),
         Setting("repair.time_limit", None, or_none(count()), "Ends every episode after this many steps."),
         Setting("repair.rescale_actions", False, flag, "Lets the agent act in [-1, 1], and scales that.", _FLAGS),
     )
 }
 
-SECTIONS = ("hyperparams", "eval", "checkpoint", "watch", "simulator", "teach", "repair", "slurm")
+SECTIONS = ("hyperparams", "eval", "checkpoint", "record", "watch", "simulator", "teach", "repair", "slurm")
 _ALIASES = {"n_timesteps": "steps", HYPERPARAM + "n_timesteps": "steps"}
 
 
@@ -162,6 +170,13 @@ class CheckpointConfig:
 
 
 @dataclass(frozen=True)
+class RecordConfig:
+    """The `record` section sets whether evaluations keep some of their episodes."""
+
+    enabled: bool
+
+
+@dataclass(frozen=True)
 class WatchConfig:
     """The `watch` section sets up the probe before a run, stall detection and rendering."""
 
@@ -184,6 +199,8 @@ class TeachConfig:
 
     enabled: bool
     episodes: str | None
+    controller: str | None
+    controller_episodes: int
     guided: bool
 
 
@@ -219,6 +236,7 @@ class RunConfig:
     """Every hyperparameter of the algorithm, defaults included."""
     eval: EvalConfig
     checkpoint: CheckpointConfig
+    record: RecordConfig
     watch: WatchConfig
     simulator: SimulatorConfig
     teach: TeachConfig
@@ -349,6 +367,7 @@ def parse_config(settings: Settings) -> RunConfig:
         hyperparams=section(HYPERPARAM),
         eval=EvalConfig(**section("eval.")),
         checkpoint=CheckpointConfig(**section("checkpoint.")),
+        record=RecordConfig(**section("record.")),
         watch=WatchConfig(**section("watch.")),
         simulator=SimulatorConfig(**section("simulator.")),
         teach=TeachConfig(**section("teach.")),

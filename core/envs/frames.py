@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_TRACE_STEPS = 200
-_TRACE_COLUMNS = 6
+MOST_OUTPUTS_SHOWN = 18
+"""How many of a policy's outputs are shown beside a frame."""
+
+TRACE_STEPS = 200
+TRACE_COLUMNS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,7 @@ class Tracer:
     """Keep the latest steps of an environment, and make trace frames of them."""
 
     def __init__(self) -> None:
-        self._rows: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=_TRACE_STEPS)
+        self._rows: deque[tuple[NDArray[np.float64], ...]] = deque(maxlen=TRACE_STEPS)
 
     def add(self, observation: Any, action: Any, reward: Any) -> None:
         self._rows.append((_first_numbers(observation), _first_numbers(action), _first_numbers(reward)))
@@ -72,5 +75,5 @@ class Tracer:
 def _first_numbers(value: Any) -> NDArray[np.float64]:
     parts = list(value.values()) if isinstance(value, dict) else [value]
     # The smallest part comes first: a state vector says more than an image's corner.
-    starts = [np.asarray(part).flat[:_TRACE_COLUMNS] for part in sorted(parts, key=np.size)]
-    return np.concatenate(starts, dtype=np.float64)[:_TRACE_COLUMNS]
+    starts = [np.asarray(part).flat[:TRACE_COLUMNS] for part in sorted(parts, key=np.size)]
+    return np.concatenate(starts, dtype=np.float64)[:TRACE_COLUMNS]

@@ -536,6 +536,13 @@ def evaluation_dropped(cause: Finding) -> Finding:
     return replace(cause, severity=WARNING, message=f"Training goes on without evaluations. {cause.message}")
 
 
+def controller(step: int, name: str, problem: str, traceback: str = "", place: str = "") -> Finding:
+    """Report that the function in `teach.controller` cannot be found, has raised, or has given no valid action."""
+    message = f"The controller {name} has failed, and the agent goes on without it: {problem}"
+    advice = f"Look at {place}" if place else "It is called with one observation, and must return one action."
+    return Finding(Code.CONTROLLER, WARNING, step, message, traceback, advice=advice)
+
+
 def background_exception(thread: str, error: str, traceback: str, place: str) -> Finding:
     message = f"The thread {thread} has died of {error}"
     advice = f"Whatever waits for that thread will wait for ever. Look at {place}"

@@ -54,6 +54,7 @@ class Code(str, Enum):
     MISSING_STATISTICS = "missing-statistics"
     MISSING_MASKS = "missing-masks"
     SHARED_EVAL_ENV = "shared-eval-env"
+    CONTROLLER = "controller"
 
 
 class Severity(str, Enum):

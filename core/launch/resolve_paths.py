@@ -66,7 +66,7 @@ def _folder(key: str, given: str, default: Path) -> str:
 
 
 def _with_files_found(config: RunConfig, bases: list[Path]) -> RunConfig:
-    """Resolve the files that the hyperparameters, the evaluation settings and `watch.draw` name.
+    """Resolve the files that the hyperparameters, the evaluation settings, `watch.draw` and the controller name.
 
     A path stays as given if it is found in the first of `bases`, or in none. Only that of `eval.env` is always made
     absolute.
@@ -90,6 +90,7 @@ def _with_files_found(config: RunConfig, bases: list[Path]) -> RunConfig:
         hyperparams=found(config.hyperparams),
         eval=replace(config.eval, env=_found_env(config.eval.env, bases), env_kwargs=found(config.eval.env_kwargs)),
         watch=replace(config.watch, draw=found(config.watch.draw)),
+        teach=replace(config.teach, controller=found(config.teach.controller)),
     )
 
 

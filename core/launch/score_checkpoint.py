@@ -14,6 +14,7 @@ from ..errors import BadInput, CommandFailed
 from ..findings.finding import Finding
 from ..process.child_task import ChildTask
 from ..runs.checkpoints import CheckpointInfo
+from ..runs.demonstrations import list_demonstrations, taught_seeds
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..util.formatting import format_share
@@ -66,17 +67,15 @@ def score_in_child(
     """
     checkpoint, _ = relocated_checkpoint(folder, checkpoint, (settings or {}).get("workdir"))
     config = resolve_paths(changed_on_resume(checkpoint.config, settings or {}))
+    taught = taught_seeds(list_demonstrations(folder))
     if seed is None:
         seed = FIRST_TEST_SEED
-        while _earlier_uses(config, seed, episodes):
+        while _earlier_uses(config, taught, seed, episodes):
             seed += FIRST_TEST_SEED
-    elif uses := _earlier_uses(config, seed, episodes):
+    elif uses := _earlier_uses(config, taught, seed, episodes):
         on_output(f"reins: warning: some of these seeds were used for {' and '.join(uses)}\n")
     config = config.changed({"eval.episodes": episodes, "eval.seed": seed})
-    if problem := why_no_evaluation(replace(config, simulator=replace(config.simulator, single_instance=False))):
-        raise BadInput(problem)
-    if config.simulator.single_instance and not read_status(folder.status).state.is_over:
-        raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
+    require_playable(folder, config)
     findings = code_changes(folder, checkpoint)
     on_output("".join(map(finding_text, findings)))
     if caveat := evaluation_caveat(config):
@@ -102,7 +101,16 @@ def score_in_child(
     )
 
 
-def _earlier_uses(config: RunConfig, seed: int, episodes: int) -> list[str]:
+def require_playable(folder: RunFolder, config: RunConfig) -> None:
+    """Raise the reason, if another process cannot make the run's evaluation environment now."""
+    if problem := why_no_evaluation(replace(config, simulator=replace(config.simulator, single_instance=False))):
+        raise BadInput(problem)
+    if config.simulator.single_instance and not read_status(folder.status).state.is_over:
+        raise CommandFailed(f"{folder.name} is using the simulator's one instance. Stop it first")
+
+
+def _earlier_uses(config: RunConfig, taught: set[int], seed: int, episodes: int) -> list[str]:
     """Return what the run has already used any of these seeds for."""
     used = {"training": (config.seed, config.n_envs), "choosing the best": (config.eval.seed, config.eval.episodes)}
-    return [use for use, (first, size) in used.items() if seed < first + size and first < seed + episodes]
+    uses = [use for use, (first, size) in used.items() if seed < first + size and first < seed + episodes]
+    return uses + ["teaching"] * any(seed <= each < seed + episodes for each in taught)

@@ -12,18 +12,27 @@ from ..errors import BadInput
 from ..launch.resolve_paths import resolve_paths
 from ..process.child_task import ChildTask
 from ..process.child_task_main import Placeholder
-from .messages import PlaybackUpdate, RecordVideo
+from .episodes.messages import Answer
+from .messages import Correction, PlaybackUpdate, RecordVideo
 from .video import VideoWriter
 
-PlaybackEvent = PlaybackUpdate | KeyMap | Path | BadInput
+PLAYBACK_LOOP = "sb3_reins.core.playback.server:play"
+EPISODE_SERVER = "sb3_reins.core.playback.episodes.server:serve"
+
+PlaybackEvent = PlaybackUpdate | KeyMap | Path | BadInput | Correction | Answer
 """A `Path` names a finished video, and a `BadInput` says why a video could not be written."""
 
 
 class PlaybackClient:
-    """Send messages to the playback loop, pass on its updates, and write the videos that it is asked for."""
+    """Send messages to the playback loop, pass on its updates, and write the videos that it is asked for.
 
-    def __init__(self, config: RunConfig) -> None:
+    `function` may name the episode server instead. It gets the queue of messages, and then `arguments`.
+    """
+
+    def __init__(self, config: RunConfig, function: str = PLAYBACK_LOOP, *arguments: object) -> None:
         self._config = config
+        self._function = function
+        self._arguments = arguments
         self._messages: SimpleQueue[object] = SimpleQueue()
         self._writer: VideoWriter | None = None
         self._is_recording = False
@@ -38,7 +47,7 @@ class PlaybackClient:
         An exception that ends the playback loop is raised here.
         """
         with ChildTask(
-            resolve_paths(self._config), "sb3_reins.core.playback.server:play", Placeholder.MESSAGE_QUEUE
+            resolve_paths(self._config), self._function, Placeholder.MESSAGE_QUEUE, *self._arguments
         ) as task:
             sender = threading.Thread(target=self._forward_messages, args=(task,), name="reins-player", daemon=True)
             sender.start()

@@ -3,12 +3,14 @@
 The commands for keys and for pausing are those of training, in `protocol.commands`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
 from ..envs.frames import Frame
 from ..runs.checkpoints import CheckpointInfo
+from ..runs.demonstrations import Arrays
+from ..runs.episode import RecordedEpisode
 
 
 class PlayerKind(Enum):
@@ -23,6 +25,14 @@ PlayerSpec = PlayerKind | CheckpointInfo
 
 
 @dataclass(frozen=True)
+class CorrectionStart:
+    """A correction starts at one position of a recorded episode, which is replayed up to there."""
+
+    episode: RecordedEpisode = field(compare=False)
+    position: int
+
+
+@dataclass(frozen=True)
 class PlayRequest:
     """A play request says who plays, and from which seed.
 
@@ -31,6 +41,18 @@ class PlayRequest:
 
     player_specs: tuple[PlayerSpec, ...]
     seed: int
+    start: CorrectionStart | None = None
+    """If given, the user plays from there, and no further episode follows."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A correction is what the user has driven from a `CorrectionStart`, as the arrays of a demonstration.
+
+    The window sends an empty one to ask for it.
+    """
+
+    arrays: Arrays = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,6 +85,7 @@ class PlaybackUpdate:
     """A playback update holds the state of every player, in the order of the request's `player_specs`."""
 
     request: PlayRequest
+    """The request without its `start`, which would be sent again with every frame."""
     seed: int
     """The seed of this episode, which counts up from the request's."""
     player_states: tuple[PlayerState, ...]

@@ -22,9 +22,9 @@ from ..runs.checkpoints import CheckpointInfo
 from ..runs.status import Pace
 from ..training.pacing import Pacer
 from .keyboard_player import HumanPlayer, Player
-from .messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayRequest, RecordVideo, ViewSize
+from .messages import Correction, PlaybackUpdate, PlayerKind, PlayerSpec, PlayRequest, RecordVideo, ViewSize
 
-LoopOutput = PlaybackUpdate | KeyMap | RecordVideo
+LoopOutput = PlaybackUpdate | KeyMap | RecordVideo | Correction
 _SECONDS_BETWEEN_EPISODES = 1.0
 _MAX_FPS = 60
 _MAX_FPS_WHILE_TRAINING = 30
@@ -60,6 +60,7 @@ class PlaybackLoop:
         self._paused = False
         self._view_size: ViewSize | None = None
         self._video_request: RecordVideo | None = None
+        self._wants_correction = False
         self._episode_to_record: tuple[int, list[Action]] = 0, []
         """The seed and the user's actions of the episode that a video would replay."""
 
@@ -78,6 +79,8 @@ class PlaybackLoop:
             yield from self._play_episode(seed)
             if self._video_request:
                 yield from self._replay(self._video_request)
+            elif self._request.start:
+                yield from self._hand_over_correction()
             else:
                 seed += 1
 
@@ -96,6 +99,10 @@ class PlaybackLoop:
         self._update_policies()
 
     def _new_player(self, player_spec: PlayerSpec) -> Player:
+        if player_spec is PlayerKind.USER and self._request.start:
+            from .correcting_player import CorrectingPlayer
+
+            return CorrectingPlayer(self._config, self._request.start)
         if player_spec is PlayerKind.USER:
             return HumanPlayer(self._config)
         if player_spec is PlayerKind.NEWEST and hasattr(os, "nice"):
@@ -110,7 +117,7 @@ class PlaybackLoop:
         self._start(seed)
         self._keyboard.forget_presses()
         yield self._make_update(seed, waits_for_a_key=has_user)
-        while has_user and not (self._keyboard.has_press or self._video_request):
+        while has_user and not (self._keyboard.has_press or self._is_interrupted):
             self._process_messages(1)
         ramp = ActionRamp(self._keymap)
         actions = list[Action]()
@@ -119,7 +126,7 @@ class PlaybackLoop:
         pacer = Pacer(self._keymap.steps_per_second)
         if not (has_user and self._video_request):
             self._episode_to_record = seed, actions
-        while not (self._video_request or self._all_over):
+        while not (self._is_interrupted or self._all_over):
             if (wait := 1 if self._paused else pacer.wait_time(Pace.REAL)) > 0:
                 self._process_messages(wait)
             elif self._is_user_driving and ramp.keymap.turn_based and not self._keyboard.has_press:
@@ -134,7 +141,7 @@ class PlaybackLoop:
                     last_frame_time = time.monotonic()
                     yield self._make_update(seed)
         until = time.monotonic() + _SECONDS_BETWEEN_EPISODES
-        while not self._video_request and (self._paused or time.monotonic() < until):
+        while not self._is_interrupted and (self._paused or time.monotonic() < until):
             self._process_messages(0.05)
 
     def _replay(self, video_request: RecordVideo) -> Iterator[LoopOutput]:
@@ -153,6 +160,17 @@ class PlaybackLoop:
             yield self._make_update(seed)
         self._video_request = None
         yield replace(video_request, is_over=True)
+
+    def _hand_over_correction(self) -> Iterator[LoopOutput]:
+        """Wait until the window asks for what the user has driven, and yield that."""
+        while not self._wants_correction:
+            self._process_messages(1)
+        self._wants_correction = False
+        yield Correction(self._players[0][1].demonstration())  # type: ignore[attr-defined]
+
+    @property
+    def _is_interrupted(self) -> bool:
+        return bool(self._video_request or self._wants_correction)
 
     @property
     def _is_user_driving(self) -> bool:
@@ -191,7 +209,7 @@ class PlaybackLoop:
                 states[index] = replace(
                     state, frame=state.frame.shrunk_for(self._view_size.width, self._view_size.height)
                 )
-        return PlaybackUpdate(self._request, seed, tuple(states), waits_for_a_key)
+        return PlaybackUpdate(replace(self._request, start=None), seed, tuple(states), waits_for_a_key)
 
     def _update_policies(self) -> None:
         for player_spec, player in self._players:
@@ -218,6 +236,8 @@ class PlaybackLoop:
                 self._view_size = message
             case RecordVideo():
                 self._video_request = message
+            case Correction():
+                self._wants_correction = True
             case KeyMap():
                 self._keymap = message
                 raise _NewRequest

@@ -111,6 +111,19 @@ class TakeOver(Command, wire_name="TakeOver", usage="takeover"):
 
 
 @dataclass(frozen=True)
+class StartController(Command, wire_name="StartController", usage="controller [EPISODES]"):
+    """Have the function in `teach.controller` drive the first environment's next episodes."""
+
+    episodes: int = 0
+    """0 takes `teach.controller_episodes`, and at least one."""
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Command | None:
+        is_count = len(words) == 1 and words[0].isdecimal() and int(words[0]) > 0
+        return cls(int(words[0])) if is_count else None if words else cls()
+
+
+@dataclass(frozen=True)
 class Act(Command, wire_name="Act", usage="act JSON"):
     """Take one step with this action, during a takeover."""
 

@@ -111,6 +111,7 @@ class Progress:
     pace: Pace = Pace.MAX
     paused: bool = False
     person_driving: bool = False
+    controller_driving: bool = False
     countdown: int = 0
     person_steps: int = 0
     agreed_steps: int = 0

@@ -204,7 +204,7 @@ def copy_checkpoint(checkpoint: CheckpointInfo, folder: RunFolder, kind: str = M
     with atomic.staged(target) as staging:
         for file in checkpoint.path.iterdir():
             if file.name != DESCRIPTION_FILE:
-                _link_or_copy(file, staging / file.name)
+                link_or_copy(file, staging / file.name)
         description = checkpoint_json(
             kind,
             checkpoint.step,
@@ -239,8 +239,8 @@ def name_checkpoint(folder: RunFolder, checkpoint: CheckpointInfo, name: str) ->
     atomic.write_atomically(permanent.path / NAME_FILE, name.encode())
 
 
-def _link_or_copy(source: Path, target: Path) -> None:
-    """Hard-link a file, or else copy it. A checkpoint's files never change, so two folders can share them."""
+def link_or_copy(source: Path | str, target: Path | str) -> None:
+    """Hard-link a file that never changes, as a checkpoint's, or else copy it."""
     try:
         os.link(source, target)
     except OSError:

@@ -7,6 +7,7 @@ import io
 import math
 import zipfile
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,9 @@ Arrays = dict[str, Any]
 """One unbroken segment of an episode: arrays with a row for each step, and the scalars in `EPISODE_KEYS`."""
 
 EPISODE_KEYS = ("episode_reward", "episode_length")
+CORRECTED_SEED = "corrected_seed"
+BY_CONTROLLER = "by_controller"
+"""These two are scalars that only some segments have. An export leaves them out."""
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
 _REQUIRED_KEYS = ("actions", "rewards", "terminated", "truncated")
@@ -44,6 +48,9 @@ class Demonstration:
     """The fraction of the episode's steps that are in this segment; 1 until the episode has ended."""
     reward_per_step: float
     is_discarded: bool
+    corrected_seed: int | None = None
+    """If it corrects a recorded episode, the seed of that episode."""
+    is_by_controller: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -70,6 +77,8 @@ def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
                     len(rewards) / max(int(stored["episode_length"]), len(rewards), 1),
                     float(rewards.mean()),
                     path.parent.name == _DISCARDED,
+                    int(stored[CORRECTED_SEED]) if CORRECTED_SEED in stored else None,
+                    BY_CONTROLLER in stored,
                 )
             )
     return sorted(found, key=lambda each: (each.first_step, len(each.path.name), each.path.name))
@@ -77,6 +86,11 @@ def list_demonstrations(folder: RunFolder) -> list[Demonstration]:
 
 def kept_demonstrations(folder: RunFolder) -> list[Demonstration]:
     return [each for each in list_demonstrations(folder) if not each.is_discarded]
+
+
+def taught_seeds(demonstrations: Iterable[Demonstration]) -> set[int]:
+    """Return the seeds that are no longer held out. A discarded correction counts, since it may have been learned."""
+    return {each.corrected_seed for each in demonstrations if each.corrected_seed is not None}
 
 
 def add_demonstration(folder: RunFolder, first_step: int, arrays: Arrays) -> Path:
@@ -107,7 +121,7 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
 def export_episodes(folder: RunFolder, target: Path) -> int:
     """Write a run's kept demonstrations end to end into one file, and return how many there are."""
     episodes = read_episodes(folder.path)
-    keys = set.intersection(*map(set, episodes))
+    keys = set.intersection(*map(set, episodes)) - {CORRECTED_SEED, BY_CONTROLLER}
     try:
         joined = {key: np.concatenate([np.atleast_1d(each[key]) for each in episodes]) for key in keys}
         _write(target, joined | {_STARTS: np.concatenate([np.arange(len(each["rewards"])) == 0 for each in episodes])})
@@ -125,6 +139,7 @@ def read_episodes(source: Path) -> list[Arrays]:
             raise BadInput(f"{source.name} has no episodes of yours")
         return [each.read() for each in kept]
     arrays = read_arrays(source, size_limits.EPISODE_BYTES)
+    arrays = {key: each for key, each in arrays.items() if key not in (CORRECTED_SEED, BY_CONTROLLER)}
     per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in EPISODE_KEYS if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
     if missing := [key for key in ("observations", "next_observations", *_REQUIRED_KEYS) if key not in names]:

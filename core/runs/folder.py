@@ -52,6 +52,10 @@ class RunFolder:
         return self.path / "diagnosis.json"
 
     @property
+    def episodes(self) -> Path:
+        return self.path / "episodes"
+
+    @property
     def takeovers(self) -> Path:
         return self.path / "takeovers"
 

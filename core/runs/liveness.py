@@ -42,7 +42,9 @@ def read_status(path: Path) -> Status:
             return replace(status, state=State.STOPPED, phase=Phase.ENDED)
         finding = catalogue.slurm_job_vanished(status.steps, status.job, path.parent.parent / "slurm")
     findings = (*status.findings, finding)
-    return replace(status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, findings=findings)
+    return replace(
+        status, state=State.FAILED, phase=Phase.ENDED, person_driving=False, controller_driving=False, findings=findings
+    )
 
 
 def silent_since(heartbeat: float) -> str:

@@ -1,12 +1,14 @@
-"""Read the arrays of an `.npz` file, within a size limit and without unpickling."""
+"""Read and write the arrays of an `.npz` file, within a size limit and without pickles."""
 
 import math
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
+import numpy as np
 from numpy.lib import format as npy
 
 from ..errors import BadInput
@@ -38,6 +40,15 @@ def read_arrays(path: Path, max_bytes: int) -> dict[str, Any]:
         raise BadInput(f"cannot read {path}: {error.strerror or 'it is damaged'}") from None
     except _DAMAGE_ERRORS:
         raise BadInput(f"cannot read {path}: it is damaged, or is not an .npz file of plain arrays") from None
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any], *, is_compressed: bool) -> None:
+    """Write arrays as `numpy.savez` does. The compression is the fastest, which `savez_compressed` does not offer."""
+    method = zipfile.ZIP_DEFLATED if is_compressed else zipfile.ZIP_STORED
+    with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                npy.write_array(file, np.asarray(array), allow_pickle=False)
 
 
 def _unpacked_size(archive: zipfile.ZipFile, name: str, path: Path) -> int:

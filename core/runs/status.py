@@ -77,6 +77,8 @@ class Status:
     seconds_trained: float = 0.0
     pace: Pace = Pace.MAX
     person_driving: bool = False
+    controller_driving: bool = False
+    """Whether `teach.controller` is driving, or is waiting for the next episode."""
     countdown: int = 0
     """Seconds, rounded up, until the user's next step."""
     person_steps: int = 0

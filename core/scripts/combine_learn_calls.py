@@ -37,6 +37,7 @@ from ..training.vec_env.builder import why_a_worker_died
 from ..training.vec_env.call_env_wrappers import EnvAccess
 from ..util.error_log import logging_errors
 from .infer_config import config_of
+from .record_evaluations import callbacks_recorded
 from .script_checks import ScriptChecks
 
 _SECONDS_BETWEEN_FINAL_SAVES = 5.0
@@ -140,6 +141,7 @@ class ScriptRun:
         model.logger.output_formats.append(engine.metrics_writer)
         self._hooks.callback(_remove, model.logger.output_formats, engine.metrics_writer)
         self._hooks.enter_context(engine.attached(open_ended=False))
+        self._hooks.enter_context(callbacks_recorded(engine))
         if not job.is_guest:
             self._hooks.enter_context(instead_of_termination(lambda: self._link.send(Stop())))
 
@@ -186,14 +188,18 @@ class ScriptRun:
             self._link.progress.outcome = State.FAILED
         self._detach()
 
-    def record_evaluation(self, model: Any, rewards: list[float], lengths: list[int]) -> None:
-        """Record an evaluation that the script has made between two calls of `learn()`."""
+    def record_evaluation(
+        self, model: Any, rewards: list[float], lengths: list[int], successes: list[bool | None]
+    ) -> None:
+        """Record the result of an evaluation that the script has made between two calls of `learn()`."""
         engine = self.engine
         if engine and not self.model and model is engine.state.model and not engine.stopped:
             step = engine.state.steps
             mean = float(np.mean(rewards))
             values = {metrics.EVAL_REWARD: mean, metrics.EVAL_STD: float(np.std(rewards))}
             values[metrics.EVAL_LENGTH] = float(np.mean(lengths))
+            if any(each is not None for each in successes):
+                values[metrics.EVAL_SUCCESS] = successes.count(True) / len(rewards)
             engine.metrics_writer.record(step, values)
             engine.schedule.note_score(step, values)
             self.checks.guarded(self.checks.evaluated, engine, mean)

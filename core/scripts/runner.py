@@ -17,6 +17,7 @@ import numpy as np
 from ..doctor.error_boundary import ErrorBoundary, Part
 from ..envs.importing import wrap_setup_learn
 from ..envs.legacy_gym.patches import enable_legacy_gym
+from ..envs.success import success_in
 from ..envs.user_code import source_as_first_read
 from ..protocol.job import Job
 from ..protocol.link import Link
@@ -159,25 +160,29 @@ def _call_after(owner: type, name: str, hook: Callable[..., None]) -> None:
 def _recording_results(
     evaluate: Callable[..., Any], script_run: "ScriptRun", boundary: ErrorBoundary
 ) -> Callable[..., Any]:
-    """Wrap SB3's `evaluate_policy` so that the run checks it, and records its results."""
+    """Wrap SB3's `evaluate_policy` so that the run checks it, and records its results and its episodes."""
+    from .record_evaluations import evaluate_and_record
 
     @wraps(evaluate)
-    def evaluate_and_record(*args: Any, **kwargs: Any) -> Any:
+    def followed(*args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(evaluate).bind(*args, **kwargs)
         wants_episodes = call.arguments.get("return_episode_rewards")
         call.arguments["return_episode_rewards"] = True
         own_callback = call.arguments.get("callback")
+        successes: list[bool | None] = []
 
         def on_step(variables: dict[str, Any], its_globals: dict[str, Any]) -> None:
             if own_callback is not None:
                 own_callback(variables, its_globals)
+            if variables["done"]:
+                successes.append(boundary.retry(Part.METRICS, success_in, variables["info"]))
             script_run.evaluation_stepped(int(variables["current_lengths"][variables["i"]]))
 
         call.arguments["callback"] = on_step
         checks = script_run.checks
         checks.guarded(checks.evaluation_starts, call.arguments["model"], call.arguments["env"], script_run.model)
-        rewards, lengths = evaluate(*call.args, **call.kwargs)
-        boundary.retry(Part.METRICS, script_run.record_evaluation, call.arguments["model"], rewards, lengths)
+        rewards, lengths = evaluate_and_record(script_run.engine, evaluate, call)
+        boundary.retry(Part.METRICS, script_run.record_evaluation, call.arguments["model"], rewards, lengths, successes)
         return (rewards, lengths) if wants_episodes else (np.mean(rewards), np.std(rewards))
 
-    return evaluate_and_record
+    return followed

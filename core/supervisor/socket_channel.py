@@ -24,7 +24,7 @@ from ..util.atomic import write_atomically
 from .file_channel import is_ours
 
 _ADDRESS_FILE = "channel.json"
-PROTOCOL = 3
+PROTOCOL = 4
 """Increase it when a class that crosses the socket changes. A window with another number uses `FolderConnection`."""
 _LONGEST_BACKLOG = 3000
 _BACKLOG_WITHOUT_POLICY = 20

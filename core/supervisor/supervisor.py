@@ -323,7 +323,9 @@ class Supervisor:
         if outcome:
             phase = Phase.QUEUED if outcome is State.QUEUED else Phase.ENDED
             steps = progress.steps if self._steps_before_resume is None else self._steps_before_resume
-            self._status = replace(self._status, phase=phase, steps=steps, person_driving=False)
+            self._status = replace(
+                self._status, phase=phase, steps=steps, person_driving=False, controller_driving=False
+            )
 
     def _refresh_figures(self, progress: Progress) -> None:
         """Work out the status's time, speed, recent reward and load."""

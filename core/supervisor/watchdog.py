@@ -139,7 +139,8 @@ class Watchdog:
     def _report_stall(self, phase: Phase, stacks: list[Stack]) -> None:
         stack = blamed_stack(stacks)
         where = f"at {stack.place}" if stack.lines else f"and no line can be read ({stack.title or 'no answer'})"
-        doing = "you drive" if phase is Phase.TAKEOVER else phase.value
+        driver = "the controller drives" if self._link.progress.controller_driving else "you drive"
+        doing = driver if phase is Phase.TAKEOVER else phase.value
         stall = catalogue.stalled(self._link.progress.steps, self._silent_seconds, doing, where, stacks_text(stacks))
         self._stall = with_rendering_fix(stall, stack)
         self._link.emit(self._stall, urgent=True)

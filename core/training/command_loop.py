@@ -122,7 +122,8 @@ class CommandLoop:
     def _should_act_now(self, deadline: float) -> bool:
         """Return whether to save or stop here, rather than wait until `deadline` for the end of the rollout."""
         earliest = min(deadline, self._requests.stop_deadline or deadline)
-        return self._state.point.between_rollouts or self._schedule.evaluating or self._requests.cannot_wait(earliest)
+        is_settled = self._state.point.between_rollouts and self._progress.phase is not Phase.IMITATING
+        return is_settled or self._schedule.evaluating or self._requests.cannot_wait(earliest)
 
     def _can_start_an_evaluation(self) -> bool:
         is_waiting = self._schedule.evaluation_due and not self._requests.paused

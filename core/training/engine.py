@@ -27,6 +27,7 @@ from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
 from .monitoring.step_monitor import StepMonitor
 from .pending_commands import Requests
+from .recording.recorder import EpisodeRecorder
 from .shared_state import TrainingState
 from .speedups import speed_up
 from .takeover.controller import TakeoverController
@@ -59,8 +60,17 @@ class Engine:
         self._takeover = TakeoverController(
             state, folder, link, self.requests, self.monitor, self.frame_capture, self._learner.demonstrations_changed
         )
+        self.recorder = EpisodeRecorder(state, folder, link, self.monitor, lambda: self._takeover.keymap)
         self.schedule = EvalCheckpointSchedule(
-            state, folder, link, self.requests, self.monitor, self.metrics_writer, self._counters
+            state,
+            folder,
+            link,
+            self.requests,
+            self.monitor,
+            self.metrics_writer,
+            self.recorder,
+            lambda: self._learner.taught_seeds,
+            self._counters,
         )
         self.command_loop = CommandLoop(
             state, link, self.requests, self.schedule, self._takeover, self.frame_capture, self.policy_sender
@@ -79,6 +89,7 @@ class Engine:
         self._progress.person_steps = counters.get("person_steps", 0)
         self._progress.agreed_steps = counters.get("agreed_steps", 0)
         self._start_model(counters)
+        self._guarded(Part.TAKEOVER, self._takeover.start_controller)
         state.publish_steps(self._progress)
         link.emergency_save = self._emergency_save_from_other_thread
 

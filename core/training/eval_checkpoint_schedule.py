@@ -39,6 +39,7 @@ from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
 from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.step_monitor import StepMonitor
 from .pending_commands import Requests
+from .recording.recorder import EpisodeRecorder
 from .rng import capture_random_state
 from .shared_state import TrainingState
 
@@ -65,6 +66,8 @@ class EvalCheckpointSchedule:
         requests: Requests,
         monitor: StepMonitor,
         metrics_writer: MetricsKVWriter,
+        recorder: EpisodeRecorder,
+        taught_seeds: Callable[[], set[int]],
         counters: Callable[[], dict[str, Any]],
     ) -> None:
         self._state = state
@@ -81,6 +84,9 @@ class EvalCheckpointSchedule:
             keepalive = state.description.keepalive if state.description else None
             make_env = lambda cap: second_env(state.config, keepalive, cap)  # noqa: E731
         self.evaluator = Evaluator(state.model, make_env, state.config, link.progress)
+        self.evaluator.new_collector = recorder.collector
+        self._recorder = recorder
+        self._taught_seeds = taught_seeds
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         self._ranks: dict[str, tuple[float, float]] = {}
         link.boundary.retry(Part.RUN_FILES, self._rank_kept_checkpoints)
@@ -167,6 +173,8 @@ class EvalCheckpointSchedule:
         variables_kept = nullcontext() if state.config.simulator.single_instance else state.envs.variables_kept()
         with self._link.progress.in_phase(Phase.EVALUATING), variables_kept:
             result = evaluator.evaluate(state.steps, between_steps, is_hurried=has_no_end)
+            self._recorder.keep(evaluator.collector)
+            evaluator.collector = None
         if len(evaluator.history) == 1 and (caveat := evaluation_caveat(state.config)):
             self._link.notify(caveat)
         values = result.scalars()
@@ -183,6 +191,9 @@ class EvalCheckpointSchedule:
         score = f"{format_value(result.mean)} over {counted(len(result.rewards), 'episode')}"
         success = f", {format_share(values[metrics.EVAL_SUCCESS])} success" if result.successes else ""
         sentence = f"Evaluation at step {result.step:,}: {score}{success}"
+        first = state.config.eval.seed
+        if taught := sum(first <= seed < first + len(result.rewards) for seed in self._taught_seeds()):
+            sentence += f". The agent was taught on {taught} of its seeds"
         if announce:
             self._link.notify(sentence)
         else:

@@ -5,7 +5,7 @@ import importlib
 import io
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from ..runs import metrics
 from ..util.atomic import write_atomically
 from .builder import build_eval_env, wrap_for_evaluation
 from .query_policy import in_inference_mode
+from .recording.collector import StepCollector
 from .rng import RandomState, random_state_kept, seed_global_generators
 from .vec_env.wrapper import ReinsWrapper
 
@@ -103,6 +104,9 @@ class Evaluator:
         """The random state that training will go on with. It is None except during an evaluation."""
         self._env: VecEnv | None = None
         self.history: list[Evaluation] = []
+        self.new_collector: Callable[[], StepCollector | None] = lambda: None
+        self.collector: StepCollector | None = None
+        """What `new_collector` has given for the newest evaluation, with that one's steps."""
 
     def evaluate(self, step: int, between_steps: Callable[[], None], *, is_hurried: bool = False) -> Evaluation:
         """Play the evaluation episodes, and add the result to the history.
@@ -182,6 +186,7 @@ class Evaluator:
             step_began = time.monotonic()
 
         seed_global_generators(self._config.seed)  # for environments that draw from the global generators
+        collector = self.collector = self.new_collector()
         env = self._env = self._env or self._make_env(self.cap)
         if (train_norm := self.model.get_vec_normalize_env()) and (eval_norm := unwrap_vec_normalize(env)):
             vars(eval_norm).update(
@@ -192,10 +197,12 @@ class Evaluator:
             raise BadSetting("eval.env", f"the evaluation environment {problem}")
         policy = self.model if self._config.deterministic else _StochasticPredictor(self.model, self._config.seed)
         for first in range(0, self._config.episodes, env.num_envs):
+            seed_global_generators(self._config.seed + first)
             env.seed(self._config.seed + first)
-            rewards, lengths = self._evaluate_policy(
-                policy, env, env.num_envs, self._config.deterministic, callback=on_step, return_episode_rewards=True
-            )
+            with collector.watching(env, env.num_envs) if collector else nullcontext():
+                rewards, lengths = self._evaluate_policy(
+                    policy, env, env.num_envs, self._config.deterministic, callback=on_step, return_episode_rewards=True
+                )
             result.rewards += np.ravel(rewards).tolist()
             result.lengths += np.ravel(lengths).tolist()
         # Some environments tell only of a success, so an evaluation without one has no such key.

@@ -43,6 +43,8 @@ class Requests:
         self.stop_deadline: float | None = None
         self.takeover: commands.TakeOver | None = None
         self._next_takeover: commands.TakeOver | None = None
+        self.by_controller = False
+        """Whether the takeover, be it under way or waiting, is that of `teach.controller`."""
         self.keyboard = Keyboard()
         self.actions: deque[Any] = deque()
         self._agent_pace = Pace.MAX
@@ -52,7 +54,7 @@ class Requests:
 
     @property
     def pace(self) -> Pace:
-        return self._user_pace if self.takeover else self._agent_pace
+        return self._user_pace if self.takeover and not self.by_controller else self._agent_pace
 
     @property
     def holding(self) -> bool:
@@ -111,6 +113,9 @@ class Requests:
             self._begin_takeover(takeover)
             self._publish()
 
+    def start_controller(self, episodes: int) -> None:
+        self._handle(commands.StartController(episodes))
+
     def end_takeover(self) -> None:
         self._handle(commands.HandBack())
 
@@ -145,12 +150,24 @@ class Requests:
         progress = self._link.progress
         progress.pace = self.pace
         progress.paused = self.paused
-        progress.person_driving = bool(self.takeover or self._next_takeover)
+        progress.person_driving = bool(self.takeover or self._next_takeover) and not self.by_controller
+        progress.controller_driving = self.by_controller
 
     def _begin_takeover(self, takeover: commands.TakeOver) -> None:
         self.takeover = takeover
-        if self._agent_pace is not Pace.MAX:
+        if self._agent_pace is not Pace.MAX and not self.by_controller:
             self._user_pace = self._agent_pace
+
+    def _queue_controller(self, episodes: int) -> None:
+        """Have the controller start with the next episode, or with this one if that has taken no step yet."""
+        teach = self._state.config.teach
+        _require(bool(teach.controller), "This run has no controller. Name one in teach.controller, and resume it")
+        _require(not (self.takeover or self._next_takeover), "A takeover is under way. Hand back first")
+        require_drivable(self._state)
+        self.by_controller = True
+        self._next_takeover = commands.TakeOver(by_keys=False, episodes=episodes or max(teach.controller_episodes, 1))
+        if not self._link.progress.episode_length:
+            self.episode_begins()
 
     def _apply(self, command: commands.Command) -> None:
         # The command was sent at some time since the previous poll.
@@ -164,7 +181,7 @@ class Requests:
             case commands.SingleStep():
                 _require(self.paused, "A single step needs a paused run")
                 self.single_steps += 1
-            case commands.SetPace(pace) if self.takeover:
+            case commands.SetPace(pace) if self.takeover and not self.by_controller:
                 self._user_pace = Pace.SLOW if pace is Pace.SLOW else Pace.REAL
             case commands.SetPace(pace):
                 self._agent_pace = pace
@@ -183,6 +200,10 @@ class Requests:
                 self.wants_policy = wants_policy
             case commands.ReloadDemonstrations():
                 self._reload_demonstrations()
+            case commands.StartController(episodes):
+                self._queue_controller(episodes)
+            case commands.TakeOver() | commands.Act() if self.by_controller:
+                raise CommandFailed("The controller is driving. Stop it first, as you would hand back")
             case commands.TakeOver() if self.takeover:
                 pass  # the user has the environment already
             case commands.TakeOver():
@@ -195,6 +216,7 @@ class Requests:
                     self._begin_takeover(command)
             case commands.HandBack():
                 self.takeover = self._next_takeover = None
+                self.by_controller = False
                 self.actions.clear()
             case commands.Act(action):
                 _require(bool(self.takeover), "An action needs a takeover. Take over first")

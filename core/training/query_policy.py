@@ -1,20 +1,19 @@
-"""Query any SB3 policy without drawing a random number: its best action, and its loss on the user's actions."""
+"""Query any SB3 policy without drawing a random number: its best action, its values, and its loss on actions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from torch.nn import functional
 
-from .takeover.transitions import Observation
+from ..envs.frames import MOST_OUTPUTS_SHOWN
+from .vec_env.wrapped_observations import Observation
 
 _ACTION_TOLERANCE = 0.5
 """Continuous actions, scaled to [-1, 1], count as the same within this distance."""
-
-_MAX_OUTPUTS_SHOWN = 18
 
 
 @contextmanager
@@ -28,6 +27,17 @@ def in_inference_mode(policy: Any) -> Iterator[None]:
     finally:
         for module, training in modes:
             module.training = training
+
+
+class Assessment(NamedTuple):
+    """An assessment has a row for each observation of a batch."""
+
+    values: Any
+    """The critic's estimates, in the units that it learns."""
+    actions: Any
+    """The deterministic actions."""
+    outputs: Any
+    """Each Discrete action's probability or Q-value. It has no columns for other actions."""
 
 
 class PolicyReader:
@@ -61,7 +71,21 @@ class PolicyReader:
             shown = (scores.exp() if self._is_on_policy else scores).cpu().numpy()
         else:
             shown = action
-        return action.astype(self._space.dtype), tuple(np.nan_to_num(shown).ravel()[:_MAX_OUTPUTS_SHOWN].tolist())
+        return action.astype(self._space.dtype), tuple(np.nan_to_num(shown).ravel()[:MOST_OUTPUTS_SHOWN].tolist())
+
+    def assess(self, observations: Observation, actions: Any = None, masks: Any = None) -> Assessment:
+        """Return what the policy makes of a batch. A Q-function rates `actions`, or else the policy's own choices."""
+        policy = self._policy
+        with torch.no_grad(), in_inference_mode(policy):
+            scores, chosen, _ = self._forward(observations, None, masks)
+            values = self._values(observations, scores, chosen if actions is None else self._target(actions))
+        choices = chosen.cpu().numpy().reshape(len(chosen), *self._space.shape)
+        if isinstance(self._space, spaces.Box):
+            choices = np.clip(policy.unscale_action(choices), self._space.low, self._space.high)
+        outputs = np.empty((len(choices), 0))
+        if isinstance(self._space, spaces.Discrete):
+            outputs = (scores.exp() if self._is_on_policy else scores).cpu().numpy()
+        return Assessment(values.cpu().numpy().astype(float).ravel(), choices, outputs)
 
     def is_same(self, first: Any, second: Any) -> bool:
         """Return whether two actions are equal, within a tolerance if they are continuous."""
@@ -114,6 +138,23 @@ class PolicyReader:
             best_action = 2 * (best_action - low) / (high - low).clamp(min=1e-8) - 1
         is_discrete = isinstance(self._space, spaces.Discrete)
         return distribution.distribution.logits if is_discrete else distribution, best_action, lstm_state
+
+    def _values(self, observations: Observation, scores: Any, actions: torch.Tensor) -> torch.Tensor:
+        """Return V of an on-policy critic, or else Q of `actions`, as the mean over critics and quantiles."""
+        policy = self._policy
+        batch = policy.obs_to_tensor(observations)[0]
+        values: torch.Tensor
+        if self.is_recurrent:
+            lstm_state = (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
+            values = policy.predict_values(batch, lstm_state, torch.zeros(len(actions), device=policy.device))
+        elif self._is_on_policy:
+            values = policy.predict_values(batch)
+        elif isinstance(self._space, spaces.Box):
+            outputs = policy.critic(batch, actions.reshape(len(actions), -1))
+            values = (torch.cat(outputs, 1) if isinstance(outputs, tuple) else outputs.flatten(1)).mean(1)
+        else:
+            values = scores.gather(1, actions.reshape(-1, 1))
+        return values
 
     def _target(self, actions: Any) -> torch.Tensor:
         if isinstance(self._space, spaces.Discrete):

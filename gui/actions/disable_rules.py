@@ -133,6 +133,18 @@ needs_keys = _while_live(
 )
 
 
+def needs_free_keys(context: ActionContext) -> str | None:
+    """Require a run that keys reach, and that the user's controller is not driving."""
+    is_taken = context.live and context.live.model.status.controller_driving
+    return needs_keys(context) or needs_model(context) or ("The controller is driving." if is_taken else None)
+
+
+def needs_controller(context: ActionContext) -> str | None:
+    has_none = context.live and not context.live.model.config.teach.controller
+    reason = "Name one in teach.controller, when you start or resume the run." if has_none else None
+    return needs_model(context) or reason or needs_agent(context)
+
+
 def needs_evaluation(context: ActionContext) -> str | None:
     return needs_agent(context) or (why_no_evaluation(context.live.model.config) if context.live else None)
 

@@ -1,18 +1,29 @@
-"""Handle the actions for takeovers, key maps and the user's demonstrations."""
+"""Handle the actions for takeovers, corrections, key maps and the user's demonstrations."""
 
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.launch.prepare_job import prepare_run
-from ...core.runs.demonstrations import Demonstration, export_episodes, list_demonstrations, set_discarded
+from ...core.playback.messages import Correction, CorrectionStart
+from ...core.runs.demonstrations import (
+    Demonstration,
+    add_demonstration,
+    export_episodes,
+    list_demonstrations,
+    set_discarded,
+)
 from ...core.util.formatting import counted
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.keymap_editor import edit_keys
 from ..models.run_controller import RunController
+from ..models.run_model import RunModel
 from ..models.workspace import Workspace
+from ..theme import Theme
+from ..windows.correction_window import CorrectionWindow
 
 
 def edit_run_keys(parent: QWidget, workspace: Workspace, live: RunController) -> None:
@@ -38,6 +49,42 @@ def toggle_takeover(parent: QWidget, workspace: Workspace, live: RunController) 
         live.toggle_takeover()
 
 
+def correct_episode(
+    parent: QWidget, workspace: Workspace, theme: Theme, config: RunConfig, start: CorrectionStart
+) -> None:
+    """Let the user drive on from a step of an episode, and store what they keep as a demonstration of the shown run."""
+    if not (run := workspace.shown):
+        return
+
+    def store(correction: Correction) -> None:
+        def work() -> list[Demonstration]:
+            arrays = correction.arrays | {"steps": [step] * len(correction.arrays["rewards"])}
+            add_demonstration(run.folder, step, arrays)
+            return list_demonstrations(run.folder)
+
+        step = run.status.steps
+        workspace.background.do(work, stored, partial(workspace.failed.emit, "The correction cannot be saved"))
+
+    def stored(demonstrations: list[Demonstration]) -> None:
+        _use_demonstrations(workspace, run, demonstrations)
+        when = "now" if workspace.live and not workspace.live.paused else "when you resume the run"
+        when = when if run.config.teach.enabled else "once Learn from me is on"
+        workspace.noticed.emit(
+            f"The agent learns from your correction {when}. Newest policy then plays this seed again."
+        )
+
+    window = CorrectionWindow(parent, workspace, theme, config, start)
+    window.corrected.connect(store)
+    window.open()
+
+
+def _use_demonstrations(workspace: Workspace, run: RunModel, demonstrations: list[Demonstration]) -> None:
+    """Show a run's demonstrations after the window has changed them, and have the run reload them if it is live."""
+    run.set_demonstrations(demonstrations)
+    if workspace.live and workspace.shown is run:
+        workspace.live.reload_demonstrations()
+
+
 def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) -> None:
     """Discard a demonstration or bring it back, and make a live run reload its demonstrations."""
     if not (demonstration and (run := workspace.shown)):
@@ -47,11 +94,7 @@ def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) 
         set_discarded(run.folder, demonstration, discarded=not demonstration.is_discarded)
         return list_demonstrations(run.folder)
 
-    def done(demonstrations: list[Demonstration]) -> None:
-        run.set_demonstrations(demonstrations)
-        if workspace.live and workspace.shown is run:
-            workspace.live.reload_demonstrations()
-
+    done = partial(_use_demonstrations, workspace, run)
     workspace.background.run(str(demonstration.path), work, done, partial(workspace.failed.emit, "That did not work"))
 
 

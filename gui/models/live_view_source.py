@@ -186,8 +186,9 @@ class LiveView(QObject):
 
 
 def _is_user_steering(live: RunController) -> bool:
-    """Return whether the user is driving the run, or has slowed or paused it.
+    """Return whether the user or their controller is driving the run, or the user has slowed or paused it.
 
     A pause of a guided run does not count: the tutorial pauses it only to wait for the user.
     """
-    return live.driving or live.pace is not Pace.MAX or (live.paused and not live.model.config.teach.guided)
+    is_driven = live.driving or live.model.status.controller_driving
+    return is_driven or live.pace is not Pace.MAX or (live.paused and not live.model.config.teach.guided)

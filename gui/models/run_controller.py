@@ -107,6 +107,12 @@ class RunController(QObject):
         else:
             self._send(commands.HandBack(), "Handing back…")
 
+    def toggle_controller(self) -> None:
+        if self.model.status.controller_driving:
+            self._send(commands.HandBack(), "Stopping the controller…")
+        else:
+            self._send(commands.StartController(), "The controller drives from the next episode")
+
     def hold_keys(self, keys: tuple[str, ...]) -> None:
         self._worker.send(commands.HoldKeys(keys))
 
@@ -158,14 +164,14 @@ class RunController(QObject):
             self.model.set_frame(frame)
 
     def _on_status(self, status: Status) -> None:
-        before = self.paused, self.driving, self.pace, self.model.status.state
+        before = self.paused, self.driving, self.pace, self.model.status.state, self.model.status.controller_driving
         if not self._pending_requests:
             self.paused = status.state is State.PAUSED
             self.driving = status.person_driving
             self.pace = status.pace
         self.model.set_status(status)
         self.progressed.emit(self.model.folder, status)
-        if before != (self.paused, self.driving, self.pace, status.state):
+        if before != (self.paused, self.driving, self.pace, status.state, status.controller_driving):
             self.changed.emit()
 
     def _on_finished(self) -> None:

@@ -10,6 +10,7 @@ from .run_controller import GUIDED_EPISODES, RunController
 from .workspace import Workspace
 
 _STEPS_BEFORE_INVITATION = 4096
+_AFTER_A_SUCCESS = ("success", "missed")
 
 
 class Tutorial(QObject):
@@ -48,7 +49,7 @@ class Tutorial(QObject):
         if live.driving:
             return "driving"
         if any((each.score or preset.goal - 1) >= preset.goal and not each.is_discarded for each in run.demonstrations):
-            return "success" if self.stage == "success" else "learning"
+            return self.stage if self.stage in _AFTER_A_SUCCESS else "learning"
         return (
             "again" if run.demonstrations else "invitation" if run.status.steps >= _STEPS_BEFORE_INVITATION else "alone"
         )
@@ -64,9 +65,14 @@ class Tutorial(QObject):
             live.toggle_pause()
 
     def _check_success(self, state: PlayerState) -> None:
-        if self.stage == "learning" and self._preset and state.score >= self._preset.goal:
+        """Report on the episode that has just been shown, since one success does not make the next."""
+        if not self._preset or self.stage not in ("learning", *_AFTER_A_SUCCESS):
+            return
+        if state.score >= self._preset.goal:
             self.stage = "success"
-            self._update_text()
+        elif self.stage != "learning":
+            self.stage = "missed"
+        self._update_text()
 
     def _update_text(self) -> None:
         if (text := self._instructions()) != self.text:

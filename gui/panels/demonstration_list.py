@@ -18,10 +18,19 @@ def teaching_figures(run: RunModel) -> str:
     share = status.person_steps / max(status.steps, 1)
     agreed = status.agreed_steps / status.person_steps
     driven = f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-    return f"You drove {driven} of the steps; the agent agreed with {agreed:.0%}"
+    driver = "You and the controller" if any(each.is_by_controller for each in run.demonstrations) else "You"
+    return f"{driver} drove {driven} of the steps; the agent agreed with {agreed:.0%}"
 
 
-def _partial_remark(demonstration: Demonstration) -> str:
+def _remark(demonstration: Demonstration) -> str:
+    if demonstration.is_discarded:
+        return "thrown away"
+    if demonstration.corrected_seed is not None:
+        return f"corrects seed {demonstration.corrected_seed}"
+    if demonstration.is_by_controller:
+        return "controller"
+    if demonstration.is_whole:
+        return ""
     return "not ended" if demonstration.score is None else f"{demonstration.share:.0%} yours"
 
 
@@ -72,7 +81,7 @@ class DemonstrationList(QWidget):
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:
-                remark = "thrown away" if each.is_discarded else "" if each.is_whole else _partial_remark(each)
+                remark = _remark(each)
                 start = f"{each.first_step:,}" if each.first_step else "earlier"
                 item = QTreeWidgetItem(self.table, [start, f"{each.length:,}", format_value(each.score), remark])
                 item.setSelected(each.path.name == selected)

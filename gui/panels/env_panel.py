@@ -78,6 +78,8 @@ def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:
         return f"Playing the policy of step {run.player_state.policy_step:,}"
     if not can_steer:
         return "The environment, as the run left it" if run.frame else "The environment"
+    if run.status.controller_driving:
+        return "Your controller drives." if run.status.phase is Phase.TAKEOVER else "Your controller drives next."
     if driving:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
         status = run.status

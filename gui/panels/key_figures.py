@@ -87,4 +87,5 @@ class RunSummary(Card):
             return "Out of date"
         if status.stall:
             return "Stuck"
-        return "You drive" if self._phase is Phase.TAKEOVER else self._phase.value.capitalize()
+        driver = "Controller" if status.controller_driving else "You drive"
+        return driver if self._phase is Phase.TAKEOVER else self._phase.value.capitalize()

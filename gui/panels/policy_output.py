@@ -1,5 +1,7 @@
 """Show the policy's output for the current observation."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
@@ -10,6 +12,7 @@ from ...core.util.formatting import format_value
 from ..theme import Theme, faded
 
 _WIDTH_IN_CHARACTERS = 18
+_MOST_LINES = 9
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -20,27 +23,48 @@ class PolicyOutputBars(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
+        self.is_wide = False
+        """Whether it lies below a frame, and takes its width, rather than beside it."""
         self.title = ""
         self.rows: list[tuple[str, str, float, float]] = []
         """Each bar's name, its formatted value, and its start and end between 0 and 1."""
         self._best: int | None = None
         self.setAccessibleName("What the policy would do")
-        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.hide()
 
     def show_policy_output(self, outputs: tuple[float, ...], keymap: KeyMap | None, algorithm: Algorithm) -> None:
-        self.setVisible(bool(outputs and keymap))
-        if not (outputs and keymap):
+        names = [keymap.name_of(index) for index in range(len(outputs))] if keymap else []
+        bounds = keymap.bounds if keymap and not keymap.is_discrete else ()
+        self.show_bars(outputs if keymap else (), names, bounds, is_on_policy=algorithm.on_policy)
+
+    def show_bars(
+        self,
+        outputs: Sequence[float],
+        names: Sequence[str],
+        bounds: Sequence[tuple[float, float]],
+        *,
+        is_on_policy: bool,
+    ) -> None:
+        """Show an action's components within their `bounds` or, without those, the outputs for Discrete actions."""
+        self.setVisible(bool(outputs))
+        if not outputs:
             return
-        self.setFixedWidth(self.fontMetrics().averageCharWidth() * _WIDTH_IN_CHARACTERS)
-        self._best = outputs.index(max(outputs)) if keymap.is_discrete else None
-        if not keymap.is_discrete:
+        metrics = self.fontMetrics()
+        if self.is_wide:
+            self.setMinimumSize(0, min(round(1.3 * len(outputs) + 1.5), _MOST_LINES) * metrics.height())
+            self.setMaximumWidth(self.window().maximumWidth())
+        else:
+            self.setMinimumHeight(0)
+            self.setFixedWidth(metrics.averageCharWidth() * _WIDTH_IN_CHARACTERS)
+        self._best = None if bounds else outputs.index(max(outputs))
+        if bounds:
             self.title = "Its action"
             bars = []
-            for value, (low, high) in zip(outputs, keymap.bounds, strict=False):
+            for value, (low, high) in zip(outputs, bounds, strict=False):
                 zero, end = ((each - low) / (high - low or 1) for each in (min(max(0, low), high), value))
                 bars.append((format_value(round(value, 2)), min(zero, end), max(zero, end)))
-        elif algorithm.on_policy:
+        elif is_on_policy:
             self.title = "Probabilities"
             bars = [(f"{value:.0%}", 0.0, value) for value in outputs]
         else:
@@ -49,7 +73,7 @@ class PolicyOutputBars(QWidget):
             span = max(outputs) - min(outputs) or 1
             self.title = "Values"
             bars = [(format_value(round(value, 2)), 0.0, 0.15 + 0.85 * (value - low) / span) for value in outputs]
-        self.rows = [(keymap.name_of(index), *bar) for index, bar in enumerate(bars)]
+        self.rows = [(name, *bar) for name, bar in zip(names, bars, strict=False)]
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

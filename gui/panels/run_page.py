@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ...core.runs.status import State
 from ..models.run_model import RunModel
+from ..models.workspace import Workspace
 from ..plots.layout_prefs import LayoutPrefs
 from ..plots.run_chart_grid import RunGrid
 from ..theme import Theme
@@ -12,6 +13,7 @@ from ..widgets import GAP, column, label, splitter
 from .detail_tabs import Details
 from .diagnosis_tab import DiagnosisTab
 from .env_panel import EnvPanel
+from .episodes.tab import EpisodesTab
 from .findings import FindingsBanner
 from .key_figures import RunSummary
 
@@ -20,9 +22,9 @@ _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
-    """Show a run's summary, charts, environment, details and diagnosis, and update them from its `RunModel`."""
+    """Show a run's summary, overview, episodes and diagnosis, and update them from its `RunModel`."""
 
-    def __init__(self, theme: Theme, layout_prefs: LayoutPrefs) -> None:
+    def __init__(self, workspace: Workspace, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
         self.run: RunModel | None = None
         self._connections: list[QMetaObject.Connection] = []
@@ -42,17 +44,20 @@ class RunPage(QWidget):
         self._splitter = splitter(
             Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
+        self.episodes = EpisodesTab(workspace, theme)
         self.diagnosis = DiagnosisTab(theme)
         self.tabs = QTabWidget()
         self.tabs.setProperty("role", "page")
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.tabs.addTab(self._splitter, "Overview")
+        self.tabs.addTab(self.episodes, "Episodes")
         self.tabs.addTab(self.diagnosis, "Diagnosis")
         self.setLayout(
             column(self.summary, self.tutorial, self.banner, self.tabs, margin=GAP, spacing=6, grow=self.tabs)
         )
         self.diagnosis.findings.counted.connect(self._show_count)
         self.tabs.currentChanged.connect(self._show_status)
+        self.tabs.currentChanged.connect(self._focus_episodes)
         self.env.display.focus_changed.connect(self._show_status)
 
     def show_run(self, run: RunModel) -> None:
@@ -77,11 +82,19 @@ class RunPage(QWidget):
         self.charts.show_run(self.run)
         self.details.show_run(self.run)
         self.diagnosis.show_diagnosis(self.run)
+        self.episodes.show_run(self.run)
         self.env.show_frame(self.run)
         self._show_status()
 
-    def toggle_diagnosis(self) -> None:
-        self.tabs.setCurrentWidget(self._splitter if self.diagnosis.isVisible() else self.diagnosis)
+    def toggle_tab(self, tab: QWidget) -> None:
+        """Show a tab, or the overview if that tab is shown already."""
+        if not self._driving:
+            self.tabs.setCurrentWidget(self._splitter if tab.isVisible() else tab)
+
+    def _focus_episodes(self) -> None:
+        """Give the timeline the keys, unless the user is moving along the tabs with them."""
+        if self.tabs.currentWidget() is self.episodes and not self.tabs.tabBar().hasFocus():
+            self.episodes.setFocus()
 
     def _show_count(self, count: int) -> None:
         self.tabs.setTabText(self.tabs.indexOf(self.diagnosis), f"Diagnosis ({count})" if count else "Diagnosis")
@@ -125,7 +138,7 @@ class RunPage(QWidget):
             self.summary.show_status(status)
             self.env.episode.show_status(status, shows_training=not self.run.player_state)
             self.details.teaching.show_status(self.run)
-        self.banner.show_findings(self.run, is_listed=self.tabs.currentWidget() is self.diagnosis)
+        self.banner.show_findings(self.run, is_listed=self.tabs.currentWidget() is not self._splitter)
         self.diagnosis.findings.show_findings(self.run)
         self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 
@@ -133,9 +146,11 @@ class RunPage(QWidget):
         self.details.teaching.show_demonstrations(run.demonstrations)
         self.details.teaching.show_status(run)
         self.details.tabs.setCurrentWidget(self.details.teaching)
+        self.episodes.show_episodes()
 
     def _show_checkpoints(self, run: RunModel) -> None:
         self.details.checkpoints.show_checkpoints(run.checkpoints)
+        self.episodes.list_episodes()
 
     def _show_config(self, run: RunModel) -> None:
         self.details.show_config(run.config)

@@ -1,5 +1,6 @@
 """Play a checkpoint or the user's own keys in a window, alone or two side by side on the same seed."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,15 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from ...core.config.code_references import short_name
 from ...core.config.run_config import FIRST_TEST_SEED, RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
-from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerSpec, PlayerState, PlayRequest, RecordVideo
+from ...core.playback.messages import (
+    CorrectionStart,
+    PlaybackUpdate,
+    PlayerKind,
+    PlayerSpec,
+    PlayerState,
+    PlayRequest,
+    RecordVideo,
+)
 from ...core.protocol.commands import HoldKeys, Pause, Resume
 from ...core.runs.checkpoints import REPLACED, CheckpointInfo
 from ...core.util.formatting import counted, format_value
@@ -60,7 +69,8 @@ class PlayerCard(Card):
 class PlaybackWindow(Dialog):
     """Let the user choose one or two players, watch their episodes, and save an episode as a video.
 
-    `offered` lists the players that can be chosen, and `chosen` those that play when the window opens.
+    `offered` lists the players that can be chosen, and `chosen` those that play when the window opens. With
+    `start`, every episode begins there.
     """
 
     def __init__(
@@ -71,6 +81,7 @@ class PlaybackWindow(Dialog):
         config: RunConfig,
         offered: list[PlayerSpec],
         chosen: tuple[PlayerSpec, ...],
+        start: CorrectionStart | None = None,
     ) -> None:
         super().__init__(parent, f"Play {short_name(config.env)}")
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
@@ -80,6 +91,7 @@ class PlaybackWindow(Dialog):
         self._keymap: KeyMap | None = None
         self._request = PlayRequest((), FIRST_TEST_SEED)
         self.seed = FIRST_TEST_SEED
+        self._start = start
         self.worker = PlaybackWorker(config, workspace)
         self.cards = [PlayerCard(theme), PlayerCard(theme)]
         self.boxes = [ComboBox(), ComboBox()]
@@ -94,22 +106,22 @@ class PlaybackWindow(Dialog):
         self.pause_button = self._button("Pause", "P")
         self.pause_button.setCheckable(True)
         self.pause_button.toggled.connect(lambda is_down: self.worker.send(Pause() if is_down else Resume()))
-        next_button = self._button("Next episode", "Ctrl+N")
+        self.next_button = self._button("Next episode", "Ctrl+N")
         self.keys_button = self._button("Keys…", "Ctrl+K")
         self.save_button = self._button("Save episode…", "Ctrl+S")
-        next_button.clicked.connect(lambda: self._request_playback(self.seed + 1))
+        self.next_button.clicked.connect(lambda: self._request_playback(self.seed + 1))
         self.keys_button.clicked.connect(self._edit_keys)
         kinds = {"mp4": "Video", "gif": "Animation"}
         name = short_name(config.env)
         self.save_button.clicked.connect(lambda: self.pause_button.setChecked(True))  # or the next episode starts
         self.save_button.clicked.connect(partial(pick_target, self, "Save episode", name, kinds, self.save_episode))
-        buttons = self.keys_button, self.pause_button, next_button, self.save_button
-        tools = row(*self.boxes, self.note, *buttons, spacing=6, grow=self.note)
+        buttons = self.keys_button, self.pause_button, self.next_button, self.save_button
+        self.tools = row(*self.boxes, self.note, *buttons, spacing=6, grow=self.note)
         cards = row(*self.cards)
         for index in range(2):
             cards.setStretch(index, 1)
             self.cards[index].display.keys_changed.connect(self._hold_keys)
-        self.setLayout(column(cards, self.legend, tools, margin=12, grow=cards))
+        self.setLayout(column(cards, self.legend, self.tools, margin=12, grow=cards))
         self.resize(1180 if len(chosen) > 1 else 860, 520)
         self.worker.updated.connect(self._show_update)
         self.worker.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._set_keymap))
@@ -140,9 +152,10 @@ class PlaybackWindow(Dialog):
         player_specs = tuple(self._offered[index] for index in indices if index < len(self._offered))
         player_specs = player_specs[: 1 if player_specs == (PlayerKind.USER,) * 2 else None]
         is_new = player_specs != self._request.player_specs
+        seed = self._start.episode.info.seed or 0 if self._start else seed
         self._request = PlayRequest(player_specs, seed)
         self.seed = seed
-        self.worker.send(self._request)
+        self.worker.send(replace(self._request, start=self._start))
         self.pause_button.setChecked(False)
         for index, card in enumerate(self.cards if is_new else ()):
             card.setVisible(index < len(player_specs))

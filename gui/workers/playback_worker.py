@@ -2,11 +2,13 @@
 
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QMetaMethod, QObject, QThread, Signal
 
 from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
+from ...core.errors import BadInput
 from ...core.playback.client import PlaybackClient, PlaybackEvent
 from ...core.playback.messages import PlaybackUpdate
 
@@ -14,7 +16,8 @@ from ...core.playback.messages import PlaybackUpdate
 class PlaybackWorker(QThread):
     """Run a `PlaybackClient`, and turn its events into signals.
 
-    A busy window gets only the newest update. The parent waits for this thread when it shuts down.
+    A busy window gets only the newest update. The parent waits for this thread when it shuts down. `task` goes
+    to the client.
     """
 
     updated = Signal(PlaybackUpdate)
@@ -22,21 +25,30 @@ class PlaybackWorker(QThread):
     recorded = Signal(object)
     """Carries the `Path` of a finished video."""
     recording_failed = Signal(object)
+    answered = Signal(object)
+    """Carries a `Correction`, or an answer of the episode server."""
     failed = Signal(object)
     """Carries the exception that ended the playback loop."""
     _update_waiting = Signal()
 
-    def __init__(self, config: RunConfig, parent: QObject) -> None:
+    def __init__(self, config: RunConfig, parent: QObject, *task: Any) -> None:
         super().__init__(parent)
         self.setObjectName("reins-player")
-        self._client = PlaybackClient(config)
+        self._client = PlaybackClient(config, *task)
         self.send = self._client.send
         self._updates: deque[PlaybackUpdate] = deque(maxlen=1)
         self._update_waiting.connect(self._emit_newest_update)
 
     def dismiss(self) -> None:
         """Disconnect the signals and ask the thread to end, without waiting. It deletes itself once it has ended."""
-        for signal in (self.updated, self.keymap_found, self.recorded, self.recording_failed, self.failed):
+        for signal in (
+            self.updated,
+            self.keymap_found,
+            self.recorded,
+            self.recording_failed,
+            self.answered,
+            self.failed,
+        ):
             if self.isSignalConnected(QMetaMethod.fromSignal(signal)):
                 signal.disconnect()
         self.finished.connect(self.deleteLater)
@@ -56,8 +68,10 @@ class PlaybackWorker(QThread):
             self._update_waiting.emit()
         elif isinstance(event, KeyMap):
             self.keymap_found.emit(event)
-        else:
+        elif isinstance(event, Path | BadInput):
             (self.recorded if isinstance(event, Path) else self.recording_failed).emit(event)
+        else:
+            self.answered.emit(event)
 
     def _emit_newest_update(self) -> None:
         if self._updates:

@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "support"))
@@ -18,12 +19,14 @@ from players import car_driver, key_masher
 from scripted import run
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.envs.inspect_wrappers import EpisodeCap
+from sb3_reins.core.protocol.link import Progress
 from sb3_reins.core.runs.demonstrations import list_demonstrations
 from sb3_reins.core.training.builder import build_eval_env
 from sb3_reins.core.training.evaluation import Evaluator
 from sb3_reins.core.util.formatting import format_value
 
+FIRST_SEED = 100
+"""The method was tuned on seeds 0 to 4. Tune on those, so that these stay fresh."""
 TEST = {"eval.episodes": 20, "eval.seed": 1_000_000}
 CAR = {"env": "MountainCar-v0", "steps": 10_000, "normalize": {"norm_reward": False}}
 DQN = {"steps": 9996, "algo": "dqn", "learning_rate": 1e-3, "batch_size": 128, "target_update_interval": 500}
@@ -38,7 +41,7 @@ QUICK_ROWS = {
 def score(trained):
     """Return the mean score of the last policy, and the share of its episodes that end before their time limit."""
     config = trained.config.changed(TEST)
-    with closing(Evaluator(trained.model, lambda _: build_eval_env(config, EpisodeCap(10_000)), config)) as evaluator:
+    with closing(Evaluator(trained.model, partial(build_eval_env, config), config, Progress())) as evaluator:
         result = evaluator.evaluate(0, lambda: None)
     limit = trained.model.get_env().get_attr("spec")[0].max_episode_steps
     return result.mean, statistics.fmean(length < limit for length in result.lengths)
@@ -59,7 +62,11 @@ def measure(row, seeds):
     preset = find_preset("cartpole" if row == "poor" else "mountaincar")
     settings = QUICK_ROWS.get(row) or preset.settings | {"eval.every": 0, "checkpoint.every": 0}
     teachers, taught, alone = zip(
-        *(pair(settings, key_masher if row == "poor" else car_driver, seed) for seed in range(seeds)), strict=True
+        *(
+            pair(settings, key_masher if row == "poor" else car_driver, seed)
+            for seed in range(FIRST_SEED, FIRST_SEED + seeds)
+        ),
+        strict=True,
     )
     cells = [row, ", ".join(map(format_value, teachers))]
     for results in (taught, alone):

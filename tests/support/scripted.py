@@ -66,7 +66,9 @@ class ScriptedRun:
         with patch.object(train, "build_model", keep_model):
             self.status = host_in_thread(prepared, self.link, self.updates.append, partial(setattr, self, "supervisor"))
         self.metrics = read_metrics(self.folder.metrics)
-        assert self.status.state == expect, "\n".join(each.detail or each.message for each in self.status.findings)
+        assert self.status.state in ([expect] if expect else ["finished", "stopped"]), "\n".join(
+            each.detail or each.message for each in self.status.findings
+        )
         assert self.script_ended, "the run ended before its script did"
 
     def _follow(self, script):

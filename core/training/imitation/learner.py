@@ -23,7 +23,7 @@ from ..monitoring.metrics_writer import MetricsKVWriter
 from ..monitoring.step_monitor import Episode
 from ..query_policy import PolicyReader, in_inference_mode
 from ..shared_state import TrainingState
-from ..takeover.transitions import add_to_replay_buffer, from_arrays
+from ..takeover.transitions import add_to_replay_buffer, cut_sequences, from_arrays
 from .dataset import DemonstrationDataset, mismatch
 
 _RECENT_EPISODES = 10
@@ -34,6 +34,9 @@ _ACTOR_GOAL_MARGIN = 0.5
 
 Such an actor follows its critic's errors, and can lose a skill at once.
 """
+
+_CORRECTION_SHARE_OF_BUDGET = 0.1
+_MOST_CORRECTION_STEPS = 50_000
 
 _BATCH_SIZE = 128
 _LEARNING_RATE = 1e-3
@@ -75,6 +78,9 @@ class ImitationLearner:
         self._recent_scores: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
         self._baselines: dict[str, float | None] = dict(saved.get("level_before", {}))
         """The agent's mean score when each demonstration was first used, by file name."""
+        self._first_uses: dict[str, int] = dict(saved.get("corrections", {}))
+        """The step at which each correction was first used, by file name."""
+        self.taught_seeds: set[int] = set()
         self._reward_per_step: float | None = saved.get("reward_per_step")
         self._pending_steps: int = saved.get("owed", 0)
         self._rng = saved.get("random") or np.random.default_rng(state.config.seed)
@@ -94,6 +100,7 @@ class ImitationLearner:
             "recent": list(self._recent_scores),
         }
         counts["reward_per_step"] = self._reward_per_step
+        counts["corrections"] = dict(self._first_uses)
         return counts | {"level_before": dict(self._baselines), "random": self._rng, "optimizer": optimizer}
 
     def demonstrations_changed(self) -> None:
@@ -159,6 +166,8 @@ class ImitationLearner:
         That is scaled by the share of the episode that the user drove. The first call for a demonstration also records
         the baseline, and schedules the initial gradient steps.
         """
+        if demonstration.corrected_seed is not None:
+            return self._priority_of_correction(demonstration)
         score = demonstration.score
         key = demonstration.path.name
         if score is None:
@@ -169,9 +178,7 @@ class ImitationLearner:
             agent_score = self._reward_per_step
             key = f"{key} per step"
         if key not in self._baselines:
-            self._pending_steps = min(
-                self._pending_steps + round(demonstration.length * _INITIAL_STEPS_PER_USER_STEP), _MAX_INITIAL_STEPS
-            )
+            self._schedule_first_steps(demonstration)
         baseline = self._baselines.get(key)
         baseline = self._baselines[key] = agent_score if baseline is None else baseline
         if agent_score is None or baseline is None:
@@ -186,8 +193,31 @@ class ImitationLearner:
         # A few steps by the user are not what made a long episode good.
         return demonstration.share * (goal - agent_score) / (goal - min(baseline, agent_score))
 
+    def _priority_of_correction(self, correction: stored.Demonstration) -> float:
+        """Return a priority that fades with the steps since a correction's first use.
+
+        Its score says nothing here: it is of a hard start, which the agent's mean may well exceed.
+        """
+        steps = self._state.steps
+        if correction.path.name not in self._first_uses:
+            self._first_uses[correction.path.name] = steps
+            self._schedule_first_steps(correction)
+            if (buffer := getattr(self._state.model, "replay_buffer", None)) is not None:
+                with suppress(BadInput):  # the user may just have discarded it
+                    transitions = from_arrays(correction.read())
+                    cut_sequences(buffer)
+                    add_to_replay_buffer(self._state.model, transitions)
+                    cut_sequences(buffer)
+        span = min(self._state.config.steps * _CORRECTION_SHARE_OF_BUDGET, _MOST_CORRECTION_STEPS)
+        return max(1 - (steps - self._first_uses[correction.path.name]) / span, 0.0)
+
+    def _schedule_first_steps(self, demonstration: stored.Demonstration) -> None:
+        wanted = round(demonstration.length * _INITIAL_STEPS_PER_USER_STEP)
+        self._pending_steps = min(self._pending_steps + wanted, _MAX_INITIAL_STEPS)
+
     def _load(self) -> None:
         self._is_outdated = False
+        self.taught_seeds = stored.taught_seeds(stored.list_demonstrations(self._folder))
         env = self._state.model.env
         usable = {}
         for each in stored.kept_demonstrations(self._folder):
@@ -253,7 +283,7 @@ class ImitationLearner:
                 raise BadSetting("teach.episodes", f"{source} is of another environment: {problem}")
         for episode in episodes:
             stored.add_demonstration(self._folder, 0, episode)
-            if getattr(model, "replay_buffer", None) is not None:
+            if getattr(model, "replay_buffer", None) is not None and stored.CORRECTED_SEED not in episode:
                 add_to_replay_buffer(model, from_arrays(episode))
         self.demonstrations_changed()
 

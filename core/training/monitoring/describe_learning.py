@@ -13,8 +13,9 @@ from ...doctor.learning.value_ranges import ValueRanges
 from ...envs.adapters import Space
 from ...runs.diagnosis import CONSTANT, SATURATED, ActionUse, Diagnosis, Range
 from ...util.formatting import format_value
-from ..query_policy import in_inference_mode
+from ..query_policy import PolicyReader
 from ..rng import random_state_kept
+from ..vec_env.wrapped_observations import per_key
 
 _MOST_OBSERVATIONS = 64
 _MOST_ACTIONS = 12
@@ -108,23 +109,8 @@ def _estimates(model: Any, stretch: Stretch) -> Any:
     policy = model.policy
     if not any(hasattr(policy, name) for name in ("q_net", "quantile_net", "critic")):
         return None
-    batches = stretch.observations[:-1]
-    is_dict = isinstance(batches[0], dict)
-    observations = (
-        {key: np.concatenate([each[key] for each in batches]) for key in batches[0]}
-        if is_dict
-        else np.concatenate(batches)
-    )
+    observations = per_key(np.concatenate, stretch.observations[:-1])
     if normalizer := model.get_vec_normalize_env():
         observations = normalizer.normalize_obs(observations)
-    actions = np.concatenate(stretch.actions[1:])
-    with torch.no_grad(), in_inference_mode(policy), random_state_kept():
-        batch = policy.obs_to_tensor(observations)[0]
-        if isinstance(model.action_space, spaces.Box):
-            scaled = policy.scale_action(actions).reshape(len(actions), -1)
-            outputs = policy.critic(batch, torch.as_tensor(scaled, dtype=torch.float32, device=policy.device))
-            values = (torch.cat(outputs, 1) if isinstance(outputs, tuple) else outputs.flatten(1)).mean(1).cpu().numpy()
-        else:
-            scores = policy.quantile_net(batch).mean(1) if hasattr(policy, "quantile_net") else policy.q_net(batch)
-            values = scores.cpu().numpy()[np.arange(len(actions)), actions.ravel()]
-    return values.reshape(-1, envs).astype(float)
+    with random_state_kept():
+        return PolicyReader(policy).assess(observations, np.concatenate(stretch.actions[1:])).values.reshape(-1, envs)

@@ -214,7 +214,7 @@ class LearningReview:
             delay = episode_checks.reward_delay(recent)
             if delay and (finding := episode_checks.short_horizon(step, float(state.model.gamma), delay)):
                 self._reporter.report(finding)
-        is_taught = state.config.teach.guided or state.config.teach.episodes
+        is_taught = state.config.teach.guided or state.config.teach.episodes or state.config.teach.controller
         began_untrained = self._began_untrained and not is_taught
         course = progress_checks.Course(history, step, self._history_start, self._budget(), began_untrained)
         if course.is_long_enough:

@@ -29,7 +29,7 @@ class RewardByTerm:
     def __init__(self, wanted: Sequence[str] | str, n_envs: int, notify: Callable[[str], None]) -> None:
         self._wanted = wanted
         self._notify = notify
-        self._terms: Terms = {}
+        self.terms: Terms = {}
         self._sums: list[Numbers] = [{} for _ in range(n_envs)]
         self._names: dict[str, None] = {}
         self._nonzero_names: set[str] = set()
@@ -64,7 +64,7 @@ class RewardByTerm:
             self._unexplained.append((score / length, {name: value / length for name, value in sums.items()}))
             self._search(sums)
         (self._first if len(self._first) < _FIRST_EPISODES else self._latest).append(sums)
-        if not self._terms:
+        if not self.terms:
             return {}
         parts = self._weighted(sums)
         values = {metrics.REWARD_TERMS + name: value for name, value in parts.items()}
@@ -74,7 +74,7 @@ class RewardByTerm:
 
     def paying_term(self) -> tuple[str, float] | None:
         """Return the term whose sum over an episode has risen most, with that sum now, or None if none is known."""
-        if not (self._terms and self._latest):
+        if not (self.terms and self._latest):
             return None
         early = self._means(self._first)
         late = self._means(self._latest)
@@ -83,11 +83,11 @@ class RewardByTerm:
 
     def _weighted(self, sums: Numbers) -> Numbers:
         """Return what each term adds to a return, given the sums of the numbers in `info`."""
-        return {name: weight * sums.get(name, 0) for name, weight in self._terms.items()}
+        return {name: weight * sums.get(name, 0) for name, weight in self.terms.items()}
 
     def _means(self, episodes: Sequence[Numbers]) -> Numbers:
         return self._weighted(
-            {name: sum(each.get(name, 0) for each in episodes) / len(episodes) for name in self._terms}
+            {name: sum(each.get(name, 0) for each in episodes) / len(episodes) for name in self.terms}
         )
 
     def _search(self, sums: Numbers) -> None:
@@ -96,12 +96,12 @@ class RewardByTerm:
         if self._steps_seen >= (_STEPS_BEFORE_A_SEARCH if new_names else self._next_search):
             self._nonzero_names |= new_names
             self._next_search = self._steps_seen + self._steps_seen // 4
-            self._terms = find_terms(*zip(*self._steps, *self._unexplained, strict=True)) or self._terms
+            self.terms = find_terms(*zip(*self._steps, *self._unexplained, strict=True)) or self.terms
 
     def _use_named_terms(self) -> None:
-        is_first = not self._terms
-        self._terms = named_terms(self._wanted, list(self._names))
-        for name in self._terms.keys() - self._names.keys() if is_first else ():
+        is_first = not self.terms
+        self.terms = named_terms(self._wanted, list(self._names))
+        for name in self.terms.keys() - self._names.keys() if is_first else ():
             hint = did_you_mean(name, self._names)
             self._notify(f"reward_terms names {name}, which was not a number in the first episode's info.{hint}")
 

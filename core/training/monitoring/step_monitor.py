@@ -67,11 +67,11 @@ class StepMonitor:
         wanted = state.config.reward_terms
         named = [] if wanted == "auto" else [each.removeprefix("-") for each in wanted]
         self.step_stats = StepStats(env.action_space, state.config.steps, named)
-        self._terms = RewardByTerm(wanted, env.num_envs, link.notify)
+        self.reward_by_term = RewardByTerm(wanted, env.num_envs, link.notify)
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self.training_checks = TrainingChecks(self._emit_symptom)
         self._review = self._guarded(
-            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, self._terms, saved_review
+            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, self.reward_by_term, saved_review
         )
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""
@@ -137,7 +137,7 @@ class StepMonitor:
 
     def _observe(self, sample: Sample) -> bool:
         is_window_full = self.step_stats.observe(sample)
-        self._terms.stepped(sample, self.step_stats.numbers)
+        self.reward_by_term.stepped(sample, self.step_stats.numbers)
         return is_window_full
 
     def _report_step_stats(self) -> None:
@@ -228,7 +228,12 @@ class StepMonitor:
         episode = info.get("episode") if self._is_monitored else own_count
         is_whole = not touched and (episode or {}).get("l") == own_count["l"]
         terms = self._guarded(
-            Part.STEP_STATISTICS, self._terms.end_episode, index, own_count["r"], own_count["l"], is_whole=is_whole
+            Part.STEP_STATISTICS,
+            self.reward_by_term.end_episode,
+            index,
+            own_count["r"],
+            own_count["l"],
+            is_whole=is_whole,
         )
         if episode:
             success = {} if touched else self._note_success(success_in(info))

@@ -15,7 +15,7 @@ from ...runs import metrics
 
 Spread = tuple[tuple[float, ...], ...]
 
-_SB3_INFO_KEYS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
+SB3_INFO_KEYS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
 _MOST_KEYS = 40
 _DEEPEST_DICT = 3
 _MOST_COMPONENTS = 4
@@ -95,7 +95,7 @@ class StepStats:
 
     def _collect(self, info: dict[Any, Any], prefix: str, numbers: dict[str, float]) -> dict[str, float]:
         for key, value in info.items():
-            if key in _SB3_INFO_KEYS:
+            if key in SB3_INFO_KEYS:
                 continue
             if isinstance(value, np.ndarray) and value.size == 1:
                 value = value.item()

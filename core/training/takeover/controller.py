@@ -13,7 +13,7 @@ from ...envs.keymaps.keymap import KeyMap
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
 from ...runs import plot_marks
-from ...runs.demonstrations import EPISODE_KEYS, add_demonstration, set_score
+from ...runs.demonstrations import BY_CONTROLLER, EPISODE_KEYS, add_demonstration, list_demonstrations, set_score
 from ...runs.folder import RunFolder
 from ...util.formatting import counted, format_value
 from ..checkpoint.full_disk import write_or_pause
@@ -26,6 +26,7 @@ from ..shared_state import TrainingState
 from .stepper import TakeoverStepper
 from .timer import TakeoverTimer
 from .transitions import Transition, to_arrays
+from .user_controller import UserController
 from .validate_actions import first_mask, mask_allows
 
 
@@ -53,10 +54,10 @@ class TakeoverController:
     def start_model(self) -> None:
         """Start afresh, on the model and the VecEnv that the state now holds."""
         envs = self._state.envs
-        self._keymap: KeyMap | None = None
+        self.keymap: KeyMap | None = None
         if envs.has_single_envs:
-            self._keymap = self._link.boundary.retry(Part.TAKEOVER, envs.call, "keymap")
-        self.pacer = Pacer((self._keymap or KeyMap).steps_per_second)
+            self.keymap = self._link.boundary.retry(Part.TAKEOVER, envs.call, "keymap")
+        self.pacer = Pacer((self.keymap or KeyMap).steps_per_second)
         self.timer: TakeoverTimer | None = None
         self._policy_reader = PolicyReader(self._state.model.policy)
         self._agent_action: Any = None
@@ -64,12 +65,26 @@ class TakeoverController:
         self._unscored: list[Path] = []
         """The stored segments of the current episode, which has no score yet."""
         self._policy_error_reported = False
-        if self._keymap:
-            self._link.emit(self._keymap)
+        self._by_controller = False
+        if self.keymap:
+            self._link.emit(self.keymap)
 
     @property
     def has_steps_left(self) -> bool:
         return self._state.steps < self._state.planned_steps
+
+    @property
+    def _longest_episode(self) -> int:
+        state = self._state
+        return (state.description and state.description.time_limit) or state.config.eval.max_steps
+
+    def start_controller(self) -> None:
+        """Have `teach.controller` drive those of its first episodes that it has not driven in an earlier segment."""
+        teach = self._state.config.teach
+        if teach.controller and self.has_steps_left:
+            driven = sum(each.is_by_controller for each in list_demonstrations(self._folder))
+            if driven < teach.controller_episodes:
+                self._requests.start_controller(teach.controller_episodes - driven)
 
     def take_over(self) -> None:
         """Give the user the first environment, or else refuse the request."""
@@ -84,18 +99,22 @@ class TakeoverController:
     def _begin(self) -> None:
         requests = self._requests
         state = self._state
-        assert self._keymap is not None
+        assert self.keymap is not None
         assert requests.takeover is not None
         own = requests.takeover.keymap
-        keymap = own if own and own.bounds == self._keymap.bounds else self._keymap
+        keymap = own if own and own.bounds == self.keymap.bounds else self.keymap
         is_allowed = partial(mask_allows, state.model.env) if state.config.algorithm.uses_masks else lambda _: True
         stepper = TakeoverStepper(state.model, state.envs, state.point.unstored, self._save_segment, state.offset)
-        self.timer = TakeoverTimer(stepper, requests, keymap, is_allowed, self._frame_capture, self._user_stepped)
+        controller = UserController(state, partial(self._link.emit, urgent=True)) if requests.by_controller else None
+        self.timer = TakeoverTimer(
+            stepper, requests, keymap, is_allowed, self._frame_capture, self._user_stepped, controller
+        )
+        self._by_controller = requests.by_controller
         self._policy_reader = PolicyReader(state.model.policy)
         self._predict_agent_action()
         requests.keyboard.forget_presses()
         self._link.mark(plot_marks.TAKEOVER)
-        self._link.notify(f"You have the keys from step {state.steps:,}")
+        self._link.notify(f"{'The controller drives' if controller else 'You have the keys'} from step {state.steps:,}")
 
     def hand_back(self) -> None:
         assert self.timer is not None
@@ -107,7 +126,9 @@ class TakeoverController:
         self._link.mark(plot_marks.HANDBACK)
         stepper.hand_back()
         outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
-        self._link.notify(f"You drove {counted(stepper.steps, 'step')}. {outcome}")
+        self._link.notify(
+            f"{'The controller' if self._by_controller else 'You'} drove {counted(stepper.steps, 'step')}. {outcome}"
+        )
 
     def note_policy_output(self, observations: Any) -> None:
         """Publish the policy's outputs for the first environment while the agent drives.
@@ -137,6 +158,7 @@ class TakeoverController:
     def _save_segment(self, transitions: list[Transition]) -> None:
         ended = transitions[-1].terminated or transitions[-1].truncated
         about = dict(zip(EPISODE_KEYS, self._last_episode_result if ended else (math.nan, 0), strict=True))
+        about |= {BY_CONTROLLER: True} if self._by_controller else {}
 
         def write() -> None:
             path = add_demonstration(self._folder, transitions[0].step, to_arrays(transitions) | about)
@@ -174,4 +196,7 @@ class TakeoverController:
         if self._frame_capture.tracing:
             self._frame_capture.tracer.add(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):
-            self._link.notify(f"Your episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")
+            whose = "The controller's" if self._by_controller else "Your"
+            self._link.notify(f"{whose} episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")
+        elif self._by_controller and progress.episode_length > self._longest_episode:
+            self._requests.end_takeover()  # or it would drive an endless episode for the whole budget

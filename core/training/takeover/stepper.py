@@ -14,7 +14,8 @@ from ...envs.adapters import in_space
 from ...envs.keymaps.keymap import Action
 from ..vec_env.call_env_wrappers import EnvAccess
 from ..vec_env.vec_wrapper_state import stacks_of, vec_layers
-from .transitions import Observation, Transition, add_to_replay_buffer
+from ..vec_env.wrapped_observations import Observation
+from .transitions import Transition, add_to_replay_buffer
 
 
 class TakeoverStepper:

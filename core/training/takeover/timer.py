@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from ...envs.keymaps.keyboard import ActionRamp
 from ...envs.keymaps.keymap import Action, KeyMap
+from ...runs.status import Pace
 from ..monitoring.frame_capture import FrameCapture
 from ..pacing import Pacer
 from ..pending_commands import Requests
 from .stepper import TakeoverStepper
 from .transitions import Transition
+from .user_controller import UserController
 
 _LONGEST_WAIT = 0.05
 _LAST_FRAME_SECONDS = 0.7
@@ -18,7 +20,10 @@ _LATER_COUNTDOWN = 1.0
 
 
 class TakeoverTimer:
-    """Decide when the user's next step is due, and take it with a queued action or the held keys."""
+    """Decide when the user's next step is due, and take it with a queued action or the held keys.
+
+    With a `controller`, that gives the actions instead, at the agent's pace.
+    """
 
     def __init__(
         self,
@@ -28,6 +33,7 @@ class TakeoverTimer:
         is_allowed: Callable[[Action], bool],
         frame_capture: FrameCapture,
         on_step: Callable[[Transition], None],
+        controller: UserController | None,
     ) -> None:
         assert requests.takeover is not None
         self.stepper = stepper
@@ -40,6 +46,7 @@ class TakeoverTimer:
         self._episodes_left = requests.takeover.episodes
         self._frame_capture = frame_capture
         self._on_step = on_step
+        self.controller = controller
         self._first_countdown = requests.takeover.countdown if self._by_keys else 0.0
         self._last_frame_until = 0.0
         self._count_down(self._first_countdown)
@@ -62,9 +69,12 @@ class TakeoverTimer:
         """Take the user's next step if it is due, or else wait a moment."""
         requests = self._requests
         now = time.monotonic()
-        if requests.watching and now >= self._last_frame_until:
+        is_frame_due = not self.controller or self._frame_capture.is_due(full_speed=requests.pace is Pace.MAX)
+        if requests.watching and now >= self._last_frame_until and is_frame_due:
             self._frame_capture.capture()
-        if requests.actions:
+        if self.controller:
+            self._step_with_controller(self.controller)
+        elif requests.actions:
             self._step(requests.actions.popleft())
         elif requests.paused:
             self._step_with_keys(requests.keyboard.take_held())
@@ -84,6 +94,16 @@ class TakeoverTimer:
             self._pacer.count_step(requests.pace)
             self._step_with_keys(requests.keyboard.take_held())
 
+    def _step_with_controller(self, controller: UserController) -> None:
+        requests = self._requests
+        if not requests.paused and (wait := self._pacer.wait_time(requests.pace)) > 0:
+            requests.wait(min(wait, _LONGEST_WAIT))
+        elif (action := controller.action(self.stepper.observation)) is None:
+            requests.end_takeover()
+        else:
+            self._pacer.count_step(requests.pace)
+            self._step(action)
+
     def _step_with_keys(self, keys: tuple[str, ...]) -> None:
         action = self._ramp.action(keys)
         if self._is_allowed(action):
@@ -100,6 +120,8 @@ class TakeoverTimer:
             self._frame_capture.capture()
         self.stepper.next_episode()
         self._ramp.let_go()
+        if self.controller:
+            self.controller.start_episode()
         self._frame_capture.mark_outdated()
         self._episodes_left -= 1
         if self._episodes_left == 0:

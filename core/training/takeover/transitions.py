@@ -13,9 +13,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from ...doctor.watch_steps import row_of
 from ...runs.demonstrations import Arrays
-
-Observation = Any
-"""An array, or a dict of arrays."""
+from ..vec_env.wrapped_observations import Observation, per_key
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,7 @@ class Transition:
 
 
 def stack(observations: Sequence[Observation]) -> Observation:
-    if isinstance(observations[0], dict):
-        return {key: np.stack([each[key] for each in observations]) for key in observations[0]}
-    return np.stack(observations)
+    return per_key(np.stack, list(observations))
 
 
 def to_arrays(transitions: Sequence[Transition]) -> Arrays:

@@ -15,7 +15,7 @@ from ...doctor.observation_checks import mismatch
 from ...envs import state
 from ...envs.description import EnvDescription, describe
 from ...envs.frames import ImageFrame, TextFrame
-from ...envs.inspect_wrappers import Env
+from ...envs.inspect_wrappers import Env, layers_of
 from ...envs.keymaps.defaults import keymap_for
 from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import innermost
@@ -147,6 +147,11 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
 
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
+
+    def bounds_before_rescaling(self) -> tuple[Any, Any] | None:
+        """Return the lowest and highest action below the outermost `RescaleAction`, if there is one."""
+        inner: list[Any] = [each.env for each in layers_of(self.env) if isinstance(each, gym.wrappers.RescaleAction)]
+        return (inner[0].action_space.low, inner[0].action_space.high) if inner else None
 
     def expecting_frames(self) -> AbstractContextManager[None]:
         """Return a context in which the environment expects to be rendered, so that its steps make visual effects."""

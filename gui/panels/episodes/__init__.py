@@ -1,0 +1,1 @@
+"""Build the Episodes tab from its parts."""

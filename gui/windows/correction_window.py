@@ -1,0 +1,50 @@
+"""Let the user drive on from a step of an episode, and decide whether the agent should learn from that."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from ...core.config.run_config import RunConfig
+from ...core.playback.messages import Correction, CorrectionStart, PlaybackUpdate, PlayerKind
+from ...core.util.formatting import counted, format_value
+from ..models.workspace import Workspace
+from ..theme import Theme
+from ..widgets import set_role
+from .playback_window import PlaybackWindow
+
+
+class CorrectionWindow(PlaybackWindow):
+    """Play as a `PlaybackWindow` does, but always from one step, and offer to keep what has been driven."""
+
+    corrected = Signal(Correction)
+
+    def __init__(
+        self, parent: QWidget, workspace: Workspace, theme: Theme, config: RunConfig, start: CorrectionStart
+    ) -> None:
+        super().__init__(parent, workspace, theme, config, [PlayerKind.USER], (PlayerKind.USER,), start)
+        self.setWindowTitle("Drive from here")
+        self._first = start.position
+        self._agent_reward = format_value(start.episode.info.reward)
+        self.next_button.setText("Try again")
+        self.next_button.setShortcut(self.next_button.toolTip())  # a new text clears the shortcut
+        self.save_button.hide()
+        self.teach_button = self._button("Teach this", "Ctrl+Return")
+        self.teach_button.setEnabled(False)
+        set_role(self.teach_button, "primary")
+        self.tools.addWidget(self.teach_button)
+        self.teach_button.clicked.connect(lambda: self.worker.send(Correction()))
+        self.worker.answered.connect(self._finish)
+
+    def _show_update(self, update: PlaybackUpdate) -> None:
+        super()._show_update(update)
+        state = update.player_states[0]
+        driven = state.length - self._first
+        self.teach_button.setEnabled(driven > 0)
+        if state.is_over:
+            self.note.setText(f"You got {format_value(state.score)}, and the agent {self._agent_reward}")
+        else:
+            self.note.setText(f"You drove {counted(driven, 'step')}" if driven else f"From step {self._first:,}")
+
+    def _finish(self, correction: Correction) -> None:
+        if correction.arrays:
+            self.corrected.emit(correction)
+            self.accept()
