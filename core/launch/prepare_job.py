@@ -42,6 +42,7 @@ FOR_SCRIPTS = (
     "reward_terms",
     "eval.",
     "checkpoint.",
+    "record.",
     "watch.",
     "simulator.",
     "teach.",

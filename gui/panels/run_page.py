@@ -138,7 +138,10 @@ class RunPage(QWidget):
             self.summary.show_status(status)
             self.env.episode.show_status(status, shows_training=not self.run.player_state)
             self.details.teaching.show_status(self.run)
-        self.banner.show_findings(self.run, is_listed=self.tabs.currentWidget() is not self._splitter)
+        tab = self.tabs.currentWidget()
+        has_error = any(each.is_error and each.needs_attention for each in status.findings)
+        # The episodes need the height, and the Diagnosis tab's title counts the warnings.
+        self.banner.show_findings(self.run, is_listed=tab is self.diagnosis or (tab is self.episodes and not has_error))
         self.diagnosis.findings.show_findings(self.run)
         self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 

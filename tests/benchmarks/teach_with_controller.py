@@ -10,6 +10,7 @@ import os
 import statistics
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "support"))
@@ -34,8 +35,7 @@ def steps_to_the_goal(seed, **settings):
     """Return the step of the first of two evaluations in a row that reach the goal, and the run."""
 
     def reached(training):
-        found = scores(training)
-        pairs = zip(found, found[1:], strict=False)
+        pairs = pairwise(scores(training))
         return next((step for (step, first), (_, second) in pairs if min(first, second) >= GOAL), None)
 
     def stop_there(training):

@@ -44,7 +44,7 @@ def test_the_cause_is_in_the_banner_and_its_symptom_under_it(user):
     user.train(env=f"{NOT_LEARNING}:Pascals", policy_kwargs={"net_arch": [32, 32]}, **settings)
     user.wait_for_end()
     assert "'air' runs from" in user.page.banner.message.text()
-    assert user.page.tabs.tabText(1) == "Diagnosis (2)"
+    assert user.page.tabs.tabText(2) == "Diagnosis (2)"
     user.press("F4")
     assert not user.page.banner.isVisible()
     texts = [each.text() for each in user.page.diagnosis.findings.findChildren(QLabel) if each.isVisible()]

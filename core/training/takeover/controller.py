@@ -82,7 +82,10 @@ class TakeoverController:
         """Have `teach.controller` drive those of its first episodes that it has not driven in an earlier segment."""
         teach = self._state.config.teach
         if teach.controller and self.has_steps_left:
-            driven = sum(each.is_by_controller for each in list_demonstrations(self._folder))
+            driven = sum(
+                each.is_by_controller and (each.score is not None or each.length > self._longest_episode)
+                for each in list_demonstrations(self._folder)
+            )
             if driven < teach.controller_episodes:
                 self._requests.start_controller(teach.controller_episodes - driven)
 

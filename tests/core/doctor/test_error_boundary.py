@@ -41,6 +41,8 @@ FUNCTIONS = [
     (Part.TENSORBOARD, "training.monitoring.tensorboard_writer:TensorBoardWriter.write"),
     (Part.EVALUATION, "training.eval_checkpoint_schedule:second_env"),
     (Part.EVALUATION, "training.evaluation:Evaluation.scalars"),
+    (Part.RECORDING, "training.recording.collector:_flattened"),
+    (Part.RECORDING, "training.recording.recorder:policy_arrays"),
     (Part.FRAMES, "training.vec_env.wrapper:ReinsWrapper.frame"),
     (Part.POLICY_COPIES, "training.monitoring.policy_sync:PolicyCopy"),
     (Part.TEACHING, "training.imitation.learner:ImitationLearner.teach"),

@@ -106,7 +106,7 @@ def test_going_back_doubles_no_step_and_remembers_the_best():
     assert np.load(again.folder.evaluations)["timesteps"].tolist() == again.steps_of("eval/mean_reward")
     events = EventAccumulator(str(again.folder.path)).Reload()
     assert [each.step for each in events.Scalars("train/loss")] == again.steps_of("train/loss")
-    assert {path.name for path in again.folder.superseded.glob("*/*")} == {"128", "192", "256", "final"}
+    assert {path.name for path in again.folder.superseded.glob("*/*")} == {"128", "192", "256", "final", "episodes"}
 
     lower = resume(again, stop_at(0), checkpoint="0", expect="stopped")
     assert lower.status.best_eval == first.status.best_eval == find_checkpoint(lower.folder, "best").score
