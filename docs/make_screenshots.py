@@ -87,3 +87,10 @@ with tempfile.TemporaryDirectory() as home:
     with reins_on_a_desktop("open", f"{home}/Coins_PPO") as screen:
         screen.do("sleep", 6)
         capture("terms")
+
+    wrapper = f"env_wrapper={Path(__file__).parent / 'lander_with_terms.py'}:WithTerms"
+    lander = ("--preset", "lunarlander", "--steps", "200k", "--set", wrapper, "--out", f"{home}/LunarLander_PPO")
+    subprocess.run([*REINS, "train", *lander], check=True)
+    with reins_on_a_desktop("open", f"{home}/LunarLander_PPO") as screen:
+        screen.do("sleep", 3, "key", "F3", "sleep", 20, "key", "Next", "Next", "Next", "sleep", 2)
+        capture("episodes")

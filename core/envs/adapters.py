@@ -174,6 +174,18 @@ def _adapt_actions(space: Space) -> Adaptation:
     return space, _unchanged, []
 
 
+def adapted_action(action: Any, space: Space) -> Any:
+    """Convert an action of an environment's own `space` into the one that its `SpaceAdapter` turns back into it."""
+    new, _, notes = _adapt_actions(space)
+    if not notes:
+        return action
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return _from_choices(new, getattr(space, "start", 0), action)
+    if isinstance(new, spaces.Box):
+        return spaces.flatten(space, action)
+    return [reduce(getitem, path, action) - part.start for path, part in _leaves(space)]  # type: ignore[attr-defined]
+
+
 def _to_nested(space: Space, action: Any) -> Any:
     choices = iter(action)
 

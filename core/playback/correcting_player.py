@@ -6,11 +6,13 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from ..config.run_config import RunConfig
 from ..doctor.watch_steps import row_of
 from ..envs.adapters import in_space
+from ..envs.inspect_wrappers import layers_of
 from ..envs.keymaps.keymap import Action
 from ..errors import BadInput
 from ..runs.demonstrations import CORRECTED_SEED, EPISODE_KEYS, Arrays
@@ -39,7 +41,11 @@ class CorrectingPlayer(Player):
     def start(self, seed: int) -> None:
         super().start(seed)
         self._length = self._start.position
-        self._score = float(self._start.episode.rewards[: self._start.position].sum())
+        self._take_score()
+
+    def _take_score(self) -> None:
+        """Score as an evaluation does, below any wrapper that changes the rewards."""
+        self._score = sum(next(each for each in layers_of(self.wrapper) if isinstance(each, Monitor)).rewards)
 
     def _reset(self, seed: int) -> None:
         self._steps: list[tuple[Any, float, bool, bool]] = []
@@ -67,6 +73,7 @@ class CorrectingPlayer(Player):
         action = in_space(user_action, self.wrapper.action_space)
         observation, reward, terminated, truncated, _ = self.wrapper.drive(copy.copy(action))
         self._record_step(observation, action, reward)
+        self._take_score()
         self._observations.append(copy.deepcopy(observation))
         self._steps.append((action, float(np.asarray(reward).flat[0]), bool(terminated), bool(truncated)))
         self.is_over = bool(terminated or truncated)

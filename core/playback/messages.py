@@ -46,13 +46,15 @@ class PlayRequest:
 
 
 @dataclass(frozen=True)
+class CorrectionRequest:
+    """A correction request asks for what the user has driven so far."""
+
+
+@dataclass(frozen=True)
 class Correction:
-    """A correction is what the user has driven from a `CorrectionStart`, as the arrays of a demonstration.
+    """A correction is what the user has driven from a `CorrectionStart`, as the arrays of a demonstration."""
 
-    The window sends an empty one to ask for it.
-    """
-
-    arrays: Arrays = field(default_factory=dict)
+    arrays: Arrays
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,11 @@ def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | N
             no_buffer = {} if config.algorithm.on_policy else {HYPERPARAM + "buffer_size": 1}
             model = build_model(config.changed(no_buffer), env)
     if checkpoint:
-        saved = load_weights(model, checkpoint)
-        vars(model).update({key: saved[key] for key in ("exploration_rate",) if key in saved})
+        load_for_playing(model, checkpoint)
     return model
+
+
+def load_for_playing(model: Any, checkpoint: CheckpointInfo) -> None:
+    """Give a model a checkpoint's weights, and what else decides its actions and its returns."""
+    saved = load_weights(model, checkpoint)
+    vars(model).update({key: saved[key] for key in ("exploration_rate", "gamma") if key in saved})

@@ -22,7 +22,16 @@ from ..runs.checkpoints import CheckpointInfo
 from ..runs.status import Pace
 from ..training.pacing import Pacer
 from .keyboard_player import HumanPlayer, Player
-from .messages import Correction, PlaybackUpdate, PlayerKind, PlayerSpec, PlayRequest, RecordVideo, ViewSize
+from .messages import (
+    Correction,
+    CorrectionRequest,
+    PlaybackUpdate,
+    PlayerKind,
+    PlayerSpec,
+    PlayRequest,
+    RecordVideo,
+    ViewSize,
+)
 
 LoopOutput = PlaybackUpdate | KeyMap | RecordVideo | Correction
 _SECONDS_BETWEEN_EPISODES = 1.0
@@ -236,7 +245,7 @@ class PlaybackLoop:
                 self._view_size = message
             case RecordVideo():
                 self._video_request = message
-            case Correction():
+            case CorrectionRequest():
                 self._wants_correction = True
             case KeyMap():
                 self._keymap = message

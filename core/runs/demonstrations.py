@@ -27,7 +27,8 @@ Arrays = dict[str, Any]
 EPISODE_KEYS = ("episode_reward", "episode_length")
 CORRECTED_SEED = "corrected_seed"
 BY_CONTROLLER = "by_controller"
-"""These two are scalars that only some segments have. An export leaves them out."""
+"""These two are scalars that only some segments have."""
+_NO_SEED = -1
 _DISCARDED = "discarded"
 _STARTS = "episode_starts"
 _REQUIRED_KEYS = ("actions", "rewards", "terminated", "truncated")
@@ -121,7 +122,9 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
 def export_episodes(folder: RunFolder, target: Path) -> int:
     """Write a run's kept demonstrations end to end into one file, and return how many there are."""
     episodes = read_episodes(folder.path)
-    keys = set.intersection(*map(set, episodes)) - {CORRECTED_SEED, BY_CONTROLLER}
+    if any(CORRECTED_SEED in each for each in episodes):
+        episodes = [{CORRECTED_SEED: _NO_SEED} | each for each in episodes]
+    keys = set.intersection(*map(set, episodes)) - {BY_CONTROLLER}
     try:
         joined = {key: np.concatenate([np.atleast_1d(each[key]) for each in episodes]) for key in keys}
         _write(target, joined | {_STARTS: np.concatenate([np.arange(len(each["rewards"])) == 0 for each in episodes])})
@@ -139,8 +142,8 @@ def read_episodes(source: Path) -> list[Arrays]:
             raise BadInput(f"{source.name} has no episodes of yours")
         return [each.read() for each in kept]
     arrays = read_arrays(source, size_limits.EPISODE_BYTES)
-    arrays = {key: each for key, each in arrays.items() if key not in (CORRECTED_SEED, BY_CONTROLLER)}
-    per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in EPISODE_KEYS if key in arrays}
+    arrays.pop(BY_CONTROLLER, None)
+    per_episode = {key: np.atleast_1d(arrays.pop(key)) for key in (*EPISODE_KEYS, CORRECTED_SEED) if key in arrays}
     names = {key.partition(".")[0] for key in arrays}
     if missing := [key for key in ("observations", "next_observations", *_REQUIRED_KEYS) if key not in names]:
         raise BadInput(f"{source} has no {', '.join(missing)}")
@@ -158,7 +161,10 @@ def read_episodes(source: Path) -> list[Arrays]:
             "episode_length": end - start,
         }
         steps = {key: each[start:end] for key, each in arrays.items()}
-        episodes.append(steps | computed | {key: each[number] for key, each in per_episode.items()})
+        given = {key: each[number] for key, each in per_episode.items()}
+        if given.get(CORRECTED_SEED) == _NO_SEED:
+            del given[CORRECTED_SEED]
+        episodes.append(steps | computed | given)
     return episodes
 
 

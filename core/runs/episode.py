@@ -1,6 +1,5 @@
 """Define a recorded episode, and work out its returns, its TD errors and the terms of its reward."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ RANKS = (WORST, MEDIAN, BEST)
 REMAINDER = "remainder"
 
 _MOST_NUMBERS_IN_A_PART = 1000
+_HIGHEST_ON_A_BOARD = 100
 _ROUNDING = 1e-4
 
 
@@ -126,12 +126,12 @@ class RecordedEpisode:
 
     @cached_property
     def observation_columns(self) -> dict[str, Any]:
-        """Return each number of the observations by its name, as `observation/KEY/N`. Images are left out."""
+        """Return each number of the observations by its name, as `observation/KEY/N`. Large images are left out."""
         return {
             "/".join(filter(None, ("observation", key, str(index)))): column
             for key, part in self.observations.items()
-            if not is_picture(part) and math.prod(part.shape[1:]) <= _MOST_NUMBERS_IN_A_PART
-            for index, column in enumerate(part.reshape(len(part), -1).T)
+            if not is_picture(part) or part[0].size <= _MOST_NUMBERS_IN_A_PART
+            for index, column in enumerate(part.reshape(len(part), -1).T[:_MOST_NUMBERS_IN_A_PART])
         }
 
     @property
@@ -156,5 +156,6 @@ class RecordedEpisode:
 
 
 def is_picture(rows: Any) -> bool:
-    """Say whether rows of observations are images."""
-    return bool(rows.dtype == np.uint8 and rows.ndim in (3, 4) and math.prod(rows.shape[1:]) >= 64)
+    """Say whether rows of observations are images. A small grid of low numbers is more likely a board."""
+    is_grid = rows.dtype == np.uint8 and rows.ndim in (3, 4)
+    return bool(is_grid and (rows[0].size > _MOST_NUMBERS_IN_A_PART or rows[0].max(initial=0) > _HIGHEST_ON_A_BOARD))

@@ -69,7 +69,7 @@ class Engine:
             self.monitor,
             self.metrics_writer,
             self.recorder,
-            lambda: self._learner.taught_seeds,
+            lambda: self._learner.taught_seeds(),
             self._counters,
         )
         self.command_loop = CommandLoop(

@@ -113,8 +113,14 @@ class Requests:
             self._begin_takeover(takeover)
             self._publish()
 
-    def start_controller(self, episodes: int) -> None:
+    def start_controller(self, episodes: int) -> str:
+        """Have `teach.controller` drive, unless somebody does already. Return why it cannot, or "" if it can."""
+        try:
+            require_drivable(self._state)
+        except (BadInput, CommandFailed) as refusal:
+            return str(refusal)
         self._handle(commands.StartController(episodes))
+        return ""
 
     def end_takeover(self) -> None:
         self._handle(commands.HandBack())

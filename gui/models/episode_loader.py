@@ -49,7 +49,8 @@ class EpisodeLoader(QObject):
         self._terms: Terms = {}
         self._map_under_way: MapRequest | None = None
         self._next_map: MapRequest | None = None
-        self._failure = ""
+        self.failure = ""
+        """Why the server has ended, which keeps it from being started again."""
 
     @property
     def why_no_server(self) -> str:
@@ -57,7 +58,7 @@ class EpisodeLoader(QObject):
         if self.run.config.simulator.single_instance:
             return "A simulator with a single instance is never replayed."
         problem = why_no_evaluation(self.run.config)
-        return f"{problem}." if problem else self._failure
+        return f"{problem}." if problem else self.failure
 
     def recorded(self, recording: Recording, info: EpisodeInfo, policy: KeptPolicy | None) -> LoadedEpisode:
         """Return an episode of a recording, and start to read it if it is new."""
@@ -101,7 +102,7 @@ class EpisodeLoader(QObject):
             self._worker.dismiss()
         self._worker = self._map_under_way = self._next_map = None
         self._shown = []
-        self._failure = ""
+        self.failure = ""
 
     def _send_requests(self) -> None:
         requests: list[messages.Play | messages.Replay] = []
@@ -185,7 +186,7 @@ class EpisodeLoader(QObject):
         shown = self._shown
         waiting_map = self._next_map or self._map_under_way
         self.stop_server()
-        self._failure = f"The environment cannot be used: {str(error).rstrip('.')}."
+        self.failure = f"The environment cannot be used: {str(error).rstrip('.')}."
         self._next_map = waiting_map
         self._send_map_request()
         self.show(shown)

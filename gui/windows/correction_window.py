@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from ...core.config.run_config import RunConfig
-from ...core.playback.messages import Correction, CorrectionStart, PlaybackUpdate, PlayerKind
+from ...core.playback.messages import Correction, CorrectionRequest, CorrectionStart, PlaybackUpdate, PlayerKind
 from ...core.util.formatting import counted, format_value
 from ..models.workspace import Workspace
 from ..theme import Theme
@@ -31,7 +31,7 @@ class CorrectionWindow(PlaybackWindow):
         self.teach_button.setEnabled(False)
         set_role(self.teach_button, "primary")
         self.tools.addWidget(self.teach_button)
-        self.teach_button.clicked.connect(lambda: self.worker.send(Correction()))
+        self.teach_button.clicked.connect(lambda: self.worker.send(CorrectionRequest()))
         self.worker.answered.connect(self._finish)
 
     def _show_update(self, update: PlaybackUpdate) -> None:

@@ -118,7 +118,10 @@ def test_a_released_run_is_inspected_from_its_checkpoints_once_the_user_asks(use
     user.wait_for(lambda: user.run)
     tab = open_tab(user)
     user.wait_for(tab.chooser.isEnabled)
-    assert (tab.shown, tab.loader.config) == ([], None)
+    press(user, "Down")
+    assert "click Seed" in tab.shown[0].problem
+    press(user, "Up")
+    assert (tab.loader.config, user.window.workspace.background.is_busy(tab.loader)) == (None, False)
     user.click(tab.chooser.seed_button)
     (shown,) = loaded(user)
     assert (shown.step, len(shown.frames)) == (user.run.status.steps, len(shown.episode) + 1)

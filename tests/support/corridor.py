@@ -6,6 +6,8 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv, FireResetEnv
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
 LENGTH = 12
 GOAL = 5
@@ -52,6 +54,39 @@ class Corridor(gym.Env):
 
     def render(self):
         return picture_of(self.place)
+
+
+class WithLives(Corridor):
+    """Lose a life every five steps, and offer what SB3's Atari wrappers ask a game for."""
+
+    def __init__(self):
+        super().__init__(length=20)
+        self.action_space = spaces.Discrete(3)
+        self.ale = self
+
+    def lives(self):
+        return 4 - self.age // 5
+
+    def get_action_meanings(self):
+        return ["NOOP", "FIRE", "RIGHT"]
+
+
+class FromMinusOne(Corridor):
+    def __init__(self):
+        super().__init__()
+        self.action_space = spaces.Discrete(3, start=-1)
+
+
+class OwnVecWrapper(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        return self.venv.step_wait()
+
+
+def like_atari(env):
+    return gym.wrappers.TransformReward(FireResetEnv(EpisodicLifeEnv(env)), np.sign)
 
 
 def picture_of(place):

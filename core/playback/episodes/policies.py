@@ -18,7 +18,6 @@ from ...runs.checkpoints import CheckpointInfo
 from ...runs.episode import RecordedEpisode
 from ...runs.npz import read_arrays
 from ...training.builder import build_eval_env
-from ...training.checkpoint.restore import load_weights
 from ...training.evaluation import Evaluator
 from ...training.query_policy import PolicyReader
 from ...training.recording.annotate import Annotator, reward_scale
@@ -28,7 +27,7 @@ from ...training.rng import seed_global_generators
 from ...training.vec_env.vec_wrapper_state import unknown_layer, vec_layers
 from ...training.vec_env.wrapped_observations import WrappedObservations
 from ...util import size_limits
-from ..score import model_to_play
+from ..score import load_for_playing, model_to_play
 from .messages import KeptPolicy, MapRequest, Play, ValueMap
 
 _MAP_CELLS = 48
@@ -109,8 +108,7 @@ class Policies:
             return
         self._loaded = None
         if isinstance(policy, CheckpointInfo):
-            saved = load_weights(self._model, policy)
-            vars(self._model).update({key: saved[key] for key in ("exploration_rate", "gamma") if key in saved})
+            load_for_playing(self._model, policy)
             normalize = self._config.hyperparams["normalize"]
             was_normalized = normalize.get("norm_reward", True) if isinstance(normalize, dict) else normalize
             self._scale = reward_scale(self._model, was_normalized=bool(was_normalized))

@@ -55,7 +55,7 @@ class EpisodeServer:
         try:
             if isinstance(request, Play):
                 episode = self._policies.play(request, lambda: self._require_wanted(request))
-                self._wanted.pop(request.key, None)
+                self._wanted.pop(request.key)
                 yield Played(request.key, episode)
             else:
                 yield from self._replay(request)
@@ -103,7 +103,7 @@ class EpisodeServer:
 
     def _require_wanted(self, request: Play) -> None:
         self._read_messages(wait=False)
-        if request.key not in self._wanted:
+        if not isinstance(self._wanted.get(request.key), Play):  # its replay has the same key
             raise _NoLongerWanted
 
     def _read_messages(self, *, wait: bool) -> None:

@@ -80,7 +80,7 @@ class ImitationLearner:
         """The agent's mean score when each demonstration was first used, by file name."""
         self._first_uses: dict[str, int] = dict(saved.get("corrections", {}))
         """The step at which each correction was first used, by file name."""
-        self.taught_seeds: set[int] = set()
+        self._taught_seeds: set[int] | None = None
         self._reward_per_step: float | None = saved.get("reward_per_step")
         self._pending_steps: int = saved.get("owed", 0)
         self._rng = saved.get("random") or np.random.default_rng(state.config.seed)
@@ -105,7 +105,13 @@ class ImitationLearner:
 
     def demonstrations_changed(self) -> None:
         self._is_outdated = True
+        self._taught_seeds = None
         self._link.emit(DemonstrationsChanged(), urgent=True)
+
+    def taught_seeds(self) -> set[int]:
+        if self._taught_seeds is None:
+            self._taught_seeds = stored.taught_seeds(stored.list_demonstrations(self._folder))
+        return self._taught_seeds
 
     def episode_ended(self, episode: Episode) -> None:
         if not episode.touched and math.isfinite(episode.score):
@@ -185,7 +191,8 @@ class ImitationLearner:
             return demonstration.share
         if demonstration.score is not None and not self._is_off_policy:
             # One lucky start would set a goal that no policy reaches, and hold the agent at the user's level.
-            useful = [each.score for each in self._demonstrations if each.score is not None and each.score > baseline]
+            scores = (each.score for each in self._demonstrations if each.corrected_seed is None)
+            useful = [each for each in scores if each is not None and each > baseline]
             score = min(score, statistics.fmean(useful or [score]))
         goal = score + self._goal_margin * max(score - baseline, 0)
         if goal <= agent_score + _ROUNDING * abs(agent_score):
@@ -202,14 +209,21 @@ class ImitationLearner:
         if correction.path.name not in self._first_uses:
             self._first_uses[correction.path.name] = steps
             self._schedule_first_steps(correction)
-            if (buffer := getattr(self._state.model, "replay_buffer", None)) is not None:
-                with suppress(BadInput):  # the user may just have discarded it
-                    transitions = from_arrays(correction.read())
-                    cut_sequences(buffer)
-                    add_to_replay_buffer(self._state.model, transitions)
-                    cut_sequences(buffer)
+            self._store_in_replay_buffer(correction)
         span = min(self._state.config.steps * _CORRECTION_SHARE_OF_BUDGET, _MOST_CORRECTION_STEPS)
         return max(1 - (steps - self._first_uses[correction.path.name]) / span, 0.0)
+
+    def _store_in_replay_buffer(self, correction: stored.Demonstration) -> None:
+        """Add a correction to the replay buffer, unless its rewards and dynamics may be another environment's."""
+        config = self._state.config
+        buffer = getattr(self._state.model, "replay_buffer", None)
+        if buffer is None or config.script or config.eval_source != (config.env, config.env_kwargs):
+            return
+        with suppress(BadInput):  # the user may just have discarded it
+            transitions = from_arrays(correction.read())
+            cut_sequences(buffer)
+            add_to_replay_buffer(self._state.model, transitions)
+            cut_sequences(buffer)
 
     def _schedule_first_steps(self, demonstration: stored.Demonstration) -> None:
         wanted = round(demonstration.length * _INITIAL_STEPS_PER_USER_STEP)
@@ -217,13 +231,14 @@ class ImitationLearner:
 
     def _load(self) -> None:
         self._is_outdated = False
-        self.taught_seeds = stored.taught_seeds(stored.list_demonstrations(self._folder))
         env = self._state.model.env
         usable = {}
         for each in stored.kept_demonstrations(self._folder):
             with suppress(BadInput):  # the user may just have discarded it
-                if not mismatch(env, arrays := each.read()):  # a script may train on several environments
+                if not (problem := mismatch(env, arrays := each.read())):  # a script may train on several environments
                     usable[each] = arrays
+                elif each.corrected_seed is not None:
+                    self._link.notify(f"A correction does not fit the training environment, and is not used: {problem}")
         self._demonstrations = list(usable)
         self._dataset = DemonstrationDataset(env, list(usable.values())) if usable else None
 

@@ -17,7 +17,7 @@ Spread = tuple[tuple[float, ...], ...]
 
 SB3_INFO_KEYS = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
 _MOST_KEYS = 40
-_DEEPEST_DICT = 3
+DEEPEST_DICT = 3
 _MOST_COMPONENTS = 4
 _MOST_BINS = 24
 _BOX_BINS = 11
@@ -99,7 +99,7 @@ class StepStats:
                 continue
             if isinstance(value, np.ndarray) and value.size == 1:
                 value = value.item()
-            if isinstance(value, dict) and prefix.count("/") < _DEEPEST_DICT:
+            if isinstance(value, dict) and prefix.count("/") < DEEPEST_DICT:
                 self._collect(value, f"{prefix}{key}/", numbers)
             elif isinstance(value, int | float | np.integer | np.floating | np.bool_):
                 name = f"{prefix}{key}"

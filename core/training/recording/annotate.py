@@ -17,11 +17,10 @@ from ..query_policy import PolicyReader
 from ..rng import random_state_kept
 from ..vec_env.vec_wrapper_state import unknown_layer, vec_layers
 from ..vec_env.wrapped_observations import Observation, WrappedObservations
-from .collector import Steps
+from .collector import MOST_INFO_VALUES, Steps
 
 _BYTES_IN_A_BATCH = 1_000_000
 _MOST_OUTPUTS = 64
-_MOST_INFO_NAMES = 100
 _STEPS_SEARCHED_FOR_TERMS = 1000
 
 
@@ -158,7 +157,7 @@ def stacked(rows: Sequence[Observation], space: Any) -> Observation:
 def _columns(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Return an array for each name in the infos. It has texts if any of its values is one."""
     columns = {}
-    for name in list(dict.fromkeys(name for info in infos for name in info))[:_MOST_INFO_NAMES]:
+    for name in list(dict.fromkeys(name for info in infos for name in info))[:MOST_INFO_VALUES]:
         values = [info.get(name) for info in infos]
         kinds = set(map(type, values))
         if any(issubclass(kind, str) for kind in kinds):

@@ -11,18 +11,19 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...envs.success import success_in
 from ...runs.episode import BEST, MEDIAN, WORST
-from ..monitoring.step_stats import SB3_INFO_KEYS
+from ..monitoring.step_stats import DEEPEST_DICT, SB3_INFO_KEYS
 from ..vec_env.wrapped_observations import Observation
 
 MOST_STEPS = 50_000
 MOST_OBSERVATION_BYTES = 32_000_000
+MOST_INFO_VALUES = 100
 
 _MOST_BYTES_HELD = 256_000_000
 _BYTES_FOR_A_STEP = 1000
-_MOST_INFO_VALUES = 100
+_BYTES_FOR_AN_INFO_VALUE = 130
 _LONGEST_INFO_ARRAY = 8
 _LONGEST_INFO_TEXT = 60
-_DEEPEST_DICT = 3
+_FLOATS = frozenset({float, np.float64})
 
 Guard = Callable[..., Any]
 """A guard calls a function with arguments, and may keep its errors from going further."""
@@ -62,6 +63,9 @@ class StepCollector:
         """Collect one call of `evaluate_policy`. The environment is left as it was, since it may be a script's."""
         self.env = env
         base = env.unwrapped
+        if not isinstance(base, VecEnv):  # an adapter over another library's vector environment
+            yield
+            return
         self._left = [(episodes + index) // env.num_envs for index in range(env.num_envs)]
         self._seeds = list(getattr(base, "_seeds", None) or [None] * env.num_envs)
         self._is_monitored = self._guard(lambda: base.env_is_wrapped(Monitor)[0])
@@ -161,7 +165,8 @@ class StepCollector:
         return True
 
     def _size_of(self, steps: Steps) -> int:
-        return int(len(steps.observations) * self._observation_bytes + len(steps.actions) * _BYTES_FOR_A_STEP)
+        rest = len(steps.actions) * _BYTES_FOR_A_STEP + sum(map(len, steps.infos)) * _BYTES_FOR_AN_INFO_VALUE
+        return int(len(steps.observations) * self._observation_bytes + rest)
 
     def _ranked(self) -> list[Steps]:
         """Return the episodes from the worst to the best. A return of NaN is the worst."""
@@ -177,7 +182,10 @@ def _row(batch: Observation, index: Any) -> Observation:
 def _flattened(info: dict[Any, Any], prefix: str, values: dict[str, Any]) -> dict[str, Any]:
     """Add the numbers, flags, short texts and short lists in `info` to `values`, by their paths."""
     for key, value in info.items():
-        if key in SB3_INFO_KEYS or len(values) >= _MOST_INFO_VALUES:
+        if key in SB3_INFO_KEYS or len(values) >= MOST_INFO_VALUES:
+            continue
+        if type(value) in _FLOATS:  # nearly all are, and the tests below would take most of the time
+            values[f"{prefix}{key}"] = value
             continue
         if isinstance(value, np.ndarray | np.generic) and value.size <= _LONGEST_INFO_ARRAY:
             value = value.item() if value.size == 1 else value.ravel().tolist()
@@ -187,6 +195,6 @@ def _flattened(info: dict[Any, Any], prefix: str, values: dict[str, Any]) -> dic
             values[f"{prefix}{key}"] = value
         elif isinstance(value, str):
             values[f"{prefix}{key}"] = value[:_LONGEST_INFO_TEXT]
-        elif isinstance(value, dict) and prefix.count("/") < _DEEPEST_DICT:
+        elif isinstance(value, dict) and prefix.count("/") < DEEPEST_DICT:
             _flattened(value, f"{prefix}{key}/", values)
     return values

@@ -10,6 +10,7 @@ from ...doctor.error_boundary import Part
 from ...doctor.error_findings import exception_summary
 from ...doctor.watch_steps import row_of
 from ...envs.keymaps.keymap import KeyMap
+from ...findings import catalogue
 from ...protocol.commands import TakeOver
 from ...protocol.link import Link
 from ...runs import plot_marks
@@ -86,8 +87,10 @@ class TakeoverController:
                 each.is_by_controller and (each.score is not None or each.length > self._longest_episode)
                 for each in list_demonstrations(self._folder)
             )
-            if driven < teach.controller_episodes:
-                self._requests.start_controller(teach.controller_episodes - driven)
+            if driven < teach.controller_episodes and (
+                refusal := self._requests.start_controller(teach.controller_episodes - driven)
+            ):
+                self._link.emit(catalogue.controller(self._state.steps, teach.controller, refusal))
 
     def take_over(self) -> None:
         """Give the user the first environment, or else refuse the request."""

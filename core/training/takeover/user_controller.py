@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from ...doctor.error_findings import exception_summary, traceback_of
 from ...doctor.stacks import stack_of
+from ...envs.adapters import adapted_action
 from ...envs.importing import import_named
 from ...envs.keymaps.keymap import Action
 from ...errors import BadInput
@@ -30,6 +31,7 @@ class UserController:
         self._report = report
         self._name = state.config.teach.controller or ""
         self._function: Any = None
+        self._own_space = state.envs.call("action_space_before_adapting")
         self._own_bounds = state.envs.call("bounds_before_rescaling") if state.config.repair.rescale_actions else None
 
     def start_episode(self) -> None:
@@ -43,7 +45,8 @@ class UserController:
             if self._function is None:
                 named = import_named("teach.controller", self._name)
                 self._function = named() if inspect.isclass(named) else named
-            action = self._in_bounds(self._function(observation))
+            action = self._function(observation)
+            action = self._in_bounds(action if self._own_space is None else adapted_action(action, self._own_space))
             return checked_action(action, state.model.env, masked=state.config.algorithm.uses_masks)
         except BadInput as error:
             self._report(catalogue.controller(state.steps, self._name, getattr(error, "problem", str(error))))

@@ -13,6 +13,7 @@ from ...doctor.error_boundary import Part
 from ...doctor.error_findings import FindingError, exception_summary, traceback_of
 from ...doctor.observation_checks import mismatch
 from ...envs import state
+from ...envs.adapters import SpaceAdapter
 from ...envs.description import EnvDescription, describe
 from ...envs.frames import ImageFrame, TextFrame
 from ...envs.inspect_wrappers import Env, layers_of
@@ -79,6 +80,11 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         if self.between_episodes:
             self.between_episodes()
+        if arguments.get("seed") is not None:
+            # SB3's `EpisodicLifeEnv` would drop the seed and play on, unless the game was over.
+            for layer in layers_of(self.env):
+                if "was_real_done" in getattr(layer, "__dict__", ()):
+                    vars(layer)["was_real_done"] = True
         with self._env_lock:
             result = self.env.reset(**arguments)
         self._check(result[0])
@@ -152,6 +158,10 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         """Return the lowest and highest action below the outermost `RescaleAction`, if there is one."""
         inner: list[Any] = [each.env for each in layers_of(self.env) if isinstance(each, gym.wrappers.RescaleAction)]
         return (inner[0].action_space.low, inner[0].action_space.high) if inner else None
+
+    def action_space_before_adapting(self) -> gym.Space[Any] | None:
+        """Return the environment's own action space, if there is a `SpaceAdapter`."""
+        return next((each.env.action_space for each in layers_of(self.env) if isinstance(each, SpaceAdapter)), None)
 
     def expecting_frames(self) -> AbstractContextManager[None]:
         """Return a context in which the environment expects to be rendered, so that its steps make visual effects."""

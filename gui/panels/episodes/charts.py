@@ -111,8 +111,8 @@ class EpisodeCharts(QWidget):
 def _value_curves(episode: RecordedEpisode) -> Curves:
     last = float(episode.values[-1])
     is_cut = episode.context.is_truncated and np.isfinite(last)
-    curves = {_WITH_CUT: np.append(episode.returns_with(last), last)} if is_cut else {}
-    return curves | {_RETURN: np.append(episode.returns, 0), _VALUE: episode.values if is_cut else episode.values[:-1]}
+    curves = {_WITH_CUT: episode.returns_with(last)} if is_cut else {}
+    return curves | {_RETURN: episode.returns, _VALUE: episode.values[:-1]}
 
 
 def _lines(episodes: Sequence[Curves], colors: dict[str, str]) -> list[Line]:

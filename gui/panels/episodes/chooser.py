@@ -39,11 +39,16 @@ class TrainingStep:
     def ranked(self, rank: str) -> EpisodeInfo | None:
         return next((each for each in self.episodes if rank in each.ranks), None)
 
-    def load(self, loader: EpisodeLoader, info: EpisodeInfo | None, seed: int | None) -> LoadedEpisode:
+    def load(
+        self, loader: EpisodeLoader, info: EpisodeInfo | None, seed: int | None, *, may_play: bool = True
+    ) -> LoadedEpisode:
         """Return the recorded episode `info`, or else the episode on `seed`, which is played unless it is recorded."""
         info = info or next((each for each in self.episodes if seed is not None and each.seed == seed), None)
         if self.recording and info:
             return loader.recorded(self.recording, info, self.policy)
+        if not may_play:
+            problem = "This step has a checkpoint, but no recorded episode. To play it, click Seed."
+            return LoadedEpisode(self.step, seed, None, is_recorded=False, problem=problem)
         return loader.played(self.step, self.policy, seed)
 
 
@@ -56,6 +61,8 @@ class EpisodeChooser(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.steps: list[TrainingStep] = []
+        self.has_asked_to_play = False
+        """Checkpoints are pickles, so none is loaded before the user asks for something that needs one."""
         self.slider = Slider("Training step")
         self.slider.setToolTip(tooltip("Slide through training. (Up and Down)"))
         self.second_slider = Slider("Training step of the second episode")
@@ -96,6 +103,7 @@ class EpisodeChooser(QWidget):
 
     def reset(self) -> None:
         self.steps = []
+        self.has_asked_to_play = False
         self.seed_box.setText(str(FIRST_TEST_SEED))
         self.rank_buttons[RANKS[0]].setChecked(True)
         self.beside_button.setChecked(False)
@@ -131,11 +139,13 @@ class EpisodeChooser(QWidget):
             return []
         at = self.steps[self.slider.value()]
         rank = next((rank for rank, button in self.rank_buttons.items() if button.isChecked()), "")
-        first = at.load(loader, at.ranked(rank), min(int(self.seed_box.text() or 0), _HIGHEST_SEED))
+        is_beside = self.beside_button.isChecked()
+        self.has_asked_to_play |= is_beside or self.seed_button.isChecked()
+        seed = min(int(self.seed_box.text() or 0), _HIGHEST_SEED)
+        first = at.load(loader, at.ranked(rank), seed, may_play=self.has_asked_to_play)
         if first.seed is not None:
             self.seed_box.setText(str(first.seed))
         self._show_choice()
-        is_beside = self.beside_button.isChecked()
         return [first, *([self.steps[self.second_slider.value()].load(loader, None, first.seed)] if is_beside else [])]
 
     def _show_choice(self) -> None:

@@ -53,9 +53,10 @@ class FrameCard(Card):
             ending = "time limit" if episode.context.is_truncated else "ended"
             ending = ending if info.length == len(episode) else f"the first {len(episode):,} are recorded"
             success = {None: "", True: " · success", False: " · no success"}[info.success]
-            self.outcome.setText(
-                f"Reward {format_value(info.reward)} · {counted(info.length, 'step')}, {ending}{success}"
-            )
+            reward = format_value(info.reward)
+            if info.length == len(episode) and not np.isclose(total := episode.rewards.sum(), info.reward, 1e-3, 1e-3):
+                reward += f" ({format_value(total)} after wrappers)"
+            self.outcome.setText(f"Reward {reward} · {counted(info.length, 'step')}, {ending}{success}")
             placeholder = "Drawing…"
         elif loaded:
             placeholder = loaded.problem or ("Reading…" if loaded.is_recorded else "Playing…")

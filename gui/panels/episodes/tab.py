@@ -44,8 +44,6 @@ class EpisodesTab(QWidget):
         self._workspace = workspace
         self.loader: EpisodeLoader | None = None
         self.shown: list[LoadedEpisode] = []
-        self._has_asked_to_play = False
-        """Checkpoints are pickles, so none is loaded before the user asks for something that needs one."""
         self._awaited_step: int | None = None
         self.chooser = EpisodeChooser()
         self.cards = FrameCard(theme), FrameCard(theme)
@@ -97,10 +95,10 @@ class EpisodesTab(QWidget):
             card.set_tall(not is_side_by_side)
 
     def _connect(self) -> None:
-        self.chooser.chosen.connect(self._on_chosen)
+        self.chooser.chosen.connect(self._choose)
         self.chooser.seed_box.returnPressed.connect(self.setFocus, Qt.ConnectionType.QueuedConnection)
         self.chooser.newest_button.clicked.connect(self._play_newest)
-        self.map_card.load_button.clicked.connect(self._on_chosen)
+        self.map_card.load_button.clicked.connect(self._load_policy)
         self.charts.scrubbed.connect(self.timeline.go_to)
         self.timeline.slider.valueChanged.connect(self._show_position)
         self.add_up.toggled.connect(self.charts.set_adding_up)
@@ -125,7 +123,6 @@ class EpisodesTab(QWidget):
             loader.map_answered.connect(self.map_card.show_answer)
             self.map_card.requested.connect(loader.request_map)
             self.shown = []
-            self._has_asked_to_play = False
             self._awaited_step = None
             self.chooser.reset()
             self.map_card.forget()
@@ -205,7 +202,7 @@ class EpisodesTab(QWidget):
         self.map_card.setVisible(bool(has_map))
         if has_map:
             has_no_pickle = isinstance(self.shown[0].policy, Recording) and not self.loader.run.config.script
-            self.map_card.show_episode(self.shown[0], may_load=has_no_pickle or self._has_asked_to_play)
+            self.map_card.show_episode(self.shown[0], may_load=has_no_pickle or self.chooser.has_asked_to_play)
         else:
             self.map_card.forget()
 
@@ -242,12 +239,13 @@ class EpisodesTab(QWidget):
         elif not self.shown:
             self.show_episodes()
 
-    def _on_chosen(self) -> None:
-        self._has_asked_to_play = True
+    def _load_policy(self) -> None:
+        self.chooser.has_asked_to_play = True
         self._choose()
 
     def _choose(self) -> None:
         if self.loader:
+            self.loader.failure = ""  # its cause may have been mended
             self.shown = self.chooser.episodes(self.loader)
             self.loader.show(self.shown if self.isVisible() else [])
             self.show_episodes()

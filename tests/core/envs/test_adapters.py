@@ -6,6 +6,7 @@ import pygame
 import pytest
 from scripted import describe_env, run
 
+from sb3_reins.core.envs.adapters import adapted, adapted_action
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.frames import TextFrame, TraceFrame
 from sb3_reins.core.envs.legacy_gym.wrapper import innermost
@@ -35,6 +36,15 @@ def test_spaces_that_sb3_rejects_are_adapted_with_a_note(spaces, policy, note):
     trained = run(env="odd_envs:Spaced", env_kwargs=spaces, policy=policy, eval__every=16, eval__episodes=1, **TINY)
     finding = trained.findings["unsupported-space"]
     assert (finding.severity, note in finding.message, trained.status.best_eval) == ("info", True, 5)
+
+
+@pytest.mark.parametrize("acts", ["from five", "grid", "switches", "two boxes", "two choices"])
+def test_an_adapted_action_comes_back_as_it_was(acts):
+    env = adapted(odd_envs.Spaced(acts=acts), None)
+    own = env.unwrapped.action_space
+    own.seed(0)
+    for action in (own.sample() for _ in range(10)):
+        np.testing.assert_equal(env._act(adapted_action(action, own)), action)
 
 
 @pytest.mark.parametrize("observes", ["small image", "switches"])

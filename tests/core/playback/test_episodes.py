@@ -1,5 +1,6 @@
 """Recorded episodes are replayed and checked, kept policies play any seed, and a correction starts at any step."""
 
+import itertools
 from queue import SimpleQueue
 
 import numpy as np
@@ -15,13 +16,14 @@ from sb3_reins.core.playback.episodes.policies import Policies
 from sb3_reins.core.playback.episodes.replay import Replayer
 from sb3_reins.core.playback.episodes.server import EpisodeServer
 from sb3_reins.core.playback.messages import CorrectionStart
-from sb3_reins.core.runs.demonstrations import add_demonstration
+from sb3_reins.core.runs.demonstrations import add_demonstration, export_episodes, list_demonstrations
 from sb3_reins.core.runs.recordings import list_recordings
 
 SMALL = {"policy_kwargs": {"net_arch": [16]}}
 ON = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, **SMALL}
 OFF = {"learning_starts": 16, "batch_size": 16, "train_freq": 8, **SMALL}
 CORRIDOR = {"env": "corridor:Corridor", "steps": 64, "eval.every": 32, "eval.episodes": 3}
+ATARI = {"env": "corridor:WithLives", "env_wrapper": "corridor.like_atari"}
 
 
 def recorded(training, index=-1):
@@ -49,10 +51,11 @@ def test_a_replay_draws_every_step_of_the_recorded_episode():
     [
         {"env": "toy_envs:GlobalRandomEnv", "eval.episodes": 1},
         {"env": "LunarLander-v3", "eval.episodes": 1, "eval.max_steps": 30},
+        ATARI,
         {"env": "FrozenLake-v1", "eval.episodes": 25, "eval.deterministic": False},
         {"env_kwargs": {"observations": "dict", "is_continuous": True}, "repair.rescale_actions": True},
     ],
-    ids=["global generators", "exhaust", "many episodes", "dict"],
+    ids=["global generators", "exhaust", "lives", "many episodes", "dict"],
 )
 def test_episodes_of_other_kinds_repeat(settings):
     episode, frames, checked = replay(run(**CORRIDOR | ON | settings))
@@ -122,6 +125,24 @@ def test_the_server_answers_only_the_newest_requests_and_outlasts_one_that_fails
     assert list(server.answer_next())[-1] == Checked(2, len(episode) + 1, "", "", True)
 
 
+def test_a_replay_that_is_asked_for_while_its_episode_is_played_again_is_not_lost():
+    class Arriving(SimpleQueue):
+        def get(self, block):
+            if self.empty() and late and next(polls) == 3:
+                return late.pop()
+            return super().get(block)
+
+    training = run(**CORRIDOR, **ON)
+    recording, episode = recorded(training)
+    polls = itertools.count()
+    late = [Wanted((Replay(1, episode, frozenset()),))]
+    messages = Arriving()
+    messages.put(Wanted((Play(1, recording, episode.info.seed),)))
+    server = EpisodeServer(training.config, messages, None)
+    assert list(server.answer_next()) == []
+    assert list(server.answer_next())[-1].is_last
+
+
 def correct(training, position, action):
     episode = recorded(training)[1]
     player = CorrectingPlayer(training.config, CorrectionStart(episode, position))
@@ -136,6 +157,33 @@ def test_a_correction_goes_on_from_the_recorded_step_and_scores_the_whole_episod
     np.testing.assert_array_equal(arrays["observations"][0], episode.observations[""][2])
     assert (set(arrays["actions"]), arrays["corrected_seed"]) == ({1}, episode.info.seed)
     assert arrays["episode_reward"] == pytest.approx(episode.rewards[:2].sum() + sum(arrays["rewards"]))
+
+
+def test_a_correction_is_scored_below_the_wrappers_as_the_agent_is():
+    training = run(
+        **CORRIDOR | ON | {"env": "CartPole-v1"}, env_wrapper={"gymnasium.wrappers.ClipReward": {"max_reward": 0.5}}
+    )
+    _, arrays = correct(training, 2, 1)
+    assert (set(arrays["rewards"]), arrays["episode_reward"]) == ({0.5}, 2 + len(arrays["rewards"]))
+
+
+@pytest.mark.parametrize(("eval_kwargs", "is_stored"), [({}, True), ({"length": 30}, False)])
+def test_only_a_correction_in_the_training_environment_enters_the_replay_buffer(eval_kwargs, is_stored):
+    first = run(**CORRIDOR, **OFF, algo="dqn", eval__env_kwargs=eval_kwargs)
+    _, arrays = correct(first, 0, 0)
+    add_demonstration(first.folder, 64, arrays)
+    assert resume(first, steps=96).model.replay_buffer.size() == 96 + is_stored * len(arrays["rewards"])
+
+
+def test_a_seed_stays_taught_through_an_export_and_with_teaching_off(tmp_path):
+    first = run(**CORRIDOR, **ON)
+    episode, arrays = correct(first, 0, 0)
+    add_demonstration(first.folder, 64, arrays)
+    add_demonstration(first.folder, 65, {key: each for key, each in arrays.items() if key != "corrected_seed"})
+    export_episodes(first.folder, tmp_path / "mine.npz")
+    second = run(**CORRIDOR, **ON, teach__episodes=str(tmp_path / "mine.npz"), teach__enabled=False)
+    assert [each.corrected_seed for each in list_demonstrations(second.folder)] == [episode.info.seed, None]
+    assert "taught on 1 of its seeds" in second.folder.log.read_text()
 
 
 def test_a_correction_cannot_start_where_the_episode_does_not_repeat():

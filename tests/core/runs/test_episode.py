@@ -1,6 +1,7 @@
 """A recorded episode's sums are right, and its files are thinned evenly and read with care."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,3 +90,18 @@ def test_a_damaged_episode_is_refused_by_name(folder, damage):
 def test_a_recording_whose_index_is_damaged_is_left_out(folder, index):
     (folder.episodes / "7" / "index.json").write_text(index)
     assert list_recordings(folder) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "is_picture"),
+    [
+        (np.full((4, 8, 8), 2, np.uint8), 64, False),
+        (np.full((4, 8, 8, 3), 255, np.uint8), 192, True),
+        (np.zeros((4, 84, 84), np.uint8), 0, True),
+        (np.zeros((4, 1080)), 1000, False),
+    ],
+    ids=["board", "small image", "image", "lidar"],
+)
+def test_observations_are_numbers_or_pictures_or_both(rows, columns, is_picture):
+    episode = replace(episode_of(), observations={"": rows})
+    assert (len(episode.observation_columns), episode.picture(0) is not None) == (columns, is_picture)

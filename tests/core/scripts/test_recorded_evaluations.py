@@ -1,9 +1,12 @@
 """A script's own evaluations are recorded, and the script notices nothing."""
 
+import gymnasium as gym
+from stable_baselines3.common.vec_env import VecEnvWrapper
 from user_scripts import python, reins, write_script
 
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.recordings import list_recordings
+from sb3_reins.core.training.recording.collector import StepCollector
 
 
 def test_a_callback_and_a_call_of_evaluate_policy_are_recorded(tmp_path):
@@ -31,3 +34,24 @@ def test_a_callback_and_a_call_of_evaluate_policy_are_recorded(tmp_path):
     assert {each.seed for each in last.episodes} == {7, 8}
     assert [str(each.reward) for each in last.episodes] == watched.stdout.split()[-2:]
     assert last.read(last.episodes[0]).biggest_surprise is not None
+
+
+class OverGymnasium(VecEnvWrapper):
+    """Adapt another library's vector environment, in the way that is usual for EnvPool."""
+
+    def __init__(self):
+        self.venv = gym.make_vec("CartPole-v1", 2)
+        self.num_envs = 2
+
+    def reset(self):
+        return self.venv.reset()[0]
+
+    def step_wait(self):
+        raise NotImplementedError
+
+
+def test_an_adapter_over_another_librarys_vector_environment_is_left_alone():
+    collector = StepCollector()
+    with collector.watching(env := OverGymnasium(), 2):
+        assert env.reset().shape == (2, 4)
+    assert collector.chosen() == {}

@@ -88,3 +88,14 @@ def test_a_missing_file_is_a_finding_and_a_name_of_another_form_is_refused():
     assert "nowhere.py" in run(**CORRIDOR, teach__controller="nowhere.py:land").findings["controller"].message
     with pytest.raises(BadInput, match=r"teach\.controller"):
         run(**CORRIDOR, teach__controller="lambda x: 0")
+
+
+def test_a_run_that_cannot_be_driven_says_so():
+    training = run(**CORRIDOR, vec_env_wrapper="corridor.OwnVecWrapper", **teach("Counting", 1))
+    assert "OwnVecWrapper" in training.findings["controller"].message
+
+
+def test_an_action_is_given_in_the_environments_own_space():
+    training = run(**CORRIDOR | {"env": "corridor:FromMinusOne"}, **teach("Counting", 1))
+    places = list_demonstrations(training.folder)[0].read()["observations"][:, 0]
+    assert np.diff(places) == pytest.approx(-1), "the action 0 goes left"
