@@ -77,6 +77,17 @@ class FromMinusOne(Corridor):
         self.action_space = spaces.Discrete(3, start=-1)
 
 
+class DropsInfo(gym.Wrapper):
+    def step(self, action):
+        return *self.env.step(action)[:4], {}
+
+
+class EndsEarly(gym.Wrapper):
+    def step(self, action):
+        observation, reward, _, truncated, info = self.env.step(action)
+        return observation, reward, observation[1] == 2, truncated, info
+
+
 class OwnVecWrapper(VecEnvWrapper):
     def reset(self):
         return self.venv.reset()

@@ -1,5 +1,6 @@
 """Define the one wrapper that Reins puts on each environment. It changes nothing that the agent sees."""
 
+import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -33,6 +34,7 @@ from ..rng import RandomState, capture_random_state, restore_random_state
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
+_MONITOR_MODULE = "stable_baselines3.common.monitor"  # importing it would import torch
 _SIMULATOR_STATE = "a simulator keeps its state in another program"
 
 
@@ -51,6 +53,8 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._renderer = Renderer(env, config.watch.draw)
         self._is_simulator = config.simulator.single_instance or bool(config.simulator.keepalive)
+        monitors: list[Any] = [each for each in layers_of(env)[1:] if type(each).__module__ == _MONITOR_MODULE]
+        self._inner_monitor: Any = monitors[0] if monitors and not config.script else None
         self._checking = checking
         self._shape = env.observation_space.shape
         self._checks_actions = checking and isinstance(env.action_space, gym.spaces.Box)
@@ -75,6 +79,8 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         if self._keepalive:
             self._keepalive.note_step()
         self._check(result[0])
+        if self._inner_monitor and (result[2] or result[3]) and "episode" not in result[4]:
+            return *result[:4], {**result[4], **self._missing_episode_info()}
         return result
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
@@ -82,9 +88,8 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
             self.between_episodes()
         if arguments.get("seed") is not None:
             # SB3's `EpisodicLifeEnv` would drop the seed and play on, unless the game was over.
-            for layer in layers_of(self.env):
-                if "was_real_done" in getattr(layer, "__dict__", ()):
-                    vars(layer)["was_real_done"] = True
+            for layer in self._life_wrappers():
+                layer.was_real_done = True
         with self._env_lock:
             result = self.env.reset(**arguments)
         self._check(result[0])
@@ -201,6 +206,21 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
                 return self._renderer.frame()
         except (Exception, SystemExit) as error:
             return catalogue.render(exception_summary(error), traceback_of(error))
+
+    def _life_wrappers(self) -> list[Any]:
+        """Return the layers that end an episode at each lost life, as SB3's `EpisodicLifeEnv` does."""
+        return [each for each in layers_of(self.env) if "was_real_done" in getattr(each, "__dict__", ())]
+
+    def _missing_episode_info(self) -> dict[str, Any]:
+        """Return what `Monitor` would have added to `info`, had no wrapper above it ended the episode or dropped that.
+
+        Without it, no episode would be counted, and an evaluation would never end.
+        """
+        if not all(each.was_real_done for each in self._life_wrappers()):
+            return {}
+        rewards = self._inner_monitor.rewards
+        seconds = time.time() - self._inner_monitor.t_start
+        return {"episode": {"r": round(sum(rewards), 6), "l": len(rewards), "t": seconds}}
 
     def _check(self, observation: Any) -> None:
         if not self._checking or (isinstance(observation, np.ndarray) and observation.shape == self._shape):

@@ -141,3 +141,15 @@ def test_an_evaluation_leaves_the_variables_of_the_users_module_as_they_were(kin
         env = f"{tmp_path}/{kind}_{every}.py:Task"
         weights.append(run(env=env, steps=48, n_steps=16, batch_size=16, eval__every=every, eval__episodes=1).weights)
     torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("env", "wrapper", "length"),
+    [("Corridor", "DropsInfo", 4), ("Corridor", "EndsEarly", 2), ("WithLives", "like_atari", 20)],
+)
+def test_whole_episodes_are_counted_whatever_a_wrapper_does_above_the_monitor(env, wrapper, length):
+    env_kwargs = {"length": 4} if env == "Corridor" else {}
+    settings = {"env": f"corridor:{env}", "env_kwargs": env_kwargs, "env_wrapper": f"corridor.{wrapper}"}
+    training = run(**settings, algo="a2c", steps=40, eval__every=40, eval__episodes=3)
+    assert set(training.metrics["episode/length"]["value"]) == {length}
+    assert training.metrics["eval/mean_ep_length"]["value"].tolist() == [length]
