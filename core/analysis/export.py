@@ -42,7 +42,8 @@ def metric_rows(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator
 def episode_rows(episode: RecordedEpisode) -> Iterator[Row]:
     """Yield a header, and then a row for each step of an episode. A cell is empty where nothing was recorded."""
     columns = {"t": np.arange(len(episode)), "reward": episode.rewards, "value": episode.values}
-    columns |= {"return": episode.returns, **episode.action_columns, **episode.observation_columns}
+    columns |= {"return": episode.returns, "td_error": episode.td_errors, **episode.action_columns}
+    columns |= {f"output/{index}": each for index, each in enumerate(episode.outputs.T)} | episode.observation_columns
     columns |= {f"info/{name}": each for name, each in episode.step_infos.items()}
     yield list(columns)
     cells = (map(_cell, each[: len(episode)]) for each in columns.values())

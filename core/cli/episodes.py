@@ -61,13 +61,17 @@ def show_episodes(
 
 def _play(folder: RunFolder, checkpoint_name: str | None, seed: str | None) -> RecordedEpisode:
     first_seed = FIRST_TEST_SEED if seed is None else parse_setting("seed", SETTINGS["seed"], seed)
-    checkpoint, _ = relocated_checkpoint(folder, find_checkpoint(folder, checkpoint_name))
+    # An evaluation's kept policy plays too, in a model that is made from the newest checkpoint.
+    recording = next(
+        (each for each in list_recordings(folder) if each.policy and str(each.step) == checkpoint_name), None
+    )
+    checkpoint, _ = relocated_checkpoint(folder, find_checkpoint(folder, None if recording else checkpoint_name))
     config = resolve_paths(checkpoint.config)
     require_playable(folder, config)
     function = "sb3_reins.core.playback.episodes.policies:play_seed"
     try:
         with ChildTask(
-            config, function, Play(0, checkpoint, first_seed), checkpoint, on_output=sys.stderr.write
+            config, function, Play(0, recording or checkpoint, first_seed), checkpoint, on_output=sys.stderr.write
         ) as task:
             episode: RecordedEpisode = task.next()
     except FindingError as error:

@@ -281,7 +281,9 @@ def reward_mismatch(
     """Report a reward that has risen without success. Each pair holds an earlier value and the present one."""
     has_fallen = successes[0] - successes[1] > 0.1
     success = f"fell from {successes[0]:.0%} to {successes[1]:.0%}" if has_fallen else f"is {successes[1]:.0%}"
-    message = f"The reward rose from {' to '.join(map(format_value, rewards))}, while success {success}."
+    message = (
+        f"The reward rose from {' to '.join(map(format_value, rewards))} by step {step:,}, while success {success}."
+    )
     advice = "Make succeeding pay more than anything else. Put the reward's terms in info, to learn which one pays."
     if term:
         message += f" {term[0]} pays for it, with {format_value(term[1])} an episode."
@@ -539,7 +541,8 @@ def evaluation_dropped(cause: Finding) -> Finding:
 def controller(step: int, name: str, problem: str, traceback: str = "", place: str = "") -> Finding:
     """Report that the function in `teach.controller` cannot be found, has raised, or has given no valid action."""
     message = f"The controller {name} has failed, and the agent goes on without it: {problem}"
-    advice = f"Look at {place}" if place else "It is called with one observation, and must return one action."
+    contract = "Name a function from one observation to one action, or a class that makes one without arguments."
+    advice = f"Look at {place}" if place else contract
     return Finding(Code.CONTROLLER, WARNING, step, message, traceback, advice=advice)
 
 

@@ -1,6 +1,6 @@
 """Define a recorded episode, and work out its returns, its TD errors and the terms of its reward."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -79,6 +79,10 @@ class RecordedEpisode:
 
     def __len__(self) -> int:
         return len(self.rewards)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the cached properties, which the GUI thread may be adding while another thread pickles this."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def observation_count(self) -> int:

@@ -168,6 +168,7 @@ class Requests:
         """Have the controller start with the next episode, or with this one if that has taken no step yet."""
         teach = self._state.config.teach
         _require(bool(teach.controller), "This run has no controller. Name one in teach.controller, and resume it")
+        _require(not self.by_controller, "The controller is driving already, or waits for the next episode")
         _require(not (self.takeover or self._next_takeover), "A takeover is under way. Hand back first")
         require_drivable(self._state)
         self.by_controller = True

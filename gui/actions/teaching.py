@@ -63,6 +63,8 @@ def correct_episode(
             return list_demonstrations(run.folder)
 
         step = run.status.steps
+        if workspace.live and workspace.shown is run:
+            workspace.live.save_checkpoint()  # to go back to, if the correction does harm
         workspace.background.do(work, stored, partial(workspace.failed.emit, "The correction cannot be saved"))
 
     def stored(demonstrations: list[Demonstration]) -> None:

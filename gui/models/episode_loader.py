@@ -110,7 +110,7 @@ class EpisodeLoader(QObject):
             if not each.episode and each.is_recorded:
                 continue
             if each.seed is None or self.why_no_server:
-                each.problem = self.why_no_server or "The script gave this episode no seed, so it cannot be replayed."
+                each.problem = self.why_no_server or "It has no seed to replay from. Click Seed for one that has."
             elif each.episode:
                 requests.append(messages.Replay(each.key, each.episode, frozenset(each.frames)))
             elif each.policy:

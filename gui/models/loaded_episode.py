@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,14 +59,16 @@ class LoadedEpisode:
         return f"The replay matches the recording.{some}"
 
     def can_start_at(self, position: int) -> bool:
-        """Return whether a replay is known to reach this position, and a step follows it."""
-        return bool(self.episode and self.checked and position < min(self.checked.matching, len(self.episode)))
+        """Return whether a step follows this position, and a replay may reach it. A correction checks that again."""
+        reached = self.checked.matching if self.checked else math.inf
+        return bool(self.episode and not self.problem and position < min(reached, len(self.episode)))
 
     def add_frame(self, replayed: Replayed) -> None:
         if replayed.position not in self.frames:
             bisect.insort(self._positions, replayed.position)
-            self.frames[replayed.position] = frame = replayed.frame
+            frame = replayed.frame
             self.size += len(frame.data if isinstance(frame, PackedImage) else frame.text)
+        self.frames[replayed.position] = replayed.frame
 
     def frame(self, position: int) -> Frame | None:
         """Return the newest frame up to a position, or else the observations there. Return None while it loads."""

@@ -110,11 +110,12 @@ class RunModel(QObject):
 
     @property
     def user_score(self) -> float | None:
-        """Return the mean score of the user's episodes that are not discarded.
+        """Return the mean score of the user's episodes, other than corrections and those discarded.
 
         If the user drove any of them from start to end, only those count.
         """
-        scored = [each for each in self.demonstrations if each.score is not None and not each.is_discarded]
+        kept = (each for each in self.demonstrations if each.corrected_seed is None and not each.is_discarded)
+        scored = [each for each in kept if each.score is not None]
         scores = [each.score or 0.0 for each in [each for each in scored if each.is_whole] or scored]
         return statistics.fmean(scores) if scores else None
 

@@ -72,7 +72,8 @@ class DemonstrationList(QWidget):
         agent = run.status.recent_reward
         self.switch.setChecked(run.config.teach.enabled)
         self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
-        self.figures.setText(teaching_figures(run) or "Take over with T, and the agent learns from what you do.")
+        invitation = "" if run.demonstrations else "Take over with T, and the agent learns from what you do."
+        self.figures.setText(teaching_figures(run) or invitation)
 
     def show_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         selected = self.chosen.path.name if self.chosen and self.table.selectedItems() else ""

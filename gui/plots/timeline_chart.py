@@ -154,7 +154,7 @@ class TimelineChart(QWidget):
         painter.setPen(QColor(colors.muted))
         painter.drawText(QRectF(area.left(), 0, area.width(), pitch), _RIGHT, self._legend_title + more)
         figures = [figure for entry in shown for figure in entry.figures]
-        width = max(map(painter.fontMetrics().horizontalAdvance, ["-0.00", *figures])) + 8
+        width = max(map(painter.fontMetrics().horizontalAdvance, ["-0.00", *figures])) + 14
         for index, entry in enumerate(shown, 1):
             row = QRectF(area.left(), index * pitch, area.width(), pitch)
             painter.fillRect(QRectF(row.left(), row.center().y() - 2, 12, 4), QColor(entry.color))

@@ -23,13 +23,12 @@ class CorrectionWindow(PlaybackWindow):
         super().__init__(parent, workspace, theme, config, [PlayerKind.USER], (PlayerKind.USER,), start)
         self.setWindowTitle("Drive from here")
         self._first = start.position
-        self._agent_reward = format_value(start.episode.info.reward)
+        self._agent_reward = start.episode.info.reward
         self.next_button.setText("Try again")
         self.next_button.setShortcut(self.next_button.toolTip())  # a new text clears the shortcut
         self.save_button.hide()
         self.teach_button = self._button("Teach this", "Ctrl+Return")
         self.teach_button.setEnabled(False)
-        set_role(self.teach_button, "primary")
         self.tools.addWidget(self.teach_button)
         self.teach_button.clicked.connect(lambda: self.worker.send(CorrectionRequest()))
         self.worker.answered.connect(self._finish)
@@ -39,8 +38,13 @@ class CorrectionWindow(PlaybackWindow):
         state = update.player_states[0]
         driven = state.length - self._first
         self.teach_button.setEnabled(driven > 0)
+        # It is still offered, since the reward may be what is wrong.
+        is_worse = state.is_over and state.score < self._agent_reward
+        set_role(self.teach_button, "" if is_worse else "primary")
         if state.is_over:
-            self.note.setText(f"You got {format_value(state.score)}, and the agent {self._agent_reward}")
+            warning = ". Teaching this may make it worse" * is_worse
+            scores = map(format_value, (state.score, self._agent_reward))
+            self.note.setText("You got {}, and the agent {}".format(*scores) + warning)
         else:
             self.note.setText(f"You drove {counted(driven, 'step')}" if driven else f"From step {self._first:,}")
 

@@ -158,7 +158,9 @@ def test_a_correction_teaches_the_live_run_and_leaves_its_episode_alone(user):
     user.wait_for(lambda: user.run.status.help and user.run.status.steps > before.steps + 64)
     user.click(tab.chooser.newest_button)
     old, new = loaded(user, 2)
-    assert (new.seed, new.step > before.steps >= old.step, tab.cards[1].taught.isVisible()) == (seed, True, True)
+    assert (new.seed, new.step > before.steps >= old.step) == (seed, True)
+    assert [card.taught.text() for card in tab.cards] == ["corrected", "taught on"]
+    assert before.steps in [each.step for each in user.run.checkpoints]
 
 
 def test_the_controller_drives_on_a_click(user):

@@ -32,7 +32,7 @@ from .messages import KeptPolicy, MapRequest, Play, ValueMap
 
 _MAP_CELLS = 48
 _MAP_MARGIN = 0.25
-_WIDEST_BOUNDS = 4
+_WIDEST_BOUNDS = 2
 """A map spans an observation's bounds if they are at most this many times as wide as the episode's path."""
 
 

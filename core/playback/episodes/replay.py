@@ -67,7 +67,9 @@ def _difference(episode: RecordedEpisode, position: int, observation: Any) -> st
             return f"{name} had {recorded.size:,} numbers, and has {replayed.size:,} in the replay"
         if not np.array_equal(replayed, recorded):
             for index in np.flatnonzero(~np.isclose(replayed, recorded, 1e-5, 1e-6, equal_nan=True)):
-                return f"{name}/{index} was {recorded[index]:.6g}, and is {replayed[index]:.6g} in the replay"
+                place = np.unravel_index(index, rows.shape[1:]) if rows.ndim > 2 else (index,)
+                name += f"/{','.join(map(str, place))}"
+                return f"{name} was {recorded[index]:.6g}, and is {replayed[index]:.6g} in the replay"
     return ""
 
 
@@ -93,6 +95,8 @@ class Replayer:
         stride = math.ceil(steps * max(1 / _MOST_FRAMES, max(sizes, default=0) / _MOST_PACKED_BYTES))
         if drawn and stride < few:
             yield checked
+            # Effects such as exhaust fade as they are drawn, so they have piled up in the first pass's frames.
+            drawn -= {position for position in (*range(few, steps, few), steps) if not position % stride}
             again = yield from self._pass(request, stride, drawn, sizes, with_effects=with_effects)
             checked = min(checked, again, key=lambda each: each.matching)
         yield Checked(request.key, checked.matching, checked.difference, "" if drawn else checked.why_no_picture, True)

@@ -138,10 +138,14 @@ class ImitationLearner:
         progress = self._link.progress
         minibatches = self._minibatches
         self._minibatches = 0
+        corrections_used = len(self._first_uses)
         if not len(priorities := self._priorities()) and not progress.help:
             self._pending_steps = 0
             return
         self._pending_steps += min(minibatches, _MAX_STEPS_PER_UPDATE)
+        if len(self._first_uses) > corrections_used:
+            process_requests()  # the window has asked for a checkpoint from before the correction
+            priorities = self._priorities()
         agreement = None
         with progress.in_phase(Phase.IMITATING if self._pending_steps > _MAX_STEPS_PER_UPDATE else Phase.UPDATING):
             while self._pending_steps and priorities.any():

@@ -76,7 +76,7 @@ class EpisodeChooser(QWidget):
         self.seed_box = QLineEdit()
         self.seed_box.setAccessibleName("Seed")
         self.seed_box.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]{0,10}"), self))
-        self.seed_box.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 8) + 20)
+        self.seed_box.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 10) + 16)
         self.beside_button = small_button(
             "Side by side", "Play another step's policy on the same seed.", checkable=True
         )

@@ -1,9 +1,12 @@
 """Show an episode's frame at one step, with what the policy made of that step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtWidgets import QBoxLayout
 
 from ....core.envs.frames import MOST_OUTPUTS_SHOWN
+from ....core.runs.demonstrations import Demonstration
 from ....core.util.formatting import counted, format_value
 from ...models.loaded_episode import LoadedEpisode
 from ...theme import Theme
@@ -20,8 +23,10 @@ class FrameCard(Card):
         self.loaded: LoadedEpisode | None = None
         self.title = ElidedLabel(role="strong")
         self.outcome = ElidedLabel(role="muted", smallest=0.8)
-        self.taught = label("taught on", "warning-tag")
-        self.taught.setToolTip(tooltip("You have corrected the agent on this seed, so it is no longer held out."))
+        self.taught = label(role="warning-tag")
+        self.taught.setToolTip(
+            tooltip("You have corrected the agent on this seed, so it is no longer held out from later policies.")
+        )
         self.display = EnvView(theme)
         self.display.setFocusPolicy(self.focusPolicy())
         self.display.setMinimumSize(60, 40)
@@ -29,21 +34,28 @@ class FrameCard(Card):
         self.note = label(role="muted", wrap=True)
         self.note.setMinimumWidth(1)
         picture = self._picture = row(self.display, self.bars, spacing=8, grow=self.display)
-        heading = row(self.title, self.taught, grow=self.title)
-        self.setLayout(column(heading, self.outcome, picture, self.note, margin=8, spacing=3, grow=picture))
+        footer = row(self.note, self.taught, grow=self.note)
+        self.setLayout(column(self.title, self.outcome, picture, footer, margin=8, spacing=3, grow=picture))
 
     def set_tall(self, is_tall: bool) -> None:
         """Put the policy's output below the frame, or else beside it."""
         self._picture.setDirection(QBoxLayout.Direction.TopToBottom if is_tall else QBoxLayout.Direction.LeftToRight)
         self.bars.is_wide = is_tall
 
-    def show_episode(self, loaded: LoadedEpisode | None, placeholder: str, *, is_taught: bool) -> None:
+    def show_episode(
+        self, loaded: LoadedEpisode | None, placeholder: str, demonstrations: Sequence[Demonstration]
+    ) -> None:
         """Show an episode, or `placeholder` if there is none."""
         self.loaded = loaded
         episode = loaded.episode if loaded else None
         seed = "" if not loaded or loaded.seed is None else f", seed {loaded.seed}"
         self.title.setText(f"Policy of step {loaded.step:,}{seed}" if loaded else "")
-        self.taught.setVisible(is_taught)
+        corrected_at = [
+            each.first_step for each in demonstrations if seed and loaded and each.corrected_seed == loaded.seed
+        ]
+        self.taught.setVisible(bool(corrected_at))
+        if loaded and corrected_at:
+            self.taught.setText("taught on" if min(corrected_at) < loaded.step else "corrected")
         self.note.setText(loaded.note if loaded else "")
         differs = loaded and loaded.checked and loaded.checked.difference
         set_role(self.note, "error" if differs else "muted")

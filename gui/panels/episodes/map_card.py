@@ -22,7 +22,8 @@ def axes_of(episode: RecordedEpisode) -> list[tuple[str, int]]:
     count = sum(math.prod(part.shape[1:]) for part in parts.values())
     if not 2 <= count <= _MOST_NUMBERS or any(map(is_picture, parts.values())):
         return []
-    return [(key, index) for key, part in parts.items() for index in range(math.prod(part.shape[1:]))]
+    continuous_first = sorted(parts, key=lambda key: parts[key].dtype.kind != "f")
+    return [(key, index) for key in continuous_first for index in range(math.prod(parts[key].shape[1:]))]
 
 
 class MapCard(Card):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from ....core.runs.episode import RecordedEpisode
@@ -13,7 +14,9 @@ from ....core.util.formatting import MISSING, format_value
 from ...widgets import Card, column, table, tooltip
 
 _MOST_OBSERVATIONS = 400
-_WIDEST_NUMBER = "-0.000000"
+_TEXTS_MEASURED = 20
+_WIDEST_NUMBER = "-0.00000"
+_USUAL_NAME = "observation/00"
 
 
 class StepTable(Card):
@@ -30,6 +33,7 @@ class StepTable(Card):
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._episodes: Sequence[RecordedEpisode] = ()
         self._columns: list[dict[str, Any]] = []
+        self._longest_texts: list[str] = []
         self._items: dict[str, QTreeWidgetItem] = {}
         self.setLayout(column(self.table, margin=6))
 
@@ -39,12 +43,11 @@ class StepTable(Card):
         self._episodes = episodes
         self._columns = list(map(_columns_of, episodes))
         names = list(dict.fromkeys(name for each in self._columns for name in each))
-        has_text = any(rows.dtype.kind == "U" for each in self._columns for rows in each.values())
-        width = self.fontMetrics().horizontalAdvance(_WIDEST_NUMBER + " " * 10 * (has_text and len(episodes) == 1)) + 8
-        for index, title in enumerate(("left", "right"), 1):
+        texts = (rows for each in self._columns for rows in each.values() if rows.dtype.kind == "U")
+        self._longest_texts = sorted({text for rows in texts for text in rows.tolist()}, key=len)[-_TEXTS_MEASURED:]
+        self._fit_columns()
+        for index in (1, 2):
             self.table.setColumnHidden(index, index > len(episodes))
-            self.table.setColumnWidth(index, width)
-            self.table.headerItem().setText(index, title if len(episodes) > 1 else "")
             self.table.headerItem().setTextAlignment(index, Qt.AlignmentFlag.AlignRight)
         if names and names != list(self._items):  # otherwise the rows stay, and so does the scroll position
             self.table.clear()
@@ -54,8 +57,21 @@ class StepTable(Card):
                 for index in (1, 2):
                     item.setTextAlignment(index, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """Make room for the longest text, as far as the names keep theirs."""
+        width_of = self.fontMetrics().horizontalAdvance
+        room = (self.width() - width_of(_USUAL_NAME)) // max(len(self._episodes), 1) - 32
+        width = max(min(max(map(width_of, self._longest_texts), default=0), room), width_of(_WIDEST_NUMBER))
+        for index in (1, 2):
+            self.table.setColumnWidth(index, width + 16)
+
     def show_position(self, position: int) -> None:
         for index, (episode, columns) in enumerate(zip(self._episodes, self._columns, strict=True), 1):
+            side = ("left", "right")[index - 1] if len(self._episodes) > 1 else ""
+            self.table.headerItem().setText(index, "ended" if position >= len(episode) else side)
             for name, item in self._items.items():
                 rows = columns.get(name, ())
                 row = min(position, len(episode) - (not name.startswith("observation")))

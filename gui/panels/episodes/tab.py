@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy, QWidget
 from ....core.analysis.export import episode_rows, save_rows
 from ....core.config.run_config import RunConfig
 from ....core.playback.messages import CorrectionStart
-from ....core.runs.demonstrations import taught_seeds
 from ....core.runs.episode import RecordedEpisode
 from ....core.runs.recordings import Recording, list_recordings
 from ...dialogs.file_pickers import pick_target
@@ -31,6 +30,7 @@ _LISTING_MS = 1500
 _FRAMES_MS = 100
 _SERVER_LINGERS_MS = 120_000
 _DRIVE_HELP = "Take the keys at this step, and show the agent what to do. (D)"
+_WHY_NO_DRIVING = "To drive, choose a step before the end, in an episode that repeats up to there."
 
 
 class EpisodesTab(QWidget):
@@ -158,7 +158,9 @@ class EpisodesTab(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = event.keyCombination().key()
-        if button := {Qt.Key.Key_S: self.surprise_button, Qt.Key.Key_D: self.drive_button}.get(key):
+        if key == Qt.Key.Key_D and not self.drive_button.isEnabled():
+            self._workspace.noticed.emit(_WHY_NO_DRIVING)
+        elif button := {Qt.Key.Key_S: self.surprise_button, Qt.Key.Key_D: self.drive_button}.get(key):
             button.click()
         elif move := {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}.get(key):
             self.chooser.slider.setValue(self.chooser.slider.value() + move)
@@ -170,22 +172,22 @@ class EpisodesTab(QWidget):
         if not self.loader:
             return
         run = self.loader.run
-        taught = taught_seeds(run.demonstrations)
         if self._is_side_by_side != (len(self.shown) > 1):
             self._lay_out(is_side_by_side=len(self.shown) > 1)
         for index, card in enumerate(self.cards):
             loaded = self.shown[index] if index < len(self.shown) else None
             card.setVisible(not index or bool(loaded))
-            card.show_episode(loaded, _why_no_episodes(run), is_taught=bool(loaded and loaded.seed in taught))
+            card.show_episode(loaded, _why_no_episodes(run), run.demonstrations)
         episodes = [each.episode for each in self.shown if each.episode] if self._first else []
         is_loading = bool(self.shown and self.shown[0].is_waiting and not episodes)
         if not is_loading:  # the charts would flash between two steps of the training slider
             self.charts.show_episodes(episodes)
             self.step_table.show_episodes(episodes)
-            self.step_table.setVisible(bool(episodes))
             self._show_map()
         if episodes:
             self.timeline.set_episode(max(map(len, episodes)), episodes[0].context.steps_per_second)
+        elif not self.shown:
+            self.timeline.set_episode(0, 1)
         self.timeline.setEnabled(bool(episodes) or is_loading)
         self.export_button.setEnabled(bool(episodes))
         self.surprise_button.setEnabled(bool(episodes) and episodes[0].biggest_surprise is not None)
@@ -215,8 +217,7 @@ class EpisodesTab(QWidget):
         can_drive = bool(self.shown) and self.shown[0].can_start_at(position)
         if can_drive != self.drive_button.isEnabled():
             self.drive_button.setEnabled(can_drive)
-            reason = "It needs a step, before the end, that the replay has reached."
-            self.drive_button.setToolTip(tooltip(_DRIVE_HELP, "" if can_drive else reason))
+            self.drive_button.setToolTip(tooltip(_DRIVE_HELP, "" if can_drive else _WHY_NO_DRIVING))
 
     def _on_frame_added(self) -> None:
         if not self._frames_timer.isActive():

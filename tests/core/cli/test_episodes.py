@@ -54,6 +54,12 @@ def test_a_run_without_recordings_is_played_from_a_checkpoint(training, episodes
     assert played == best | {"id": f"40-seed-{best['seed']}"}
 
 
+def test_an_evaluation_without_a_checkpoint_plays_with_its_kept_policy(training, episodes):
+    worst = json.loads(episodes(training, "--json"))[0]
+    (played,) = json.loads(episodes(training, "--json", "--checkpoint", "20", "--seed", worst["seed"]))
+    assert played == worst | {"id": f"20-seed-{worst['seed']}"}
+
+
 def test_a_seed_that_was_taught_on_is_marked_and_left_out_of_a_test(episodes, capsys):
     training = run(**SETTINGS, teach__controller=f"{CASES}/controllers.py:Counting", teach__controller_episodes=1)
     for seed in (10_000, 1_000_000):

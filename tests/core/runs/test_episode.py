@@ -1,6 +1,7 @@
 """A recorded episode's sums are right, and its files are thinned evenly and read with care."""
 
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -105,3 +106,10 @@ def test_a_recording_whose_index_is_damaged_is_left_out(folder, index):
 def test_observations_are_numbers_or_pictures_or_both(rows, columns, is_picture):
     episode = replace(episode_of(), observations={"": rows})
     assert (len(episode.observation_columns), episode.picture(0) is not None) == (columns, is_picture)
+
+
+def test_what_another_thread_pickles_does_not_change_as_the_window_reads_it():
+    episode = episode_of()
+    before = pickle.dumps(episode)
+    assert episode.biggest_surprise == 2
+    assert pickle.dumps(episode) == before
