@@ -60,6 +60,12 @@ def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
+        case "export" if arguments.onnx:
+            from .core.cli.export_onnx import export_policy
+
+            return export_policy(arguments.runs, arguments.checkpoint, arguments.onnx)
+        case "export" if arguments.checkpoint:
+            raise BadInput("--checkpoint goes with --onnx")
         case "export" if arguments.episodes:
             from .core.cli.export import export_demonstrations
 

@@ -219,6 +219,9 @@ def action_table(
         ], [
             ActionSpec("name", "Name…", "F2", f"Name {_CHOSEN}, and keep it.", on_checkpoint(CheckpointActions.name),
                        rule=rules.needs_checkpoint, places=Place.CHECKPOINT_MORE),
+            ActionSpec("export_onnx", "Export as ONNX…", "Ctrl+Shift+U", f"Save {_CHOSEN} for use without torch.",
+                       on_checkpoint(CheckpointActions.export), rule=rules.needs_checkpoint,
+                       places=Place.CHECKPOINT_MORE),
             ActionSpec("show_python", "Load in Python…", "Ctrl+Shift+P", f"Show code that loads {_CHOSEN}.",
                        on_checkpoint(CheckpointActions.show_python), rule=rules.needs_checkpoint,
                        places=Place.CHECKPOINT_MORE),

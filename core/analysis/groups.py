@@ -30,7 +30,7 @@ SUCCESS_MEASURES = {EVAL_REWARD: EVAL_SUCCESS, EPISODE_REWARD: EPISODE_SUCCESS, 
 CODE = "code"
 """A key that stands among the settings of runs whose environments' code differs."""
 
-_IGNORED_KEY_PREFIXES = ("checkpoint.", "watch.", "eval.seed", "speedups", "script_env", "reward_terms")
+_IGNORED_KEY_PREFIXES = ("checkpoint.", "record.", "watch.", "eval.seed", "speedups", "script_env", "reward_terms")
 _KEYS_RESOLVED_AT_START = ("threads", HYPERPARAM + "policy")
 _MIN_LENGTH_RATIO = 0.95
 

@@ -10,10 +10,19 @@ from ..doctor.error_findings import FindingError
 from ..doctor.report import finding_text
 from ..errors import CommandFailed
 from ..launch.score_checkpoint import score_in_child
-from ..runs.checkpoints import BEST, find_checkpoint
+from ..runs.checkpoints import BEST, CheckpointInfo, find_checkpoint
 from ..runs.create_and_find import find_run
+from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..util.formatting import counted, format_value
+
+
+def named_or_best(run: str, checkpoint_name: str | None) -> tuple[RunFolder, CheckpointInfo]:
+    """Find a run and its checkpoint. Without a name, that is the best, or the newest if there is no best."""
+    folder = find_run(run)
+    if read_status(folder.status).state.is_over:
+        folder.repair()
+    return folder, find_checkpoint(folder, checkpoint_name or (BEST if folder.best.exists() else None))
 
 
 def evaluate_run(
@@ -26,14 +35,8 @@ def evaluate_run(
     stochastic: bool,
     as_json: bool,
 ) -> int:
-    """Score a checkpoint in a child process, print the result, and return the exit code.
-
-    Without `checkpoint_name`, it takes the best checkpoint, or the newest if there is no best.
-    """
-    folder = find_run(run)
-    if read_status(folder.status).state.is_over:
-        folder.repair()
-    checkpoint = find_checkpoint(folder, checkpoint_name or (BEST if folder.best.exists() else None))
+    """Score a checkpoint in a child process, print the result, and return the exit code."""
+    folder, checkpoint = named_or_best(run, checkpoint_name)
     count = parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
     first_seed = None if seed is None else parse_setting("seed", SETTINGS["seed"], seed)
     try:

@@ -74,7 +74,7 @@ def _adapt_observations(space: Space, policy: str | None) -> Adaptation:
     parts = {}
     picks = {}
     notes = []
-    for path, part in _leaves(space):
+    for path, part in leaves(space):
         is_seen_by_cnn = policy is not None and is_image(part)
         new, convert, changes = _adapt_image(part, "Cnn") if is_seen_by_cnn else _adapt_choices(part, "observations")
         key = "_".join(map(str, path))
@@ -89,16 +89,21 @@ def _adapt_observations(space: Space, policy: str | None) -> Adaptation:
     return spaces.Dict(parts), partial(_gather, picks), notes
 
 
-def _leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Space]]:
+def leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Space]]:
+    """Yield each space that is no Dict or Tuple, with the keys that lead to it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
-            yield from _leaves(part, (*path, key))
+            yield from leaves(part, (*path, key))
     else:
         yield path, space
 
 
+def part_at(value: Any, path: tuple[Any, ...]) -> Any:
+    return reduce(getitem, path, value)
+
+
 def _gather(picks: dict[str, tuple[tuple[Any, ...], Convert]], observation: Any) -> dict[str, Any]:
-    return {key: convert(reduce(getitem, path, observation)) for key, (path, convert) in picks.items()}
+    return {key: convert(part_at(observation, path)) for key, (path, convert) in picks.items()}
 
 
 def _adapt_image(space: Space, policy: str | None) -> Adaptation:
@@ -164,7 +169,7 @@ def _to_choices(space: Space, start: Any, action: Any) -> Any:
 def _adapt_actions(space: Space) -> Adaptation:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return _adapt_choices(space, "actions")
-    parts = [part for _, part in _leaves(space)]
+    parts = [part for _, part in leaves(space)]
     kind = type(space).__name__
     if all(isinstance(part, spaces.Box) for part in parts):
         return spaces.flatten_space(space), partial(spaces.unflatten, space), [f"{kind} actions become one Box"]
@@ -183,7 +188,7 @@ def adapted_action(action: Any, space: Space) -> Any:
         return _from_choices(new, getattr(space, "start", 0), action)
     if isinstance(new, spaces.Box):
         return spaces.flatten(space, action)
-    return [reduce(getitem, path, action) - part.start for path, part in _leaves(space)]  # type: ignore[attr-defined]
+    return [part_at(action, path) - part.start for path, part in leaves(space)]  # type: ignore[attr-defined]
 
 
 def _to_nested(space: Space, action: Any) -> Any:

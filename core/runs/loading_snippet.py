@@ -38,6 +38,11 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
             steps.append(f"env = {algorithm.title}._wrap_env(env)  # puts the channels of images first")
         steps += [f"env = VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)", "env.training = False"]
     steps.append(f"model = {algorithm.title}.load({str(checkpoint.path / MODEL_FILE)!r}, env)")
+    masks = ", action_masks=model.env.env_method('action_masks')" if algorithm.uses_masks else ""
+    steps += [
+        "observation = model.env.reset()",
+        f"action, state = model.predict(observation, deterministic=True{masks})",
+    ]
     return "\n".join([*imports, "", *steps, ""])
 
 
@@ -52,4 +57,6 @@ def _model_only_snippet(checkpoint: CheckpointInfo) -> str:
     lines += ["print(model.observation_space, model.action_space)"]
     if config.hyperparams["normalize"] is not False:
         lines += [f"# It also needs VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)"]
+    lines += ["observation = model.observation_space.sample()  # give it one from your environment instead"]
+    lines += ["action, state = model.predict(observation, deterministic=True)"]
     return "\n".join([*lines, ""])

@@ -85,11 +85,19 @@ def build_model(config: RunConfig, env: VecEnv) -> BaseAlgorithm:
     arguments = {key: _argument(key, value) for key, value in arguments.items()}
     if noise := action_noise(config, env):
         arguments["action_noise"] = noise
-    policy = (
-        import_named(HYPERPARAM + "policy", values["policy"]) if is_reference(values["policy"]) else values["policy"]
-    )
-    model: BaseAlgorithm = algorithm(policy, env, seed=config.seed, device=choose_device(config), **arguments)
+    model: BaseAlgorithm = algorithm(_policy(config), env, seed=config.seed, device=choose_device(config), **arguments)
     return model
+
+
+def import_policy_classes(config: RunConfig) -> None:
+    """Import the user's classes that the policy is made of. A checkpoint names them by modules that this adds."""
+    _policy(config)
+    _argument("policy_kwargs", copy.deepcopy(config.hyperparams["policy_kwargs"]))
+
+
+def _policy(config: RunConfig) -> Any:
+    name = config.hyperparams["policy"]
+    return import_named(HYPERPARAM + "policy", name) if is_reference(name) else name
 
 
 def build_callbacks(config: RunConfig) -> list[Any]:

@@ -17,6 +17,8 @@ from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
 from ..dialogs.change_settings import ChangesDialog
+from ..dialogs.export_onnx import OnnxDialog
+from ..dialogs.file_pickers import pick_target
 from ..dialogs.score_checkpoint import ScoringDialog
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
@@ -76,6 +78,13 @@ class CheckpointActions:
     def test(self) -> None:
         """Open the dialog that scores the checkpoint on fresh seeds."""
         ScoringDialog(self._window, self._workspace.background, self._run.folder, self._checkpoint).open()
+
+    def export(self) -> None:
+        """Ask for a file name, and export the checkpoint's policy as ONNX."""
+        folder = self._run.folder
+        dialog = partial(OnnxDialog, self._window, self._workspace.background, folder, self._checkpoint)
+        name = f"{folder.name}_{self._checkpoint.step}"
+        pick_target(self._window, "Export as ONNX", name, {"onnx": "ONNX model"}, lambda path: dialog(path).open())
 
     def name(self) -> None:
         """Ask for a name for the checkpoint. A named checkpoint is never pruned."""

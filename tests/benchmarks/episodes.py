@@ -30,6 +30,7 @@ RUNS = {
     "The CartPole preset": find_preset("cartpole").settings,
     "The LunarLander preset, 150,000 steps": find_preset("lunarlander").settings | {"steps": 150_000},
     "PPO, a reward in three terms": DEFAULTS | {"env": f"{CASES}/not_learning.py:Coins", "steps": 20_480},
+    "PPO, 100 numbers in info": DEFAULTS | {"env": "corridor:WithMuchInfo", "steps": 20_480},
     "PPO, images": DEFAULTS | IMAGES | {"steps": 10_240},
     "DQN, CartPole": DEFAULTS | {"env": "CartPole-v1", "algo": "dqn", "steps": 30_000},
     "SAC, Pendulum": {"env": "Pendulum-v1", "algo": "sac", "steps": 2000, "eval.every": 1000},

@@ -71,6 +71,14 @@ class WithLives(Corridor):
         return ["NOOP", "FIRE", "RIGHT"]
 
 
+class WithMuchInfo(Corridor):
+    def __init__(self):
+        super().__init__(length=1000)
+
+    def step(self, action):
+        return *super().step(action)[:4], {f"sensor {index}": self.place * index for index in range(100)}
+
+
 class FromMinusOne(Corridor):
     def __init__(self):
         super().__init__()

@@ -330,9 +330,9 @@ def test_checkpoints_load_where_reins_cannot_be_imported(tmp_path):
     lines = ["import sys; sys.modules['sb3_reins'] = None"]
     for name in ("ppo-own-file", "dqn", "ppo_lstm"):
         checkpoint = run(**case(name, normalize=True, steps=64)).checkpoints[-1]
-        lines += [loading_snippet(checkpoint), "print(model.num_timesteps, round(env.obs_rms.count))"]
+        lines += [loading_snippet(checkpoint), "print(model.num_timesteps, round(env.obs_rms.count), len(action))"]
         lines += [f"model.load_replay_buffer({str(checkpoint.path / 'replay_buffer.pkl')!r})"] if name == "dqn" else []
-    assert subprocess.check_output([sys.executable, "-c", "\n".join(lines)], text=True) == "64 65\n" * 3
+    assert subprocess.check_output([sys.executable, "-c", "\n".join(lines)], text=True) == "64 65 1\n" * 3
 
 
 def test_dates_and_numeric_keys_survive_a_checkpoint(tmp_path):

@@ -1,0 +1,23 @@
+"""A policy is exported from the window."""
+
+import onnx
+from PySide6.QtWidgets import QFileDialog, QLineEdit
+from scripted import run
+
+from sb3_reins.gui.dialogs.export_onnx import OnnxDialog
+
+
+def test_the_chosen_checkpoint_is_exported_with_what_it_lacks_and_how_to_run_it(user, tmp_path):
+    user.window.workspace.open(run(env="CartPole-v1", algo="a2c", steps=5, frame_stack=2).folder)
+    user.wait_for(lambda: user.run)
+    user.press("Ctrl+Shift+U")
+    picker = user.dialog(QFileDialog)
+    picker.findChild(QLineEdit, "fileNameEdit").setText(str(tmp_path / "<b>policy"))
+    picker.accept()
+    dialog = user.dialog(OnnxDialog)
+    user.wait_for(lambda: dialog.heading.text() != "Exporting…")
+    assert "<b>policy.onnx" in dialog.summary.text()
+    assert dialog.caution.text().startswith("Not in the file: Frame stacking.")
+    assert "onnxruntime.InferenceSession" in dialog.code.toPlainText()
+    onnx.checker.check_model(tmp_path / "<b>policy.onnx")
+    dialog.close()
