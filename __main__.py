@@ -64,8 +64,12 @@ def _run(arguments: argparse.Namespace) -> int:
             from .core.cli.export_onnx import export_policy
 
             return export_policy(arguments.runs, arguments.checkpoint, arguments.onnx)
+        case "export" if arguments.report:
+            from .core.cli.export import export_report
+
+            return export_report(arguments.runs, arguments.checkpoint, arguments.report)
         case "export" if arguments.checkpoint:
-            raise BadInput("--checkpoint goes with --onnx")
+            raise BadInput("--checkpoint goes with --onnx or --report")
         case "export" if arguments.episodes:
             from .core.cli.export import export_demonstrations
 

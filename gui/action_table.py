@@ -48,7 +48,7 @@ def action_table(
         """Return a handler that calls `method` on the controller of the shown run, if it has one."""
         return lambda: method(workspace.live) if workspace.live else None
 
-    def on_checkpoint(method: Callable[[CheckpointActions], None]) -> Callable[[], None]:
+    def on_checkpoint(method: Callable[[CheckpointActions], object]) -> Callable[[], None]:
         """Return a handler that applies `method` to the selected checkpoint, or else to the newest."""
 
         def handler() -> None:
@@ -75,6 +75,10 @@ def action_table(
         "&File": [[
             ActionSpec("new", "New run…", "Ctrl+N", "Train on any environment, with your own settings.",
                        open_actions.new_run, rule=rules.not_while_starting, icon="plus", places=Place.TOOLBAR),
+            ActionSpec("new_like", "New run like this…", "Ctrl+Shift+G",
+                       "Open the form with this run's settings. It trains with your present code.",
+                       lambda: open_actions.new_run_like(run_list.chosen[0]), rule=rules.needs_one_own_run,
+                       places=Place.RUN_LIST),
             ActionSpec("batch", "New batch…", "Ctrl+Shift+B",
                        "Train several seeds of several settings, here or on Slurm.", open_actions.new_batch),
             ActionSpec("open_file", "Open environment or script…", "Ctrl+Shift+O",
@@ -100,6 +104,8 @@ def action_table(
                        rule=rules.needs_chosen, places=Place.RUN_LIST | Place.EXPORT_MENU),
             ActionSpec("scores", "Export scores…", "Shift+F8", "Save the final scores and settings as CSV.",
                        run_list.export_scores, rule=rules.needs_comparison, places=Place.EXPORT_MENU),
+            ActionSpec("export_report", "Export report…", "Ctrl+F8", f"Save one web page on {_RUNS}.",
+                       run_list.export_report, rule=rules.needs_chosen, places=Place.RUN_LIST | Place.EXPORT_MENU),
             ActionSpec("reveal_run", "Show run folder", "Ctrl+R", "Show this run's files.", run_list.reveal,
                        rule=rules.needs_chosen, places=Place.RUN_LIST),
         ], [

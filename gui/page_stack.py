@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QStackedWidget
 from ..core.runs.checkpoints import CheckpointInfo
 from ..core.runs.demonstrations import Demonstration
 from ..core.util.atomic import write_atomically
+from .actions.checkpoints import train_longer
 from .actions.findings import apply_fix
 from .actions.menus import Actions, menu_button
 from .actions.spec import Place
@@ -96,6 +97,7 @@ class Pages(QStackedWidget):
 
         page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
         page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU)))
+        page.final_scores.longer_wanted.connect(partial(train_longer, self.window(), self._workspace))
         self._set_up_chart_grid(page.charts)
         self.addWidget(page)
         return page

@@ -14,11 +14,12 @@ from ..errors import BadInput
 from ..runs.episode import RecordedEpisode
 from ..runs.listing import ListedRun
 from ..runs.metrics import Points
+from ..util.atomic import write_atomically
 
 Row = Sequence[object]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_HEADER_STARTS = (b"run,", b"t,reward,")
+_HEADER_STARTS = (b"run,", b"t,reward,", b"<!DOCTYPE html>")
 _CHUNK_ROWS = 100_000
 
 
@@ -64,6 +65,19 @@ def save_rows(path: Path, rows: Iterable[Row]) -> None:
     try:
         with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
             write_rows(file, rows)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def require_a_place_for(path: Path) -> None:
+    """Raise `BadInput` now if a file that takes long to make could not be written to `path`."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'there is no such folder'}")
+
+
+def save_file(path: Path, data: bytes) -> None:
+    try:
+        write_atomically(path, data)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import takewhile
@@ -11,12 +11,13 @@ import numpy as np
 
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
+from ..runs.labels import STARTING_TAG
 from ..runs.listing import ListedRun
 from ..runs.metrics import EPISODE_REWARD, EPISODE_SUCCESS, EVAL_REWARD, EVAL_SUCCESS, MEAN_REWARD, MEAN_SUCCESS
 from ..runs.source_copy import SourceCopy
 from ..util.formatting import MISSING, counted
 from .export import Row, distinct_names, escape_formula
-from .intervals import MIN_SEEDS, Statistic, summarise
+from .intervals import MIN_SEEDS, Floats, Statistic, summarise
 
 FINAL_EPISODES = 100
 MEASURES = {
@@ -27,6 +28,7 @@ MEASURES = {
 SUCCESS_MEASURES = {EVAL_REWARD: EVAL_SUCCESS, EPISODE_REWARD: EPISODE_SUCCESS, MEAN_REWARD: MEAN_SUCCESS}
 """The success rate that goes with each of the `MEASURES`."""
 
+BEST_MARK = "best"
 CODE = "code"
 """A key that stands among the settings of runs whose environments' code differs."""
 
@@ -83,6 +85,44 @@ class Group:
         return tuple(values if len(scores) > 1 else scores)
 
 
+def final_scores(values: Mapping[str, Floats]) -> dict[str, float]:
+    """Return the final value of each measure, given a run's values by metric.
+
+    That is the mean of the last `FINAL_EPISODES` for a metric of single episodes, and the last point for the others.
+    """
+    scores = {}
+    for measure in {*MEASURES, *SUCCESS_MEASURES.values()} & values.keys():
+        last = values[measure][-FINAL_EPISODES if measure in (EPISODE_REWARD, EPISODE_SUCCESS) else -1 :]
+        if len(last := last[np.isfinite(last)]):
+            scores[measure] = float(last.mean())
+    return scores
+
+
+def best_first(groups: Sequence[Group], statistic: Statistic) -> list[Group]:
+    """Sort groups by the success rate if all runs choose their best by that, and then by the final score."""
+    compared_runs = [each for group in groups for each in group.members]
+    is_by_success = all(each.settings.get("eval.best_by") in ("success", EVAL_SUCCESS) for each in compared_runs)
+    measures = success_measure(compared_runs) if is_by_success else None, common_measure(compared_runs)
+    return sorted(groups, key=lambda group: [-(group.summary(each, statistic) or [-math.inf])[0] for each in measures])
+
+
+def marks(groups: Sequence[Group], statistic: Statistic) -> list[list[str]]:
+    """Return for each group whether it is the best, and whether it has the settings that its batch started from.
+
+    Scores of different environments cannot be compared, so among those there is no best.
+    """
+    compared_runs = [each for group in groups for each in group.members]
+    measure = common_measure(compared_runs)
+    scored = [each for each in best_first(groups, statistic) if each.scores(measure)]
+    environments = {each.settings.get("env") for each in compared_runs} - {None}
+    winner = scored[0] if len(scored) > 1 and len(environments) < 2 else None
+    return [
+        [BEST_MARK] * (group is winner)
+        + [STARTING_TAG] * (len(groups) > 1 and any(STARTING_TAG in each.run.labels.tags for each in group.members))
+        for group in groups
+    ]
+
+
 def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Group]:
     """Divide runs into groups, and name each by its run, its tag, or the settings that set it apart."""
     names = dict(
@@ -118,12 +158,14 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
 def differing(compared_runs: Sequence[ComparedRun]) -> list[str]:
     """Return the keys of the settings that are not the same in all runs.
 
-    Keys that differ only in that some runs lack them come last.
+    Keys that differ only in that some runs lack them come last. An `auto` that a run resolves as it starts is no
+    difference, since it is only there while the run is queued.
     """
     values: dict[str, set[str]] = {}
     for each in compared_runs:
         for key, value in each.settings.items():
-            values.setdefault(key, set()).add(to_text(value))
+            is_open = key in _KEYS_RESOLVED_AT_START and value == "auto"
+            values.setdefault(key, set()).update([] if is_open else [to_text(value)])
     shared = set(values).intersection(*(each.settings for each in compared_runs if each.settings))
     return sorted(
         (key for key, seen in values.items() if len(seen) > 1 or key not in shared),

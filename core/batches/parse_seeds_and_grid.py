@@ -105,6 +105,7 @@ class BatchRequest:
             self.seeds,
             self.out,
             self.base,
+            merge_with_preset(self.preset, settings),
         )
 
     def enqueue(self, plan: Plan) -> list[Member]:

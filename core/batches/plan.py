@@ -19,15 +19,19 @@ from ..launch.prepare_job import resolve_demonstrations, title_of
 from ..launch.resolve_paths import resolve_paths, runs_own_code
 from ..runs.create_and_find import create_run, folder_name, register_run
 from ..runs.folder import RunFolder
+from ..runs.labels import STARTING_TAG, Labels, write_labels
+from ..runs.listing import BATCH_FILE
 from ..runs.liveness import read_status
 from ..runs.status import FORMAT, State
 from ..supervisor.queue_state import enqueue
 from ..util.atomic import write_atomically
 from ..util.data_folder import home
 
+BATCHES = "batches"
+"""The folder in Reins' home for batches that are given no other."""
+
 _TRAINER_BYTES = 600_000_000
 _WORKER_BYTES = 300_000_000
-_RECORD_FILE = "batch.json"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Member:
     cores: int
     memory: int
     """An estimate, in bytes."""
+    has_starting_settings: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,18 @@ class Plan:
 
 
 def plan_batch(
-    requested: Sequence[Settings], points: Sequence[Settings], seeds: Sequence[int], out: Path | None, base: Path | None
+    requested: Sequence[Settings],
+    points: Sequence[Settings],
+    seeds: Sequence[int],
+    out: Path | None,
+    base: Path | None,
+    start: Settings,
 ) -> Plan:
     """Check the settings, and plan a run for every seed at every point of the grid.
 
     `requested` has the complete settings for each of the grid's `points`. `out` is the batch's folder, if the user
-    chose one, and `base` is the folder of the file that the settings came from.
+    chose one, and `base` is the folder of the file that the settings came from. `start` are the settings that the
+    points change.
     """
     configs = [resolve_paths(resolve_demonstrations(parse_config(each), base), base) for each in requested]
     if configs[0].script:
@@ -69,12 +80,18 @@ def plan_batch(
     def seeded(index: int, seed: int) -> RunConfig:
         return configs[index].changed({"seed": seed, "eval.seed": requested[index].get("eval.seed", "auto")})
 
+    starting = None
+    with suppress(BadInput):  # they need not be complete, if the grid has the rest
+        starting = parse_config(start) if len(points) > 1 else None
     identity = _digest([seeded(index, 0) for index in range(len(configs))])
-    parent = (
-        out.expanduser().resolve() if out else home() / "batches" / f"{folder_name(title_of(configs[0]))}_{identity}"
-    )
+    parent = out.expanduser().resolve() if out else home() / BATCHES / f"{folder_name(title_of(configs[0]))}_{identity}"
     members = tuple(
-        Member(RunFolder(parent / f"{title}_seed{seed}"), seeded(index, seed), *needs[index])
+        Member(
+            RunFolder(parent / f"{title}_seed{seed}"),
+            seeded(index, seed),
+            *needs[index],
+            parse_config(requested[index]) == starting,
+        )
         for seed in seeds
         for index, title in enumerate(titles)
     )
@@ -93,13 +110,15 @@ def enqueue_missing(plan: Plan) -> list[Member]:
         plan.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(plan.folder / ".batch.lock"):
             record = {"format": FORMAT, "runs": _require_no_conflicts(plan) | plan.digests}
-            write_atomically(plan.folder / _RECORD_FILE, json.dumps(record, indent=1).encode())
+            write_atomically(plan.folder / BATCH_FILE, json.dumps(record, indent=1).encode())
             for member in plan.members:
                 is_new = not member.folder.status.exists()
                 if is_new:
                     with suppress(FileNotFoundError):
                         member.folder.config.unlink()  # left by an interrupted attempt
                     create_run(member.config, "", member.folder.path)
+                    if member.has_starting_settings:
+                        write_labels(member.folder.labels, Labels(tags=(STARTING_TAG,)))
                 register_run(member.folder)
                 if is_new or read_status(member.folder.status).state in (State.STOPPED, State.FAILED):
                     enqueue(member.folder)
@@ -169,7 +188,7 @@ def _require_no_conflicts(plan: Plan) -> dict[str, str]:
 
     Return the digests that earlier commands recorded in the batch's folder.
     """
-    path = plan.folder / _RECORD_FILE
+    path = plan.folder / BATCH_FILE
     try:
         earlier: dict[str, str] = dict(json.loads(path.read_bytes())["runs"]) if path.exists() else {}
     except (OSError, ValueError, KeyError, TypeError):

@@ -99,13 +99,18 @@ def build_parser() -> argparse.ArgumentParser:
     diagnose.add_argument("--yes", action="store_true", help="do not ask before the trials drive a simulator")
     diagnose.add_argument("--json", action="store_true", help="print the result as JSON")
 
-    export = command("export", "write every point of some runs as a table, or a policy as ONNX")
+    export = command("export", "write every point of some runs as a table, a report on them, or a policy as ONNX")
     export.add_argument("runs", nargs="+", metavar="PATH", help=_PATH_HELP)
     export.add_argument("--csv", default="-", metavar="FILE", help="where to write; - is standard output")
     instead = export.add_mutually_exclusive_group()
     instead.add_argument("--episodes", type=Path, metavar="FILE.npz", help="write the episodes that you drove instead")
     instead.add_argument("--onnx", type=Path, metavar="FILE", help="write a checkpoint's policy instead")
-    export.add_argument("--checkpoint", metavar="NAME", help=f"for --onnx: {_CHECKPOINT_HELP}; by default the best")
+    instead.add_argument("--report", type=Path, metavar="FILE.html", help="write a report instead")
+    export.add_argument(
+        "--checkpoint",
+        metavar="NAME",
+        help=f"the one for --onnx, by default the best, or for a report's clip: {_CHECKPOINT_HELP}",
+    )
 
     show = command("open", "open runs, or other tools' logs, in the window")
     show.add_argument(

@@ -1,4 +1,4 @@
-"""Run `reins export`, which writes the metrics of runs as CSV, or the user's demonstrations as `.npz`."""
+"""Run `reins export`, which writes runs as CSV or as a report, or the user's demonstrations as `.npz`."""
 
 import sys
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..analysis.export import metric_rows, refuse_to_overwrite, save_rows, write_rows
 from ..errors import BadInput
+from ..report.write import write_report
 from ..runs.create_and_find import find_path, find_run
 from ..runs.demonstrations import export_episodes
 from ..runs.listing import ListedRun, listed_logs, read_listed_run, search_or_raise
@@ -26,6 +27,17 @@ def export_runs(paths: Sequence[str], destination: str) -> int:
     else:
         refuse_to_overwrite(target := Path(destination).expanduser(), map(find_path, paths))
         save_rows(target, metric_rows(runs))
+    return 0
+
+
+def export_report(paths: Sequence[str], checkpoint_name: str | None, destination: Path) -> int:
+    """Write one HTML file on the runs and logs at `paths`."""
+    if not (runs := [run for path in paths for run, _ in _read(path)]):
+        raise BadInput("there is nothing to report on yet")
+    clip = write_report(runs, destination.expanduser(), checkpoint_name=checkpoint_name)
+    if clip.caption and not clip.video:
+        print(f"reins: warning: {clip.caption}", file=sys.stderr)
+    print(f"The report on {counted(len(runs), 'run')} is in {destination}")
     return 0
 
 

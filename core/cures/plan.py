@@ -13,8 +13,7 @@ from ..config.changeable_settings import why_no_evaluation
 from ..config.run_config import SCRIPTED, RunConfig, Settings
 from ..config.step_budget import Budget
 from ..errors import BadInput
-from ..launch.moved_project import find_move, relocated
-from ..runs.checkpoints import newest_checkpoint
+from ..launch.run_again import config_to_run_again
 from ..runs.folder import RunFolder
 from ..runs.listing import RunLister
 from ..runs.metrics import LONGEST_GAP
@@ -76,8 +75,7 @@ class CurePlan:
 def plan_cures(folder: RunFolder, steps: int | None = None, out: Path | None = None) -> CurePlan:
     """Plan the trials for a run, which may still be training, or raise `BadInput` if none can be made."""
     run = read_run(folder)
-    newest = newest_checkpoint(run.checkpoints) if run.checkpoints else None
-    config = relocated(run.config, find_move(run.config, folder, newest, None))
+    config = config_to_run_again(folder)
     if config.script:
         config = _without_the_script(run, config)
     config = config.changed({"teach.guided": False})
@@ -89,7 +87,7 @@ def plan_cures(folder: RunFolder, steps: int | None = None, out: Path | None = N
     shared = config.to_settings() | brief | {"checkpoint.every": 0, "watch.probe": False, "eval.seed": "auto"}
     points = [{}, *(each.settings for each in candidates)]
     seeds = [(config.seed + each) % 2**31 for each in range(SEEDS)]
-    batch = plan_batch([shared | each for each in points], points, seeds, out, None)
+    batch = plan_batch([shared | each for each in points], points, seeds, out, None, shared)
     at_once = 1 if _is_simulator(config) else max(usable_cores() // batch.members[0].cores, 1)
     seconds = speed and math.ceil(len(batch.members) / at_once) * (_SECONDS_TO_START + speed * steps)
     return CurePlan(config, candidates, steps, batch, seconds, _WITHOUT_THE_SCRIPT if run.config.script else "")

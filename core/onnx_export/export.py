@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..analysis.export import refuse_to_overwrite
+from ..analysis.export import refuse_to_overwrite, require_a_place_for, save_file
 from ..config.changeable_settings import evaluation_caveat, why_no_evaluation
 from ..config.code_references import with_arguments
 from ..config.run_config import RunConfig
@@ -29,7 +29,6 @@ from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.recordings import list_recordings
-from ..util.atomic import write_atomically
 from ..util.formatting import counted
 from ..version import __version__
 from .snippet import playing_snippet
@@ -53,12 +52,12 @@ def export_onnx(
     folder: RunFolder, checkpoint: CheckpointInfo, target: Path, cancelled: Callable[[], bool] = lambda: False
 ) -> Exported:
     """Write a checkpoint's policy to `target`. If it would not act as `predict` does, raise `CommandFailed` instead."""
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise BadInput(f"an export to ONNX needs onnx and onnxruntime. {install_advice('onnx onnxruntime')}")
+    for package in ("onnx", "onnxruntime"):
+        if not importlib.util.find_spec(package):
+            raise BadInput(f"an export to ONNX needs {package}. {install_advice(package)}")
     if target.suffix.lower() != ".onnx":
         refuse_to_overwrite(target, [folder.path])
-    if target.is_dir() or not target.parent.is_dir():
-        raise BadInput(f"cannot write {target}: {'it is a folder' if target.is_dir() else 'there is no such folder'}")
+    require_a_place_for(target)
     checkpoint, _ = relocated_checkpoint(folder, checkpoint)
     config = resolve_paths(checkpoint.config)
     traced = _trace(folder, config, checkpoint, cancelled)
@@ -66,10 +65,7 @@ def export_onnx(
     about = {"env": Path(config.env).name, "algo": config.algo, "run": folder.name, "step": str(checkpoint.step)}
     graph = _with_metadata(traced.graph, about | {"not_included": "\n".join(not_included)})
     session = _checked_session(graph, traced)
-    try:
-        write_atomically(target, graph)
-    except OSError as error:
-        raise BadInput(f"cannot write {target}: {error.strerror}") from None
+    save_file(target, graph)
     random = len(traced.near_ties) - traced.real_observations
     counts = [
         counted(count, f"{kind} observation")

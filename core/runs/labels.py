@@ -9,6 +9,9 @@ from pathlib import Path
 from ..errors import BadInput
 from ..util.atomic import write_atomically
 
+STARTING_TAG = "starting settings"
+"""The tag of those runs of a batch whose settings the others vary."""
+
 
 @dataclass(frozen=True)
 class Labels:

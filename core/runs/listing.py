@@ -24,6 +24,8 @@ from .read_whole_run import read_config
 from .source_copy import HISTORY_FILE, SourceCopy, copies_in_use
 from .status import RECENT_EPISODES, Phase, State, Status
 
+BATCH_FILE = "batch.json"
+
 _SECONDS_A_LOG_IS_LIVE = 120
 _IDLE_SECONDS_PER_SEARCH_SECOND = 30
 
@@ -39,6 +41,8 @@ class ListedRun:
     status: Status
     labels: Labels
     log_files: tuple[Path, ...] = ()
+    batch: Path | None = None
+    """The folder of the batch that it belongs to."""
 
     @property
     def name(self) -> str:
@@ -54,7 +58,8 @@ class ListedRun:
 
 def read_listed_run(folder: RunFolder) -> ListedRun:
     """Read a run folder's status and labels into an entry of the run list."""
-    return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels))
+    batch = folder.path.parent if os.path.isfile(folder.path.parent / BATCH_FILE) else None  # noqa: PTH113 (never raises)
+    return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels), batch=batch)
 
 
 def listed_logs(root: Path, runs: Sequence[LogRun], known: Collection[Path] = ()) -> list[ListedRun]:

@@ -12,7 +12,8 @@ from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
 from ...core.findings.finding import Code
 from ...core.launch.prepare_job import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
-from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint
+from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint, newest_checkpoint
+from ...core.runs.folder import RunFolder
 from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
@@ -44,6 +45,19 @@ def change_settings(window: QWidget, live: RunController) -> None:
     dialog.open()
 
 
+def train_longer(window: QWidget, workspace: Workspace, folder: RunFolder) -> None:
+    """Show a run that has ended, and offer to resume it from its newest checkpoint with twice the steps."""
+
+    def ask(run: RunModel) -> None:
+        if not run.checkpoints:
+            workspace.noticed.emit(f"{folder.name} has no checkpoint to go on from")
+            return
+        dialog = CheckpointActions(window, workspace, run, newest_checkpoint(run.checkpoints)).resume()
+        dialog.fields["steps"].line.setText(f"{2 * run.config.steps:,}")
+
+    workspace.open(folder, ask)
+
+
 class CheckpointActions:
     """Handle the actions on one checkpoint of a run."""
 
@@ -53,7 +67,7 @@ class CheckpointActions:
         self._run = run
         self._checkpoint = checkpoint
 
-    def resume(self) -> None:
+    def resume(self) -> ChangesDialog:
         """Ask for changes to the settings, and continue the same run from the checkpoint."""
         has_later = any(each.step > self._checkpoint.step for each in self._run.checkpoints)
         note = " Later checkpoints are set aside; to keep them listed, make a branch." if has_later else ""
@@ -64,6 +78,7 @@ class CheckpointActions:
         dialog.accepted.connect(
             lambda: self._workspace.train(partial(prepare, dialog.settings(), dialog.host), dialog.host)
         )
+        return dialog
 
     def branch(self) -> None:
         """Ask for changes to the settings, and start a new run from the checkpoint."""

@@ -47,6 +47,11 @@ def not_while_starting(context: ActionContext) -> str | None:
     return "A run is starting…" if context.preparing else None
 
 
+def needs_one_own_run(context: ActionContext) -> str | None:
+    is_one = len(context.chosen) == 1 and not context.chosen[0].log_files
+    return not_while_starting(context) or (None if is_one else "Choose one of Reins' own runs.")
+
+
 def needs_shown_run(context: ActionContext) -> str | None:
     return None if context.shown else "No run is open."
 

@@ -11,9 +11,14 @@ from PySide6.QtWidgets import QApplication, QDialog, QMenu, QMessageBox, QWidget
 
 from ...core.batches.plan import Plan
 from ...core.cli.arguments import FILES_TO_START_FROM
+from ...core.config.run_config import RunConfig
+from ...core.errors import BadInput
 from ...core.launch.inspect_user_file import FileInfo, file_info, remember_python
 from ...core.launch.prepare_job import prepare_run, prepare_script
+from ...core.launch.run_again import config_to_run_again
 from ...core.protocol.job import Job
+from ...core.runs.labels import Labels, write_labels
+from ...core.runs.listing import ListedRun
 from ..dialogs.batch import BatchDialog
 from ..dialogs.file_pickers import PYTHON_FILES, pick_file
 from ..dialogs.new_run import NewRunDialog
@@ -24,6 +29,8 @@ from .playback import PlaybackActions
 
 _RECENT_KEY = "recent"
 _MAX_RECENT_PATHS = 10
+_FORM_KEY = "last_form"
+_MAX_EARLIER_RUNS = 8
 
 
 class OpenActions:
@@ -84,7 +91,7 @@ class OpenActions:
         """Open a path according to its suffix: as settings, a model, a Python file, or else as runs and logs."""
         self._add_recent(path)
         if path.suffix.lower() in (".yml", ".yaml"):
-            dialog = self.new_run()
+            dialog = self._open_form()
             dialog.setWindowFilePath(str(path.resolve()))
             dialog.load_settings(path)
         elif path.suffix.lower() == ".zip":
@@ -96,37 +103,78 @@ class OpenActions:
             self._workspace.open_paths([path.resolve()])
 
     def new_run(self, env: Path | None = None) -> NewRunDialog:
-        """Open and return the New run dialog, with the file `env` as its environment if one is given."""
-        dialog = NewRunDialog(self._workspace.background, self._window, thread_is_free=self._workspace.local is None)
+        """Open and return the New run dialog, on the file `env`, or else as it was last filled in."""
+        dialog = self._open_form()
+        if env:
+            dialog.setWindowFilePath(str(env.resolve()))
+            dialog.source.env_box.setCurrentText(str(env))
+        else:
+            self._restore_form(dialog)
+        return dialog
+
+    def new_run_like(self, run: ListedRun) -> None:
+        """Open the New run dialog with a run's settings, or the Run script dialog with its script and arguments."""
+
+        def read() -> tuple[RunConfig, FileInfo | None]:
+            config = config_to_run_again(run.folder)
+            if config.script_module:
+                raise BadInput(f"{run.name} ran a module. To run it again: reins run --window {config.script}")
+            return config, file_info(Path(config.script)) if config.script else None
+
+        def show(found: tuple[RunConfig, FileInfo | None]) -> None:
+            config, script = found
+            if script:
+                self.run_script(script).fill(config)
+            else:
+                self._open_form().fill_from_run(run, config)
+
+        failed = partial(self._workspace.fail_or_ask, "The run cannot be copied", partial(self.new_run_like, run))
+        self._workspace.background.run("new run like", read, show, failed)
+
+    def _earlier_runs(self) -> list[ListedRun]:
+        """Return the newest runs that the form can start from. A batch's are too many, and too much alike."""
+        runs = self._workspace.catalog.runs.values()
+        return [each for each in runs if not (each.log_files or each.batch or each.status.is_guest)][:_MAX_EARLIER_RUNS]
+
+    def _restore_form(self, dialog: NewRunDialog) -> None:
+        with suppress(ValueError, TypeError):
+            typed, base = json.loads(str(self._preferences.value(_FORM_KEY)))
+            dialog.restore({key: str(text) for key, text in dict(typed).items()}, Path(base) if base else None)
+
+    def _open_form(self) -> NewRunDialog:
+        is_free = self._workspace.local is None
+        dialog = NewRunDialog(self._workspace.background, self._window, self._earlier_runs(), thread_is_free=is_free)
 
         def start() -> None:
             settings = dialog.settings()
             host = dialog.host_field.host
             info = dialog.source.file_info
             base = dialog.base
-
+            name = dialog.name_line.text().strip()
+            self._preferences.setValue(_FORM_KEY, json.dumps([settings, base and str(base)]))
             if info:
                 self._add_recent(info.file)
 
             def prepare() -> Job:
                 if info:
                     remember_python(info.root, settings.get("python", ""))
-                return prepare_run(settings, None, host, base)
+                job = prepare_run(settings, None, host, base)
+                if name:
+                    write_labels(job.folder.labels, Labels(name))
+                return job
 
             self._workspace.train(prepare, host)
 
         dialog.accepted.connect(start)
         dialog.source.script_wanted.connect(self.run_script)
         dialog.source.script_wanted.connect(dialog.reject)
-        if env:
-            dialog.setWindowFilePath(str(env.resolve()))
-            dialog.source.env_box.setCurrentText(str(env))
         dialog.open()
         return dialog
 
     def new_batch(self) -> BatchDialog:
         """Open and return the New batch dialog. The runs of the batch are shown once they are queued."""
-        dialog = BatchDialog(self._workspace.background, self._window)
+        dialog = BatchDialog(self._workspace.background, self._window, self._earlier_runs())
+        self._restore_form(dialog)
         workspace = self._workspace
 
         def show(plan: Plan) -> None:
@@ -145,8 +193,8 @@ class OpenActions:
         dialog.open()
         return dialog
 
-    def run_script(self, info: FileInfo) -> None:
-        """Open the dialog that runs a user's training script as it is."""
+    def run_script(self, info: FileInfo) -> ScriptDialog:
+        """Open and return the dialog that runs a user's training script as it is."""
         dialog = ScriptDialog(self._window, info)
         dialog.setWindowFilePath(str(info.file.resolve()))
 
@@ -162,6 +210,7 @@ class OpenActions:
 
         dialog.accepted.connect(start)
         dialog.open()
+        return dialog
 
     def _open_python_file(self, info: FileInfo) -> None:
         """Offer to run the file as a script or to train on its environment, and ask which if both are possible."""

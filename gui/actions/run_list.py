@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QWidget
 from ...core.analysis.export import metric_rows, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
 from ...core.errors import BadInput
+from ...core.report.write import write_report
 from ...core.runs.listing import ListedRun, RunReader
 from ...core.runs.liveness import read_status
 from ...core.supervisor.file_channel import stop_runs
@@ -46,6 +47,10 @@ class RunListActions:
         self._workspace = workspace
         self._list = run_list
         self._comparison = workspace.comparison
+
+    @property
+    def chosen(self) -> list[ListedRun]:
+        return self._list.chosen
 
     def find(self) -> None:
         """Move the focus to the search box."""
@@ -139,6 +144,16 @@ class RunListActions:
 
         self._save("Export scores and settings", "scores", _TABLE_FORMATS, write)
 
+    def export_report(self) -> None:
+        """Save a report on the compared runs, or else on the chosen ones, as one HTML file."""
+        comparison = self._comparison
+        runs = comparison.runs or self._list.chosen
+        cancelled = self._workspace.background.is_closing
+        write = partial(
+            write_report, runs, grouping=comparison.grouping, statistic=comparison.statistic, cancelled=cancelled
+        )
+        self._save("Export report", runs[0].name if len(runs) == 1 else "report", {"html": "Web page"}, write)
+
     def export_figure(self, board: "OverlayGrid") -> None:
         """Open the dialog that lays out a figure of the comparison, and save it as PDF, SVG or PNG."""
         from ..dialogs.export_figure import FigureDialog
@@ -170,7 +185,7 @@ class RunListActions:
             "notifications", read_notification_settings, ask, lambda _: ask(NotificationSettings())
         )
 
-    def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
+    def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], object]) -> None:
         """Ask for a file name, and call `write` with it in the background."""
 
         def start(path: Path) -> None:

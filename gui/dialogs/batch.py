@@ -1,12 +1,18 @@
 """Provide the New batch dialog."""
 
+from collections.abc import Sequence
+
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ...core.batches.parse_seeds_and_grid import LOCAL, SLURM, BatchRequest, grid_points, read_grid, read_seeds
+from ...core.batches.plan import BATCHES
 from ...core.batches.slurm_settings import SLURM_SETTINGS
 from ...core.config.parsers import Setting, count, or_auto
 from ...core.config.run_config import RunConfig, Settings, parse_config
 from ...core.errors import BadInput, BadSetting
+from ...core.runs.create_and_find import folder_name
+from ...core.runs.listing import ListedRun
+from ...core.util.data_folder import home
 from ...core.util.formatting import counted
 from ..widgets import ComboBox, scrolling
 from ..workers.background import Background
@@ -21,9 +27,9 @@ _MAX_POINTS_CHECKED_WHILE_TYPING = 200
 class BatchDialog(NewRunDialog):
     """Extend the New run dialog with seeds, a grid of settings, and the choice of this machine or a Slurm cluster."""
 
-    def __init__(self, background: Background, parent: QWidget) -> None:
+    def __init__(self, background: Background, parent: QWidget, earlier: Sequence[ListedRun]) -> None:
         self.batch_fields: dict[str, SettingField] = {}
-        super().__init__(background, parent, thread_is_free=False)
+        super().__init__(background, parent, earlier, thread_is_free=False)
         self.setWindowTitle("New batch")
         self.fields["seed"].set_visible(False)
         self.host_field.set_visible(False)
@@ -54,13 +60,15 @@ class BatchDialog(NewRunDialog):
         typed = typed_settings(self._shown_fields())
         seeds = read_seeds(typed.pop("seeds", _SEEDS.default))
         parallel = _PARALLEL.parse(typed.pop("parallel", _PARALLEL.default))
+        name = folder_name(self.name_line.text())
         return BatchRequest(
             self.settings() | typed,
             seeds,
             read_grid([line for line in self.grid_box.toPlainText().splitlines() if line.strip()]),
             self.place_box.currentData(),
             None if parallel == "auto" else parallel,
-            base=self.base,
+            home() / BATCHES / name if name else None,
+            self.base,
         )
 
     def _shown_fields(self) -> dict[str, SettingField]:

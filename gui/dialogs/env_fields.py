@@ -42,6 +42,7 @@ class EnvFields(QObject):
         self.file_problems: dict[str, BadSetting] = {}
         """Under the key `env`, why the chosen file cannot be used."""
         self.arguments: dict[str, SettingField] = {}
+        self._expected: dict[str, str] = {}
         self.env_box = ComboBox(editable=True)
         self.candidate_box = ComboBox()
         self.env_box.addItems(registered_ids())
@@ -95,6 +96,12 @@ class EnvFields(QObject):
             key: BadSetting(key, "This argument needs a value: a number, text, a CSV file or file.py:name")
             for key in required
         }
+
+    def expect_arguments(self, texts: dict[str, str]) -> None:
+        """Replace the arguments' texts. Those of a file that is still to be read are filled in then."""
+        self._expected = texts
+        for key, field in self.arguments.items():
+            field.line.setText(texts.get(key, ""))
 
     def choose(self, file: Path) -> None:
         self.env_box.setCurrentText(str(file))
@@ -155,7 +162,7 @@ class EnvFields(QObject):
 
     def _rebuild_argument_fields(self) -> None:
         candidate = self.candidate_box.currentData()
-        typed = {key: each.text for key, each in self.arguments.items()}
+        typed = self._expected | {key: each.text for key, each in self.arguments.items()}
         page, grid = form()
         self.arguments = {}
         if candidate and self.file_info:
@@ -164,6 +171,7 @@ class EnvFields(QObject):
                 field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, parameter)
                 field.line.setText(typed.get(ARGUMENT + parameter.name, ""))
                 field.edited.connect(self.changed)
+            self._expected = {}
         self._layout.replaceWidget(self._arguments_page, page)
         page.setVisible(bool(self.arguments))
         self._arguments_page.hide()

@@ -1,5 +1,6 @@
 """Provide the New run dialog."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
@@ -23,6 +24,8 @@ from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
+from ...core.launch.run_again import config_to_run_again
+from ...core.runs.listing import ListedRun
 from ..widgets import ComboBox, Dialog, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
@@ -38,9 +41,14 @@ _SETTINGS_FILE = "settings file"
 
 
 class NewRunDialog(Dialog):
-    """Ask for a new run's environment, algorithm and settings, and check them as the user types."""
+    """Ask for a new run's environment, algorithm and settings, and check them as the user types.
 
-    def __init__(self, background: Background, parent: QWidget, *, thread_is_free: bool) -> None:
+    The form can start from the settings of the `earlier` runs.
+    """
+
+    def __init__(
+        self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], *, thread_is_free: bool
+    ) -> None:
         super().__init__(parent, "New run")
         self.setAcceptDrops(True)
         self._background = background
@@ -52,10 +60,16 @@ class NewRunDialog(Dialog):
 
         self.preset_box = ComboBox()
         self.algo_box = ComboBox()
-        self.preset_box.addItems(["SB3's defaults", *(f"{preset.title} preset" for preset in presets())])
+        self.preset_box.addItem("SB3's defaults", {})
+        for preset in presets():
+            self.preset_box.addItem(f"{preset.title} preset", preset)
+        for run in earlier:
+            self.preset_box.addItem(f"Like {run.name}", run)
+        self._fixed_choices = self.preset_box.count()
+        self.preset_box.setMaxVisibleItems(self._fixed_choices + 1)
         main, main_grid = form()
         self._main_grid = main_grid
-        help = "A preset, a config.yml or an RL Zoo file. An empty field takes the default in grey."
+        help = "A preset, an earlier run, a config.yml or an RL Zoo file. An empty field takes the default in grey."
         choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
         Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
         self.source = EnvFields(main_grid, background)
@@ -64,6 +78,8 @@ class NewRunDialog(Dialog):
         self.algo_field = Field(main_grid, "Algorithm", self.algo_box)
         for key, title in _MAIN_SETTINGS.items():
             self._add_field(main_grid, key, title, SETTINGS[key])
+        self.name_line = QLineEdit(placeholderText="from the settings")
+        Field(main_grid, "Name", self.name_line, "What the list of runs calls it.")
         more, more_grid = form()
         self.host_field = HostField(more_grid, thread_is_free=thread_is_free)
         for key, setting in SETTINGS.items():
@@ -105,6 +121,22 @@ class NewRunDialog(Dialog):
             _SETTINGS_FILE, partial(read_document, path), partial(self._fill_from_file, path), self._show_load_error
         )
 
+    def _load_run(self, run: ListedRun) -> None:
+        """Read a run's settings in the background, and fill in the form from them."""
+        self._background.run(
+            _SETTINGS_FILE,
+            partial(config_to_run_again, run.folder),
+            partial(self.fill_from_run, run),
+            self._show_load_error,
+        )
+
+    def restore(self, typed: Settings, base: Path | None) -> None:
+        """Fill in the form as an earlier one was, whose `settings` were `typed`."""
+        self._zoo = None
+        self.base = base
+        self._fill_all(typed)
+        self._show_origin("The last run's form")
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if (path := dropped_path(event)) and path.suffix.lower() in (".py", ".yml", ".yaml"):
             event.acceptProposedAction()
@@ -126,14 +158,35 @@ class NewRunDialog(Dialog):
 
     def _fill_all(self, settings: Settings) -> None:
         self.probe.forget()
+        self.source.expect_arguments({key: text for key, text in settings.items() if key.startswith(ARGUMENT)})
+        settings = {"workdir": "", "import_root": ""} | settings  # only the Python serves any environment
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
         self._list_algorithms(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
         self._fill(settings)
 
     def _fill_from_preset(self, index: int) -> None:
-        if index <= len(presets()):
+        self._background.forget(_SETTINGS_FILE)
+        if isinstance(chosen := self.preset_box.itemData(index), ListedRun):
+            self._load_run(chosen)
+        elif index < self._fixed_choices:
             self._zoo = self.base = None
-            self._fill_all(presets()[index - 1].settings if index else {"algo": self.algo_box.currentData()})
+            self._fill_all(chosen.settings if index else {"algo": self.algo_box.currentData()})
+
+    def fill_from_run(self, run: ListedRun, config: RunConfig) -> None:
+        if config.script:
+            self._show_load_error(BadInput(f"{run.name} ran a script. Choose New run like this in its menu"))
+            return
+        self._zoo = self.base = None
+        self._fill_all({"python": ""} | _chosen_settings(config))
+        if self.preset_box.currentData() != run:
+            self._show_origin(f"Like {run.name}")
+
+    def _show_origin(self, title: str) -> None:
+        """Say in the box of presets where the settings are from, if that is none of its fixed choices."""
+        with QSignalBlocker(self.preset_box):
+            self.preset_box.removeItem(self._fixed_choices)
+            self.preset_box.addItem(title)
+            self.preset_box.setCurrentIndex(self._fixed_choices)
 
     def _fill_from_file(self, path: Path, document: dict[Any, Any]) -> None:
         try:
@@ -152,15 +205,10 @@ class NewRunDialog(Dialog):
         self._zoo = None
         self.base = path.parent
         self._fill_all(
-            {key: value for key, value in settings.items() if key.startswith(SLURM)}
-            | {"env": config.env, "algo": config.algo}
-            | config.differences(parse_config({"env": "-", "algo": config.algo}))
+            {key: value for key, value in settings.items() if key.startswith(SLURM)} | _chosen_settings(config)
         )
         self._zoo = (document, path) if is_zoo_file(document) else None
-        with QSignalBlocker(self.preset_box):
-            self.preset_box.removeItem(len(presets()) + 1)
-            self.preset_box.addItem(path.name)
-            self.preset_box.setCurrentIndex(len(presets()) + 1)
+        self._show_origin(path.name)
 
     def _fill_from_zoo(self, env: str) -> None:
         if self._zoo and env in self._zoo[0]:
@@ -243,3 +291,10 @@ class NewRunDialog(Dialog):
                 fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData()
             )
         self._validate()
+
+
+def _chosen_settings(config: RunConfig) -> Settings:
+    """Return the environment, the algorithm, and the settings that are not that algorithm's defaults."""
+    return {"env": config.env, "algo": config.algo} | config.differences(
+        parse_config({"env": "-", "algo": config.algo})
+    )

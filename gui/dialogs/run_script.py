@@ -1,9 +1,12 @@
 """Provide the Run script dialog."""
 
+import shlex
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
-from ...core.config.run_config import SETTINGS, Settings
+from ...core.config.parsers import to_text
+from ...core.config.run_config import SETTINGS, RunConfig, Settings
 from ...core.launch.inspect_user_file import FileInfo
 from ...core.util.external_programs import split_words
 from ..widgets import STRETCH, column, footer, label, set_size
@@ -38,6 +41,13 @@ class ScriptDialog(QDialog):
         for signal in (self.arguments_line.textChanged, *(field.edited for field in self.fields.values())):
             signal.connect(self._validate)
         self.arguments_line.setFocus()
+
+    def fill(self, config: RunConfig) -> None:
+        """Fill in the arguments and the settings with which the script has run before."""
+        self.arguments_line.setText(shlex.join(config.script_args))
+        settings = config.to_settings()
+        for key, field in self.fields.items():
+            field.line.setText("" if settings[key] == SETTINGS[key].default else to_text(settings[key]))
 
     def settings(self) -> Settings:
         return {"workdir": str(self._found.root)} | {

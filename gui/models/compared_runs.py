@@ -9,12 +9,17 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
-from ...core.analysis.groups import FINAL_EPISODES, MEASURES, SUCCESS_MEASURES, ComparedRun, Group, Grouping, grouped
+from ...core.analysis.groups import (
+    ComparedRun,
+    Group,
+    Grouping,
+    final_scores,
+    grouped,
+)
 from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
 from ...core.errors import BadInput
 from ...core.runs.listing import ListedRun, NewData, RunReader
-from ...core.runs.metrics import EPISODE_REWARD, EPISODE_SUCCESS
 from ...core.runs.source_copy import SourceCopy
 from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
 from ..curves.series import Curves
@@ -137,7 +142,12 @@ class Comparison(QObject):
     def _regroup(self) -> None:
         followed = self._followed
         compared_runs = [
-            ComparedRun(run, each.settings, _final_values(each.curves), each.sources)
+            ComparedRun(
+                run,
+                each.settings,
+                final_scores({name: curve.values for name, curve in each.curves.items()}),
+                each.sources,
+            )
             for run, each in ((run, followed[run.path]) for run in self.runs)
         ]
         self.groups = grouped(compared_runs, self.grouping)
@@ -173,16 +183,3 @@ def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _F
         curves = Curves(np.inf, new_data.points) if new_data.replaces_all or not followed.curves else None
         results.append((run, followed, new_data, curves))
     return results
-
-
-def _final_values(curves: Curves) -> dict[str, float]:
-    """Return the final value of each measure.
-
-    That is the mean of the last `FINAL_EPISODES` for a metric of single episodes, and the last point for the others.
-    """
-    final_scores = {}
-    for measure in {*MEASURES, *SUCCESS_MEASURES.values()} & curves.keys():
-        values = curves[measure].values[-FINAL_EPISODES if measure in (EPISODE_REWARD, EPISODE_SUCCESS) else -1 :]
-        if len(values := values[np.isfinite(values)]):
-            final_scores[measure] = float(values.mean())
-    return final_scores

@@ -35,7 +35,7 @@ from .run_model import RunModel
 
 _OPENING = "opening"
 _PREPARING = "preparing"
-_MAX_TICKED_ON_OPENING = 100
+MOST_COMPARED_ON_OPENING = 100
 _CANNOT_START = "The run cannot start"
 _CANNOT_OPEN = "The run cannot be opened"
 
@@ -110,13 +110,13 @@ class Workspace(QObject):
             self.loading.emit()
             self.changed.emit()
 
-    def open(self, folder: RunFolder) -> None:
+    def open(self, folder: RunFolder, on_shown: Callable[[RunModel], object] = lambda _: None) -> None:
         if self.local and self.local.model.folder == folder:
             self.show(self.local.model)
+            on_shown(self.local.model)
         else:
-            self.background.run(
-                _OPENING, partial(_load_and_connect, folder), self._opened, partial(self._fail, _CANNOT_OPEN)
-            )
+            opened = partial(self._opened, on_shown=on_shown)
+            self.background.run(_OPENING, partial(_load_and_connect, folder), opened, partial(self._fail, _CANNOT_OPEN))
             self.loading.emit()
 
     def open_listed(self, run: ListedRun) -> None:
@@ -129,7 +129,7 @@ class Workspace(QObject):
         """Open the runs and logs at any depth below `paths`. If there are several, tick and compare them."""
 
         def on_added(runs: list[ListedRun]) -> None:
-            ticked = runs[:_MAX_TICKED_ON_OPENING]
+            ticked = runs[:MOST_COMPARED_ON_OPENING]
             self.noticed.emit(f"The first {len(ticked)} of {len(runs):,} runs are ticked" if runs != ticked else "")
             if len(runs) == 1:
                 self.open_listed(runs[0])
@@ -225,7 +225,9 @@ class Workspace(QObject):
             self.changed.emit()
         self.catalog.refresh()
 
-    def _opened(self, opened: tuple[Loaded, RunConnection | None]) -> None:
+    def _opened(
+        self, opened: tuple[Loaded, RunConnection | None], on_shown: Callable[[RunModel], object] = lambda _: None
+    ) -> None:
         loaded, connection = opened
         model = RunModel(*loaded)
         if connection:
@@ -233,6 +235,7 @@ class Workspace(QObject):
                 self._remote.detach()
             self._remote = self._follow(model, FollowWorker(connection, self))
         self.show(model)
+        on_shown(model)
 
     def _follow(self, model: RunModel, worker: Worker) -> RunController:
         live = RunController(model, worker, self)

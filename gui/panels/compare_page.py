@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QHeaderView, QTabWidget, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ...core.analysis import groups as comparing
-from ...core.analysis.groups import MEASURES, ComparedRun, Grouping
+from ...core.analysis.groups import ComparedRun, Grouping
 from ...core.analysis.intervals import Statistic
 from ...core.runs.logs.reader import natural_order
-from ...core.util.formatting import counted, format_share, format_value
+from ...core.util.formatting import counted
 from ..models.compared_runs import Comparison
 from ..plots.comparison_charts import OverlayGrid
 from ..plots.layout_prefs import LayoutPrefs
-from ..theme import Theme, swatch
-from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table, tooltip
-
-Rows = Sequence[tuple[Sequence[str], "Rows"]]
-"""Each row's cells, and its child rows."""
+from ..theme import Theme
+from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table
+from .final_scores import FinalScores
+from .group_tables import Rows, add_swatches, fill
 
 _MAX_CAUTIONS = 3
 
@@ -46,10 +44,7 @@ class ComparePage(QWidget):
         self.tools.setContentsMargins(14, 7, 8, 7)
         self.charts = OverlayGrid(theme, layout_prefs)
 
-        self.scores = table("Final scores", ["Run", "Score", "95 % interval", "Success"])
-        self._measure = ElidedLabel(role="muted")
-        self.scores.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.scores.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.final_scores = FinalScores(comparison, theme)
         self.settings = table("Settings", [])
         self.notes = code_view("Notes")
         self.code = code_view("Differences in the environment's code")
@@ -59,13 +54,12 @@ class ComparePage(QWidget):
         self.tabs.addTab(self.notes, "Notes")
         self.tabs.addTab(self.code, "Code that differs")
         header = Card()
-        upper = Card()
         lower = Card()
         header.setLayout(self.tools)
-        heading = column(label("Final scores", "strong"), self._measure, margin=4, spacing=0)
-        upper.setLayout(column(heading, self.scores, margin=6, spacing=0))
         lower.setLayout(column(self.tabs, margin=6))
-        side = splitter(Qt.Orientation.Vertical, {upper: 53, lower: 47}, layout_prefs.preferences, "compare/side")
+        side = splitter(
+            Qt.Orientation.Vertical, {self.final_scores: 53, lower: 47}, layout_prefs.preferences, "compare/side"
+        )
         both = splitter(
             Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "compare/split"
         )
@@ -73,10 +67,8 @@ class ComparePage(QWidget):
         layout.addWidget(both, 1)
         self.setLayout(layout)
 
-        for each in (self.scores, self.settings):
-            each.setTextElideMode(Qt.TextElideMode.ElideLeft)
-            each.setIndentation(14)
-        self.scores.itemSelectionChanged.connect(self._highlight)
+        self.settings.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.final_scores.group_chosen.connect(self.charts.highlight)
         for box in (self.grouping, self.statistic):
             box.currentIndexChanged.connect(self._choose)
         comparison.changed.connect(self._show)
@@ -85,10 +77,6 @@ class ComparePage(QWidget):
 
     def _choose(self) -> None:
         self._comparison.choose(Grouping(self.grouping.currentText()), Statistic(self.statistic.currentText().lower()))
-
-    def _highlight(self) -> None:
-        item = next(iter(self.scores.selectedItems()), None)
-        self.charts.highlight((item.parent() or item).data(0, Qt.ItemDataRole.UserRole) if item else None)
 
     def _show(self) -> None:
         comparison = self._comparison
@@ -104,7 +92,7 @@ class ComparePage(QWidget):
         self.statistic.setVisible(len(groups) < len(runs))
         self.charts.show_subject(comparison.overlay, keep_zoom=self._paths == (comparison.paths, comparison.is_loading))
         self._paths = comparison.paths, comparison.is_loading
-        self._show_scores(compared_runs)
+        self.final_scores.show_scores()
         self._show_settings(compared_runs)
         self._show_code(compared_runs)
         self._show_notes_and_cautions(compared_runs)
@@ -114,26 +102,6 @@ class ComparePage(QWidget):
             self._code_versions = versions
             self.code.setPlainText(comparing.code_diffs(self._comparison.groups))
             self.tabs.setTabVisible(self.tabs.indexOf(self.code), not self.code.document().isEmpty())
-
-    def _show_scores(self, compared_runs: list[ComparedRun]) -> None:
-        comparison = self._comparison
-        measure = comparing.common_measure(compared_runs)
-        success = comparing.success_measure(compared_runs)
-        rows = []
-        self._measure.setText(f"By {MEASURES[measure]}" if measure else "No run has a reward yet")
-        for group in comparison.groups:
-            score, *ends = map(format_value, group.summary(measure, comparison.statistic) or [None])
-            members = group.members if group.members[1:] else ()
-            children: Rows = [(_score_cells(each, measure, success), ()) for each in members]
-            name = group.name + (f" ({len(members)})" if members else "")
-            rate = format_share(next(iter(group.summary(success, comparison.statistic)), None))
-            rows.append(((name, score, " to ".join(ends), rate), children))
-        has_groups = len(comparison.groups) < len(compared_runs)
-        self.scores.setRootIsDecorated(has_groups)
-        self.scores.setColumnHidden(2, not has_groups)
-        self.scores.setColumnHidden(3, success is None)
-        _fill(self.scores.invisibleRootItem(), rows)
-        self._add_swatches(self.scores)
 
     def _show_settings(self, compared_runs: list[ComparedRun]) -> None:
         groups = self._comparison.groups
@@ -151,25 +119,14 @@ class ComparePage(QWidget):
         self.tabs.setTabText(0, "Settings" if len(compared_runs) == 1 else "Settings that differ")
         self.settings.setColumnCount(len(headings))
         self.settings.setHeaderLabels(headings)
-        has_changed = _fill(self.settings.invisibleRootItem(), rows)
-        self._add_swatches(self.settings, shown=len(compared_runs) > 1)
+        has_changed = fill(self.settings.invisibleRootItem(), rows)
+        styles = [each.curve_style for each in self._comparison.overlay.run_groups]
+        add_swatches(self.settings, styles if len(compared_runs) > 1 else [], self._theme)
         if has_changed:
             for index in range(len(headings)):
                 self.settings.resizeColumnToContents(index)
                 widest = self.fontMetrics().averageCharWidth() * 24
                 self.settings.setColumnWidth(index, min(self.settings.columnWidth(index) + 12, widest))
-
-    def _add_swatches(self, tree: QTreeWidget, *, shown: bool = True) -> None:
-        run_groups = self._comparison.overlay.run_groups
-        for index, item in enumerate(filter(None, map(tree.topLevelItem, range(tree.topLevelItemCount())))):
-            if not shown:
-                item.setIcon(0, QIcon())
-                continue
-            curve_style = run_groups[index].curve_style
-            icon = swatch(curve_style.color(self._theme.colors), curve_style.style)
-            if item.icon(0).cacheKey() != icon.cacheKey():
-                item.setIcon(0, icon)
-            item.setData(0, Qt.ItemDataRole.UserRole, run_groups[index].name)
 
     def _show_notes_and_cautions(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison
@@ -188,27 +145,3 @@ class ComparePage(QWidget):
         more = f" And {len(cautions) - _MAX_CAUTIONS} more." if cautions[_MAX_CAUTIONS:] else ""
         self.caution.setText("\n".join(cautions[:_MAX_CAUTIONS]) + more)
         self.caution.setVisible(bool(cautions) and not comparison.is_loading)
-
-
-def _score_cells(compared_run: ComparedRun, measure: str | None, success: str | None) -> Sequence[str]:
-    scores = compared_run.final_scores
-    return compared_run.run.name, format_value(scores.get(measure or "")), "", format_share(scores.get(success or ""))
-
-
-def _fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
-    """Update the children of `parent` to match `rows`, and return whether those direct children have changed.
-
-    Items are edited in place, so that selected and expanded ones stay so.
-    """
-    has_changed = parent.childCount() != len(rows)
-    while parent.childCount() > len(rows):
-        parent.takeChild(parent.childCount() - 1)
-    for index, (cells, children) in enumerate(rows):
-        item = parent.child(index) or QTreeWidgetItem(parent)
-        for column_index, text in enumerate(cells):
-            if item.text(column_index) != text:
-                has_changed = True
-                item.setText(column_index, text)
-                item.setToolTip(column_index, tooltip(text))
-        _fill(item, children)
-    return has_changed

@@ -7,10 +7,11 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QListView
 
 from ...core.runs.listing import ListedRun
-from ..models.workspace import Workspace
+from ..models.workspace import MOST_COMPARED_ON_OPENING, Workspace
 from ..theme import Theme
 from ..widgets import ComboBox, ElidedLabel, SearchBox, column, label, row
-from .run_list_rows import ORDERS, TICK_WIDTH, RunPainter, RunRows
+from .run_list_painter import ARROW_WIDTH, TICK_WIDTH, RunPainter, indent_of
+from .run_list_rows import ORDERS, Row, RunRows
 
 _ORDER = "runs/order"
 _SELECT = QItemSelectionModel.SelectionFlag
@@ -22,11 +23,21 @@ class _View(QListView):
     tick_wanted = Signal(int, bool)
     """Carries the row, and whether Shift extends the tick to the range up to it."""
     open_wanted = Signal()
+    members_wanted = Signal(Path, bool)
+    """Carries the folder of a batch, and whether its runs should be listed."""
+
+    def __init__(self, rows: RunRows) -> None:
+        super().__init__()
+        self._rows = rows
+        self.setModel(rows)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(event.position().toPoint())
-        if index.isValid() and event.button() == Qt.MouseButton.LeftButton and event.position().x() < TICK_WIDTH:
+        row = self._rows.rows[index.row()] if index.isValid() and event.button() == Qt.MouseButton.LeftButton else None
+        if row and event.position().x() < indent_of(row) + TICK_WIDTH:
             self.tick_wanted.emit(index.row(), bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
+        elif row and row.is_batch and event.position().x() > self.viewport().width() - ARROW_WIDTH - 10:
+            self.members_wanted.emit(row.path, row.path not in self._rows.open_batches)
         else:
             super().mousePressEvent(event)
 
@@ -42,6 +53,9 @@ class _View(QListView):
             self.tick_wanted.emit(self.currentIndex().row(), False)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.open_wanted.emit()
+        elif event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.currentIndex().isValid():
+            if batch := self._rows.rows[self.currentIndex().row()].runs[0].batch:
+                self.members_wanted.emit(batch, event.key() == Qt.Key.Key_Right)
         else:
             super().keyPressEvent(event)
 
@@ -62,8 +76,7 @@ class RunList(QFrame):
         self._last_ticked = 0
         self._is_restoring = False
         self.rows = RunRows(self._comparison, self)
-        self.view = _View()
-        self.view.setModel(self.rows)
+        self.view = _View(self.rows)
         self.view.setItemDelegate(RunPainter(self.rows, self._comparison, theme))
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setMouseTracking(True)
@@ -87,6 +100,7 @@ class RunList(QFrame):
         self.view.selectionModel().selectionChanged.connect(self._on_selection_changed)
         self.view.tick_wanted.connect(self._tick)
         self.view.open_wanted.connect(self._open_current)
+        self.view.members_wanted.connect(self._list_members)
         self.search.returnPressed.connect(self._open_current)
         for signal in (self._catalog.listed, self.search.textChanged, self.order.currentIndexChanged):
             signal.connect(self._refresh_rows)
@@ -102,12 +116,27 @@ class RunList(QFrame):
     def chosen(self) -> list[ListedRun]:
         """Return the selected runs, or else the compared ones."""
         runs = self._catalog.runs
-        return [runs[path] for path in self._selected if path in runs] or self._comparison.runs
+        return [runs[path] for path in self._selected_runs() if path in runs] or self._comparison.runs
+
+    def _selected_runs(self) -> list[Path]:
+        """Return the paths of the selected runs, with those of a selected batch in its place."""
+        rows = self.rows
+        selected = (
+            [each.path for each in rows.rows[rows.places[path]].runs] if path in rows.places else [path]
+            for path in self._selected
+        )
+        return list(dict.fromkeys(path for paths in selected for path in paths))
+
+    def _list_members(self, batch: Path, is_wanted: bool) -> None:
+        (self.rows.open_batches.add if is_wanted else self.rows.open_batches.discard)(batch)
+        self._refresh_rows()
+        if not (is_wanted or self.view.currentIndex().isValid()):  # it was on one of those runs
+            self._restore_selection(batch)
 
     def _refresh_rows(self) -> None:
         total = len(self._catalog.runs)
         position = self.view.verticalScrollBar().value()
-        current = self.rows.runs[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
+        current = self.rows.rows[self.view.currentIndex().row()].path if self.view.currentIndex().isValid() else None
         if self.rows.show_runs(self._catalog.runs, self.search.text(), self.order.currentText()):
             self._restore_selection(current)
             self.view.doItemsLayout()
@@ -126,12 +155,16 @@ class RunList(QFrame):
         shown = [run.folder.path] if run else paths if paths != self._comparison.ticked else []
         if (shown, paths) != self._shown:
             self._shown = (shown, paths)
-            self._selected = list(shown)
-            self._restore_selection(shown[0] if shown else None)
+            listed = self._catalog.runs.get(run.folder.path) if run else None
+            if listed and listed.batch:
+                self._list_members(listed.batch, True)
+            batches = (row for row in self.rows.rows if row.is_batch and _compared(row) == shown)
+            self._selected = [row.path for row in batches] or list(shown)
+            self._restore_selection(next(iter(self._selected), None))
             self.choice_changed.emit()
 
     def _restore_selection(self, current: Path | None) -> None:
-        rows = self.rows.rows
+        rows = self.rows.places
         selection = QItemSelection()
         self._is_restoring = True
         for index in (self.rows.index(rows[path]) for path in self._selected if path in rows):
@@ -143,28 +176,42 @@ class RunList(QFrame):
 
     def _on_selection_changed(self) -> None:
         if not self._is_restoring:
-            runs = [self.rows.runs[index.row()] for index in self.view.selectedIndexes()]
-            self._selected = [run.path for run in runs]
-            if len(runs) == 1:
-                self._workspace.open_listed(runs[0])
+            rows = [self.rows.rows[index.row()] for index in self.view.selectedIndexes()]
+            self._selected = [row.path for row in rows]
+            if len(rows) == 1:
+                self._open(rows[0])
             self.choice_changed.emit()
 
     def _open_current(self) -> None:
         if self.rows.runs:
             self.view.setFocus()
-            self._workspace.open_listed(self.rows.runs[max(self.view.currentIndex().row(), 0)])
+            self._open(self.rows.rows[max(self.view.currentIndex().row(), 0)])
+
+    def _open(self, row: Row) -> None:
+        """Show a run, or compare a batch's runs. The ticks stay as they are."""
+        if row.is_batch:
+            self._workspace.show(None, _compared(row))
+        else:
+            self._workspace.open_listed(row.runs[0])
 
     def _tick(self, row: int, is_range: bool) -> None:
         """Toggle the tick of a row, of the selection that holds it, or of the range from the last toggled row."""
         ticked = self._comparison.ticked
-        path = self.rows.runs[row].path
+        path = self.rows.rows[row].path
         first, last = sorted((row, self._last_ticked if is_range else row))
-        paths = self._selected if path in self._selected else [run.path for run in self.rows.runs[first : last + 1]]
+        in_range = [run.path for each in self.rows.rows[first : last + 1] for run in each.runs]
+        paths = self._selected_runs() if path in self._selected else in_range
         self._last_ticked = row
-        self._workspace.compare([each for each in ticked if each not in paths] if path in ticked else ticked + paths)
+        is_ticked = self.rows.is_ticked(self.rows.rows[row])
+        self._workspace.compare([each for each in ticked if each not in paths] if is_ticked else ticked + paths)
         self._restore_selection(path)
 
     def _repaint_ticks(self) -> None:
         if (ticks := (self._comparison.ticked, dict(self._comparison.curve_styles))) != self._ticks:
             self._ticks = ticks
             self.view.viewport().update()
+
+
+def _compared(batch: Row) -> list[Path]:
+    """Return the runs that are compared when a batch is opened, in an order that its progress does not change."""
+    return [each.path for each in sorted(batch.runs, key=ORDERS["Name"])][:MOST_COMPARED_ON_OPENING]

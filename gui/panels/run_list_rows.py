@@ -1,7 +1,9 @@
-"""Filter, sort and paint the rows of the list of runs."""
+"""Filter and sort the rows of the list of runs, and gather each batch under one."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +12,21 @@ from PySide6.QtCore import (
     QModelIndex,
     QObject,
     QPersistentModelIndex,
-    QPointF,
-    QRectF,
-    QSize,
     Qt,
 )
-from PySide6.QtGui import QColor, QFont, QPainter, QPen
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from ...core.batches.titles import batch_title, member_titles
 from ...core.findings.finding import Finding
 from ...core.runs import metrics
 from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
 from ...core.runs.status import State
-from ...core.util.formatting import counted, format_size
+from ...core.util.formatting import counted, format_size, format_value
 from ..models.compared_runs import Comparison
-from ..theme import Theme
 from ..widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 
-TICK_WIDTH = 28
 _STATE_ORDER = (State.RUNNING, State.PAUSED, State.STARTING, State.QUEUED, State.FAILED, State.STOPPED, State.FINISHED)
 ORDERS: dict[str, Callable[[ListedRun], Any]] = {
     "Newest": lambda run: -run.status.started,
@@ -44,49 +40,110 @@ ORDERS: dict[str, Callable[[ListedRun], Any]] = {
 _ROLE = Qt.ItemDataRole
 
 
+@dataclass(frozen=True)
+class Row:
+    """A row stands for one run, or for all the runs of a batch."""
+
+    path: Path
+    title: str
+    runs: tuple[ListedRun, ...]
+    is_batch: bool = False
+    is_member: bool = False
+    """Whether it is shown below its batch's row."""
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return () if self.is_batch else self.runs[0].labels.tags
+
+    @property
+    def summary(self) -> str:
+        if not self.is_batch:
+            return summary_of(self.runs[0])
+        states = Counter(each.status.state for each in self.runs)
+        if states[State.FINISHED] < len(self.runs):
+            failed = f", {states[State.FAILED]:,} failed" if states[State.FAILED] else ""
+            return f"{states[State.FINISHED]:,} of {len(self.runs):,} finished{failed}"
+        best = min(self.runs, key=ORDERS["Best score"]).status.best_eval
+        return counted(len(self.runs), "run") + ("" if best is None else f" · best {format_value(best)}")
+
+
 class RunRows(QAbstractListModel):
-    """Provide the runs that match the search, in the chosen order, as a Qt list model."""
+    """Provide the runs that match the search, in the chosen order, as a Qt list model.
+
+    A batch stands where the first of its runs would. A search lists every run alone.
+    """
 
     def __init__(self, comparison: Comparison, parent: QObject) -> None:
         super().__init__(parent)
         self._comparison = comparison
         self.runs: list[ListedRun] = []
-        self.rows: dict[Path, int] = {}
+        """All runs that match, those of closed batches too."""
+        self.rows: list[Row] = []
+        self.places: dict[Path, int] = {}
+        """The number of each row, by its path."""
+        self.open_batches: set[Path] = set()
 
     def show_runs(self, runs: Mapping[Path, ListedRun], query: str, order: str) -> bool:
         """Show the runs that match every word of `query`, and return whether the model had to be reset."""
         wanted = query.casefold().split()
-        chosen = sorted((run for run in runs.values() if _matches(run, wanted)), key=ORDERS[order])
-        if [(run.path, bool(run.labels.tags)) for run in chosen] == [(e.path, bool(e.labels.tags)) for e in self.runs]:
-            for run in chosen:
-                self.update_run(run)
+        self.runs = sorted((run for run in runs.values() if _matches(run, wanted)), key=ORDERS[order])
+        together: dict[Path, list[ListedRun]] = {}
+        for run in self.runs:
+            together.setdefault(run.path if wanted else run.batch or run.path, []).append(run)
+        rows = [row for path, members in together.items() for row in self._rows_of(path, members, order)]
+        if [(each.path, bool(each.tags)) for each in rows] == [(each.path, bool(each.tags)) for each in self.rows]:
+            for place, row in enumerate(rows):
+                self._replace(place, row)
             return False
         self.beginResetModel()
-        self.runs = chosen
-        self.rows = {run.path: row for row, run in enumerate(chosen)}
+        self.rows = rows
+        self.places = {row.path: place for place, row in enumerate(rows)}
         self.endResetModel()
         return True
 
     def update_run(self, run: ListedRun) -> None:
-        row = self.rows.get(run.path)
-        if row is not None and run is not (before := self.runs[row]):
-            self.runs[row] = run
-            if _appearance(run) != _appearance(before):
-                self.dataChanged.emit(self.index(row), self.index(row), [_ROLE.AccessibleDescriptionRole])
+        """Show a run's new status at once. Its batch's row follows with the next listing."""
+        if (place := self.places.get(run.path)) is not None:
+            self._replace(place, replace(self.rows[place], runs=(run,)))
+
+    def _rows_of(self, path: Path, runs: list[ListedRun], order: str) -> list[Row]:
+        if len(runs) == 1:
+            return [Row(runs[0].path, runs[0].name, (runs[0],))]
+        rows = [Row(path, batch_title(path), tuple(runs), is_batch=True)]
+        if path in self.open_batches:
+            runs = sorted(runs, key=ORDERS["Name"]) if order == "Newest" else runs  # they were all made at once
+            titles = member_titles([each.own_name for each in runs])
+            rows += [
+                Row(run.path, run.labels.name or title, (run,), is_member=True)
+                for run, title in zip(runs, titles, strict=True)
+            ]
+        return rows
+
+    def _replace(self, place: int, row: Row) -> None:
+        before = self.rows[place]
+        self.rows[place] = row
+        if row.runs != before.runs and list(map(_appearance, row.runs)) != list(map(_appearance, before.runs)):
+            self.dataChanged.emit(self.index(place), self.index(place), [_ROLE.AccessibleDescriptionRole])
+
+    def is_ticked(self, row: Row) -> bool:
+        return all(each.path in self._comparison.ticked for each in row.runs)
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return 0 if parent.isValid() else len(self.runs)
+        return 0 if parent.isValid() else len(self.rows)
 
     def data(self, index: Index, role: int = _ROLE.DisplayRole) -> Any:
-        run = self.runs[index.row()]
+        row = self.rows[index.row()]
+        run = row.runs[0]
         if role == _ROLE.DisplayRole:
-            return run.name
+            return row.title
         if role == _ROLE.CheckStateRole:
-            return Qt.CheckState.Checked if run.path in self._comparison.ticked else Qt.CheckState.Unchecked
+            return Qt.CheckState.Checked if self.is_ticked(row) else Qt.CheckState.Unchecked
         if role == _ROLE.AccessibleDescriptionRole:
-            return summary_of(run)
+            return row.summary
+        if role == _ROLE.ToolTipRole and row.is_batch:
+            return tooltip(row.title, row.summary, "A batch. Right and Left open and close it.", str(row.path))
         if role == _ROLE.ToolTipRole:
-            findings = [each.message for each in _open_findings(run)[:3]]
+            findings = [each.message for each in open_findings(run)[:3]]
             return tooltip(
                 run.name,
                 summary_of(run),
@@ -97,94 +154,6 @@ class RunRows(QAbstractListModel):
                 str(run.path),
             )
         return None
-
-
-class RunPainter(QStyledItemDelegate):
-    """Paint a run's row: its check box, name, state, tags, number of findings and progress bar."""
-
-    def __init__(self, rows: RunRows, comparison: Comparison, theme: Theme) -> None:
-        super().__init__(rows)
-        self._rows = rows
-        self._comparison = comparison
-        self._theme = theme
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, (2 + bool(self._rows.runs[index.row()].labels.tags)) * (option.fontMetrics.height() + 1) + 14)
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        run = self._rows.runs[index.row()]
-        colors = self._theme.colors
-        line = option.fontMetrics.height()
-        box = QRectF(option.rect).adjusted(0, 1, 0, -1)
-        flag = QStyle.StateFlag
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if option.state & (flag.State_Selected | flag.State_MouseOver | flag.State_HasFocus):
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colors.selection if option.state & flag.State_Selected else colors.raised))
-            painter.drawRoundedRect(box, 6, 6)
-        self._paint_tick(painter, run, QRectF(box.left() + 7, box.top() + line / 2 - 2, 14, 14))
-        area = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
-        font = QFont(option.font)
-        font.setWeight(QFont.Weight.DemiBold)
-        painter.setFont(font)
-        # Folder names are elided on the left, since they differ at the end: in the grid's values and the seed.
-        _draw_text(
-            painter,
-            area,
-            run.name,
-            colors.text,
-            Qt.TextElideMode.ElideRight if run.labels.name else Qt.TextElideMode.ElideLeft,
-        )
-        font = QFont(option.font)
-        font.setPointSizeF(font.pointSizeF() * 0.92)
-        painter.setFont(font)
-        if run.labels.tags:
-            _draw_text(
-                painter,
-                area.translated(0, 2 * line + 2),
-                "  ".join(f"#{tag}" for tag in run.labels.tags),
-                colors.accent,
-            )
-        self._paint_state(painter, run, area.translated(0, line + 1))
-        if not (run.status.state.is_over or run.log_files or run.status.state is State.QUEUED):
-            bar = QRectF(area.left(), box.bottom() - 4, area.width(), 2)
-            painter.fillRect(bar, QColor(colors.border))
-            bar.setWidth(bar.width() * (run.status.share_done or 0))
-            painter.fillRect(bar, QColor(colors.accent))
-        painter.restore()
-
-    def _paint_tick(self, painter: QPainter, run: ListedRun, box: QRectF) -> None:
-        """Paint the check box, which has the colour of the run's curve while it is ticked."""
-        colors = self._theme.colors
-        curve_style = self._comparison.curve_styles.get(run.path)
-        is_ticked = run.path in self._comparison.ticked
-        color = curve_style.color(colors) if curve_style and is_ticked else run.labels.color or colors.disabled
-        painter.setPen(QPen(QColor(color), 1.5))
-        painter.setBrush(QColor(color if is_ticked else colors.surface))
-        painter.drawRoundedRect(box, 3, 3)
-        if is_ticked:
-            painter.setPen(QPen(QColor(colors.surface), 2))
-            painter.drawPolyline([box.topLeft() + QPointF(x, y) for x, y in ((3.5, 7), (6, 9.8), (10.7, 4.2))])
-
-    def _paint_state(self, painter: QPainter, run: ListedRun, area: QRectF) -> None:
-        colors = self._theme.colors
-        state = run.status.state
-        if findings := _open_findings(run):
-            has_error = any(each.is_error for each in findings)
-            width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, area.height() - 1)
-            badge = QRectF(area.right() - width, area.top(), width, area.height() - 1)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colors.danger if has_error else colors.user))
-            painter.drawRoundedRect(badge, 4, 4)
-            painter.setPen(QColor(colors.on_accent if has_error else colors.on_user))
-            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
-            area.setRight(badge.left() - 3)
-        is_bad = state is State.FAILED or run.status.stall or run.status.stale
-        is_active = not (state.is_over or state is State.QUEUED)
-        _draw_text(
-            painter, area, summary_of(run), colors.danger if is_bad else colors.accent if is_active else colors.muted
-        )
 
 
 def summary_of(run: ListedRun) -> str:
@@ -203,10 +172,10 @@ def summary_of(run: ListedRun) -> str:
 
 def _appearance(run: ListedRun) -> object:
     """Return the values whose change means that a run's row must be repainted."""
-    return summary_of(run), run.labels, len(_open_findings(run))
+    return summary_of(run), run.labels, len(open_findings(run))
 
 
-def _open_findings(run: ListedRun) -> list[Finding]:
+def open_findings(run: ListedRun) -> list[Finding]:
     return [each for each in run.status.findings if each.needs_attention]
 
 
@@ -225,12 +194,3 @@ def _matches(run: ListedRun, wanted: list[str]) -> bool:
     tags = " ".join(f"#{tag}" for tag in run.labels.tags)
     text = f"{run.name} {run.own_name} {run.path.parent.name} {tags} {run.labels.note} {summary_of(run)}".casefold()
     return all(word in text for word in wanted)
-
-
-def _draw_text(
-    painter: QPainter, area: QRectF, text: str, color: str, elision: Qt.TextElideMode = Qt.TextElideMode.ElideRight
-) -> None:
-    painter.setPen(QColor(color))
-    painter.drawText(
-        area, Qt.TextFlag.TextSingleLine, painter.fontMetrics().elidedText(text, elision, int(area.width()))
-    )

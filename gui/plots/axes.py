@@ -1,4 +1,4 @@
-"""Give axes a few short, round labels, and ranges that change in steps so that they are seldom redrawn."""
+"""Give axes a few short, round labels, on a linear, time or log scale."""
 
 import math
 from typing import Any
@@ -7,42 +7,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
 
+from ...core.util.ticks import round_ticks, short_number
+
 _TIME_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
-_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
-
-
-def round_step(rough: float) -> float:
-    """Return the smallest number of the form 1, 2 or 5 times a power of ten that is at least `rough`."""
-    decade = 10.0 ** math.floor(math.log10(rough))
-    return next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough * (1 - 1e-9))
-
-
-def round_range(low: float, high: float) -> tuple[float, float]:
-    """Widen a range to round limits, and add a margin."""
-    if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
-        padding = abs(high) * 0.1 or 1.0
-        low -= padding
-        high += padding
-    step = round_step((high - low) / 10)
-    low = math.floor(low / step) * step
-    high = math.ceil(high / step) * step
-    margin = (high - low) * 0.06
-    return low - margin, high + margin
-
-
-def round_ticks(low: float, high: float, max_ticks: float) -> list[float]:
-    """Return ticks at multiples of a round step, about `max_ticks` of them at most."""
-    step = round_step((high - low) / max(max_ticks, 2))
-    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def short_number(value: float) -> str:
-    """Format a number with a k, M or G suffix, or with an exponent if it is very large or very small."""
-    if value and not 1e-3 <= abs(value) < 1e12:
-        mantissa, exponent = f"{value:.3e}".split("e")
-        return f"{float(mantissa):g}e{int(exponent)}"
-    size, prefix = next(((size, prefix) for size, prefix in _PREFIXES if abs(value) >= size), (1, ""))
-    return f"{value / size + 0.0:.7g}{prefix}"
 
 
 def tick_values(scale: str, low: float, high: float, max_ticks: float) -> list[float]:

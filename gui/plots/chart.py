@@ -10,11 +10,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
+from ...core.util.ticks import round_range
 from ..curves.metric_info import REWARD, MetricInfo
 from ..curves.series import View
 from ..theme import Colors
 from ..widgets import Card, ElidedLabel, column, label, row, set_role, tooltip
-from .axes import round_range
 from .canvas import Canvas
 from .paint_primitives import Shape, back_to_front, y_extent
 

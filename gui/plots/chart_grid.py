@@ -11,11 +11,11 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSlider, QWidget
 
 from ...core.util.formatting import counted
+from ...core.util.ticks import round_step, short_number
 from ..curves.metric_info import REWARD, MetricInfo
 from ..curves.series import View
 from ..theme import Colors, Theme
 from ..widgets import GAP, STRETCH, ElidedLabel, SearchBox, column, label, row, scrolling, splitter
-from .axes import round_step, short_number
 from .chart import Chart, Subject
 from .layout_prefs import LayoutPrefs
 

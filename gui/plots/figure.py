@@ -7,9 +7,10 @@ from PySide6.QtCore import QBuffer, QLineF, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPageSize, QPainter, QPdfWriter, QPen, QTransform
 from PySide6.QtSvg import QSvgGenerator
 
+from ...core.util.ticks import round_range
 from ..curves.series import View
 from ..theme import LIGHT
-from .axes import round_range, tick_labels, tick_values
+from .axes import tick_labels, tick_values
 from .mean_and_band_curves import GroupCurve
 from .paint_primitives import PaintContext, back_to_front, y_extent
 

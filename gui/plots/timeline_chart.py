@@ -8,9 +8,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QWidget
 
+from ...core.util.ticks import round_range, round_ticks, short_number
 from ..curves.downsampling import Floats
 from ..theme import Theme
-from .axes import round_range, round_ticks, short_number
 from .paint_primitives import Curve, PaintContext, y_extent
 
 _AXIS_CHARACTERS = 7

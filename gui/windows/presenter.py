@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QWidget
 
 from ...core.config.code_references import short_name
 from ...core.util.formatting import format_value
+from ...core.util.ticks import round_step
 from ..curves.metric_info import REWARD
 from ..curves.series import View
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..panels.env_panel import EnvPanel
-from ..plots.axes import round_step
 from ..plots.run_chart import RunChart
 from ..plots.run_chart_grid import step_span
 from ..theme import Theme

@@ -59,11 +59,11 @@ def test_seeds_make_one_curve_in_a_band_beside_their_scores_and_settings(compare
     assert (few.count, many.count, many.line[1].tolist()) == (2, 5, pytest.approx([20] * 10))
     assert (many.band[0] < 20).all()
     assert (many.band[1] > 20).all()
-    assert [row[:2] for row in rows(page.scores)] == [["gamma=0.5 (2)", "2"], ["gamma=0.9 (5)", "20"]]
+    assert [row[:2] for row in rows(page.final_scores.table)] == [["gamma=0.9 (5) ★", "20"], ["gamma=0.5 (2)", "2"]]
     assert rows(page.settings) == [["gamma=0.5", "0.5", "0, 1"], ["gamma=0.9", "0.9", "0, 1, 2, 3, 4"]]
     assert page.caution.text().startswith("gamma=0.5: only 2 seeds")
     page.statistic.setCurrentText("Mean")
-    assert (group_curves(compared)[1].line[1][0], rows(page.scores)[1][1]) == (pytest.approx(212), "212")
+    assert (group_curves(compared)[1].line[1][0], rows(page.final_scores.table)[0][1]) == (pytest.approx(212), "212")
     page.grouping.setCurrentText("Every run alone")
     assert (len(group_curves(compared)), page.caution.isVisible()) == (7, False)
 

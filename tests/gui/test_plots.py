@@ -9,10 +9,10 @@ from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.runs.create_and_find import create_run
 from sb3_reins.core.runs.metrics import POINT, MetricWriter, points_of
 from sb3_reins.core.runs.status import State, Status, write_status
+from sb3_reins.core.util.ticks import round_range, round_ticks, short_number
 from sb3_reins.gui.curves.downsampling import envelope, trailing_mean
 from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.curves.series import Series, View
-from sb3_reins.gui.plots.axes import round_range, round_ticks, short_number
 
 
 @pytest.mark.parametrize("seed", range(5))

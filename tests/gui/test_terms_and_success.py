@@ -65,7 +65,7 @@ def test_a_comparison_and_its_export_have_the_success_rate(launch, tmp_path):
     user.wait_for(lambda: len(user.listed) == 2)
     user.press("Ctrl+Shift+A")
     user.wait_for(lambda: not user.window.workspace.comparison.is_loading)
-    scores = user.window.pages.compare_page.scores
+    scores = user.window.pages.compare_page.final_scores.table
     assert (cells(scores, 3), scores.isColumnHidden(3)) == (["40%"], False)
     user.press("Shift+F8")
     user.save_as(tmp_path / "scores.csv")

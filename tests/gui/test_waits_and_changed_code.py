@@ -109,4 +109,4 @@ def test_runs_with_other_code_are_compared_apart_with_the_diff(launch, tmp_path)
     user.wait_for(page.code.toPlainText)
     page.tabs.setCurrentWidget(page.code)
     assert "not the same in all these runs" in page.caution.text()
-    assert page.scores.topLevelItemCount() == 2
+    assert page.final_scores.table.topLevelItemCount() == 2

@@ -29,7 +29,9 @@ class User:
 
     def click_run(self, name, x=80):
         runs = self.window.run_list
-        place = QPoint(x, runs.view.visualRect(runs.rows.index(self.listed.index(name))).center().y())
+        place = QPoint(
+            x, runs.view.visualRect(runs.rows.index([row.title for row in runs.rows.rows].index(name))).center().y()
+        )
         QTest.mouseClick(runs.view.viewport(), Qt.MouseButton.LeftButton, pos=place)
 
     def save_as(self, path):

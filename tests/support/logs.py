@@ -36,9 +36,9 @@ def write_sb3_logs(folder, formats, steps, reward=lambda step: step / 8):
     logger.close()
 
 
-def stored_run(title, metrics, state=State.FINISHED, **settings):
+def stored_run(title, metrics, state=State.FINISHED, out=None, **settings):
     """Write a run folder. `metrics` has the steps and the values of each metric."""
-    folder = create_run(parse_config(flatten({"env": "CartPole-v1"} | settings)), title)
+    folder = create_run(parse_config(flatten({"env": "CartPole-v1"} | settings)), title, out)
     writer = MetricWriter(folder.metrics)
     writer.add({name: points_of(x, time.time() + np.asarray(x) / 1000, y) for name, (x, y) in metrics.items()})
     writer.flush()

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from queue import Empty, SimpleQueue
 
 from ...config.run_config import RunConfig
 from ...doctor.error_findings import explain
 from ...runs.checkpoints import CheckpointInfo
+from ...runs.episode import RecordedEpisode
 from ...training.rng import random_state_kept
 from .messages import Answer, Checked, Failed, MapRequest, Play, Played, Replay, Wanted
 from .policies import Policies
@@ -25,6 +27,17 @@ def serve(
     server = EpisodeServer(config, messages, template)
     while True:
         yield from server.answer_next()
+
+
+def replay_start(
+    config: RunConfig, source: RecordedEpisode | Play, template: CheckpointInfo | None, seconds: float, most_steps: int
+) -> Iterator[Answer]:
+    """Yield an episode, which is played first if need be, and then the frames of its first seconds."""
+    episode = Policies(config, template).play(source, lambda: None) if isinstance(source, Play) else source
+    yield Played(0, episode)
+    steps = slice(max(min(round(seconds * episode.context.steps_per_second), most_steps), 1))
+    start = replace(episode, actions=episode.actions[steps], rewards=episode.rewards[steps])
+    yield from filter(None, Replayer(config).replay(Replay(0, start, frozenset())))
 
 
 class EpisodeServer:

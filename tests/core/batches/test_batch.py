@@ -12,12 +12,15 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
+from sb3_reins.core.batches.titles import member_titles
 from sb3_reins.core.cli import batch
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.yaml_io import read_settings
 from sb3_reins.core.errors import BadInput
+from sb3_reins.core.runs.labels import read_labels
 from sb3_reins.core.runs.liveness import read_status
 from sb3_reins.core.runs.status import State, load_status, write_status
+from sb3_reins.core.supervisor.queue_state import cancel
 
 SMALL = "env: CartPole-v1\nsteps: 128\nhyperparams: {n_steps: 64, n_epochs: 1}\neval: {every: 0}\n"
 
@@ -130,3 +133,25 @@ def test_a_status_that_cannot_be_read_never_stops_a_run(tmp_path, monkeypatch):
     (tmp_path / "c.yml").write_text(SMALL)
     assert main(["batch", str(tmp_path / "c.yml"), "--seeds", "0"]) == 0
     assert [(each.status.state, each.status.steps) for each in list_runs()] == [("finished", 128)]
+
+
+def test_the_runs_with_the_starting_settings_are_tagged(tmp_path):
+    request = BatchRequest({"env": "CartPole-v1"}, [0], {"hyperparams.gamma": ["0.5", "0.990"]}, out=tmp_path / "batch")
+    members = request.enqueue(request.plan())
+    assert [read_labels(each.folder.labels).tags for each in members] == [(), ("starting settings",)]
+    for each in members:
+        cancel(each.folder)
+
+
+@pytest.mark.parametrize(
+    ("names", "titles"),
+    [
+        (["my_env_PPO_seed0", "my_env_PPO_seed10"], ["seed 0", "seed 10"]),
+        (["A_PPO_n_steps=8_seed1", "A_PPO_n_steps=80_seed1"], ["n_steps=8, seed 1", "n_steps=80, seed 1"]),
+        (["my_env_PPO_seed1", "my_env_DQN_seed1"], ["PPO, seed 1", "DQN, seed 1"]),
+        (["A_PPO_seed1", "A_PPO_gamma=0.5_seed1"], ["seed 1", "gamma=0.5, seed 1"]),
+        (["first", "second"], ["first", "second"]),
+    ],
+)
+def test_a_batchs_runs_are_called_by_what_differs(names, titles):
+    assert member_titles(names) == titles

@@ -1,0 +1,40 @@
+"""Fill the tables that have a row for each group of compared runs."""
+
+from collections.abc import Sequence
+
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+
+from ..curves.groups import CurveStyle
+from ..theme import Theme, swatch
+from ..widgets import tooltip
+
+Rows = Sequence[tuple[Sequence[str], "Rows"]]
+"""Each row's cells, and its child rows."""
+
+
+def add_swatches(tree: QTreeWidget, styles: Sequence[CurveStyle], theme: Theme) -> None:
+    """Give the rows a piece of their curves, or take those away if there are no `styles`."""
+    for index, item in enumerate(filter(None, map(tree.topLevelItem, range(tree.topLevelItemCount())))):
+        icon = swatch(styles[index].color(theme.colors), styles[index].style) if styles else QIcon()
+        if item.icon(0).cacheKey() != icon.cacheKey():
+            item.setIcon(0, icon)
+
+
+def fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
+    """Update the children of `parent` to match `rows`, and return whether those direct children have changed.
+
+    Items are edited in place, so that selected and expanded ones stay so.
+    """
+    has_changed = parent.childCount() != len(rows)
+    while parent.childCount() > len(rows):
+        parent.takeChild(parent.childCount() - 1)
+    for index, (cells, children) in enumerate(rows):
+        item = parent.child(index) or QTreeWidgetItem(parent)
+        for column_index, text in enumerate(cells):
+            if item.text(column_index) != text:
+                has_changed = True
+                item.setText(column_index, text)
+                item.setToolTip(column_index, tooltip(text))
+        fill(item, children)
+    return has_changed
