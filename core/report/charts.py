@@ -1,4 +1,4 @@
-"""Reduce runs' metrics to a few hundred points, and draw them as SVG."""
+"""Reduce runs' metrics to a few points, and draw them as SVG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ..runs.metrics import Points
 from ..util.ticks import round_range, round_ticks, short_number
 from .html import tag
 
-MOST_POINTS = 150
+MOST_POINTS = 50
 
 _COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#332288", "#999933", "#882255", "#555555")
 _DASHES = ("none", "7 4", "2 3")
@@ -35,11 +35,15 @@ class Line:
 
 
 def line_of(points: Points) -> Line | None:
-    """Return a metric's finite points or, where it has many, the means of equal runs of them."""
+    """Return a metric's finite points or, where it has many, their means over equal spans of steps."""
     points = points[np.abs(points["value"]) < _LARGEST_VALUE]
     if not len(points):
         return None
-    starts = np.unique(np.linspace(0, len(points), MOST_POINTS, endpoint=False).astype(int))
+    edges = np.linspace(points["step"][0], points["step"][-1], MOST_POINTS, endpoint=False)
+    starts = (
+        np.arange(len(points)) if len(points) <= MOST_POINTS else np.unique([0, *points["step"].searchsorted(edges)])
+    )
+    starts = starts[starts < len(points)]
     counts = np.diff(starts, append=len(points))
     steps, values = (np.add.reduceat(points[name].astype(float), starts) / counts for name in ("step", "value"))
     return Line(steps, values)

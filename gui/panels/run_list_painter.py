@@ -45,7 +45,7 @@ class RunPainter(QStyledItemDelegate):
         self._paint_tick(painter, row, QRectF(box.left() + 7, box.top() + line / 2 - 2, 14, 14))
         area = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
         font = QFont(option.font)
-        font.setWeight(QFont.Weight.DemiBold)
+        font.setWeight(QFont.Weight.Normal if row.is_member else QFont.Weight.DemiBold)
         painter.setFont(font)
         # Folder names are elided on the left, since they differ at the end: in the grid's values and the seed.
         is_named = row.is_batch or row.runs[0].labels.name

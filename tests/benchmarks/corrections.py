@@ -75,7 +75,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("rows", nargs="*", default=list(ROWS))
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=100, help="tune on others, so that these stay fresh")
+    parser.add_argument("--first-seed", type=int, default=200, help="tune on others, so that these stay fresh")
     arguments = parser.parse_args()
     print("Each pair is with the correction and without it.")
     print("| | before | the player | that seed, next | that seed, later | the mean, next | the mean, later |")

@@ -37,6 +37,8 @@ Such an actor follows its critic's errors, and can lose a skill at once.
 
 _CORRECTION_SHARE_OF_BUDGET = 0.1
 _MOST_CORRECTION_STEPS = 50_000
+_CORRECTION_STRENGTH_ON_Q_VALUES = 0.05
+"""At full strength, the few steps of a correction distort the Q-values everywhere, and the agent gets worse."""
 
 _BATCH_SIZE = 128
 _LEARNING_RATE = 1e-3
@@ -74,7 +76,7 @@ class ImitationLearner:
         self._policy_reader = PolicyReader(state.model.policy)
         self._is_off_policy = not state.config.algorithm.on_policy
         has_actor = self._is_off_policy and isinstance(state.model.action_space, spaces.Box)
-        self._is_q_learning = self._is_off_policy and not has_actor
+        self._correction_strength = _CORRECTION_STRENGTH_ON_Q_VALUES if self._is_off_policy and not has_actor else 1.0
         self._goal_margin = _ACTOR_GOAL_MARGIN * has_actor
         self._recent_scores: deque[float] = deque(saved.get("recent", ()), maxlen=_RECENT_EPISODES)
         self._baselines: dict[str, float | None] = dict(saved.get("level_before", {}))
@@ -216,9 +218,7 @@ class ImitationLearner:
             self._schedule_first_steps(correction)
             self._store_in_replay_buffer(correction)
         span = min(self._state.config.steps * _CORRECTION_SHARE_OF_BUDGET, _MOST_CORRECTION_STEPS)
-        if self._is_q_learning:  # going on with so few steps would bend the Q-values everywhere
-            span = 1
-        return max(1 - (steps - self._first_uses[correction.path.name]) / span, 0.0)
+        return self._correction_strength * max(1 - (steps - self._first_uses[correction.path.name]) / span, 0.0)
 
     def _store_in_replay_buffer(self, correction: stored.Demonstration) -> None:
         """Add a correction to the replay buffer, unless its rewards and dynamics may be another environment's."""

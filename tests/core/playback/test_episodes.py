@@ -191,15 +191,21 @@ def test_a_correction_cannot_start_where_the_episode_does_not_repeat():
         correct(run(**CORRIDOR, **ON, env_kwargs={"drifts_at": 1}), 2, 1)
 
 
-@pytest.mark.parametrize("settings", [ON | {"frame_stack": 2}, OFF | {"algo": "dqn"}], ids=["ppo", "dqn"])
-def test_a_resumed_run_learns_a_correction_for_a_while_and_says_that_its_seed_is_taught(settings):
+@pytest.mark.parametrize(
+    ("settings", "strength"), [(ON | {"frame_stack": 2}, 1), (OFF | {"algo": "dqn"}, 0.05)], ids=["ppo", "dqn"]
+)
+def test_a_resumed_run_learns_a_correction_for_a_while_and_says_that_its_seed_is_taught(settings, strength):
     first = run(**CORRIDOR | settings, env_kwargs={"length": 100}, learning_rate=1e-9)
     other_way = 1 - int(np.median(recorded(first)[1].actions))
     episode, arrays = correct(first, 0, other_way)
     add_demonstration(first.folder, 64, arrays)
     later = resume(first, steps=640)
     again = Policies(later.config, None).play(Play(0, recorded(later)[0], episode.info.seed), lambda: None)
-    assert np.mean(again.actions == other_way) > 0.9
+    lead_before, lead_after = (
+        (each.outputs[0, other_way] - each.outputs[0, 1 - other_way]) for each in (episode, again)
+    )
+    assert lead_after > lead_before
+    assert strength < 1 or np.mean(again.actions == other_way) > 0.9
     strengths = later.metrics["teach/help"]["value"]
-    assert (strengths[0], strengths[-1], later.status.person_steps) == (1, 0, 0)
+    assert (strengths[0], strengths[-1], later.status.person_steps) == (strength, 0, 0)
     assert "taught on 1 of its seeds" in later.folder.log.read_text()

@@ -76,7 +76,7 @@ def test_a_batch_is_ranked_with_bands_and_the_settings_that_differ(report, tmp_p
     assert "only 2 seeds" in section(page, "Final scores").get_text()
     assert cells(section(page, "Settings")) == [["gamma", "0.9", "0.5"], ["seed", "0, 1, 2, 3, 4", "0, 1"]]
     training = page.find("figcaption", string="Training reward").parent
-    assert [len(each["points"].split()) for each in training.find_all(["polygon", "polyline"])] == [300, 150] * 2
+    assert [len(each["points"].split()) for each in training.find_all(["polygon", "polyline"])] == [100, 50] * 2
     assert "nan" not in str(training)
 
 
