@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import pickle
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -17,12 +18,15 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack,
 from ..config.run_config import RunConfig
 from ..envs.adapters import Space, SpaceAdapter, leaves, part_at
 from ..envs.factory import make_wrapped_env
-from ..envs.inspect_wrappers import Env
+from ..envs.inspect_wrappers import Env, layers_of
+from ..errors import BadInput
+
+UNKNOWN_LAYOUT = "Reins cannot tell how the observations were stacked and normalised for this model"
 
 _STAND_IN_EPISODE = 50
 
 
-class Noting(gym.Wrapper[Any, Any, Any, Any]):
+class StepRecorder(gym.Wrapper[Any, Any, Any, Any]):
     """Note the present episode's latest observations, and the last action, at the place where an export ends."""
 
     def __init__(self, env: Env, frames: int) -> None:
@@ -43,23 +47,21 @@ class Noting(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
-def own_environment(config: RunConfig, frames: int) -> tuple[Env, Noting]:
+def own_environment(config: RunConfig, frames: int) -> tuple[Env, StepRecorder]:
     """Make the evaluation environment, and note what passes between the user's wrappers and Reins' own."""
     env = make_wrapped_env(config, evaluation=True)
-    lowest: Any = env
-    ours = isinstance(env, SpaceAdapter) + config.repair.rescale_actions
-    if not ours:
-        return (noting := Noting(env, frames)), noting
-    for _ in range(ours - 1):
-        lowest = lowest.env
-    noting = lowest.env = Noting(lowest.env, frames)
-    return env, noting
+    reins_wrappers: list[Any] = layers_of(env)[: isinstance(env, SpaceAdapter) + config.repair.rescale_actions]
+    if not reins_wrappers:
+        return (recorder := StepRecorder(env, frames)), recorder
+    recorder = reins_wrappers[-1].env = StepRecorder(reins_wrappers[-1].env, frames)
+    return env, recorder
 
 
 class StandIn(gym.Env[Any, Any]):
     """Give stored observations, whatever the action, and then random ones. The spaces come from the model's."""
 
-    def __init__(self, model: Any, frames: int, stored: Sequence[Any]) -> None:
+    def __init__(self, model: Any, frames: int, stored: Sequence[Any], statistics: Path | None) -> None:
+        self._statistics = vars(pickle.loads(statistics.read_bytes())).get("obs_rms") if statistics else None
         self.action_space = model.action_space
         last = model._last_obs if model._last_original_obs is None else model._last_original_obs
         if isinstance(last, dict):
@@ -79,14 +81,26 @@ class StandIn(gym.Env[Any, Any]):
     def step(self, action: Any) -> Any:
         self._steps += 1
         is_over = not self._steps % _STAND_IN_EPISODE
-        return self.observation_space.sample() if is_over else self._observe(), 0.0, False, is_over, {}
+        return self._random() if is_over else self._observe(), 0.0, False, is_over, {}
 
     def action_masks(self) -> Any:
         sizes = choice_counts(self.action_space)
         return np.concatenate([self.np_random.permutation(size) >= size // 2 for size in sizes])
 
     def _observe(self) -> Any:
-        return self._real.pop(0) if self._real else self.observation_space.sample()
+        return self._real.pop(0) if self._real else self._random()
+
+    def _random(self) -> Any:
+        """Return an observation, spread as those of training if that is known. Others would only be clipped."""
+        sample = self.observation_space.sample()
+        parts = sample if isinstance(sample, dict) else {None: sample}
+        known = self._statistics if isinstance(self._statistics, dict) else {None: self._statistics}
+        for key, part in parts.items():
+            if (spread := known.get(key)) and part.dtype.kind == "f" and spread.mean.shape[:-1] == part.shape[:-1]:
+                parts[key] = self.np_random.normal(spread.mean, np.sqrt(spread.var))[..., -part.shape[-1] :].astype(
+                    part.dtype
+                )
+        return parts.get(None, parts)
 
 
 def choice_counts(space: Any) -> list[int]:
@@ -137,6 +151,8 @@ def _one_frame(space: Space, frames: int, *, is_channels_last: bool) -> Space:
     if not isinstance(space, spaces.Box):
         return space
     is_image = is_image_space(space)
+    if space.shape[0 if is_image else -1] % frames:
+        raise BadInput(UNKNOWN_LAYOUT)
     low, high = (np.split(each, frames, 0 if is_image else -1)[-1] for each in (space.low, space.high))
     if is_image and is_channels_last:
         low, high = (each.transpose(1, 2, 0) for each in (low, high))

@@ -54,24 +54,22 @@ class PolicyModule(torch.nn.Module):
         shape = space.shape or ()
         raw = list(torch.split(stack, shape[stack_axis(shape)], stack_axis(shape))) if count > 1 else [stack]
         frames = [_adapted(each, space, _part(self._env.unwrapped, key)) for each in raw]
-        is_normalized = False
         for layer in vec_layers(self._env):
             if isinstance(layer, VecTransposeImage) and _part(layer, key).shape != _part(layer.venv, key).shape:
                 frames = [each.permute(0, 3, 1, 2) for each in frames]
             elif isinstance(layer, VecNormalize) and layer.norm_obs:
                 statistics = layer.obs_rms.get(key or "") if isinstance(layer.obs_rms, dict) else layer.obs_rms
-                if is_normalized := statistics is not None:
+                if statistics is not None:
                     frames = [_normalized(each, statistics, layer) for each in frames]
             elif isinstance(layer, VecFrameStack):
-                if is_normalized or math.isnan(self._interface.padding):  # padding must be 0 at this point
+                if math.isnan(self._interface.padding):  # padding must be 0 at this point
                     frames[:-1] = map(self._zero_if_padding, raw[:-1], frames)
                 frames = [torch.cat(frames, stacks_of(layer)[key].stack_dimension)]
         return frames[0]
 
     def _zero_if_padding(self, raw: Tensor, frame: Tensor) -> Tensor:
         numbers = raw.flatten(1).float()
-        is_nan = raw.is_floating_point() and math.isnan(self._interface.padding)
-        is_padding = numbers[:, 0].isnan() if is_nan else numbers.abs().sum(1) == 0
+        is_padding = numbers[:, 0].isnan() if raw.is_floating_point() else numbers.abs().sum(1) == 0
         return torch.where(is_padding.view(-1, *[1] * (frame.dim() - 1)), torch.zeros_like(frame), frame)
 
     def _in_own_space(self, action: Tensor) -> list[Tensor]:

@@ -14,7 +14,11 @@ from .traced import EPISODE_START, MASKS, OBSERVATION, STATES, Interface, name_o
 
 def playing_snippet(path: Path, interface: Interface) -> str:
     """Return code that defines `play(env)`, which plays one episode and returns its reward."""
-    before = ["observation, _ = env.reset(seed=seed)", "total = 0.0"]
+    before = [
+        '"""Play one episode of an environment with Gymnasium\'s API, and return its reward."""',
+        "observation, _ = env.reset(seed=seed)",
+        "total = 0.0",
+    ]
     inputs = {}
     stacking: list[str] = []
     for keys, part in leaves(interface.observation_space):

@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import io
+import itertools
 import math
 import time
 import warnings
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from ..config.run_config import FIRST_TEST_SEED, RunConfig
 from ..envs.adapters import Space, leaves, part_at
@@ -23,7 +24,8 @@ from ..errors import BadInput, install_advice
 from ..runs.checkpoints import MODEL_FILE, STATISTICS_FILE, CheckpointInfo
 from ..training.builder import algorithm_class, import_policy_classes
 from ..training.checkpoint.restore import reporting_damage
-from .environments import Noting, StandIn, choice_counts, own_environment, wrapped_as_in_training
+from ..training.vec_env.vec_wrapper_state import vec_layers
+from .environments import UNKNOWN_LAYOUT, StandIn, StepRecorder, choice_counts, own_environment, wrapped_as_in_training
 from .policy_module import PolicyModule
 from .traced import (
     ACTION,
@@ -61,22 +63,22 @@ def trace_checkpoint(
     statistics = path if (path := checkpoint.path / STATISTICS_FILE).exists() else None
     env = None
     if may_make_env:
-        single, noting = own_environment(config, frames)
+        single, recorder = own_environment(config, frames)
         if not (env := wrapped_as_in_training(single, model, frames, statistics)):
             single.close()
-    stand_in = None if env else StandIn(model, frames, stored)
+    stand_in = None if env else StandIn(model, frames, stored, statistics)
     if stand_in:
-        noting = Noting(stand_in, frames)
-        env = wrapped_as_in_training(noting, model, frames, statistics)
+        recorder = StepRecorder(stand_in, frames)
+        env = wrapped_as_in_training(recorder, model, frames, statistics)
     if not env:
-        raise BadInput("Reins cannot tell how the observations were stacked and normalised for this model")
+        raise BadInput(UNKNOWN_LAYOUT)
     with closing(env):
-        steps = _play(model, env, noting, uses_masks=config.algorithm.uses_masks)
+        steps = _play(model, env, recorder, uses_masks=config.algorithm.uses_masks)
     interface = Interface(
-        noting.observation_space,
-        noting.action_space,
+        recorder.observation_space,
+        recorder.action_space,
         frames,
-        _padding(steps[OBSERVATION], noting.observation_space) if statistics and frames > 1 else 0.0,
+        _padding(env),
         config.algorithm.uses_masks,
         tuple(getattr(model.policy, "lstm_hidden_state_shape", ())),
     )
@@ -95,7 +97,7 @@ def _load(config: RunConfig, checkpoint: CheckpointInfo) -> Any:
         return algorithm_class(config).load(checkpoint.path / MODEL_FILE, device="cpu", custom_objects=no_buffer)
 
 
-def _play(model: Any, env: VecEnv, noting: Noting, *, uses_masks: bool) -> dict[str, list[Any]]:
+def _play(model: Any, env: VecEnv, recorder: StepRecorder, *, uses_masks: bool) -> dict[str, list[Any]]:
     """Play with `predict`, and return what went into each step and what came out, by name."""
     policy = model.policy
     scores: list[Any] = []
@@ -112,15 +114,15 @@ def _play(model: Any, env: VecEnv, noting: Noting, *, uses_masks: bool) -> dict[
     while len(steps[ACTION]) < 2 or (
         len(steps[ACTION]) < min(MOST_STEPS, _MOST_BYTES // size) and time.monotonic() < end
     ):
-        masks = {MASKS: np.ravel(find_attribute(noting, MASKS)()).astype(bool)[None]} if uses_masks else {}
-        row: dict[str, Any] = {OBSERVATION: noting.observations} | masks
+        masks = {MASKS: np.ravel(find_attribute(recorder, MASKS)()).astype(bool)[None]} if uses_masks else {}
+        row: dict[str, Any] = {OBSERVATION: recorder.observations} | masks
         action, next_state = model.predict(observation, state, starts, deterministic=True, **masks)
         if state:
             row |= dict(zip((*STATES, EPISODE_START, *NEXT_STATES), (*state, starts, *next_state), strict=True))
             state = next_state
         row["near tie"] = bool(scores) and _is_near_tie(scores.pop(), model.action_space, masks.get(MASKS, True))
         observation, _, starts, _ = env.step(action)
-        for name, value in (row | {ACTION: noting.action}).items():
+        for name, value in (row | {ACTION: recorder.action}).items():
             steps[name].append(value)
     hook.remove()
     return steps
@@ -138,10 +140,12 @@ def _is_near_tie(output: torch.Tensor, space: Space, mask: Any) -> bool:
     return any(np.isclose(second, first, _NEAR_TIE, _NEAR_TIE) for second, first in best_two)
 
 
-def _padding(histories: Sequence[Sequence[Any]], space: Space) -> float:
-    """Return 0, as `VecFrameStack` pads, unless a real observation would be mistaken for that."""
-    floats = [path for path, part in leaves(space) if np.dtype(part.dtype).kind == "f"]
-    return 0.0 if all(np.any(part_at(each[-1], path)) for each in histories for path in floats) else math.nan
+def _padding(env: VecEnv) -> float:
+    """Return 0, as `VecFrameStack` pads, or NaN if frames are normalised first, since a real 0 then differs."""
+    layers = vec_layers(env)
+    below = itertools.takewhile(lambda each: not isinstance(each, VecFrameStack), layers)
+    is_stacked = any(isinstance(each, VecFrameStack) for each in layers)
+    return math.nan if is_stacked and any(isinstance(each, VecNormalize) and each.norm_obs for each in below) else 0.0
 
 
 def _batches(steps: dict[str, list[Any]], interface: Interface) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -43,7 +43,7 @@ def film(folder: RunFolder, checkpoint: CheckpointInfo | None, cancelled: Callab
             return _film(folder, checkpoint, Path(temporary, "clip.mp4"), cancelled)
     except (BadInput, FindingError, TimeoutError) as error:
         problem = error.finding.message if isinstance(error, FindingError) else str(error) or "filming took too long"
-        return Clip(f"There is no clip: {problem[:1].lower()}{problem[1:].rstrip('.')}.")
+        return Clip(f"There is no clip. {problem[:1].upper()}{problem[1:].rstrip('.')}.")
 
 
 def _film(folder: RunFolder, checkpoint: CheckpointInfo | None, path: Path, cancelled: Callable[[], bool]) -> Clip:

@@ -3,7 +3,7 @@
 import base64
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
@@ -14,6 +14,7 @@ from ..analysis.groups import ComparedRun, Group
 from ..analysis.intervals import Statistic, student_t
 from ..runs import metrics
 from ..runs.logs.reader import natural_order
+from ..runs.status import State
 from ..util.formatting import MISSING, counted, format_share, format_value
 from ..version import __version__
 from .charts import MOST_POINTS, Line, chart, combined, legend_of, swatch
@@ -37,8 +38,9 @@ class RunDetails:
     """These are the parts of a run that a report shows beside its settings and final scores."""
 
     lines: dict[str, Line]
+    evaluation_step: int
     evaluation_deviation: float | None
-    """The standard deviation of the episodes of its last evaluation."""
+    """The step of its last evaluation, and the standard deviation of that one's episodes."""
     versions: dict[str, str]
 
 
@@ -62,7 +64,7 @@ class Page:
             tag("title", title),
             tag("style", style),
         )
-        cautions = [*notes, *comparing.cautions(self._groups)]
+        cautions = [*notes, *self._cautions()]
         sections = {
             "Final scores": [*self._scores(), *(tag("p", each, class_="caution") for each in cautions)],
             "The agent": list(_film(clip)),
@@ -83,35 +85,62 @@ class Page:
         success = comparing.success_measure(self._runs)
         marks = comparing.marks(self._groups, self._statistic)
         rows = []
+        has_episode_intervals = False
         for style, group in enumerate(self._groups):
             score, *ends = group.summary(measure, self._statistic) or [None]
-            interval = f"{' to '.join(map(format_value, ends))}, over seeds" if ends else self._spread(group, measure)
-            name = tag("span", swatch(style), group.name, *(tag("mark", each) for each in marks[style]))
-            steps = sorted({each.run.status.steps for each in group.members})
-            cells: list[Child] = [name, f"{len(group.members):,}"]
-            cells += [" to ".join(dict.fromkeys(f"{each:,}" for each in (steps[0], steps[-1])))]
-            cells += [tag("b", format_value(score)), interval]
-            rows.append(
-                cells + [format_share(next(iter(group.summary(success, self._statistic)), None))] * bool(success)
+            over = "seeds"
+            if not ends and (interval := self._interval_over_episodes(group, measure)):
+                ends = list(interval[:2])
+                over = f"{interval[2]:,} episodes"
+                has_episode_intervals = True
+            scored = len(group.scores(measure))
+            cells: dict[str, Child] = {
+                "": tag("span", swatch(style), group.name, *(tag("mark", each) for each in marks[style])),
+                "Runs": f"{scored:,} of " * (scored < len(group.members)) + f"{len(group.members):,}",
+                "At step": _span(
+                    self._step_of_score(each, measure) for each in group.members if measure in each.final_scores
+                ),
+                "Score": tag("b", format_value(score)),
+                "95 % interval": f"{' to '.join(map(format_value, ends))}, over {over}" if ends else MISSING,
+            }
+            if success:
+                cells["Success"] = format_share(next(iter(group.summary(success, self._statistic)), None))
+            rows.append(cells)
+        yield table(list(rows[0]), (list(each.values()) for each in rows), "figures")
+        method = f"A score is {comparing.MEASURES[measure]}."
+        if len(self._groups) < len(self._runs):
+            method += f" Of several runs it is the {self._statistic.value}, with a bootstrap interval."
+        if has_episode_intervals:
+            method += (
+                " An interval over episodes is for that one policy: another seed may train to quite another score."
             )
-        yield table(["", "Runs", "Steps", "Score", "95 % interval", *["Success"] * bool(success)], rows, "figures")
-        has_seeds = len(self._groups) < len(self._runs)
-        seeds = f" Of several runs it is the {self._statistic.value}, with a bootstrap interval." * has_seeds
-        alone = " An interval over episodes is for that one policy: another seed may train to quite another score."
-        is_alone = any(len(each.members) == 1 and self._spread(each, measure) != MISSING for each in self._groups)
-        yield tag("p", f"A score is {comparing.MEASURES[measure]}.{seeds}{alone * is_alone}", class_="muted")
+        yield tag("p", method, class_="muted")
 
-    def _spread(self, group: Group, measure: str) -> str:
-        """Return the interval of a single run's last evaluation, over its episodes."""
-        run = next((each for each in group.members if measure in each.final_scores), group.members[0])
+    def _cautions(self) -> Iterator[str]:
+        unfinished: dict[State, list[str]] = {}
+        for run in (each.run for each in self._runs if not each.run.log_files):
+            if run.status.state is not State.FINISHED:
+                unfinished.setdefault(run.status.state, []).append(run.name)
+        for state, names in unfinished.items():
+            yield f"Not finished, but {state.value}: {', '.join(names)}."
+        if len({each.settings.get("env") for each in self._runs} - {None}) > 1:
+            yield "These runs are of different environments, whose scores cannot be compared."
+        yield from comparing.cautions(self._groups)
+
+    def _step_of_score(self, run: ComparedRun, measure: str) -> int:
+        return self._details[run.run.path].evaluation_step if measure == metrics.EVAL_REWARD else run.run.status.steps
+
+    def _interval_over_episodes(self, group: Group, measure: str) -> tuple[float, float, int] | None:
+        """Return the ends of the interval of a single run's last evaluation, and its number of episodes."""
+        run = next((each for each in group.members if measure in each.final_scores), None)
+        if not run or measure != metrics.EVAL_REWARD or run.run.log_files or run.settings.get("script"):
+            return None  # a script chooses its own number of episodes
         deviation = self._details[run.run.path].evaluation_deviation
-        # A script chooses its own number of episodes.
-        count = 0 if run.run.log_files or run.settings.get("script") else run.settings.get("eval.episodes", 0)
-        if measure != metrics.EVAL_REWARD or measure not in run.final_scores or deviation is None or count < 2:
-            return MISSING
+        count = run.settings.get("eval.episodes", 0)
+        if deviation is None or count < 2:
+            return None
         half = student_t(count - 1) * deviation / math.sqrt(count - 1)  # the deviation is of the population
-        ends = (format_value(run.final_scores[measure] + each) for each in (-half, half))
-        return f"{' to '.join(ends)}, over {count:,} episodes"
+        return run.final_scores[measure] - half, run.final_scores[measure] + half, count
 
     def _curves(self) -> Iterator[Element]:
         figures = []
@@ -176,6 +205,11 @@ class Page:
             yield table(
                 ["Trained with", "Version"], ([name, ", ".join(sorted(each))] for name, each in versions.items())
             )
+
+
+def _span(steps: Iterable[int]) -> str:
+    ordered = sorted(steps)
+    return " to ".join(dict.fromkeys(f"{each:,}" for each in ordered[:1] + ordered[-1:])) or MISSING
 
 
 def _values(runs: Sequence[ComparedRun], key: str) -> str:

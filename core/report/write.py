@@ -45,7 +45,8 @@ def write_report(
         charted = (name for name in values if name in _CHARTED or name.startswith(metrics.REWARD_TERMS))
         lines = {name: line for name in charted if (line := line_of(data.points[name]))}
         deviation = next(map(float, values.get(metrics.EVAL_STD, ())[-1:]), None)
-        details[run.path] = RunDetails(lines, deviation, _versions(run))
+        step = next((int(each["step"]) for each in data.points.get(metrics.EVAL_REWARD, ())[-1:]), 0)
+        details[run.path] = RunDetails(lines, step, deviation, _versions(run))
     groups = best_first(grouped(compared, grouping), statistic)
     measure = common_measure(compared) or ""
     scored = [each for each in groups[0].members if measure in each.final_scores] or groups[0].members
@@ -54,7 +55,7 @@ def write_report(
     if not typical.log_files:
         checkpoint = None if checkpoint_name is None else find_checkpoint(typical.folder, checkpoint_name)
         clip = film(typical.folder, checkpoint, cancelled)
-        clip = replace(clip, caption=f"{typical.name}. {clip.caption}") if len(compared) > 1 else clip
+        clip = replace(clip, caption=f"{clip.caption} The run is {typical.name}.") if len(compared) > 1 else clip
     notes = [each.message for run in runs if run.log_files for each in run.status.findings if each.needs_attention]
     html = Page(groups, details, statistic).html(_title(runs), clip, list(dict.fromkeys(notes)))
     save_file(target, html.encode(errors="replace"))

@@ -18,7 +18,7 @@ from ..config.step_budget import NO_END
 from ..doctor.error_boundary import ErrorBoundary, Part
 from ..envs.script_env import as_setting
 from ..training.vec_env.call_env_wrappers import EnvAccess
-from ..training.vec_env.vec_wrapper_state import stacks_of, vec_layers
+from ..training.vec_env.vec_wrapper_state import stacks_of, unknown_layer, vec_layers
 
 _NOISES: dict[type, str] = {NormalActionNoise: "normal", OrnsteinUhlenbeckActionNoise: "ornstein-uhlenbeck"}
 
@@ -31,9 +31,12 @@ def config_of(model: Any, envs: EnvAccess, reins: RunConfig, steps: float, bound
     """
     algorithm = _algorithm_of(model)
     settings = {key: value for key, value in reins.to_settings().items() if not key.startswith(HYPERPARAM)}
+    recipe = boundary.retry(Part.SCRIPT_SETTINGS, envs.call, "recipe") if envs.has_single_envs else None
+    if recipe and (layer := unknown_layer(model.env)):
+        recipe["left_out"].append(layer)
     settings |= {
         "env": envs.call("title") if envs.has_single_envs else type(model.env.unwrapped).__name__,
-        "script_env": boundary.retry(Part.SCRIPT_SETTINGS, envs.call, "recipe") if envs.has_single_envs else None,
+        "script_env": recipe,
         "algo": algorithm.name,
         "steps": math.ceil(min(max(steps, 1), NO_END)),
         "seed": int(model.seed or 0) % 2**31,

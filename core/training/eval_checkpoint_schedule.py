@@ -122,9 +122,10 @@ class EvalCheckpointSchedule:
         earlier = self._last_boundary
         step = state.steps
         self._last_boundary = step
-        # A run shorter than the interval still gets a score and a best model.
-        never_evaluated = last and config.eval.every > 0 and not self.evaluator.history
-        is_due = _passed_multiple(config.eval.every, earlier, step) or never_evaluated
+        # A run shorter than the interval still gets a score and a best model, and again when it is extended.
+        history = self.evaluator.history
+        lacks_score = not history or history[-1].step < step < config.eval.every
+        is_due = _passed_multiple(config.eval.every, earlier, step) or (last and config.eval.every > 0 and lacks_score)
         if is_due and Part.EVALUATION not in self._link.boundary.failed:
             if config.simulator.single_instance:
                 self.evaluation_due = True

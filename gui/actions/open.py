@@ -168,6 +168,8 @@ class OpenActions:
         dialog.accepted.connect(start)
         dialog.source.script_wanted.connect(self.run_script)
         dialog.source.script_wanted.connect(dialog.reject)
+        dialog.script_run_chosen.connect(self.new_run_like)
+        dialog.script_run_chosen.connect(dialog.reject)
         dialog.open()
         return dialog
 
@@ -175,6 +177,11 @@ class OpenActions:
         """Open and return the New batch dialog. The runs of the batch are shown once they are queued."""
         dialog = BatchDialog(self._workspace.background, self._window, self._earlier_runs())
         self._restore_form(dialog)
+        dialog.script_run_chosen.connect(
+            lambda run: message_box(
+                dialog, "New batch", f"{run.name} ran a script, which cannot be made a batch."
+            ).open()
+        )
         workspace = self._workspace
 
         def show(plan: Plan) -> None:

@@ -145,9 +145,9 @@ class RunListActions:
         self._save("Export scores and settings", "scores", _TABLE_FORMATS, write)
 
     def export_report(self) -> None:
-        """Save a report on the compared runs, or else on the chosen ones, as one HTML file."""
+        """Save a report on the chosen runs as one HTML file."""
         comparison = self._comparison
-        runs = comparison.runs or self._list.chosen
+        runs = self._list.chosen
         cancelled = self._workspace.background.is_closing
         write = partial(
             write_report, runs, grouping=comparison.grouping, statistic=comparison.statistic, cancelled=cancelled

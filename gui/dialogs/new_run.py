@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QTabWidget, QWidget
 
@@ -21,6 +21,7 @@ from ...core.config.yaml_io import read_document
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
 from ...core.doctor.config_checks import check_config
 from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
+from ...core.envs.description import EnvDescription
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
@@ -46,6 +47,8 @@ class NewRunDialog(Dialog):
     The form can start from the settings of the `earlier` runs.
     """
 
+    script_run_chosen = Signal(ListedRun)
+
     def __init__(
         self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], *, thread_is_free: bool
     ) -> None:
@@ -55,6 +58,8 @@ class NewRunDialog(Dialog):
         self.probe = BackgroundEnvCheck(background, self)
         self._own_fields: dict[str, SettingField] = {}
         self._zoo: tuple[dict[Any, Any], Path] | None = None
+        self._has_resolved_values = False
+        self._keeps_tab = False
         self.base: Path | None = None
         """The folder of the file that filled in the form."""
 
@@ -103,7 +108,8 @@ class NewRunDialog(Dialog):
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
         self.source.changed.connect(self._validate)
-        self.source.file_read.connect(lambda: self.tabs.setCurrentWidget(self.source.page))
+        self.source.file_read.connect(self._show_project)
+        self.source.file_read.connect(self._clear_resolved_folders)
         self.algo_box.currentIndexChanged.connect(self._change_algorithm)
         self._list_algorithms(list(ALGORITHMS.values()), "ppo")
         self.env_box.setFocus()
@@ -135,6 +141,7 @@ class NewRunDialog(Dialog):
         self._zoo = None
         self.base = base
         self._fill_all(typed)
+        self._keeps_tab = self.source.is_reading
         self._show_origin("The last run's form")
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -158,6 +165,7 @@ class NewRunDialog(Dialog):
 
     def _fill_all(self, settings: Settings) -> None:
         self.probe.forget()
+        self._has_resolved_values = False
         self.source.expect_arguments({key: text for key, text in settings.items() if key.startswith(ARGUMENT)})
         settings = {"workdir": "", "import_root": ""} | settings  # only the Python serves any environment
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
@@ -166,20 +174,53 @@ class NewRunDialog(Dialog):
 
     def _fill_from_preset(self, index: int) -> None:
         self._background.forget(_SETTINGS_FILE)
+        with QSignalBlocker(self.preset_box):
+            self.preset_box.removeItem(self._fixed_choices)  # it only said where the earlier settings were from
         if isinstance(chosen := self.preset_box.itemData(index), ListedRun):
             self._load_run(chosen)
-        elif index < self._fixed_choices:
+        else:
             self._zoo = self.base = None
             self._fill_all(chosen.settings if index else {"algo": self.algo_box.currentData()})
 
     def fill_from_run(self, run: ListedRun, config: RunConfig) -> None:
         if config.script:
-            self._show_load_error(BadInput(f"{run.name} ran a script. Choose New run like this in its menu"))
+            self.script_run_chosen.emit(run)
             return
         self._zoo = self.base = None
         self._fill_all({"python": ""} | _chosen_settings(config))
-        if self.preset_box.currentData() != run:
+        self._has_resolved_values = True
+        self._clear_resolved_folders()
+        self._keeps_tab = self.source.is_reading
+        box = self.preset_box
+        places = (place for place in range(box.count()) if getattr(box.itemData(place), "path", None) == run.path)
+        if place := next(places, None):
+            with QSignalBlocker(box):
+                box.setCurrentIndex(place)
+        else:
             self._show_origin(f"Like {run.name}")
+
+    def _clear_resolved_folders(self) -> None:
+        """Empty the folders that a run has only noted, so that they follow another environment."""
+        if self._has_resolved_values and (info := self.source.file_info):
+            self._clear_if_equal({"workdir": info.root, "import_root": info.import_root})
+
+    def _clear_resolved_settings(self, description: EnvDescription) -> None:
+        """Empty the fields in which a run has only noted what `auto` gave."""
+        for key in (HYPERPARAM + "policy", "threads"):
+            with suppress(BadInput):
+                automatic = fit_config(parse_config(self.settings() | {key: "auto"}), description)
+                self._clear_if_equal({key: automatic.to_settings()[key]})
+
+    def _clear_if_equal(self, values: Settings) -> None:
+        for key, value in values.items():
+            if self.fields[key].text == str(value):
+                self.fields[key].line.clear()
+
+    def _show_project(self) -> None:
+        """Show the arguments of an environment's file that has just been read, unless they are filled in already."""
+        if not self._keeps_tab:
+            self.tabs.setCurrentWidget(self.source.page)
+        self._keeps_tab = False
 
     def _show_origin(self, title: str) -> None:
         """Say in the box of presets where the settings are from, if that is none of its fixed choices."""
@@ -286,7 +327,10 @@ class NewRunDialog(Dialog):
         self.start_button.setEnabled(not is_blocked and result is not None)
 
     def _on_probe_finished(self) -> None:
-        if description := self.probe.description:
+        if (description := self.probe.description) and self._has_resolved_values:
+            self._has_resolved_values = False
+            self._clear_resolved_settings(description)
+        if description:
             self._list_algorithms(
                 fitting_algorithms(description) or list(ALGORITHMS.values()), self.algo_box.currentData()
             )

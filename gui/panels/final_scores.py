@@ -18,7 +18,9 @@ from ..widgets import Card, ElidedLabel, column, label, row, small_button, table
 from .group_tables import Rows, add_swatches, fill
 
 _SYMBOLS = {BEST_MARK: "★", STARTING_TAG: "◆"}
-_NAME, _SCORE, _INTERVAL, _SUCCESS = range(4)
+_NAME = 0
+_INTERVAL = 2
+_SUCCESS = 3
 
 
 class FinalScores(Card):
@@ -97,7 +99,8 @@ class FinalScores(Card):
 
         def figure(group: Group) -> float:
             summary = group.summary(success if section == _SUCCESS else measure, statistic)
-            return summary[section == _INTERVAL and len(summary) > 1] if summary else -math.inf
+            lower_end = summary[1:2] if section == _INTERVAL else ()
+            return (*lower_end, *summary, -math.inf)[0]
 
         if section == _NAME:
             return sorted(groups, key=lambda each: natural_order(each.name), reverse=is_descending)

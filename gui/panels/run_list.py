@@ -158,7 +158,7 @@ class RunList(QFrame):
             listed = self._catalog.runs.get(run.folder.path) if run else None
             if listed and listed.batch:
                 self._list_members(listed.batch, True)
-            batches = (row for row in self.rows.rows if row.is_batch and _compared(row) == shown)
+            batches = (row for row in self.rows.rows if row.is_batch and _compared(row) == paths)
             self._selected = [row.path for row in batches] or list(shown)
             self._restore_selection(next(iter(self._selected), None))
             self.choice_changed.emit()
@@ -194,15 +194,15 @@ class RunList(QFrame):
         else:
             self._workspace.open_listed(row.runs[0])
 
-    def _tick(self, row: int, is_range: bool) -> None:
+    def _tick(self, place: int, is_range: bool) -> None:
         """Toggle the tick of a row, of the selection that holds it, or of the range from the last toggled row."""
         ticked = self._comparison.ticked
-        path = self.rows.rows[row].path
-        first, last = sorted((row, self._last_ticked if is_range else row))
+        path = self.rows.rows[place].path
+        first, last = sorted((place, self._last_ticked if is_range else place))
         in_range = [run.path for each in self.rows.rows[first : last + 1] for run in each.runs]
         paths = self._selected_runs() if path in self._selected else in_range
-        self._last_ticked = row
-        is_ticked = self.rows.is_ticked(self.rows.rows[row])
+        self._last_ticked = place
+        is_ticked = self.rows.is_ticked(self.rows.rows[place])
         self._workspace.compare([each for each in ticked if each not in paths] if is_ticked else ticked + paths)
         self._restore_selection(path)
 

@@ -33,13 +33,14 @@ def form(user, shortcut):
 
 def test_a_new_run_like_another_has_its_settings_a_name_and_the_present_code(user, tmp_path):
     (file := tmp_path / "mine.py").write_text(ENV.format(factor=1))
-    first = run(env=f"{file}:Mine", env_kwargs={"size": 2}, algo="a2c", steps=20, gamma=0.5, seed=4)
+    first = run(env=f"{file}:Mine", env_kwargs={"size": 2}, algo="a2c", steps=20, gamma=0.5, seed=4, watch__probe=True)
     file.write_text(ENV.format(factor=100))
     user.wait_for(lambda: user.listed)
     user.click_run(first.folder.name)
     user.wait_for(lambda: user.run)
     dialog = form(user, "Ctrl+Shift+G")
     assert dialog.preset_box.currentText() == f"Like {first.folder.name}"
+    assert not dialog.settings().keys() & {"threads", "hyperparams.policy", "workdir", "import_root"}
     QTest.keyClicks(dialog.name_line, "<b>second")
     user.confirm(dialog.start_button)
     user.wait_for(lambda: user.run.folder != first.folder)
@@ -68,6 +69,7 @@ def test_the_form_opens_as_it_was_left_and_offers_earlier_runs(launch, tmp_path)
     assert (dialog.settings(), dialog.preset_box.currentText()) == (typed, "The last run's form")
     dialog.preset_box.setCurrentText("Like earlier_1")
     user.wait_for(lambda: dialog.settings() == {"env": "CartPole-v1", "algo": "dqn", "hyperparams.gamma": "0.5"})
+    assert dialog.preset_box.findText("The last run's form") == -1
     dialog.close()
 
 

@@ -84,7 +84,12 @@ def log_names(root: Path, folder: Path, count: int) -> list[str]:
 
 def natural_order(text: str) -> list[str]:
     """Return a sort key that compares numbers by value, so that PPO_2 comes before PPO_10."""
-    return [each.zfill(24) if each.isdecimal() else each for each in re.split(r"(\d+)", text.casefold())]
+    # The digits after a setting's decimal point are compared as they stand, so that x=0.001 comes before x=0.01.
+    pieces = re.split(r"((?<==)\d+\.\d+|\d+)", text.casefold())
+    return [
+        each.zfill(24 + len(each) - len(each.partition(".")[0])) if index % 2 else each
+        for index, each in enumerate(pieces)
+    ]
 
 
 @dataclass(frozen=True)

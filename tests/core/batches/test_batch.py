@@ -19,6 +19,7 @@ from sb3_reins.core.config.yaml_io import read_settings
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs.labels import read_labels
 from sb3_reins.core.runs.liveness import read_status
+from sb3_reins.core.runs.logs.reader import natural_order
 from sb3_reins.core.runs.status import State, load_status, write_status
 from sb3_reins.core.supervisor.queue_state import cancel
 
@@ -155,3 +156,8 @@ def test_the_runs_with_the_starting_settings_are_tagged(tmp_path):
 )
 def test_a_batchs_runs_are_called_by_what_differs(names, titles):
     assert member_titles(names) == titles
+
+
+def test_runs_are_ordered_by_the_values_in_their_names():
+    names = ["rate=0.0007_seed2", "rate=0.0007_seed10", "rate=0.01_seed0", "rate=2_seed0", "rate=10.5_seed0"]
+    assert sorted(names[2:] + names[1::-1], key=natural_order) == names

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -21,6 +22,7 @@ from sb3_reins.core.config.algorithms import ALGORITHMS
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.onnx_export.export import export_onnx
 from sb3_reins.core.runs.checkpoints import find_checkpoint
+from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.recordings import list_recordings
 
 SMALL = {"policy_kwargs": {"net_arch": [16]}}
@@ -132,6 +134,22 @@ def test_a_script_with_an_environment_that_reins_cannot_make_is_exported(tmp_pat
     stack = np.concatenate([RecordingEnv("box", "image").observation_space.sample() for _ in range(2)], -1)
     (action,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, {"observation": stack[None]})
     np.testing.assert_allclose(action[0], PPO.load(tmp_path / "mine").predict(stack, deterministic=True)[0], atol=1e-4)
+
+
+@pytest.mark.long
+def test_a_scripts_own_vec_env_wrapper_is_named_as_left_out(tmp_path):
+    script = write_script(
+        tmp_path,
+        """
+        from corridor import OwnVecWrapper
+        from stable_baselines3.common.env_util import make_vec_env
+        from stable_baselines3.common.vec_env import VecNormalize
+        small(VecNormalize(OwnVecWrapper(make_vec_env("Pendulum-v1")))).learn(64)
+        """,
+    )
+    assert reins("run", "--out", tmp_path / "run", script).returncode == 0
+    exported = export(SimpleNamespace(folder=RunFolder(tmp_path / "run")), tmp_path)
+    assert exported.not_included[0].startswith("Your wrappers (OwnVecWrapper).")
 
 
 def test_a_network_that_cannot_be_traced_is_refused_and_an_earlier_file_stays(tmp_path, capsys):

@@ -15,6 +15,7 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.analysis.intervals import interval_95
 from sb3_reins.core.runs.labels import STARTING_TAG, Labels, write_labels
 from sb3_reins.core.runs.recordings import find_episode
+from sb3_reins.core.runs.status import State
 from sb3_reins.core.util.formatting import format_value
 
 NASTY = '</title><script src="http://example.invalid/x.js"></script><img src=x onerror=alert(1)>'
@@ -91,7 +92,8 @@ def test_users_text_stays_text(report):
 
 def test_other_tools_logs_and_a_run_without_points_are_reported(report, tmp_path):
     write_sb3_logs(tmp_path / "logs", ["csv"], [80, 160])
-    page = report(tmp_path / "logs", stored_run("empty", {}).path)
+    page = report(tmp_path / "logs", stored_run("empty", {}, State.FAILED).path)
+    assert "Not finished, but failed: empty_1." in page.get_text()
     assert [row[3] for row in cells(section(page, "Final scores"))] == ["20", "–"]
 
 

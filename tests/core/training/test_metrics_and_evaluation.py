@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from random_programs import KEEPINGS, task_source
-from scripted import run
+from scripted import resume, run
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -153,3 +153,8 @@ def test_whole_episodes_are_counted_whatever_a_wrapper_does_above_the_monitor(en
     training = run(**settings, algo="a2c", steps=40, eval__every=40, eval__episodes=3)
     assert set(training.metrics["episode/length"]["value"]) == {length}
     assert training.metrics["eval/mean_ep_length"]["value"].tolist() == [length]
+
+
+def test_a_run_too_short_for_an_evaluation_is_scored_again_when_it_is_extended():
+    first = run(env="toy_envs:Faulty", algo="a2c", steps=10, eval__every=1000, eval__episodes=1)
+    assert resume(first, steps=20).steps_of("eval/mean_reward") == [10, 20]
