@@ -13,13 +13,26 @@ _PROTOCOL = 5
 
 
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        # The module that defines `Path` differs between versions of Python.
-        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+    def reducer_override(self, value: Any) -> Any:
+        # The modules that a pickled path or array names differ between versions of Python and of NumPy.
+        if isinstance(value, Path):
+            return _path, (str(value),)
+        if (np := sys.modules.get("numpy")) and type(value).__module__ == "numpy":
+            is_scalar = isinstance(value, np.number | np.bool_)
+            if is_scalar or (type(value) is np.ndarray and not value.dtype.hasobject):
+                return _array, (value.tobytes(), value.dtype, value.shape, is_scalar)
+        return NotImplemented
 
 
 def _path(text: str) -> Path:
     return Path(text)
+
+
+def _array(data: bytes, dtype: Any, shape: tuple[int, ...], is_scalar: bool) -> Any:
+    import numpy as np  # not before it is needed: a script may want to set up its threads first
+
+    array = np.ndarray(shape, dtype, bytearray(data))
+    return array[()] if is_scalar else array
 
 
 class Pipes:

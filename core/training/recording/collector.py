@@ -24,6 +24,7 @@ _BYTES_FOR_AN_INFO_VALUE = 130
 _LONGEST_INFO_ARRAY = 8
 _LONGEST_INFO_TEXT = 60
 _FLOATS = frozenset({float, np.float64})
+_PLAIN_TYPES = _FLOATS | {np.float32, int, np.int64, bool, np.bool_}
 
 Guard = Callable[..., Any]
 """A guard calls a function with arguments, and may keep its errors from going further."""
@@ -93,6 +94,8 @@ class StepCollector:
         chosen: dict[Steps, tuple[str, ...]] = {}
         for rank, place in places.items() if ranked else ():
             chosen[ranked[place]] = *chosen.get(ranked[place], ()), rank
+        for steps in chosen:
+            steps.infos = [_flattened(each, "", {}) for each in steps.infos]
         return chosen
 
     def _followed_by(self, hook: Callable[..., None], method: Callable[..., Any]) -> Callable[..., Any]:
@@ -130,7 +133,7 @@ class StepCollector:
                 steps.actions.append(self._actions[index])
                 steps.rewards.append(reward)
                 steps.ends.append(is_done)
-                steps.infos.append(_flattened(info, "", {}))
+                steps.infos.append(_copied(info))
                 steps.masks += [] if self._masks is None else [self._masks[index]]
                 if steps.length < self._most_observations:
                     last = info.get("terminal_observation") if is_over else None
@@ -177,6 +180,12 @@ def _row(batch: Observation, index: Any) -> Observation:
     if isinstance(batch, dict):
         return {key: _row(part, index) for key, part in batch.items()}
     return np.array(np.asarray(batch)[index])
+
+
+def _copied(info: dict[Any, Any]) -> dict[Any, Any]:
+    """Copy `info` against later changes. Flattening is slow, so plain numbers wait until their episode is chosen."""
+    is_plain = len(info) <= 2 * MOST_INFO_VALUES and _PLAIN_TYPES.issuperset(map(type, info.values()))
+    return dict(info) if is_plain else _flattened(info, "", {})
 
 
 def _flattened(info: dict[Any, Any], prefix: str, values: dict[str, Any]) -> dict[str, Any]:

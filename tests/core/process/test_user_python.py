@@ -8,12 +8,14 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scripted import CASES, TROUBLED
 from terminal import status_of, training, wait_for
 from user_scripts import reins, write_script
 
 from sb3_reins.__main__ import main
+from sb3_reins.core.process.pipes import Pipes
 from sb3_reins.core.process.user_python import base_of_venv, installation_of, locate_python, variables_of
 
 
@@ -119,3 +121,34 @@ def test_the_python_behind_a_venv_is_found(tmp_path):
     assert base_of_venv(tmp_path / "Scripts" / "python.exe") is None
     (tmp_path / "pyvenv.cfg").write_text(f"home = {tmp_path / 'base'}\nversion = 3.11.7\n")
     assert base_of_venv(tmp_path / "Scripts" / "python.exe") == tmp_path / "base" / "python.exe"
+
+
+@pytest.mark.long
+def test_a_recorded_episode_reaches_a_python_with_an_older_numpy(old_python, tmp_path):
+    settings = ["--env", "CartPole-v1", "--algo", "a2c", "--steps", "5", "--python", str(old_python)]
+    assert main(["train", *settings, "--out", str(tmp_path / "run")]) == 0
+    assert main(["export", str(tmp_path / "run"), "--report", str(tmp_path / "report.html")]) == 0
+    assert "<video" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.arange(6).reshape(2, 3).T,
+        np.empty((3, 0)),
+        np.array(["a", "é"]),
+        np.array(2.0),
+        np.float32(1),
+        np.array([{}]),
+    ],
+    ids=repr,
+)
+def test_an_array_crosses_a_pipe_unchanged(value):
+    pipes = Pipes(*os.pipe())
+    pipes.send(value)
+    received = pipes.receive()
+    pipes.close_writing()
+    pipes.close_reading()
+    assert type(received) is type(value)
+    assert received.flags.writeable == value.flags.writeable
+    np.testing.assert_array_equal(received, value, strict=True)
