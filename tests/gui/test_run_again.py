@@ -31,6 +31,7 @@ def form(user, shortcut):
     return dialog
 
 
+@pytest.mark.long
 def test_a_new_run_like_another_has_its_settings_a_name_and_the_present_code(user, tmp_path):
     (file := tmp_path / "mine.py").write_text(ENV.format(factor=1))
     first = run(env=f"{file}:Mine", env_kwargs={"size": 2}, algo="a2c", steps=20, gamma=0.5, seed=4, watch__probe=True)
@@ -50,6 +51,7 @@ def test_a_new_run_like_another_has_its_settings_a_name_and_the_present_code(use
     user.wait_for(lambda: "<b>second" in user.listed)
 
 
+@pytest.mark.long
 def test_the_form_opens_as_it_was_left_and_offers_earlier_runs(launch, tmp_path):
     (file := tmp_path / "mine.py").write_text(ENV.format(factor=1))
     stored_run("earlier", {}, algo="dqn", gamma=0.5)

@@ -35,7 +35,7 @@ from sb3_reins.core.supervisor.file_channel import stop_runs
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
 KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)
 LEAVING = ("Quit anyway", "Stop, save and quit", "Continue in the background")
-STARTING = ("new", "batch", "afresh", "reuse", "branch", "resume", "by_hand", "watch", "compare", "test")
+STARTING = ("new", "new_like", "batch", "afresh", "reuse", "branch", "resume", "by_hand", "watch", "compare", "test")
 MOST_ALIVE = 2
 
 

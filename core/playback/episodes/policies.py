@@ -65,7 +65,9 @@ class Policies:
         evaluator = Evaluator(self._model, lambda _cap: self._env, config, Progress())
         evaluator.new_collector = lambda: collector
         evaluator.evaluate(request.policy.step, between_steps)
-        annotator = Annotator(self._model, self._env, config, self._wrapper.keymap(), request.terms, self._scale)
+        annotator = Annotator(
+            self._model, self._env, config, self._wrapper.keymap(), request.terms or None, self._scale
+        )
         return annotator.episode(request.policy.step, next(iter(collector.chosen())))
 
     def value_map(self, request: MapRequest) -> ValueMap:

@@ -42,6 +42,11 @@ class RewardByTerm:
         self._next_search = _STEPS_BEFORE_A_SEARCH
         self._has_remainder = False
 
+    @property
+    def known_terms(self) -> Terms | None:
+        """Return the terms, which may be none, or None if they have not been searched for yet."""
+        return self.terms if self.terms or self._next_search > _STEPS_BEFORE_A_SEARCH else None
+
     def stepped(self, sample: Sample, numbers: Sequence[Numbers]) -> None:
         """Add one step of all environments. `numbers` are those in each one's `info`."""
         self._steps_seen += len(numbers)

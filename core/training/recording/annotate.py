@@ -44,11 +44,11 @@ def positions_in_episode(ends: Any, count: int) -> Any:
 class Annotator:
     """Build recorded episodes from steps that `model` has played in `env`.
 
-    `scale` is the model's `reward_scale`. `terms` are those that the run has found, if any.
+    `scale` is the model's `reward_scale`. `terms` are those that the run has found, or None to search each episode.
     """
 
     def __init__(
-        self, model: Any, env: VecEnv, config: RunConfig, keymap: KeyMap | None, terms: Terms, scale: float
+        self, model: Any, env: VecEnv, config: RunConfig, keymap: KeyMap | None, terms: Terms | None, scale: float
     ) -> None:
         self._model = model
         self._env = env
@@ -119,8 +119,8 @@ class Annotator:
 
     def _terms_of(self, steps: Steps) -> Terms:
         wanted = self._config.reward_terms
-        if self._terms or not wanted:
-            return self._terms
+        if self._terms is not None or not wanted:
+            return self._terms or {}
         numbers = [
             {name: value for name, value in info.items() if not isinstance(value, str | bool)}
             for info in steps.infos[-_STEPS_SEARCHED_FOR_TERMS:]

@@ -47,7 +47,7 @@ class EpisodeRecorder:
     def _keep(self, collector: StepCollector) -> None:
         state = self._state
         model = state.model
-        terms = self._monitor.reward_by_term.terms
+        terms = self._monitor.reward_by_term.known_terms
         annotator = Annotator(model, collector.env, state.config, self._keymap(), terms, reward_scale(model))
         episodes = [annotator.episode(state.steps, steps, ranks) for steps, ranks in collector.chosen().items()]
         if episodes:

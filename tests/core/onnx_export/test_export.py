@@ -119,6 +119,7 @@ def test_a_simulator_is_not_touched(tmp_path):
     assert notes.read_text() == before
 
 
+@pytest.mark.long
 def test_a_script_with_an_environment_that_reins_cannot_make_is_exported(tmp_path):
     script = write_script(
         tmp_path,

@@ -1,6 +1,7 @@
 """A script's own evaluations are recorded, and the script notices nothing."""
 
 import gymnasium as gym
+import pytest
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from user_scripts import python, reins, write_script
 
@@ -9,6 +10,7 @@ from sb3_reins.core.runs.recordings import list_recordings
 from sb3_reins.core.training.recording.collector import StepCollector
 
 
+@pytest.mark.long
 def test_a_callback_and_a_call_of_evaluate_policy_are_recorded(tmp_path):
     script = write_script(
         tmp_path,
