@@ -99,11 +99,19 @@ def final_scores(values: Mapping[str, Floats]) -> dict[str, float]:
 
 
 def best_first(groups: Sequence[Group], statistic: Statistic) -> list[Group]:
-    """Sort groups by the success rate if all runs choose their best by that, and then by the final score."""
+    """Sort groups by the success rate if all runs choose their best by that, and then by the final score.
+
+    Of equal scores, as at an environment's maximum, the one whose interval reaches less far down comes first.
+    """
     compared_runs = [each for group in groups for each in group.members]
     is_by_success = all(each.settings.get("eval.best_by") in ("success", EVAL_SUCCESS) for each in compared_runs)
     measures = success_measure(compared_runs) if is_by_success else None, common_measure(compared_runs)
-    return sorted(groups, key=lambda group: [-(group.summary(each, statistic) or [-math.inf])[0] for each in measures])
+
+    def merits(group: Group) -> list[float]:
+        success, reward = (group.summary(each, statistic) or (-math.inf,) for each in measures)
+        return [round(each, 9) for each in (success[0], *reward[:2])]
+
+    return sorted(groups, key=merits, reverse=True)
 
 
 def marks(groups: Sequence[Group], statistic: Statistic) -> list[list[str]]:

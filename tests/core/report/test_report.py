@@ -81,6 +81,17 @@ def test_a_batch_is_ranked_with_bands_and_the_settings_that_differ(report, tmp_p
     assert "nan" not in str(training)
 
 
+def test_of_equal_scores_the_surer_one_is_best(report):
+    seeds = {0.5: [100, 500, 500, 500, 500], 0.9: [500] * 5}
+    folders = [
+        stored_run("run", {"eval/mean_reward": ([10], [score])}, gamma=gamma, seed=seed)
+        for gamma, scores in seeds.items()
+        for seed, score in enumerate(scores)
+    ]
+    rows = cells(section(report(*(each.path for each in folders)), "Final scores"))
+    assert [(row[0], row[3]) for row in rows] == [("gamma=0.9best", "500"), ("gamma=0.5", "500")]
+
+
 def test_users_text_stays_text(report):
     metrics = {f"reward_terms/{NASTY}": ([1, 2], [1, 2]), "episode/reward": ([1, 2], [np.inf, 1e308])}
     folder = stored_run("run", metrics, env_kwargs={"name": NASTY})
