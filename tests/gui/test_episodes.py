@@ -92,6 +92,7 @@ def test_one_seed_is_followed_through_training_and_side_by_side(user):
 
 
 @pytest.mark.parametrize("observations", ["vector", "image"])
+@pytest.mark.long
 def test_an_episode_that_does_not_repeat_says_so_and_shows_what_was_recorded(user, observations):
     env_kwargs = {"drifts_at": 1, "length": 60, "observations": observations}
     tab = open_tab(user, run(**CORRIDOR | {"steps": 5}, env_kwargs=env_kwargs).folder)
@@ -113,6 +114,7 @@ def test_a_simulator_is_never_replayed(user):
     assert (tab.loader.config, tab.drive_button.isEnabled(), tab.map_card.isVisible()) == (None, False, False)
 
 
+@pytest.mark.long
 def test_a_released_run_is_inspected_from_its_checkpoints_once_the_user_asks(user, tmp_path):
     user.window.open_actions.open(shutil.copytree(TESTS / "released/6cfc8a3/runs/cartpole", tmp_path / "cartpole"))
     user.wait_for(lambda: user.run)
@@ -128,6 +130,7 @@ def test_a_released_run_is_inspected_from_its_checkpoints_once_the_user_asks(use
 
 
 @pytest.mark.parametrize("host", ["thread", "process"])
+@pytest.mark.long
 def test_a_correction_teaches_the_live_run_and_leaves_its_episode_alone(user):
     user.train(**{"eval.every": 64, "eval.episodes": 1}, n_steps=64, n_epochs=1)
     user.wait_for(lambda: user.run.status.best_eval)

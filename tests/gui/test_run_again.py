@@ -149,6 +149,7 @@ def test_a_queued_run_shows_no_false_difference(user, batch):
     assert [settings.headerItem().text(index) for index in range(settings.columnCount())] == ["Run", "gamma"]
 
 
+@pytest.mark.long
 def test_the_best_of_the_compared_runs_trains_longer(user):
     settings = {"env": "toy_envs:Faulty", "algo": "a2c", "steps": 20, "eval__every": 20, "eval__episodes": 1}
     runs = [run(**settings, env_kwargs={"length": length}) for length in (2, 9, 4)]

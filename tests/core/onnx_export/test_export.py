@@ -83,6 +83,7 @@ def test_every_algorithm_is_exported_and_scores_the_same(algo, tmp_path):
         ("dict with a small image", "box", {"normalize": True, "frame_stack": 2}),
     ],
 )
+@pytest.mark.long
 def test_spaces_are_adapted_inside_the_file(observes, acts, settings, tmp_path):
     env_kwargs = {"observes": observes, "acts": acts}
     exported = export(run(env="odd_envs:Spaced", env_kwargs=env_kwargs, steps=32, **ON, **settings), tmp_path)
