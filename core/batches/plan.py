@@ -83,15 +83,11 @@ def plan_batch(
     starting = None
     with suppress(BadInput):  # they need not be complete, if the grid has the rest
         starting = parse_config(start) if len(points) > 1 else None
+    is_starting = [parse_config(each) == starting for each in requested]
     identity = _digest([seeded(index, 0) for index in range(len(configs))])
     parent = out.expanduser().resolve() if out else home() / BATCHES / f"{folder_name(title_of(configs[0]))}_{identity}"
     members = tuple(
-        Member(
-            RunFolder(parent / f"{title}_seed{seed}"),
-            seeded(index, seed),
-            *needs[index],
-            parse_config(requested[index]) == starting,
-        )
+        Member(RunFolder(parent / f"{title}_seed{seed}"), seeded(index, seed), *needs[index], is_starting[index])
         for seed in seeds
         for index, title in enumerate(titles)
     )

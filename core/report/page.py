@@ -30,7 +30,7 @@ CHARTS = {
 }
 """The metrics that each chart can show. A run gives the first that it has."""
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
+_CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Page:
         head = tag(
             "head",
             tag("meta", charset="utf-8"),
-            tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+            tag("meta", http_equiv="Content-Security-Policy", content=_CONTENT_SECURITY_POLICY),
             tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
             tag("title", title),
             tag("style", style),

@@ -18,7 +18,6 @@ from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
 from ..dialogs.change_settings import ChangesDialog
-from ..dialogs.export_onnx import OnnxDialog
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.score_checkpoint import ScoringDialog
 from ..models.run_controller import RunController
@@ -96,6 +95,8 @@ class CheckpointActions:
 
     def export(self) -> None:
         """Ask for a file name, and export the checkpoint's policy as ONNX."""
+        from ..dialogs.export_onnx import OnnxDialog
+
         folder = self._run.folder
         dialog = partial(OnnxDialog, self._window, self._workspace.background, folder, self._checkpoint)
         name = f"{folder.name}_{self._checkpoint.step}"

@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QWidget
 from ...core.analysis.export import metric_rows, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
 from ...core.errors import BadInput
-from ...core.report.write import write_report
 from ...core.runs.listing import ListedRun, RunReader
 from ...core.runs.liveness import read_status
 from ...core.supervisor.file_channel import stop_runs
@@ -146,6 +145,8 @@ class RunListActions:
 
     def export_report(self) -> None:
         """Save a report on the chosen runs as one HTML file."""
+        from ...core.report.write import write_report
+
         comparison = self._comparison
         runs = self._list.chosen
         cancelled = self._workspace.background.is_closing

@@ -36,7 +36,6 @@ class FinalScores(Card):
         self._theme = theme
         self._groups: list[Group] = []
         """The groups, in the order of the rows."""
-        self._is_sorted_by_the_user = False
         self.table = table("Final scores", ["Run", "Score", "95 % interval", "Success"])
         self.table.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.table.setIndentation(14)
@@ -46,7 +45,7 @@ class FinalScores(Card):
         header.setSectionsClickable(True)
         self.explanation = ElidedLabel(role="muted", smallest=0.8)
         self.longer_button = small_button(
-            "Train longer…", "Go on with the selected run, or else with the best run of the selected or the best row."
+            "Train longer…", "Resume the selected run with more steps. With none selected, it takes the best."
         )
         heading = row(label("Final scores", "strong"), None, self.longer_button)
         self.setLayout(column(column(heading, self.explanation, margin=4, spacing=0), self.table, margin=6, spacing=0))
@@ -91,9 +90,9 @@ class FinalScores(Card):
     def _sorted(self, measure: str | None, success: str | None) -> list[Group]:
         statistic = self._comparison.statistic
         groups = comparing.best_first(self._comparison.groups, statistic)
-        if not self._is_sorted_by_the_user:
-            return groups
         header = self.table.header()
+        if not header.isSortIndicatorShown():  # no heading has been clicked yet
+            return groups
         section = header.sortIndicatorSection()
         is_descending = header.sortIndicatorOrder() is Qt.SortOrder.DescendingOrder
 
@@ -107,7 +106,6 @@ class FinalScores(Card):
         return sorted(groups, key=figure, reverse=is_descending)
 
     def _sort(self) -> None:
-        self._is_sorted_by_the_user = True
         self.table.header().setSortIndicatorShown(True)
         self.show_scores()
 
