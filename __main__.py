@@ -113,12 +113,23 @@ def _run(arguments: argparse.Namespace) -> int:
             from .core.cli.batch import batch_in_terminal, request_from
 
             return batch_in_terminal(request_from(arguments))
+        case "tune":
+            return _tune(arguments)
         case "train" | "run" | "resume" if not arguments.window:
             from .core.cli.job_from_arguments import job_from
             from .core.cli.train import train_in_terminal
 
             return train_in_terminal(job_from(arguments), arguments.host)
     return _open_window(arguments)
+
+
+def _tune(arguments: argparse.Namespace) -> int:
+    from .core.studies.extra import require_optuna
+
+    require_optuna()
+    from .core.cli.tune import confirmed_plan, tune_in_terminal
+
+    return _open_window(arguments) if arguments.window else tune_in_terminal(confirmed_plan(arguments))
 
 
 def _open_window(arguments: argparse.Namespace) -> int:
@@ -136,6 +147,11 @@ def _open_window(arguments: argparse.Namespace) -> int:
         from .core.cli.batch import request_from
 
         paths = [each.folder.path for each in request_from(arguments).start_in_the_background().members]
+    if arguments.command == "tune":
+        from .core.cli.tune import confirmed_plan
+        from .core.studies.start import start_in_the_background
+
+        paths = [start_in_the_background(confirmed_plan(arguments)).folder]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
     from .gui.app.application import run_application

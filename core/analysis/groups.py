@@ -158,6 +158,8 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
             return names[members[0].run.path]
         if grouping is Grouping.TAG:
             return members[0].run.labels.tags[0]
+        if members[0].run.study:  # its trials differ in too many settings to be called by them
+            return _shared_name(members)
         return _settings_label(members[0].settings, keys) or _shared_name(members)
 
     return [Group(name(members), tuple(members)) for members in members_by_key.values()]
@@ -334,6 +336,8 @@ def _shared_name(members: Sequence[ComparedRun]) -> str:
 
 
 def _group_cautions(group: Group) -> Iterator[str]:
+    if any(each.run.study and each.settings.get("eval.inherit_kwargs") is False for each in group.members):
+        yield "trained with a study's env_kwargs, so only the evaluations can be compared, not the training rewards."
     begun = [each for each in group.members if each.run.status.steps]
     if len(group.members) < 2 or not begun:
         return

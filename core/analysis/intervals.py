@@ -1,5 +1,6 @@
 """Compute the mean or interquartile mean (IQM) of scores, and 95 % confidence intervals."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -73,6 +74,21 @@ def interval_95(values: Sequence[float]) -> tuple[float, float] | None:
     mean = statistics.fmean(values)
     half = student_t(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
     return mean - half, mean + half
+
+
+def probability_of_improvement(scores: Sequence[float], baseline: Sequence[float]) -> float:
+    """Return the share of all pairs in which the score beats the baseline's. A tie counts as half."""
+    return statistics.fmean((score > other) + (score == other) / 2 for score in scores for other in baseline)
+
+
+def permutation_p_value(scores: Sequence[float], baseline: Sequence[float]) -> float:
+    """Return how often chance would put the scores at least this far ahead of the baseline's.
+
+    It tries every way of dividing the values between the two, so it is for a few values only.
+    """
+    ours = math.fsum(scores)
+    divisions = itertools.combinations([*scores, *baseline], len(scores))
+    return statistics.fmean(math.fsum(each) >= ours for each in divisions)
 
 
 def share_interval_95(flags: Sequence[bool]) -> tuple[float, float] | None:

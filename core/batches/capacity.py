@@ -11,7 +11,7 @@ import psutil
 
 from ..errors import BadInput
 from ..launch.env_check import measure_memory
-from ..runs.listing import ListedRun
+from ..runs.listing import ListedRun, RunLister
 from ..runs.read_whole_run import read_config
 from ..runs.status import State
 from ..supervisor.resource_usage import memory_of
@@ -48,6 +48,14 @@ def has_capacity(member: Member, runs: Sequence[ListedRun], started: Sequence[Me
     )
     fits = cores + member.cores <= usable_cores() and member.memory + reserved <= measure_memory().available
     return fits or not (training or reserved)
+
+
+def require_free_simulator(own: Path | None = None) -> None:
+    """Raise `BadInput` if a run drives a simulator or is queued to, unless it is `own` or in that batch."""
+    for run in RunLister().list():
+        is_other = not (run.status.state.is_over or (own and own in (run.path, run.batch)))
+        if is_other and read_config(run.folder).simulator.single_instance:
+            raise BadInput(f"{run.name} is using a simulator, and nothing may run beside that. Stop it first")
 
 
 def is_under_way(run: ListedRun) -> bool:

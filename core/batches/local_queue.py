@@ -1,7 +1,7 @@
 """Start a batch's runs on this machine as capacity allows. Each gets a process that outlives this one."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 from filelock import FileLock
@@ -22,9 +22,10 @@ from .plan import Member
 _POLL_SECONDS = 0.5
 
 
-def run_queue(waiting: Sequence[Member], parallel: int | None, stop: threading.Event) -> None:
+def run_queue(waiting: Iterable[Member], parallel: int | None, stop: threading.Event) -> None:
     """Start the waiting runs one after another, and return when the last has started.
 
+    `waiting` may block until there is another.
     `parallel` is how many train at once, whatever else the machine does; without it, free cores and memory decide.
     Setting `stop` cancels the runs that are still queued.
     """

@@ -46,7 +46,7 @@ def read_grid(assignments: Sequence[str]) -> Grid:
         ((key, text),) = read_assignment(assignment).items()
         if key == "seed" or key in grid:
             raise BadSetting(key, "is given twice in the grid" if key in grid else "is for the seeds, not the grid")
-        if not all(values := _split_values(text)):
+        if not all(values := split_values(text)):
             raise BadSetting(key, f"has an empty value in {text!r}. Write the values as A,B")
         grid[key] = list(dict.fromkeys(values))
     return grid
@@ -61,7 +61,7 @@ def grid_points(grid: Grid, seeds: Sequence[int]) -> list[Settings]:
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def _split_values(text: str) -> list[str]:
+def split_values(text: str) -> list[str]:
     """Split text at the commas outside brackets, so that `[64,64],[256]` is two values."""
     values = [""]
     depth = 0

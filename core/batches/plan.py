@@ -13,6 +13,7 @@ from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, RunConfig, Settings, parse_config
 from ..doctor.config_checks import buffer_bytes
 from ..envs.algorithm_fit import fit_config
+from ..envs.description import EnvDescription
 from ..errors import BadInput, BadSetting
 from ..launch.env_check import EnvCreationError, check_environment
 from ..launch.prepare_job import resolve_demonstrations, title_of
@@ -84,16 +85,20 @@ def plan_batch(
     with suppress(BadInput):  # they need not be complete, if the grid has the rest
         starting = parse_config(start) if len(points) > 1 else None
     is_starting = [parse_config(each) == starting for each in requested]
-    identity = _digest([seeded(index, 0) for index in range(len(configs))])
+    identity = digest_of_settings([seeded(index, 0) for index in range(len(configs))])
     parent = out.expanduser().resolve() if out else home() / BATCHES / f"{folder_name(title_of(configs[0]))}_{identity}"
     members = tuple(
         Member(RunFolder(parent / f"{title}_seed{seed}"), seeded(index, seed), *needs[index], is_starting[index])
         for seed in seeds
         for index, title in enumerate(titles)
     )
-    plan = Plan(parent, members, {each.folder.name: _digest([each.config]) for each in members})
+    plan = plan_of(parent, members)
     _require_no_conflicts(plan)
     return plan
+
+
+def plan_of(folder: Path, members: Sequence[Member]) -> Plan:
+    return Plan(folder, tuple(members), {each.folder.name: digest_of_settings([each.config]) for each in members})
 
 
 def enqueue_missing(plan: Plan) -> list[Member]:
@@ -133,20 +138,30 @@ def _estimate_resources(configs: Sequence[RunConfig]) -> list[tuple[int, int]]:
     needs = []
     failures = []
     for config in configs:
-        if (advice := config.algorithm.missing_library) and not config.python:
-            raise BadSetting("algo", advice)
         description = None
         try:
-            if not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance):
-                description = check_environment(config, playing=False).description
+            description = describe_environment(config)
         except EnvCreationError as failure:
             failures.append(failure)
-        buffer = buffer_bytes(config, description) if description else 0
-        cores = (fit_config(config, description) if description else config).cores
-        needs.append((cores, _TRAINER_BYTES + config.workers * _WORKER_BYTES + buffer))
+        needs.append(needs_of(config, description))
     if len(failures) == len(configs):
         raise failures[0]
     return needs
+
+
+def describe_environment(config: RunConfig) -> EnvDescription | None:
+    """Describe a config's environment, or return None if no spare one may be made."""
+    if (advice := config.algorithm.missing_library) and not config.python:
+        raise BadSetting("algo", advice)
+    may_make = not runs_own_code(config) or (config.watch.probe and not config.simulator.single_instance)
+    return check_environment(config, playing=False).description if may_make else None
+
+
+def needs_of(config: RunConfig, description: EnvDescription | None) -> tuple[int, int]:
+    """Return the cores that a run needs, and an estimate of its bytes of memory."""
+    buffer = buffer_bytes(config, description) if description else 0
+    cores = (fit_config(config, description) if description else config).cores
+    return cores, _TRAINER_BYTES + config.workers * _WORKER_BYTES + buffer
 
 
 def _titles(configs: Sequence[RunConfig], points: Sequence[Settings]) -> list[str]:
@@ -160,23 +175,23 @@ def _titles(configs: Sequence[RunConfig], points: Sequence[Settings]) -> list[st
         values = {key: parsed.get(key, text) for key, text in point.items() if key not in ("env", "algo")}
         words = (f"{key.removeprefix(HYPERPARAM)}={to_text(value)}" for key, value in values.items())
         titles.append(folder_name("_".join([title_of(config), *words])))
-    if len({_digest([each]) for each in configs}) < len(configs):
+    if len({digest_of_settings([each]) for each in configs}) < len(configs):
         raise BadInput("two points of the grid have the same settings")
     folded = [title.casefold() for title in titles]
     return [
-        title if folded.count(title.casefold()) == 1 else f"{title}_{_digest([config])}"
+        title if folded.count(title.casefold()) == 1 else f"{title}_{digest_of_settings([config])}"
         for title, config in zip(titles, configs, strict=True)
     ]
 
 
-def _digest(configs: Sequence[RunConfig]) -> str:
-    """Hash the settings that differ from the defaults.
+def digest_of_settings(configs: Sequence[RunConfig], *more: str) -> str:
+    """Hash the settings that differ from the defaults, and any `more` text.
 
     A later version of Reins with more settings therefore gets the same hash.
     """
     defaults = (parse_config({"env": "-", "algo": each.algo}) for each in configs)
     differences = [[each.algo, each.differences(default)] for each, default in zip(configs, defaults, strict=True)]
-    return hashlib.sha256(json.dumps(differences, sort_keys=True, default=str).encode()).hexdigest()[:8]
+    return hashlib.sha256(json.dumps([*differences, *more], sort_keys=True, default=str).encode()).hexdigest()[:8]
 
 
 def _require_no_conflicts(plan: Plan) -> dict[str, str]:

@@ -20,4 +20,4 @@ def member_titles(names: Sequence[str]) -> list[str]:
     shared = os.path.commonprefix(list(names))  # noqa: RUF071 (these are no paths)
     start = re.match(rf".*?_(?:{_ALGORITHM})_|.*_", shared)
     titles = (re.sub(r"(^|_)seed(\d+)$", r", seed \2", each[start.end() if start else 0 :]) for each in names)
-    return [each.removeprefix(", ") for each in titles]
+    return [re.sub(r"^trial(?=\d)", "trial ", each.removeprefix(", ")) for each in titles]

@@ -13,6 +13,7 @@ _RUN_HELP = "a run's folder or name"
 _ENV_HELP = "a Gymnasium id, file.py, file.py:Name or module:Name"
 _PYTHON_HELP = "the project's own Python, venv or conda environment"
 _PATH_HELP = f"{_RUN_HELP}, a folder with runs or other tools' logs anywhere below it, or one log file"
+_YES_HELP = "do not ask before the trials drive a simulator"
 _CHECKPOINT_HELP = "best, most_successful, final, a step or a name"
 
 
@@ -42,11 +43,21 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(batch)
     batch.add_argument("--seeds", default="0-4", help="such as 0-4, the default, or 1,5,9")
     batch.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="values of a setting to try")
-    batch.add_argument("--on", choices=["local", "slurm"], default="local", help="this machine, or a Slurm cluster")
-    batch.add_argument(
-        "--parallel", metavar="N", help="how many train at once; by default as many as there is room for"
+    _add_queue_options(batch)
+
+    tune = command("tune", "search for better settings, and confirm them on fresh seeds; run it again to continue")
+    _add_settings(tune)
+    tune.add_argument("--seed", metavar="N", help="the random seed of the search and of its trials")
+    tune.add_argument("--trials", metavar="N", help="how many settings to try; 30 by default")
+    tune.add_argument(
+        "--space",
+        action="append",
+        default=[],
+        metavar="KEY=LOW..HIGH[:log]|KEY=A,B",
+        help="a setting to search, in place of the algorithm's own space; `--space default` keeps that too",
     )
-    _add_run_options(batch, "the folder that gets a folder for each run", can_choose_host=False)
+    tune.add_argument("--yes", action="store_true", help=_YES_HELP)
+    _add_queue_options(tune)
 
     script = command("run", "run an SB3 script as it is, and watch and steer it")
     script.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
@@ -96,7 +107,7 @@ def build_parser() -> argparse.ArgumentParser:
     diagnose.add_argument("run", metavar="RUN", help=_RUN_HELP)
     diagnose.add_argument("--steps", metavar="N", help="the budget of each trial; by default a part of the run's")
     diagnose.add_argument("--out", type=Path, metavar="DIR", help="the folder that gets a folder for each trial")
-    diagnose.add_argument("--yes", action="store_true", help="do not ask before the trials drive a simulator")
+    diagnose.add_argument("--yes", action="store_true", help=_YES_HELP)
     diagnose.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = command("export", "write every point of some runs as a table, a report on them, or a policy as ONNX")
@@ -140,6 +151,14 @@ def _add_run_options(parser: argparse.ArgumentParser, out_help: str, *, can_choo
     parser.set_defaults(host=None)
     if can_choose_host:
         parser.add_argument("--host", choices=["thread", "process"], help="where the trainer runs")
+
+
+def _add_queue_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--on", choices=["local", "slurm"], help="this machine, the default, or a Slurm cluster")
+    parser.add_argument(
+        "--parallel", metavar="N", help="how many train at once; by default as many as there is room for"
+    )
+    _add_run_options(parser, "the folder that gets a folder for each run", can_choose_host=False)
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:

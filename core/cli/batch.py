@@ -1,15 +1,15 @@
 """Run `reins batch`, which trains several seeds of several settings, and follow it in the terminal."""
 
 import argparse
-import os
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from dataclasses import replace
 from typing import TextIO
 
+from ..batches.follow import StatusReader, first_error
 from ..batches.local_queue import run_queue
 from ..batches.parse_seeds_and_grid import LOCAL, BatchRequest, read_grid, read_seeds
 from ..batches.plan import Plan
@@ -17,25 +17,25 @@ from ..config.parsers import Setting, count
 from ..config.run_config import parse_setting
 from ..errors import BadInput
 from ..process.signals import on_stop_signals
-from ..runs.liveness import read_status
 from ..runs.status import State, Status
 from ..supervisor.file_channel import stop_runs
 from ..util.formatting import counted
 from .job_from_arguments import config_folder, train_settings
+from .terminal import print_line
 
 _POLL_SECONDS = 0.5
-_SECONDS_UNREADABLE = 120.0
-"""How long a status may be unreadable, as on a network file system, before its run is no longer waited for."""
-_SECONDS_GONE = 3.0
 
 
 def request_from(arguments: argparse.Namespace) -> BatchRequest:
     """Build a batch request from the parsed command line."""
+    return replace(queue_request_from(arguments), seeds=read_seeds(arguments.seeds), grid=read_grid(arguments.grid))
+
+
+def queue_request_from(arguments: argparse.Namespace) -> BatchRequest:
+    """Build the part of a request that batches and studies share: the settings, and where to train."""
     parallel = arguments.parallel and parse_setting("parallel", Setting("", None, count(), ""), arguments.parallel)
-    seeds = read_seeds(arguments.seeds)
-    grid = read_grid(arguments.grid)
     preset, own = train_settings(arguments)
-    return BatchRequest(own, seeds, grid, arguments.on, parallel, arguments.out, config_folder(arguments), preset)
+    return BatchRequest(own, [], {}, arguments.on or LOCAL, parallel, arguments.out, config_folder(arguments), preset)
 
 
 def batch_in_terminal(request: BatchRequest) -> int:
@@ -43,12 +43,12 @@ def batch_in_terminal(request: BatchRequest) -> int:
     plan = request.plan()
     states = follow_batch(request, plan, sys.stdout)
     if states is None:
-        _print("The jobs go on. Run the same command to follow them again.")
+        print_line("The jobs go on. Run the same command to follow them again.")
         return 0
-    _print(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
-    _print("To compare them: reins open " + str(plan.folder))
+    print_line(f"{counted(states.total(), 'run')}: {', '.join(f'{n} {state.value}' for state, n in states.items())}.")
+    print_line("To compare them: reins open " + str(plan.folder))
     if states[State.FINISHED] < states.total():
-        _print("The same command finishes what is missing.")
+        print_line("The same command finishes what is missing.")
     return int(State.FAILED in states)
 
 
@@ -61,7 +61,7 @@ def follow_batch(request: BatchRequest, plan: Plan, output: TextIO) -> Counter[S
     with on_stop_signals(stop.set), ThreadPoolExecutor(1) as pool:
         waiting = request.enqueue(plan)
         follower = _Follower(plan, output)
-        _print(f"Batch folder: {plan.folder}", output)
+        print_line(f"Batch folder: {plan.folder}", output)
         queue = pool.submit(run_queue, waiting, request.parallel, stop)
         while not stop.is_set():
             if queue.done():
@@ -83,26 +83,22 @@ class _Follower:
 
     def __init__(self, plan: Plan, output: TextIO) -> None:
         self._output = output
-        self._folders = [member.folder for member in plan.members]
-        self._last_read = dict.fromkeys(self._folders, time.monotonic())
-        self.states = dict.fromkeys(self._folders, State.STARTING)
+        self._readers = {member.folder: StatusReader(member.folder) for member in plan.members}
+        self.states = dict.fromkeys(self._readers, State.STARTING)
 
     def report(self) -> bool:
         """Print each run whose state has changed, and return whether all are over."""
-        for folder in (each for each in self._folders if self.states[each] is not State.FINISHED):
+        for folder, reader in self._readers.items():
             try:
-                status = read_status(folder.status)
+                if self.states[folder] is State.FINISHED or (status := reader.read()) is None:
+                    continue
                 state = status.state
                 line = _status_line(status)
-                self._last_read[folder] = time.monotonic()
             except BadInput as problem:
-                is_there = os.path.isdir(folder.path)  # noqa: PTH112 (never raises)
-                if time.monotonic() - self._last_read[folder] < (_SECONDS_UNREADABLE if is_there else _SECONDS_GONE):
-                    continue
-                state = State.FAILED if is_there else State.STOPPED
+                state = State.STOPPED if reader.is_gone else State.FAILED
                 line = f"no longer followed: {problem}"
             if state not in (State.STARTING, self.states[folder]):
-                _print(f"{folder.name}: {line}", self._output)
+                print_line(f"{folder.name}: {line}", self._output)
             self.states[folder] = state
         return all(state.is_over for state in self.states.values())
 
@@ -110,13 +106,7 @@ class _Follower:
 def _status_line(status: Status) -> str:
     line = status.state.value + (f" at step {status.steps:,}" if status.steps else "")
     if status.state is State.FAILED:
-        errors = (each.message for each in status.findings if each.is_error)
-        return f"{line}: {next(errors, 'see its log').splitlines()[0]}"
+        return f"{line}: {first_error(status) or 'see its log'}"
     if status.state.is_over and status.best_eval is not None:
         return f"{line}, best evaluation {status.best_result}"
     return f"{line} (job {status.job})" if status.job else line
-
-
-def _print(text: str, output: TextIO | None = None) -> None:
-    with suppress(OSError, ValueError):  # a closed terminal must not keep the runs from stopping
-        print(text, file=output, flush=True)

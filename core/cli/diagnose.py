@@ -6,14 +6,15 @@ import sys
 from pathlib import Path
 
 from ..config.run_config import SETTINGS, parse_setting
-from ..cures.plan import CurePlan, plan_cures, require_free_simulator
+from ..cures.plan import CurePlan, plan_cures
 from ..cures.ranking import Ranking, read_ranking
 from ..doctor.report import as_assignments
-from ..errors import BadInput, CommandFailed
+from ..errors import CommandFailed
 from ..runs.create_and_find import find_run
 from ..runs.folder import RunFolder
 from ..runs.status import State
 from .batch import follow_batch
+from .terminal import require_confirmation, table_lines
 
 
 def diagnose_run(name: str, steps: str | None, out: Path | None, *, is_confirmed: bool, as_json: bool) -> int:
@@ -23,9 +24,9 @@ def diagnose_run(name: str, steps: str | None, out: Path | None, *, is_confirmed
     output = sys.stderr if as_json else sys.stdout
     changes = (f"  {each.title} ({each.reason})" for each in plan.candidates)
     print(*filter(None, (plan.summary, *changes, plan.caveat)), sep="\n", file=output, flush=True)
-    require_free_simulator(plan)
-    if plan.needs_confirmation and not (is_confirmed or _agrees()):
-        raise BadInput("the trials drive your simulator, so they need your word. To give it, add --yes")
+    plan.require_free_simulator()
+    if plan.needs_confirmation and not is_confirmed:
+        require_confirmation()
     follow_batch(plan.request, plan.batch, output)
     ranking = read_ranking(plan)
     if not ranking.is_complete:
@@ -36,13 +37,6 @@ def diagnose_run(name: str, steps: str | None, out: Path | None, *, is_confirmed
         print(json.dumps(_as_json(plan, ranking)))
     print(*_table(ranking), ranking.conclusion, *_next_step(folder, plan, ranking), sep="\n", file=output)
     return 0
-
-
-def _agrees() -> bool:
-    if not (sys.stdin and sys.stdin.isatty()):
-        return False
-    print("Start the trials? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _as_json(plan: CurePlan, ranking: Ranking) -> dict[str, object]:
@@ -71,8 +65,7 @@ def _table(ranking: Ranking) -> list[str]:
     rows = [["change", ranking.metric, "95 % interval", "success", "verdict"], *ranking.rows()]
     if ranking.baseline_success is None:
         rows = [[*row[:3], row[4]] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""]
+    return table_lines(rows)
 
 
 def _next_step(folder: RunFolder, plan: CurePlan, ranking: Ranking) -> list[str]:

@@ -9,7 +9,7 @@ from ..errors import BadInput
 from ..report.write import write_report
 from ..runs.create_and_find import find_path, find_run
 from ..runs.demonstrations import export_episodes
-from ..runs.listing import ListedRun, listed_logs, read_listed_run, search_or_raise
+from ..runs.listing import ListedRun, is_study, listed_logs, read_listed_run, search_or_raise
 from ..runs.logs.reader import LogReader
 from ..runs.metrics import Points, read_metrics
 from ..util.formatting import counted
@@ -32,19 +32,20 @@ def export_runs(paths: Sequence[str], destination: str) -> int:
 
 def export_report(paths: Sequence[str], checkpoint_name: str | None, destination: Path) -> int:
     """Write one HTML file on the runs and logs at `paths`."""
-    if not (runs := [run for path in paths for run, _ in _read(path)]):
+    if not (runs := [run for path in paths for run, _ in _read(path, with_points=False)]):
         raise BadInput("there is nothing to report on yet")
-    clip = write_report(runs, destination.expanduser(), checkpoint_name=checkpoint_name)
+    study = folder if len(paths) == 1 and is_study(folder := find_path(paths[0])) else None
+    clip = write_report(runs, destination.expanduser(), checkpoint_name=checkpoint_name, study=study)
     if clip.caption and not clip.video:
         print(f"reins: warning: {clip.caption}", file=sys.stderr)
     print(f"The report on {counted(len(runs), 'run')} is in {destination}")
     return 0
 
 
-def _read(path_or_name: str) -> list[tuple[ListedRun, dict[str, Points]]]:
+def _read(path_or_name: str, *, with_points: bool = True) -> list[tuple[ListedRun, dict[str, Points]]]:
     root = find_path(path_or_name)
     found = search_or_raise(root)
-    runs = [(read_listed_run(folder), read_metrics(folder.metrics)) for folder in found.runs]
+    runs = [(read_listed_run(folder), read_metrics(folder.metrics) if with_points else {}) for folder in found.runs]
     notes: list[str] = []
     for files in found.logs.values():
         logs = LogReader().read(files)

@@ -105,6 +105,7 @@ SETTINGS = {
         Setting(
             "eval.env_kwargs", None, or_none(mapping()), "Arguments that differ there, as in dict(data='test.csv')."
         ),
+        Setting("eval.inherit_kwargs", True, flag, "Evaluate with the training environment's env_kwargs too.", _FLAGS),
         Setting("checkpoint.every", 10_000, count(0), "Steps between checkpoints. 0 turns them off."),
         Setting("checkpoint.keep", 5, count(), "How many of those to keep. Checkpoints made by hand always stay."),
         Setting("record.enabled", True, flag, "Keep each evaluation's worst, median and best episode.", _FLAGS),
@@ -154,6 +155,7 @@ class EvalConfig:
     deterministic: bool
     env: str | None
     env_kwargs: dict[str, Any] | None
+    inherit_kwargs: bool
 
     @property
     def metric(self) -> str:
@@ -276,9 +278,9 @@ class RunConfig:
     def eval_source(self) -> tuple[str, dict[str, Any]]:
         """Return the name and keyword arguments of the evaluation environment.
 
-        It inherits the training environment's arguments only if it has the same name.
+        It inherits the training environment's arguments only if it has the same name, and `eval.inherit_kwargs` is on.
         """
-        inherited = self.env_kwargs if self.eval.env in (None, self.env) else {}
+        inherited = self.env_kwargs if self.eval.inherit_kwargs and self.eval.env in (None, self.env) else {}
         return self.eval.env or self.env, inherited | (self.eval.env_kwargs or {})
 
     def to_document(self) -> dict[str, Any]:
@@ -404,10 +406,12 @@ def _fold_inner_keys(settings: Settings, known: Mapping[str, Setting]) -> Settin
 def _unknown_key_error(key: str, algorithm: Algorithm) -> BadSetting:
     short = key.removeprefix(HYPERPARAM)
     if key.startswith(SLURM):
-        return BadSetting(key, "is only for `reins batch --on slurm`")
+        return BadSetting(key, "is only for `reins batch --on slurm` and `reins tune --on slurm`")
     owners = [other.title for other in ALGORITHMS.values() if short in other.hyperparams]
     if owners:
         return BadSetting(key, f"a setting of {', '.join(owners)}, not of {algorithm.title}")
+    if short in ("net_arch", "activation_fn"):
+        return BadSetting(key, f"no such setting. Did you mean policy_kwargs.{short}?")
     sectioned = [each for each in SETTINGS if each.endswith(f".{short}")]
     hint = did_you_mean(sectioned[0] if sectioned else short, [*SETTINGS, *SECTIONS, *algorithm.hyperparams])
     return BadSetting(key, f"no such setting.{hint}")
@@ -429,6 +433,7 @@ def _check_combinations(config: RunConfig) -> None:
         for key, is_set in (
             ("vec_env", config.vec_env == "subproc"),
             ("eval.env", config.eval.env or config.eval.env_kwargs),
+            ("eval.inherit_kwargs", not config.eval.inherit_kwargs),
         ):
             if is_set:
                 raise BadSetting(

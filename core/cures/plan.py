@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..batches.capacity import is_under_way, usable_cores
+from ..batches.capacity import require_free_simulator, usable_cores
 from ..batches.parse_seeds_and_grid import BatchRequest
 from ..batches.plan import Plan, plan_batch
 from ..config.changeable_settings import why_no_evaluation
@@ -15,9 +15,8 @@ from ..config.step_budget import Budget
 from ..errors import BadInput
 from ..launch.run_again import config_to_run_again
 from ..runs.folder import RunFolder
-from ..runs.listing import RunLister
 from ..runs.metrics import LONGEST_GAP
-from ..runs.read_whole_run import RunRecord, read_config, read_run
+from ..runs.read_whole_run import RunRecord, read_run
 from ..util.formatting import counted, format_duration
 from .candidates import Candidate, candidates_for
 
@@ -67,6 +66,11 @@ class CurePlan:
             f"{counted(self.steps, 'step')} on {SEEDS} seeds. {time}{simulator}"
         )
 
+    def require_free_simulator(self) -> None:
+        """Raise `BadInput` if the trials would drive a simulator while another run does."""
+        if self.needs_confirmation:
+            require_free_simulator(self.batch.folder)
+
     def folders_of(self, index: int) -> list[RunFolder]:
         """Return the runs of one candidate, by seed. Index 0 is the unchanged settings, and 1 the first candidate."""
         return [each.folder for each in self.batch.members[index :: len(self.candidates) + 1]]
@@ -91,14 +95,6 @@ def plan_cures(folder: RunFolder, steps: int | None = None, out: Path | None = N
     at_once = 1 if _is_simulator(config) else max(usable_cores() // batch.members[0].cores, 1)
     seconds = speed and math.ceil(len(batch.members) / at_once) * (_SECONDS_TO_START + speed * steps)
     return CurePlan(config, candidates, steps, batch, seconds, _WITHOUT_THE_SCRIPT if run.config.script else "")
-
-
-def require_free_simulator(plan: CurePlan) -> None:
-    """Raise `BadInput` if the trials would drive a simulator while another run does."""
-    trials = {each.folder.path for each in plan.batch.members}
-    for run in RunLister().list() if plan.needs_confirmation else ():
-        if is_under_way(run) and run.path not in trials and _is_simulator(read_config(run.folder)):
-            raise BadInput(f"{run.name} is using a simulator, and trials never run beside that. Stop it first")
 
 
 def _is_simulator(config: RunConfig) -> bool:

@@ -67,6 +67,12 @@ class StackReporter:
             faulthandler.enable(self._undo.enter_context(self._stem.with_suffix(CRASH).open("a")))
             self._undo.callback(faulthandler.disable)
         if DUMP_SIGNAL:
+            # A slow exit looks like a stall. By then `faulthandler` has restored this action, and the default kills.
+            if (
+                signal.getsignal(DUMP_SIGNAL) == signal.SIG_DFL
+                and threading.current_thread() is threading.main_thread()
+            ):
+                signal.signal(DUMP_SIGNAL, signal.SIG_IGN)
             faulthandler.register(DUMP_SIGNAL, self._undo.enter_context(self._stem.with_suffix(GIL_DUMP).open("a")))
             self._undo.callback(faulthandler.unregister, DUMP_SIGNAL)
             # Delivered to this thread, the signal would interrupt the call that the dump is meant to show.

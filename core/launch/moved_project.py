@@ -75,7 +75,11 @@ def find_move(config: RunConfig, folder: RunFolder, checkpoint: CheckpointInfo |
     return move
 
 
-def relocated(config: RunConfig, move: Move | None) -> RunConfig:
+def relocated(
+    config: RunConfig, folder: RunFolder, checkpoint: CheckpointInfo | None, workdir: object = None
+) -> RunConfig:
+    """Return a run's settings with the paths that its project has now. The arguments are those of `find_move`."""
+    move = find_move(config, folder, checkpoint, workdir)
     return parse_config(move.applied(config.to_settings())) if move else config
 
 

@@ -24,7 +24,7 @@ from ..runs.read_whole_run import read_config
 from ..runs.status import State, Status, load_status
 from .code_changes import code_changes
 from .env_check import EnvCheck, check_environment, check_restoring, findings_for_run, measure_memory
-from .moved_project import Move, find_move, relocated, relocated_checkpoint
+from .moved_project import Move, relocated, relocated_checkpoint
 from .resolve_paths import resolve_paths, runs_own_code
 
 THREAD = "thread"
@@ -123,7 +123,7 @@ def _resume_job(folder: RunFolder, status: Status, wanted: str | None, settings:
     checkpoints = list_checkpoints(folder)
     latest = read_config(folder)
     newest = newest_checkpoint(checkpoints) if checkpoints else None
-    latest = relocated(latest, find_move(latest, folder, newest, settings.get("workdir")))
+    latest = relocated(latest, folder, newest, settings.get("workdir"))
     if not (wanted or status.steps or checkpoints):  # it ended before its first step
         return replace(_checked_job(latest.changed(settings), host, playing=True), folder=folder)
     checkpoint, move = relocated_checkpoint(folder, find_checkpoint(folder, wanted), settings.get("workdir"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -12,12 +12,19 @@ from ..runs.metrics import Points
 from ..util.ticks import round_range, round_ticks, short_number
 from .html import tag
 
+if TYPE_CHECKING:
+    from ..studies.charts import Scatter
+
 MOST_POINTS = 50
 
 _COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#332288", "#999933", "#882255", "#555555")
+_GREY = "#a9b1bd"
 _DASHES = ("none", "7 4", "2 3")
 _WIDTH = 520
 _HEIGHT = 280
+_SCATTER_WIDTH = 340
+_SCATTER_HEIGHT = 180
+_SCATTER_CHARACTERS = 38
 _LEFT = 54
 _RIGHT = 18
 _TOP = 8
@@ -83,11 +90,7 @@ def chart(title: str, lines: dict[int, Line], legend: Sequence[str] = ()) -> Ele
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(x_of(steps), y_of(values), strict=True))
 
     parts = [tag("text", "Steps", x=(_LEFT + right) / 2, y=_HEIGHT - 4, text_anchor="middle")]
-    for tick in round_ticks(low, high, 6):
-        parts.append(tag("path", d=f"M{_LEFT} {y_of(tick):.1f}H{right}", class_="grid"))
-        parts.append(tag("text", short_number(tick), x=_LEFT - 6, y=f"{y_of(tick) + 4:.1f}", text_anchor="end"))
-    for tick in round_ticks(0, end, 7):
-        parts.append(tag("text", short_number(tick), x=f"{x_of(tick):.1f}", y=bottom + 17, text_anchor="middle"))
+    parts += _axes([(x_of(tick), short_number(tick)) for tick in round_ticks(0, end, 7)], low, high, right, bottom)
     for style, line in lines.items():
         color = _COLORS[style % len(_COLORS)]
         if line.band:
@@ -99,6 +102,38 @@ def chart(title: str, lines: dict[int, Line], legend: Sequence[str] = ()) -> Ele
             parts.append(tag("polyline", points=path(line.steps, line.values), **_stroke(style)))
     drawing = tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
     return tag("figure", tag("figcaption", title), drawing, legend_of(legend))
+
+
+def scatter_chart(scatter: "Scatter", ringed: int | None) -> Element:
+    """Return a figure of a study's trials, of which those that were ended early are grey. One may be `ringed`."""
+    right = _SCATTER_WIDTH - _RIGHT
+    bottom = _SCATTER_HEIGHT - _BOTTOM // 2 - 4
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        return round(_LEFT + x * (right - _LEFT), 1), round(float(np.interp(y, scatter.y_range, (bottom, _TOP))), 1)
+
+    parts = _axes(
+        [(place(x, 0)[0], text) for x, text in scatter.ticks_for(_SCATTER_CHARACTERS)], *scatter.y_range, right, bottom
+    )
+    parts.append(tag("polyline", points=" ".join("{},{}".format(*place(*each)) for each in scatter.line), **_stroke(2)))
+    for dot in sorted(scatter.dots, key=lambda each: each.is_finished):
+        x, y = place(dot.x, dot.score)
+        parts += [tag("circle", cx=x, cy=y, r=7, fill=_COLORS[1])] * (dot.trial.number == ringed)
+        color = _COLORS[0] if dot.is_finished else _GREY
+        parts.append(tag("circle", tag("title", f"Trial {dot.trial.number}"), cx=x, cy=y, r=3.5, fill=color))
+    drawing = tag(
+        "svg", *parts, viewBox=f"0 0 {_SCATTER_WIDTH} {_SCATTER_HEIGHT}", role="img", aria_label=scatter.title
+    )
+    return tag("figure", tag("figcaption", scatter.title), drawing)
+
+
+def _axes(x_ticks: Sequence[tuple[float, str]], low: float, high: float, right: int, bottom: int) -> list[Element]:
+    parts = [tag("text", text, x=f"{x:.1f}", y=bottom + 17, text_anchor="middle") for x, text in x_ticks]
+    for tick in round_ticks(low, high, 6):
+        y = np.interp(tick, (low, high), (bottom, _TOP))
+        parts.append(tag("path", d=f"M{_LEFT} {y:.1f}H{right}", class_="grid"))
+        parts.append(tag("text", short_number(tick), x=_LEFT - 6, y=f"{y + 4:.1f}", text_anchor="end"))
+    return parts
 
 
 def legend_of(names: Sequence[str]) -> Element:

@@ -11,7 +11,7 @@ from ..config.changeable_settings import why_no_evaluation
 from ..config.run_config import FIRST_TEST_SEED
 from ..doctor.error_findings import FindingError
 from ..errors import BadInput
-from ..launch.moved_project import find_move, relocated
+from ..launch.moved_project import relocated
 from ..launch.resolve_paths import resolve_paths
 from ..playback.episodes.messages import Checked, PackedImage, Play, Played, Replayed
 from ..playback.video import VideoWriter, check_video_path
@@ -53,7 +53,7 @@ def _film(folder: RunFolder, checkpoint: CheckpointInfo | None, path: Path, canc
         raise BadInput("a simulator with a single instance is never replayed")
     if problem := why_no_evaluation(config):
         raise BadInput(problem)
-    config = resolve_paths(relocated(config, find_move(config, folder, checkpoint, None)))
+    config = resolve_paths(relocated(config, folder, checkpoint))
     source = Play(0, checkpoint, FIRST_TEST_SEED) if checkpoint else _median_episode(folder)
     function = "sb3_reins.core.playback.episodes.server:replay_start"
     deadline = time.monotonic() + _SECONDS_TO_FILM

@@ -1,6 +1,7 @@
 """Lay out the sections of a report."""
 
 import base64
+import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,6 +31,8 @@ CHARTS = {
 }
 """The metrics that each chart can show. A run gives the first that it has."""
 
+Sections = dict[str, list[Element]]
+
 _CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
 
 
@@ -53,8 +56,11 @@ class Page:
         self._statistic = statistic
         self._runs = [each for group in groups for each in group.members]
 
-    def html(self, title: str, clip: Clip, notes: Sequence[str]) -> str:
-        """Return the whole document. `notes` say what could not be read."""
+    def html(self, title: str, clip: Clip, notes: Sequence[str], study: tuple[Sections, Sections] | None = None) -> str:
+        """Return the whole document. `notes` say what could not be read.
+
+        `study` has the sections that take the place of the final scores, and those that follow the curves.
+        """
         style = (RESOURCES / "report.css").read_text(encoding="utf-8")
         head = tag(
             "head",
@@ -64,16 +70,19 @@ class Page:
             tag("title", title),
             tag("style", style),
         )
-        cautions = [*notes, *self._cautions()]
+        cautions = (tag("p", each, class_="caution") for each in itertools.chain(notes, self._cautions()))
+        first, later = study or ({"Final scores": [*self._scores(), *cautions]}, {})
         sections = {
-            "Final scores": [*self._scores(), *(tag("p", each, class_="caution") for each in cautions)],
+            **first,
             "The agent": list(_film(clip)),
             "Curves": list(self._curves()),
+            **later,
             "Findings and notes": list(self._findings()),
             "Settings": list(self._settings()),
             "Versions": list(self._versions()),
         }
-        written = f"{counted(len(self._runs), 'run')}. Written by Reins {__version__} on {time.strftime('%Y-%m-%d')}."
+        subject = "A study" if study else counted(len(self._runs), "run")
+        written = f"{subject}. Written by Reins {__version__} on {time.strftime('%Y-%m-%d')}."
         body = tag("body", tag("h1", title), tag("p", written, class_="muted"))
         body.extend(tag("section", tag("h2", heading), *parts) for heading, parts in sections.items() if parts)
         return "<!DOCTYPE html>\n" + tostring(tag("html", head, body, lang="en"), "unicode", method="html")
@@ -179,6 +188,8 @@ class Page:
 
     def _settings(self) -> Iterator[Element]:
         keys = sorted(comparing.differing(self._runs), key=lambda key: key == "seed")
+        if len(self._groups) > 1:  # all groups may have the same seeds
+            keys = [key for key in keys if len({_values(group.members, key) for group in self._groups}) > 1]
         if keys:
             rows = [
                 [comparing.shown_key(key), *(_values(group.members, key) for group in self._groups)] for key in keys

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..analysis.export import refuse_to_overwrite, require_a_place_for, save_file
-from ..analysis.groups import ComparedRun, Grouping, best_first, common_measure, final_scores, grouped
+from ..analysis.groups import ComparedRun, Group, Grouping, best_first, common_measure, final_scores, grouped
 from ..analysis.intervals import Statistic
 from ..batches.titles import batch_title
 from ..runs import metrics
 from ..runs.checkpoints import find_checkpoint
 from ..runs.listing import ListedRun, RunReader
+from ..studies.extra import require_optuna
 from .charts import line_of
 from .clip import Clip, film
 from .page import CHARTS, Page, RunDetails
@@ -28,14 +29,28 @@ def write_report(
     grouping: Grouping = Grouping.SEEDS,
     statistic: Statistic = Statistic.IQM,
     checkpoint_name: str | None = None,
+    study: Path | None = None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Clip:
     """Write the report, and return its clip, which is of the best group's middle run.
 
-    That run's checkpoint `checkpoint_name` plays for the clip, if one is named.
+    That run's checkpoint `checkpoint_name` plays for the clip, if one is named. If the runs are those of a
+    `study`, the report is on that, and the groups are its finalists.
     """
     refuse_to_overwrite(target, (run.folder.path for run in runs))
     require_a_place_for(target)
+    title = batch_title(study) if study else _title(runs)
+    finalists: dict[str, list[str]] = {}
+    study_sections = None
+    if study:
+        require_optuna()
+        from ..studies.journal import Journal
+        from ..studies.results import Results
+        from .study import runs_to_show, sections
+
+        results = Results.of(Journal(study))
+        finalists, study_sections, statistic = runs_to_show(results), sections(results), Statistic.MEAN
+        runs = [run for run in runs if any(run.own_name in names for names in finalists.values())] or runs
     compared = []
     details = {}
     for run in {each.path: each for each in runs}.values():
@@ -47,7 +62,10 @@ def write_report(
         deviation = next(map(float, values.get(metrics.EVAL_STD, ())[-1:]), None)
         step = next((int(each["step"]) for each in data.points.get(metrics.EVAL_REWARD, ())[-1:]), 0)
         details[run.path] = RunDetails(lines, step, deviation, _versions(run))
-    groups = best_first(grouped(compared, grouping), statistic)
+    members = {
+        name: tuple(each for each in compared if each.run.own_name in names) for name, names in finalists.items()
+    }
+    groups = [Group(*each) for each in members.items() if each[1]] or best_first(grouped(compared, grouping), statistic)
     measure = common_measure(compared) or ""
     scored = [each for each in groups[0].members if measure in each.final_scores] or groups[0].members
     typical = sorted(scored, key=lambda each: each.final_scores.get(measure, 0))[(len(scored) - 1) // 2].run
@@ -57,7 +75,7 @@ def write_report(
         clip = film(typical.folder, checkpoint, cancelled)
         clip = replace(clip, caption=f"{clip.caption} The run is {typical.name}.") if len(compared) > 1 else clip
     notes = [each.message for run in runs if run.log_files for each in run.status.findings if each.needs_attention]
-    html = Page(groups, details, statistic).html(_title(runs), clip, list(dict.fromkeys(notes)))
+    html = Page(groups, details, statistic).html(title, clip, list(dict.fromkeys(notes)), study_sections)
     save_file(target, html.encode(errors="replace"))
     return clip
 

@@ -93,7 +93,8 @@ def find_run(path_or_name: str) -> RunFolder:
     if named:
         raise BadInput(f"several runs are called {path_or_name}: {', '.join(str(each.path) for each in named)}")
     if given.path.exists():
-        raise BadInput(f"{given.path} is not a run folder: it has no status.json")
+        advice = ". Name one of the runs in it" * any(each.path.parent == given.path for each in known)
+        raise BadInput(f"{given.path} is not a run folder: it has no status.json{advice}")
     hint = did_you_mean(path_or_name, (folder.name for folder in known))
     raise BadInput(f"there is no run or folder called {path_or_name}.{hint}")
 

@@ -25,6 +25,8 @@ from .source_copy import HISTORY_FILE, SourceCopy, copies_in_use
 from .status import RECENT_EPISODES, Phase, State, Status
 
 BATCH_FILE = "batch.json"
+JOURNAL_FILE = "journal.log"
+"""The file that makes a batch a study."""
 
 _SECONDS_A_LOG_IS_LIVE = 120
 _IDLE_SECONDS_PER_SEARCH_SECOND = 30
@@ -43,6 +45,8 @@ class ListedRun:
     log_files: tuple[Path, ...] = ()
     batch: Path | None = None
     """The folder of the batch that it belongs to."""
+    study: Path | None = None
+    """The same folder, if that batch is a study."""
 
     @property
     def name(self) -> str:
@@ -59,7 +63,12 @@ class ListedRun:
 def read_listed_run(folder: RunFolder) -> ListedRun:
     """Read a run folder's status and labels into an entry of the run list."""
     batch = folder.path.parent if os.path.isfile(folder.path.parent / BATCH_FILE) else None  # noqa: PTH113 (never raises)
-    return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels), batch=batch)
+    study = batch if batch and is_study(batch) else None
+    return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels), (), batch, study)
+
+
+def is_study(folder: Path) -> bool:
+    return os.path.isfile(folder / JOURNAL_FILE)  # noqa: PTH113 (never raises)
 
 
 def listed_logs(root: Path, runs: Sequence[LogRun], known: Collection[Path] = ()) -> list[ListedRun]:

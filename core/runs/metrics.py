@@ -29,6 +29,7 @@ EVAL_REWARD = "eval/mean_reward"
 EVAL_STD = "eval/std_reward"
 EVAL_LENGTH = "eval/mean_ep_length"
 EVAL_SUCCESS = "eval/success_rate"
+SCORE_TITLES = {EVAL_REWARD: "Reward", EVAL_SUCCESS: "Success rate"}
 LONGEST_GAP = "time/longest_gap"
 ACTION_SPREAD = "actions/spread"
 IMITATION_STRENGTH = "teach/help"

@@ -17,6 +17,7 @@ from ..errors import BadInput, did_you_mean
 from ..findings.finding import Code
 from ..runs.folder import RunFolder
 from ..runs.labels import read_labels
+from ..runs.listing import is_study
 from ..runs.status import State, Status
 from ..util.atomic import write_atomically
 from ..util.data_folder import home
@@ -113,7 +114,8 @@ class Notifier:
         self._threads: list[threading.Thread] = []
 
     def observe(self, status: Status) -> None:
-        has_ended = status.state in (State.FINISHED, State.FAILED)
+        # A study tells of its own end, in place of that of each trial.
+        has_ended = status.state in (State.FINISHED, State.FAILED) and not is_study(self._folder.path.parent)
         event = status.state.value if has_ended else Code.STALLED.value if status.stall else ""
         if event and event != self._last_event:
             thread = threading.Thread(target=self._announce, args=(event, status), name="reins-alert", daemon=True)

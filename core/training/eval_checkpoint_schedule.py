@@ -93,6 +93,8 @@ class EvalCheckpointSchedule:
         self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
+        self._evaluated_until = self.evaluator.history[-1].step if self.evaluator.history else state.steps
+        """As `_last_boundary`, but earlier on resuming, since the stop may have cut off an evaluation that was due."""
         self._current_score: tuple[int, dict[str, float]] | None = None
         self.evaluating = False
         self.evaluation_due = False
@@ -125,7 +127,9 @@ class EvalCheckpointSchedule:
         # A run shorter than the interval still gets a score and a best model, and again when it is extended.
         history = self.evaluator.history
         lacks_score = not history or history[-1].step < step < config.eval.every
-        is_due = _passed_multiple(config.eval.every, earlier, step) or (last and config.eval.every > 0 and lacks_score)
+        is_due = _passed_multiple(config.eval.every, self._evaluated_until, step)
+        is_due |= last and config.eval.every > 0 and lacks_score
+        self._evaluated_until = step
         if is_due and Part.EVALUATION not in self._link.boundary.failed:
             if config.simulator.single_instance:
                 self.evaluation_due = True

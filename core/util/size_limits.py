@@ -20,6 +20,7 @@ EVENT_BYTES = 256_000_000
 METRICS = 10_000
 FOLDERS_SEARCHED = 100_000
 RUNS_IN_A_BATCH = 10_000
+TRIALS_IN_A_STUDY = 2_000
 
 
 def require_within(limit: int, amount: int, what: str) -> None:

@@ -7,10 +7,13 @@ import torch
 from cluster import one_node_cluster, slurm
 from scripted import run
 from stable_baselines3 import PPO
-from terminal import started, status_of
+from studies import QUICK, bandit_in
+from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest
+from sb3_reins.core.studies.journal import Ending, Journal
+from sb3_reins.core.studies.lock import stop_study
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
 
@@ -84,3 +87,27 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(user
     user.wait_for(lambda: user.window.workspace.comparison.paths)
     board = user.window.pages.compare_page.charts
     user.wait_for(lambda: [each.count for each in board.chart(board.large_metric).group_curves if each.band] == [5])
+
+
+@pytest.mark.long
+@pytest.mark.timeout(420)
+def test_a_study_submits_its_trials_and_leaves_them_to_slurm_when_it_is_interrupted(tmp_path, capsys):
+    study = tmp_path / "study"
+    settings = [f"--set={key}={value}" for key, value in QUICK.items()]
+    command = ["tune", f"--env={bandit_in(tmp_path)}", "--trials=2", "--on=slurm", f"--out={study}", *settings]
+    first = study / "bandit_A2C_trial0"
+    with one_node_cluster():
+        assert main([*command, "--set=slurm.partition=nowhere"]) == 1
+        assert "nvalid partition" in capsys.readouterr().err
+        assert "nvalid partition" in Journal(study).problem
+        with started(*command) as process:
+            wait_for(lambda: status_of(first).job and status_of(first).steps)
+            process.terminate()
+            process.wait()
+        wait_for(lambda: status_of(first).state == "finished")
+        with started(*command):
+            wait_for(lambda: any(each.fresh_scores for each in Journal(study).trials()))
+            stop_study(study)
+        wait_for(lambda: not slurm("squeue", "--noheader"))
+    assert [each.ending for each in Journal(study).trials()] == [Ending.FINISHED] * 2
+    assert (study / "best.yml").exists()

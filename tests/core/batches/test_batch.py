@@ -9,11 +9,10 @@ from logs import list_runs, stored_run
 from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
-from sb3_reins.core.batches import capacity
+from sb3_reins.core.batches import capacity, follow
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.batches.titles import member_titles
-from sb3_reins.core.cli import batch
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.config.yaml_io import read_settings
 from sb3_reins.core.errors import BadInput
@@ -130,7 +129,7 @@ def test_a_status_that_cannot_be_read_never_stops_a_run(tmp_path, monkeypatch):
         return read_status(path)
 
     reads = itertools.count()
-    monkeypatch.setattr(batch, "read_status", read_status_now_and_then)
+    monkeypatch.setattr(follow, "read_status", read_status_now_and_then)
     (tmp_path / "c.yml").write_text(SMALL)
     assert main(["batch", str(tmp_path / "c.yml"), "--seeds", "0"]) == 0
     assert [(each.status.state, each.status.steps) for each in list_runs()] == [("finished", 128)]

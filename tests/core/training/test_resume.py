@@ -96,6 +96,22 @@ def test_a_checkpoint_or_stop_in_an_evaluation_is_exact_too(name):
     assert_same_weights(resume(stopped), run(**case(name)))
 
 
+@pytest.mark.parametrize("step", [128, 192], ids=["in the middle", "at the end"])
+def test_an_evaluation_that_a_stop_has_cut_off_is_made_up_for(step):
+    def stop_in_the_evaluation(training):
+        yield from training.until_step(step)
+        yield from training.until_phase(Phase.EVALUATING)
+        yield Stop()
+
+    settings = {"env": "CartPole-v1", "steps": 192, "n_steps": 64, "n_epochs": 1, "eval.every": 64}
+    stopped = run(stop_in_the_evaluation, expect="stopped", **settings)
+    assert step not in stopped.steps_of("eval/mean_reward")
+    resumed, whole = (
+        each.metrics["eval/mean_reward"][["step", "value"]].tolist() for each in (resume(stopped), run(**settings))
+    )
+    assert resumed == whole
+
+
 def test_going_back_doubles_no_step_and_remembers_the_best():
     settings = case("ppo", eval__every=32, eval__episodes=2, checkpoint__every=64, checkpoint__keep=9)
     first = run(**settings)

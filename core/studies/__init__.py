@@ -1,0 +1,1 @@
+"""This package runs studies: Optuna searches for settings, and the best are trained again on fresh seeds."""
