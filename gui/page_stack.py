@@ -1,6 +1,6 @@
-"""Switch the area beside the run list between the preset gallery, one run, and a comparison of runs.
+"""Switch the area beside the run list between the preset gallery, one run, a comparison of runs, and a study.
 
-The last two pages are created on first use, because importing pyqtgraph would take a third of the start-up time.
+The last three pages are created on first use, because importing pyqtgraph would take a third of the start-up time.
 """
 
 from functools import cached_property, partial
@@ -28,6 +28,7 @@ from .theme import Theme
 if TYPE_CHECKING:
     from .panels.compare_page import ComparePage
     from .panels.run_page import RunPage
+    from .panels.study.page import StudyPage
     from .plots.chart import Chart
     from .plots.chart_grid import ChartGrid
 
@@ -102,6 +103,15 @@ class Pages(QStackedWidget):
         self.addWidget(page)
         return page
 
+    @cached_property
+    def study_page(self) -> "StudyPage":
+        from .panels.study.page import StudyPage
+
+        page = StudyPage(self._workspace, self._theme, self._layout_prefs.preferences)
+        page.report_button.clicked.connect(self._controls["export_report"].trigger)
+        self.addWidget(page)
+        return page
+
     @property
     def shows_charts(self) -> bool:
         return bool(self._workspace.shown or self._workspace.comparison.paths)
@@ -125,9 +135,13 @@ class Pages(QStackedWidget):
         """Show the right page, and focus the environment view when the user starts or resumes driving."""
         shown = self._workspace.shown
         live = self._workspace.live
-        self.setCurrentWidget(
-            self.run_page if shown else self.compare_page if self._workspace.comparison.paths else self.gallery
-        )
+        if study := self._workspace.study:
+            self.study_page.show_study(study)
+            self.setCurrentWidget(self.study_page)
+        else:
+            self.setCurrentWidget(
+                self.run_page if shown else self.compare_page if self._workspace.comparison.paths else self.gallery
+            )
         takes_keys = bool(live and live.driving and not live.paused)
         if shown:
             page = self.run_page

@@ -19,10 +19,12 @@ from ...core.launch.run_again import config_to_run_again
 from ...core.protocol.job import Job
 from ...core.runs.labels import Labels, write_labels
 from ...core.runs.listing import ListedRun
+from ...core.studies.plan import StudyPlan
 from ..dialogs.batch import BatchDialog
 from ..dialogs.file_pickers import PYTHON_FILES, pick_file
 from ..dialogs.new_run import NewRunDialog
 from ..dialogs.run_script import ScriptDialog
+from ..dialogs.tune import TuneDialog, confirm_simulator
 from ..models.workspace import Workspace
 from ..widgets import message_box
 from .playback import PlaybackActions
@@ -34,7 +36,7 @@ _MAX_EARLIER_RUNS = 8
 
 
 class OpenActions:
-    """Handle the actions that start a run or a batch or open a file, and keep the list of recent paths."""
+    """Handle the actions that start a run, a batch or a study or open a file, and keep the list of recent paths."""
 
     def __init__(
         self, window: QWidget, workspace: Workspace, playback: PlaybackActions, preferences: QSettings
@@ -177,11 +179,6 @@ class OpenActions:
         """Open and return the New batch dialog. The runs of the batch are shown once they are queued."""
         dialog = BatchDialog(self._workspace.background, self._window, self._earlier_runs())
         self._restore_form(dialog)
-        dialog.script_run_chosen.connect(
-            lambda run: message_box(
-                dialog, "New batch", f"{run.name} ran a script, which cannot be made a batch."
-            ).open()
-        )
         workspace = self._workspace
 
         def show(plan: Plan) -> None:
@@ -197,6 +194,28 @@ class OpenActions:
             )
 
         dialog.accepted.connect(start)
+        dialog.open()
+        return dialog
+
+    def tune(self, chosen: Sequence[ListedRun], studies: Sequence[Path]) -> TuneDialog:
+        """Open and return the Tune dialog, filled in from the one chosen study or run, or else as the last form was."""
+        workspace = self._workspace
+        failed = partial(workspace.failed.emit, "The study cannot start")
+        dialog = TuneDialog(workspace.background, self._window, self._earlier_runs())
+        if len(studies) == 1:
+            dialog.load_study(studies[0])
+        elif len(chosen) == 1 and not chosen[0].log_files:
+            dialog.load_run(chosen[0])
+        else:
+            self._restore_form(dialog)
+
+        def start(plan: StudyPlan) -> None:
+            from ...core.studies.start import start_in_the_background
+
+            workspace.noticed.emit("Starting the study…")
+            workspace.background.do(lambda: start_in_the_background(plan).folder, self.open, failed)
+
+        dialog.planned.connect(lambda plan: confirm_simulator(self._window, plan.start, partial(start, plan)))
         dialog.open()
         return dialog
 

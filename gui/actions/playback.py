@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
-from ...core.launch.moved_project import find_move, relocated
+from ...core.launch.moved_project import relocated
 from ...core.model_import.importer import ForeignModel, import_model, inspect_model
 from ...core.playback.messages import PlayerKind, PlayerSpec
 from ...core.runs.checkpoints import CheckpointInfo, newest_checkpoint
@@ -60,7 +60,7 @@ class PlaybackActions:
         newest = newest_checkpoint(run.checkpoints)
         retry = partial(self.watch, checkpoint, beside_first_policy=beside_first_policy)
         self._workspace.background.do(
-            lambda: relocated(config, find_move(config, run.folder, newest, None)),
+            lambda: relocated(config, run.folder, newest),
             lambda found: self._open_playback_window(found, offered, shown),
             partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
         )

@@ -12,9 +12,11 @@ from PySide6.QtWidgets import QWidget
 
 from ...core.analysis.export import metric_rows, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
+from ...core.batches.titles import batch_title
 from ...core.errors import BadInput
 from ...core.runs.listing import ListedRun, RunReader
 from ...core.runs.liveness import read_status
+from ...core.studies.lock import is_running, stop_study
 from ...core.supervisor.file_channel import stop_runs
 from ...core.supervisor.notifications import (
     NotificationSettings,
@@ -51,6 +53,10 @@ class RunListActions:
     def chosen(self) -> list[ListedRun]:
         return self._list.chosen
 
+    @property
+    def chosen_studies(self) -> list[Path]:
+        return self._list.chosen_studies
+
     def find(self) -> None:
         """Move the focus to the search box."""
         self._list.search.setFocus()
@@ -85,30 +91,34 @@ class RunListActions:
         dialog.open()
 
     def stop_chosen(self) -> None:
-        """Stop and save the chosen runs that have not ended, once the user has confirmed."""
+        """Stop and save the chosen studies and the runs that have not ended, once the user has confirmed."""
         folders = [run.folder for run in self._list.chosen if can_be_stopped(run)]
+        studies = self._list.chosen_studies
         cancelled = self._workspace.background.is_closing
-        text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed."
-        confirm(
-            self._window,
-            "Stop",
-            text,
-            lambda: self._workspace.do("The runs cannot be stopped", partial(stop_runs, folders, cancelled)),
-        )
+
+        def stop() -> None:
+            for study in studies:
+                stop_study(study, cancelled)
+            stop_runs(folders, cancelled)
+
+        whole = " The study stops too, and can be continued." if studies else ""
+        text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed.{whole}"
+        confirm(self._window, "Stop", text, lambda: self._workspace.do("The runs cannot be stopped", stop))
 
     def trash(self) -> None:
         """Move the chosen runs to the trash, once the user has confirmed.
 
         Logs from other tools are only taken off the list, and their files stay.
         """
-        runs = self._list.chosen
+        studies = self._list.chosen_studies
+        runs = [run for run in self._list.chosen if run.study not in studies]
         log_count = sum(bool(run.log_files) for run in runs)
         # The question names the runs, because the search may be hiding them.
-        names = [run.name for run in runs if not run.log_files]
+        names = [f"the study {batch_title(each)}" for each in studies] + [e.name for e in runs if not e.log_files]
         names_text = ", ".join(names[:_MAX_NAMES_SHOWN]) + (
             f" and {len(names) - _MAX_NAMES_SHOWN} more" if names[_MAX_NAMES_SHOWN:] else ""
         )
-        questions = [f"Move {names_text} to the trash, with every checkpoint?"] if log_count < len(runs) else []
+        questions = [f"Move {names_text} to the trash, with every checkpoint?"] if names else []
         questions += (
             [f"Take {counted(log_count, 'log')} off the list? The files stay as they are."] if log_count else []
         )
@@ -116,11 +126,9 @@ class RunListActions:
         def remove() -> None:
             if not self._comparison.paths or self._comparison.paths == [run.path for run in runs]:
                 self._workspace.show(None)
-            self._workspace.do("The run cannot be removed", lambda: list(map(_remove, runs)))
+            self._workspace.do("The run cannot be removed", lambda: [*map(_remove_study, studies), *map(_remove, runs)])
 
-        confirm(
-            self._window, "Move to the trash" if log_count < len(runs) else "Take off", "\n".join(questions), remove
-        )
+        confirm(self._window, "Move to the trash" if names else "Take off", "\n".join(questions), remove)
 
     def export_points(self) -> None:
         """Save every point of the chosen runs' metrics as CSV."""
@@ -150,10 +158,17 @@ class RunListActions:
         comparison = self._comparison
         runs = self._list.chosen
         cancelled = self._workspace.background.is_closing
+        study = next((each for each in self._list.chosen_studies if all(run.study == each for run in runs)), None)
         write = partial(
-            write_report, runs, grouping=comparison.grouping, statistic=comparison.statistic, cancelled=cancelled
+            write_report,
+            runs,
+            grouping=comparison.grouping,
+            statistic=comparison.statistic,
+            study=study,
+            cancelled=cancelled,
         )
-        self._save("Export report", runs[0].name if len(runs) == 1 else "report", {"html": "Web page"}, write)
+        name = batch_title(study) if study else runs[0].name if len(runs) == 1 else "report"
+        self._save("Export report", name, {"html": "Web page"}, write)
 
     def export_figure(self, board: "OverlayGrid") -> None:
         """Open the dialog that lays out a figure of the comparison, and save it as PDF, SVG or PNG."""
@@ -207,7 +222,17 @@ def _remove(run: ListedRun) -> None:
         return
     if not read_status(run.folder.status).state.is_over:
         raise BadInput(f"{run.name} is training. Stop it first")
+    _move_to_trash(run.path)
+
+
+def _remove_study(folder: Path) -> None:
+    if is_running(folder):
+        raise BadInput(f"the study {batch_title(folder)} is running. Stop it first")
+    _move_to_trash(folder)
+
+
+def _move_to_trash(path: Path) -> None:
     # A new account may lack the folder that holds the trash, and `QFile.moveToTrash` does not create it.
     QDir().mkpath(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation))
-    if not (folder := QFile(run.path)).moveToTrash():
-        raise BadInput(f"{run.path} is left as it is, because its disk has no trash to take it: {folder.errorString()}")
+    if not (folder := QFile(path)).moveToTrash():
+        raise BadInput(f"{path} is left as it is, because its disk has no trash to take it: {folder.errorString()}")

@@ -6,19 +6,18 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QDialogButtonBox, QHeaderView, QProgressBar, QTreeWidgetItem, QWidget
 
-from ...core.cures.plan import CurePlan, plan_cures, require_free_simulator
+from ...core.cures.plan import CurePlan, plan_cures
 from ...core.cures.ranking import Ranking, read_ranking
 from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.prepare_job import prepare_run
 from ...core.runs.folder import RunFolder
-from ...core.runs.metrics import EVAL_REWARD, EVAL_SUCCESS
+from ...core.runs.metrics import SCORE_TITLES
 from ...core.supervisor.file_channel import stop_runs
 from ..models.workspace import Workspace
 from ..widgets import Dialog, column, label, set_role, set_size, table, tooltip
 from .find_project import ask_for_project
 
 _POLL_MS = 1500
-_SCORE_TITLES = {EVAL_REWARD: "Reward", EVAL_SUCCESS: "Success rate"}
 _SUCCESS_COLUMN = 3
 
 
@@ -105,7 +104,7 @@ class CureDialog(Dialog):
 
     def _fill_table(self, ranking: Ranking, *, has_winner: bool) -> None:
         self.table.clear()
-        self.table.headerItem().setText(1, _SCORE_TITLES.get(ranking.metric, ranking.metric))
+        self.table.headerItem().setText(1, SCORE_TITLES.get(ranking.metric, ranking.metric))
         self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
         items = [QTreeWidgetItem(cells) for cells in ranking.rows()]
         for item, outcome in zip(items, ranking.outcomes, strict=False):
@@ -124,7 +123,7 @@ class CureDialog(Dialog):
         assert plan is not None
 
         def start() -> None:
-            require_free_simulator(plan)
+            plan.require_free_simulator()
             plan.request.start_in_the_background(plan.batch)
 
         self.start_button.setEnabled(False)

@@ -127,7 +127,7 @@ class NewRunDialog(Dialog):
             _SETTINGS_FILE, partial(read_document, path), partial(self._fill_from_file, path), self._show_load_error
         )
 
-    def _load_run(self, run: ListedRun) -> None:
+    def load_run(self, run: ListedRun) -> None:
         """Read a run's settings in the background, and fill in the form from them."""
         self._background.run(
             _SETTINGS_FILE,
@@ -177,20 +177,24 @@ class NewRunDialog(Dialog):
         with QSignalBlocker(self.preset_box):
             self.preset_box.removeItem(self._fixed_choices)  # it only said where the earlier settings were from
         if isinstance(chosen := self.preset_box.itemData(index), ListedRun):
-            self._load_run(chosen)
+            self.load_run(chosen)
         else:
             self._zoo = self.base = None
             self._fill_all(chosen.settings if index else {"algo": self.algo_box.currentData()})
 
-    def fill_from_run(self, run: ListedRun, config: RunConfig) -> None:
-        if config.script:
-            self.script_run_chosen.emit(run)
-            return
+    def fill_from_config(self, config: RunConfig) -> None:
+        """Fill in the form with settings in which a run or a study has resolved what was `auto`."""
         self._zoo = self.base = None
         self._fill_all({"python": ""} | _chosen_settings(config))
         self._has_resolved_values = True
         self._clear_resolved_folders()
         self._keeps_tab = self.source.is_reading
+
+    def fill_from_run(self, run: ListedRun, config: RunConfig) -> None:
+        if config.script:
+            self.script_run_chosen.emit(run)
+            return
+        self.fill_from_config(config)
         box = self.preset_box
         places = (place for place in range(box.count()) if getattr(box.itemData(place), "path", None) == run.path)
         if place := next(places, None):

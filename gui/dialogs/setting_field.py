@@ -46,7 +46,7 @@ class Field(QObject):
         line = grid.rowCount()
         self._button: QPushButton | None = None
         grid.addWidget(self._title, line, 0)
-        grid.addLayout(self._editor_row, line, 1)
+        grid.addLayout(self._editor_row, line, 1, Qt.AlignmentFlag.AlignLeft)
         grid.addWidget(self.note, line, 2)
 
     def add_button(self, purpose: str, on_click: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig
 from ...core.envs.reward_terms import Terms
-from ...core.launch.moved_project import find_move, relocated
+from ...core.launch.moved_project import relocated
 from ...core.playback.client import EPISODE_SERVER
 from ...core.playback.episodes import messages
 from ...core.playback.episodes.messages import Answer, KeptPolicy, MapRequest
@@ -147,7 +147,7 @@ class EpisodeLoader(QObject):
             self._send_map_request()
 
         if not background.is_busy(self):
-            find = lambda: relocated(config, find_move(config, folder, template, None))  # noqa: E731
+            find = lambda: relocated(config, folder, template)  # noqa: E731
             background.run(self, find, start, self._server_failed)
 
     def _take_answer(self, answer: Answer) -> None:

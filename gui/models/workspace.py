@@ -24,6 +24,7 @@ from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
 from ...core.runs.read_whole_run import RunRecord, read_run
 from ...core.runs.status import Status
+from ...core.studies.extra import require_optuna
 from ...core.supervisor.connection import RunConnection, connect
 from ..curves.series import Curves, curves_of
 from ..workers.background import Background
@@ -64,6 +65,8 @@ class Workspace(QObject):
         self.quitting = threading.Event()
         """Set while the window waits to close, so that a start that waits for another run gives up."""
         self.shown: RunModel | None = None
+        self.study: Path | None = None
+        """The folder of the study that is shown in place of a run or a comparison."""
         self.local: RunController | None = None
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
         self._remote: RunController | None = None
@@ -129,6 +132,9 @@ class Workspace(QObject):
         """Open the runs and logs at any depth below `paths`. If there are several, tick and compare them."""
 
         def on_added(runs: list[ListedRun]) -> None:
+            if runs and all([each.study] == list(paths) for each in runs):
+                self.show_study(paths[0])
+                return
             ticked = runs[:MOST_COMPARED_ON_OPENING]
             self.noticed.emit(f"The first {len(ticked)} of {len(runs):,} runs are ticked" if runs != ticked else "")
             if len(runs) == 1:
@@ -147,10 +153,25 @@ class Workspace(QObject):
         self.comparison.tick(paths)
         self.show(None, self.comparison.ticked)
 
-    def show(self, run: RunModel | None, compared: Sequence[Path] = ()) -> None:
-        """Show `run` or, without one, the `compared` runs together, or else nothing."""
+    def show_study(self, folder: Path) -> None:
+        """Show a study or, without Optuna, compare its runs."""
+        try:
+            require_optuna()
+        except BadInput as problem:
+            self._show_error_notice(problem)
+            self.show(None, [each.path for each in self.runs_of(folder)[:MOST_COMPARED_ON_OPENING]])
+        else:
+            self.noticed.emit("")
+            self.show(None, study=folder)
+
+    def runs_of(self, study: Path | None) -> list[ListedRun]:
+        return [each for each in self.catalog.runs.values() if study and each.study == study]
+
+    def show(self, run: RunModel | None, compared: Sequence[Path] = (), study: Path | None = None) -> None:
+        """Show `run`, the `compared` runs together or a `study`, or else nothing."""
         self.background.forget(_OPENING)
         self.shown = run
+        self.study = study
         self.comparison.show(compared)
         if self._remote and self._remote.model is not run:
             self._remote.detach()

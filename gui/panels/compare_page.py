@@ -16,7 +16,7 @@ from ..plots.layout_prefs import LayoutPrefs
 from ..theme import Theme
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table
 from .final_scores import FinalScores
-from .group_tables import Rows, add_swatches, fill
+from .group_tables import Rows, add_swatches, fill, fit_columns
 
 _MAX_CAUTIONS = 3
 
@@ -123,10 +123,7 @@ class ComparePage(QWidget):
         styles = [each.curve_style for each in self._comparison.overlay.run_groups]
         add_swatches(self.settings, styles if len(compared_runs) > 1 else [], self._theme)
         if has_changed:
-            for index in range(len(headings)):
-                self.settings.resizeColumnToContents(index)
-                widest = self.fontMetrics().averageCharWidth() * 24
-                self.settings.setColumnWidth(index, min(self.settings.columnWidth(index) + 12, widest))
+            fit_columns(self.settings)
 
     def _show_notes_and_cautions(self, compared_runs: list[ComparedRun]) -> None:
         comparison = self._comparison

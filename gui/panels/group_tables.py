@@ -38,3 +38,11 @@ def fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
                 item.setToolTip(column_index, tooltip(text))
         fill(item, children)
     return has_changed
+
+
+def fit_columns(tree: QTreeWidget) -> None:
+    """Make each column as wide as its cells, within a limit."""
+    widest = tree.fontMetrics().averageCharWidth() * 24
+    for index in range(tree.columnCount()):
+        tree.resizeColumnToContents(index)
+        tree.setColumnWidth(index, min(tree.columnWidth(index) + 12, widest))

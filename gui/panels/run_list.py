@@ -114,9 +114,17 @@ class RunList(QFrame):
 
     @property
     def chosen(self) -> list[ListedRun]:
-        """Return the selected runs, or else the compared ones."""
+        """Return the selected runs, or else the compared ones or those of the shown study."""
         runs = self._catalog.runs
-        return [runs[path] for path in self._selected_runs() if path in runs] or self._comparison.runs
+        selected = [runs[path] for path in self._selected_runs() if path in runs]
+        return selected or self._comparison.runs or self._workspace.runs_of(self._workspace.study)
+
+    @property
+    def chosen_studies(self) -> list[Path]:
+        """Return the studies that are chosen as a whole."""
+        studies = dict.fromkeys(each.study for each in self.chosen)
+        rows = self._selected or (self._workspace.study,)
+        return [each for each in studies if each and each in rows]
 
     def _selected_runs(self) -> list[Path]:
         """Return the paths of the selected runs, with those of a selected batch in its place."""
@@ -153,6 +161,8 @@ class RunList(QFrame):
         run = self._workspace.shown
         paths = self._comparison.paths
         shown = [run.folder.path] if run else paths if paths != self._comparison.ticked else []
+        if self._workspace.study:
+            shown = [self._workspace.study]
         if (shown, paths) != self._shown:
             self._shown = (shown, paths)
             listed = self._catalog.runs.get(run.folder.path) if run else None
@@ -188,8 +198,10 @@ class RunList(QFrame):
             self._open(self.rows.rows[max(self.view.currentIndex().row(), 0)])
 
     def _open(self, row: Row) -> None:
-        """Show a run, or compare a batch's runs. The ticks stay as they are."""
-        if row.is_batch:
+        """Show a run or a study, or compare a batch's runs. The ticks stay as they are."""
+        if row.is_study:
+            self._workspace.show_study(row.path)
+        elif row.is_batch:
             self._workspace.show(None, _compared(row))
         else:
             self._workspace.open_listed(row.runs[0])

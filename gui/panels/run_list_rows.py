@@ -52,6 +52,10 @@ class Row:
     """Whether it is shown below its batch's row."""
 
     @property
+    def is_study(self) -> bool:
+        return self.is_batch and bool(self.runs[0].study)
+
+    @property
     def tags(self) -> tuple[str, ...]:
         return () if self.is_batch else self.runs[0].labels.tags
 
@@ -59,6 +63,9 @@ class Row:
     def summary(self) -> str:
         if not self.is_batch:
             return summary_of(self.runs[0])
+        if self.is_study:  # its pruned trials never finish, and its best score may be luck
+            live = sum(not each.status.state.is_over for each in self.runs)
+            return f"Study · {f'{live:,} under way' if live else counted(len(self.runs), 'run')}"
         states = Counter(each.status.state for each in self.runs)
         if states[State.FINISHED] < len(self.runs):
             failed = f", {states[State.FAILED]:,} failed" if states[State.FAILED] else ""
@@ -107,7 +114,7 @@ class RunRows(QAbstractListModel):
             self._replace(place, replace(self.rows[place], runs=(run,)))
 
     def _rows_of(self, path: Path, runs: list[ListedRun], order: str) -> list[Row]:
-        if len(runs) == 1:
+        if len(runs) == 1 and path != runs[0].study:
             return [Row(runs[0].path, runs[0].name, (runs[0],))]
         rows = [Row(path, batch_title(path), tuple(runs), is_batch=True)]
         if path in self.open_batches:
@@ -141,7 +148,7 @@ class RunRows(QAbstractListModel):
         if role == _ROLE.AccessibleDescriptionRole:
             return row.summary
         if role == _ROLE.ToolTipRole and row.is_batch:
-            return tooltip(row.title, row.summary, "A batch. Right and Left open and close it.", str(row.path))
+            return tooltip(row.title, row.summary, "Right and Left list its runs, and hide them.", str(row.path))
         if role == _ROLE.ToolTipRole:
             findings = [each.message for each in open_findings(run)[:3]]
             return tooltip(

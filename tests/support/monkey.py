@@ -30,12 +30,26 @@ from PySide6.QtWidgets import (
 from sb3_reins.core.config.presets import find_preset
 from sb3_reins.core.launch.prepare_job import prepare_run
 from sb3_reins.core.runs.read_whole_run import read_run
+from sb3_reins.core.studies.lock import stop_study
 from sb3_reins.core.supervisor.file_channel import stop_runs
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
 KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)
 LEAVING = ("Quit anyway", "Stop, save and quit", "Continue in the background")
-STARTING = ("new", "new_like", "batch", "afresh", "reuse", "branch", "resume", "by_hand", "watch", "compare", "test")
+STARTING = (
+    "new",
+    "tune",
+    "new_like",
+    "batch",
+    "afresh",
+    "reuse",
+    "branch",
+    "resume",
+    "by_hand",
+    "watch",
+    "compare",
+    "test",
+)
 MOST_ALIVE = 2
 
 
@@ -106,7 +120,7 @@ class Monkey:
             top.findChild(QLineEdit, "fileNameEdit").setText(str(self.folder / f"saved{rng.randrange(10**9)}"))
             top.accept() if top.acceptMode() is QFileDialog.AcceptMode.AcceptSave else top.reject()
         elif top:
-            is_crowded = len(alive) >= MOST_ALIVE and top.windowTitle().startswith("New")
+            is_crowded = len(alive) >= MOST_ALIVE and top.windowTitle().startswith(("New", "Tune"))
             top.close() if is_crowded or rng.random() < 0.15 else self.poke(top)
         elif others and rng.random() < 0.25:
             other = rng.choice(others)
@@ -181,6 +195,8 @@ class Monkey:
             alive = [run.folder for run in list_runs() if not run.status.state.is_over]
             if not (alive or workspace.preparing or workspace.local):
                 return
+            for study in {run.study for run in list_runs()} - {None}:
+                stop_study(study)
             stop_runs(alive)
             spin(0.3)
         raise AssertionError("the runs do not end")

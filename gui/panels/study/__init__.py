@@ -1,0 +1,1 @@
+"""This package has the page that shows a study."""
