@@ -67,6 +67,14 @@ with tempfile.TemporaryDirectory() as home:
         screen.do("mousemove", 640, 10, "sleep", 5)
         capture("compare")
 
+    subprocess.run(
+        [*REINS, "tune", "--env", "Pendulum-v1", "--steps", "40k", "--seed", "1", "--out", f"{home}/Pendulum_PPO"],
+        check=True,
+    )
+    with reins_on_a_desktop("open", f"{home}/Pendulum_PPO") as screen:
+        screen.do("mousemove", 640, 10, "sleep", 8)
+        capture("study")
+
     env = f"{TESTS / 'cases' / 'troubled.py'}:OffsetActions"
     with reins_on_a_desktop("train", "--env", env, "--steps", "40960", "--window") as screen:
         time.sleep(20)  # until the notice with the file's path has gone

@@ -9,15 +9,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from logs import write_sb3_logs
+from logs import stored_run, write_sb3_logs
 from scripted import TESTS, run
+from studies import add_trials, journal_of
 from terminal import started, training
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.cli.arguments import build_parser
 from sb3_reins.core.cli.batch import request_from
+from sb3_reins.core.cli.tune import confirmed_plan
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.config.yaml_io import read_settings
+from sb3_reins.core.studies.runner import write_best
 from sb3_reins.core.supervisor.notifications import read_notification_settings, settings_file
 from sb3_reins.gui.app.single_instance import SingleInstance
 
@@ -76,11 +79,19 @@ def obey(words, user, single_instance):
             return main(["ctl", "live", *words[2:]])
     if "slurm" in words:  # test_slurm.py has a cluster
         return not request_from(build_parser().parse_args(words)).seeds
+    if verb == "tune":  # test_tune.py trains
+        plan = confirmed_plan(build_parser().parse_args(words))
+        journal = journal_of(plan)
+        add_trials(journal, 1, lambda _: 0)
+        stored_run("", {}, out=plan.folder_of(0).path)
+        return not write_best(journal).best
     if verb == "batch":
         return main([*words, *TINY, "--seeds", "0"])
     if verb == "train":
         small = (
-            [] if "td3" in words or "runs/td3/config.yml" in words else ["--set", "n_steps=32", "--set", "n_epochs=1"]
+            []
+            if {"td3", "runs/td3/config.yml", "runs/study/best.yml"} & set(words)
+            else ["--set", "n_steps=32", "--set", "n_epochs=1"]
         )
         return main([*words, *TINY, *small, *([] if "--python" in words else ["--host", "thread"])])
     if verb == "resume":
