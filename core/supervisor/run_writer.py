@@ -25,6 +25,7 @@ _BURST_CHARACTERS = 100_000
 _CHARACTERS_A_SECOND = 500
 _HELD_CHARACTERS = 2000
 _SECONDS_BETWEEN_RELEASES = 4.0
+_SECONDS_FOR_A_LINE = 1.0
 
 
 class RunWriter:
@@ -188,3 +189,41 @@ class LogRateLimiter:
         self._lines_left_out = 0
         self._allowance = max(self._allowance - len(text), 0)
         return text
+
+
+class LineKeeper:
+    """Keep Reins' own text out of the middle of a line that the user's code is printing.
+
+    The two arrive through different pipes. A line that stays open, as a progress bar's does, is not waited for long.
+    """
+
+    def __init__(self) -> None:
+        self._is_line_open = False
+        self._held = ""
+        self._held_since = 0.0
+
+    def output(self, text: str) -> str:
+        """Take output of the user's code, and return it with any held text after its first line end."""
+        if text:
+            self._is_line_open = not text.endswith("\n")
+        line, end, rest = text.partition("\n")
+        if not (end and self._held):
+            return text
+        held = self._held
+        self._held = ""
+        return line + end + held + rest
+
+    def own(self, text: str) -> str:
+        """Take Reins' own text, and return it unless it has to wait."""
+        if not self._is_line_open:
+            return text
+        if not self._held:
+            self._held_since = time.monotonic()
+        self._held += text
+        return ""
+
+    def overdue(self, *, is_last: bool) -> str:
+        """Return the held text on a line of its own, if it can wait no longer."""
+        if self._held and (is_last or time.monotonic() - self._held_since > _SECONDS_FOR_A_LINE):
+            return self.output("\n")
+        return ""

@@ -50,7 +50,7 @@ from .active_findings import ActiveFindings
 from .file_channel import CommandFiles
 from .notifications import Notifier
 from .resource_usage import SpeedMeter, UsageMeter
-from .run_writer import LogRateLimiter, RunWriter
+from .run_writer import LineKeeper, LogRateLimiter, RunWriter
 from .socket_channel import ChannelServer
 from .watchdog import Watchdog
 
@@ -78,6 +78,7 @@ class Supervisor:
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._findings = ActiveFindings()
         self._log_limiter = LogRateLimiter()
+        self._lines = LineKeeper()
         self._is_repeated_learn = bool(job.continues_at)
         self._usage_meter = UsageMeter(link, job.folder.path)
         self._notifier = Notifier(job.folder, lambda text: link.emit(Output(text, is_ours=True)))
@@ -263,7 +264,8 @@ class Supervisor:
         for _ in range(len(events)):
             self._boundary.retry(Part.EVENTS, self._apply_event, events.popleft(), update, rows, log)
         update.points = {name: np.array(new, POINT) for name, new in rows.items()}
-        update.log = "".join(log) + (self._log_limiter.release() if is_last else self._log_limiter.admit(""))
+        log.append(self._lines.output(self._log_limiter.release() if is_last else self._log_limiter.admit("")))
+        update.log = "".join(log) + self._lines.overdue(is_last=is_last)
         update.frame = self._link.frames.pop() if self._link.frames else None
         self._recent_rewards.extend(value for *_, value in rows.get(EPISODE_REWARD, ()) if math.isfinite(value))
         self._boundary.retry(Part.RUN_FILES, self._run_writer.add, update)
@@ -274,18 +276,20 @@ class Supervisor:
             case Scalars():
                 for name, value in event.values.items():
                     rows.setdefault(name, []).append((event.step, event.wall_time, value))
+            case Output(is_ours=True):
+                log.append(self._lines.own(event.text))
             case Output():
-                log.append(event.text if event.is_ours else self._log_limiter.admit(event.text))
+                log.append(self._lines.output(self._log_limiter.admit(event.text)))
             case SetupDone() if self._steps_before_resume is not None:
                 self._steps_before_resume = None
                 self._has_just_resumed = True
                 self._run_writer.begin()
             case Notice():
                 update.notice = event.text
-                log.append(event.text + "\n")
+                log.append(self._lines.own(event.text + "\n"))
             case Finding():
                 if text := self._findings.note(event):
-                    log += [self._log_limiter.release(), text]
+                    log += [self._lines.output(self._log_limiter.release()), self._lines.own(text)]
                     update.findings_text += text
                 if event.code == Code.DISK and not event.cleared:
                     self._run_writer.release_reserve()
