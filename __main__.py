@@ -40,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A reader such as `head` has closed the pipe. Python's flush at exit would raise the same error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    finally:
+        if machines := sys.modules.get(f"{__package__}.core.remote.machines"):  # importing it would slow every command
+            machines.disconnect_all()
 
 
 def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
@@ -59,7 +62,19 @@ def _run_without_a_terminal(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command in ("eval", "episodes", "export") and arguments.yes:
+        from .core.cli.locate import allow_login_nodes
+
+        allow_login_nodes(arguments.runs if arguments.command == "export" else [arguments.run])
     match arguments.command:
+        case "serve":
+            from .core.cli.serve import serve
+
+            return serve()
+        case "list":
+            from .core.cli.list_runs import list_runs
+
+            return list_runs(arguments.runs, as_json=arguments.json)
         case "export" if arguments.onnx:
             from .core.cli.export_onnx import export_policy
 
@@ -134,12 +149,16 @@ def _tune(arguments: argparse.Namespace) -> int:
 
 def _open_window(arguments: argparse.Namespace) -> int:
     from .core.cli.job_from_arguments import job_from
+    from .core.cli.locate import split_remote
     from .core.runs.create_and_find import find_path
     from .core.runs.listing import add_to_run_list
+    from .core.util.remote_paths import machine_of, path_on
 
-    paths = [find_path(run) for run in arguments.runs] if arguments.command == "open" else []
+    # The window connects to a host itself, so that it can ask for a passphrase.
+    named = map(split_remote, arguments.runs if arguments.command == "open" else ())
+    paths = [path_on(machine, rest) if machine else find_path(rest) for machine, rest in named]
     for path in paths:
-        if path.suffix.lower() not in FILES_TO_START_FROM or path.is_dir():
+        if not machine_of(path) and (path.suffix.lower() not in FILES_TO_START_FROM or path.is_dir()):
             add_to_run_list(path)
     if problem := why_no_window():
         raise CommandFailed(problem)

@@ -10,6 +10,7 @@ from .actions import disable_rules as rules
 from .actions import teaching as teach
 from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
+from .actions.connect import ask_for_machine, disconnect
 from .actions.findings import confirm_force_stop, copy_report, find_cure
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
@@ -112,6 +113,13 @@ def action_table(
                        run_list.export_report, rule=rules.needs_chosen, places=Place.RUN_LIST | Place.EXPORT_MENU),
             ActionSpec("reveal_run", "Show run folder", "Ctrl+R", "Show this run's files.", run_list.reveal,
                        rule=rules.needs_chosen, places=Place.RUN_LIST),
+        ], [
+            ActionSpec("connect", "Connect…", "Ctrl+Shift+M", "List and steer the runs of another machine, over SSH.",
+                       partial(ask_for_machine, window, workspace)),
+            ActionSpec("disconnect", "Disconnect", "Ctrl+Shift+W",
+                       "Take the chosen machine off the list. Its runs go on.",
+                       lambda: disconnect(workspace, run_list.chosen_machine), rule=rules.needs_machine,
+                       places=Place.RUN_LIST, order=1),
         ], [
             ActionSpec("notifications", "Notifications…", "F9",
                        "Choose how you are told that a run has ended or stalled.", run_list.edit_notifications),
@@ -236,7 +244,10 @@ def action_table(
                        on_checkpoint(CheckpointActions.show_python), rule=rules.needs_checkpoint,
                        places=Place.CHECKPOINT_MORE),
             ActionSpec("reveal", "Show files", "Ctrl+Shift+R", f"Show the files of {_CHOSEN}.",
-                       on_checkpoint(CheckpointActions.reveal), rule=rules.needs_checkpoint,
+                       on_checkpoint(CheckpointActions.reveal), rule=rules.needs_local_checkpoint,
+                       places=Place.CHECKPOINT_MORE),
+            ActionSpec("download", "Download…", "Ctrl+Shift+V", f"Copy {_CHOSEN} from another machine to this one.",
+                       on_checkpoint(CheckpointActions.download), rule=rules.needs_remote_checkpoint,
                        places=Place.CHECKPOINT_MORE),
             ActionSpec("delete", "Delete…", "Ctrl+Delete", f"Delete {_CHOSEN}.",
                        on_checkpoint(CheckpointActions.delete), rule=rules.needs_checkpoint,

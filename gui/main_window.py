@@ -12,9 +12,11 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 from ..core.config.presets import Preset
 from ..core.errors import BadInput, CommandFailed
 from ..core.launch.prepare_job import prepare_run
+from ..core.remote.askpass import Question
 from ..core.util.data_folder import error_log_file, home
 from ..core.util.error_log import LOG
 from .action_table import action_table
+from .actions.connect import ask_for_machine, ask_question
 from .actions.disable_rules import ActionContext, not_while_starting
 from .actions.menus import Actions
 from .actions.open import OpenActions
@@ -24,6 +26,7 @@ from .actions.run_list import RunListActions
 from .actions.spec import Place
 from .dialogs.file_pickers import dropped_paths
 from .dialogs.find_project import ask_for_project
+from .models.connections import Answer
 from .models.live_view_source import LiveView
 from .models.tutorial import Tutorial
 from .models.workspace import Workspace
@@ -112,6 +115,8 @@ class MainWindow(QMainWindow):
         self.workspace.stacks_received.connect(self._show_stacks)
         self.workspace.failed.connect(self.show_error)
         self.workspace.project_missing.connect(partial(ask_for_project, self, self.workspace.background))
+        self.workspace.connection_failed.connect(partial(ask_for_machine, self, self.workspace))
+        self.workspace.connections.asked.connect(self._ask_question)
         self.uncaught_error.connect(self._show_uncaught_error)
         for signal in (self.pages.choice_changed, self.run_list.choice_changed):
             signal.connect(self._update_actions)
@@ -181,7 +186,7 @@ class MainWindow(QMainWindow):
         self.pages.refresh()
         if shown:
             name = workspace.catalog.runs.get(shown.folder.path, shown.folder).name
-            self.setWindowTitle(f"{name} – Reins")
+            self.setWindowTitle(f"{name}{shown.folder.machine and ' on '}{shown.folder.machine} – Reins")
         else:
             self.setWindowTitle("Reins")
         for button in self._tick_buttons:
@@ -202,6 +207,7 @@ class MainWindow(QMainWindow):
             len(comparison.ticked),
             len(comparison.paths),
             self.windows.is_presenting,
+            self.run_list.chosen_machine,
         )
         self.controls.update(context)
         return context
@@ -212,6 +218,9 @@ class MainWindow(QMainWindow):
             self.show_error("Reins ran into an error of its own", error)
         else:
             LOG.error("Reins ran into an error of its own", exc_info=error)
+
+    def _ask_question(self, machine: str, question: Question, answer: Answer) -> None:
+        ask_question(self.windows.front_window, machine, question, answer)
 
     def _show_notice(self, text: str) -> None:
         self.notice.setText(text)

@@ -24,9 +24,10 @@ _CHUNK_ROWS = 100_000
 
 
 def distinct_names(runs: Sequence[ListedRun]) -> list[str]:
-    """Return each run's name, or its path where several runs share the name."""
-    name_counts = Counter(run.name for run in runs)
-    return [run.name if name_counts[run.name] == 1 else str(run.path) for run in runs]
+    """Return each run's name, after that of any other machine, or its path where several runs share that."""
+    names = [f"{run.machine}:{run.name}" if run.machine else run.name for run in runs]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else str(run.path) for name, run in zip(names, runs, strict=True)]
 
 
 def metric_rows(runs: Sequence[tuple[ListedRun, dict[str, Points]]]) -> Iterator[Row]:

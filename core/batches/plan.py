@@ -18,10 +18,9 @@ from ..errors import BadInput, BadSetting
 from ..launch.env_check import EnvCreationError, check_environment
 from ..launch.prepare_job import resolve_demonstrations, title_of
 from ..launch.resolve_paths import resolve_paths, runs_own_code
-from ..runs.create_and_find import create_run, folder_name, register_run
+from ..runs.create_and_find import BATCH_FILE, create_run, folder_name, register_run
 from ..runs.folder import RunFolder
 from ..runs.labels import STARTING_TAG, Labels, write_labels
-from ..runs.listing import BATCH_FILE
 from ..runs.liveness import read_status
 from ..runs.status import FORMAT, State
 from ..supervisor.queue_state import enqueue

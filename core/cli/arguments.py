@@ -10,9 +10,10 @@ FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
 """The suffixes of the files that `reins open` takes besides runs and logs."""
 
 _RUN_HELP = "a run's folder or name"
+_OR_REMOTE = "; on another machine, HOST:PATH or HOST:NAME"
 _ENV_HELP = "a Gymnasium id, file.py, file.py:Name or module:Name"
 _PYTHON_HELP = "the project's own Python, venv or conda environment"
-_PATH_HELP = f"{_RUN_HELP}, a folder with runs or other tools' logs anywhere below it, or one log file"
+_PATH_HELP = f"{_RUN_HELP}, a folder with runs or other tools' logs anywhere below it, or one log file{_OR_REMOTE}"
 _YES_HELP = "do not ask before the trials drive a simulator"
 _CHECKPOINT_HELP = "best, most_successful, final, a step or a name"
 
@@ -79,13 +80,17 @@ def build_parser() -> argparse.ArgumentParser:
     resume.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT_HELP}; by default the newest")
     _add_run_options(resume, "make a branch in this folder, and leave the run as it is")
 
-    control = command("ctl", "steer a running run, and wait until that has taken effect")
-    control.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    listing = command("list", "print runs, batches and studies, with their state, progress, best score and findings")
+    listing.add_argument("runs", nargs="*", metavar="PATH", help=f"{_PATH_HELP}; by default all that the window lists")
+    listing.add_argument("--json", action="store_true", help="print the runs as JSON")
+
+    control = command("ctl", "steer a running run, or all those of a batch, and wait until that has taken effect")
+    control.add_argument("run", metavar="RUN", help=f"the folder or name of a run, a batch or a study{_OR_REMOTE}")
     control.add_argument("verb", metavar="COMMAND", help=", ".join(ctl_usages()))
     control.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
     test = command("eval", "score a checkpoint on seeds that it has never met")
-    test.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    test.add_argument("run", metavar="RUN", help=_RUN_HELP + _OR_REMOTE)
     test.add_argument("--checkpoint", metavar="NAME", help=f"{_CHECKPOINT_HELP}; by default the best")
     test.add_argument("--episodes", metavar="N", default="20", help="how many; 20 by default")
     test.add_argument("--seed", metavar="N", help="the seed of the first episode")
@@ -94,7 +99,7 @@ def build_parser() -> argparse.ArgumentParser:
     test.add_argument("--json", action="store_true", help="print the result as JSON")
 
     episodes = command("episodes", "list the episodes that evaluations have kept, or write the steps of one as a table")
-    episodes.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    episodes.add_argument("run", metavar="RUN", help=_RUN_HELP + _OR_REMOTE)
     episodes.add_argument("--id", metavar="ID", help="one of the listed episodes, such as 20480-worst")
     episodes.add_argument(
         "--checkpoint", metavar="NAME", help=f"play a new episode with {_CHECKPOINT_HELP}; by default the newest"
@@ -123,6 +128,9 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"the one for --onnx, by default the best, or for a report's clip: {_CHECKPOINT_HELP}",
     )
 
+    for each in (test, episodes, export):
+        each.add_argument("--yes", action="store_true", help="do not ask before a policy plays on a login node")
+
     show = command("open", "open runs, or other tools' logs, in the window")
     show.add_argument(
         "runs", nargs="*", metavar="PATH", help=f"{_PATH_HELP}; or a script, an environment, settings or a model"
@@ -130,6 +138,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     shortcut = command("shortcut", "put Reins in the application menu and on the desktop")
     shortcut.add_argument("--remove", action="store_true", help="take it away again")
+
+    command("serve", "answer Reins on another machine, which starts this through ssh")
     return parser
 
 

@@ -1,54 +1,133 @@
-"""Run `reins ctl`, which reports on a run or sends it a command."""
+"""Run `reins ctl`, which reports on a run or a batch, or sends it a command."""
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
 from ..doctor.report import finding_text
-from ..errors import BadInput, did_you_mean
+from ..errors import BadInput, CommandFailed, did_you_mean
 from ..protocol import commands
-from ..runs.create_and_find import find_run
+from ..remote.machines import on_machine
+from ..runs.create_and_find import find_run, is_batch
+from ..runs.listing import ListedRun, is_study
 from ..runs.liveness import read_status
-from ..runs.status import Status
-from ..supervisor.file_channel import bug_report_for, send_command
+from ..runs.status import State, Status
+from ..studies.lock import stop_study
+from ..supervisor.file_channel import bug_report_for, send_command, stop_runs
+from ..util.formatting import counted
+from ..util.remote_paths import machine_of
 from .arguments import ctl_usages
+from .list_runs import listing_text, runs_at
+from .locate import locate_one
 from .progress import progress_line
+
+_FOR_ONE_RUN = commands.TakeOver | commands.Act | commands.HandBack | commands.StartController | commands.DumpStacks
+_MOST_COMMANDS_AT_ONCE = 64
+
+Say = Callable[[str], object]
 
 
 def control_run(run: str, verb: str, words: Sequence[str]) -> int:
-    """Print a run's status or report, or send it a command and print the reply. Return the exit code."""
-    if verb == "report" and not words:
-        print(bug_report_for(find_run(run)), end="")
-        return 0
-    if verb != "status" or list(words) not in ([], ["--json"]):
-        command = parse_command(verb, words)
-        if reply := send_command(find_run(run), command, _WaitNotice(command)):
-            print(reply)
-        return 0
-    status = read_status(find_run(run).status)
-    if words:
-        print(json.dumps(asdict(status)))
-        return 0
-    print(progress_line(status))
-    for finding in status.findings:
-        if not finding.cleared:
-            print(finding_text(finding, evidence=False), end="")
+    """Print the status or the report of a run or a batch, or send it a command and print the reply."""
+    if (verb, *words) not in (("report",), ("status",), ("status", "--json")):
+        parse_command(verb, words)  # a typing error is reported before anything is looked for
+    path = locate_one(run)
+    if verb == "status" and on_machine(machine_of(path), is_batch)(path):
+        print(listing_text(runs_at(path), as_json=bool(words)))
+    else:
+        say = partial(print, flush=True)
+        on_machine(machine_of(path), control)(path, verb, list(words), say, partial(say, file=sys.stderr))
     return 0
+
+
+def control(
+    path: Path, verb: str, words: list[str], say: Say, warn: Say, cancelled: Callable[[], bool] = lambda: False
+) -> None:
+    """Carry out `reins ctl` on the machine that has the run or the batch."""
+    if is_batch(path):
+        _control_batch(path, verb, None if verb == "report" else parse_command(verb, words), say, cancelled)
+        return
+    folder = find_run(str(path))
+    if verb == "report":
+        say(bug_report_for(folder, cancelled).removesuffix("\n"))
+    elif verb != "status":
+        command = parse_command(verb, words)
+        if reply := send_command(folder, command, _WaitNotice(command, warn), cancelled):
+            say(reply)
+    elif words:
+        say(json.dumps(asdict(read_status(folder.status))))
+    else:
+        status = read_status(folder.status)
+        findings = "".join(finding_text(each, evidence=False) for each in status.findings if not each.cleared)
+        say(f"{progress_line(status)}\n{findings}".removesuffix("\n"))
+
+
+def _control_batch(
+    batch: Path, verb: str, command: commands.Command | None, say: Say, cancelled: Callable[[], bool]
+) -> None:
+    """Send a command to every run of a batch that has started and not ended. Stopping also ends those that wait."""
+    if command is None or isinstance(command, _FOR_ONE_RUN):
+        raise BadInput(f"`{verb}` is for one run, and {batch.name} is a batch. To see its runs: reins list {batch}")
+    live = [run for run in runs_at(batch) if not (run.log_files or run.status.state.is_over)]
+    queued = [run for run in live if run.status.state is State.QUEUED]
+    started = [run for run in live if run not in queued]
+    if isinstance(command, commands.Stop):
+        _stop(batch, live, cancelled)
+        say(f"Stopped {counted(len(live), 'run')}")
+    elif isinstance(command, commands.ForceStop):
+        with ThreadPoolExecutor(1) as pool:  # beside the kills, since it waits for runs that only those can end
+            stopping = pool.submit(_stop, batch, queued, cancelled)
+            _send_to_all(started, command, say, cancelled)
+            stopping.result()
+    elif started:
+        _send_to_all(started, command, say, cancelled)
+        if queued:
+            say(f"Left as they are, since they wait in a queue: {counted(len(queued), 'run')}")
+    else:
+        raise CommandFailed(f"no run of {batch.name} is training")
+
+
+def _stop(batch: Path, runs: Sequence[ListedRun], cancelled: Callable[[], bool]) -> None:
+    if is_study(batch):
+        stop_study(batch, cancelled)
+    else:
+        stop_runs([run.folder for run in runs], cancelled)
+
+
+def _send_to_all(runs: Sequence[ListedRun], command: commands.Command, say: Say, cancelled: Callable[[], bool]) -> None:
+    """Send a command to the runs side by side. Raise the refusals, except those of runs that have ended meanwhile."""
+    with ThreadPoolExecutor(_MOST_COMMANDS_AT_ONCE) as pool:
+        replies = [pool.submit(send_command, run.folder, command, cancelled=cancelled) for run in runs]
+    refusals = {}
+    for run, reply in zip(runs, replies, strict=True):
+        try:
+            say(f"{run.name}: {reply.result() or 'done'}")
+        except (BadInput, CommandFailed) as refusal:
+            if read_status(run.folder.status).state.is_over:
+                say(f"{run.name}: has ended")
+            else:
+                refusals[f"{run.name}: {refusal}"] = isinstance(refusal, BadInput)
+    if refusals:
+        raise (BadInput if all(refusals.values()) else CommandFailed)("\n".join(refusals))
 
 
 class _WaitNotice:
     """Tell the user, once, why a command is not taking effect."""
 
-    def __init__(self, command: commands.Command) -> None:
+    def __init__(self, command: commands.Command, warn: Say) -> None:
         self._is_silent = isinstance(command, commands.ForceStop | commands.DumpStacks)
+        self._warn = warn
 
     def __call__(self, status: Status) -> None:
         outside = status.place and f"The script is outside learn(), at {status.place}"
         why = status.stall.message if status.stall else outside
         if why and not self._is_silent:
             self._is_silent = True
-            print(f"reins: still waiting. {why}\nTo end the run by force, use `kill`.", file=sys.stderr, flush=True)
+            self._warn(f"reins: still waiting. {why}\nTo end the run by force, use `kill`.")
 
 
 def parse_command(verb: str, words: Sequence[str]) -> commands.Command:

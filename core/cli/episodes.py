@@ -3,6 +3,8 @@
 import json
 import math
 import sys
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,14 @@ from ..launch.resolve_paths import resolve_paths
 from ..launch.score_checkpoint import require_playable
 from ..playback.episodes.messages import Play
 from ..process.child_task import ChildTask
+from ..remote.machines import on_machine
 from ..runs.checkpoints import find_checkpoint
-from ..runs.create_and_find import find_run
 from ..runs.demonstrations import list_demonstrations, taught_seeds
 from ..runs.episode import EpisodeInfo, RecordedEpisode
 from ..runs.folder import RunFolder
 from ..runs.recordings import find_episode, list_recordings
 from ..util.formatting import MISSING, format_value
+from .locate import locate_run
 
 
 def show_episodes(
@@ -32,7 +35,6 @@ def show_episodes(
 
     With `csv`, that one episode's steps are written there, and `-` is standard output.
     """
-    folder = find_run(run)
     is_played = checkpoint is not None or seed is not None
     if wanted is not None and is_played:
         raise BadInput("--id names a recorded episode, so it goes without --checkpoint and --seed")
@@ -40,7 +42,13 @@ def show_episodes(
         raise BadInput("--csv needs one episode: give --id, or --checkpoint or --seed")
     if csv == "-" and as_json:
         raise BadInput("--json and --csv - would both write to standard output")
-    episode = _play(folder, checkpoint, seed) if is_played else None if wanted is None else find_episode(folder, wanted)
+    folder = locate_run(run)
+    machine = folder.machine
+    episode: RecordedEpisode | None
+    if is_played:
+        episode = on_machine(machine, play_episode)(folder, checkpoint, seed, sys.stderr.write)
+    else:
+        episode = None if wanted is None else on_machine(machine, find_episode)(folder, wanted)
     if episode and csv == "-":
         write_rows(sys.stdout, episode_rows(episode))
         sys.stdout.flush()
@@ -48,8 +56,9 @@ def show_episodes(
     if episode and csv is not None:
         refuse_to_overwrite(target := Path(csv).expanduser(), [folder.path])
         save_rows(target, episode_rows(episode))
-    infos = [episode.info] if episode else [info for each in list_recordings(folder) for info in each.episodes]
-    taught = taught_seeds(list_demonstrations(folder))
+    recordings = [] if episode else on_machine(machine, list_recordings)(folder)
+    infos = [episode.info] if episode else [info for each in recordings for info in each.episodes]
+    taught = taught_seeds(on_machine(machine, list_demonstrations)(folder))
     if as_json:
         print(json.dumps([_as_json(each, taught) for each in infos]))
     elif infos:
@@ -59,7 +68,14 @@ def show_episodes(
     return 0
 
 
-def _play(folder: RunFolder, checkpoint_name: str | None, seed: str | None) -> RecordedEpisode:
+def play_episode(
+    folder: RunFolder,
+    checkpoint_name: str | None,
+    seed: str | None,
+    on_output: Callable[[str], object],
+    cancelled: Callable[[], bool] = lambda: False,
+) -> RecordedEpisode:
+    """Play one episode with a checkpoint in a child process, and record it."""
     first_seed = FIRST_TEST_SEED if seed is None else parse_setting("seed", SETTINGS["seed"], seed)
     # An evaluation's kept policy plays too, in a model that is made from the newest checkpoint.
     recording = next(
@@ -71,11 +87,13 @@ def _play(folder: RunFolder, checkpoint_name: str | None, seed: str | None) -> R
     function = "sb3_reins.core.playback.episodes.policies:play_seed"
     try:
         with ChildTask(
-            config, function, Play(0, recording or checkpoint, first_seed), checkpoint, on_output=sys.stderr.write
+            config, function, Play(0, recording or checkpoint, first_seed), checkpoint, on_output=on_output
         ) as task:
-            episode: RecordedEpisode = task.next()
+            episode: RecordedEpisode | None = task.next(cancelled=cancelled)
     except FindingError as error:
         raise CommandFailed(finding_text(error.finding).rstrip()) from None
+    if episode is None:
+        raise CancelledError
     return episode
 
 

@@ -10,19 +10,24 @@ from ..doctor.error_findings import FindingError
 from ..doctor.report import finding_text
 from ..errors import CommandFailed
 from ..launch.score_checkpoint import score_in_child
+from ..remote.machines import on_machine
 from ..runs.checkpoints import BEST, CheckpointInfo, find_checkpoint
-from ..runs.create_and_find import find_run
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..util.formatting import counted, format_value
+from .locate import locate_run
 
 
 def named_or_best(run: str, checkpoint_name: str | None) -> tuple[RunFolder, CheckpointInfo]:
     """Find a run and its checkpoint. Without a name, that is the best, or the newest if there is no best."""
-    folder = find_run(run)
+    folder = locate_run(run)
+    return folder, on_machine(folder.machine, checkpoint_or_best)(folder, checkpoint_name)
+
+
+def checkpoint_or_best(folder: RunFolder, checkpoint_name: str | None) -> CheckpointInfo:
     if read_status(folder.status).state.is_over:
         folder.repair()
-    return folder, find_checkpoint(folder, checkpoint_name or (BEST if folder.best.exists() else None))
+    return find_checkpoint(folder, checkpoint_name or (BEST if folder.best.exists() else None))
 
 
 def evaluate_run(
@@ -40,7 +45,7 @@ def evaluate_run(
     count = parse_setting("episodes", SETTINGS["eval.episodes"], episodes)
     first_seed = None if seed is None else parse_setting("seed", SETTINGS["seed"], seed)
     try:
-        score = score_in_child(
+        score = on_machine(folder.machine, score_in_child)(
             folder,
             checkpoint,
             count,

@@ -1,4 +1,4 @@
-"""Print lines and tables, and ask for a confirmation, for the commands that train many runs."""
+"""Print lines and tables, and ask questions, in a terminal."""
 
 import sys
 from collections.abc import Sequence
@@ -19,10 +19,15 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""]
 
 
+def ask_in_terminal(question: str) -> str | None:
+    """Return the user's answer, or None if nobody is at a terminal."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None
+    print(question, end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip()
+
+
 def require_confirmation() -> None:
     """Ask whether trials may drive a simulator, and raise `BadInput` unless someone at a terminal says yes."""
-    if sys.stdin and sys.stdin.isatty():
-        print("Start the trials? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise BadInput("the trials drive your simulator, so you must confirm them. To do so, add --yes")
+    if (ask_in_terminal("Start the trials? [y/N]") or "").lower() not in ("y", "yes"):
+        raise BadInput("the trials drive your simulator, so you must confirm them. To do so, add --yes")

@@ -71,6 +71,11 @@ class CurePlan:
         if self.needs_confirmation:
             require_free_simulator(self.batch.folder)
 
+    def start(self) -> None:
+        """Queue the trials, which then go on by themselves."""
+        self.require_free_simulator()
+        self.request.start_in_the_background(self.batch)
+
     def folders_of(self, index: int) -> list[RunFolder]:
         """Return the runs of one candidate, by seed. Index 0 is the unchanged settings, and 1 the first candidate."""
         return [each.folder for each in self.batch.members[index :: len(self.candidates) + 1]]

@@ -1,5 +1,8 @@
 """Define the frames that the live view shows of an environment: images, text, and traces of recent steps."""
 
+import io
+import math
+import zlib
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..util import size_limits
+
 MOST_OUTPUTS_SHOWN = 18
 """How many of a policy's outputs are shown beside a frame."""
 
 TRACE_STEPS = 200
 TRACE_COLUMNS = 6
+
+_LARGEST_LOSSLESS_BYTES = 30_000
+_SAMPLED_ROWS = 16
+_JPEG_QUALITY = 75
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,42 @@ class ImageFrame:
         bands: Any = np.sum([whole[each::factor] for each in range(factor)], axis=0, dtype=np.uint16)
         blocks: Any = np.sum([bands[:, each::factor] for each in range(factor)], axis=0, dtype=np.uint16)
         return ImageFrame((blocks // factor**2).astype(np.uint8))
+
+
+@dataclass(frozen=True)
+class PackedImage:
+    """A packed image is a compressed frame. A thousand plain ones would take most of a gigabyte."""
+
+    shape: tuple[int, ...]
+    data: bytes
+    is_jpeg: bool = False
+
+    @staticmethod
+    def of(frame: ImageFrame) -> "PackedImage":
+        return PackedImage(frame.pixels.shape, zlib.compress(frame.pixels.tobytes(), 1))
+
+    @staticmethod
+    def for_a_network(frame: ImageFrame) -> "PackedImage":
+        """Pack a drawing without loss, and a detailed picture as JPEG, which needs Pillow."""
+        if len(zlib.compress(frame.pixels[::_SAMPLED_ROWS].tobytes(), 1)) * _SAMPLED_ROWS < _LARGEST_LOSSLESS_BYTES:
+            return PackedImage.of(frame)
+        from PIL import Image
+
+        Image.fromarray(frame.pixels).save(file := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
+        return PackedImage(frame.pixels.shape, file.getvalue(), is_jpeg=True)
+
+    def unpacked(self) -> ImageFrame:
+        """Return the frame, or raise `ValueError` if it is too large or is not what `shape` says."""
+        if not 0 < (size := math.prod(self.shape)) <= size_limits.MESSAGE_BYTES:
+            raise ValueError(f"a frame has the shape {self.shape}")
+        if self.is_jpeg:
+            from PIL import Image
+
+            image = Image.open(io.BytesIO(self.data), formats=["JPEG"])
+            pixels = image.tobytes() if image.size == self.shape[1::-1] else b""
+        else:
+            pixels = zlib.decompressobj().decompress(self.data, size)
+        return ImageFrame(np.frombuffer(pixels, np.uint8).reshape(self.shape))
 
 
 @dataclass(frozen=True, eq=False)

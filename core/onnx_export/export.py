@@ -25,6 +25,7 @@ from ..findings.finding import Code
 from ..launch.moved_project import relocated_checkpoint
 from ..launch.resolve_paths import resolve_paths
 from ..process.child_task import ChildTask
+from ..remote.machines import on_machine
 from ..runs.checkpoints import CheckpointInfo
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
@@ -52,12 +53,21 @@ def export_onnx(
     folder: RunFolder, checkpoint: CheckpointInfo, target: Path, cancelled: Callable[[], bool] = lambda: False
 ) -> Exported:
     """Write a checkpoint's policy to `target`. If it would not act as `predict` does, raise `CommandFailed` instead."""
-    for package in ("onnx", "onnxruntime"):
-        if not importlib.util.find_spec(package):
-            raise BadInput(f"an export to ONNX needs {package}. {install_advice(package)}")
     if target.suffix.lower() != ".onnx":
         refuse_to_overwrite(target, [folder.path])
     require_a_place_for(target)
+    graph, exported = on_machine(folder.machine, checked_graph)(folder, checkpoint, str(target), cancelled)
+    save_file(target, graph)
+    return exported
+
+
+def checked_graph(
+    folder: RunFolder, checkpoint: CheckpointInfo, target: str, cancelled: Callable[[], bool]
+) -> tuple[bytes, Exported]:
+    """Return the file's contents, and what to tell the user once they are in `target`."""
+    for package in ("onnx", "onnxruntime"):
+        if not importlib.util.find_spec(package):
+            raise BadInput(f"an export to ONNX needs {package}. {install_advice(package)}")
     checkpoint, _ = relocated_checkpoint(folder, checkpoint)
     config = resolve_paths(checkpoint.config)
     traced = _trace(folder, config, checkpoint, cancelled)
@@ -65,7 +75,6 @@ def export_onnx(
     about = {"env": Path(config.env).name, "algo": config.algo, "run": folder.name, "step": str(checkpoint.step)}
     graph = _with_metadata(traced.graph, about | {"not_included": "\n".join(not_included)})
     session = _checked_session(graph, traced)
-    save_file(target, graph)
     random = len(traced.near_ties) - traced.real_observations
     counts = [
         counted(count, f"{kind} observation")
@@ -77,7 +86,7 @@ def export_onnx(
         f"Inputs: {_listed(session.get_inputs())}",
         f"Outputs: {_listed(session.get_outputs())}",
     ]
-    return Exported(summary, not_included, playing_snippet(target, traced.interface))
+    return graph, Exported(summary, not_included, playing_snippet(Path(target), traced.interface))
 
 
 def _trace(folder: RunFolder, config: RunConfig, checkpoint: CheckpointInfo, cancelled: Callable[[], bool]) -> Traced:

@@ -10,10 +10,11 @@ from pathlib import Path
 from ..config.changeable_settings import why_no_evaluation
 from ..config.run_config import FIRST_TEST_SEED
 from ..doctor.error_findings import FindingError
+from ..envs.frames import PackedImage
 from ..errors import BadInput
 from ..launch.moved_project import relocated
 from ..launch.resolve_paths import resolve_paths
-from ..playback.episodes.messages import Checked, PackedImage, Play, Played, Replayed
+from ..playback.episodes.messages import Checked, Play, Played, Replayed
 from ..playback.video import VideoWriter, check_video_path
 from ..process.child_task import ChildTask
 from ..runs.checkpoints import CheckpointInfo

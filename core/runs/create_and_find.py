@@ -19,6 +19,7 @@ from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
 
+BATCH_FILE = "batch.json"
 EXTERNAL_RUNS = "elsewhere"
 """The subfolder of Reins' home with pointers to the runs that are stored outside `runs/`."""
 LOGS = "logs"
@@ -85,13 +86,12 @@ def find_run(path_or_name: str) -> RunFolder:
     given = RunFolder(Path(path_or_name).expanduser().resolve())
     if given.status.is_file():
         return given
-    known = [each for each in known_folders() if os.path.isfile(each.status)]  # noqa: PTH113 (never raises)
-    named = [folder for folder in known if folder.name == path_or_name]
-    named = named or [folder for folder in known if path_or_name and read_labels(folder.labels).name == path_or_name]
+    named = runs_named(path_or_name)
     if len(named) == 1:
         return named[0]
     if named:
         raise BadInput(f"several runs are called {path_or_name}: {', '.join(str(each.path) for each in named)}")
+    known = _known_runs()
     if given.path.exists():
         advice = ". Name one of the runs in it" * any(each.path.parent == given.path for each in known)
         raise BadInput(f"{given.path} is not a run folder: it has no status.json{advice}")
@@ -99,10 +99,30 @@ def find_run(path_or_name: str) -> RunFolder:
     raise BadInput(f"there is no run or folder called {path_or_name}.{hint}")
 
 
+def runs_named(name: str) -> list[RunFolder]:
+    """Return the runs whose folders have this name, or else those whose labels do."""
+    known = _known_runs()
+    named = [folder for folder in known if folder.name == name]
+    return named or [folder for folder in known if name and read_labels(folder.labels).name == name]
+
+
+def _known_runs() -> list[RunFolder]:
+    return [each for each in known_folders() if os.path.isfile(each.status)]  # noqa: PTH113 (never raises)
+
+
 def find_path(path_or_name: str) -> Path:
-    """Return the given file or folder if it exists, or else the folder of the run with that name."""
+    """Return the given file or folder if it exists, or else the folder of the run, batch or study with that name."""
     given = Path(path_or_name).expanduser().resolve()
-    return given if os.path.exists(given) else find_run(path_or_name).path  # noqa: PTH110 (never raises)
+    if os.path.exists(given):  # noqa: PTH110 (never raises)
+        return given
+    batches = {each.path.parent for each in _known_runs() if each.path.parent.name == path_or_name}
+    if len(batches) == 1 and is_batch(batch := batches.pop()) and not runs_named(path_or_name):
+        return batch
+    return find_run(path_or_name).path
+
+
+def is_batch(folder: Path) -> bool:
+    return os.path.isfile(folder / BATCH_FILE)  # noqa: PTH113 (never raises)
 
 
 def _names_in(folder: Path) -> list[str]:

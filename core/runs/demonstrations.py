@@ -119,20 +119,18 @@ def set_discarded(folder: RunFolder, demonstration: Demonstration, *, discarded:
         raise BadInput(f"cannot move {demonstration.path}: {error.strerror}") from None
 
 
-def export_episodes(folder: RunFolder, target: Path) -> int:
-    """Write a run's kept demonstrations end to end into one file, and return how many there are."""
+def episodes_file(folder: RunFolder) -> tuple[bytes, int]:
+    """Return one file with a run's kept demonstrations end to end, and how many there are."""
     episodes = read_episodes(folder.path)
     if any(CORRECTED_SEED in each for each in episodes):
         episodes = [{CORRECTED_SEED: _NO_SEED} | each for each in episodes]
     keys = set.intersection(*map(set, episodes)) - {BY_CONTROLLER}
     try:
         joined = {key: np.concatenate([np.atleast_1d(each[key]) for each in episodes]) for key in keys}
-        _write(target, joined | {_STARTS: np.concatenate([np.arange(len(each["rewards"])) == 0 for each in episodes])})
+        starts = np.concatenate([np.arange(len(each["rewards"])) == 0 for each in episodes])
+        return _file_of(joined | {_STARTS: starts}), len(episodes)
     except ValueError:
         raise BadInput(f"the episodes of {folder.name} are of environments with different spaces") from None
-    except OSError as error:
-        raise BadInput(f"cannot write {target}: {error.strerror}") from None
-    return len(episodes)
 
 
 def read_episodes(source: Path) -> list[Arrays]:
@@ -169,6 +167,10 @@ def read_episodes(source: Path) -> list[Arrays]:
 
 
 def _write(path: Path, arrays: Arrays) -> None:
+    write_atomically(path, _file_of(arrays))
+
+
+def _file_of(arrays: Arrays) -> bytes:
     data = io.BytesIO()
     np.savez_compressed(data, **arrays)
-    write_atomically(path, data.getvalue())
+    return data.getvalue()

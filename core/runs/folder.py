@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import is_full_disk
 from ..util.atomic import repair
+from ..util.remote_paths import machine_of
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class RunFolder:
     @property
     def name(self) -> str:
         return self.path.name
+
+    @property
+    def machine(self) -> str:
+        """Return the SSH name of the machine that the folder is on, or "" for this one."""
+        return machine_of(self.path)
 
     @property
     def config(self) -> Path:

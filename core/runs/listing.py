@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import threading
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from ..config.run_config import Settings
 from ..errors import BadInput
 from ..findings import catalogue
 from ..util.data_folder import home
-from .create_and_find import LOGS, add_pointer, digest_of, known_folders, read_pointers, register_run
+from ..util.remote_paths import machine_of
+from .create_and_find import LOGS, add_pointer, digest_of, is_batch, known_folders, read_pointers, register_run
 from .folder import RunFolder
 from .labels import Labels, read_labels, write_labels
 from .liveness import read_status
@@ -24,9 +26,10 @@ from .read_whole_run import read_config
 from .source_copy import HISTORY_FILE, SourceCopy, copies_in_use
 from .status import RECENT_EPISODES, Phase, State, Status
 
-BATCH_FILE = "batch.json"
 JOURNAL_FILE = "journal.log"
 """The file that makes a batch a study."""
+LISTED_KINDS = ("runs", "logs")
+"""These are listed separately, so that reading a large log does not delay the status of any run."""
 
 _SECONDS_A_LOG_IS_LIVE = 120
 _IDLE_SECONDS_PER_SEARCH_SECOND = 30
@@ -56,13 +59,17 @@ class ListedRun:
     def folder(self) -> RunFolder:
         return RunFolder(self.path.parent if self.log_files else self.path)
 
+    @property
+    def machine(self) -> str:
+        return machine_of(self.path)
+
     def relabel(self, labels: Labels) -> None:
         write_labels(_log_labels_path(self.path) if self.log_files else self.folder.labels, labels)
 
 
 def read_listed_run(folder: RunFolder) -> ListedRun:
     """Read a run folder's status and labels into an entry of the run list."""
-    batch = folder.path.parent if os.path.isfile(folder.path.parent / BATCH_FILE) else None  # noqa: PTH113 (never raises)
+    batch = folder.path.parent if is_batch(folder.path.parent) else None
     study = batch if batch and is_study(batch) else None
     return ListedRun(folder.path, folder.name, read_status(folder.status), read_labels(folder.labels), (), batch, study)
 
@@ -171,6 +178,35 @@ class LogLister:
         return found
 
 
+class Listing:
+    """List this machine's runs and logs, and add to them. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._logs = LogLister()
+        self._listers = dict(zip(LISTED_KINDS, (RunLister().list, self._logs.list), strict=True))
+        self._locks = {kind: threading.Lock() for kind in LISTED_KINDS}
+
+    def add(self, paths: Sequence[Path]) -> set[Path]:
+        """Add the runs and logs at or below `paths`, and return their folders and files."""
+        found = list(map(add_to_run_list, paths))
+        self._logs.search_again()
+        folders = {folder.path for each in found for folder in each.runs}
+        return folders | {file for each in found for files in each.logs.values() for file in files}
+
+    def list(self, kind: str) -> list[ListedRun]:
+        with self._locks[kind]:
+            return self._listers[kind]()
+
+
+def runs_below(root: Path | None) -> list[ListedRun]:
+    """Return the runs and logs at or below `root`, or without it all that are listed."""
+    if root is None:
+        return [*RunLister().list(), *LogLister().list()]
+    found = search_or_raise(root)
+    logs = (run for files in found.logs.values() for run in listed_logs(root, LogReader().read(files)))
+    return [*map(read_listed_run, found.runs), *logs]
+
+
 def _refresh(folder: _LogFolder, root: Path, files: list[Path], *, relabelled: bool) -> None:
     stamps = [(file, stamp_of(file)) for file in files]
     if stamps != folder.stamps or folder.reader:
@@ -226,6 +262,8 @@ class NewData:
     replaces_all: bool
     settings: Settings
     sources: tuple[SourceCopy, ...] = ()
+    is_partial: bool = False
+    """Whether more points are still on their way from another machine."""
 
 
 class RunReader:

@@ -1,5 +1,6 @@
 """Write a few lines of Python that load a checkpoint in plain SB3."""
 
+from ..util.remote_paths import plain_path
 from .checkpoints import MODEL_FILE, STATISTICS_FILE, CheckpointInfo
 
 
@@ -36,8 +37,11 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
         imports.append("from stable_baselines3.common.vec_env import VecNormalize")
         if not config.hyperparams["policy"].startswith("Mlp"):
             steps.append(f"env = {algorithm.title}._wrap_env(env)  # puts the channels of images first")
-        steps += [f"env = VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)", "env.training = False"]
-    steps.append(f"model = {algorithm.title}.load({str(checkpoint.path / MODEL_FILE)!r}, env)")
+        steps += [
+            f"env = VecNormalize.load({plain_path(checkpoint.path / STATISTICS_FILE)!r}, env)",
+            "env.training = False",
+        ]
+    steps.append(f"model = {algorithm.title}.load({plain_path(checkpoint.path / MODEL_FILE)!r}, env)")
     masks = ", action_masks=model.env.env_method('action_masks')" if algorithm.uses_masks else ""
     steps += [
         "observation = model.env.reset()",
@@ -52,11 +56,11 @@ def _model_only_snippet(checkpoint: CheckpointInfo) -> str:
     root = config.workdir if config.import_root == "auto" else config.import_root
     lines = ["import sys", "", f"from {algorithm.library} import {algorithm.title}", ""]
     lines += [] if root == "auto" else [f"sys.path.insert(0, {root!r})"]
-    lines += [f"model = {algorithm.title}.load({str(checkpoint.path / MODEL_FILE)!r})"]
+    lines += [f"model = {algorithm.title}.load({plain_path(checkpoint.path / MODEL_FILE)!r})"]
     lines += ["# The environment was wrapped for training. Wrap yours to give the model these spaces:"]
     lines += ["print(model.observation_space, model.action_space)"]
     if config.hyperparams["normalize"] is not False:
-        lines += [f"# It also needs VecNormalize.load({str(checkpoint.path / STATISTICS_FILE)!r}, env)"]
+        lines += [f"# It also needs VecNormalize.load({plain_path(checkpoint.path / STATISTICS_FILE)!r}, env)"]
     lines += ["observation = model.observation_space.sample()  # give it one from your environment instead"]
     lines += ["action, state = model.predict(observation, deterministic=True)"]
     return "\n".join([*lines, ""])

@@ -4,8 +4,9 @@ import difflib
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,22 +29,26 @@ class SourceFile(NamedTuple):
     """For a script that defines the environment: its classes. The rest of such a file is no part of the environment."""
 
 
+@dataclass(frozen=True, eq=False)
 class SourceCopy:
-    """A source copy is the user's code as it was at one start of a run. `index` is its `files.json`.
+    """A source copy is the user's code as it was at one start of a run."""
 
-    The environment's files are read at once, so that comparing two copies never waits for a disk.
-    """
+    path: Path
+    index: dict[str, dict[str, Any]]
+    """Its `files.json`."""
+    env_files: dict[str, bytes | None]
+    """They are read at once, so that comparing two copies never waits for a disk."""
+    env_digest: str
+    """A digest of the environment's code, which comments and layout do not change."""
 
-    def __init__(self, path: Path, index: Mapping[str, Mapping[str, Any]]) -> None:
-        self._path = path
-        self.index = index
-        self._env_files = {name: self._read(name) for name, entry in index.items() if entry["of_env"]}
+    @classmethod
+    def read(cls, path: Path, index: dict[str, dict[str, Any]]) -> "SourceCopy":
+        env_files = {name: _read_kept(path / name) for name, entry in index.items() if entry["of_env"]}
         meanings = (
             index[name]["sha256"] if data is None else meaning_of(data, tuple(index[name]["env_classes"]))
-            for name, data in self._env_files.items()
+            for name, data in env_files.items()
         )
-        self.env_digest = _sha256("\0".join(sorted(filter(None, meanings))).encode())[:6]
-        """A digest of the environment's code, which comments and layout do not change."""
+        return cls(path, index, env_files, _sha256("\0".join(sorted(filter(None, meanings))).encode())[:6])
 
     def changes_since(self, workdir: str) -> tuple[list[str], str]:
         """Return the names of the files whose originals have changed or gone, and a unified diff to the originals."""
@@ -53,7 +58,8 @@ class SourceCopy:
             present = b""
             with suppress(OSError):
                 present = Path(workdir, entry["original"]).read_bytes()
-            if _sha256(present) != entry["sha256"] and (diff := _diff(name, self._read(name), present, "then", "now")):
+            has_changed = _sha256(present) != entry["sha256"]
+            if has_changed and (diff := _diff(name, _read_kept(self.path / name), present, "then", "now")):
                 names.append(name)
                 diffs.append(diff)
         return names, _shortened("".join(diffs))
@@ -61,17 +67,18 @@ class SourceCopy:
     def env_diff(self, other: "SourceCopy", own_title: str, other_title: str) -> str:
         """Return a unified diff from this copy's environment to that of another."""
         diffs = []
-        for name in dict.fromkeys([*self._env_files, *other._env_files]):
+        for name in dict.fromkeys([*self.env_files, *other.env_files]):
             if self.index.get(name, {}).get("sha256") != other.index.get(name, {}).get("sha256"):
-                before, after = (each._env_files.get(name, b"") for each in (self, other))
+                before, after = (each.env_files.get(name, b"") for each in (self, other))
                 diffs.append(_diff(name, before, after, own_title, other_title))
         return _shortened("".join(diffs))
 
-    def _read(self, name: str) -> bytes | None:
-        """Return a file's contents, or None if it was too large to be kept."""
-        with suppress(OSError):
-            return (self._path / name).read_bytes()
-        return None
+
+def _read_kept(path: Path) -> bytes | None:
+    """Return a file's contents, or None if it was too large to be kept."""
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
 
 
 def store_copy(folder: RunFolder, files: Sequence[SourceFile], workdir: str, first_step: int) -> str:
@@ -116,7 +123,7 @@ def read_copy(folder: RunFolder, copy_id: str) -> SourceCopy | None:
     with suppress(OSError, ValueError, AttributeError):
         index = json.loads((folder.source / copy_id / _INDEX_FILE).read_bytes())
         if copy_id and all(entry.keys() >= {"original", "sha256", "of_env", "env_classes"} for entry in index.values()):
-            return SourceCopy(folder.source / copy_id, index)
+            return SourceCopy.read(folder.source / copy_id, index)
     return None
 
 

@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from ..analysis.groups import shown_key
 from ..config.parsers import to_text
 from ..config.step_budget import Budget
 from ..runs.labels import STARTING_TAG
+from ..runs.listing import JOURNAL_FILE
+from ..runs.logs.reader import Stamp, stamp_of
 from ..runs.metrics import EVAL_SUCCESS, SCORE_TITLES
 from ..util import size_limits
 from ..util.formatting import MISSING, counted, format_share, format_value
 from .fresh_seeds import Conclusion, FreshResult, best_first, conclusion, fresh_results, trials_to_repeat
 from .importances import Importances, importances
 from .journal import Ending, Journal, Trial
+from .lock import is_running
 from .plan import FRESH_SEEDS, StudyPlan
 from .search import next_point
 from .space import Point, Value, starting_value
@@ -169,3 +173,20 @@ class Results:
             ]
             for each in self.fresh
         ]
+
+
+@dataclass(frozen=True)
+class StudyReading:
+    """A reading is what one look at a study's folder has found."""
+
+    stamp: Stamp | None
+    is_running: bool
+    results: Results | None
+    """None if the journal is as it was at the caller's last look."""
+
+
+def read_study(folder: Path, known: Stamp | None = None) -> StudyReading:
+    """Look at a study, and read its journal unless that still has the stamp `known`."""
+    running = is_running(folder)  # first, so that a study that has ended is never read with older results
+    stamp = stamp_of(folder / JOURNAL_FILE)
+    return StudyReading(stamp, running, None if stamp and stamp == known else Results.of(Journal(folder)))

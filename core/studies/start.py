@@ -1,25 +1,35 @@
 """Start or continue a study, in this process or in one that outlives the window."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 from ..analysis.groups import shown_key
-from ..batches.parse_seeds_and_grid import SLURM
+from ..batches.capacity import require_free_simulator
+from ..batches.parse_seeds_and_grid import SLURM, BatchRequest
 from ..batches.slurm import require_slurm
 from ..config.parsers import to_text
 from ..config.run_config import parse_config
 from ..config.yaml_io import read_settings
 from ..errors import BadInput, CommandFailed
+from ..launch.prepare_job import prepare_run
 from ..process.pipes import Pipes
 from ..process.signals import on_stop_signals
 from ..process.spawn import spawn_detached
+from ..protocol.job import Job
+from ..runs.labels import Labels, write_labels
 from ..runs.status import State
-from .journal import START_FILE, Journal
+from .journal import BEST_FILE, START_FILE, Journal
 from .lock import study_lock
-from .plan import StudyPlan
+from .plan import StudyPlan, plan_study
 from .results import Results
 from .runner import StudyRunner, notify
+
+
+def plan_startable_study(request: BatchRequest, trials: int, lines: Sequence[str]) -> StudyPlan:
+    plan = plan_study(request, trials, lines)
+    require_startable(plan)
+    return plan
 
 
 def require_startable(plan: StudyPlan) -> None:
@@ -28,6 +38,15 @@ def require_startable(plan: StudyPlan) -> None:
     plan.require_free_simulator()
     if plan.queue.on == SLURM:
         require_slurm()
+
+
+def prepare_best(plan: StudyPlan) -> Job:
+    """Create a run with the study's `best.yml`, and return its job."""
+    if plan.needs_confirmation:
+        require_free_simulator()
+    job = prepare_run(read_settings(plan.folder / BEST_FILE), base=plan.folder)
+    write_labels(job.folder.labels, Labels(tags=("tuned",), note=f"From {plan.folder / BEST_FILE}"))
+    return job
 
 
 def _require_no_conflict(plan: StudyPlan) -> None:

@@ -1,6 +1,7 @@
 """Handle the actions on a run's checkpoints, and changes to a live run's settings."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
@@ -12,13 +13,17 @@ from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
 from ...core.findings.finding import Code
 from ...core.launch.prepare_job import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
+from ...core.remote.files import download_folder
+from ...core.remote.machines import on_machine
 from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint, newest_checkpoint
+from ...core.runs.create_and_find import folder_name
 from ...core.runs.folder import RunFolder
 from ...core.runs.loading_snippet import loading_snippet
 from ...core.runs.status import State
 from ...core.util.atomic import remove_folder
+from ...core.util.formatting import format_size
 from ..dialogs.change_settings import ChangesDialog
-from ..dialogs.file_pickers import pick_target
+from ..dialogs.file_pickers import pick_folder, pick_target
 from ..dialogs.score_checkpoint import ScoringDialog
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
@@ -64,6 +69,7 @@ class CheckpointActions:
         self._window = window
         self._workspace = workspace
         self._run = run
+        self._machine = run.folder.machine
         self._checkpoint = checkpoint
 
     def resume(self) -> ChangesDialog:
@@ -75,7 +81,9 @@ class CheckpointActions:
         )
         prepare = partial(prepare_resume, self._run.folder, self._checkpoint.path.name)
         dialog.accepted.connect(
-            lambda: self._workspace.train(partial(prepare, dialog.settings(), dialog.host), dialog.host)
+            lambda: self._workspace.train(
+                partial(prepare, dialog.settings(), dialog.host), dialog.host, machine=self._machine
+            )
         )
         return dialog
 
@@ -86,7 +94,9 @@ class CheckpointActions:
         )
         prepare = partial(prepare_branch, self._run.folder, self._checkpoint.path.name)
         dialog.accepted.connect(
-            lambda: self._workspace.train(partial(prepare, dialog.settings(), None, dialog.host), dialog.host)
+            lambda: self._workspace.train(
+                partial(prepare, dialog.settings(), None, dialog.host), dialog.host, machine=self._machine
+            )
         )
 
     def test(self) -> None:
@@ -106,7 +116,7 @@ class CheckpointActions:
         """Ask for a name for the checkpoint. A named checkpoint is never pruned."""
 
         def save_name(name: str) -> None:
-            edit = partial(name_checkpoint, self._run.folder, self._checkpoint, name)
+            edit = partial(on_machine(self._machine, name_checkpoint), self._run.folder, self._checkpoint, name)
             self._workspace.edit_checkpoints(self._run, "The checkpoint cannot be named", edit)
 
         dialog = QInputDialog(self._window)
@@ -121,11 +131,26 @@ class CheckpointActions:
         """Open the checkpoint's folder in the file manager."""
         QDesktopServices.openUrl(QUrl.fromLocalFile(self._checkpoint.path))
 
+    def download(self) -> None:
+        """Ask for a folder on this machine, and copy the checkpoint into a new one in it."""
+        workspace = self._workspace
+        source = self._checkpoint.path
+
+        def show_progress(done: int, total: int) -> None:
+            workspace.noticed.emit(f"Downloading the checkpoint: {format_size(done)} of {format_size(total)}…")
+
+        def start(folder: Path) -> None:
+            target = folder / folder_name(f"{self._run.folder.name[:60]}_{self._checkpoint.step}")
+            work = partial(download_folder, source, target, show_progress, workspace.background.is_closing)
+            workspace.do("The checkpoint cannot be downloaded", work, f"Saved {target}")
+
+        pick_folder(self._window, "Download the checkpoint into", start)
+
     def delete(self) -> None:
         """Delete the checkpoint, once the user has confirmed."""
         what = f"the {self._checkpoint.kind} checkpoint at step {self._checkpoint.step:,}"
         box = message_box(self._window, "Delete checkpoint", f"Delete {what}? This cannot be undone.")
-        edit = partial(remove_folder, self._checkpoint.path)
+        edit = partial(on_machine(self._machine, remove_folder), self._checkpoint.path)
         delete = box.addButton("Delete", QMessageBox.ButtonRole.DestructiveRole)
         delete.clicked.connect(
             lambda: self._workspace.edit_checkpoints(self._run, "The checkpoint cannot be deleted", edit)
@@ -174,7 +199,7 @@ class CheckpointActions:
         }
         introduction = f"{opening} from step {checkpoint.step:,}{exactness}{note}"
         settings = live_settings(config) | other_settings
-        thread_is_free = self._workspace.local is None and not config.script
+        thread_is_free = self._workspace.local is None and not (config.script or self._machine)
         dialog = ChangesDialog(
             self._window, title, verb, introduction, config, settings, check, thread_is_free=thread_is_free
         )

@@ -37,6 +37,8 @@ class ActionContext:
     compared: int
     """The number of runs on the comparison page."""
     is_presenting: bool
+    machine: str
+    """The other machine that is chosen in the list, if any."""
 
 
 Rule = Callable[[ActionContext], str | None]
@@ -80,7 +82,8 @@ def needs_ended_run(context: ActionContext) -> str | None:
 def needs_connection(context: ActionContext) -> str | None:
     """Require a shown run that this window can steer, and that is not waiting in a queue."""
     if context.live is None:
-        return "No run is training here."
+        is_out_of_reach = context.shown and context.shown.folder.machine and context.shown.status.stale
+        return "Its machine does not answer." if is_out_of_reach else "No run is training here."
     return "The run is waiting in a queue." if context.live.model.status.state is State.QUEUED else None
 
 
@@ -98,7 +101,24 @@ def needs_chosen(context: ActionContext) -> str | None:
     return None if context.chosen else "Click or tick a run first."
 
 
+def needs_machine(context: ActionContext) -> str | None:
+    return None if context.machine else "Click another machine, or one of its runs, first."
+
+
+def needs_local_checkpoint(context: ActionContext) -> str | None:
+    is_remote = context.shown and context.shown.folder.machine
+    return needs_checkpoint(context) or ("It is on another machine. Download it first." if is_remote else None)
+
+
+def needs_remote_checkpoint(context: ActionContext) -> str | None:
+    is_remote = context.shown and context.shown.folder.machine
+    return needs_checkpoint(context) or (None if is_remote else "It is on this machine already.")
+
+
 def needs_chosen_ended(context: ActionContext) -> str | None:
+    """Require runs that can be removed: logs, or runs that have ended and are on a machine with a trash."""
+    if any(run.machine and not run.log_files for run in context.chosen):
+        return "Reins reaches no trash on another machine. Remove the run's folder there."
     return needs_chosen(context) or ("Stop the run first." if any(map(can_be_stopped, context.chosen)) else None)
 
 
@@ -134,7 +154,7 @@ needs_pause = _while_live(lambda live: not live.paused, "Pause first.")
 needs_agent = _while_live(lambda live: live.driving, "Hand back first.")
 needs_keys = _while_live(
     lambda live: not live.has_keys_and_frames,
-    "Keys do not reach a run on another machine, or under another version of Reins.",
+    "Keys do not reach a run through a shared folder, or under another version of Reins.",
 )
 
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from ...core.findings.finding import Code, Finding
 from ...core.launch.apply_fix import FixMethod, fix_method, prepare_fix
 from ...core.launch.prepare_job import OVERWRITE_WARNING
+from ...core.remote.machines import on_machine
 from ...core.runs.status import force_stop_warning
 from ...core.supervisor.file_channel import bug_report_for
 from ..dialogs.find_cure import CureDialog
@@ -31,9 +32,8 @@ def apply_fix(window: QWidget, workspace: Workspace, finding: Finding) -> None:
     elif live and fix_method(finding.fix, run.config, run.status) is FixMethod.CHANGE:
         live.change(finding.fix)
     else:
-        train_with_fix = partial(
-            workspace.train, partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set)
-        )
+        prepare = partial(prepare_fix, run.folder, finding.fix, workspace.quitting.is_set)
+        train_with_fix = partial(workspace.train, prepare, machine=run.folder.machine)
         if run.config.script:
             confirm(window, "Resume", OVERWRITE_WARNING, train_with_fix)
         else:
@@ -63,9 +63,7 @@ def copy_report(workspace: Workspace) -> None:
             "The report is on the clipboard. It has paths and output of yours: read it before sharing"
         )
 
-    if workspace.shown:
+    if run := workspace.shown:
         workspace.noticed.emit("Writing the report…")
-        failed = partial(workspace.failed.emit, "The report cannot be written")
-        workspace.background.run(
-            "report", partial(bug_report_for, workspace.shown.folder, workspace.background.is_closing), copy, failed
-        )
+        work = partial(on_machine(run.folder.machine, bug_report_for), run.folder, workspace.background.is_closing)
+        workspace.background.run("report", work, copy, partial(workspace.failed.emit, "The report cannot be written"))

@@ -13,18 +13,18 @@ from ...core.batches.plan import Plan
 from ...core.cli.arguments import FILES_TO_START_FROM
 from ...core.config.run_config import RunConfig
 from ...core.errors import BadInput
-from ...core.launch.inspect_user_file import FileInfo, file_info, remember_python
-from ...core.launch.prepare_job import prepare_run, prepare_script
+from ...core.launch.from_a_form import prepare_from_a_form, prepare_script_from_a_form
+from ...core.launch.inspect_user_file import FileInfo, file_info
 from ...core.launch.run_again import config_to_run_again
-from ...core.protocol.job import Job
-from ...core.runs.labels import Labels, write_labels
+from ...core.remote.machines import on_machine
 from ...core.runs.listing import ListedRun
 from ...core.studies.plan import StudyPlan
-from ..dialogs.batch import BatchDialog
+from ...core.util.remote_paths import machine_of, path_on, resolved
+from ..dialogs.batch import BatchDialog, start_batch
 from ..dialogs.file_pickers import PYTHON_FILES, pick_file
 from ..dialogs.new_run import NewRunDialog
 from ..dialogs.run_script import ScriptDialog
-from ..dialogs.tune import TuneDialog, confirm_simulator
+from ..dialogs.tune import TuneDialog, confirm_simulator, start_study
 from ..models.workspace import Workspace
 from ..widgets import message_box
 from .playback import PlaybackActions
@@ -56,7 +56,7 @@ class OpenActions:
         If any path is a Python file, a settings file or a model, only the first path is opened.
         """
         if paths[1:] and not any(path.suffix.lower() in FILES_TO_START_FROM for path in paths):
-            self._workspace.open_paths([path.resolve() for path in paths])
+            self._workspace.open_paths(list(map(resolved, paths)))
         elif paths:
             self.open(paths[0])
 
@@ -68,7 +68,7 @@ class OpenActions:
         dialog = QApplication.activeModalWidget()
         if not (paths and isinstance(dialog, QDialog)):
             self.open_all(paths)
-        elif dialog.windowFilePath() != str(paths[0].resolve()):
+        elif dialog.windowFilePath() != str(resolved(paths[0])):
             self._workspace.noticed.emit(f"{paths[0].name} opens when this dialog is closed")
             dialog.finished.connect(lambda: QTimer.singleShot(0, self._window, lambda: self.open_after_dialog(paths)))
 
@@ -86,30 +86,36 @@ class OpenActions:
         return []
 
     def _add_recent(self, path: Path) -> None:
-        recent = list(dict.fromkeys([str(path.absolute()), *self._recent()]))
+        recent = list(dict.fromkeys([str(path if machine_of(path) else path.absolute()), *self._recent()]))
         self._preferences.setValue(_RECENT_KEY, json.dumps(recent[:_MAX_RECENT_PATHS]))
 
     def open(self, path: Path) -> None:
         """Open a path according to its suffix: as settings, a model, a Python file, or else as runs and logs."""
         self._add_recent(path)
+        self._workspace.when_connected([path], partial(self._open_connected, path))
+
+    def _open_connected(self, path: Path) -> None:
+        machine = machine_of(path)
         if path.suffix.lower() in (".yml", ".yaml"):
             dialog = self._open_form()
-            dialog.setWindowFilePath(str(path.resolve()))
+            dialog.setWindowFilePath(str(resolved(path)))
             dialog.load_settings(path)
-        elif path.suffix.lower() == ".zip":
+        elif path.suffix.lower() == ".zip" and not machine:
             self._playback.open_model(path)
         elif path.suffix.lower() == ".py":
+            read = partial(on_machine(machine, file_info), path)
             failed = partial(self._workspace.failed.emit, "The file cannot be opened")
-            self._workspace.background.run("file info", partial(file_info, path), self._open_python_file, failed)
+            self._workspace.background.run("file info", read, self._open_python_file, failed)
         else:
-            self._workspace.open_paths([path.resolve()])
+            self._workspace.open_paths([resolved(path)])
 
     def new_run(self, env: Path | None = None) -> NewRunDialog:
         """Open and return the New run dialog, on the file `env`, or else as it was last filled in."""
         dialog = self._open_form()
         if env:
-            dialog.setWindowFilePath(str(env.resolve()))
-            dialog.source.env_box.setCurrentText(str(env))
+            dialog.setWindowFilePath(str(resolved(env)))
+            dialog.choose_machine(machine_of(env))
+            dialog.source.choose(env)
         else:
             self._restore_form(dialog)
         return dialog
@@ -118,10 +124,11 @@ class OpenActions:
         """Open the New run dialog with a run's settings, or the Run script dialog with its script and arguments."""
 
         def read() -> tuple[RunConfig, FileInfo | None]:
-            config = config_to_run_again(run.folder)
+            config = on_machine(run.machine, config_to_run_again)(run.folder)
             if config.script_module:
                 raise BadInput(f"{run.name} ran a module. To run it again: reins run --window {config.script}")
-            return config, file_info(Path(config.script)) if config.script else None
+            script = path_on(run.machine, config.script) if config.script else None
+            return config, on_machine(run.machine, file_info)(script) if script else None
 
         def show(found: tuple[RunConfig, FileInfo | None]) -> None:
             config, script = found
@@ -133,19 +140,26 @@ class OpenActions:
         failed = partial(self._workspace.fail_or_ask, "The run cannot be copied", partial(self.new_run_like, run))
         self._workspace.background.run("new run like", read, show, failed)
 
+    @property
+    def _machines(self) -> list[str]:
+        return self._workspace.connections.names
+
     def _earlier_runs(self) -> list[ListedRun]:
         """Return the newest runs that the form can start from. A batch's are too many, and too much alike."""
-        runs = self._workspace.catalog.runs.values()
+        runs = sorted(self._workspace.catalog.runs.values(), key=lambda run: -run.status.started)
         return [each for each in runs if not (each.log_files or each.batch or each.status.is_guest)][:_MAX_EARLIER_RUNS]
 
     def _restore_form(self, dialog: NewRunDialog) -> None:
         with suppress(ValueError, TypeError):
-            typed, base = json.loads(str(self._preferences.value(_FORM_KEY)))
-            dialog.restore({key: str(text) for key, text in dict(typed).items()}, Path(base) if base else None)
+            typed, base, *machine = json.loads(str(self._preferences.value(_FORM_KEY)))
+            texts = {key: str(text) for key, text in dict(typed).items()}
+            dialog.restore(texts, Path(base) if base else None, "".join(machine))
 
     def _open_form(self) -> NewRunDialog:
         is_free = self._workspace.local is None
-        dialog = NewRunDialog(self._workspace.background, self._window, self._earlier_runs(), thread_is_free=is_free)
+        dialog = NewRunDialog(
+            self._workspace.background, self._window, self._earlier_runs(), self._machines, thread_is_free=is_free
+        )
 
         def start() -> None:
             settings = dialog.settings()
@@ -153,19 +167,11 @@ class OpenActions:
             info = dialog.source.file_info
             base = dialog.base
             name = dialog.name_line.text().strip()
-            self._preferences.setValue(_FORM_KEY, json.dumps([settings, base and str(base)]))
+            self._preferences.setValue(_FORM_KEY, json.dumps([settings, base and str(base), dialog.machine]))
             if info:
                 self._add_recent(info.file)
-
-            def prepare() -> Job:
-                if info:
-                    remember_python(info.root, settings.get("python", ""))
-                job = prepare_run(settings, None, host, base)
-                if name:
-                    write_labels(job.folder.labels, Labels(name))
-                return job
-
-            self._workspace.train(prepare, host)
+            prepare = partial(prepare_from_a_form, settings, host, base, name, info)
+            self._workspace.train(prepare, host, machine=dialog.machine)
 
         dialog.accepted.connect(start)
         dialog.source.script_wanted.connect(self.run_script)
@@ -177,7 +183,7 @@ class OpenActions:
 
     def new_batch(self) -> BatchDialog:
         """Open and return the New batch dialog. The runs of the batch are shown once they are queued."""
-        dialog = BatchDialog(self._workspace.background, self._window, self._earlier_runs())
+        dialog = BatchDialog(self._workspace.background, self._window, self._earlier_runs(), self._machines)
         self._restore_form(dialog)
         workspace = self._workspace
 
@@ -188,7 +194,7 @@ class OpenActions:
         def start() -> None:
             workspace.noticed.emit("Checking the settings, and queueing the runs…")
             workspace.background.do(
-                dialog.request().start_in_the_background,
+                partial(start_batch, dialog.machine, dialog.request()),
                 show,
                 partial(workspace.failed.emit, "The batch cannot start"),
             )
@@ -201,7 +207,7 @@ class OpenActions:
         """Open and return the Tune dialog, filled in from the one chosen study or run, or else as the last form was."""
         workspace = self._workspace
         failed = partial(workspace.failed.emit, "The study cannot start")
-        dialog = TuneDialog(workspace.background, self._window, self._earlier_runs())
+        dialog = TuneDialog(workspace.background, self._window, self._earlier_runs(), self._machines)
         if len(studies) == 1:
             dialog.load_study(studies[0])
         elif len(chosen) == 1 and not chosen[0].log_files:
@@ -210,10 +216,8 @@ class OpenActions:
             self._restore_form(dialog)
 
         def start(plan: StudyPlan) -> None:
-            from ...core.studies.start import start_in_the_background
-
             workspace.noticed.emit("Starting the study…")
-            workspace.background.do(lambda: start_in_the_background(plan).folder, self.open, failed)
+            workspace.background.do(partial(start_study, plan), self.open, failed)
 
         dialog.planned.connect(lambda plan: confirm_simulator(self._window, plan.start, partial(start, plan)))
         dialog.open()
@@ -221,18 +225,12 @@ class OpenActions:
 
     def run_script(self, info: FileInfo) -> ScriptDialog:
         """Open and return the dialog that runs a user's training script as it is."""
-        dialog = ScriptDialog(self._window, info)
-        dialog.setWindowFilePath(str(info.file.resolve()))
+        dialog = ScriptDialog(self._window, self._workspace.background, info)
+        dialog.setWindowFilePath(str(resolved(info.file)))
 
         def start() -> None:
-            settings = dialog.settings()
-            arguments = dialog.arguments()
-
-            def prepare() -> Job:
-                remember_python(info.root, settings.get("python", ""))
-                return prepare_script(info.file, arguments, settings)
-
-            self._workspace.train(prepare)
+            prepare = partial(prepare_script_from_a_form, info, dialog.arguments(), dialog.settings())
+            self._workspace.train(prepare, machine=machine_of(info.file))
 
         dialog.accepted.connect(start)
         dialog.open()

@@ -13,6 +13,7 @@ from ...core.envs.registry import registered_ids
 from ...core.launch.moved_project import relocated
 from ...core.model_import.importer import ForeignModel, import_model, inspect_model
 from ...core.playback.messages import PlayerKind, PlayerSpec
+from ...core.remote.machines import on_machine
 from ...core.runs.checkpoints import CheckpointInfo, newest_checkpoint
 from ...core.runs.folder import RunFolder
 from ..dialogs.choose_env import EnvironmentDialog
@@ -60,18 +61,20 @@ class PlaybackActions:
         newest = newest_checkpoint(run.checkpoints)
         retry = partial(self.watch, checkpoint, beside_first_policy=beside_first_policy)
         self._workspace.background.do(
-            lambda: relocated(config, run.folder, newest),
-            lambda found: self._open_playback_window(found, offered, shown),
+            partial(on_machine(run.folder.machine, relocated), config, run.folder, newest),
+            lambda found: self._open_playback_window(run.folder.machine, found, offered, shown),
             partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
         )
 
     def play_by_hand(self) -> None:
         """Ask for an environment, and let the user play it with no training."""
         shown = self._workspace.shown
-        env = shown.config.env if shown and not shown.config.script else "MountainCar-v0"
+        env = shown.config.env if shown and not (shown.config.script or shown.folder.machine) else "MountainCar-v0"
         dialog = EnvironmentDialog(self._window, self._workspace.background, env)
         dialog.accepted.connect(
-            lambda: self._open_playback_window(parse_config(dialog.settings()), [PlayerKind.USER], (PlayerKind.USER,))
+            lambda: self._open_playback_window(
+                "", parse_config(dialog.settings()), [PlayerKind.USER], (PlayerKind.USER,)
+            )
         )
         dialog.open()
 
@@ -112,6 +115,6 @@ class PlaybackActions:
         dialog.open()
 
     def _open_playback_window(
-        self, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
+        self, machine: str, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
     ) -> None:
-        PlaybackWindow(self._window, self._workspace, self._theme, config, offered, chosen).show()
+        PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen).show()

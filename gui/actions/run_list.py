@@ -14,7 +14,10 @@ from ...core.analysis.export import metric_rows, refuse_to_overwrite, save_rows
 from ...core.analysis.groups import cautions, score_rows
 from ...core.batches.titles import batch_title
 from ...core.errors import BadInput
-from ...core.runs.listing import ListedRun, RunReader
+from ...core.remote.machines import on_machine
+from ...core.remote.points import read_all
+from ...core.runs.labels import Labels
+from ...core.runs.listing import ListedRun
 from ...core.runs.liveness import read_status
 from ...core.studies.lock import is_running, stop_study
 from ...core.supervisor.file_channel import stop_runs
@@ -25,6 +28,7 @@ from ...core.supervisor.notifications import (
 )
 from ...core.util.atomic import write_atomically
 from ...core.util.formatting import counted
+from ...core.util.remote_paths import machine_of
 from ..dialogs.edit_labels import LabelsDialog
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.notifications import NotificationsDialog
@@ -57,6 +61,10 @@ class RunListActions:
     def chosen_studies(self) -> list[Path]:
         return self._list.chosen_studies
 
+    @property
+    def chosen_machine(self) -> str:
+        return self._list.chosen_machine
+
     def find(self) -> None:
         """Move the focus to the search box."""
         self._list.search.setFocus()
@@ -75,17 +83,18 @@ class RunListActions:
             self._workspace.compare(())
 
     def reveal(self) -> None:
-        """Open the folder of the first chosen run in the file manager."""
+        """Open the folder of the first chosen run in the file manager. Of a remote one, only say where it is."""
         folder = self._list.chosen[0].folder.path
         self._workspace.noticed.emit(str(folder))
-        QDesktopServices.openUrl(QUrl.fromLocalFile(folder))
+        if not machine_of(folder):
+            QDesktopServices.openUrl(QUrl.fromLocalFile(folder))
 
     def edit_labels(self) -> None:
         dialog = LabelsDialog(self._window, runs := self._list.chosen)
 
         def save() -> None:
             labels = list(map(dialog.labels_of, runs))
-            self._workspace.do("The labels cannot be saved", lambda: list(map(ListedRun.relabel, runs, labels)))
+            self._workspace.do("The labels cannot be saved", lambda: list(map(_relabel, runs, labels)))
 
         dialog.accepted.connect(save)
         dialog.open()
@@ -98,8 +107,9 @@ class RunListActions:
 
         def stop() -> None:
             for study in studies:
-                stop_study(study, cancelled)
-            stop_runs(folders, cancelled)
+                on_machine(machine_of(study), stop_study)(study, cancelled)
+            for machine in dict.fromkeys(each.machine for each in folders):
+                on_machine(machine, stop_runs)([each for each in folders if each.machine == machine], cancelled)
 
         whole = " The study stops too, and can be continued." if studies else ""
         text = f"Stop {counted(len(folders), 'run')}? Each is saved, and can be resumed.{whole}"
@@ -136,7 +146,9 @@ class RunListActions:
 
         def write(path: Path) -> None:
             refuse_to_overwrite(path, (run.folder.path for run in runs))
-            save_rows(path, metric_rows([(run, RunReader(run).read(run).points) for run in runs]))
+            save_rows(
+                path, metric_rows([(run, read_all(run, self._workspace.background.is_closing).points) for run in runs])
+            )
 
         self._save("Export every point", runs[0].name if len(runs) == 1 else "runs", _TABLE_FORMATS, write)
 
@@ -216,9 +228,13 @@ def can_be_stopped(run: ListedRun) -> bool:
     return not (run.log_files or run.status.state.is_over)
 
 
+def _relabel(run: ListedRun, labels: Labels) -> None:
+    on_machine(run.machine, ListedRun.relabel)(run, labels)
+
+
 def _remove(run: ListedRun) -> None:
     if run.log_files:
-        run.relabel(replace(run.labels, is_unlisted=True))
+        _relabel(run, replace(run.labels, is_unlisted=True))
         return
     if not read_status(run.folder.status).state.is_over:
         raise BadInput(f"{run.name} is training. Stop it first")

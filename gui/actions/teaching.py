@@ -9,14 +9,16 @@ from ...core.config.run_config import RunConfig
 from ...core.envs.keymaps.keymap import KeyMap
 from ...core.launch.prepare_job import prepare_run
 from ...core.playback.messages import Correction, CorrectionStart
+from ...core.remote.files import export_episodes
+from ...core.remote.machines import on_machine
 from ...core.runs.demonstrations import (
     Demonstration,
     add_demonstration,
-    export_episodes,
     list_demonstrations,
     set_discarded,
 )
 from ...core.util.formatting import counted
+from ...core.util.remote_paths import plain_path
 from ..dialogs.file_pickers import pick_target
 from ..dialogs.keymap_editor import edit_keys
 from ..models.run_controller import RunController
@@ -59,8 +61,8 @@ def correct_episode(
     def store(correction: Correction) -> None:
         def work() -> list[Demonstration]:
             arrays = correction.arrays | {"steps": [step] * len(correction.arrays["rewards"])}
-            add_demonstration(run.folder, step, arrays)
-            return list_demonstrations(run.folder)
+            on_machine(run.folder.machine, add_demonstration)(run.folder, step, arrays)
+            return on_machine(run.folder.machine, list_demonstrations)(run.folder)
 
         step = run.status.steps
         if workspace.live and workspace.shown is run:
@@ -75,7 +77,7 @@ def correct_episode(
             f"The agent learns from your correction {when}. Newest policy then plays this seed again."
         )
 
-    window = CorrectionWindow(parent, workspace, theme, config, start)
+    window = CorrectionWindow(parent, workspace, theme, run.folder.machine, config, start)
     window.corrected.connect(store)
     window.open()
 
@@ -93,8 +95,10 @@ def toggle_discarded(workspace: Workspace, demonstration: Demonstration | None) 
         return
 
     def work() -> list[Demonstration]:
-        set_discarded(run.folder, demonstration, discarded=not demonstration.is_discarded)
-        return list_demonstrations(run.folder)
+        on_machine(run.folder.machine, set_discarded)(
+            run.folder, demonstration, discarded=not demonstration.is_discarded
+        )
+        return on_machine(run.folder.machine, list_demonstrations)(run.folder)
 
     done = partial(_use_demonstrations, workspace, run)
     workspace.background.run(str(demonstration.path), work, done, partial(workspace.failed.emit, "That did not work"))
@@ -118,5 +122,5 @@ def export_demonstrations(parent: QWidget, workspace: Workspace) -> None:
 def start_from_demonstrations(workspace: Workspace) -> None:
     """Start a new run that has the shown run's settings and learns from its demonstrations."""
     if run := workspace.shown:
-        teach_settings = {"teach.episodes": str(run.folder.path), "teach.enabled": True, "teach.guided": False}
-        workspace.train(partial(prepare_run, run.config.to_settings() | teach_settings))
+        teach_settings = {"teach.episodes": plain_path(run.folder.path), "teach.enabled": True, "teach.guided": False}
+        workspace.train(partial(prepare_run, run.config.to_settings() | teach_settings), machine=run.folder.machine)

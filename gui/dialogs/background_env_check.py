@@ -12,8 +12,9 @@ from ...core.doctor.config_checks import Memory
 from ...core.envs.description import EnvDescription
 from ...core.envs.registry import package_of, registered_ids, unknown_id
 from ...core.errors import BadSetting
-from ...core.launch.env_check import check_environment, measure_memory
-from ...core.launch.resolve_paths import resolve_paths, runs_own_code
+from ...core.launch.from_a_form import check_for_a_form
+from ...core.launch.resolve_paths import runs_own_code
+from ...core.remote.machines import on_machine
 from ..workers.background import Background
 
 ENV_KEY_PREFIXES = (
@@ -37,6 +38,8 @@ class BackgroundEnvCheck(QObject):
         self.result: EnvDescription | BadSetting | str | None = None
         """A string says why the description is unknown; None means that no check has finished."""
         self.memory: Memory | None = None
+        self.machine = ""
+        """Where the environment is made. Call `forget` after changing it."""
         self._env_settings: Settings | None = None
         self._config_and_base: tuple[RunConfig, Path | None] | None = None
         self._cancelled = threading.Event()
@@ -63,7 +66,7 @@ class BackgroundEnvCheck(QObject):
             return
         if is_user_code and (config.simulator.single_instance or not config.watch.probe):
             self.result = "It is not made before the run, so its spaces are not known yet."
-        elif is_id(config.env) and not (config.python or package_of(config.env) or config.env in registered_ids()):
+        elif is_id(config.env) and not (self.machine or config.python or _is_known_here(config.env)):
             self.result = unknown_id(config.env)
         else:
             self._timer.start(_DELAY_FOR_OWN_CODE_MS if is_user_code else _DELAY_MS)
@@ -78,9 +81,8 @@ class BackgroundEnvCheck(QObject):
 
     def _start(self) -> None:
         assert self._config_and_base is not None
-        self._background.run(
-            _PROBE, partial(_check, *self._config_and_base, self._cancelled), self._on_result, self._on_failure
-        )
+        work = partial(on_machine(self.machine, check_for_a_form), *self._config_and_base, self._cancelled.is_set)
+        self._background.run(_PROBE, work, self._on_result, self._on_failure)
 
     def _on_result(self, outcome: tuple[EnvDescription | None, Memory]) -> None:
         description, self.memory = outcome
@@ -92,7 +94,5 @@ class BackgroundEnvCheck(QObject):
         self.finished.emit()
 
 
-def _check(config: RunConfig, base: Path | None, cancelled: threading.Event) -> tuple[EnvDescription | None, Memory]:
-    return check_environment(
-        resolve_paths(config, base), playing=False, cancelled=cancelled.is_set
-    ).description, measure_memory()
+def _is_known_here(env_id: str) -> bool:
+    return bool(package_of(env_id)) or env_id in registered_ids()

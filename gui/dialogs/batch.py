@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from ...core.batches.parse_seeds_and_grid import BatchRequest, grid_points, read_grid, read_seeds
-from ...core.batches.plan import BATCHES
+from ...core.batches.parse_seeds_and_grid import LOCAL, BatchRequest, grid_points, read_grid, read_seeds
+from ...core.batches.plan import BATCHES, Plan
 from ...core.config.parsers import Setting
 from ...core.config.run_config import RunConfig, parse_config
+from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.runs.listing import ListedRun
 from ...core.util.formatting import counted
 from ..workers.background import Background
@@ -21,8 +22,10 @@ _MAX_POINTS_CHECKED_WHILE_TYPING = 200
 class BatchDialog(QueuedRunsDialog):
     """Ask for a batch's settings, its seeds and its grid."""
 
-    def __init__(self, background: Background, parent: QWidget, earlier: Sequence[ListedRun]) -> None:
-        super().__init__(background, parent, earlier, _SEEDS, "Grid")
+    def __init__(
+        self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], machines: Sequence[str]
+    ) -> None:
+        super().__init__(background, parent, earlier, machines, _SEEDS, "Grid")
         self.setWindowTitle("New batch")
         self.fields["seed"].set_visible(False)
         self.lines_field.help = "A setting on each line. Every combination is tried."
@@ -40,3 +43,9 @@ class BatchDialog(QueuedRunsDialog):
         for point in points[:_MAX_POINTS_CHECKED_WHILE_TYPING]:
             parse_config(self.settings() | point)
         self.start_button.setText(f"Start {counted(len(points) * len(request.seeds), 'run')}")
+
+
+def start_batch(machine: str, request: BatchRequest) -> Plan:
+    if request.on == LOCAL:
+        require_consent_to_train(machine)
+    return on_machine(machine, BatchRequest.start_in_the_background)(request)

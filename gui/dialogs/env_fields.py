@@ -13,9 +13,11 @@ from ...core.envs.registry import registered_ids
 from ...core.envs.source_scan import Candidate, Parameter, trains_on_import_error
 from ...core.errors import BadSetting
 from ...core.launch.inspect_user_file import FileInfo, file_info
+from ...core.remote.machines import on_machine
+from ...core.util.remote_paths import path_on, plain_path
 from ..widgets import STRETCH, ComboBox, column, row, scrolling
 from ..workers.background import Background
-from .file_pickers import PYTHON_FILES, pick_file
+from .file_pickers import PYTHON_FILES, Picker
 from .python_and_folder_fields import PythonAndFolderFields
 from .setting_field import Field, SettingField, form
 
@@ -37,6 +39,7 @@ class EnvFields(QObject):
     def __init__(self, grid: QGridLayout, background: Background) -> None:
         super().__init__(grid.parentWidget())
         self._background = background
+        self.picker = Picker(background)
         self._file: Path | None = None
         self.file_info: FileInfo | None = None
         self.file_problems: dict[str, BadSetting] = {}
@@ -53,13 +56,13 @@ class EnvFields(QObject):
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         self.env_field = Field(grid, "Environment", self.env_box)
         self.env_field.add_button(
-            "Choose a Python file", partial(pick_file, self.env_box, "Environment", PYTHON_FILES, self.choose)
+            "Choose a Python file", partial(self.picker.file, self.env_box, "Environment", PYTHON_FILES, self.choose)
         )
         self._candidate_field = Field(grid, "In this file", self.candidate_box)
         self._candidate_field.set_visible(False)
 
         project, project_grid = form()
-        self.project = PythonAndFolderFields(project_grid)
+        self.project = PythonAndFolderFields(project_grid, self.picker)
         self.script_button = QPushButton("Run it as a script…", autoDefault=False)
         self.script_button.hide()
         self._arguments_page = QWidget()
@@ -79,7 +82,7 @@ class EnvFields(QObject):
         """Return the `env` setting: `file.py:name` for an environment chosen from a file, or else the typed text."""
         typed = self.env_box.currentText().strip()
         candidate = self.candidate_box.currentData()
-        return f"{self.file_info.file}:{candidate.name}" if self.file_info and candidate else typed
+        return f"{plain_path(self.file_info.file)}:{candidate.name}" if self.file_info and candidate else typed
 
     @property
     def is_reading(self) -> bool:
@@ -104,19 +107,27 @@ class EnvFields(QObject):
             field.line.setText(texts.get(key, ""))
 
     def choose(self, file: Path) -> None:
-        self.env_box.setCurrentText(str(file))
+        self.env_box.setCurrentText(plain_path(file))
+
+    def set_machine(self, machine: str) -> None:
+        """Look for the environment's file, and pick files, on this machine from now on."""
+        self.picker.machine = machine
+        self._on_name_changed()
 
     def stop(self) -> None:
         """Cancel the background read of the environment's file."""
         self._background.forget(_FILE_INFO)
 
     def _on_name_changed(self) -> None:
-        file = file_of(self.env_box.currentText().strip())
+        machine = self.picker.machine
+        typed = self.env_box.currentText().strip()
+        file = file_of(typed) and path_on(machine, split_name(typed)[0])
         if file != self._file:
             self._file = file
             self._forget_file()
             if file:
-                self._background.run(_FILE_INFO, partial(file_info, file), self._on_file_info, self._on_read_error)
+                read = partial(on_machine(machine, file_info), file)
+                self._background.run(_FILE_INFO, read, self._on_file_info, self._on_read_error)
         elif self.file_info:
             self._list_candidates()
         self.changed.emit()
@@ -139,7 +150,7 @@ class EnvFields(QObject):
         self.file_read.emit()
 
     def _on_read_error(self, error: BaseException) -> None:
-        self.file_problems = {"env": BadSetting("env", getattr(error, "problem", repr(error)))}
+        self.file_problems = {"env": BadSetting("env", getattr(error, "problem", str(error) or repr(error)))}
         self.changed.emit()
 
     def _list_candidates(self) -> None:
@@ -168,7 +179,7 @@ class EnvFields(QObject):
         if candidate and self.file_info:
             self._candidate_field.note.setText(f"A {candidate.kind} in {self.file_info.file.name}")
             for parameter in candidate.parameters:
-                field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, parameter)
+                field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, self.picker, parameter)
                 field.line.setText(typed.get(ARGUMENT + parameter.name, ""))
                 field.edited.connect(self.changed)
             self._expected = {}
@@ -180,17 +191,17 @@ class EnvFields(QObject):
         self.changed.emit()
 
 
-def _argument_field(grid: QGridLayout, parameter: Parameter) -> SettingField:
+def _argument_field(grid: QGridLayout, picker: Picker, parameter: Parameter) -> SettingField:
     help = f"An argument of the constructor{parameter.annotation and ': '}{parameter.annotation}"
     field = SettingField(grid, parameter.name, Setting(parameter.name, parameter.default, read_literal_or_text, help))
     field.line.setPlaceholderText(parameter.default or "required")
     kinds = "Tables and Python files (*.csv *.py);;All files (*)"
 
     def on_picked(path: Path) -> None:
-        field.line.setText(f"{path}:" if path.suffix == ".py" else str(path))
+        field.line.setText(plain_path(path) + ":" * (path.suffix == ".py"))
         field.line.setFocus()
 
     field.add_button(
-        f"Choose a file for {parameter.name}", partial(pick_file, field.editor, parameter.name, kinds, on_picked)
+        f"Choose a file for {parameter.name}", partial(picker.file, field.editor, parameter.name, kinds, on_picked)
     )
     return field

@@ -10,6 +10,7 @@ from ...core.cures.plan import CurePlan, plan_cures
 from ...core.cures.ranking import Ranking, read_ranking
 from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.prepare_job import prepare_run
+from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.runs.folder import RunFolder
 from ...core.runs.metrics import SCORE_TITLES
 from ...core.supervisor.file_channel import stop_runs
@@ -32,6 +33,7 @@ class CureDialog(Dialog):
         self._workspace = workspace
         self._background = workspace.background
         self._folder = folder
+        self._machine = folder.machine
         self._plan: CurePlan | None = None
         self.ranking: Ranking | None = None
         self._timer = QTimer(self, singleShot=True, interval=_POLL_MS)
@@ -71,7 +73,9 @@ class CureDialog(Dialog):
         self._make_plan()
 
     def _make_plan(self) -> None:
-        self._background.run(self, partial(plan_cures, self._folder), self._show_plan, self._show_failure)
+        self._background.run(
+            self, partial(on_machine(self._machine, plan_cures), self._folder), self._show_plan, self._show_failure
+        )
 
     def _show_plan(self, plan: CurePlan) -> None:
         self._plan = plan
@@ -80,7 +84,9 @@ class CureDialog(Dialog):
 
     def _read(self, _: object = None) -> None:
         assert self._plan is not None
-        self._background.run(self, partial(read_ranking, self._plan), self._show_ranking, self._show_failure)
+        self._background.run(
+            self, partial(on_machine(self._machine, read_ranking), self._plan), self._show_ranking, self._show_failure
+        )
 
     def _show_ranking(self, ranking: Ranking) -> None:
         self.ranking = ranking
@@ -123,8 +129,8 @@ class CureDialog(Dialog):
         assert plan is not None
 
         def start() -> None:
-            plan.require_free_simulator()
-            plan.request.start_in_the_background(plan.batch)
+            require_consent_to_train(self._machine)
+            on_machine(self._machine, CurePlan.start)(plan)
 
         self.start_button.setEnabled(False)
         self._background.run(self, start, self._read, self._show_failure)
@@ -135,7 +141,10 @@ class CureDialog(Dialog):
         self._timer.stop()
         self.stop_button.setEnabled(False)
         self._background.run(
-            self, partial(stop_runs, folders, self._background.is_closing), self._read, self._show_failure
+            self,
+            partial(on_machine(self._machine, stop_runs), folders, self._background.is_closing),
+            self._read,
+            self._show_failure,
         )
 
     def _compare(self) -> None:
@@ -146,7 +155,8 @@ class CureDialog(Dialog):
     def _train(self) -> None:
         assert self._plan is not None
         if self.ranking and (winner := self.ranking.winner):
-            self._workspace.train(partial(prepare_run, self._plan.config.to_settings() | winner.candidate.settings))
+            settings = self._plan.config.to_settings() | winner.candidate.settings
+            self._workspace.train(partial(prepare_run, settings), machine=self._machine)
             self.accept()
 
     def _show_failure(self, error: BaseException) -> None:

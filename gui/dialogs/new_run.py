@@ -12,12 +12,10 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
-from ...core.config.code_references import absolute_name
 from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
 from ...core.config.step_budget import describe_budget
-from ...core.config.yaml_io import read_document
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
 from ...core.doctor.config_checks import check_config
 from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
@@ -25,13 +23,16 @@ from ...core.envs.description import EnvDescription
 from ...core.envs.registry import registered_ids
 from ...core.errors import BadInput, BadSetting
 from ...core.findings.finding import Severity
+from ...core.launch.from_a_form import read_for_a_form
 from ...core.launch.run_again import config_to_run_again
+from ...core.remote.machines import on_machine
 from ...core.runs.listing import ListedRun
+from ...core.util.remote_paths import machine_of, plain_path
 from ..widgets import ComboBox, Dialog, column, footer, label, message_box, scrolling, set_role, set_size
 from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
-from .file_pickers import dropped_path, pick_file
+from .file_pickers import dropped_path
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems, typed_settings
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
@@ -44,13 +45,19 @@ _SETTINGS_FILE = "settings file"
 class NewRunDialog(Dialog):
     """Ask for a new run's environment, algorithm and settings, and check them as the user types.
 
-    The form can start from the settings of the `earlier` runs.
+    The form can start from the settings of the `earlier` runs, and train on one of the other `machines`.
     """
 
     script_run_chosen = Signal(ListedRun)
 
     def __init__(
-        self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], *, thread_is_free: bool
+        self,
+        background: Background,
+        parent: QWidget,
+        earlier: Sequence[ListedRun],
+        machines: Sequence[str],
+        *,
+        thread_is_free: bool,
     ) -> None:
         super().__init__(parent, "New run")
         self.setAcceptDrops(True)
@@ -69,14 +76,19 @@ class NewRunDialog(Dialog):
         for preset in presets():
             self.preset_box.addItem(f"{preset.title} preset", preset)
         for run in earlier:
-            self.preset_box.addItem(f"Like {run.name}", run)
+            self.preset_box.addItem(_like(run), run)
         self._fixed_choices = self.preset_box.count()
         self.preset_box.setMaxVisibleItems(self._fixed_choices + 1)
         main, main_grid = form()
         self._main_grid = main_grid
+        self.machine_box = ComboBox()
+        for title, machine in (("This computer", ""), *zip(machines, machines, strict=True)):
+            self.machine_box.addItem(title, machine)
+        machine_field = Field(main_grid, "Computer", self.machine_box, "Where it trains, and where its files are.")
+        if not machines:
+            machine_field.set_visible(False)
         help = "A preset, an earlier run, a config.yml or an RL Zoo file. An empty field takes the default in grey."
-        choose = partial(pick_file, self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
-        Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", choose)
+        Field(main_grid, "Start from", self.preset_box, help).add_button("Load a file of settings", self._pick_settings)
         self.source = EnvFields(main_grid, background)
         self.env_box = self.source.env_box
         self.env_field = self.source.env_field
@@ -105,6 +117,7 @@ class NewRunDialog(Dialog):
         self.finished.connect(self.source.stop)
         self.finished.connect(lambda: background.forget(_SETTINGS_FILE))
         self.probe.finished.connect(self._on_probe_finished)
+        self.machine_box.currentIndexChanged.connect(self._change_machine)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
         self.source.changed.connect(self._validate)
@@ -118,26 +131,35 @@ class NewRunDialog(Dialog):
     def fields(self) -> dict[str, SettingField]:
         return self._own_fields | self.source.fields
 
+    @property
+    def machine(self) -> str:
+        return str(self.machine_box.currentData())
+
+    def choose_machine(self, machine: str) -> None:
+        self.machine_box.setCurrentIndex(max(self.machine_box.findData(machine), 0))
+
     def settings(self) -> Settings:
         return {"env": self.source.name, "algo": self.algo_box.currentData(), **typed_settings(self.fields)}
 
     def load_settings(self, path: Path) -> None:
         """Read a config.yml or an RL Zoo file in the background, and fill in the form from it."""
-        self._background.run(
-            _SETTINGS_FILE, partial(read_document, path), partial(self._fill_from_file, path), self._show_load_error
-        )
+        read = partial(on_machine(machine_of(path), read_for_a_form), path)
+        self._background.run(_SETTINGS_FILE, read, partial(self._fill_from_file, path), self._show_load_error)
 
     def load_run(self, run: ListedRun) -> None:
         """Read a run's settings in the background, and fill in the form from them."""
         self._background.run(
             _SETTINGS_FILE,
-            partial(config_to_run_again, run.folder),
+            partial(on_machine(run.machine, config_to_run_again), run.folder),
             partial(self.fill_from_run, run),
             self._show_load_error,
         )
 
-    def restore(self, typed: Settings, base: Path | None) -> None:
-        """Fill in the form as an earlier one was, whose `settings` were `typed`."""
+    def restore(self, typed: Settings, base: Path | None, machine: str) -> None:
+        """Fill in the form as an earlier one was, whose `settings` were `typed`, unless its machine has gone."""
+        if self.machine_box.findData(machine) < 0:
+            return
+        self.choose_machine(machine)
         self._zoo = None
         self.base = base
         self._fill_all(typed)
@@ -150,7 +172,19 @@ class NewRunDialog(Dialog):
 
     def dropEvent(self, event: QDropEvent) -> None:
         if path := dropped_path(event):
+            self.choose_machine("")
             (self.source.choose if path.suffix.lower() == ".py" else self.load_settings)(path)
+
+    def _pick_settings(self) -> None:
+        self.source.picker.file(self, "Load settings", "Settings (*.yml *.yaml)", self.load_settings)
+
+    def _change_machine(self) -> None:
+        self.base = None
+        self.probe.machine = self.machine
+        self.probe.forget()
+        self.host_field.box.setCurrentIndex(0)
+        self.host_field.box.setEnabled(not self.machine)
+        self.source.set_machine(self.machine)
 
     def _add_field(self, grid: QGridLayout, key: str, title: str, setting: Setting) -> None:
         self._own_fields[key] = SettingField(grid, title, setting)
@@ -182,8 +216,9 @@ class NewRunDialog(Dialog):
             self._zoo = self.base = None
             self._fill_all(chosen.settings if index else {"algo": self.algo_box.currentData()})
 
-    def fill_from_config(self, config: RunConfig) -> None:
-        """Fill in the form with settings in which a run or a study has resolved what was `auto`."""
+    def fill_from_config(self, config: RunConfig, machine: str) -> None:
+        """Fill in the form with settings in which a run or a study on `machine` has resolved what was `auto`."""
+        self.choose_machine(machine)
         self._zoo = self.base = None
         self._fill_all({"python": ""} | _chosen_settings(config))
         self._has_resolved_values = True
@@ -194,19 +229,19 @@ class NewRunDialog(Dialog):
         if config.script:
             self.script_run_chosen.emit(run)
             return
-        self.fill_from_config(config)
+        self.fill_from_config(config, run.machine)
         box = self.preset_box
         places = (place for place in range(box.count()) if getattr(box.itemData(place), "path", None) == run.path)
         if place := next(places, None):
             with QSignalBlocker(box):
                 box.setCurrentIndex(place)
         else:
-            self._show_origin(f"Like {run.name}")
+            self._show_origin(_like(run))
 
     def _clear_resolved_folders(self) -> None:
         """Empty the folders that a run has only noted, so that they follow another environment."""
         if self._has_resolved_values and (info := self.source.file_info):
-            self._clear_if_equal({"workdir": info.root, "import_root": info.import_root})
+            self._clear_if_equal({"workdir": plain_path(info.root), "import_root": plain_path(info.import_root)})
 
     def _clear_resolved_settings(self, description: EnvDescription) -> None:
         """Empty the fields in which a run has only noted what `auto` gave."""
@@ -241,12 +276,12 @@ class NewRunDialog(Dialog):
                 algo = zoo_algorithm(path) or self.algo_box.currentData()
                 settings = zoo_settings(document, path, self.env_box.currentText() if keeps_env else usable[0], algo)
             else:
-                settings = flatten(document)
-                settings["env"] = absolute_name(str(settings.get("env", self.source.name)), path.parent)
+                settings = {"env": self.source.name} | flatten(document)
             config = parse_config(without_slurm(settings))
         except BadInput as error:
             self._show_load_error(error)
             return
+        self.choose_machine(machine_of(path))
         self._zoo = None
         self.base = path.parent
         self._fill_all(
@@ -346,3 +381,7 @@ def _chosen_settings(config: RunConfig) -> Settings:
     return {"env": config.env, "algo": config.algo} | config.differences(
         parse_config({"env": "-", "algo": config.algo})
     )
+
+
+def _like(run: ListedRun) -> str:
+    return f"Like {run.name}" + f" on {run.machine}" * bool(run.machine)

@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QGridLayout
 
 from ...core.config.run_config import SETTINGS
 from ...core.launch.inspect_user_file import FileInfo
+from ...core.util.remote_paths import plain_path
 from ..widgets import ComboBox
-from .file_pickers import pick_file, pick_folder
+from .file_pickers import Picker
 from .setting_field import SettingField
 
 _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Import root"}
@@ -18,16 +19,16 @@ _TITLES = {"python": "Python", "workdir": "Working folder", "import_root": "Impo
 class PythonAndFolderFields:
     """Add fields for the Python interpreter, the working folder and the import root to a form."""
 
-    def __init__(self, grid: QGridLayout, keys: tuple[str, ...] = tuple(_TITLES)) -> None:
+    def __init__(self, grid: QGridLayout, picker: Picker, keys: tuple[str, ...] = tuple(_TITLES)) -> None:
         settings = SETTINGS | {"python": replace(SETTINGS["python"], choices=("",))}
         self.fields = {key: SettingField(grid, _TITLES[key], settings[key]) for key in keys}
         for key, field in self.fields.items():
             title = f"Choose the {_TITLES[key].lower().replace('python', 'Python')}"
             on_picked = partial(_fill, field)
             pick = (
-                partial(pick_file, field.editor, title, "", on_picked)
+                partial(picker.file, field.editor, title, "", on_picked)
                 if key == "python"
-                else partial(pick_folder, field.editor, title, on_picked)
+                else partial(picker.folder, field.editor, title, on_picked)
             )
             field.add_button(title, pick)
         self._remembered_python = ""
@@ -37,11 +38,11 @@ class PythonAndFolderFields:
         """Offer the interpreters and the default folders found for a file's project."""
         self._offer_pythons(found.pythons, found.remembered_python)
         if own := next((each for each in found.pythons if each.is_relative_to(found.root)), None):
-            self._set_help("python", f"This project has one of its own: {own}")
+            self._set_help("python", f"This project has one of its own: {plain_path(own)}")
         for key, folder in (("workdir", found.root), ("import_root", found.import_root)):
             if key in self.fields:
                 self.fields[key].line.setPlaceholderText(folder.name)
-                self._set_help(key, f"{SETTINGS[key].help.partition('.')[0]}. Left empty: {folder}")
+                self._set_help(key, f"{SETTINGS[key].help.partition('.')[0]}. Left empty: {plain_path(folder)}")
 
     def forget_project(self) -> None:
         """Take back what `show_project` has offered."""
@@ -57,7 +58,7 @@ class PythonAndFolderFields:
         typed = python.text if python.text != self._remembered_python else ""
         self._remembered_python = remembered
         python.editor.clear()
-        python.editor.addItems([str(each) for each in pythons])
+        python.editor.addItems(list(map(plain_path, pythons)))
         python.editor.setCurrentIndex(-1)
         python.line.setText(typed or remembered)
 
@@ -67,4 +68,4 @@ class PythonAndFolderFields:
 
 
 def _fill(field: SettingField, path: Path) -> None:
-    field.line.setText(str(path))
+    field.line.setText(plain_path(path))

@@ -9,6 +9,7 @@ from ...core.batches.slurm_settings import SLURM_SETTINGS
 from ...core.config.parsers import Setting, count, or_auto
 from ...core.config.run_config import RunConfig, Settings
 from ...core.errors import BadInput, BadSetting
+from ...core.remote.machines import machine_named
 from ...core.runs.create_and_find import folder_name
 from ...core.runs.listing import ListedRun
 from ...core.util.data_folder import home
@@ -17,6 +18,7 @@ from ..workers.background import Background
 from .new_run import NewRunDialog
 from .setting_field import Field, SettingField, field_problems, form, show_problems, typed_settings
 
+_HERE = "This machine"
 _PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
 
 
@@ -27,16 +29,22 @@ class QueuedRunsDialog(NewRunDialog):
     """
 
     def __init__(
-        self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], size: Setting, lines_title: str
+        self,
+        background: Background,
+        parent: QWidget,
+        earlier: Sequence[ListedRun],
+        machines: Sequence[str],
+        size: Setting,
+        lines_title: str,
     ) -> None:
         self.queue_fields: dict[str, SettingField] = {}
-        super().__init__(background, parent, earlier, thread_is_free=False)
+        super().__init__(background, parent, earlier, machines, thread_is_free=False)
         self._size = size
         self.host_field.set_visible(False)
         page, grid = form()
         self.lines_box = QPlainTextEdit(tabChangesFocus=True)
         self.place_box = ComboBox()
-        self.place_box.addItem("This machine", LOCAL)
+        self.place_box.addItem(_HERE, LOCAL)
         self.place_box.addItem("A Slurm cluster", SLURM)
         self.lines_field = Field(grid, lines_title, self.lines_box)
         Field(grid, "Train on", self.place_box, "Either way, it goes on after the window is closed.")
@@ -64,11 +72,15 @@ class QueuedRunsDialog(NewRunDialog):
         typed.pop(self._size.key, None)
         parallel = _PARALLEL.parse(typed.pop("parallel", _PARALLEL.default))
         name = folder_name(self.name_line.text())
-        out = home() / subfolder / name if name else None
+        out = (machine_named(self.machine).home if self.machine else home()) / subfolder / name if name else None
         on = self.place_box.currentData()
         return BatchRequest(
             self.settings() | typed, [], {}, on, None if parallel == "auto" else parallel, out, self.base
         )
+
+    def _change_machine(self) -> None:
+        self.place_box.setItemText(0, f"{self.machine} itself" if self.machine else _HERE)
+        super()._change_machine()
 
     def _check_lines(self, config: RunConfig) -> None:
         """Raise `BadInput` if the box's lines do not fit the other settings, which are valid."""

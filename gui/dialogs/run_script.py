@@ -9,7 +9,10 @@ from ...core.config.parsers import to_text
 from ...core.config.run_config import SETTINGS, RunConfig, Settings
 from ...core.launch.inspect_user_file import FileInfo
 from ...core.util.external_programs import split_words
+from ...core.util.remote_paths import machine_of, plain_path
 from ..widgets import STRETCH, column, footer, label, set_size
+from ..workers.background import Background
+from .file_pickers import Picker
 from .python_and_folder_fields import PythonAndFolderFields
 from .setting_field import Field, SettingField, field_problems, form, show_problems
 
@@ -19,15 +22,16 @@ _SETTINGS = ("checkpoint.every", "simulator.keepalive")
 class ScriptDialog(QDialog):
     """Ask for the arguments, Python, working folder and settings with which to run a training script."""
 
-    def __init__(self, parent: QWidget, found: FileInfo) -> None:
+    def __init__(self, parent: QWidget, background: Background, found: FileInfo) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Run script")
+        machine = machine_of(found.file)
+        self.setWindowTitle("Run script" + f" on {machine}" * bool(machine))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._found = found
         page, grid = form(label_characters=18)
         self.arguments_line = QLineEdit()
         self._arguments_field = Field(grid, "Arguments", self.arguments_line, "As you would type them in a terminal.")
-        project = PythonAndFolderFields(grid, ("python", "workdir"))
+        project = PythonAndFolderFields(grid, Picker(background, machine), ("python", "workdir"))
         project.show_project(found)
         self.fields = project.fields | {key: SettingField(grid, key, SETTINGS[key]) for key in _SETTINGS}
         buttons, self.run_button = footer(self, "Run script", label())
@@ -50,7 +54,7 @@ class ScriptDialog(QDialog):
             field.line.setText("" if settings[key] == SETTINGS[key].default else to_text(settings[key]))
 
     def settings(self) -> Settings:
-        return {"workdir": str(self._found.root)} | {
+        return {"workdir": plain_path(self._found.root)} | {
             key: field.text for key, field in self.fields.items() if field.text
         }
 

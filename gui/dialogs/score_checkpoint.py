@@ -10,6 +10,7 @@ from ...core.config.parsers import Setting
 from ...core.config.run_config import SETTINGS
 from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.score_checkpoint import Score, score_in_child
+from ...core.remote.machines import on_machine
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
 from ...core.util.formatting import format_share, format_value
@@ -66,7 +67,7 @@ class ScoringDialog(Dialog):
         closed = self._closed
         background = self._background
         work = partial(
-            score_in_child,
+            on_machine(self._folder.machine, score_in_child),
             self._folder,
             self._checkpoint,
             _EPISODES.parse(self.episodes.text or _EPISODES.default),

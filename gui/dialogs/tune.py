@@ -8,13 +8,15 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QWidget
 
-from ...core.batches.parse_seeds_and_grid import BatchRequest
+from ...core.batches.parse_seeds_and_grid import LOCAL, BatchRequest
 from ...core.batches.titles import batch_title
 from ...core.config.run_config import RunConfig
+from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.runs.listing import ListedRun
 from ...core.studies.default_space import default_space, space_from
 from ...core.studies.extra import require_optuna
-from ...core.studies.plan import STUDIES, TRIALS, StudyPlan, describe_study, plan_study, trials_that_differ
+from ...core.studies.plan import STUDIES, TRIALS, StudyPlan, describe_study, trials_that_differ
+from ...core.util.remote_paths import machine_of
 from ..widgets import confirm, message_box, set_role
 from ..workers.background import Background
 from .queued_runs import QueuedRunsDialog
@@ -34,9 +36,11 @@ class TuneDialog(QueuedRunsDialog):
 
     planned = Signal(StudyPlan)
 
-    def __init__(self, background: Background, parent: QWidget, earlier: Sequence[ListedRun]) -> None:
+    def __init__(
+        self, background: Background, parent: QWidget, earlier: Sequence[ListedRun], machines: Sequence[str]
+    ) -> None:
         self._default_text = ""
-        super().__init__(background, parent, earlier, TRIALS, "Search space")
+        super().__init__(background, parent, earlier, machines, TRIALS, "Search space")
         self.setWindowTitle("Tune")
         self.lines_field.help = _HELP
         self.lines_box.setPlaceholderText("The algorithm's own space")
@@ -50,12 +54,14 @@ class TuneDialog(QueuedRunsDialog):
 
         def read() -> StudyPlan:
             require_optuna()
-            from ...core.studies.journal import Journal
+            from ...core.studies.results import read_study
 
-            return Journal(folder).plan
+            results = on_machine(machine_of(folder), read_study)(folder).results
+            assert results is not None
+            return results.plan
 
         def fill(plan: StudyPlan) -> None:
-            self.fill_from_config(plan.start)
+            self.fill_from_config(plan.start, machine_of(folder))
             self._show_origin(f"Like the study {batch_title(folder)}")
             self.lines_box.setPlainText("\n".join(map(str, plan.space)))
 
@@ -66,7 +72,7 @@ class TuneDialog(QueuedRunsDialog):
         self.start_button.setEnabled(False)
         self.message_label.setText("Checking the settings…")
         set_role(self.message_label, "strong")
-        work = partial(_checked_plan, self._queue_request(STUDIES), self._trials, self.lines)
+        work = partial(_checked_plan, self.machine, self._queue_request(STUDIES), self._trials, self.lines)
         self._background.run(self, work, self._close_with, self._show_failure)
 
     def _close_with(self, plan: StudyPlan) -> None:
@@ -94,12 +100,21 @@ class TuneDialog(QueuedRunsDialog):
         self.start_button.setText("Start the study")
 
 
-def _checked_plan(request: BatchRequest, trials: int, lines: Sequence[str]) -> StudyPlan:
-    plan = plan_study(request, trials, lines)
-    from ...core.studies.start import require_startable  # only now is Optuna known to be there
+def _checked_plan(machine: str, request: BatchRequest, trials: int, lines: Sequence[str]) -> StudyPlan:
+    require_optuna()
+    from ...core.studies.start import plan_startable_study
 
-    require_startable(plan)
-    return plan
+    return on_machine(machine, plan_startable_study)(request, trials, lines)
+
+
+def start_study(plan: StudyPlan) -> Path:
+    """Start or continue a study on the machine that has its folder, and return that folder."""
+    from ...core.studies.start import start_in_the_background
+
+    machine = machine_of(plan.folder)
+    if plan.queue.on == LOCAL:
+        require_consent_to_train(machine)
+    return on_machine(machine, start_in_the_background)(plan).folder
 
 
 def confirm_simulator(window: QWidget, start: RunConfig, on_confirm: Callable[[], object]) -> None:

@@ -18,7 +18,8 @@ from ...core.analysis.groups import (
 )
 from ...core.analysis.intervals import Statistic
 from ...core.config.run_config import Settings
-from ...core.errors import BadInput
+from ...core.errors import BadInput, CommandFailed
+from ...core.remote.points import RemoteReader, reader_for
 from ...core.runs.listing import ListedRun, NewData, RunReader
 from ...core.runs.source_copy import SourceCopy
 from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
@@ -35,13 +36,18 @@ _READING = "comparing"
 class _Followed:
     """A followed run has a reader, and the curves and settings that were read from it so far."""
 
-    reader: RunReader
+    reader: RunReader | RemoteReader
     curves: Curves = field(default_factory=lambda: Curves(0.0, {}))
     settings: Settings = field(default_factory=dict)
     sources: tuple[SourceCopy, ...] = ()
     problem: str = ""
     last_listing: ListedRun | None = None
     """The run's listing at the last read. A run that is over and unchanged is not read again."""
+    is_partial: bool = False
+
+    def is_behind(self, run: ListedRun) -> bool:
+        """Return whether the run may have more points. One on another machine is asked only as its listing changes."""
+        return run != self.last_listing or self.is_partial or not (run.status.state.is_over or run.machine)
 
 
 class Comparison(QObject):
@@ -94,7 +100,7 @@ class Comparison(QObject):
         """Compare the runs at `paths`, keeping what was already read of the runs that stay ticked or shown."""
         self.paths = [path for path in paths if path in self._catalog.runs]
         kept = {path: each for path, each in self._followed.items() if path in self.ticked or path in self.paths}
-        self._followed = {run.path: _Followed(RunReader(run)) for run in self.runs} | kept
+        self._followed = {run.path: _Followed(reader_for(run)) for run in self.runs} | kept
         self._regroup()
         self._poll()
 
@@ -115,7 +121,7 @@ class Comparison(QObject):
 
     def _poll(self) -> None:
         wanted = [(run, self._followed[run.path]) for run in self.runs]
-        wanted = [(run, each) for run, each in wanted if run != each.last_listing or not run.status.state.is_over]
+        wanted = [(run, each) for run, each in wanted if each.is_behind(run)]
         wanted.sort(key=lambda each: each[1].last_listing is not None)
         if wanted and not self._background.is_busy(_READING):  # a reader returns each point only once
             self._background.run(_READING, partial(_read, wanted), self._apply_results, self._catalog.failed.emit)
@@ -123,8 +129,9 @@ class Comparison(QObject):
     def _apply_results(self, results: list[tuple[ListedRun, _Followed, NewData | str, Curves | None]]) -> None:
         has_changed = False
         for run, followed, new_data, curves in results:
-            has_changed |= run != followed.last_listing
+            has_changed |= run != followed.last_listing or bool(followed.problem) != isinstance(new_data, str)
             followed.last_listing = run
+            followed.is_partial = new_data.is_partial if isinstance(new_data, NewData) else bool(run.machine)
             followed.problem = new_data if isinstance(new_data, str) else ""
             if isinstance(new_data, NewData):
                 has_changed |= new_data.replaces_all or bool(new_data.points)
@@ -136,7 +143,7 @@ class Comparison(QObject):
                     followed.curves = curves
         if has_changed:
             self._regroup()
-        if self.is_loading:
+        if self.is_loading or any(each.is_partial and not each.problem for _, each, *_ in results):
             self._poll()
 
     def _regroup(self) -> None:
@@ -176,7 +183,7 @@ def _read(wanted: list[tuple[ListedRun, _Followed]]) -> list[tuple[ListedRun, _F
             break
         try:
             new_data = followed.reader.read(run)
-        except BadInput as problem:
+        except (BadInput, CommandFailed) as problem:
             results.append((run, followed, f"{problem}.", None))
             continue
         # A run's clock starts with its first point, however long it was queued.

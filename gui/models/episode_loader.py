@@ -13,6 +13,7 @@ from ...core.launch.moved_project import relocated
 from ...core.playback.client import EPISODE_SERVER
 from ...core.playback.episodes import messages
 from ...core.playback.episodes.messages import Answer, KeptPolicy, MapRequest
+from ...core.remote.machines import NotOnALoginNode, on_machine
 from ...core.runs.checkpoints import newest_checkpoint
 from ...core.runs.episode import EpisodeInfo, RecordedEpisode
 from ...core.runs.recordings import Recording
@@ -51,6 +52,8 @@ class EpisodeLoader(QObject):
         self._next_map: MapRequest | None = None
         self.failure = ""
         """Why the server has ended, which keeps it from being started again."""
+        self._refusal = ""
+        """The same, if the user has kept it from starting. They are not asked again with every episode."""
 
     @property
     def why_no_server(self) -> str:
@@ -58,13 +61,13 @@ class EpisodeLoader(QObject):
         if self.run.config.simulator.single_instance:
             return "A simulator with a single instance is never replayed."
         problem = why_no_evaluation(self.run.config)
-        return f"{problem}." if problem else self.failure
+        return f"{problem}." if problem else self._refusal or self.failure
 
     def recorded(self, recording: Recording, info: EpisodeInfo, policy: KeptPolicy | None) -> LoadedEpisode:
         """Return an episode of a recording, and start to read it if it is new."""
         if (key := (recording.path, recording.written, info.id)) not in self._cache:
             loaded = self._cache[key] = LoadedEpisode(info.step, info.seed, policy, is_recorded=True)
-            read = partial(recording.read, info)
+            read = partial(on_machine(self.run.folder.machine, Recording.read), recording, info)
             self._workspace.background.do(read, partial(self._arrived, loaded), partial(self._fail, loaded))
         return self._cache[key]
 
@@ -139,7 +142,7 @@ class EpisodeLoader(QObject):
 
         def start(found: RunConfig) -> None:
             self.config = found
-            worker = self._worker = PlaybackWorker(found, self._workspace, EPISODE_SERVER, template)
+            worker = self._worker = PlaybackWorker(folder.machine, found, self._workspace, EPISODE_SERVER, template)
             worker.answered.connect(self._take_answer)
             worker.failed.connect(self._server_failed)
             worker.start()
@@ -147,7 +150,7 @@ class EpisodeLoader(QObject):
             self._send_map_request()
 
         if not background.is_busy(self):
-            find = lambda: relocated(config, folder, template)  # noqa: E731
+            find = partial(on_machine(folder.machine, relocated), config, folder, template)
             background.run(self, find, start, self._server_failed)
 
     def _take_answer(self, answer: Answer) -> None:
@@ -187,6 +190,7 @@ class EpisodeLoader(QObject):
         waiting_map = self._next_map or self._map_under_way
         self.stop_server()
         self.failure = f"The environment cannot be used: {str(error).rstrip('.')}."
+        self._refusal = self.failure * isinstance(error, NotOnALoginNode)
         self._next_map = waiting_map
         self._send_map_request()
         self.show(shown)

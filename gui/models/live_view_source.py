@@ -9,6 +9,7 @@ from ...core.envs.registry import is_light
 from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerState, PlayRequest, ViewSize
 from ...core.protocol.commands import Pause, Resume
 from ...core.protocol.link import PolicyCopy
+from ...core.remote.channels import ConnectionLost
 from ...core.runs.status import Pace
 from ..workers.playback_worker import PlaybackWorker
 from .run_controller import RunController
@@ -110,13 +111,14 @@ class LiveView(QObject):
         The playback process takes seconds to start, so one with the same settings is reused.
         """
         settings = {key: value for key, value in run.config.to_settings().items() if key not in LIVE_KEYS}
+        settings["machine"] = run.folder.machine
         if settings != self._worker_settings:
             self._stop_playback()
         if not can_play_while_training(run.config):
             self._has_failed = True
             return
         if self._worker is None:
-            self._worker = PlaybackWorker(run.config, self._workspace)
+            self._worker = PlaybackWorker(run.folder.machine, run.config, self._workspace)
             self._worker_settings = settings
             self._worker.updated.connect(self._show_update)
             self._worker.failed.connect(self._on_playback_failed)
@@ -164,9 +166,9 @@ class LiveView(QObject):
                 self.episode_played.emit(state)
 
     def _on_playback_failed(self, error: BaseException) -> None:
-        self._workspace.noticed.emit(
-            f"The policy cannot be played, so the view shows the training environment: {error}"
-        )
+        if not isinstance(error, ConnectionLost):  # the run's own connection says so
+            notice = f"The policy cannot be played, so the view shows the training environment: {error}"
+            self._workspace.noticed.emit(notice)
         self._stop_playback()
         self._has_failed = True
         self.refresh()

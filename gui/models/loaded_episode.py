@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...core.envs.frames import TRACE_COLUMNS, TRACE_STEPS, Frame, ImageFrame, TextFrame, TraceFrame
-from ...core.playback.episodes.messages import Checked, KeptPolicy, PackedImage, Replayed
+from ...core.envs.frames import TRACE_COLUMNS, TRACE_STEPS, Frame, ImageFrame, PackedImage, TextFrame, TraceFrame
+from ...core.playback.episodes.messages import Checked, KeptPolicy, Replayed
 from ...core.runs.episode import RecordedEpisode
 
 KEYS = itertools.count(1)

@@ -50,12 +50,13 @@ class RunModel(QObject):
         """The state of the newest policy's playback, or None while the view shows the training environment."""
         self.view_size = QSize()
         """The size in pixels of the largest view that has shown the latest playback frame."""
+        self.series = curves
         self._replace(record, curves)
 
     def apply(self, update: RunUpdate, curves: Curves | None) -> None:
         """Apply an update, except for its status, points and frame. `curves` are those of the update's record."""
         if update.record and curves is not None:
-            self._replace(update.record, curves)
+            self._replace(update.record, self.series if self.folder.machine else curves)  # theirs come another way
         if update.config:
             self.config = update.config
             self.config_changed.emit(self)
@@ -79,6 +80,10 @@ class RunModel(QObject):
         self.demonstrations = record.demonstrations
         self.diagnosis = record.diagnosis
         self.log = deque(record.log.splitlines(keepends=True), maxlen=LOG_LINES)
+        self.series = curves
+        self.replaced.emit()
+
+    def set_curves(self, curves: Curves) -> None:
         self.series = curves
         self.replaced.emit()
 

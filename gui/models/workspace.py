@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from ...core.launch.prepare_job import PROCESS, THREAD, can_run_in_thread
 from ...core.process.spawn import start_detached
 from ...core.protocol.job import Job
 from ...core.protocol.link import PolicyCopy
+from ...core.remote.machines import disconnect_all, machine_named, on_machine
+from ...core.remote.run_connection import RemoteConnection
 from ...core.runs.checkpoints import list_checkpoints
 from ...core.runs.create_and_find import register_run
 from ...core.runs.folder import RunFolder
@@ -26,10 +29,13 @@ from ...core.runs.read_whole_run import RunRecord, read_run
 from ...core.runs.status import Status
 from ...core.studies.extra import require_optuna
 from ...core.supervisor.connection import RunConnection, connect
+from ...core.util.remote_paths import machine_of, plain_path
 from ..curves.series import Curves, curves_of
 from ..workers.background import Background
 from ..workers.run_worker import FollowWorker, TrainingWorker, Worker
 from .compared_runs import Comparison
+from .connections import Connections
+from .remote_points import PointSource, RemotePoints
 from .run_catalog import RunCatalog
 from .run_controller import RunController
 from .run_model import RunModel
@@ -40,7 +46,15 @@ MOST_COMPARED_ON_OPENING = 100
 _CANNOT_START = "The run cannot start"
 _CANNOT_OPEN = "The run cannot be opened"
 
-Loaded = tuple[RunRecord, Curves]
+
+@dataclass(frozen=True)
+class _Loaded:
+    """This holds what has been read of a run in the background, and the ways to follow it from there."""
+
+    record: RunRecord
+    curves: Curves
+    connection: RunConnection | None = None
+    points: PointSource | None = None
 
 
 class Workspace(QObject):
@@ -58,6 +72,9 @@ class Workspace(QObject):
     """Carries a heading that says what failed, and the exception."""
     project_missing = Signal(ProjectMissing, object)
     """Carries the error, and a function that tries again once the user has said where the project is."""
+    connection_failed = Signal(Path, object)
+    """Carries the remote path that was to be opened, and the exception."""
+    machine_opened = Signal(str)
 
     def __init__(self, preferences: QSettings, parent: QObject) -> None:
         super().__init__(parent)
@@ -69,9 +86,12 @@ class Workspace(QObject):
         """The folder of the study that is shown in place of a run or a comparison."""
         self.local: RunController | None = None
         """The run in this window's own thread. Runs share the global random generators, so there is only one."""
-        self._remote: RunController | None = None
+        self._followed: RunController | None = None
         """The shown run, if another process trains it. Runs that are not shown need no connection."""
-        self.catalog = RunCatalog(self.background, self)
+        self._remote_points = RemotePoints(self.background, self)
+        self.connections = Connections(self.background, preferences, self)
+        self.connections.noticed.connect(self.noticed)
+        self.catalog = RunCatalog(self.background, self.connections, self)
         self.comparison = Comparison(self.catalog, self.background, preferences)
         self.catalog.listed.connect(self._reopen_if_changed)
         self.catalog.failed.connect(self._show_error_notice)
@@ -84,29 +104,34 @@ class Workspace(QObject):
     @property
     def live(self) -> RunController | None:
         """Return the controller of the shown run, if this window can steer it."""
-        return next((each for each in (self.local, self._remote) if each and each.model is self.shown), None)
+        return next((each for each in (self.local, self._followed) if each and each.model is self.shown), None)
 
     @property
     def interactive(self) -> RunController | None:
         """Return the controller of the shown run, if its connection also carries keys and frames."""
         return self.live if self.live and self.live.has_keys_and_frames else None
 
-    def train(self, prepare: Callable[[], Job], host: str | None = None) -> None:
+    def train(self, prepare: Callable[[], Job], host: str | None = None, *, machine: str = "") -> None:
         """Call `prepare` in the background, then start its job and show the run.
+
+        On another `machine`, `prepare` must be a `partial`. It is called there, and the job gets a process there.
 
         Without a `host`, the job trains in this window's training thread if that is free and `can_run_in_thread` allows
         it, and in its own process otherwise.
         """
         thread_is_free = self.local is None
 
-        def start() -> tuple[Job, Loaded | None]:
+        def start() -> RunFolder | tuple[Job, _Loaded]:
+            if machine:
+                assert isinstance(prepare, partial)
+                return machine_named(machine).start(prepare)
             job = prepare()
             if thread_is_free and (host == THREAD or (host != PROCESS and can_run_in_thread(job.config))):
                 return job, _load(job.folder)
             start_detached(job)
-            return job, None
+            return job.folder
 
-        retry = partial(self.train, prepare, host)
+        retry = partial(self.train, prepare, host, machine=machine)
         if not self.preparing:
             self.background.run(_PREPARING, start, self._started, partial(self.fail_or_ask, _CANNOT_START, retry))
             self.noticed.emit("Starting…")
@@ -129,10 +154,28 @@ class Workspace(QObject):
             self.open(run.folder)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        """Open the runs and logs at any depth below `paths`. If there are several, tick and compare them."""
+        """Open the runs and logs at any depth below `paths`, once their machines are connected.
 
-        def on_added(runs: list[ListedRun]) -> None:
-            if runs and all([each.study] == list(paths) for each in runs):
+        If there are several, tick and compare them. `HOST:` alone only has that machine's runs listed.
+        """
+        self.when_connected(paths, partial(self._open_connected_paths, paths))
+
+    def disconnect_from(self, machine: str) -> None:
+        shown = self.shown.folder.path if self.shown else self.study
+        if shown and machine_of(shown) == machine:
+            self.show(None)
+        self.connections.remove(machine)
+
+    def when_connected(self, paths: Sequence[Path], then: Callable[[], object]) -> None:
+        """Call `then` once the machines of all `paths` answer. They may ask the user to sign in."""
+        remote = {machine_of(each): each for each in reversed(paths) if machine_of(each)}
+        for machine, path in remote.items():
+            then = partial(self.connections.when_connected, machine, then, partial(self.connection_failed.emit, path))
+        then()
+
+    def _open_connected_paths(self, wanted: Sequence[Path]) -> None:
+        def on_added(paths: list[Path], runs: list[ListedRun]) -> None:
+            if runs and all([each.study] == paths for each in runs):
                 self.show_study(paths[0])
                 return
             ticked = runs[:MOST_COMPARED_ON_OPENING]
@@ -141,13 +184,16 @@ class Workspace(QObject):
                 self.open_listed(runs[0])
             elif runs:
                 self.compare([run.path for run in sorted(ticked, key=lambda run: natural_order(run.name))])
-            elif (paths[0] / "status.json").exists():
+            elif not machine_of(paths[0]) and (paths[0] / "status.json").exists():
                 self.open(RunFolder(paths[0]))  # opening it reports what is wrong with it
             else:
                 self._fail(_CANNOT_OPEN, BadInput(f"{paths[0]} has no points yet. They are listed once there are some"))
 
-        self.noticed.emit("Reading…")
-        self.catalog.add(paths, on_added, partial(self._fail, _CANNOT_OPEN))
+        if named := [each for each in wanted if plain_path(each)]:
+            self.noticed.emit("Reading…")
+            self.catalog.add(named, on_added, partial(self._fail, _CANNOT_OPEN))
+        elif wanted:
+            self.machine_opened.emit(machine_of(wanted[0]))
 
     def compare(self, paths: Sequence[Path]) -> None:
         self.comparison.tick(paths)
@@ -173,9 +219,10 @@ class Workspace(QObject):
         self.shown = run
         self.study = study
         self.comparison.show(compared)
-        if self._remote and self._remote.model is not run:
-            self._remote.detach()
-            self._remote = None
+        self._remote_points.stop_unless(run)
+        if self._followed and self._followed.model is not run:
+            self._followed.detach()
+            self._followed = None
         self.changed.emit()
 
     def do(self, attempt: str, work: Callable[[], object], notice: str = "") -> None:
@@ -208,7 +255,7 @@ class Workspace(QObject):
 
         def work() -> Any:
             edit()
-            return list_checkpoints(run.folder)
+            return on_machine(run.folder.machine, list_checkpoints)(run.folder)
 
         self.background.do(work, run.set_checkpoints, partial(self._fail, attempt))
 
@@ -225,36 +272,38 @@ class Workspace(QObject):
         """Stop and save the run in this window's thread, and wait for all threads. Runs in other processes go on."""
         self.catalog.timer.stop()
         self.comparison.timer.stop()
+        self._remote_points.stop_unless(None)
+        self.connections.stop_connecting()
+        disconnect_all()  # first, or threads would wait for a machine that has fallen silent
         self.background.shut_down()
         if self.local:
             self.local.stop()
-        self.local = self._remote = None
+        self.local = self._followed = None
         for worker in self.findChildren(QThread):
             worker.requestInterruption()
         for worker in self.findChildren(QThread):
             worker.wait()
 
-    def _started(self, started: tuple[Job, Loaded | None]) -> None:
-        job, loaded = started
-        if loaded:
+    def _started(self, started: RunFolder | tuple[Job, _Loaded]) -> None:
+        if isinstance(started, RunFolder):
+            self.open(started)
+            self.changed.emit()
+        else:
+            job, loaded = started
             worker = TrainingWorker(job, self)
             worker.refused.connect(self._refused)
-            self.local = self._follow(RunModel(*loaded), worker)
+            self.local = self._follow(RunModel(loaded.record, loaded.curves), worker)
             self.show(self.local.model)
-        else:
-            self.open(job.folder)
-            self.changed.emit()
         self.catalog.refresh()
 
-    def _opened(
-        self, opened: tuple[Loaded, RunConnection | None], on_shown: Callable[[RunModel], object] = lambda _: None
-    ) -> None:
-        loaded, connection = opened
-        model = RunModel(*loaded)
-        if connection:
-            if self._remote:
-                self._remote.detach()
-            self._remote = self._follow(model, FollowWorker(connection, self))
+    def _opened(self, loaded: _Loaded, on_shown: Callable[[RunModel], object] = lambda _: None) -> None:
+        model = RunModel(loaded.record, loaded.curves)
+        if loaded.connection:
+            if self._followed:
+                self._followed.detach()
+            self._followed = self._follow(model, FollowWorker(loaded.connection, self))
+        if loaded.points:
+            self._remote_points.follow(model, loaded.points)
         self.show(model)
         on_shown(model)
 
@@ -280,8 +329,8 @@ class Workspace(QObject):
 
     def _ended(self, live: RunController) -> None:
         live.deleteLater()
-        if live in (self.local, self._remote):
-            self.local, self._remote = (None if each is live else each for each in (self.local, self._remote))
+        if live in (self.local, self._followed):
+            self.local, self._followed = (None if each is live else each for each in (self.local, self._followed))
             self.catalog.refresh()
             self.changed.emit()
 
@@ -302,7 +351,11 @@ class Workspace(QObject):
         if shown is None or self.live or self.preparing or self.background.is_busy(_OPENING):
             return
         run = self.catalog.runs.get(shown.folder.path)
-        if run and (run.status != shown.status or not run.status.state.is_over):
+        if (
+            run
+            and not self.connections.stale(run.machine)
+            and (run.status != shown.status or not run.status.state.is_over)
+        ):
             self.background.run(
                 _OPENING, partial(_load_and_connect, shown.folder), self._opened, self._show_error_notice
             )
@@ -311,13 +364,24 @@ class Workspace(QObject):
         self.noticed.emit(str(error))
 
 
-def _load(folder: RunFolder) -> Loaded:
+def _load(folder: RunFolder) -> _Loaded:
     record = read_run(folder)
-    return record, curves_of(record)
+    return _Loaded(record, curves_of(record))
 
 
-def _load_and_connect(folder: RunFolder) -> tuple[Loaded, RunConnection | None]:
+def _load_and_connect(folder: RunFolder) -> _Loaded:
     """Load a run, add it to the list of runs, and connect to it unless it is over."""
+    if folder.machine:
+        return _load_remotely(folder)
     loaded = _load(folder)
     register_run(folder)
-    return loaded, None if loaded[0].status.state.is_over else connect(folder)
+    return replace(loaded, connection=None if loaded.record.status.state.is_over else connect(folder))
+
+
+def _load_remotely(folder: RunFolder) -> _Loaded:
+    """Load a run on another machine. Of a long run's points, only an outline comes at first."""
+    record = on_machine(folder.machine, read_run)(folder, {})
+    points = PointSource(folder, record.status.started)
+    curves = points.read()
+    connection = None if record.status.state.is_over else RemoteConnection(folder)
+    return _Loaded(record, curves if isinstance(curves, Curves) else curves_of(record), connection, points)

@@ -100,6 +100,8 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:
         return "The environment is shown while a run trains."
-    if run.status.host == socket.gethostname():
+    if run.folder.machine and run.status.stale:
+        return f"The environment is shown again once {run.folder.machine} answers."
+    if run.status.host == socket.gethostname() and not run.folder.machine:
         return "Another user or another version of Reins trains it, so no pictures or keys can travel."
     return f"It trains on {run.status.host or 'another machine'}, from where no pictures or keys can travel."

@@ -7,11 +7,12 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QListView
 
 from ...core.runs.listing import ListedRun
+from ...core.util.remote_paths import machine_of, path_on
 from ..models.workspace import MOST_COMPARED_ON_OPENING, Workspace
 from ..theme import Theme
 from ..widgets import ComboBox, ElidedLabel, SearchBox, column, label, row
 from .run_list_painter import ARROW_WIDTH, TICK_WIDTH, RunPainter, indent_of
-from .run_list_rows import ORDERS, Row, RunRows
+from .run_list_rows import ORDERS, Heading, Row, RunRows
 
 _ORDER = "runs/order"
 _SELECT = QItemSelectionModel.SelectionFlag
@@ -25,6 +26,7 @@ class _View(QListView):
     open_wanted = Signal()
     members_wanted = Signal(Path, bool)
     """Carries the folder of a batch, and whether its runs should be listed."""
+    heading_clicked = Signal(Heading)
 
     def __init__(self, rows: RunRows) -> None:
         super().__init__()
@@ -34,7 +36,10 @@ class _View(QListView):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(event.position().toPoint())
         row = self._rows.rows[index.row()] if index.isValid() and event.button() == Qt.MouseButton.LeftButton else None
-        if row and event.position().x() < indent_of(row) + TICK_WIDTH:
+        if isinstance(row, Heading):
+            super().mousePressEvent(event)
+            self.heading_clicked.emit(row)
+        elif row and event.position().x() < indent_of(row) + TICK_WIDTH:
             self.tick_wanted.emit(index.row(), bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
         elif row and row.is_batch and event.position().x() > self.viewport().width() - ARROW_WIDTH - 10:
             self.members_wanted.emit(row.path, row.path not in self._rows.open_batches)
@@ -49,12 +54,16 @@ class _View(QListView):
             super().mouseMoveEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Space and self.currentIndex().isValid():
+        row = self._rows.rows[self.currentIndex().row()] if self.currentIndex().isValid() else None
+        is_return = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if isinstance(row, Heading) and (is_return or event.key() == Qt.Key.Key_Space):
+            self.heading_clicked.emit(row)
+        elif row and event.key() == Qt.Key.Key_Space:
             self.tick_wanted.emit(self.currentIndex().row(), False)
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif is_return:
             self.open_wanted.emit()
-        elif event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.currentIndex().isValid():
-            if batch := self._rows.rows[self.currentIndex().row()].runs[0].batch:
+        elif isinstance(row, Row) and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            if batch := row.runs[0].batch:
                 self.members_wanted.emit(batch, event.key() == Qt.Key.Key_Right)
         else:
             super().keyPressEvent(event)
@@ -74,8 +83,9 @@ class RunList(QFrame):
         self._selected: list[Path] = []
         self._shown: object = None
         self._last_ticked = 0
+        self._scroll_target: Path | None = None
         self._is_restoring = False
-        self.rows = RunRows(self._comparison, self)
+        self.rows = RunRows(self._comparison, workspace.connections, self)
         self.view = _View(self.rows)
         self.view.setItemDelegate(RunPainter(self.rows, self._comparison, theme))
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
@@ -101,6 +111,8 @@ class RunList(QFrame):
         self.view.tick_wanted.connect(self._tick)
         self.view.open_wanted.connect(self._open_current)
         self.view.members_wanted.connect(self._list_members)
+        self.view.heading_clicked.connect(self._click_heading)
+        workspace.machine_opened.connect(self._show_machine)
         self.search.returnPressed.connect(self._open_current)
         for signal in (self._catalog.listed, self.search.textChanged, self.order.currentIndexChanged):
             signal.connect(self._refresh_rows)
@@ -126,6 +138,34 @@ class RunList(QFrame):
         rows = self._selected or (self._workspace.study,)
         return [each for each in studies if each and each in rows]
 
+    @property
+    def chosen_machine(self) -> str:
+        """Return the other machine that the selection is on, or without a selection, the only one."""
+        names = self._workspace.connections.names
+        chosen = set(map(machine_of, self._selected)) or set(names)
+        return next((name for name in names if {name} == chosen), "")
+
+    def _click_heading(self, heading: Heading) -> None:
+        if heading.trouble:
+            self._workspace.open_paths([heading.path])
+        else:
+            self.rows.closed_machines ^= {heading.title}
+            self._refresh_rows()
+
+    def _show_machine(self, name: str) -> None:
+        self.rows.closed_machines.discard(name)
+        self._refresh_rows()
+        self._scroll_target = path_on(name, "")
+        self._scroll_to_target()
+
+    def _scroll_to_target(self) -> None:
+        """Bring a machine's heading to the top. That can take effect only once its runs are listed below it."""
+        if self._scroll_target in self.rows.places:
+            place = self.rows.places[self._scroll_target]
+            self.view.scrollTo(self.rows.index(place), QListView.ScrollHint.PositionAtTop)
+            if any(run.machine == machine_of(self._scroll_target) for run in self.rows.runs):
+                self._scroll_target = None
+
     def _selected_runs(self) -> list[Path]:
         """Return the paths of the selected runs, with those of a selected batch in its place."""
         rows = self.rows
@@ -149,13 +189,14 @@ class RunList(QFrame):
             self._restore_selection(current)
             self.view.doItemsLayout()
             self.view.verticalScrollBar().setValue(position)
+            self._scroll_to_target()
             self.choice_changed.emit()
         count = len(self.rows.runs)
         self._title.setText(f"{count:,} of {total:,}" if count < total else f"{total:,} runs" if total > 1 else "Runs")
         self._note.setText(
             "No run matches." if total else "Your runs will be listed here. Drop a folder of logs to add it."
         )
-        self._note.setVisible(not count)
+        self._note.setVisible(not count and bool(total or not self.rows.rows))
 
     def _select_shown_run(self) -> None:
         run = self._workspace.shown
@@ -166,9 +207,13 @@ class RunList(QFrame):
         if (shown, paths) != self._shown:
             self._shown = (shown, paths)
             listed = self._catalog.runs.get(run.folder.path) if run else None
+            if listed and listed.machine in self.rows.closed_machines:
+                self._show_machine(listed.machine)
             if listed and listed.batch:
                 self._list_members(listed.batch, True)
-            batches = (row for row in self.rows.rows if row.is_batch and _compared(row) == paths)
+            batches = (
+                row for row in self.rows.rows if isinstance(row, Row) and row.is_batch and _compared(row) == paths
+            )
             self._selected = [row.path for row in batches] or list(shown)
             self._restore_selection(next(iter(self._selected), None))
             self.choice_changed.emit()
@@ -188,14 +233,15 @@ class RunList(QFrame):
         if not self._is_restoring:
             rows = [self.rows.rows[index.row()] for index in self.view.selectedIndexes()]
             self._selected = [row.path for row in rows]
-            if len(rows) == 1:
+            if len(rows) == 1 and isinstance(rows[0], Row):
                 self._open(rows[0])
             self.choice_changed.emit()
 
     def _open_current(self) -> None:
-        if self.rows.runs:
+        rows = self.rows.rows[max(self.view.currentIndex().row(), 0) :]
+        if first := next((each for each in rows if isinstance(each, Row)), None):
             self.view.setFocus()
-            self._open(self.rows.rows[max(self.view.currentIndex().row(), 0)])
+            self._open(first)
 
     def _open(self, row: Row) -> None:
         """Show a run or a study, or compare a batch's runs. The ticks stay as they are."""

@@ -10,7 +10,7 @@ from ...core.runs.listing import ListedRun
 from ...core.runs.status import State
 from ..models.compared_runs import Comparison
 from ..theme import Theme
-from .run_list_rows import Index, Row, RunRows, open_findings
+from .run_list_rows import Heading, Index, Row, RunRows, open_findings
 
 TICK_WIDTH = 28
 ARROW_WIDTH = 20
@@ -32,7 +32,6 @@ class RunPainter(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         row = self._rows.rows[index.row()]
         colors = self._theme.colors
-        line = option.fontMetrics.height()
         box = QRectF(option.rect).adjusted(0, 1, 0, -1)
         flag = QStyle.StateFlag
         painter.save()
@@ -41,6 +40,31 @@ class RunPainter(QStyledItemDelegate):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(colors.selection if option.state & flag.State_Selected else colors.raised))
             painter.drawRoundedRect(box, 6, 6)
+        if isinstance(row, Heading):
+            self._paint_heading(painter, option, row, box)
+        else:
+            self._paint_row(painter, option, row, box)
+        painter.restore()
+
+    def _paint_heading(self, painter: QPainter, option: QStyleOptionViewItem, heading: Heading, box: QRectF) -> None:
+        colors = self._theme.colors
+        line = option.fontMetrics.height()
+        painter.fillRect(QRectF(box.left() + 4, box.top() - 1, box.width() - 8, 1), QColor(colors.border))
+        area = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
+        is_open = heading.title not in self._rows.closed_machines
+        self._paint_arrow(painter, QPointF(box.left() + TICK_WIDTH / 2, area.center().y()), is_open)
+        font = QFont(option.font)
+        font.setWeight(QFont.Weight.Bold)
+        painter.setFont(font)
+        _draw_text(painter, area, heading.title, colors.text)
+        painter.setFont(_smaller(option.font))
+        _draw_text(
+            painter, area.translated(0, line + 1), heading.summary, colors.danger if heading.trouble else colors.muted
+        )
+
+    def _paint_row(self, painter: QPainter, option: QStyleOptionViewItem, row: Row, box: QRectF) -> None:
+        colors = self._theme.colors
+        line = option.fontMetrics.height()
         box.setLeft(box.left() + indent_of(row))
         self._paint_tick(painter, row, QRectF(box.left() + 7, box.top() + line / 2 - 2, 14, 14))
         area = QRectF(box.left() + TICK_WIDTH, box.top() + 5, box.width() - TICK_WIDTH - 5, line)
@@ -55,9 +79,7 @@ class RunPainter(QStyledItemDelegate):
             self._paint_arrow(
                 painter, QPointF(area.right() - 8, area.center().y()), row.path in self._rows.open_batches
             )
-        font = QFont(option.font)
-        font.setPointSizeF(font.pointSizeF() * 0.92)
-        painter.setFont(font)
+        painter.setFont(_smaller(option.font))
         if row.tags:
             _draw_text(
                 painter,
@@ -71,7 +93,6 @@ class RunPainter(QStyledItemDelegate):
             painter.fillRect(bar, QColor(colors.border))
             bar.setWidth(bar.width() * fmean(each.status.share_done or 0 for each in row.runs))
             painter.fillRect(bar, QColor(colors.accent))
-        painter.restore()
 
     def _paint_arrow(self, painter: QPainter, middle: QPointF, is_open: bool) -> None:
         corners = ((-4, -2), (0, 2), (4, -2)) if is_open else ((-2, -4), (2, 0), (-2, 4))
@@ -112,6 +133,12 @@ class RunPainter(QStyledItemDelegate):
 
 def indent_of(row: Row) -> int:
     return _INDENT * row.is_member
+
+
+def _smaller(font: QFont) -> QFont:
+    font = QFont(font)
+    font.setPointSizeF(font.pointSizeF() * 0.92)
+    return font
 
 
 def _is_active(run: ListedRun) -> bool:

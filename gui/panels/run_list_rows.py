@@ -22,7 +22,9 @@ from ...core.runs.listing import ListedRun
 from ...core.runs.logs.reader import natural_order
 from ...core.runs.status import State
 from ...core.util.formatting import counted, format_size, format_value
+from ...core.util.remote_paths import path_on
 from ..models.compared_runs import Comparison
+from ..models.connections import Connections
 from ..widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -74,30 +76,59 @@ class Row:
         return counted(len(self.runs), "run") + ("" if best is None else f" · best {format_value(best)}")
 
 
+@dataclass(frozen=True)
+class Heading:
+    """A heading stands above the runs of another machine."""
+
+    path: Path
+    title: str
+    trouble: str
+    """A few words on why the machine does not answer, or "" if it does."""
+    count: int
+    runs: tuple[ListedRun, ...] = ()
+    """None, so that choosing a machine never chooses all its runs."""
+    tags: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        return self.trouble or f"Connected · {counted(self.count, 'run')}"
+
+
 class RunRows(QAbstractListModel):
     """Provide the runs that match the search, in the chosen order, as a Qt list model.
 
-    A batch stands where the first of its runs would. A search lists every run alone.
+    A batch stands where the first of its runs would. A search lists every run alone. Other machines
+    follow this one, each below its heading.
     """
 
-    def __init__(self, comparison: Comparison, parent: QObject) -> None:
+    def __init__(self, comparison: Comparison, connections: Connections, parent: QObject) -> None:
         super().__init__(parent)
         self._comparison = comparison
+        self._connections = connections
         self.runs: list[ListedRun] = []
         """All runs that match, those of closed batches too."""
-        self.rows: list[Row] = []
+        self.rows: list[Row | Heading] = []
         self.places: dict[Path, int] = {}
         """The number of each row, by its path."""
         self.open_batches: set[Path] = set()
+        self.closed_machines: set[str] = set()
 
     def show_runs(self, runs: Mapping[Path, ListedRun], query: str, order: str) -> bool:
         """Show the runs that match every word of `query`, and return whether the model had to be reset."""
         wanted = query.casefold().split()
         self.runs = sorted((run for run in runs.values() if _matches(run, wanted)), key=ORDERS[order])
-        together: dict[Path, list[ListedRun]] = {}
+        together: dict[str, dict[Path, list[ListedRun]]] = {name: {} for name in ("", *self._connections.names)}
         for run in self.runs:
-            together.setdefault(run.path if wanted else run.batch or run.path, []).append(run)
-        rows = [row for path, members in together.items() for row in self._rows_of(path, members, order)]
+            groups = together.get(run.machine, {})
+            groups.setdefault(run.path if wanted else run.batch or run.path, []).append(run)
+        rows: list[Row | Heading] = []
+        for name, groups in together.items():
+            if name:
+                rows.append(
+                    Heading(path_on(name, ""), name, self._connections.state_of(name), sum(map(len, groups.values())))
+                )
+            if wanted or name not in self.closed_machines:
+                rows += (row for path, members in groups.items() for row in self._rows_of(path, members, order))
         if [(each.path, bool(each.tags)) for each in rows] == [(each.path, bool(each.tags)) for each in self.rows]:
             for place, row in enumerate(rows):
                 self._replace(place, row)
@@ -126,13 +157,13 @@ class RunRows(QAbstractListModel):
             ]
         return rows
 
-    def _replace(self, place: int, row: Row) -> None:
+    def _replace(self, place: int, row: Row | Heading) -> None:
         before = self.rows[place]
         self.rows[place] = row
-        if row.runs != before.runs and list(map(_appearance, row.runs)) != list(map(_appearance, before.runs)):
+        if row != before and (not row.runs or list(map(_appearance, row.runs)) != list(map(_appearance, before.runs))):
             self.dataChanged.emit(self.index(place), self.index(place), [_ROLE.AccessibleDescriptionRole])
 
-    def is_ticked(self, row: Row) -> bool:
+    def is_ticked(self, row: Row | Heading) -> bool:
         return all(each.path in self._comparison.ticked for each in row.runs)
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
@@ -140,13 +171,16 @@ class RunRows(QAbstractListModel):
 
     def data(self, index: Index, role: int = _ROLE.DisplayRole) -> Any:
         row = self.rows[index.row()]
-        run = row.runs[0]
         if role == _ROLE.DisplayRole:
             return row.title
-        if role == _ROLE.CheckStateRole:
-            return Qt.CheckState.Checked if self.is_ticked(row) else Qt.CheckState.Unchecked
         if role == _ROLE.AccessibleDescriptionRole:
             return row.summary
+        if isinstance(row, Heading):
+            problem = self._connections.problem_of(row.title)
+            return tooltip(row.title, row.summary, problem) if role == _ROLE.ToolTipRole else None
+        run = row.runs[0]
+        if role == _ROLE.CheckStateRole:
+            return Qt.CheckState.Checked if self.is_ticked(row) else Qt.CheckState.Unchecked
         if role == _ROLE.ToolTipRole and row.is_batch:
             return tooltip(row.title, row.summary, "Right and Left list its runs, and hide them.", str(row.path))
         if role == _ROLE.ToolTipRole:
@@ -199,5 +233,6 @@ def _matches(run: ListedRun, wanted: list[str]) -> bool:
     if not wanted:
         return True
     tags = " ".join(f"#{tag}" for tag in run.labels.tags)
-    text = f"{run.name} {run.own_name} {run.path.parent.name} {tags} {run.labels.note} {summary_of(run)}".casefold()
+    names = f"{run.name} {run.own_name} {run.path.parent.name} {run.machine}"
+    text = f"{names} {tags} {run.labels.note} {summary_of(run)}".casefold()
     return all(word in text for word in wanted)

@@ -18,9 +18,15 @@ class CorrectionWindow(PlaybackWindow):
     corrected = Signal(Correction)
 
     def __init__(
-        self, parent: QWidget, workspace: Workspace, theme: Theme, config: RunConfig, start: CorrectionStart
+        self,
+        parent: QWidget,
+        workspace: Workspace,
+        theme: Theme,
+        machine: str,
+        config: RunConfig,
+        start: CorrectionStart,
     ) -> None:
-        super().__init__(parent, workspace, theme, config, [PlayerKind.USER], (PlayerKind.USER,), start)
+        super().__init__(parent, workspace, theme, machine, config, [PlayerKind.USER], (PlayerKind.USER,), start)
         self.setWindowTitle("Drive from here")
         self._first = start.position
         self._agent_reward = start.episode.info.reward

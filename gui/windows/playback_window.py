@@ -78,12 +78,13 @@ class PlaybackWindow(Dialog):
         parent: QWidget,
         workspace: Workspace,
         theme: Theme,
+        machine: str,
         config: RunConfig,
         offered: list[PlayerSpec],
         chosen: tuple[PlayerSpec, ...],
         start: CorrectionStart | None = None,
     ) -> None:
-        super().__init__(parent, f"Play {short_name(config.env)}")
+        super().__init__(parent, f"Play {short_name(config.env)}" + f" on {machine}" * bool(machine))
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self._workspace = workspace
         self._config = config
@@ -92,7 +93,7 @@ class PlaybackWindow(Dialog):
         self._request = PlayRequest((), FIRST_TEST_SEED)
         self.seed = FIRST_TEST_SEED
         self._start = start
-        self.worker = PlaybackWorker(config, workspace)
+        self.worker = PlaybackWorker(machine, config, workspace)
         self.cards = [PlayerCard(theme), PlayerCard(theme)]
         self.boxes = [ComboBox(), ComboBox()]
         for box, side, first in zip(self.boxes, ("Left", "Right"), (*chosen, None), strict=False):

@@ -123,7 +123,9 @@ class WindowManager(QObject):
             self._run_to_restart = None
             if run and run.folder == wanted:
                 tutorial_settings = {"teach.enabled": True} if run.config.teach.guided else {}
-                workspace.train(partial(prepare_run, run.config.to_settings() | tutorial_settings))
+                workspace.train(
+                    partial(prepare_run, run.config.to_settings() | tutorial_settings), machine=run.folder.machine
+                )
         if self.presenter:
             self.presenter.show_run(run, workspace.interactive)
         self._show_pad()

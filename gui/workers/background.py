@@ -9,6 +9,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 Result = TypeVar("Result")
 
+_MOST_THREADS = 32  # calls to a machine that has fallen silent hold theirs for a while
+
 
 class Background(QObject):
     """Run functions in a thread pool, and call back on the GUI thread with their results or errors."""
@@ -17,7 +19,7 @@ class Background(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._pool = ThreadPoolExecutor(max_workers=8, thread_name_prefix="reins-background")
+        self._pool = ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="reins-background")
         self._newest: dict[object, Future[Any]] = {}
         self._closing = threading.Event()
         self.is_closing = self._closing.is_set

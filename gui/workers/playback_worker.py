@@ -11,10 +11,11 @@ from ...core.envs.keymaps.keymap import KeyMap
 from ...core.errors import BadInput
 from ...core.playback.client import PlaybackClient, PlaybackEvent
 from ...core.playback.messages import PlaybackUpdate
+from ...core.playback.remote import RemotePlaybackClient
 
 
 class PlaybackWorker(QThread):
-    """Run a `PlaybackClient`, and turn its events into signals.
+    """Run a `PlaybackClient` on a machine, and turn its events into signals.
 
     A busy window gets only the newest update. The parent waits for this thread when it shuts down. `task` goes
     to the client.
@@ -31,10 +32,10 @@ class PlaybackWorker(QThread):
     """Carries the exception that ended the playback loop."""
     _update_waiting = Signal()
 
-    def __init__(self, config: RunConfig, parent: QObject, *task: Any) -> None:
+    def __init__(self, machine: str, config: RunConfig, parent: QObject, *task: Any) -> None:
         super().__init__(parent)
         self.setObjectName("reins-player")
-        self._client = PlaybackClient(config, *task)
+        self._client = RemotePlaybackClient(machine, config, *task) if machine else PlaybackClient(config, *task)
         self.send = self._client.send
         self._updates: deque[PlaybackUpdate] = deque(maxlen=1)
         self._update_waiting.connect(self._emit_newest_update)

@@ -1,12 +1,9 @@
 """Define what the window asks of the episode server, and its answers."""
 
-import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ...envs.frames import ImageFrame, TextFrame
+from ...envs.frames import PackedImage, TextFrame
 from ...envs.reward_terms import Terms
 from ...runs.checkpoints import CheckpointInfo
 from ...runs.episode import RecordedEpisode
@@ -61,21 +58,6 @@ class Played:
 
     key: int
     episode: RecordedEpisode
-
-
-@dataclass(frozen=True)
-class PackedImage:
-    """A packed image is a compressed frame. A thousand plain ones would take most of a gigabyte."""
-
-    shape: tuple[int, ...]
-    data: bytes
-
-    @staticmethod
-    def of(frame: ImageFrame) -> "PackedImage":
-        return PackedImage(frame.pixels.shape, zlib.compress(frame.pixels.tobytes(), 1))
-
-    def unpacked(self) -> ImageFrame:
-        return ImageFrame(np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(self.shape))
 
 
 @dataclass(frozen=True)

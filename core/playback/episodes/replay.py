@@ -11,12 +11,12 @@ from stable_baselines3.common.monitor import Monitor
 from ...config.run_config import RunConfig
 from ...envs.adapters import in_space
 from ...envs.factory import make_wrapped_env
-from ...envs.frames import ImageFrame, TextFrame
+from ...envs.frames import ImageFrame, PackedImage, TextFrame
 from ...findings.finding import Finding
 from ...runs.episode import RecordedEpisode
 from ...training.rng import seed_global_generators
 from ...training.vec_env.wrapper import ReinsWrapper
-from .messages import Checked, PackedImage, Replay, Replayed
+from .messages import Checked, Replay, Replayed
 
 _FRAMES_IN_FIRST_PASS = 40
 _MOST_FRAMES = 5000

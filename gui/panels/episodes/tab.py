@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy, QWidget
 from ....core.analysis.export import episode_rows, save_rows
 from ....core.config.run_config import RunConfig
 from ....core.playback.messages import CorrectionStart
+from ....core.remote.channels import ConnectionLost
+from ....core.remote.machines import on_machine
 from ....core.runs.episode import RecordedEpisode
 from ....core.runs.recordings import Recording, list_recordings
 from ...dialogs.file_pickers import pick_target
@@ -132,9 +134,9 @@ class EpisodesTab(QWidget):
 
     def list_episodes(self) -> None:
         if self.loader and self.isVisible():
-            work = partial(list_recordings, self.loader.run.folder)
-            failed = partial(self._workspace.failed.emit, "The episodes cannot be listed")
-            self._workspace.background.run(self, work, partial(self._on_listed, self.loader), failed)
+            folder = self.loader.run.folder
+            work = partial(on_machine(folder.machine, list_recordings), folder)
+            self._workspace.background.run(self, work, partial(self._on_listed, self.loader), self._on_failure)
 
     def stop_server(self) -> None:
         if self.loader:
@@ -226,6 +228,10 @@ class EpisodesTab(QWidget):
     def _list_if_live(self) -> None:
         if self._workspace.live and not self._workspace.background.is_busy(self):
             self.list_episodes()
+
+    def _on_failure(self, error: BaseException) -> None:
+        if not isinstance(error, ConnectionLost):  # they are listed again once the run is
+            self._workspace.failed.emit("The episodes cannot be listed", error)
 
     def _on_listed(self, loader: EpisodeLoader, recordings: list[Recording]) -> None:
         if loader is not self.loader:

@@ -1,26 +1,22 @@
 """Show a study as it runs and when it has ended, and stop it, continue it, or train with its result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtWidgets import QHeaderView, QPushButton, QWidget
 
-from ....core.batches.capacity import require_free_simulator
 from ....core.batches.titles import batch_title
-from ....core.config.yaml_io import read_settings
-from ....core.launch.prepare_job import prepare_run
-from ....core.protocol.job import Job
-from ....core.runs.labels import Labels, write_labels
-from ....core.runs.listing import JOURNAL_FILE
-from ....core.runs.logs.reader import stamp_of
-from ....core.studies.journal import BEST_FILE, Journal
-from ....core.studies.lock import is_running, stop_study
-from ....core.studies.results import FRESH_HEADINGS, Results
-from ....core.studies.start import start_in_the_background
-from ...dialogs.tune import confirm_simulator
+from ....core.remote.channels import ConnectionLost
+from ....core.remote.machines import on_machine
+from ....core.studies.journal import BEST_FILE
+from ....core.studies.lock import stop_study
+from ....core.studies.results import FRESH_HEADINGS, Results, StudyReading, read_study
+from ....core.studies.start import prepare_best
+from ....core.util.remote_paths import machine_of
+from ...dialogs.tune import confirm_simulator, start_study
 from ...models.workspace import MOST_COMPARED_ON_OPENING, Workspace
 from ...theme import Theme
 from ...widgets import (
@@ -47,15 +43,6 @@ _READING = "reading the study"
 _COMMAND = "starting or stopping the study"
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """A reading is what one look at a study's folder has found."""
-
-    stamp: object
-    results: Results
-    is_running: bool
-
-
 class StudyPage(QWidget):
     """Show the workspace's study: its result and its trials on the left, and its charts on the right."""
 
@@ -65,7 +52,7 @@ class StudyPage(QWidget):
         self._background = workspace.background
         self._theme = theme
         self._folder: Path | None = None
-        self._reading: _Reading | None = None
+        self._reading: StudyReading | None = None
         self.title = ElidedLabel(role="figure")
         self.state = ElidedLabel(role="muted")
         self.curves_button = _button("Curves", "Compare the runs on fresh seeds, or until there are some, the trials.")
@@ -134,7 +121,13 @@ class StudyPage(QWidget):
 
     def _poll(self) -> None:
         if self._folder and self._workspace.study and not self._background.is_busy(_READING):
-            self._background.run(_READING, partial(_read, self._folder, self._reading), self._show, self._show_nothing)
+            self._background.run(_READING, partial(_read, self._folder, self._reading), self._show, self._fail)
+
+    def _fail(self, problem: BaseException) -> None:
+        if self._reading and isinstance(problem, ConnectionLost):
+            self.state.setText(f"Out of date: {problem}")
+        else:
+            self._show_nothing(problem)
 
     def _show_nothing(self, problem: object) -> None:
         self._reading = None
@@ -147,8 +140,9 @@ class StudyPage(QWidget):
         self.caution.setText(text[:1].upper() + text[1:])
         self.caution.setVisible(bool(text))
 
-    def _show(self, reading: _Reading) -> None:
+    def _show(self, reading: StudyReading) -> None:
         results = reading.results
+        assert results is not None
         is_new = results is not self.results
         self._reading = reading
         state = "Running" if reading.is_running else "Complete" if results.is_complete else "Stopped"
@@ -191,7 +185,7 @@ class StudyPage(QWidget):
         self.run_button.setEnabled(
             bool(reading) and (can_grow or not is_complete) and not self._background.is_busy(_COMMAND)
         )
-        is_simulator_taken = bool(reading and reading.is_running and reading.results.plan.needs_confirmation)
+        is_simulator_taken = bool(reading and reading.is_running and results and results.plan.needs_confirmation)
         self.train_button.setEnabled(
             bool(results and results.best) and not (is_simulator_taken or self._workspace.preparing)
         )
@@ -203,14 +197,16 @@ class StudyPage(QWidget):
         set_role(self.train_button, "primary" if is_complete and self.train_button.isEnabled() else "")
 
     def _stop_or_continue(self) -> None:
+        results = self.results
         assert self._reading is not None
-        results = self._reading.results
+        assert results is not None
         plan = results.plan
         if self._reading.is_running:
-            self._command("The study cannot be stopped", partial(stop_study, plan.folder, self._background.is_closing))
+            stop = partial(on_machine(machine_of(plan.folder), stop_study), plan.folder, self._background.is_closing)
+            self._command("The study cannot be stopped", stop)
             return
         plan = replace(plan, trials=len(results.trials) + _MORE_TRIALS) if results.is_complete else plan
-        start = partial(self._command, "The study cannot go on", partial(start_in_the_background, plan))
+        start = partial(self._command, "The study cannot go on", partial(start_study, plan))
         confirm_simulator(self.window(), plan.start, start)
 
     def _command(self, attempt: str, work: Callable[[], object]) -> None:
@@ -224,15 +220,7 @@ class StudyPage(QWidget):
     def _train(self) -> None:
         assert self.results is not None
         plan = self.results.plan
-
-        def prepare() -> Job:
-            if plan.needs_confirmation:
-                require_free_simulator()
-            job = prepare_run(read_settings(plan.folder / BEST_FILE), base=plan.folder)
-            write_labels(job.folder.labels, Labels(tags=("tuned",), note=f"From {plan.folder / BEST_FILE}"))
-            return job
-
-        self._workspace.train(prepare)
+        self._workspace.train(partial(prepare_best, plan), machine=machine_of(plan.folder))
 
     def _open_trial(self, number: int) -> None:
         if self.results:
@@ -258,9 +246,9 @@ def _button(text: str, purpose: str) -> QPushButton:
     return button
 
 
-def _read(folder: Path, before: _Reading | None) -> _Reading:
+def _read(folder: Path, before: StudyReading | None) -> StudyReading:
     """Read the study, on a background thread. Its results are worked out again only if the journal has changed."""
-    running = is_running(folder)  # first, so that a study that has ended is never read with older results
-    stamp = stamp_of(folder / JOURNAL_FILE)
-    is_same = before and before.stamp == stamp
-    return _Reading(stamp, before.results if before and is_same else Results.of(Journal(folder)).worked_out(), running)
+    reading = on_machine(machine_of(folder), read_study)(folder, before.stamp if before else None)
+    if reading.results:
+        reading.results.worked_out()
+    return replace(reading, results=reading.results or (before.results if before else None))

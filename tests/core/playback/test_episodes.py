@@ -16,7 +16,8 @@ from sb3_reins.core.playback.episodes.policies import Policies
 from sb3_reins.core.playback.episodes.replay import Replayer
 from sb3_reins.core.playback.episodes.server import EpisodeServer
 from sb3_reins.core.playback.messages import CorrectionStart
-from sb3_reins.core.runs.demonstrations import add_demonstration, export_episodes, list_demonstrations
+from sb3_reins.core.remote.files import export_episodes
+from sb3_reins.core.runs.demonstrations import add_demonstration, list_demonstrations
 from sb3_reins.core.runs.recordings import list_recordings
 
 SMALL = {"policy_kwargs": {"net_arch": [16]}}

@@ -1,0 +1,1 @@
+from ssh_host import lab  # noqa: F401
