@@ -43,7 +43,7 @@ class RunController(QObject):
         super().__init__(parent)
         self.model = model
         self.has_keys_and_frames = worker.has_keys_and_frames
-        self.paused = False
+        self.paused = model.status.state is State.PAUSED
         self.driving = False
         self.stopping = False
         self.pace = Pace.MAX

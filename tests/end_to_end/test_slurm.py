@@ -60,7 +60,7 @@ def test_five_seeds_outlast_pre_emption_and_a_time_limit_and_make_one_curve(user
             (runs[0] / "control" / "channel.json").unlink()  # as from another machine, where only files reach it
             user.window.workspace.open_paths([runs[0]])
             user.wait_for(lambda: user.run and user.run.status.steps)
-            assert "another machine" in user.window.controls["takeover"].toolTip()
+            assert "shared folder" in user.window.controls["takeover"].toolTip()
             user.press("P")
             user.wait_for(lambda: user.figure("phase") == "Paused")
             user.press("Ctrl+S")

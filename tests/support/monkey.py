@@ -1,5 +1,6 @@
 """A seeded monkey at the window: it presses whatever can be pressed, and then checks that no harm was done."""
 
+from sb3_reins.gui.dialogs.connect import ConnectDialog
 import random
 import sys
 import threading
@@ -119,6 +120,8 @@ class Monkey:
         elif isinstance(top, QFileDialog):
             top.findChild(QLineEdit, "fileNameEdit").setText(str(self.folder / f"saved{rng.randrange(10**9)}"))
             top.accept() if top.acceptMode() is QFileDialog.AcceptMode.AcceptSave else top.reject()
+        elif isinstance(top, ConnectDialog):
+            top.close()  # any word would be a host
         elif top:
             is_crowded = len(alive) >= MOST_ALIVE and top.windowTitle().startswith(("New", "Tune"))
             top.close() if is_crowded or rng.random() < 0.15 else self.poke(top)
