@@ -33,6 +33,7 @@ _LONGEST_BANNER = 1_000_000
 _LONGEST_ERROR = 2000
 _SECONDS_TO_START = 120
 _SECONDS_TO_END = 1.0
+_SECONDS_FOR_SETTINGS = 5
 
 # This goes to `sh` on its standard input, so that the user's login shell, which may be of any kind, sees nothing of it.
 _START_REINS = f"""{{
@@ -214,6 +215,8 @@ def _start_ssh(machine: str, prompts: Prompts | Ask, askpass: AskpassServer | No
         options += ["-o", "BatchMode=yes"]
         variables["SSH_ASKPASS_REQUIRE"] = "never"  # options do not reach the `ssh` for a jump host
     try:
+        if not _is_strict_about_keys(machine):
+            options += ["-o", "StrictHostKeyChecking=ask"]
         return subprocess.Popen(
             ["ssh", *options, "--", machine, "sh"],
             stdin=subprocess.PIPE,
@@ -225,6 +228,21 @@ def _start_ssh(machine: str, prompts: Prompts | Ask, askpass: AskpassServer | No
         )
     except OSError as error:
         raise NeedsTheUser(f"ssh cannot be run: {error.strerror}. Install the OpenSSH client") from None
+
+
+def _is_strict_about_keys(machine: str) -> bool:
+    """Return whether the user's configuration refuses unknown host keys, which asking about them would loosen."""
+    with suppress(subprocess.TimeoutExpired):
+        settings = subprocess.run(
+            ["ssh", "-G", "--", machine],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS_FOR_SETTINGS,
+            creationflags=NO_CONSOLE,
+            check=False,
+        )
+        return b"stricthostkeychecking true" in settings.stdout.splitlines()
+    return False
 
 
 def _in_a_thread(read: Callable[[IO[bytes]], None], stream: IO[bytes] | None) -> threading.Thread:

@@ -42,7 +42,8 @@ class Detailed(CartPoleEnv):
     shift = 0
     def render(self):
         self.shift += 3
-        return np.roll(self.picture // 8 + np.linspace(0, 200, 500, dtype=np.uint8)[:, None, None], self.shift, 1)[:, :600]
+        shading = np.linspace(0, 200, 500, dtype=np.uint8)[:, None, None]
+        return np.roll(self.picture // 8 + shading, self.shift, 1)[:, :600]
 """
 
 
@@ -98,9 +99,9 @@ def key_to_step(window, machine, folder, times):
 
     (thread := threading.Thread(target=press)).start()
     spin(until=lambda: not thread.is_alive())
+    steps = np.loadtxt(times)  # before the agent's own steps are added
     window.workspace.live.toggle_takeover()
     spin(0.5)
-    steps = np.loadtxt(times)
     return (steps - np.array(presses)[np.searchsorted(presses, steps) - 1]) * 1000
 
 
@@ -127,7 +128,8 @@ def measure(window, lab):
     start = time.perf_counter()
     window.open_actions.open(Path("lab:"))
     spin(until=lambda: window.workspace.catalog.runs)
-    print(f"Connecting and listing took {time.perf_counter() - start:.1f} s\n\n| what | on this machine | over SSH |\n|---|---|---|")
+    print(f"Connecting and listing took {time.perf_counter() - start:.1f} s")
+    print("\n| what | on this machine | over SSH |\n|---|---|---|")
     times = [np.median([first_plot(window, machine, each) for each in stored], axis=0) for machine in ("", "lab")]
     for index, what in enumerate(("a million points, first plot", "the same, every point")):
         report(f"{what}, median of 5", *(f"{each[index]:.2f} s" for each in times))

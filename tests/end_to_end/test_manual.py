@@ -65,7 +65,7 @@ def project(tmp_path, monkeypatch):
     write_sb3_logs(tmp_path / "logs", ["csv"], [1, 2])
 
 
-def obey(words, user, single_instance):
+def obey(words, user, single_instance, lab):
     verb = words[0]
     words = [os.path.expanduser(each) for each in words if each != "--window"]  # noqa: PTH111
     if verb == "open":
@@ -74,6 +74,9 @@ def obey(words, user, single_instance):
         with started(*words) as process:
             user.wait_for(lambda: process.poll() is not None)
         return process.returncode or not opened
+    if verb == "ctl" and lab and words[1].startswith("lab:"):
+        with lab.as_home(), training(lab.home / "first", "--env", "CartPole-v1", "--steps", "1e9"):
+            return main(words)
     if verb == "ctl":
         with training(Path("live").resolve(), "--env", "CartPole-v1", "--steps", "1e9"):
             return main(["ctl", "live", *words[2:]])
@@ -102,13 +105,14 @@ def obey(words, user, single_instance):
 
 @pytest.mark.long
 @pytest.mark.parametrize("page", [each for each in PAGES if commands(each)], ids=lambda page: page.name)
-def test_the_commands_work(page, project, user):
+def test_the_commands_work(page, project, user, request):
+    lab = request.getfixturevalue("lab") if any("lab:" in " ".join(words) for words in commands(page)) else None
     single_instance = SingleInstance()
     single_instance.hand_over_or_listen(None)
     if any("RUN" in words for words in commands(page)):
         shutil.copytree(run(env="CartPole-v1", steps=64, n_steps=64, n_epochs=1).folder.path, "RUN")
     for words in commands(page):
-        assert not obey(words, user, single_instance), words
+        assert not obey(words, user, single_instance, lab), words
     single_instance.close()
 
 

@@ -1,4 +1,5 @@
 import os
+import time
 
 import desktop
 import numpy as np
@@ -7,6 +8,7 @@ from desktop import reins_on_a_desktop, status_of
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from terminal import training
 
 from sb3_reins.core.runs.checkpoints import list_checkpoints
 from sb3_reins.core.runs.folder import RunFolder
@@ -65,3 +67,49 @@ def test_train_with_a_window_starts_at_once_and_a_signal_saves(tmp_path):
         assert screen.process.wait(30) == 0
     assert status_of(run)["state"] == "stopped"
     assert (run / "final" / "model.zip").exists()
+
+
+@pytest.mark.long
+def test_a_lander_is_flown_over_a_slow_link_that_is_cut_in_mid_takeover(lab, tmp_path):
+    lab.set_link(0.05, 10e6)
+    run = RunFolder(lab.home / "lander")
+    with (
+        training(run.path, "--preset=lunarlander", "--steps=1e9"),
+        (tmp_path / "errors").open("w") as errors,
+        reins_on_a_desktop("open", "lab:lander", errors=errors) as screen,
+    ):
+
+        def press_until(key, name, wanted):
+            """Press a key again until it has its effect, since it has none before the window has connected."""
+
+            def has_taken_effect():
+                screen.do("key", key)
+                deadline = time.monotonic() + 8
+                screen.wait_for(lambda: status_of(run.path)[name] == wanted or time.monotonic() > deadline)
+                return status_of(run.path)[name] == wanted
+
+            screen.wait_for(has_taken_effect)
+
+        screen.focus("lander on lab")
+        press_until("t", "person_driving", True)
+        screen.do("keydown", "Up")
+        screen.wait_for(lambda: status_of(run.path)["person_steps"] > 30)
+        with lab.link_down("cut"):
+            screen.wait_for(lambda: status_of(run.path)["state"] == "paused")
+            cut = status_of(run.path)
+            assert not cut["person_driving"]
+        screen.do("keyup", "Up")
+        press_until("p", "state", "running")
+        screen.wait_for(lambda: status_of(run.path)["steps"] > cut["steps"] + 5000)
+        screen.do("key", "ctrl+period")
+        screen.wait_for(lambda: status_of(run.path)["state"] == "stopped")
+        screen.do("key", "ctrl+q")
+        assert screen.process.wait(30) == 0
+    assert "Traceback" not in (tmp_path / "errors").read_text()
+
+    status = status_of(run.path)
+    actions = np.concatenate([np.load(path)["actions"] for path in run.takeovers.iterdir()])
+    assert 2 in actions  # the main engine
+    assert len(actions) == status["person_steps"] == cut["person_steps"]
+    assert PPO.load(run.final / "model.zip").num_timesteps == status["steps"]
+    assert all((np.diff(points["step"]) >= 0).all() for points in read_metrics(run.metrics).values())

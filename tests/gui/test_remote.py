@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog
 from scripted import run
 from ssh_host import REINS
 from stable_baselines3 import A2C
-from studies import QUICK, add_trials, bandit_in, journal_of, planned
+from studies import add_trials, bandit_in, journal_of, planned
 from terminal import status_of, training
 
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, read_metrics

@@ -1,6 +1,5 @@
 """A seeded monkey at the window: it presses whatever can be pressed, and then checks that no harm was done."""
 
-from sb3_reins.gui.dialogs.connect import ConnectDialog
 import random
 import sys
 import threading
@@ -33,6 +32,7 @@ from sb3_reins.core.launch.prepare_job import prepare_run
 from sb3_reins.core.runs.read_whole_run import read_run
 from sb3_reins.core.studies.lock import stop_study
 from sb3_reins.core.supervisor.file_channel import stop_runs
+from sb3_reins.gui.dialogs.connect import ConnectDialog
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
 KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Tab, Qt.Key.Key_Escape)

@@ -1,8 +1,5 @@
 """A real sshd on loopback with keys and a configuration of its own, and an `ssh` that reaches nothing else."""
 
-import pytest
-from logs import list_runs
-from sb3_reins.core.supervisor.file_channel import stop_runs
 import getpass
 import json
 import os
@@ -16,10 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import pytest
 from cluster import PATH, daemon, free_port
+from logs import list_runs
 from terminal import wait_for
 
 from sb3_reins.core.remote.machines import disconnect_all
+from sb3_reins.core.supervisor.file_channel import stop_runs
 
 SSH = shutil.which("ssh")
 AVAILABLE = bool(SSH and shutil.which("sshd", path=PATH) and os.name == "posix")

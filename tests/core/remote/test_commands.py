@@ -1,7 +1,6 @@
 """The commands that take `HOST:PATH`, against a real sshd."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -52,7 +51,10 @@ def test_a_local_path_or_name_wins_and_some_prefixes_are_never_hosts(capsys, tmp
     monkeypatch.setenv("PATH", "")  # so that there is no ssh
     stored_run("", {}, out=tmp_path / "lab:one")
     write_labels(stored_run("named", {}).labels, Labels("lab:two"))
-    assert [each["name"] for each in json.loads(reins(capsys, "list", "lab:one", "lab:two", "--json"))] == ["lab:one", "lab:two"]
+    assert [each["name"] for each in json.loads(reins(capsys, "list", "lab:one", "lab:two", "--json"))] == [
+        "lab:one",
+        "lab:two",
+    ]
     for local in ("c:three", "./lab:three"):
         assert "there is no run or folder" in reins(capsys, "list", local, code=2)
     assert "Install the OpenSSH client" in reins(capsys, "list", "lab:three", code=1)
@@ -100,7 +102,7 @@ def test_a_batch_is_listed_and_steered_as_a_whole(lab, capsys):
     assert states() == ["paused", "paused", "queued"]
     heading, batch, *members = reins(capsys, "list", "lab:").splitlines()
     assert heading.split()[:3] == ["Name", "State", "Progress"]
-    assert batch.startswith("lab:sweep") and "2 paused" in batch and "0 of 3 runs ended" in batch
+    assert all(each in batch for each in ("lab:sweep", "2 paused", "0 of 3 runs ended"))
     assert [each.split()[0] for each in members] == [each.name for each in runs]
     assert "is for one run" in reins(capsys, "ctl", "lab:sweep", "takeover", code=2)
     assert reins(capsys, "ctl", "lab:sweep", "set", "gamma=2", code=2).count("gamma") == 2

@@ -3,9 +3,7 @@
 import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import CancelledError
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +48,18 @@ def test_a_new_host_key_and_a_passphrase_are_asked_for_and_never_assumed(lab):
     assert "SHA256:" in questions[0].text
     assert machine.home == path_on("lab", lab.reins_home)
     assert lab.logins == 1
+
+
+@pytest.mark.parametrize(("setting", "asked"), [("no", 1), ("accept-new", 1), ("yes", 0)])
+def test_no_configuration_has_a_host_key_accepted_silently(lab, setting, asked):
+    (known_hosts := lab.folder / "known_hosts").write_text("")
+    with (lab.folder / "ssh_config").open("a") as config:
+        config.write(f"StrictHostKeyChecking {setting}\n")
+    questions = []
+    for prompts in (Prompts.NOWHERE, questions.append):
+        with pytest.raises((SignInRefused, CancelledError)):
+            machine_named("lab").connect(prompts)
+    assert (len(questions), known_hosts.read_text(), lab.logins) == (asked, "", 0)
 
 
 def test_a_changed_host_key_is_refused_without_a_question(lab):
@@ -140,7 +150,10 @@ def test_a_download_is_whole_or_leaves_nothing(lab, tmp_path):
     machine = connected()
     (downloads := tmp_path / "downloads").mkdir()
     download_folder(path_on("lab", source), downloads / "whole", lambda *_: None, lambda: False)
-    assert {each.name: each.read_bytes() for each in (downloads / "whole").iterdir()} == {"model.zip": data, "empty": b""}
+    assert {each.name: each.read_bytes() for each in (downloads / "whole").iterdir()} == {
+        "model.zip": data,
+        "empty": b"",
+    }
     with pytest.raises(BadInput, match="never overwritten"):
         download_folder(path_on("lab", source), downloads / "whole", lambda *_: None, lambda: False)
     lab.set_link(0, 20e6)

@@ -10,7 +10,6 @@ import random
 import struct
 import typing
 import zlib
-from dataclasses import is_dataclass
 from datetime import date
 from enum import Enum
 from pathlib import Path
@@ -29,7 +28,10 @@ from sb3_reins.core.util import size_limits
 FINGERPRINTS = {1: "64b2bf03b371"}
 VALUE = {
     ("a", 1): [None, True, -0.5, float("inf"), "\udcff\n", b"\0", {1}, frozenset("x"), date(2026, 1, 2)],
-    "records": [Status(state=State.PAUSED), parse_config({"env": "CartPole-v1", "hyperparams.learning_rate": "lin_1e-3"})],
+    "records": [
+        Status(state=State.PAUSED),
+        parse_config({"env": "CartPole-v1", "hyperparams.learning_rate": "lin_1e-3"}),
+    ],
 }
 
 
