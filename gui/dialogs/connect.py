@@ -1,7 +1,7 @@
 """Provide the Connect dialog, and those in which `ssh` asks its questions."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
 from ...core.errors import BadInput
 from ...core.remote.askpass import Question, Wanted
@@ -81,9 +81,10 @@ class QuestionDialog(Dialog):
         bottom, self.accept_button = footer(self, _ACCEPT_TITLES[question.wanted], remark)
         self.setLayout(column(self.text_label, self.secret_line, STRETCH, bottom, margin=16))
         self.secret_line.setVisible(is_secret)
-        if not is_secret:  # a stray Return must not accept a key
-            self.accept_button.setDefault(False)
-            self.accept_button.setAutoDefault(False)
+        if not is_secret:  # a stray Return or space must not accept a key
+            cancel = next(each for each in self.findChildren(QPushButton) if each is not self.accept_button)
+            cancel.setDefault(True)
+            cancel.setFocus()
         set_size(self, 90, 120)
         self.accepted.connect(lambda: give(answer, self.secret_line.text() if is_secret else "yes"))
         self.rejected.connect(lambda: give(answer, None))

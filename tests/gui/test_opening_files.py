@@ -6,8 +6,8 @@ from PySide6.QtWidgets import (
     QApplication,
 )
 
+from sb3_reins.core.runs import listing
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
-from sb3_reins.gui.models import run_catalog
 
 
 def test_a_second_launch_waits_for_the_dialog_that_is_open(user, tmp_path):
@@ -43,10 +43,8 @@ def test_a_slow_opening_does_not_take_the_view_from_a_later_one(user, tmp_path, 
         (tmp_path / name / "progress.csv").write_text("time/total_timesteps,loss\n1,2\n2,3\n")
     workspace = user.window.workspace
     disk = threading.Event()
-    add = run_catalog.add_to_run_list
-    monkeypatch.setattr(
-        run_catalog, "add_to_run_list", lambda path: (path.name == "quick" or disk.wait(60)) and add(path)
-    )
+    add = listing.add_to_run_list
+    monkeypatch.setattr(listing, "add_to_run_list", lambda path: (path.name == "quick" or disk.wait(60)) and add(path))
     workspace.open_paths([tmp_path / "slow"])
     workspace.open_paths([tmp_path / "quick"])
     user.wait_for(lambda: workspace.comparison.paths)

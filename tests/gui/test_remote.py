@@ -86,6 +86,8 @@ def test_signing_in_happens_in_dialogs_and_a_lost_link_does_not_ask_again(lab, u
     connect(user)
     question = shown_dialog(user, QuestionDialog)
     assert "SHA256:" in question.text_label.text()
+    assert not question.accept_button.isDefault()
+    assert question.focusWidget() is not question.accept_button
     user.click(question.accept_button)
     give_passphrase()
     dialog = shown_dialog(user, ConnectDialog)
