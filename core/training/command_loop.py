@@ -147,6 +147,9 @@ class CommandLoop:
         if self._takeover.timer:
             self._takeover.timer.restart_countdown()
             self._progress.countdown = 0
+        if self._requests.has_new_viewer:  # the last frame is still current, but it went to somebody else
+            self._requests.has_new_viewer = False
+            self._frame_capture.mark_outdated()
         if self._requests.watching:
             self._frame_capture.capture()
         self._policy_sender.send()

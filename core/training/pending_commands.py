@@ -37,6 +37,7 @@ class Requests:
         self.paused = False
         self.single_steps = 0
         self.watching = self.wants_policy = False
+        self.has_new_viewer = False
         self.evaluation_wanted = False
         # Until these times, it is worth waiting for the end of a rollout, from where a resume is exact.
         self.checkpoint_deadline: float | None = None
@@ -203,7 +204,7 @@ class Requests:
             case commands.Stop(extra_wait):
                 self.stop_deadline = min(self.stop_deadline or math.inf, deadline + extra_wait)
             case commands.Subscribe(watching, _, wants_policy):
-                self.watching = watching
+                self.watching = self.has_new_viewer = watching
                 self.wants_policy = wants_policy
             case commands.ReloadDemonstrations():
                 self._reload_demonstrations()

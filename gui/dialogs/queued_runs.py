@@ -18,7 +18,7 @@ from ..workers.background import Background
 from .new_run import NewRunDialog
 from .setting_field import Field, SettingField, field_problems, form, show_problems, typed_settings
 
-_HERE = "This machine"
+_HERE = "This computer"
 _PARALLEL = Setting("parallel", "auto", or_auto(count()), "auto starts a run when there is a core and memory for it.")
 
 

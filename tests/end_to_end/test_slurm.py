@@ -14,6 +14,9 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest
 from sb3_reins.core.studies.journal import Ending, Journal
 from sb3_reins.core.studies.lock import stop_study
+from sb3_reins.core.util.remote_paths import path_on
+from sb3_reins.gui.dialogs.batch import BatchDialog
+from sb3_reins.gui.dialogs.connect import QuestionDialog
 
 pytestmark = pytest.mark.skipif(not (cluster.AVAILABLE or os.environ.get("CI")), reason="needs Slurm and munge")
 
@@ -111,3 +114,42 @@ def test_a_study_submits_its_trials_and_leaves_them_to_slurm_when_it_is_interrup
         wait_for(lambda: not slurm("squeue", "--noheader"))
     assert [each.ending for each in Journal(study).trials()] == [Ending.FINISHED] * 2
     assert (study / "best.yml").exists()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(420)
+def test_a_job_is_submitted_and_steered_through_a_login_node_that_plays_nothing_unasked(lab, user):
+    with one_node_cluster():
+        lab.set_login(f"export SLURM_CONF={os.environ['SLURM_CONF']}")
+        user.window.open_actions.open(path_on("lab", ""))
+        user.wait_for(lambda: user.window.workspace.connections.names)
+        user.press("Ctrl+Shift+B")
+        dialog = user.dialog(BatchDialog)
+        dialog.choose_machine("lab")
+        dialog.place_box.setCurrentText("A Slurm cluster")
+        user.type_into(dialog, steps="1e9")
+        dialog.queue_fields["seeds"].line.setText("0")
+        user.wait_for(dialog.start_button.isEnabled)
+        user.confirm(dialog.start_button)
+        user.wait_for(lambda: user.run)
+        (folder,) = lab.reins_home.glob("batches/*/*_seed0")
+        user.window.workspace.show(None)
+        user.wait_for(lambda: status_of(folder).steps)
+        assert slurm("squeue", "-h", "-j", status_of(folder).job, "-o", "%T") == "RUNNING"
+
+        (folder / "control" / "channel.json").unlink()  # as from a login node, where only files reach it
+        user.window.open_actions.open(path_on("lab", folder))
+        user.wait_for(lambda: user.window.workspace.live and user.run.series)
+        assert "shared folder" in user.window.controls["takeover"].toolTip()
+        user.press("P")
+        user.wait_for(lambda: status_of(folder).state == "paused")
+        user.press("Ctrl+S")
+        user.wait_for(lambda: any(each.kind == "manual" for each in user.run.checkpoints))
+        user.press("Ctrl+.")
+        user.wait_for_end()
+        assert not user.window.findChildren(QuestionDialog)
+        user.press("Ctrl+Y")
+        user.wait_for(lambda: user.window.findChildren(QuestionDialog))
+        assert "login node" in user.window.findChild(QuestionDialog).text_label.text()
+        user.window.findChild(QuestionDialog).reject()
+        user.wait_for(lambda: not slurm("squeue", "--noheader"))

@@ -123,6 +123,7 @@ def test_a_takeover_whose_link_drops_pauses_and_the_window_catches_up(lab, user,
         user.key("Right", down=False)
         user.wait_for(lambda: user.window.workspace.live and user.figure("phase") == "Paused")
         assert not user.window.workspace.live.driving
+        user.wait_for(lambda: user.run.frame)
         before = user.run.status.steps
         user.press(".")
         user.wait_for(lambda: user.run.status.steps == before + 1)
