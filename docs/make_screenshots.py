@@ -14,7 +14,8 @@ sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
 from desktop import reins_on_a_desktop, status_of
 from PIL import ImageGrab
-from terminal import REINS
+from ssh_host import ssh_host
+from terminal import REINS, training
 
 IMAGES = Path(__file__).parent / "images"
 TESTS = Path(__file__).parent.parent / "tests"
@@ -102,3 +103,10 @@ with tempfile.TemporaryDirectory() as home:
     with reins_on_a_desktop("open", f"{home}/LunarLander_PPO") as screen:
         screen.do("sleep", 3, "key", "F3", "sleep", 20, "key", "Next", "Next", "Next", "sleep", 2)
         capture("episodes")
+
+    with ssh_host() as lab, training(lab.home / "lander", "--preset", "lunarlander"):
+        os.environ["REINS_HOME"] = f"{home}/laptop"
+        with reins_on_a_desktop("open", "lab:lander") as screen:
+            screen.wait_for(lambda: status_of(lab.home / "lander")["steps"] >= 100_000, 600)
+            screen.do("key", "t", "sleep", 3.2, "keydown", "Up", "sleep", 0.4)
+            capture("remote")

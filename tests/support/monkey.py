@@ -1,5 +1,6 @@
 """A seeded monkey at the window: it presses whatever can be pressed, and then checks that no harm was done."""
 
+import os
 import random
 import sys
 import threading
@@ -7,6 +8,8 @@ import time
 import traceback
 import zipfile
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 from event_loop import spin
 from logs import list_runs
@@ -28,10 +31,13 @@ from PySide6.QtWidgets import (
 )
 
 from sb3_reins.core.config.presets import find_preset
+from sb3_reins.core.errors import BadInput, CommandFailed
 from sb3_reins.core.launch.prepare_job import prepare_run
+from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.read_whole_run import read_run
 from sb3_reins.core.studies.lock import stop_study
 from sb3_reins.core.supervisor.file_channel import stop_runs
+from sb3_reins.core.util.remote_paths import plain_path
 from sb3_reins.gui.dialogs.connect import ConnectDialog
 
 WORDS = ("", "1", "3", "0", "-1", "64", "0.5", "no-such-word", "=1+1", "<b>é</b>")
@@ -61,9 +67,13 @@ class NoBrowser(QObject):
 
 
 class Monkey:
-    """Use the window at random. Files go into `folder`, where the caller has pointed HOME for the trash too."""
+    """Use the window at random. Files go into `folder`, where the caller has pointed HOME for the trash too.
 
-    def __init__(self, window, seed, host, folder):
+    With a `machine`, its presets train there.
+    """
+
+    def __init__(self, window, seed, host, folder, machine=""):
+        self.machine = machine
         self.window = window
         self.rng = random.Random(seed)
         self.host = host
@@ -79,6 +89,9 @@ class Monkey:
         sys.excepthook = lambda *error: self.errors.append("".join(traceback.format_exception(*error)))
         self.window.workspace.failed.connect(self.note_failure)
         QDesktopServices.setUrlHandler("file", self.browser, "ignore")
+        path = os.environ["PATH"]
+        (self.folder / "sbatch").symlink_to("/bin/false")  # a form's choice of Slurm must reach no real cluster
+        os.environ["PATH"] = f"{self.folder}{os.pathsep}{path}"
         end = time.monotonic() + seconds
         try:
             threading.Thread(target=self.watch_for_hangs, args=(end,), daemon=True).start()
@@ -90,6 +103,7 @@ class Monkey:
                 )
             self.tidy_up()
         finally:
+            os.environ["PATH"] = path
             sys.excepthook = hook
             QDesktopServices.unsetUrlHandler("file")
 
@@ -103,7 +117,8 @@ class Monkey:
             time.sleep(0.25)
 
     def note_failure(self, _attempt, error):
-        if type(error).__module__ != "sb3_reins.core.errors" and not hasattr(error, "problem"):
+        is_expected = isinstance(error, BadInput | CommandFailed) and "ran into" not in str(error)
+        if not (is_expected or hasattr(error, "problem")):
             self.errors.append("".join(traceback.format_exception(error)))
 
     def act(self):
@@ -128,11 +143,14 @@ class Monkey:
         elif others and rng.random() < 0.25:
             other = rng.choice(others)
             other.close() if rng.random() < 0.2 else self.poke(other)
+        elif self.machine and self.machine not in workspace.connections.names:
+            workspace.open_paths([Path(f"{self.machine}:")])
         elif len(alive) > MOST_ALIVE:
-            workspace.do("Stopping", lambda: stop_runs([run.folder for run in alive[MOST_ALIVE - 1 :]]))
+            extra = [RunFolder(Path(plain_path(run.path))) for run in alive[MOST_ALIVE - 1 :]]
+            workspace.do("Stopping", partial(stop_runs, extra))
         elif not (alive or workspace.preparing) and rng.random() < 0.1:
             settings = find_preset(rng.choice(["cartpole", "mountaincar", "frozenlake", "pendulum"])).settings
-            workspace.train(lambda: prepare_run(settings | {"eval.episodes": 1}), self.host)
+            workspace.train(partial(prepare_run, settings | {"eval.episodes": 1}), self.host, machine=self.machine)
         elif workspace.live and workspace.live.driving and not workspace.live.paused and rng.random() < 0.93:
             QTest.keyClick(QApplication.focusWidget() or self.window, rng.choice(KEYS[:4]))  # through the countdown
         elif alive and not workspace.live and rng.random() < 0.2:
