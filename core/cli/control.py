@@ -22,7 +22,7 @@ from ..util.formatting import counted
 from ..util.remote_paths import machine_of
 from .arguments import ctl_usages
 from .list_runs import listing_text, runs_at
-from .locate import locate_one
+from .locate import locate_run_or_batch
 from .progress import progress_line
 
 _FOR_ONE_RUN = commands.TakeOver | commands.Act | commands.HandBack | commands.StartController | commands.DumpStacks
@@ -35,7 +35,7 @@ def control_run(run: str, verb: str, words: Sequence[str]) -> int:
     """Print the status or the report of a run or a batch, or send it a command and print the reply."""
     if (verb, *words) not in (("report",), ("status",), ("status", "--json")):
         parse_command(verb, words)  # a typing error is reported before anything is looked for
-    path = locate_one(run)
+    path = locate_run_or_batch(run)
     if verb == "status" and on_machine(machine_of(path), is_batch)(path):
         print(listing_text(runs_at(path), as_json=bool(words)))
     else:
@@ -71,7 +71,7 @@ def _control_batch(
 ) -> None:
     """Send a command to every run of a batch that has started and not ended. Stopping also ends those that wait."""
     if command is None or isinstance(command, _FOR_ONE_RUN):
-        raise BadInput(f"`{verb}` is for one run, and {batch.name} is a batch. To see its runs: reins list {batch}")
+        raise BadInput(f"`{verb}` is for one run, and {batch.name} is a batch. `status` lists its runs")
     live = [run for run in runs_at(batch) if not (run.log_files or run.status.state.is_over)]
     queued = [run for run in live if run.status.state is State.QUEUED]
     started = [run for run in live if run not in queued]

@@ -10,7 +10,7 @@ from ..errors import BadInput
 from ..remote.askpass import Question
 from ..remote.machines import machine_named, on_machine
 from ..remote.ssh import Prompts, ReinsNotFound, check_name
-from ..runs.create_and_find import find_path, find_run, runs_named
+from ..runs.create_and_find import find_path, find_run, find_run_or_batch, runs_named
 from ..runs.folder import RunFolder
 from ..util.remote_paths import path_on, split_machine
 from .terminal import ask_in_terminal
@@ -46,7 +46,7 @@ def allow_login_nodes(texts: Iterable[str]) -> None:
     """Let a policy be played on the hosts in `texts` without asking, as `--yes` does."""
     for name, _ in map(split_remote, texts):
         if name:
-            machine_named(name).may_compute = True
+            machine_named(name).may_play = True
 
 
 def locate_path(text: str) -> Path:
@@ -55,9 +55,8 @@ def locate_path(text: str) -> Path:
     return path_on(machine, "") if machine and not rest else _find(machine, find_path, rest)
 
 
-def locate_one(text: str) -> Path:
-    """Return a path as `locate_path` does, but refuse `HOST:` alone."""
-    return _find_one(text, find_path)
+def locate_run_or_batch(text: str) -> Path:
+    return _find_one(text, find_run_or_batch)
 
 
 def locate_run(text: str) -> RunFolder:

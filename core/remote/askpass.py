@@ -51,6 +51,7 @@ class AskpassServer:
         key = secrets.token_bytes(32)
         self._listener = connection.Listener(authkey=key)
         self._is_closing = False
+        self.is_asking = False
         self.was_declined = False
         self.has_asked_a_secret = False
         program = shutil.which(_PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(_PROGRAM) or _PROGRAM
@@ -74,7 +75,10 @@ class AskpassServer:
                     text, hint = json.loads(pipe.recv_bytes(_LONGEST_QUESTION))
                     question = Question(text, _wanted(text, hint))
                     self.has_asked_a_secret |= question.wanted is Wanted.SECRET
-                    if (answer := self._ask(question)) is not None:
+                    self.is_asking = True
+                    answer = self._ask(question)
+                    self.is_asking = False
+                    if answer is not None:
                         pipe.send_bytes(answer.encode())
                         continue
                     # `ssh` would take no answer for an empty password, and try that. So it is kept waiting.

@@ -53,6 +53,7 @@ FUNCTIONS = COMPUTING | {
     "runs.checkpoints:name_checkpoint",
     "runs.create_and_find:find_path",
     "runs.create_and_find:find_run",
+    "runs.create_and_find:find_run_or_batch",
     "runs.create_and_find:is_batch",
     "runs.demonstrations:add_demonstration",
     "runs.demonstrations:episodes_file",

@@ -46,8 +46,9 @@ class Machine:
         self.home = Path()
         """Reins' home folder there."""
         self.ask: Ask = lambda _: None
-        """Asks the user whether a policy may be played on a login node."""
-        self.may_compute = False
+        """Asks the user whether Reins may compute on a login node."""
+        self.may_play = False
+        """Whether a policy may be played there without asking. Training on a login node is asked about each time."""
         self._session: SshSession | None = None
         self._connecting = threading.Lock()
         self._asking = threading.Lock()
@@ -128,16 +129,13 @@ class Machine:
         return message
 
     def require_consent(self, verb: str) -> None:
-        """On a login node, ask the user once whether Reins may compute there, and raise an error if not."""
-        with self._asking:
-            if not self.may_compute and self.call(is_login_node):
-                text = (
-                    f"{self.name} seems to be the login node of a Slurm cluster. It is shared, and most clusters allow "
-                    f"little computing there. {verb.capitalize()} on it all the same?"
-                )
-                if self.ask(Question(text, Wanted.CONSENT)) is None:
-                    raise NotOnALoginNode(f"{self.name} is a login node, and you have not agreed to {verb} there")
-            self.may_compute = True
+        """On a login node, ask the user whether Reins may compute there, and raise an error if not."""
+        text = (
+            f"{self.name} seems to be the login node of a Slurm cluster. It is shared, and most clusters allow "
+            f"little computing there. {verb.capitalize()} on it all the same?"
+        )
+        if self.call(is_login_node) and self.ask(Question(text, Wanted.CONSENT)) is None:
+            raise NotOnALoginNode(f"{self.name} is a login node, and you have not agreed to {verb} there")
 
     def _call(self, work: "partial[Any]", *, starts_job: bool = False) -> Any:
         arguments = dict(inspect.signature(work.func).bind(*work.args, **work.keywords).arguments)
@@ -153,7 +151,10 @@ class Machine:
 
     def _open(self, call: Call) -> Channel:
         if call.function in COMPUTING:
-            self.require_consent("play a policy")
+            with self._asking:
+                if not self.may_play:
+                    self.require_consent("play a policy")
+                    self.may_play = True
         if (stale := self.stale) or not self._session:
             raise ConnectionLost(f"{self.name} cannot be reached now, so nothing was sent: {stale}")
         channel = self._session.streams.open()

@@ -3,6 +3,7 @@
 A long run first gives an outline, so that its curves show while the rest is on its way.
 """
 
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -25,6 +26,8 @@ from .machines import on_machine
 
 Ends = dict[str, tuple[int, bytes]]
 """For each metric, how many points somebody has, and the last of them, whose time tells it from any other."""
+Details = tuple[Settings, tuple[SourceCopy, ...]]
+"""A run's settings and its copies of the user's code."""
 
 _POINTS_AT_ONCE = 50_000
 _POINTS_IN_AN_OUTLINE = 20_000
@@ -41,7 +44,9 @@ class MissingPoints:
     gone: list[str]
     has_more: bool
     outline: dict[str, NDArray[np.uint8]]
-    details: tuple[Settings, tuple[SourceCopy, ...]] | None
+    details: Details | None
+    """None if the caller has them, or does not want them."""
+    details_mark: str
 
 
 @dataclass
@@ -52,6 +57,9 @@ class _Store:
     lock: threading.Lock = field(default_factory=threading.Lock)
     reader: RunReader | None = None
     used_at: float = 0.0
+    details: Details | None = None
+    details_mark: str = ""
+    """Changes whenever the details do."""
 
     def put(self, name: str, start: int, points: Points) -> None:
         self.metrics[name] = np.concatenate([self.metrics[name][:start], points]) if start else points
@@ -61,9 +69,12 @@ _stores_on_the_host: dict[Path, _Store] = {}
 
 
 def missing_points(
-    path: Path, log_files: tuple[Path, ...], ends: Ends, *, wants_outline: bool, wants_details: bool
+    path: Path, log_files: tuple[Path, ...], ends: Ends, *, wants_outline: bool, details_mark: str | None
 ) -> MissingPoints:
-    """Return the next points after `ends` or, if those are many and the caller has nothing to show, an outline."""
+    """Return the next points after `ends` or, if those are many and the caller has nothing to show, an outline.
+
+    `details_mark` is that of the details that the caller has, or None if it wants none.
+    """
     for each, store in list(_stores_on_the_host.items()):
         if time.monotonic() - store.used_at > _SECONDS_KEPT_ON_THE_HOST:
             _stores_on_the_host.pop(each, None)
@@ -78,6 +89,10 @@ def missing_points(
         for name, points in new.points.items():
             store.put(name, len(store.metrics.get(name, ())), points)
         metrics = dict(store.metrics)
+        if (details := (new.settings, new.sources)) != store.details:
+            store.details = details
+            store.details_mark = secrets.token_hex(4)
+        mark = store.details_mark
     starts = _starts(metrics, ends)
     has_more = sum(len(metrics[name]) - start for name, start in starts.items()) > _POINTS_AT_ONCE
     outline = _outline(metrics) if has_more and wants_outline else {}
@@ -87,8 +102,8 @@ def missing_points(
         if len(points := metrics[name][start : start + room]):
             parts[name] = start, _pack(points)
             room -= len(points)
-    details = (new.settings, new.sources) if wants_details else None
-    return MissingPoints(parts, [name for name in ends if name not in metrics], has_more, outline, details)
+    gone = [name for name in ends if name not in metrics]
+    return MissingPoints(parts, gone, has_more, outline, None if details_mark in (None, mark) else details, mark)
 
 
 class RemoteReader:
@@ -109,15 +124,18 @@ class RemoteReader:
                 run.log_files,
                 _ends(store.metrics),
                 wants_outline=not self._has_given_any,
-                wants_details=self._wants_details,
+                details_mark=store.details_mark if self._wants_details else None,
             )
             for name in answer.gone:
                 store.metrics.pop(name, None)
             for name, (start, packed) in answer.parts.items():
                 store.put(name, start, _unpack(packed))
             metrics = dict(store.metrics)
+            if answer.details:
+                store.details = answer.details
+                store.details_mark = answer.details_mark
+            settings, sources = store.details or ({}, ())
         self._has_given_any = True
-        settings, sources = answer.details or ({}, ())
         if answer.has_more:
             outline = {name: _unpack(packed) for name, packed in answer.outline.items()}
             return NewData(outline, bool(outline), settings, sources, is_partial=True)

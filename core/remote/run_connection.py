@@ -4,6 +4,7 @@ Its points do not come this way, but through `points.py`.
 """
 
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..protocol.run_update import RunUpdate
 from ..runs.folder import RunFolder
 from ..runs.status import Status
 from ..supervisor.connection import RunConnection, connect
+from .calls import Failure
 from .channels import Channel
 from .machines import machine_named
 
@@ -31,11 +33,8 @@ class RemoteConnection:
     def __init__(self, folder: RunFolder) -> None:
         self._machine = machine_named(folder.machine)
         self._channel = self._machine.open(serve_run, folder=folder)
-        try:
-            self.has_keys_and_frames = bool(self._machine.receive(self._channel, lambda: False))
-        except BaseException:
-            self._channel.close()
-            raise
+        weakref.finalize(self, self._channel.close)  # the window drops one that it has opened and no longer wants
+        self.has_keys_and_frames = bool(self._machine.receive(self._channel, lambda: False))
         self._unanswered: set[str] = set()
 
     def send(self, message: commands.Message) -> None:
@@ -49,6 +48,8 @@ class RemoteConnection:
             status = update.status
             self._unanswered.difference_update(reply.request_id for reply in update.replies)
             yield replace(update, policy=update.policy and PolicyCopy(update.policy.step, b""))
+        if status and isinstance(update, Failure):
+            yield RunUpdate(status, notice=str(update.error()))
         stale = self._machine.stale
         if status and not (status.state.is_over or cancelled()) and (stale or status.person_driving):
             yield self._last_update(status, stale)
@@ -79,7 +80,8 @@ class _Relay:
     def __init__(self, channel: Channel, connection: RunConnection) -> None:
         self._channel = channel
         self._connection = connection
-        self._is_driving = False
+        self._unanswered_takeovers: set[str] = set()
+        self._has_taken_over = False
         self._is_over = False
         self._sent: Status | None = None
 
@@ -88,10 +90,22 @@ class _Relay:
         commands_thread.start()
         try:
             for update in self._connection.updates(lambda: not commands_thread.is_alive()):
+                self._follow_takeover(update)
                 self._pass_on(update)
         finally:
             self._is_over = True
             commands_thread.join()
+
+    @property
+    def _is_driving(self) -> bool:
+        return bool(self._unanswered_takeovers) or self._has_taken_over
+
+    def _follow_takeover(self, update: RunUpdate) -> None:
+        """Note whether this client drives. Its takeover can be refused, run out, or be ended by somebody else."""
+        answers = [each for each in update.replies if each.request_id in self._unanswered_takeovers]
+        was_granted = any(not each.refusal for each in answers)
+        self._has_taken_over = (self._has_taken_over or was_granted) and update.status.person_driving
+        self._unanswered_takeovers.difference_update(each.request_id for each in answers)
 
     def _has_lost_the_client(self) -> bool:
         streams = self._channel.streams
@@ -107,8 +121,8 @@ class _Relay:
             return was_lost or self._is_over
 
         while (message := self._channel.receive(gives_up)) is not None:
-            if isinstance(command := commands.unwrap(message)[1], commands.TakeOver | commands.HandBack):
-                self._is_driving = isinstance(command, commands.TakeOver)
+            if isinstance(message, commands.Request) and isinstance(message.command, commands.TakeOver):
+                self._unanswered_takeovers.add(message.request_id)
             self._connection.send(message)
         if self._is_driving and (was_lost or self._channel.streams.has_ended):
             for command in (commands.Pause(), commands.HoldKeys(()), commands.HandBack()):
@@ -118,8 +132,6 @@ class _Relay:
         """Send an update. A frame, or a mere change of status, gives way to a newer one while it is still queued."""
         status = update.status
         sent = self._sent
-        if sent and sent.person_driving and not status.person_driving and not update.replies:
-            self._is_driving = False  # the takeover has ended by itself
         if update.policy:
             newest_policy[:] = [update.policy]
         news = replace(

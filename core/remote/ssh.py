@@ -25,6 +25,7 @@ _NAME = re.compile(r"\w[\w.+-]*(@\w[\w.+-]*)*")
 _OPTIONS = (
     *("-T", "-x"),
     *("-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none"),
+    *("-o", "LogLevel=INFO"),  # a quiet `ssh` would not say that it was refused, and be tried again and again
     *("-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=30", "-o", "ServerAliveCountMax=10"),
 )
 _NOT_FOUND = 93
@@ -104,7 +105,7 @@ class SshSession:
                 self.streams = self._start_reins(
                     reins,
                     lambda: cancelled() or bool(askpass and askpass.was_declined),
-                    _SECONDS_TO_START if prompts is Prompts.NOWHERE else None,
+                    lambda: prompts is Prompts.TERMINAL or bool(askpass and askpass.is_asking),
                 )
             except BaseException:
                 self._kill()
@@ -130,7 +131,7 @@ class SshSession:
         self._kill()
         self.streams.join(_SECONDS_TO_END)
 
-    def _start_reins(self, reins: str, cancelled: Callable[[], bool], seconds: float | None) -> Streams:
+    def _start_reins(self, reins: str, cancelled: Callable[[], bool], may_be_asking: Callable[[], bool]) -> Streams:
         reading = self._process.stdout
         writing = self._process.stdin
         assert reading is not None
@@ -143,8 +144,10 @@ class SshSession:
         while reader.is_alive():
             if cancelled():
                 raise CancelledError
-            if seconds and time.monotonic() - start > seconds:
-                raise ConnectionLost(f"{self._machine} has not answered within {seconds} s")
+            if may_be_asking():
+                start = time.monotonic()
+            elif time.monotonic() - start > _SECONDS_TO_START:
+                raise ConnectionLost(f"{self._machine} has not answered within {_SECONDS_TO_START} s")
             reader.join(0.05)
         if not self._greeting:
             raise self._failure()

@@ -113,12 +113,20 @@ def _known_runs() -> list[RunFolder]:
 def find_path(path_or_name: str) -> Path:
     """Return the given file or folder if it exists, or else the folder of the run, batch or study with that name."""
     given = Path(path_or_name).expanduser().resolve()
-    if os.path.exists(given):  # noqa: PTH110 (never raises)
-        return given
-    batches = {each.path.parent for each in _known_runs() if each.path.parent.name == path_or_name}
-    if len(batches) == 1 and is_batch(batch := batches.pop()) and not runs_named(path_or_name):
-        return batch
-    return find_run(path_or_name).path
+    return given if os.path.exists(given) else find_run_or_batch(path_or_name)  # noqa: PTH110 (never raises)
+
+
+def find_run_or_batch(path_or_name: str) -> Path:
+    """Return the folder of the run with this path or name, or else that of such a batch or study."""
+    try:
+        return find_run(path_or_name).path
+    except BadInput:
+        if is_batch(given := Path(path_or_name).expanduser().resolve()):
+            return given
+        named = {each.path.parent for each in _known_runs() if each.path.parent.name == path_or_name}
+        if len(named) == 1 and is_batch(batch := named.pop()):
+            return batch
+        raise
 
 
 def is_batch(folder: Path) -> bool:

@@ -22,6 +22,7 @@ from ...core.errors import BadInput, CommandFailed
 from ...core.remote.points import RemoteReader, reader_for
 from ...core.runs.listing import ListedRun, NewData, RunReader
 from ...core.runs.source_copy import SourceCopy
+from ...core.runs.status import State
 from ..curves.groups import CurveStyle, Overlay, RunGroup, styles_for
 from ..curves.series import Curves
 from ..workers.background import Background
@@ -29,6 +30,7 @@ from .run_catalog import RunCatalog
 
 _POLL_MS = 500
 _BATCH_SECONDS = 1.0
+_SECONDS_WHILE_PAUSED = 10.0
 _READING = "comparing"
 
 
@@ -47,7 +49,11 @@ class _Followed:
 
     def is_behind(self, run: ListedRun) -> bool:
         """Return whether the run may have more points. One on another machine is asked only as its listing changes."""
-        return run != self.last_listing or self.is_partial or not (run.status.state.is_over or run.machine)
+        last = self.last_listing
+        if run.machine and last and last.status.state is run.status.state is State.PAUSED and not self.is_partial:
+            is_unchanged = (run.labels, run.status.steps) == (last.labels, last.status.steps)
+            return not is_unchanged or run.status.heartbeat > last.status.heartbeat + _SECONDS_WHILE_PAUSED
+        return run != last or self.is_partial or not (run.status.state.is_over or run.machine)
 
 
 class Comparison(QObject):

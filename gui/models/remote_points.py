@@ -3,8 +3,9 @@
 import time
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, QTimer, Signal
 
+from ...core.remote.channels import ConnectionLost
 from ...core.remote.points import RemoteReader
 from ...core.runs.folder import RunFolder
 from ...core.runs.labels import Labels
@@ -38,6 +39,8 @@ class PointSource:
 class RemotePoints(QObject):
     """Poll a `PointSource` for a model: often while the run moves or points are missing, and else seldom."""
 
+    failed = Signal(object)
+
     def __init__(self, background: Background, parent: QObject) -> None:
         super().__init__(parent)
         self._background = background
@@ -69,8 +72,11 @@ class RemotePoints(QObject):
             self._moved_at = now
         is_behind = source.is_partial or self._read_at < self._moved_at + _SECONDS_TO_BE_WRITTEN
         if is_behind or (not run.status.state.is_over and now > self._read_at + _IDLE_SECONDS):
-            # A failure is that of the connection, which the list shows. The next poll asks again.
-            self._background.run(self, source.read, partial(self._apply, run, source, now), lambda _: None)
+            self._background.run(self, source.read, partial(self._apply, run, source, now), self._report)
+
+    def _report(self, error: BaseException) -> None:
+        if not isinstance(error, ConnectionLost):  # the list shows that, and the next poll asks again
+            self.failed.emit(error)
 
     def _apply(self, run: RunModel, source: PointSource, asked_at: float, new: Curves | NewData) -> None:
         self._read_at = asked_at

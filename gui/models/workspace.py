@@ -89,6 +89,7 @@ class Workspace(QObject):
         self._followed: RunController | None = None
         """The shown run, if another process trains it. Runs that are not shown need no connection."""
         self._remote_points = RemotePoints(self.background, self)
+        self._remote_points.failed.connect(self._show_error_notice)
         self.connections = Connections(self.background, preferences, self)
         self.connections.noticed.connect(self.noticed)
         self.catalog = RunCatalog(self.background, self.connections, self)

@@ -143,7 +143,9 @@ def test_a_remote_checkpoint_is_replayed_played_scored_named_downloaded_and_resu
     with lab.as_home():
         folder = run(env="corridor:Corridor", algo="a2c", steps=100, eval__every=100, eval__episodes=3).folder
     open_remote(user, folder.path)
-    user.press("F3")
+    with lab.link_down("cut"):
+        user.wait_for(lambda: heading(user).startswith("Out of reach"))
+        user.press("F3")
     tab = user.page.episodes
     user.wait_for(lambda: tab.cards[0].note.text() == "The replay matches the recording.")
     user.wait_for(lambda: tab.map_card.heat_map.grid is not None)
@@ -225,6 +227,7 @@ def test_a_run_and_a_batch_start_on_the_hosts_files_and_outlive_the_window(lab, 
     assert not list_runs()
 
 
+@pytest.mark.long
 def test_a_remote_study_is_shown_and_a_login_node_asks_before_it_trains(lab, user):
     lab.set_login("export SLURM_CONF=/nowhere")
     (lab.home / "bin" / "sbatch").symlink_to("/bin/false")

@@ -110,6 +110,7 @@ class EpisodesTab(QWidget):
         self._listing_timer.timeout.connect(self._list_if_live)
         self._frames_timer.timeout.connect(self._show_position)
         self._linger_timer.timeout.connect(self.stop_server)
+        self._workspace.connections.changed.connect(self._catch_up_with_machine)
 
     def show_run(self, run: RunModel) -> None:
         """Show a run. If it is the same one, as after a resume, the choice of episode stays."""
@@ -229,8 +230,18 @@ class EpisodesTab(QWidget):
         if self._workspace.live and not self._workspace.background.is_busy(self):
             self.list_episodes()
 
+    def _catch_up_with_machine(self) -> None:
+        """Try again whatever has failed while the run's machine did not answer."""
+        loader = self.loader
+        if loader and (machine := loader.run.folder.machine) and not self._workspace.connections.stale(machine):
+            self.list_episodes()
+            if self.shown and (loader.failure or any(each.problem for each in self.shown)):
+                loader.show([])  # which forgets the failures
+                self.map_card.forget()
+                self._choose()
+
     def _on_failure(self, error: BaseException) -> None:
-        if not isinstance(error, ConnectionLost):  # they are listed again once the run is
+        if not isinstance(error, ConnectionLost):  # they are listed again once the machine answers
             self._workspace.failed.emit("The episodes cannot be listed", error)
 
     def _on_listed(self, loader: EpisodeLoader, recordings: list[Recording]) -> None:

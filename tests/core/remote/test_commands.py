@@ -60,6 +60,13 @@ def test_a_local_path_or_name_wins_and_some_prefixes_are_never_hosts(capsys, tmp
     assert "Install the OpenSSH client" in reins(capsys, "list", "lab:three", code=1)
 
 
+def test_ctl_finds_a_run_by_its_name_beside_a_project_of_that_name(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lander").mkdir()
+    write_labels(stored_run("run", {}).labels, Labels("lander"))
+    assert json.loads(reins(capsys, "ctl", "lander", "status", "--json"))["state"] == "finished"
+
+
 @pytest.mark.long
 def test_a_checkpoint_is_scored_played_exported_and_reported_where_it_lives(lab, capsys, tmp_path):
     with lab.as_home():
@@ -76,6 +83,7 @@ def test_a_checkpoint_is_scored_played_exported_and_reported_where_it_lives(lab,
     assert "<video" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_login_node_plays_no_policy_unasked(lab, capsys, tmp_path):
     lab.set_login("export SLURM_CONF=/nowhere")
     (lab.home / "bin" / "sbatch").symlink_to("/bin/false")

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import CancelledError
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,11 +14,13 @@ from ssh_host import REINS
 from terminal import wait_for
 
 from sb3_reins.core.errors import BadInput, CommandFailed
+from sb3_reins.core.launch.prepare_job import prepare_run
+from sb3_reins.core.remote import ssh
 from sb3_reins.core.remote.askpass import Wanted
 from sb3_reins.core.remote.channels import ConnectionLost
 from sb3_reins.core.remote.files import download_folder
-from sb3_reins.core.remote.machines import machine_named
-from sb3_reins.core.remote.points import RemoteReader, read_all
+from sb3_reins.core.remote.machines import NotOnALoginNode, machine_named
+from sb3_reins.core.remote.points import RemoteReader, missing_points, read_all
 from sb3_reins.core.remote.ssh import NeedsTheUser, Prompts, ReinsNotFound, SignInRefused
 from sb3_reins.core.runs.listing import runs_below
 from sb3_reins.core.runs.metrics import MetricWriter, points_of, read_metrics
@@ -60,6 +63,45 @@ def test_no_configuration_has_a_host_key_accepted_silently(lab, setting, asked):
         with pytest.raises((SignInRefused, CancelledError)):
             machine_named("lab").connect(prompts)
     assert (len(questions), known_hosts.read_text(), lab.logins) == (asked, "", 0)
+
+
+def test_a_quiet_ssh_still_tells_of_a_refusal(lab):
+    (lab.folder / "key.pub").write_text("")
+    with (lab.folder / "ssh_config").open("a") as config:
+        config.write("LogLevel QUIET\n")
+    with pytest.raises(SignInRefused, match="Permission denied"):
+        connected()
+
+
+def test_a_login_that_hangs_is_given_up(lab, monkeypatch):
+    monkeypatch.setattr(ssh, "_SECONDS_TO_START", 1)
+    lab.set_login("cat >/dev/null")
+    with pytest.raises(ConnectionLost, match="has not answered within 1 s"):
+        machine_named("lab").connect(lambda _: None)
+
+
+def test_agreeing_to_play_on_a_login_node_is_not_agreeing_to_train(lab):
+    lab.set_login("export SLURM_CONF=/nowhere")
+    (lab.home / "bin" / "sbatch").symlink_to("/bin/false")
+    machine = connected()
+    machine.may_play = True
+    answers = ["yes", None]
+    machine.ask = lambda _: answers.pop(0)
+    machine.require_consent("train")
+    with pytest.raises(NotOnALoginNode):
+        machine.start(partial(prepare_run, {"env": "CartPole-v1"}))
+
+
+def test_a_runs_settings_are_sent_again_only_once_they_have_changed(lab):
+    with lab.as_home():
+        folder = stored_run("run", {}, gamma=0.5)
+    (run,) = connected().call(runs_below, None)
+    ask = partial(machine_named("lab").call, missing_points, run.path, (), {}, wants_outline=False)
+    mark = ask(details_mark="").details_mark
+    assert ask(details_mark=mark).details is None
+    assert [read_all(run).settings["hyperparams.gamma"] for _ in range(2)] == [0.5, 0.5]
+    folder.config.write_text(folder.config.read_text().replace("gamma: 0.5", "gamma: 0.25"))
+    assert read_all(run).settings["hyperparams.gamma"] == 0.25
 
 
 def test_a_changed_host_key_is_refused_without_a_question(lab):
