@@ -13,6 +13,7 @@ from ..process.signals import on_stop_signals
 from ..process.spawn import start_detached
 from ..protocol.job import Job
 from ..runs.listing import RunLister, read_listed_run
+from ..runs.status import State
 from ..supervisor.queue_state import cancel, fail_to_start, is_queued, take_from_the_queue
 from ..util.data_folder import home
 from ..util.error_log import logging_errors
@@ -27,14 +28,16 @@ def run_queue(waiting: Iterable[Member], parallel: int | None, stop: threading.E
 
     `waiting` may block until there is another.
     `parallel` is how many train at once, whatever else the machine does; without it, free cores and memory decide.
-    Setting `stop` cancels the runs that are still queued.
+    None starts while all that have started are paused. Setting `stop` cancels the runs that are still queued.
     """
     lister = RunLister()
     started = list[Member]()
 
     def may_start(member: Member) -> bool:
-        started[:] = [each for each in started if _is_under_way(each)]
-        if member.config.simulator.single_instance and started:
+        states = [(each, state) for each in started if (state := _state_if_under_way(each))]
+        started[:] = [each for each, _ in states]
+        is_paused = all(state is State.PAUSED for _, state in states)
+        if started and (is_paused or member.config.simulator.single_instance):
             return False
         return len(started) < parallel if parallel else has_capacity(member, lister.list(), started)
 
@@ -58,10 +61,11 @@ def run_queue(waiting: Iterable[Member], parallel: int | None, stop: threading.E
             cancel(member.folder)
 
 
-def _is_under_way(member: Member) -> bool:
+def _state_if_under_way(member: Member) -> State | None:
     with suppress(BadInput):
-        return is_under_way(read_listed_run(member.folder))
-    return False
+        run = read_listed_run(member.folder)
+        return run.status.state if is_under_way(run) else None
+    return None
 
 
 def _admission_lock() -> FileLock:

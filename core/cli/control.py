@@ -8,12 +8,13 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from ..batches.capacity import is_under_way
 from ..doctor.report import finding_text
 from ..errors import BadInput, CommandFailed, did_you_mean
 from ..protocol import commands
 from ..remote.machines import on_machine
 from ..runs.create_and_find import find_run, is_batch
-from ..runs.listing import ListedRun, is_study
+from ..runs.listing import ListedRun, is_study, read_listed_run
 from ..runs.liveness import read_status
 from ..runs.status import State, Status
 from ..studies.lock import stop_study
@@ -85,10 +86,18 @@ def _control_batch(
             stopping.result()
     elif started:
         _send_to_all(started, command, say, cancelled)
+        while isinstance(command, commands.Pause) and (late := [each for each in queued if _has_started(each)]):
+            _send_to_all(late, command, say, cancelled)  # they took the cores of those that paused first
+            queued = [each for each in queued if each not in late]
         if queued:
-            say(f"Left as they are, since they wait in a queue: {counted(len(queued), 'run')}")
+            on_slurm = ", and Slurm may start them" * any(each.status.job for each in queued)
+            say(f"Left as they are, since they wait in a queue{on_slurm}: {counted(len(queued), 'run')}")
     else:
         raise CommandFailed(f"no run of {batch.name} is training")
+
+
+def _has_started(run: ListedRun) -> bool:
+    return is_under_way(read_listed_run(run.folder))
 
 
 def _stop(batch: Path, runs: Sequence[ListedRun], cancelled: Callable[[], bool]) -> None:

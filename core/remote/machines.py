@@ -122,10 +122,7 @@ class Machine:
         if message is None and cancelled():
             raise CancelledError
         if message is None:
-            raise ConnectionLost(
-                f"the connection to {self.name} was lost: {self.stale or 'it has been made anew'}. "
-                "If this was a command, it may have taken effect, and is not sent again"
-            )
+            raise ConnectionLost(f"the connection to {self.name} was lost ({self.stale or 'it has been made anew'})")
         return message
 
     def require_consent(self, verb: str) -> None:
@@ -142,8 +139,12 @@ class Machine:
         cancelled = arguments.pop(CANCELLED, lambda: False)
         callbacks = {name: arguments.pop(name) for name, value in list(arguments.items()) if callable(value)}
         with self._open(Call(name_of(work.func), arguments, list(callbacks), has_jpeg(), starts_job)) as channel:
-            while isinstance(message := self.receive(channel, cancelled), Callback) and message.name in callbacks:
-                callbacks[message.name](*message.arguments)
+            try:
+                while isinstance(message := self.receive(channel, cancelled), Callback) and message.name in callbacks:
+                    callbacks[message.name](*message.arguments)
+            except ConnectionLost as lost:
+                unknown = "If this was a command, it may have taken effect, and is not sent again"
+                raise ConnectionLost(f"{lost}. {unknown}") from None
         if not isinstance(message, Result):
             channel.streams.end("a call was answered with something else")
             raise ConnectionLost(self.stale)
@@ -156,7 +157,7 @@ class Machine:
                     self.require_consent("play a policy")
                     self.may_play = True
         if (stale := self.stale) or not self._session:
-            raise ConnectionLost(f"{self.name} cannot be reached now, so nothing was sent: {stale}")
+            raise ConnectionLost(f"nothing was sent, since {self.name} does not answer now ({stale})")
         channel = self._session.streams.open()
         try:
             channel.send(call)

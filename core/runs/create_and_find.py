@@ -15,6 +15,7 @@ from ..config.yaml_io import config_text
 from ..errors import BadInput, did_you_mean
 from ..util.atomic import write_atomically
 from ..util.data_folder import home
+from ..util.remote_paths import split_machine
 from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
@@ -96,6 +97,8 @@ def find_run(path_or_name: str) -> RunFolder:
         advice = ". Name one of the runs in it" * any(each.path.parent == given.path for each in known)
         raise BadInput(f"{given.path} is not a run folder: it has no status.json{advice}")
     hint = did_you_mean(path_or_name, (folder.name for folder in known))
+    if split_machine(path_or_name)[0] and not hint:
+        hint = " Only open, list, ctl, eval, episodes and export take HOST:PATH."
     raise BadInput(f"there is no run or folder called {path_or_name}.{hint}")
 
 

@@ -1,6 +1,6 @@
 """Write a few lines of Python that load a checkpoint in plain SB3."""
 
-from ..util.remote_paths import plain_path
+from ..util.remote_paths import machine_of, plain_path
 from .checkpoints import MODEL_FILE, STATISTICS_FILE, CheckpointInfo
 
 
@@ -47,7 +47,7 @@ def loading_snippet(checkpoint: CheckpointInfo, *, is_adapted: bool = False) -> 
         "observation = model.env.reset()",
         f"action, state = model.predict(observation, deterministic=True{masks})",
     ]
-    return "\n".join([*imports, "", *steps, ""])
+    return "\n".join([*_where_to_run(checkpoint), *imports, "", *steps, ""])
 
 
 def _model_only_snippet(checkpoint: CheckpointInfo) -> str:
@@ -63,4 +63,9 @@ def _model_only_snippet(checkpoint: CheckpointInfo) -> str:
         lines += [f"# It also needs VecNormalize.load({plain_path(checkpoint.path / STATISTICS_FILE)!r}, env)"]
     lines += ["observation = model.observation_space.sample()  # give it one from your environment instead"]
     lines += ["action, state = model.predict(observation, deterministic=True)"]
-    return "\n".join([*lines, ""])
+    return "\n".join([*_where_to_run(checkpoint), *lines, ""])
+
+
+def _where_to_run(checkpoint: CheckpointInfo) -> list[str]:
+    machine = machine_of(checkpoint.path)
+    return [f"# Run this on {machine}, or download the checkpoint and change the paths."] if machine else []

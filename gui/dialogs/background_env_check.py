@@ -14,6 +14,7 @@ from ...core.envs.registry import package_of, registered_ids, unknown_id
 from ...core.errors import BadSetting
 from ...core.launch.from_a_form import check_for_a_form
 from ...core.launch.resolve_paths import runs_own_code
+from ...core.remote.channels import ConnectionLost
 from ...core.remote.machines import on_machine
 from ..workers.background import Background
 
@@ -25,6 +26,7 @@ ENV_KEY_PREFIXES = (
 _PROBE = "probe"
 _DELAY_MS = 150
 _DELAY_FOR_OWN_CODE_MS = 700
+_RETRY_MS = 1000
 
 
 class BackgroundEnvCheck(QObject):
@@ -90,7 +92,11 @@ class BackgroundEnvCheck(QObject):
         self.finished.emit()
 
     def _on_failure(self, error: BaseException) -> None:
-        self.result = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
+        if isinstance(error, ConnectionLost):
+            self.result = f"It is checked once {self.machine} answers again."
+            self._timer.start(_RETRY_MS)
+        else:
+            self.result = error if isinstance(error, BadSetting) else BadSetting("env", str(error))
         self.finished.emit()
 
 

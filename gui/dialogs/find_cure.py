@@ -10,6 +10,7 @@ from ...core.cures.plan import CurePlan, plan_cures
 from ...core.cures.ranking import Ranking, read_ranking
 from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.prepare_job import prepare_run
+from ...core.remote.channels import ConnectionLost
 from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.runs.folder import RunFolder
 from ...core.runs.metrics import SCORE_TITLES
@@ -68,7 +69,7 @@ class CureDialog(Dialog):
         self.stop_button.clicked.connect(self._stop)
         self.start_button.clicked.connect(self._start)
         self.train_button.clicked.connect(self._train)
-        self._timer.timeout.connect(self._read)
+        self._timer.timeout.connect(lambda: self._read() if self._plan else self._make_plan())
         self.finished.connect(self._forget)
         self._make_plan()
 
@@ -79,6 +80,7 @@ class CureDialog(Dialog):
 
     def _show_plan(self, plan: CurePlan) -> None:
         self._plan = plan
+        self.summary.show()
         self.summary.setText(" ".join(filter(None, (plan.summary, plan.caveat))))
         self._read()
 
@@ -164,6 +166,9 @@ class CureDialog(Dialog):
             ask_for_project(self, self._background, error, self._make_plan)
             return
         text = str(error)
+        if isinstance(error, ConnectionLost):
+            text = f"Waiting for {self._machine} to answer again."
+            self._timer.start()
         if not self._plan:
             self.summary.hide()
         self.conclusion.setText(text[:1].upper() + text[1:])

@@ -12,11 +12,13 @@ from stable_baselines3 import A2C
 from studies import add_trials, bandit_in, journal_of, planned
 from terminal import status_of, training
 
+from sb3_reins.core.runs.loading_snippet import loading_snippet
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, read_metrics
 from sb3_reins.core.util.remote_paths import path_on, plain_path
 from sb3_reins.gui.dialogs.batch import BatchDialog
 from sb3_reins.gui.dialogs.change_settings import ChangesDialog
 from sb3_reins.gui.dialogs.connect import ConnectDialog, QuestionDialog
+from sb3_reins.gui.dialogs.find_cure import CureDialog
 from sb3_reins.gui.dialogs.new_run import NewRunDialog
 from sb3_reins.gui.dialogs.remote_file_picker import RemoteFilePicker
 from sb3_reins.gui.dialogs.score_checkpoint import ScoringDialog
@@ -196,7 +198,11 @@ def test_a_run_and_a_batch_start_on_the_hosts_files_and_outlive_the_window(lab, 
     user.wait_for(lambda: heading(user))
     user.press("Ctrl+N")
     dialog = user.dialog(NewRunDialog)
-    dialog.choose_machine("lab")
+    with lab.link_down("cut"):
+        user.wait_for(lambda: heading(user).startswith("Out of reach"))
+        dialog.choose_machine("lab")
+        user.wait_for(lambda: "once lab answers" in str(dialog.probe.result))
+    user.wait_for(lambda: dialog.probe.description)
     dialog.source.picker.file(dialog, "Environment", "Python files (*.py)", dialog.source.choose)
     picker = user.dialog(RemoteFilePicker)
     for name in ("my project/", "bandit.py"):
@@ -245,3 +251,19 @@ def test_a_remote_study_is_shown_and_a_login_node_asks_before_it_trains(lab, use
     question.reject()
     user.wait_for(lambda: "you have not agreed to train there" in user.question().text())
     assert not (lab.reins_home / "runs").exists()
+
+
+@pytest.mark.long
+def test_finding_a_cure_goes_on_after_a_lost_link_and_the_python_says_where_it_runs(lab, user):
+    with lab.as_home():
+        folder = run(env="CartPole-v1", algo="a2c", steps=100).folder
+    open_remote(user, folder.path)
+    assert loading_snippet(user.run.checkpoints[0]).startswith("# Run this on lab")
+    with lab.link_down("cut"):
+        user.wait_for(lambda: heading(user).startswith("Out of reach"))
+        user.press("Ctrl+Shift+D")
+        dialog = user.dialog(CureDialog)
+        user.wait_for(lambda: dialog.conclusion.text().startswith("Waiting for lab"))
+    user.wait_for(lambda: dialog.ranking)
+    assert dialog.summary.isVisible()
+    dialog.close()

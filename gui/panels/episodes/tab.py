@@ -175,12 +175,15 @@ class EpisodesTab(QWidget):
         if not self.loader:
             return
         run = self.loader.run
+        machine = run.folder.machine
+        is_out_of_reach = self._workspace.connections.stale(machine)
+        why_none = f"The episodes are shown once {machine} answers." if is_out_of_reach else _why_no_episodes(run)
         if self._is_side_by_side != (len(self.shown) > 1):
             self._lay_out(is_side_by_side=len(self.shown) > 1)
         for index, card in enumerate(self.cards):
             loaded = self.shown[index] if index < len(self.shown) else None
             card.setVisible(not index or bool(loaded))
-            card.show_episode(loaded, _why_no_episodes(run), run.demonstrations)
+            card.show_episode(loaded, why_none, run.demonstrations)
         episodes = [each.episode for each in self.shown if each.episode] if self._first else []
         is_loading = bool(self.shown and self.shown[0].is_waiting and not episodes)
         if not is_loading:  # the charts would flash between two steps of the training slider

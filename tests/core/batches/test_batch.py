@@ -1,6 +1,7 @@
 import itertools
 import signal
 import socket
+import threading
 import time
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from terminal import started, status_of, wait_for
 
 from sb3_reins.__main__ import main
 from sb3_reins.core.batches import capacity, follow
+from sb3_reins.core.batches.local_queue import run_queue
 from sb3_reins.core.batches.parse_seeds_and_grid import BatchRequest, read_grid, read_seeds
 from sb3_reins.core.batches.slurm_settings import split_off_slurm
 from sb3_reins.core.batches.titles import member_titles
@@ -112,6 +114,27 @@ def test_the_queue_leaves_room_for_the_runs_that_are_there(monkeypatch):
     assert capacity.has_capacity(member, list_runs(), [])
     assert not capacity.has_capacity(replace(member, cores=3), list_runs(), [])
     assert not capacity.has_capacity(replace(member, memory=10**15), list_runs(), [])
+
+
+@pytest.mark.long
+def test_a_paused_batch_starts_no_further_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(capacity, "usable_cores", lambda: 1)
+    request = BatchRequest({"env": "CartPole-v1", "algo": "a2c", "steps": 1e9}, [0, 1], {}, out=tmp_path / "batch")
+    first, second = waiting = request.enqueue(request.plan())
+    stop = threading.Event()
+    (queue := threading.Thread(target=run_queue, args=(waiting, None, stop))).start()
+    try:
+        wait_for(lambda: status_of(first.folder.path).steps)
+        assert main(["ctl", "batch", "pause"]) == 0
+        paused_at = status_of(first.folder.path).heartbeat
+        wait_for(lambda: status_of(first.folder.path).heartbeat > paused_at + 2)
+        assert status_of(second.folder.path).state == "queued"
+        assert main(["ctl", str(first.folder.path), "stop"]) == 0
+        wait_for(lambda: status_of(second.folder.path).steps)
+    finally:
+        stop.set()
+        queue.join()
+        main(["ctl", str(tmp_path / "batch"), "stop"])
 
 
 def test_a_presets_hyperparameters_are_for_its_own_algorithm():
