@@ -6,7 +6,6 @@ import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -22,7 +21,7 @@ from .calls import CANCELLED, Call, Callback, Failure, Result
 from .channels import Channel, ConnectionLost
 from .interface import COMPUTING, FUNCTIONS, name_of
 from .login_node import is_login_node
-from .ssh import Prompts, SshSession
+from .ssh import NeedsTheUser, Prompts, SshSession
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -197,6 +196,14 @@ def has_jpeg() -> bool:
 
 
 def _places() -> dict[str, str]:
-    with suppress(OSError, ValueError, AttributeError):
-        return {name: str(place) for name, place in json.loads((home() / _PLACES_FILE).read_bytes()).items()}
-    return {}
+    """Return where the user has said that Reins is, on each host."""
+    path = home() / _PLACES_FILE
+    try:
+        places = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise NeedsTheUser(f"cannot read {path}: {error}. Correct it, or delete it to be asked again") from None
+    if not isinstance(places, dict) or not all(isinstance(each, str) for each in places.values()):
+        raise NeedsTheUser(f'{path} must give a path for each host, such as {{"lab": "~/reins"}}')
+    return places

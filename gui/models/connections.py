@@ -63,6 +63,11 @@ class Connections(QObject):
         self._timer.timeout.connect(self._poll)
         self._timer.start()
 
+    @property
+    def new_machine(self) -> str:
+        """Return a machine that is not yet listed, since its first connection is still being made, or ""."""
+        return next((name for name, each in self._attempts.items() if each.waiting and name not in self.names), "")
+
     def stale(self, name: str) -> str:
         """Return why what is known of a machine may be out of date, or "" if it answers or is this one."""
         return name and machine_named(name).stale
@@ -89,7 +94,7 @@ class Connections(QObject):
         attempts = self._attempts.setdefault(name, _Attempts())
         attempts.waiting.append((then, on_failure))
         if len(attempts.waiting) == 1:
-            self.noticed.emit(f"Connecting to {name}…")
+            self.noticed.emit(f"Connecting to {name}… To give up, choose File → Disconnect")
             self._connect(name, may_ask=True)
 
     def remove(self, name: str) -> None:
@@ -114,7 +119,7 @@ class Connections(QObject):
             is_due = time.monotonic() >= attempts.retry_at and not isinstance(attempts.problem, NeedsTheUser)
             if is_due and not (attempts.current or machine_named(name).is_connected):
                 self._connect(name, may_ask=False)
-        if (states := {name: self.state_of(name) for name in self.names}) != self._states:
+        if (states := {name: self.state_of(name) for name in self._attempts}) != self._states:
             self._states = states
             self.changed.emit()
 

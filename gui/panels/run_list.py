@@ -140,10 +140,13 @@ class RunList(QFrame):
 
     @property
     def chosen_machine(self) -> str:
-        """Return the other machine that the selection is on, or without a selection, the only one."""
-        names = self._workspace.connections.names
-        chosen = set(map(machine_of, self._selected)) or set(names)
-        return next((name for name in names if {name} == chosen), "")
+        """Return the other machine that the selection is on, or without a selection, the only one.
+
+        One that is being connected for the first time comes before those, as it has no row to select.
+        """
+        connections = self._workspace.connections
+        chosen = set(map(machine_of, self._selected)) or set(connections.names)
+        return connections.new_machine or next((name for name in connections.names if {name} == chosen), "")
 
     def _click_heading(self, heading: Heading) -> None:
         if heading.trouble:

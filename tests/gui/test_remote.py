@@ -1,6 +1,7 @@
 """Another machine's runs in the window, through a real sshd."""
 
 import numpy as np
+import psutil
 import pytest
 from logs import MEAN, list_runs, stored_run, write_sb3_logs
 from PySide6.QtCore import Qt
@@ -74,6 +75,22 @@ def test_a_hosts_runs_are_listed_compared_remembered_and_taken_off(lab, launch):
     assert there.name not in [row.title for row in user.window.run_list.rows.rows]
     user.press("Ctrl+Shift+W")
     assert (heading(user), user.listed) == ("", ["here_1"])
+
+
+def test_disconnect_gives_up_a_first_connection_that_hangs(lab, user):
+    def ssh_processes():
+        return [each for each in psutil.Process().children() if each.name() == "ssh"]
+
+    lab.set_login("cat >/dev/null")
+    connect(user)
+    user.wait_for(lambda: user.window.controls["disconnect"].isEnabled() and ssh_processes())
+    user.press("Ctrl+Shift+W")
+    user.wait_for(lambda: not ssh_processes())
+    assert heading(user) == ""
+    assert not user.window.controls["disconnect"].isEnabled()
+    lab.set_login("")
+    connect(user)
+    user.wait_for(lambda: heading(user).startswith("Connected"))
 
 
 def test_signing_in_happens_in_dialogs_and_a_lost_link_does_not_ask_again(lab, user):

@@ -126,6 +126,17 @@ def test_reins_is_found_where_start_last_ran_it_or_where_the_user_says(lab):
         assert connected().is_connected
 
 
+@pytest.mark.parametrize("damaged", ['{"lab": "~/rei', '["lab"]', '{"lab": null}'])
+def test_a_damaged_list_of_where_reins_is_on_hosts_is_named_and_kept(lab, damaged):
+    home().mkdir(parents=True, exist_ok=True)
+    path = home() / "reins_on_hosts.json"
+    path.write_text(damaged)
+    for attempt in (connected, partial(machine_named("lab2").remember_place, "~/reins")):
+        with pytest.raises(NeedsTheUser, match=path.name):
+            attempt()
+    assert path.read_text() == damaged
+
+
 @pytest.mark.parametrize(
     ("program", "complaint"),
     [
