@@ -133,13 +133,13 @@ def test_what_the_environment_prints_goes_to_the_log(capsys):
 
 def test_each_viewer_who_comes_to_a_paused_run_gets_one_frame():
     def script(training):
-        yield from (Pause(), Subscribe(True), None, None)
-        before = len(training.frames)
-        yield from (Subscribe(False), Subscribe(True), None, None, None)
-        assert len(training.frames) == before + 1
+        yield from (Pause(), Subscribe(True))
+        yield from training.until(lambda: training.frames)
+        yield from (Subscribe(False), Subscribe(True))
+        yield from training.until(lambda: len(training.frames) > 1)
         yield Stop()
 
-    run(script, expect="stopped", env="CartPole-v1")
+    assert len(run(script, expect="stopped", env="CartPole-v1").frames) == 2
 
 
 def test_an_environment_that_cannot_render_gives_traces():
