@@ -56,7 +56,7 @@ class Connections(QObject):
         with suppress(ValueError, TypeError):
             self.names = [each for each in json.loads(str(preferences.value(_KEY))) if isinstance(each, str)]
         self._attempts = {name: _Attempts() for name in self.names}
-        self._states: dict[str, str] = {}
+        self._announced: tuple[list[str], dict[str, str]] = ([], {})
         self._answers: dict[Answer, str] = {}
         self._is_closing = False
         self._timer = QTimer(self, interval=_POLL_MS)
@@ -119,8 +119,10 @@ class Connections(QObject):
             is_due = time.monotonic() >= attempts.retry_at and not isinstance(attempts.problem, NeedsTheUser)
             if is_due and not (attempts.current or machine_named(name).is_connected):
                 self._connect(name, may_ask=False)
-        if (states := {name: self.state_of(name) for name in self._attempts}) != self._states:
-            self._states = states
+        # The names count too, since a new machine can be seen to answer before `_finish` has added it to them.
+        now = (self.names, {name: self.state_of(name) for name in self._attempts})
+        if now != self._announced:
+            self._announced = now
             self.changed.emit()
 
     def _connect(self, name: str, *, may_ask: bool) -> None:

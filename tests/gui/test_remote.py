@@ -4,15 +4,16 @@ import numpy as np
 import psutil
 import pytest
 from logs import MEAN, list_runs, stored_run, write_sb3_logs
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QInputDialog
 from scripted import run
 from ssh_host import REINS
 from stable_baselines3 import A2C
 from studies import add_trials, bandit_in, journal_of, planned
-from terminal import status_of, training
+from terminal import status_of, training, wait_for
 
+from sb3_reins.core.remote.machines import machine_named
 from sb3_reins.core.runs.loading_snippet import loading_snippet
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, read_metrics
 from sb3_reins.core.util.remote_paths import path_on, plain_path
@@ -75,6 +76,17 @@ def test_a_hosts_runs_are_listed_compared_remembered_and_taken_off(lab, launch):
     assert there.name not in [row.title for row in user.window.run_list.rows.rows]
     user.press("Ctrl+Shift+W")
     assert (heading(user), user.listed) == ("", ["here_1"])
+
+
+def test_a_run_opens_though_the_window_sees_the_link_before_it_hears_that_connecting_has_ended(lab, user):
+    with lab.as_home():
+        there = stored_run("there", CURVE)
+    user.window.open_actions.open(path_on("lab", there.path))
+    wait_for(lambda: not machine_named("lab").stale)  # this handles no events
+    for timer in user.window.workspace.connections.findChildren(QTimer):
+        timer.timeout.emit()
+    user.wait_for(lambda: user.run)
+    assert heading(user) == "Connected · 1 run"
 
 
 def test_disconnect_gives_up_a_first_connection_that_hangs(lab, user):
