@@ -94,7 +94,9 @@ class Connections(QObject):
         attempts = self._attempts.setdefault(name, _Attempts())
         attempts.waiting.append((then, on_failure))
         if len(attempts.waiting) == 1:
-            self.noticed.emit(f"Connecting to {name}… To give up, choose File → Disconnect")
+            # For a listed machine, Disconnect acts on the selection, which may be on another.
+            advice = " To give up, choose File → Disconnect" if name == self.new_machine else ""
+            self.noticed.emit(f"Connecting to {name}…{advice}")
             self._connect(name, may_ask=True)
 
     def remove(self, name: str) -> None:

@@ -96,6 +96,7 @@ def test_disconnect_gives_up_a_first_connection_that_hangs(lab, user):
     lab.set_login("cat >/dev/null")
     connect(user)
     user.wait_for(lambda: user.window.controls["disconnect"].isEnabled() and ssh_processes())
+    assert "Disconnect" in user.window.notice.text()
     user.press("Ctrl+Shift+W")
     user.wait_for(lambda: not ssh_processes())
     assert heading(user) == ""
@@ -103,6 +104,22 @@ def test_disconnect_gives_up_a_first_connection_that_hangs(lab, user):
     lab.set_login("")
     connect(user)
     user.wait_for(lambda: heading(user).startswith("Connected"))
+
+
+def test_disconnect_is_not_advised_when_it_would_act_on_another_host(lab, user):
+    with lab.as_home():
+        there = stored_run("there", CURVE)
+    connect(user, "lab2")
+    user.wait_for(lambda: user.window.workspace.connections.names == ["lab2"])
+    open_remote(user, there.path)
+    user.wait_for(lambda: heading(user) == "Connected · 1 run")
+    lab.set_login("cat >/dev/null")
+    machine_named("lab2").disconnect()
+    user.wait_for(lambda: machine_named("lab2").stale)
+    user.window.open_actions.open(path_on("lab2", ""))
+    user.wait_for(lambda: user.window.notice.text().startswith("Connecting"))
+    assert user.window.run_list.chosen_machine == "lab"
+    assert user.window.notice.text() == "Connecting to lab2…"
 
 
 def test_signing_in_happens_in_dialogs_and_a_lost_link_does_not_ask_again(lab, user):
