@@ -150,6 +150,7 @@ def _tune(arguments: argparse.Namespace) -> int:
 def _open_window(arguments: argparse.Namespace) -> int:
     from .core.cli.job_from_arguments import job_from
     from .core.cli.locate import split_remote
+    from .core.desktop.torch_before_qt import load_torch_library_before_qt
     from .core.runs.create_and_find import find_path
     from .core.runs.listing import add_to_run_list
     from .core.util.remote_paths import machine_of, path_on
@@ -173,6 +174,7 @@ def _open_window(arguments: argparse.Namespace) -> int:
         paths = [start_in_the_background(confirmed_plan(arguments)).folder]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
+    load_torch_library_before_qt()
     from .gui.app.application import run_application
 
     return run_application(job, arguments.host if job else None, paths)

@@ -1,5 +1,6 @@
 """Declare every action of the main window once, in the order of the menus."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -25,6 +26,7 @@ from .theme import Theme
 from .windows.window_manager import WindowManager
 
 # Phrases that several help texts share.
+_PRESENT_KEY = "Ctrl+Alt+P" if sys.platform == "darwin" else "F11"  # macOS keeps F11 for Show Desktop
 _CHOSEN = "the selected checkpoint, or else the newest"
 _RUNS = "the selected runs, or else those that are compared"
 
@@ -254,7 +256,7 @@ def action_table(
                        places=Place.CHECKPOINT_MORE),
         ]],
         "&View": [[
-            ActionSpec("present", "Present", "F11", "Show this run on a whole screen, or leave that.",
+            ActionSpec("present", "Present", _PRESENT_KEY, "Show this run on a whole screen, or leave that.",
                        windows.toggle_presenter, rule=rules.needs_something_to_present, icon="screen",
                        places=Place.PRESENTER | Place.TOOLBAR_END),
             ActionSpec("episodes", "Episodes", "F3", "Go through an episode step by step, or show the overview.",

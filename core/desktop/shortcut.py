@@ -1,6 +1,7 @@
 """Add and remove Reins' shortcuts in the application menu and on the desktop."""
 
 import os
+import platform
 import plistlib
 import re
 import shlex
@@ -129,6 +130,7 @@ def _write_macos_app(path: Path) -> None:
         "CFBundleIconFile": icon.name,
         "CFBundlePackageType": "APPL",
         "CFBundleShortVersionString": __version__,
+        "LSArchitecturePriority": [platform.machine()],  # or a script would start under Rosetta
         "NSHighResolutionCapable": True,
     }
     (path / "Contents/Info.plist").write_bytes(plistlib.dumps(description))

@@ -15,8 +15,12 @@ from ..errors import BadInput
 from ..findings import catalogue
 from ..findings.catalogue import SIMULATOR_ADVICE
 from ..findings.finding import Finding, Severity
+from ..installer.failures import CPP_RUNTIME_ADVICE
 from .observation_checks import mismatch_in_traceback
 from .stacks import Stack, blamed_stack, stack_of, stacks_in_dump, stacks_text
+
+_DLL_ERRORS = (126, 127, 1114)
+"""Windows' codes for a library that is missing, lacks a function, or fails to start."""
 
 
 class FindingError(Exception):
@@ -46,6 +50,8 @@ def explain(error: BaseException, step: int) -> Finding:
         advice = lacking
     elif isinstance(error, ModuleNotFoundError):
         advice = missing_import(error)
+    elif getattr(error, "winerror", None) in _DLL_ERRORS and "torch" in str(error):
+        advice = CPP_RUNTIME_ADVICE
     elif isinstance(error, ConnectionError | TimeoutError) and stack.own_line:
         advice = SIMULATOR_ADVICE
     return catalogue.exception(step, exception_summary(error), traceback_of(error), advice)

@@ -124,6 +124,12 @@ def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fi
     return Finding(Code.MEMORY, severity, 0, message, evidence, advice=advice, fix={f"hyperparams.{key}": fitting})
 
 
+def unusable_gpu(problem: str) -> Finding:
+    advice = "In a checkout, `python3 start setup` installs the torch that suits the card and its driver."
+    message = f"This run trains on the CPU, because {problem}."
+    return Finding(Code.UNUSABLE_GPU, WARNING, 0, message, advice=advice)
+
+
 def learning_rate_zero(step: int, schedules: Sequence[str], fix: dict[str, Any]) -> Finding:
     verb = "have" if len(schedules) > 1 else "has"
     message = f"{' and '.join(schedules)} {verb} run down to 0, so the agent cannot learn properly."

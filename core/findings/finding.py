@@ -55,6 +55,7 @@ class Code(str, Enum):
     MISSING_MASKS = "missing-masks"
     SHARED_EVAL_ENV = "shared-eval-env"
     CONTROLLER = "controller"
+    UNUSABLE_GPU = "unusable-gpu"
 
 
 class Severity(str, Enum):

@@ -10,15 +10,14 @@ from dataclasses import replace
 from functools import partial
 from typing import IO, TextIO
 
-import psutil
-
 from ..doctor import stack_dump_thread
 from ..doctor.error_findings import crash_finding, was_killed
 from ..errors import BadInput
 from ..process.capture_output import CRASH_OUTPUT_CHARACTERS, read_text
 from ..process.link_over_pipes import SupervisorEnd
 from ..process.pipes import SECONDS_TO_DRAIN_PIPES
-from ..process.spawn import kill_tree, spawn
+from ..process.process_tree import ProcessTree
+from ..process.spawn import spawn
 from ..process.terminal import copy_size, output_streams, without_control_sequences
 from ..protocol.job import Job
 from ..protocol.link import Link, Output
@@ -69,7 +68,7 @@ class ProcessHost:
                 process, pipes = start(stdin=None, **streams)
         else:
             process, pipes = start(stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        kill = partial(kill_tree, psutil.Process(process.pid))
+        kill = ProcessTree(process.pid).kill
         try:
             pipes.send((job, replace(link.progress), supervisor.diagnostics_dir))
             supervisor_end = SupervisorEnd(pipes, link, kill)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from ..desktop.app_nap import without_app_nap
 from ..doctor import stack_dump_thread
 from ..process.capture_output import output_diverted
 from ..protocol.job import Job
@@ -32,6 +33,7 @@ def host_in_thread(
         try:
             on_started(supervisor)
             with (
+                without_app_nap(),
                 output_diverted(link),
                 closing(
                     stack_dump_thread.StackReporter(supervisor.diagnostics_dir, stack_dump_thread.TRAINER, native=False)

@@ -193,7 +193,7 @@ def _checked_job(config: RunConfig, host: str | None, base: Path | None = None, 
         config = fit_config(config, found.description)
         found.findings += repair_findings(found.description)
     if config.device == "cuda" and not config.python:
-        from ..training.builder import choose_device
+        from ..training.device import choose_device
 
         choose_device(config)
     return Job(

@@ -57,7 +57,7 @@ def convert_model(
         config = config.changed(settings | typed)
         config = fit_config(_with_stacking_order(config, saved["observation_space"], normalizer), describe(wrapper))
         env = wrap_vec_env(DummyVecEnv([lambda: wrapper]), config)
-        model: Any = build_model(config.changed({"device": "cpu"}), env)
+        model: Any = build_model(config, env, "cpu")
         for name in ("observation_space", "action_space"):
             if not _spaces_match(saved[name], getattr(model, name)):
                 raise _mismatch_error(name, getattr(model, name), saved[name])

@@ -14,6 +14,7 @@ from ..protocol.link import Progress
 from ..runs.checkpoints import MODEL_FILE, CheckpointInfo
 from ..training.builder import algorithm_class, build_eval_env, build_model
 from ..training.checkpoint.restore import load_weights, reporting_damage
+from ..training.device import choose_device
 from ..training.evaluation import Evaluator
 
 
@@ -40,7 +41,7 @@ def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | N
                 model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env)
         else:
             no_buffer = {} if config.algorithm.on_policy else {HYPERPARAM + "buffer_size": 1}
-            model = build_model(config.changed(no_buffer), env)
+            model = build_model(config.changed(no_buffer), env, choose_device(config))
     if checkpoint:
         load_for_playing(model, checkpoint)
     return model

@@ -52,13 +52,17 @@ def output_diverted(link: Link) -> Iterator[None]:
 
 
 def read_text(stream: IO[bytes] | None, echo: TextIO | None = None) -> Iterator[str]:
-    """Yield a child's output as text as it arrives, and copy the raw bytes to `echo` if it is given."""
+    """Yield a child's output as text as it arrives, and copy the raw bytes to `echo` if it is given.
+
+    Windows' line ends become plain ones. A carriage return on its own, as in a progress bar, stays.
+    """
     assert stream is not None
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    # This decoder translates nothing, but never ends a piece between a carriage return and its line feed.
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(errors="replace"), translate=False)
     with suppress(OSError), stream:
         while data := os.read(stream.fileno(), 65536):
             if echo:
                 with suppress(OSError, ValueError):  # a closed terminal must not end the run
                     echo.buffer.write(data)
                     echo.buffer.flush()
-            yield decoder.decode(data)
+            yield decoder.decode(data).replace("\r\n", "\n")

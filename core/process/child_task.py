@@ -9,14 +9,13 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import psutil
-
 from ..config.run_config import RunConfig
 from ..doctor import stack_dump_thread
 from ..doctor.error_findings import FindingError, crash_finding
 from ..doctor.stack_collector import StackCollector
 from .capture_output import CRASH_OUTPUT_CHARACTERS, read_text
-from .spawn import kill_tree, spawn
+from .process_tree import ProcessTree
+from .spawn import spawn
 
 _POLL_SECONDS = 0.1
 
@@ -34,7 +33,7 @@ class ChildTask:
         self._process, self._pipes = spawn(
             "sb3_reins.core.process.child_task_main:main", config, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
-        self._watched = psutil.Process(self._process.pid)
+        self._tree = ProcessTree(self._process.pid)
         self.stack_collector = StackCollector()
         self._results: SimpleQueue[Any] = SimpleQueue()
         self._last_output = ""
@@ -50,7 +49,7 @@ class ChildTask:
         return self
 
     def __exit__(self, *_: object) -> None:
-        kill_tree(self._watched)
+        self._tree.kill()
         self._process.wait()
         self._pipes.close_writing()
         for thread in self._threads:

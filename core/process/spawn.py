@@ -1,15 +1,11 @@
-"""Start Reins' entry points in child processes, with the Python and the working folder of a run, and kill them."""
+"""Start Reins' entry points in child processes, with the Python and the working folder of a run."""
 
 import os
-import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import Any
-
-import psutil
 
 from ..config.run_config import RunConfig
 from ..errors import BadInput, BadSetting
@@ -87,8 +83,11 @@ def ask_to_start(pipes: Pipes, *arguments: object) -> Any:
 def _real_python(python: Path, variables: dict[str, str]) -> str:
     """Return the executable to start.
 
-    On Windows a venv's Python only launches the base Python, whose pid Reins would then not know.
+    On Windows a venv's Python only launches the base Python, whose pid Reins would then not know. `pythonw.exe`
+    never has a console, not even a hidden one, so each console program that it starts would open a window.
     """
+    if sys.platform == "win32" and python.name.lower() == "pythonw.exe":
+        python = python.with_name("python.exe")
     if sys.platform == "win32" and (real := base_of_venv(python)):
         variables["__PYVENV_LAUNCHER__"] = str(python)  # as multiprocessing does
         return str(real)
@@ -109,16 +108,3 @@ def _inheritance_options(descriptors: list[int], *, shares_console: bool) -> tup
             | (0 if shares_console else subprocess.CREATE_NO_WINDOW),
         }
     return descriptors, {"pass_fds": descriptors, "start_new_session": True}
-
-
-def kill_tree(root: psutil.Process) -> None:
-    """Kill a process and its descendants, including those in its process group whose parent has exited."""
-    tree = []
-    with suppress(psutil.Error):  # psutil will not signal another process that has reused the pid
-        tree = [root, *root.children(recursive=True)]
-    for process in tree:
-        with suppress(psutil.Error):
-            process.kill()
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(root.pid, signal.SIGKILL)

@@ -16,6 +16,8 @@ from enum import Enum
 from multiprocessing import AuthenticationError, connection
 from typing import NamedTuple
 
+from ..util.socket_folder import shorten_multiprocessing_sockets
+
 _ADDRESS = "REINS_ASKPASS"
 _LONGEST_QUESTION = 100_000
 _PROGRAM = "reins-askpass"
@@ -49,6 +51,7 @@ class AskpassServer:
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
         key = secrets.token_bytes(32)
+        shorten_multiprocessing_sockets()
         self._listener = connection.Listener(authkey=key)
         self._is_closing = False
         self.is_asking = False

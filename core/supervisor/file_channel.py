@@ -20,7 +20,7 @@ import psutil
 from ..doctor.report import bug_report
 from ..errors import BadInput, CommandFailed
 from ..findings import catalogue
-from ..process.spawn import kill_tree
+from ..process.process_tree import kill_tree
 from ..protocol.commands import Command, DumpStacks, ForceStop, Request, Stop
 from ..protocol.link import Reply
 from ..runs.folder import RunFolder

@@ -128,7 +128,7 @@ def _append(path: Path, text: str) -> None:
     """Append all of the text or none of it, so that the next try repeats nothing."""
     size = path.stat().st_size if path.exists() else 0
     try:
-        with path.open("a", encoding="utf-8", errors="replace") as file:
+        with path.open("a", encoding="utf-8", errors="replace", newline="") as file:
             file.write(text)
     except OSError:
         with suppress(OSError), path.open("r+b") as damaged:

@@ -21,6 +21,7 @@ from ..protocol.run_update import Listener, RunUpdate
 from ..runs.folder import RunFolder
 from ..runs.liveness import FRESH_SECONDS, silent_since
 from ..util.atomic import write_atomically
+from ..util.socket_folder import shorten_multiprocessing_sockets
 from .file_channel import is_ours
 
 _ADDRESS_FILE = "channel.json"
@@ -95,6 +96,7 @@ class ChannelServer:
         self._path = folder.control / _ADDRESS_FILE
         self._supervisor = supervisor
         self._key = secrets.token_bytes(32)
+        shorten_multiprocessing_sockets()
         self._listener = connection.Listener(backlog=socket.SOMAXCONN, authkey=self._key)
         self._clients: list[_Client] = []
         self._closing = False

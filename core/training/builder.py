@@ -5,7 +5,6 @@ import importlib
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -28,17 +27,6 @@ from .sb3_compat import known_arguments, linear_schedule
 from .vec_env.wrapper import ReinsWrapper
 
 _MAX_EVAL_ENVS = 10
-
-
-def choose_device(config: RunConfig) -> str:
-    """Return the torch device to train on. `auto` keeps on-policy MLP policies on the CPU."""
-    if config.device == "cuda" and not torch.cuda.is_available():
-        raise BadSetting("device", f"cuda was asked for, but torch {torch.__version__} finds no GPU. Use auto or cpu")
-    if config.device != "auto":
-        return config.device
-    # SB3 itself warns that such models are slower on a GPU.
-    small = config.algorithm.on_policy and config.hyperparams["policy"].startswith("Mlp")
-    return "cuda" if torch.cuda.is_available() and not small else "cpu"
 
 
 def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
@@ -78,14 +66,14 @@ def wrap_vec_env(env: VecEnv, config: RunConfig, **overrides: Any) -> VecEnv:
     return VecFrameStack(env, values["frame_stack"]) if values["frame_stack"] and stacks_last else env
 
 
-def build_model(config: RunConfig, env: VecEnv) -> BaseAlgorithm:
+def build_model(config: RunConfig, env: VecEnv, device: str) -> BaseAlgorithm:
     values = copy.deepcopy(config.hyperparams)  # SB3's constructors change their arguments
     algorithm = algorithm_class(config)
     arguments = known_arguments(algorithm, {key: values[key] for key in values if key not in RUN_HYPERPARAMS}, config)
     arguments = {key: _argument(key, value) for key, value in arguments.items()}
     if noise := action_noise(config, env):
         arguments["action_noise"] = noise
-    model: BaseAlgorithm = algorithm(_policy(config), env, seed=config.seed, device=choose_device(config), **arguments)
+    model: BaseAlgorithm = algorithm(_policy(config), env, seed=config.seed, device=device, **arguments)
     return model
 
 

@@ -29,6 +29,7 @@ from ..util.formatting import counted
 from .builder import build_callbacks, build_model, wrap_vec_env
 from .checkpoint.callback_state import CallbackState
 from .checkpoint.restore import announce_resume, config_to_build, restore
+from .device import choose_device
 from .engine import Engine
 from .instrument_model import Interrupt
 from .live_settings import adopt_settings
@@ -98,7 +99,7 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
             raise FindingError(finding)
         link.emit(finding)
     torch.set_num_threads(int(config.threads))
-    model = build_model(config, wrap_vec_env(env, config))
+    model = build_model(config, wrap_vec_env(env, config), choose_device(config, link.emit))
     link.boundary.retry(Part.DESCRIPTION, envs.track_variables)
     callbacks = CallbackState(model, build_callbacks(config)) if config.hyperparams["callback"] else None
     restored = restore(model, envs, config, job, callbacks) if checkpoint else None

@@ -19,6 +19,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Write `data` to a temporary file, and rename that to `path`.
 
     With `durable`, the data is synced to the disk before the rename, so that a power cut cannot leave an empty file.
+    Windows cannot replace a file that another program keeps open, as `np.load` does, so that one is overwritten.
     """
     temporary = path.with_name(f".{path.name}.new")
     with temporary.open("wb") as file:
@@ -26,7 +27,13 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
         if durable:
             file.flush()
             os.fsync(file.fileno())
-    rename(temporary, path)
+    try:
+        rename(temporary, path)
+    except PermissionError:
+        if os.name != "nt":
+            raise
+        shutil.copyfile(temporary, path)
+        temporary.unlink()
 
 
 @contextmanager

@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ...core.errors import install_advice
+
 _INSTALL_COMMANDS = {
     "apt-get": (
         "sudo apt-get install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libx11-xcb1 libxkbcommon-x11-0 "
@@ -25,17 +27,21 @@ _INSTALL_COMMANDS = {
         "sudo pacman -S libglvnd glib2 dbus fontconfig libxkbcommon-x11 xcb-util-cursor xcb-util-wm xcb-util-keysyms"
     ),
 }
-_NO_DISPLAY_ADVICE = (
-    "Run Reins from a desktop, or connect with:  ssh -X HOST\n"
+_TERMINAL_ADVICE = (
     "To train without a window:  reins train --preset cartpole   (in a checkout:  python3 start train ...)"
 )
+_NO_DISPLAY_ADVICE = f"Run Reins from a desktop, or connect with:  ssh -X HOST\n{_TERMINAL_ADVICE}"
 
 
 def why_no_window() -> str | None:
     """Return what prevents a window from opening and how to fix it, or None if nothing does.
 
-    Only Linux is checked.
+    The display and the system's libraries are checked only on Linux.
     """
+    qt = importlib.util.find_spec("PySide6")
+    if qt is None or qt.origin is None:
+        advice = f"{install_advice('PySide6-Essentials')} pyqtgraph"
+        return f"Qt is not installed, and some systems have no wheel of it. {advice}\n{_TERMINAL_ADVICE}"
     if not sys.platform.startswith("linux"):
         return None
     platform = os.environ.get("QT_QPA_PLATFORM", "")
@@ -43,9 +49,6 @@ def why_no_window() -> str | None:
     uses_x11 = platform == "xcb" or not (platform or os.environ.get("WAYLAND_DISPLAY"))
     if uses_x11 and not display:
         return f"there is no display to open a window on.\n{_NO_DISPLAY_ADVICE}"
-    qt = importlib.util.find_spec("PySide6")
-    if qt is None or qt.origin is None:
-        return f"Qt is not installed. Install it with:  {sys.executable} -m pip install PySide6-Essentials"
     library = Path(qt.origin).parent / "Qt" / ("plugins/platforms/libqxcb.so" if uses_x11 else "lib/libQt6Gui.so.6")
     if missing := missing_libraries(library):
         command = next((line for tool, line in _INSTALL_COMMANDS.items() if shutil.which(tool)), None)

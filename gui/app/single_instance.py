@@ -17,6 +17,7 @@ from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from ...core.util.atomic import write_atomically
 from ...core.util.data_folder import home
+from ...core.util.socket_folder import socket_folder
 
 _TIMEOUT_MS = 5000
 
@@ -50,7 +51,8 @@ class SingleInstance(QObject):
             try:
                 if connection := _connect(address_file):
                     return paths is not None and _send_paths(connection, paths)
-                if self._server.listen(f"reins-{secrets.token_hex(8)}"):
+                name = f"reins-{secrets.token_hex(8)}"
+                if self._server.listen(name if sys.platform == "win32" else f"{socket_folder()}/{name}"):
                     write_atomically(address_file, self._server.serverName().encode())
             finally:
                 lock.unlock()

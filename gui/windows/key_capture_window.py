@@ -1,7 +1,7 @@
 """Take the user's keys in a small window that stays on top, while they watch a simulator's own window."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QHideEvent, QMouseEvent
+from PySide6.QtGui import QGuiApplication, QHideEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from ...core.runs.status import State
@@ -28,7 +28,9 @@ class KeyCaptureWindow(QWidget):
         self.badge = label("AGENT", "agent")
         self.display = EnvView(theme)
         self.legend = KeyLegend()
-        self.setLayout(column(row(self.badge, self.display), self.legend, margin=10, spacing=8))
+        hint = label("To keep this on top, right-click its title bar. Wayland leaves that to you.", "muted", wrap=True)
+        self.setLayout(column(row(self.badge, self.display), self.legend, hint, margin=10, spacing=8))
+        hint.setVisible(QGuiApplication.platformName().startswith("wayland"))
         self.resize(self.fontMetrics().averageCharWidth() * 52, 1)
         self.setFocusProxy(self.display)
         self.display.keys_changed.connect(self.legend.highlight)

@@ -4,7 +4,7 @@ import math
 import threading
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QResizeEvent, QScreen
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent, QScreen
 from PySide6.QtWidgets import QWidget
 
 from ...core.config.code_references import short_name
@@ -97,7 +97,7 @@ class Presenter(QWidget):
                     getattr(each.status_changed, change)(self._show_state)
         self._run = run
         self._live = live
-        self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  F11 leaves")
+        self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  Esc leaves")
         self._show_frame()
         self._redraw()
 
@@ -105,6 +105,11 @@ class Presenter(QWidget):
         self.tutorial.setText(text)
         self.tutorial.setVisible(bool(text))
         self.title.setVisible(not text)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # During a takeover, Esc is the shortcut that hands back, and does not arrive here.
+        if event.key() == Qt.Key.Key_Escape and not event.isAutoRepeat():
+            self.close()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         base = round(min(self.height(), self.width() * 9 / 16) / _PIXELS_PER_POINT * 96 / self.logicalDpiY())

@@ -1,11 +1,10 @@
 #!/bin/sh
 # Double-click, or choose "Run as a program". A file manager gives it no terminal, so it opens one.
-PATH="$PATH:/usr/bin:/bin"
-set_up="$(dirname "$(readlink -f "$0")")/Reins-macOS.command"  # plain sh, and as good here
+set_up="$(command -p dirname "$(command -p readlink -f "$0")")/Reins-macOS.command"  # plain sh, and as good here
 if [ ! -t 1 ]; then
     for terminal in "gnome-terminal --" "ptyxis --" "konsole -e" "xfce4-terminal -x" "x-terminal-emulator -e" "xterm -e"; do
         # shellcheck disable=SC2086
-        command -v "${terminal% *}" >/dev/null && exec $terminal sh "$set_up"
+        command -v "${terminal% *}" >/dev/null && exec $terminal /bin/sh "$set_up"
     done
 fi
-exec sh "$set_up"
+exec /bin/sh "$set_up"

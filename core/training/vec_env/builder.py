@@ -21,6 +21,7 @@ from ...envs.factory import make_wrapped_env
 from ...envs.inspect_wrappers import Env
 from ...envs.off_screen import render_off_screen
 from ...findings.finding import Finding
+from ...util.socket_folder import shorten_multiprocessing_sockets
 from .wrapper import ReinsWrapper
 
 _SECONDS_TO_CLOSE = 5
@@ -122,6 +123,7 @@ class ReportingSubprocVecEnv(SubprocVecEnv):
     def __init__(self, factories: list[partial[ReinsWrapper]], diagnostics_dir: Path) -> None:
         self._diagnostics_dir = diagnostics_dir
         self._failure: FindingError | None = None
+        shorten_multiprocessing_sockets()
         with self._explaining_worker_death():
             super().__init__(
                 [partial(_ErrorReporter, each, diagnostics_dir, rank) for rank, each in enumerate(factories)]

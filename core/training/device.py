@@ -1,0 +1,57 @@
+"""Choose the device to train on, and try a GPU before trusting it."""
+
+import os
+import warnings
+from collections.abc import Callable
+
+import torch
+
+from ..config.run_config import RunConfig
+from ..errors import BadSetting
+from ..findings import catalogue
+from ..findings.finding import Finding
+from ..util.external_programs import output_of
+
+_QUERY_SECONDS = 20
+
+
+def choose_device(config: RunConfig, emit: Callable[[Finding], None] = lambda _: None) -> str:
+    """Return the torch device to train on. If `auto` has to pass over a GPU, `emit` gets a finding that says why."""
+    # SB3 itself warns that such models are slower on a GPU.
+    is_small = config.algorithm.on_policy and config.hyperparams["policy"].startswith("Mlp")
+    if config.device == "cpu" or (config.device == "auto" and is_small):
+        return "cpu"
+    if not (problem := _why_no_gpu()):
+        return "cuda"
+    if config.device == "cuda":
+        raise BadSetting("device", f"cuda was asked for, but {problem}. Use auto or cpu")
+    if torch.cuda.is_available() or _has_a_card():
+        emit(catalogue.unusable_gpu(problem))
+    return "cpu"
+
+
+def _why_no_gpu() -> str:
+    """Return why torch cannot compute on the GPU, or an empty string if it can. It draws no random number."""
+    version = f"torch {torch.__version__}"
+    with warnings.catch_warnings(record=True) as caught:  # torch tells of an old driver only in a warning
+        warnings.simplefilter("always")
+        is_available = torch.cuda.is_available()
+    if not is_available:
+        cause = "it is built for the CPU alone" if torch.version.cuda is None else caught and caught[0].message
+        return f"{version} finds no GPU" + (f": {_first_line(cause)}" if cause else "")
+    try:  # `is_available` is also true of a card for which this build has no kernels, or whose memory is taken
+        ones = torch.ones(2, 2, device="cuda")
+        (ones @ ones).sum().item()
+    except Exception as error:
+        return f"{version} cannot compute on the GPU: {_first_line(error)}"
+    return ""
+
+
+def _has_a_card() -> bool:
+    """Say whether the machine has an NVIDIA card that the user has not hidden."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not is_hidden and "GPU " in (output_of(["nvidia-smi", "--list-gpus"], _QUERY_SECONDS) or "")
+
+
+def _first_line(cause: object) -> str:
+    return str(cause).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
