@@ -116,7 +116,7 @@ def _distributions() -> "list[Path]":
 def _is_whole(distribution: Path) -> bool:
     try:
         rows = list(csv.reader((distribution / "RECORD").read_text(encoding="utf-8").splitlines()))
-        sizes = ((distribution.parent / name, int(size)) for name, _, size in rows if size)
-        return bool(rows) and all(file.stat().st_size == size for file, size in sizes)
+        found = ((size, str((distribution.parent / name).stat().st_size)) for name, _, size in rows)
+        return bool(rows) and all(recorded in ("", actual) for recorded, actual in found)
     except (OSError, ValueError):
         return False

@@ -32,3 +32,8 @@ def test_a_display_that_does_not_answer(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
     monkeypatch.setenv("DISPLAY", "not a display")
     assert "does not answer" in display_check.why_no_window()
+
+
+def test_without_qt_the_terminal_is_offered(monkeypatch):
+    monkeypatch.setitem(sys.modules, "PySide6", None)
+    assert "To train without a window" in display_check.why_no_window()

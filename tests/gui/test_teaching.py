@@ -224,3 +224,17 @@ def test_the_guide_waits_for_each_visitor_in_presenter_mode(user):
     assert (first.status.state, user.run.demonstrations) == ("stopped", [])
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_F11)
     assert not presenter.isVisible()
+
+
+def test_escape_hands_back_first_and_then_leaves_the_presenter(user):
+    user.train(n_steps=64, n_epochs=1)
+    user.press("F11")
+    presenter = user.window.windows.presenter
+    focus(user, presenter)
+    QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_T)
+    user.wait_for(lambda: user.run.status.person_driving)
+    QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_Escape)
+    user.wait_for(lambda: not user.run.status.person_driving)
+    assert presenter.isVisible()
+    QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_Escape)
+    assert not presenter.isVisible()

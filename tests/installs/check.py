@@ -1,12 +1,15 @@
 """Installs Reins into a new environment outside the checkout, trains, and opens the window on a run.
 
-Usage: .venv/bin/python tests/installs/check.py wheel|sdist|git [--oldest] [--keep FOLDER]
+Usage: .venv/bin/python tests/installs/check.py wheel|sdist|git|launcher [--oldest] [--keep FOLDER]
 
+`launcher` double-clicks the Linux launcher of a copy of the checkout, with no Python on PATH, and clicks a preset.
+A server on loopback offers the real uv, and this Python repacked.
 `--oldest` takes the oldest version of each dependency that pyproject.toml accepts, and else the tested ones are taken.
 """
 
 import argparse
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -75,11 +78,41 @@ def check(source, oldest, folder):
     print(f"Reins works from its {source}.")
 
 
+def check_launcher(folder):
+    sys.path.append(str(CHECKOUT / "tests" / "support"))
+    from desktop import Desktop, status_of, virtual_display
+    from download_site import copy_checkout, download_site, download_uv, path_without_python
+    from terminal import wait_for
+
+    clone = folder / "my clone é"
+    copy_checkout(clone)
+    run = folder / "home" / "runs" / "CartPole-v1_PPO_1"
+    with download_site(folder / "site") as site, virtual_display() as display:
+        site.offer_uv(download_uv(f"Linux-{platform.machine()}", folder))
+        site.offer_this_python()
+        variables = os.environ | display | site.variables
+        bare = {"PATH": path_without_python(folder / "bin"), "REINS_HOME": str(folder / "home")}
+        launch = [clone / "resources/launchers/Reins-Linux.sh"]
+        subprocess.run(launch, env=variables | bare, stdin=subprocess.DEVNULL, cwd="/", check=True)
+        screen = Desktop(variables, None)
+        screen.focus("^Reins$")
+        screen.click_preset(0)
+        wait_for(lambda: (run / "status.json").exists() and status_of(run)["steps"] > 1000)
+        screen.do("key", "ctrl+period")
+        wait_for(lambda: status_of(run)["state"] == "stopped")
+        screen.do("key", "ctrl+q")
+    assert ".tools" in (clone / ".venv/pyvenv.cfg").read_text()
+    print("Reins works from its launcher, without a Python.")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("source", choices=["wheel", "sdist", "git"])
+    parser.add_argument("source", choices=["wheel", "sdist", "git", "launcher"])
     parser.add_argument("--oldest", action="store_true")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="work in this new folder, and leave it")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        check(arguments.source, arguments.oldest, arguments.keep or Path(scratch))
+        if arguments.source == "launcher":
+            check_launcher(arguments.keep or Path(scratch))
+        else:
+            check(arguments.source, arguments.oldest, arguments.keep or Path(scratch))

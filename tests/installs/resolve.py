@@ -55,6 +55,7 @@ def check(system, python):
         chosen += choice
     if python == VERSION_WITHOUT_BOX2D:  # requirements.txt does not ask for it there
         expected = [each for each in expected if each != BOX2D]
+        expected += ["export to ONNX"] * (macos == "13.0")
     remarks = [*older, *(f"without {each}" for each in missing)]
     is_right = missing == expected
     return is_right, f"{'ok   ' if is_right else 'WRONG'}  {name:<26} {python}  {', '.join(remarks)}"

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 import zipfile
 from pathlib import Path
 
@@ -12,17 +13,19 @@ from download_site import copy_checkout, download_uv
 
 NEEDS = ("wine", "micromamba", "ld", "Xvfb", "xdotool", "openbox")
 QT = "6.8.3"  # later ones need Windows' own icuuc.dll
-# Qt aborts when it asks Wine for the desktop's colours.
 SITE_CUSTOMIZE = """
-import sys
+import _winapi, sys
 
-class AfterQt:
+del _winapi.CopyFile2  # Wine aborts in it, and shutil can do without
+
+class BeforeTheWindow:
+    # Qt aborts when it asks Wine for the desktop's colours.
     def find_spec(self, name, path, target=None):
         if name == "sb3_reins.gui.theme":
             from PySide6.QtWidgets import QApplication
             QApplication.setDesktopSettingsAware(False)
 
-sys.meta_path.insert(0, AfterQt())
+sys.meta_path.insert(0, BeforeTheWindow())
 """
 # Wine has no curl, and its certutil does nothing. These do what get_python.bat asks of Windows' own.
 STAND_INS = {
@@ -62,15 +65,21 @@ class Windows:
         """Start a Windows program. Its output goes through a pipe, since Python cannot use a Linux file as one."""
         words = [windows_path(each) if isinstance(each, Path) else str(each) for each in command]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen(
-            ["wine", *words], cwd=cwd or self.drive, env=self.variables | (variables or {}), errors="replace", **streams
-        )
+        options = {"cwd": cwd or self.drive, "env": self.variables | (variables or {})}
+        return subprocess.Popen(["wine", *words], encoding="cp1252", errors="replace", **options, **streams)
 
     def run(self, *command, **options):
         """Run a Windows program to its end, and return its exit code and its output."""
         with self.popen(*command, **options) as process:
             output, _ = process.communicate("\n")
         return process.returncode, output
+
+    @staticmethod
+    def read_in_the_background(process):
+        """Return a list that fills with a program's output, which its children may keep open after it has ended."""
+        lines = []
+        threading.Thread(target=lambda: lines.extend(process.stdout), daemon=True).start()
+        return lines
 
     @property
     def python(self):

@@ -1,5 +1,6 @@
 import configparser
 import os
+import platform
 import plistlib
 import shlex
 import shutil
@@ -48,6 +49,7 @@ def test_shortcuts_are_made_and_taken_away(their_home, capsys):
     assert all(os.access(each, os.X_OK) and sys.executable in command_of(each) for each in entries)
     bundle, link = add_shortcuts("darwin")
     description = plistlib.loads((link / "Contents/Info.plist").read_bytes())
+    assert description["LSArchitecturePriority"] == [platform.machine()]
     assert (bundle / "Contents/Resources" / description["CFBundleIconFile"]).read_bytes()[:4] == b"icns"
     assert subprocess.run(["sh", "-n", bundle / "Contents/MacOS" / description["CFBundleExecutable"]]).returncode == 0
     assert (remove_shortcuts("darwin"), main(["shortcut", "--remove"]), main(["shortcut", "--remove"])) == (

@@ -19,6 +19,7 @@ from sb3_reins.__main__ import main
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.lock import SUPERVISOR, run_lock
+from sb3_reins.core.supervisor.socket_channel import connect_socket
 
 HANGING = ["--env", f"{TOYS}:Spawner", "--steps", "2048", "--set", "watch.probe=false"]
 ENDLESS = [
@@ -167,3 +168,16 @@ def test_a_short_soak(tmp_path):
     kills = list(survive(tmp_path, "dqn", kills=5, seed=3))
     assert {victim for _, victim, _ in kills} >= {"both"}
     assert "save" in {moment for moment, _, _ in kills}
+
+
+@POSIX
+@pytest.mark.long
+def test_a_long_temporary_folder_refuses_neither_the_channel_nor_the_workers(folder, tmp_path, monkeypatch):
+    temporary = tmp_path / ("é" * 60)
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with training(folder, *ENDLESS, "--set=n_envs=2", "--set=vec_env=subproc") as process:
+        assert status_of(folder).state == "running"
+        connect_socket(RunFolder(folder)).close()
+        process.terminate()
+        assert process.wait(30) == 0
