@@ -38,6 +38,8 @@ class ProcessHost:
         self._job = job
         self._link = link
         self._passes_through = in_terminal and bool(job.config.script)
+        # On Windows, a file or pipe that the output is redirected to expects the system's code page.
+        self._encoding = (self._passes_through and getattr(sys.stdout, "encoding", None)) or "utf-8"
         self._last_output = ""
         self.exit_code = 0
 
@@ -61,7 +63,7 @@ class ProcessHost:
     def _train(self, supervisor: Supervisor, on_started: Started) -> State:
         job = self._job
         link = self._link
-        start = partial(spawn, "sb3_reins.core.hosts.trainer_main:main", job.config)
+        start = partial(spawn, "sb3_reins.core.hosts.trainer_main:main", job.config, self._encoding)
         terminals: list[tuple[IO[bytes], TextIO]] = []
         if self._passes_through:
             with output_streams() as (streams, terminals):
@@ -98,7 +100,8 @@ class ProcessHost:
         )
 
     def _read_output(self, stream: IO[bytes], terminal: TextIO) -> None:
-        for text in map(without_control_sequences, read_text(stream, terminal if self._passes_through else None)):
+        echo = terminal if self._passes_through else None
+        for text in map(without_control_sequences, read_text(stream, echo, self._encoding)):
             if self._passes_through:
                 copy_size(terminal, stream)  # the user may have resized the window
             self._last_output = (self._last_output + text)[-CRASH_OUTPUT_CHARACTERS:]

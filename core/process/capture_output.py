@@ -51,14 +51,14 @@ def output_diverted(link: Link) -> Iterator[None]:
                 setattr(sys, name, stream.original)
 
 
-def read_text(stream: IO[bytes] | None, echo: TextIO | None = None) -> Iterator[str]:
+def read_text(stream: IO[bytes] | None, echo: TextIO | None = None, encoding: str = "utf-8") -> Iterator[str]:
     """Yield a child's output as text as it arrives, and copy the raw bytes to `echo` if it is given.
 
     Windows' line ends become plain ones. A carriage return on its own, as in a progress bar, stays.
     """
     assert stream is not None
     # This decoder translates nothing, but never ends a piece between a carriage return and its line feed.
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(errors="replace"), translate=False)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors="replace"), translate=False)
     with suppress(OSError), stream:
         while data := os.read(stream.fileno(), 65536):
             if echo:

@@ -21,15 +21,18 @@ SUPERVISOR_MAIN = "sb3_reins.core.hosts.supervisor_main:main"
 _detached: list[Popen[bytes]] = []
 
 
-def spawn(entry_point: str, config: RunConfig | None, **streams: Any) -> tuple[Popen[bytes], Pipes]:
+def spawn(
+    entry_point: str, config: RunConfig | None, encoding: str = "utf-8", **streams: Any
+) -> tuple[Popen[bytes], Pipes]:
     """Start a process that calls `entry_point`, a `module:function`, with its end of the pipes.
 
-    It runs in the Python and the folder of `config`, out of reach of the terminal's Ctrl-C and hang-up.
+    It runs in the Python and the folder of `config`, out of reach of the terminal's Ctrl-C and hang-up, and prints
+    in `encoding`.
     """
     python = config.python if config else None
     variables = (variables_of(Path(python)) if python else dict(os.environ)) | {"PYTHONUNBUFFERED": "1"}
     variables[REINS_PYTHON] = sys.executable
-    variables.setdefault("PYTHONIOENCODING", "utf-8:replace")
+    variables.setdefault("PYTHONIOENCODING", f"{encoding}:replace")
     folder = config.workdir if config and config.workdir != "auto" else None
     if folder and not Path(folder).is_dir():
         raise BadSetting("workdir", f"there is no folder {folder}")

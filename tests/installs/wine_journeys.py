@@ -52,9 +52,9 @@ class Simulator(gym.Wrapper):
         return super().step(action)
 """
 SCRIPT = """
-import psutil, sys
+import _winapi, os, sys
 from stable_baselines3 import PPO
-print("café", sys.argv[1], psutil.Process().name())
+print("café", sys.argv[1], os.path.basename(_winapi.GetModuleFileName(0)))
 PPO("MlpPolicy", "CartPole-v1", n_steps=64).learn(256).save("modèle")
 """
 
@@ -145,6 +145,10 @@ def steer_with_real_keys(screen, run):
     return stopped
 
 
+def weights_of(run):
+    return load_from_zip_file(run / "final/model.zip")[1]["policy"]
+
+
 def is_running(windows, pid):
     return windows.run(windows.python, "-c", f"import psutil; print(psutil.pid_exists({pid}))")[1].strip() == "True"
 
@@ -164,7 +168,7 @@ def test_the_launcher_gets_a_python_and_opens_a_window_that_trains_in_its_thread
             wait_for(lambda: not is_running(windows, stopped["pid"]))
         finally:
             windows.shut_down()
-    assert not stopped["has_own_process"]
+    assert stopped["pid"] == stopped["supervisor_pid"]
 
 
 def test_a_run_in_its_own_process_is_steered_from_the_window(windows, project):
@@ -172,23 +176,31 @@ def test_a_run_in_its_own_process_is_steered_from_the_window(windows, project):
     with started(windows, project, *train) as window:
         stopped = steer_with_real_keys(Desktop(windows.variables, window), project / "essai é")
         assert window.wait(60) == 0
-    assert stopped["has_own_process"]
+    assert stopped["pid"] != stopped["supervisor_pid"]
 
 
 def test_a_resume_is_exact_and_a_notebook_pauses_nothing(windows, project, reins):
-    train = ["train", "--env=CartPole-v1", *SMALL, "--set=eval.every=256"]
-    reins(*train, "--steps=1024", "--out=whole")
-    reins(*train, "--steps=512", "--out=in two")
+    train = ["train", "--env=CartPole-v1", *SMALL, "--set=eval.every=1024"]
+    run = project / "in two"
+
+    def train_and_stop(*arguments, beyond):
+        with started(windows, project, *arguments) as process:
+            windows.read_in_the_background(process)
+            wait_until(run, state="running", steps=lambda steps: steps > beyond)
+            reins("ctl", "in two", "stop")
+            assert process.wait(PATIENCE) == 0
+        return wait_until(run, state="stopped")["steps"]
+
+    first = train_and_stop(*train, "--steps=1e9", "--out=in two", beyond=1100)
     look = "import numpy; kept = numpy.load('in two/evaluations.npz'); print(flush=True); input()"
     with windows.popen(windows.python, "-c", look, cwd=project) as notebook:
         notebook.stdout.readline()
-        assert "exactly" in reins("resume", "in two", "--steps=1024")
-        notebook.communicate("\n")
-    runs = project / "whole", project / "in two"
-    torch.testing.assert_close(
-        *(load_from_zip_file(run / "final/model.zip")[1]["policy"] for run in runs), rtol=0, atol=0
-    )
-    assert [np.load(run / "evaluations.npz")["timesteps"][-1] for run in runs] == [1024, 1024]
+        last = train_and_stop("resume", "in two", beyond=first + 1100)
+        assert notebook.poll() is None
+    assert f"exactly from step {first:,}" in (run / "log.txt").read_text()
+    assert np.load(run / "evaluations.npz")["timesteps"][-1] > first
+    reins(*train, f"--steps={last}", "--out=whole")
+    torch.testing.assert_close(weights_of(run), weights_of(project / "whole"), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -234,8 +246,7 @@ def test_subprocess_workers_learn_what_one_process_learns(project, reins):
             "--out",
             kind,
         )
-    weights = (load_from_zip_file(project / kind / "final/model.zip")[1]["policy"] for kind in ("subproc", "dummy"))
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    torch.testing.assert_close(weights_of(project / "subproc"), weights_of(project / "dummy"), rtol=0, atol=0)
 
 
 def test_a_batch_is_trained_scored_and_reported(project, reins):

@@ -14,9 +14,7 @@ from download_site import copy_checkout, download_uv
 NEEDS = ("wine", "micromamba", "ld", "Xvfb", "xdotool", "openbox")
 QT = "6.8.3"  # later ones need Windows' own icuuc.dll
 SITE_CUSTOMIZE = """
-import _winapi, sys
-
-del _winapi.CopyFile2  # Wine aborts in it, and shutil can do without
+import sys
 
 class BeforeTheWindow:
     # Qt aborts when it asks Wine for the desktop's colours.
@@ -112,7 +110,10 @@ class Windows:
         create = ["micromamba", "create", "-y", "-q", "--platform", "win-64", "-c", "conda-forge", "-p", python]
         subprocess.run([*create, "python=3.13", "libarchive"], check=True)
         (python / "Lib/sitecustomize.py").write_text(SITE_CUSTOMIZE)
-        (python / "DLLs/_wmi.pyd").unlink()  # Wine aborts in it, and `platform` can do without
+        # Wine aborts in two things that Python can do without.
+        (python / "DLLs/_wmi.pyd").unlink()
+        copying = python / "Lib/shutil.py"
+        copying.write_text(copying.read_text().replace('hasattr(_winapi, "CopyFile2")', "False"))
         system = self.drive / "windows/system32"
         # A venv's python.exe starts the base Python, and with it needs the runtime that NumPy can use.
         shutil.copy(python / "ucrtbase.dll", system)
