@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,11 @@ _USUAL_FOLDERS = (
     "~/.local/bin",
     "~/.pyenv/versions/{version}.*/bin",
 )
+_VARIABLES_FOR_PIP_SETTINGS = {
+    "index-url": ("PIP_INDEX_URL",),
+    "proxy": ("HTTPS_PROXY", "https_proxy"),
+    "cert": ("SSL_CERT_FILE", "CURL_CA_BUNDLE"),
+}
 # It prints the version, and then what is wrong apart from the version.
 _PROBE = """
 import importlib, platform, sys, sysconfig
@@ -47,29 +53,17 @@ def why_unsuitable(python: str, versions: "tuple[str, ...]", *modules: str) -> s
     return problem if version.strip() in versions else f"is Python {version.strip()}"
 
 
-def find_python(notes: "list[str]") -> str:
-    """Return a suitable Python: the running one, another on this machine, or a downloaded one.
-
-    If the download fails, one without Box2D will do, and `notes` gets a line that says so.
-    """
+def find_python() -> str:
+    """Return a suitable Python: the running one, another on this machine, a downloaded one, or one without Box2D."""
     problem = why_unsuitable(sys.executable, VERSIONS, "ensurepip")
     if not problem:
         return sys.executable
     need = f"Reins needs Python {VERSIONS[-1]} to {VERSIONS[0]}, and {sys.executable} {problem}."
     say(need + " Looking for another...")
-    found = _installed(VERSIONS) or (_download() and _installed(VERSIONS))
-    if not found:
-        found = _installed((VERSION_WITHOUT_BOX2D,))
-        notes.append(
-            f"Python {VERSION_WITHOUT_BOX2D} has no Box2D, so LunarLander is missing. "
-            f"To get it, install Python {VERSIONS[0]} and delete .venv."
-        )
+    found = _installed(VERSIONS) or (_download() and _installed(VERSIONS)) or _installed((VERSION_WITHOUT_BOX2D,))
     if not found:
         debian = " On Debian and Ubuntu:  sudo apt-get install python3-venv" * problem.endswith("ensurepip")
-        raise SetupError(
-            f"{need} No other was found, and the download has failed for the reason above. "
-            f"You can also install Python {VERSIONS[0]} yourself, from https://www.python.org/downloads/{debian}"
-        )
+        raise SetupError(f"{need} No other was found, and the download has failed for the reason above.{debian}")
     say(f"Using {found}")
     return found
 
@@ -95,12 +89,12 @@ def _candidates(versions: "tuple[str, ...]") -> "Iterator[str]":
 
 def _download() -> bool:
     """Run the script by which the launchers get a Python when there is none, and return whether it succeeded."""
-    variables = dict(os.environ, REINS_ANY_PYTHON=sys.executable)
-    for key in ("global.index-url", "install.index-url"):  # a mirror may be named only in pip's own files
-        mirror = output_of([sys.executable, "-m", "pip", "config", "get", key]).strip()
-        if mirror and "PIP_INDEX_URL" not in os.environ:
-            variables["PIP_INDEX_URL"] = mirror
-    # The path is relative because cmd would read a & or a bracket in the checkout's name as syntax.
-    script = str(Path("core", "installer", "get_python"))
-    command = ["cmd", "/d", "/c", script + ".bat"] if os.name == "nt" else ["/bin/sh", script + ".sh"]
-    return subprocess.call(command, cwd=str(CHECKOUT), env=variables, stdout=sys.stderr) == 0
+    script = Path(__file__).resolve().with_name("get_python.bat" if os.name == "nt" else "get_python.sh")
+    variables = dict(os.environ, REINS_ANY_PYTHON=sys.executable, REINS_GET_PYTHON=str(script))
+    settings = output_of([sys.executable, "-m", "pip", "config", "list"])  # a mirror may be named only in pip's files
+    for setting, value in re.findall(r"^(?:global|install|:env:)\.(\S+)='(.+)'", settings, re.MULTILINE):
+        for name in _VARIABLES_FOR_PIP_SETTINGS.get(setting, ()):
+            variables[name] = os.environ.get(name, value)
+    # In a variable, a & or a bracket in the path is not read as cmd's syntax.
+    command = '"%REINS_GET_PYTHON%"' if os.name == "nt" else '/bin/sh "$REINS_GET_PYTHON"'
+    return subprocess.call(command, shell=True, cwd=str(CHECKOUT), env=variables, stdout=sys.stderr) == 0

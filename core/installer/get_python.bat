@@ -1,7 +1,10 @@
 @echo off
-rem Downloads uv, and with it a Python, into the checkout's .tools. Run it from the checkout.
+rem Downloads uv, and with it a Python, into the checkout's .tools.
 rem curl, tar and certutil come with Windows 10. Another tar on PATH, such as Git's, cannot read a wheel.
 setlocal
+pushd "%~dp0..\.."
+rem The folder that this names is deleted at the end, so it must never be the user's own variable.
+set "work="
 set "programs=%SystemRoot%\System32"
 for /f "tokens=1-3" %%a in (core\installer\uv_wheels.txt) do if "%%a"=="Windows" set "hash=%%b"
 for /f "tokens=1-3" %%a in (core\installer\uv_wheels.txt) do if "%%a"=="Windows" set "wheel=%%c"
@@ -19,8 +22,8 @@ if defined PIP_INDEX_URL set "index=%PIP_INDEX_URL%"
 if defined UV_INDEX_URL set "index=%UV_INDEX_URL%"
 if defined UV_DEFAULT_INDEX set "index=%UV_DEFAULT_INDEX%"
 if "%index:~-1%"=="/" set "index=%index:~0,-1%"
-set "curl=%programs%\curl.exe --fail --location --silent --show-error --connect-timeout 30 --speed-limit 1 --ssl-no-revoke"
-set "offline=uv cannot be downloaded. Check the network. Behind a proxy, set HTTPS_PROXY. For a mirror, set PIP_INDEX_URL."
+set "curl=%programs%\curl.exe --fail --location --silent --show-error --connect-timeout 30 --speed-limit 1 --ssl-no-revoke --netrc-optional"
+set "offline=uv cannot be downloaded, for the reason above. Behind a proxy, set HTTPS_PROXY. For a mirror, set PIP_INDEX_URL."
 set "problem=%offline%"
 %curl% --output "%work%\page" "%index%/uv/"
 if errorlevel 1 goto fail
@@ -28,7 +31,7 @@ if errorlevel 1 goto fail
 rem The wheel's line reads: a href="LINK#sha256=...
 set "link="
 setlocal enabledelayedexpansion
-for /f "tokens=3 delims==# " %%a in (%work%\page) do (
+for /f "tokens=3 delims==#> " %%a in (%work%\page) do (
     set "each=%%~a"
     if not "!each:%wheel%=!"=="!each!" set "link=!each!"
 )
@@ -62,4 +65,5 @@ if %errorlevel%==0 exit /b 0
 :fail
 if defined work if exist "%work%" rmdir /s /q "%work%"
 echo %problem%
+echo You can also install Python 3.13 yourself, from https://www.python.org/downloads/
 exit /b 1

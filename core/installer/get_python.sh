@@ -5,6 +5,7 @@ python=${REINS_ANY_PYTHON:-python3}
 
 fail() {
     echo "$*" >&2
+    echo "You can also install Python 3.13 yourself, from https://www.python.org/downloads/" >&2
     exit 1
 }
 
@@ -14,14 +15,15 @@ has() {
 
 download() {
     if has curl; then
-        curl --fail --location --silent --show-error --connect-timeout 30 --speed-limit 1 --output "$2" "$1"
+        curl --fail --location --silent --show-error --netrc-optional --connect-timeout 30 --speed-limit 1 \
+            --output "$2" "$1"
     elif has wget; then
         wget --no-verbose --timeout=30 --tries=2 --output-document="$2" "$1"
     elif has "$python"; then
         "$python" -c 'import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])' "$1" "$2"
     else
         fail "Reins needs curl or wget to download a Python."
-    fi || fail "uv cannot be downloaded. Check the network. Behind a proxy, set HTTPS_PROXY. For a mirror, set PIP_INDEX_URL."
+    fi || fail "uv cannot be downloaded, for the reason above. Behind a proxy, set HTTPS_PROXY. For a mirror, set PIP_INDEX_URL."
 }
 
 is_genuine() {
@@ -32,7 +34,7 @@ system=$(uname -s)-$(uname -m)
 [ "$(/usr/sbin/sysctl -n hw.optional.arm64 2>/dev/null)" = 1 ] && system=Darwin-arm64 # also under Rosetta
 # shellcheck disable=SC2046
 set -- $(grep "^$system " core/installer/uv_wheels.txt)
-[ $# = 3 ] || fail "torch has no wheel for $system, so Reins cannot be set up here."
+[ $# = 3 ] || { echo "torch has no wheel for $system, so Reins cannot be set up here." >&2 && exit 1; }
 hash=$2
 wheel=$3
 uv=.tools/${wheel%%-py3-*}.data/scripts/uv
@@ -42,14 +44,20 @@ if [ ! -x "$uv" ]; then
     work=.tools/download-$$
     mkdir -p "$work" || fail "Reins cannot write to its folder, $PWD."
     trap 'rm -rf "$work"' EXIT
+    trap 'exit 130' INT TERM HUP
     index=${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-${PIP_INDEX_URL:-https://pypi.org/simple}}}
-    page=${index%/}/uv/
+    page=$(echo "${index%/}/uv/" | sed 's/^[A-Za-z0-9_-]*=//') # uv allows NAME=URL
+    site=$(echo "$page" | cut -d / -f 1-3)
     download "$page" "$work/page"
     link=$(tr "\"'#" '\n' <"$work/page" | grep -F "$wheel" | grep -v '[<>]' | head -n 1)
+    host=${site#*//}
+    host=${host##*@}
     case $link in
     "") fail "The package index does not offer $wheel. If you use a mirror, check its address." ;;
+    *"//$host/"*) link=$site/${link#*"//$host/"} ;; # with the index's password
     *://*) ;;
-    /*) link=$(echo "$page" | cut -d / -f 1-3)$link ;;
+    //*) link=${site%%//*}$link ;;
+    /*) link=$site$link ;;
     *)
         while [ "${link#../}" != "$link" ]; do
             link=${link#../}

@@ -19,7 +19,8 @@ def output_of(command: "list[str]") -> str:
     """Return what a program prints, or an empty string if it is missing, fails or hangs."""
     nowhere = subprocess.DEVNULL
     with suppress(OSError, subprocess.SubprocessError):
-        return os.fsdecode(subprocess.check_output(command, stdin=nowhere, stderr=nowhere, timeout=_QUERY_SECONDS))
+        output = subprocess.check_output(command, stdin=nowhere, stderr=nowhere, timeout=_QUERY_SECONDS)
+        return output.decode(errors="replace")
     return ""
 
 

@@ -4,10 +4,7 @@ import os
 import re
 import shutil
 import sys
-from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 from .failures import SetupError
 from .machine import output_of
@@ -19,7 +16,6 @@ OLD_CUDA = "cu126"
 """Runs on compute capability 5.0 to 9.0, with driver 528 or newer."""
 ON_PYPI = NEW_CUDA if sys.platform == "linux" else CPU
 _SITE = "https://download.pytorch.org/whl"
-_TIMEOUT_SECONDS = 5
 
 
 def build_for_cards(listing: str) -> str:
@@ -55,10 +51,3 @@ def wanted_build(notes: "list[str]") -> str:
 def page_of(build: str) -> str:
     site = os.environ.get("REINS_TORCH_MIRROR", "").rstrip("/") or _SITE
     return (build == CPU and os.environ.get("REINS_CPU_TORCH")) or f"{site}/{build}/torch/"
-
-
-def offers(page: str, version: str) -> bool:
-    """Say whether a page lists this version of torch. pip would take minutes to give up on a blocked site."""
-    with suppress(OSError, ValueError, HTTPException), urlopen(page, timeout=_TIMEOUT_SECONDS) as listing:
-        return f"torch-{version}-".encode() in listing.read().replace(b"%2B", b"+")
-    return False

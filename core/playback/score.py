@@ -38,7 +38,7 @@ def model_to_play(config: RunConfig, env: VecEnv, checkpoint: CheckpointInfo | N
         warnings.simplefilter("ignore")  # SB3's warnings are about training with this number of environments
         if config.script and checkpoint:  # a script can build a model that the settings do not describe
             with reporting_damage(checkpoint):
-                model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env)
+                model = algorithm_class(config).load(checkpoint.path / MODEL_FILE, env, device=choose_device(config))
         else:
             no_buffer = {} if config.algorithm.on_policy else {HYPERPARAM + "buffer_size": 1}
             model = build_model(config.changed(no_buffer), env, choose_device(config))

@@ -12,11 +12,14 @@ if not defined python call :try py -3
 if not defined python call :try python
 if defined python goto run
 call core\installer\get_python.bat
-if errorlevel 1 goto fail
+if not %errorlevel%==0 goto fail
 call :find_downloaded
+if defined python goto run
+echo The downloaded Python does not run. Install Python 3.13 from https://www.python.org/downloads/
+goto fail
 
 :run
-%python% .\start detach
+call %python% .\start detach
 if %errorlevel%==0 exit /b 0
 
 :fail

@@ -3,7 +3,7 @@
 Usage: .venv/bin/python tests/installs/resolve.py
 
 It asks the package index through uv, since pip cannot resolve for another system. It fails if a system loses
-a feature that the table in docs/getting-started.md does not own up to, or has one that the table says it lacks.
+a feature that the table in docs/setup.md does not own up to, or has one that the table says it lacks.
 """
 
 import os

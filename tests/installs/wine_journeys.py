@@ -22,7 +22,7 @@ from desktop import Desktop, virtual_display
 from download_site import download_site
 from stable_baselines3.common.save_util import load_from_zip_file
 from terminal import wait_for
-from wine import NEEDS, Windows
+from wine import NEEDS, Windows, windows_path
 
 pytestmark = pytest.mark.timeout(2400)
 PATIENCE = 300
@@ -258,12 +258,21 @@ def test_a_batch_is_trained_scored_and_reported(project, reins):
     assert "LunarLander" in (project / "rapport.html").read_text()
 
 
-def test_a_missing_cpp_runtime_and_a_long_path_are_explained(windows, project):
+def test_a_missing_cpp_runtime_a_failed_download_and_a_long_path_are_explained(windows, project):
     without = {"WINEDLLOVERRIDES": windows.variables["WINEDLLOVERRIDES"] + ";msvcp140_atomic_wait=d"}
     for command in (["train", "--preset=cartpole"], ["setup"]):
         exit_code, output = windows.run(windows.python, windows.checkout / "start", *command, variables=without)
         assert (exit_code, "Visual C++ runtime" in output) == (1, True), output
     assert windows.run(windows.python, windows.checkout / "start", "--version")[0] == 0
+
+    # A failed download must not take the user's variable WORK for its own folder.
+    download = "from core.installer.find_python import _download; print('result', _download())"
+    for variables, result in (({}, True), ({"WORK": windows_path(project), "UV_PYTHON_DOWNLOADS": "never"}, False)):
+        assert (
+            f"result {result}"
+            in windows.run(windows.python, "-c", download, cwd=windows.checkout, variables=variables)[1]
+        )
+    assert project.exists()
 
     deep = project / "a folder with a name that makes the path too long"
     shutil.copytree(windows.checkout, deep, ignore=shutil.ignore_patterns(".*", "tests", "docs"))

@@ -26,7 +26,10 @@ class Handler(SimpleHTTPRequestHandler):
         self.server.requests.append(self.path)
         if "://" in self.path:  # it is asked as a proxy
             self.path = "/" + self.path.split("/", 3)[3]
-        super().do_GET()
+        if self.path.startswith("/error/"):
+            self.send_error(int(self.path.split("/")[2]))
+        else:
+            super().do_GET()
 
 
 class Site:

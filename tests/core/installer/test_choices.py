@@ -9,8 +9,7 @@ from sb3_reins.core.installer.failures import NoWheel, SetupError, pip_failure
 from sb3_reins.core.installer.requirements import read_groups
 from sb3_reins.core.installer.torch_build import build_for_cards
 
-NOT_FOUND = "ERROR: Could not find a version that satisfies the requirement x==2 (from versions: {})\n"
-NOT_FOUND += "ERROR: No matching distribution found for x==2\n"
+NOT_FOUND = "ERROR: No matching distribution found for x==2\n"
 RETRY = "WARNING: Retrying (Retry(total=4)) after connection broken by '{}': /simple/x/\n"
 
 
@@ -34,20 +33,23 @@ def test_each_card_gets_a_build_that_runs_on_it(cards, build):
 
 
 @pytest.mark.parametrize(
-    ("errors", "cause"),
+    ("errors", "log", "cause"),
     [
-        (NOT_FOUND.format("1"), "no wheel of x==2"),
-        (RETRY.format("NewConnectionError") + NOT_FOUND.format("1"), "no wheel of x==2"),
-        (RETRY.format("NewConnectionError") + NOT_FOUND.format("none"), "cannot be reached"),
-        (RETRY.format("SSLError(CERTIFICATE_VERIFY_FAILED)") + NOT_FOUND.format("none"), "PIP_CERT"),
-        (RETRY.format("ReadTimeoutError") + "OSError: [Errno 28] No space left on device", "disk is full"),
-        ("OSError: [WinError 206] Der Dateiname oder die Erweiterung ist zu lang", "shorter path"),
-        ("OSError: [WinError 5] Access is denied: 'c10.dll'", "Close Reins"),
-        ("something new", "the reason that it gives above"),
+        (NOT_FOUND, "Fetched page", "no wheel of x==2"),
+        (RETRY.format("NewConnectionError") + NOT_FOUND, "Fetched page", "no wheel of x==2"),  # a dead second index
+        (NOT_FOUND, "Could not fetch URL a: 403 Client Error\nFetched page", "no wheel of x==2"),
+        (NOT_FOUND, "Could not fetch URL a: 502 Server Error\nFetched page", "out of order"),
+        (NOT_FOUND, "Fetched page\nWould install x-2", "for a moment"),
+        (RETRY.format("NewConnectionError") + NOT_FOUND, "", "cannot be reached"),
+        (RETRY.format("SSLError(CERTIFICATE_VERIFY_FAILED)") + NOT_FOUND, "", "PIP_CERT"),
+        (RETRY.format("ReadTimeoutError") + "OSError: [Errno 28] No space left on device", "", "disk is full"),
+        ("OSError: [WinError 206] Der Dateiname oder die Erweiterung ist zu lang", "", "shorter path"),
+        ("OSError: [WinError 5] Access is denied: 'c10.dll'", "", "Close Reins"),
+        ("something new", "", "the reason that it gives above"),
     ],
 )
-def test_a_failure_of_pip_is_put_down_to_its_cause(errors, cause):
-    failure = pip_failure(errors, 1)
+def test_a_failure_of_pip_is_put_down_to_its_cause(errors, log, cause):
+    failure = pip_failure(errors, 1, lambda _: log)
     assert cause in str(failure)
     assert isinstance(failure, NoWheel) == ("no wheel" in cause)
 

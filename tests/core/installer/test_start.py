@@ -101,8 +101,9 @@ def uv_wheel(project, tmp_path):
 
 def python_that_says(folder, version):
     """Return a real Python that takes itself for another version."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    claim = f"import sys; sys.version_info = {(*version, 0, 'final', 0)}"
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    # pip is told the truth, or it would look for another version's modules.
+    claim = f"import sys; sys.version_info = sys.version_info if 'pip' in sys.orig_argv else {(*version, 0)}"
     (next(folder.glob("lib/*/site-packages")) / "version.pth").write_text(claim)
     return folder / "bin/python"
 
@@ -147,20 +148,29 @@ def test_a_missing_wheel_costs_one_feature_or_is_replaced_by_an_older_one(projec
     assert project.installed("physics.py")
 
 
-def test_an_index_that_does_not_answer_is_named_and_costs_no_feature(project, tmp_path):
-    with download_site(tmp_path / "site") as closed:
+def test_trouble_with_the_index_is_named_and_costs_no_feature(project, site, tmp_path):
+    with download_site(tmp_path / "closed") as closed:
         pass
-    (project.path / "requirements.txt").write_text("# Optional: landing\nneeded==1\n")
-    unreachable = project.start(PIP_INDEX_URL=closed.url)
-    assert (unreachable.returncode, "cannot be reached" in unreachable.stderr) == (1, True)
-    behind_a_proxy = project.start(PIP_INDEX_URL=closed.url, HTTP_PROXY=closed.url)
-    assert (behind_a_proxy.returncode, "The proxy does not answer" in behind_a_proxy.stderr) == (1, True)
+    (project.path / "requirements.txt").write_text("needed==1\n\n# Optional: landing\nphysics==2\n")
+    for cause, variables in {
+        "cannot be reached": {"PIP_INDEX_URL": closed.url},
+        "The proxy does not answer": {"PIP_INDEX_URL": closed.url, "HTTP_PROXY": closed.url},
+        "refuses access": {"PIP_INDEX_URL": f"{site.url}/error/403"},
+        "out of order": {"PIP_INDEX_URL": f"{site.url}/error/503"},
+        "put the packages elsewhere": {"PIP_NO_INDEX": "1", "PIP_TARGET": str(tmp_path / "elsewhere")},
+    }.items():
+        failed = project.start(PIP_FIND_LINKS=str(project.wheels), **variables)
+        assert (failed.returncode, cause in failed.stderr.splitlines()[-2]) == (1, True), failed.stderr
     assert project.start(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(project.wheels)).returncode == 7
+
+    assert project.start("setup", PIP_INDEX_URL=closed.url).returncode == 1
+    still_working = project.start(PIP_INDEX_URL=closed.url)
+    assert (still_working.returncode, still_working.stderr) == (7, "")
 
 
 def test_the_build_of_torch_follows_the_card(project, site, tmp_path):
     make_wheel(project.wheels, "torch", {"torch.py": "pypi"})
-    for build in ("cpu", "cu126", "cu130"):
+    for build in ("cpu", "cu126"):
         make_wheel(site.folder / build / "torch", "torch", {"torch.py": build}, f"1+{build}")
     project.require("torch==1\n")
 
@@ -172,28 +182,43 @@ def test_the_build_of_torch_follows_the_card(project, site, tmp_path):
         return project.installed("torch.py").read_text(), result.stderr
 
     build, said = set_up("6.1, 580.1", mirror=f"{site.url}/nowhere")
-    assert (build, "cu126 build is missing, so Reins cannot use the GPU" in said) == ("pypi", True)
-    assert set_up("6.1, 580.1")[0] == "cu126"
+    assert (build, "cu126 build is missing, so Reins may be unable to use the GPU" in said) == ("pypi", True)
+    build, said = set_up("6.1, 580.1", mirror=site.url.replace("//", "//me:secret@"))
+    assert (build, "secret" in said) == ("cu126", False)
     assert set_up("8.9, 580.1", REINS_CPU_TORCH=f"{site.url}/cpu/torch/")[0] == "cpu"
-    project.require("torch==1\n# an update keeps the build\n")
+    make_wheel(project.wheels, "torch", {"torch.py": "pypi"}, "2")
+    make_wheel(site.folder / "cpu" / "torch", "torch", {"torch.py": "cpu"}, "2+cpu")
+    project.require("torch==2\n")  # an update keeps the build
     assert (project.start(REINS_TORCH_MIRROR=site.url).returncode, project.installed("torch.py").read_text()) == (
         7,
         "cpu",
     )
-    assert set_up("8.9, 580.1")[0] == "cu130"
+    assert set_up("8.9, 580.1")[0] == "pypi"
 
 
 def test_an_unsuitable_python_finds_another_and_replaces_what_it_has_left(project, tmp_path):
     too_new = python_that_says(tmp_path / "new", (3, 15))
     python_that_says(project.path / ".venv", (3, 15))
-    own = project.start()
-    assert (own.returncode, "is Python 3.15. Reins did not make" in own.stderr) == (1, True)
-
+    (project.path / ".venv/mine.txt").touch()
     (project.path / ".venv/reins-setup").write_text("installing")
     (tmp_path / "bin/python3.12").symlink_to(Path(sys.executable).resolve())
     result = project.start(python=too_new)
     assert (result.returncode, f"Using {tmp_path}/bin/python3.12" in result.stderr) == (7, True)
     assert not (project.path / ".tools").exists()
+    assert (project.path / ".venv-old-1/mine.txt").exists()
+
+
+def test_an_environment_without_box2d_is_kept_and_says_so(project):
+    python_that_says(project.path / ".venv", (3, 14))
+    result = project.start()
+    assert (result.returncode, "Python 3.14 has no Box2D" in result.stderr) == (7, True)
+
+
+def test_the_launcher_takes_a_python_that_has_only_its_version_for_a_name(project, tmp_path):
+    (tmp_path / "bin/python3.12").symlink_to(Path(sys.executable).resolve())
+    (project.path / ".venv").symlink_to(tmp_path / "larger disk")
+    assert "Reins is set up." in project.launch().stderr
+    assert (tmp_path / "larger disk/pyvenv.cfg").exists()
 
 
 @needs_uv
@@ -202,7 +227,8 @@ def test_a_python_that_is_too_old_gets_another_from_the_mirror(project, site, uv
     site.offer_this_python()
     oldest = min(Path.home().glob(".pyenv/versions/3.[6-9].*/bin/python3"), default=None)
     python = oldest or python_that_says(tmp_path / "old", (3, 9))
-    mirror = {"PIP_INDEX_URL": f"{site.url}/simple/"} | site.variables | {"UV_DEFAULT_INDEX": ""}
+    (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {site.url}/simple/\n")
+    mirror = site.variables | {"UV_DEFAULT_INDEX": "", "PIP_CONFIG_FILE": str(tmp_path / "pip.conf")}
     result = project.start(python=python, **mirror)
     assert (result.returncode, result.stdout) == (7, "['train', 'a b']\n"), result.stderr
     assert ".tools/python" in (project.path / ".venv/pyvenv.cfg").read_text()
