@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -15,8 +16,8 @@ from ..util.external_programs import output_of
 _QUERY_SECONDS = 20
 
 
-def choose_device(config: RunConfig, emit: Callable[[Finding], None] = lambda _: None) -> str:
-    """Return the torch device to train on. If `auto` has to pass over a GPU, `emit` gets a finding that says why."""
+def choose_device(config: RunConfig, on_fallback: Callable[[Finding], None] = lambda _: None) -> str:
+    """Return the torch device to train on. If `auto` passes over a GPU, `on_fallback` gets a finding on why."""
     # SB3 itself warns that such models are slower on a GPU.
     is_small = config.algorithm.on_policy and config.hyperparams["policy"].startswith("Mlp")
     if config.device == "cpu" or (config.device == "auto" and is_small):
@@ -26,8 +27,22 @@ def choose_device(config: RunConfig, emit: Callable[[Finding], None] = lambda _:
     if config.device == "cuda":
         raise BadSetting("device", f"cuda was asked for, but {problem}. Use auto or cpu")
     if torch.cuda.is_available() or _has_a_card():
-        emit(catalogue.unusable_gpu(problem))
+        on_fallback(catalogue.unusable_gpu(problem))
     return "cpu"
+
+
+@contextmanager
+def gpu_hidden() -> Iterator[None]:
+    """Make torch say for the duration of a `with` block that there is no GPU.
+
+    Otherwise even an optimiser on the CPU asks for the GPU's stream at each step, which fails if the card is taken.
+    """
+    is_available = torch.cuda.is_available
+    torch.cuda.is_available = lambda: False
+    try:
+        yield
+    finally:
+        torch.cuda.is_available = is_available
 
 
 def _why_no_gpu() -> str:

@@ -19,7 +19,7 @@ from ..doctor.error_findings import FindingError, explain
 from ..envs.algorithm_fit import fit_config
 from ..envs.user_code import forget_sources
 from ..errors import BadSetting
-from ..findings.finding import Severity
+from ..findings.finding import Finding, Severity
 from ..protocol.job import Job
 from ..protocol.link import Link, SetupDone
 from ..runs.branching import set_aside_later_checkpoints
@@ -29,7 +29,7 @@ from ..util.formatting import counted
 from .builder import build_callbacks, build_model, wrap_vec_env
 from .checkpoint.callback_state import CallbackState
 from .checkpoint.restore import announce_resume, config_to_build, restore
-from .device import choose_device
+from .device import choose_device, gpu_hidden
 from .engine import Engine
 from .instrument_model import Interrupt
 from .live_settings import adopt_settings
@@ -99,7 +99,12 @@ def _set_up(job: Job, link: Link, diagnostics_dir: Path, cleanup: ExitStack) -> 
             raise FindingError(finding)
         link.emit(finding)
     torch.set_num_threads(int(config.threads))
-    model = build_model(config, wrap_vec_env(env, config), choose_device(config, link.emit))
+
+    def fall_back_to_the_cpu(finding: Finding) -> None:
+        link.emit(finding)
+        cleanup.enter_context(gpu_hidden())
+
+    model = build_model(config, wrap_vec_env(env, config), choose_device(config, fall_back_to_the_cpu))
     link.boundary.retry(Part.DESCRIPTION, envs.track_variables)
     callbacks = CallbackState(model, build_callbacks(config)) if config.hyperparams["callback"] else None
     restored = restore(model, envs, config, job, callbacks) if checkpoint else None

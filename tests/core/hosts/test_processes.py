@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import subprocess
+from importlib.metadata import version
 
 import numpy as np
 import psutil
@@ -157,7 +158,7 @@ def test_a_run_records_what_it_ran_on(tmp_path):
     )
     commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert record["code"] == {"folder": str(tmp_path), "commit": commit, "modified": False}
-    assert (record["packages"]["torch"], record["machine"]["cpus"]) == (torch.__version__, os.cpu_count())
+    assert (record["packages"]["torch"], record["machine"]["cpus"]) == (version("torch"), os.cpu_count())
     assert record["command"].startswith("reins")
 
 

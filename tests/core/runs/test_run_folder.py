@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import time
 from dataclasses import replace
 
@@ -61,7 +62,7 @@ def test_a_run_is_never_overwritten(tmp_path):
     create_run(CONFIG, "", tmp_path / "empty")
     (tmp_path / "file").write_text("mine")
     for taken in ("empty", "file", "file/below"):
-        with pytest.raises(BadInput, match=taken):
+        with pytest.raises(BadInput, match=taken if os.name == "posix" else taken.partition("/")[0]):
             create_run(CONFIG, "", tmp_path / taken)
     assert (tmp_path / "file").read_text() == "mine"
 

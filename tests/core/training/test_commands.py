@@ -120,7 +120,7 @@ def test_an_exception_fails_the_run_and_keeps_it(fault, message):
     assert (finding.code, finding.severity, finding.step) == ("exception", "error", 49)
     assert finding.message.startswith(message)
     assert "toy_envs.py" in finding.detail
-    assert finding.detail in training.folder.log.read_text()
+    assert finding.detail in training.folder.log.read_text(encoding="utf-8")
     assert PPO.load(training.folder.checkpoints / "49" / "model.zip").num_timesteps == 49
     assert len(training.metrics["episode/reward"]) == 9
 
