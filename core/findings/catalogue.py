@@ -124,8 +124,10 @@ def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fi
     return Finding(Code.MEMORY, severity, 0, message, evidence, advice=advice, fix={f"hyperparams.{key}": fitting})
 
 
-def unusable_gpu(problem: str) -> Finding:
-    advice = "In a checkout, `python3 start setup` installs the torch that suits the card and its driver."
+def unusable_gpu(problem: str, setup_command: str) -> Finding:
+    """Report a fallback to the CPU. `setup_command` is empty if Reins did not install this torch."""
+    how = f"with: {setup_command}" if setup_command else "from pytorch.org."
+    advice = f"Check that the card is free and its driver works, or get a torch that suits them {how}"
     message = f"This run trains on the CPU, because {problem}."
     return Finding(Code.UNUSABLE_GPU, WARNING, 0, message, advice=advice)
 

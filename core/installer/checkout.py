@@ -19,6 +19,11 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)  # standard output belongs to the command
 
 
+def setup_command() -> str:
+    """Return the command that sets Reins up again. It names `.venv`'s Python, since the user may have no other."""
+    return " ".join(f'"{path}"' if " " in str(path) else str(path) for path in (PYTHON, CHECKOUT / "start")) + " setup"
+
+
 def fingerprint() -> str:
     """Return a hash of everything whose change calls for another set-up."""
     files = [REQUIREMENTS.read_bytes(), (CHECKOUT / "pyproject.toml").read_bytes()]

@@ -22,6 +22,7 @@ if defined PIP_INDEX_URL set "index=%PIP_INDEX_URL%"
 if defined UV_INDEX_URL set "index=%UV_INDEX_URL%"
 if defined UV_DEFAULT_INDEX set "index=%UV_DEFAULT_INDEX%"
 if "%index:~-1%"=="/" set "index=%index:~0,-1%"
+rem Behind a proxy the check for revoked certificates often fails, and the hash vouches for the file.
 set "curl=%programs%\curl.exe --fail --location --silent --show-error --connect-timeout 30 --speed-limit 1 --ssl-no-revoke --netrc-optional"
 set "offline=uv cannot be downloaded, for the reason above. Behind a proxy, set HTTPS_PROXY. For a mirror, set PIP_INDEX_URL."
 set "problem=%offline%"

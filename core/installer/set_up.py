@@ -11,7 +11,19 @@ from pathlib import Path
 from typing import TextIO
 
 from . import packages
-from .checkout import CHECKOUT, CREATING, INSTALLING, PYTHON, STAMP, VENV, fingerprint, is_set_up, read_stamp, say
+from .checkout import (
+    CHECKOUT,
+    CREATING,
+    INSTALLING,
+    PYTHON,
+    STAMP,
+    VENV,
+    fingerprint,
+    is_set_up,
+    read_stamp,
+    say,
+    setup_command,
+)
 from .failures import CPP_RUNTIME_ADVICE, FULL_DISK, SetupError
 from .find_python import VERSION_WITHOUT_BOX2D, VERSIONS, find_python, why_unsuitable
 from .machine import output_of, require_supported
@@ -51,7 +63,7 @@ def _set_up(*, again: bool) -> "list[str]":
     STAMP.write_text(fingerprint())
     say("\nReins is set up.\n")
     if notes:
-        say("\n".join([*notes, "To try again later, run:  python3 start setup", ""]))
+        say("\n".join([*notes, f"To try again later, run:  {setup_command()}", ""]))
     if why_unsuitable(str(PYTHON), VERSIONS):
         notes.append(f"Python {VERSION_WITHOUT_BOX2D} has no Box2D, so LunarLander is missing.")
         say(f"{notes[-1]} To get it, delete {VENV} and start again: Reins then looks for Python {VERSIONS[0]}.\n")

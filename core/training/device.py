@@ -1,9 +1,11 @@
 """Choose the device to train on, and try a GPU before trusting it."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
@@ -11,6 +13,7 @@ from ..config.run_config import RunConfig
 from ..errors import BadSetting
 from ..findings import catalogue
 from ..findings.finding import Finding
+from ..installer.checkout import VENV, setup_command
 from ..util.external_programs import output_of
 
 _QUERY_SECONDS = 20
@@ -27,7 +30,7 @@ def choose_device(config: RunConfig, on_fallback: Callable[[Finding], None] = la
     if config.device == "cuda":
         raise BadSetting("device", f"cuda was asked for, but {problem}. Use auto or cpu")
     if torch.cuda.is_available() or _has_a_card():
-        on_fallback(catalogue.unusable_gpu(problem))
+        on_fallback(catalogue.unusable_gpu(problem, setup_command() if Path(sys.prefix) == VENV else ""))
     return "cpu"
 
 
