@@ -267,11 +267,10 @@ def test_a_missing_cpp_runtime_a_failed_download_and_a_long_path_are_explained(w
 
     # A failed download must not take the user's variable WORK for its own folder.
     download = "from core.installer.find_python import _download; print('result', _download())"
-    for variables, result in (({}, True), ({"WORK": windows_path(project), "UV_PYTHON_DOWNLOADS": "never"}, False)):
-        assert (
-            f"result {result}"
-            in windows.run(windows.python, "-c", download, cwd=windows.checkout, variables=variables)[1]
-        )
+    failing = {"WORK": windows_path(project), "UV_PYTHON_DOWNLOADS": "invalid"}
+    for variables, result in (({}, True), (failing, False)):
+        _, output = windows.run(windows.python, "-c", download, cwd=windows.checkout, variables=variables)
+        assert f"result {result}" in output
     assert project.exists()
 
     deep = project / "a folder with a name that makes the path too long"
