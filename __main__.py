@@ -119,11 +119,16 @@ def _run(arguments: argparse.Namespace) -> int:
 
             options = arguments.run, arguments.steps, arguments.out
             return diagnose_run(*options, is_confirmed=arguments.yes, as_json=arguments.json)
+        case "check" if arguments.speed:
+            from .core.cli.check_speed import check_speed
+            from .core.cli.job_from_arguments import settings_to_check
+
+            return check_speed(*settings_to_check(arguments), is_confirmed=arguments.yes, as_json=arguments.json)
         case "check":
             from .core.cli.check import check_env
-            from .core.cli.job_from_arguments import command_line_settings
+            from .core.cli.job_from_arguments import settings_to_check
 
-            return check_env(command_line_settings(arguments), as_json=arguments.json)
+            return check_env(*settings_to_check(arguments), as_json=arguments.json)
         case "batch" if not arguments.window:
             from .core.cli.batch import batch_in_terminal, request_from
 

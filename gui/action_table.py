@@ -12,7 +12,7 @@ from .actions import teaching as teach
 from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
 from .actions.checkpoints import CheckpointActions, change_settings
 from .actions.connect import ask_for_machine, disconnect
-from .actions.findings import confirm_force_stop, copy_report, find_cure
+from .actions.findings import confirm_force_stop, copy_report, find_cure, make_it_faster
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.run_list import RunListActions
@@ -164,6 +164,10 @@ def action_table(
             ActionSpec("cure", "Find a cure…", "Ctrl+Shift+D",
                        "Train a few changes of the settings briefly, and see which of them help.",
                        partial(find_cure, window, workspace), rule=rules.needs_shown_run, places=Place.FINDINGS_PANEL),
+            ActionSpec("faster", "Make it faster…", "Shift+F4",
+                       "Time more environments, processes and threads on this machine, and train with the fastest.",
+                       partial(make_it_faster, window, workspace), rule=rules.needs_settings_to_time,
+                       places=Place.TIME_PANEL),
             ActionSpec("where", "Where is it now?", "Ctrl+I", "Show the line that each thread is at.",
                        steer(RunController.request_stacks), rule=rules.needs_connection, places=Place.FINDINGS_PANEL),
             ActionSpec("report", "Copy report", "Ctrl+Shift+C", "Copy a bug report, in Markdown.",

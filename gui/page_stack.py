@@ -53,7 +53,11 @@ class Pages(QStackedWidget):
         self.gallery = Gallery()
         self.addWidget(self.gallery)
         # Create the run page while the run is being loaded in the background.
-        workspace.loading.connect(lambda: QTimer.singleShot(0, self, lambda: self.run_page))
+        workspace.loading.connect(lambda: QTimer.singleShot(0, self, self.prepare_run_page))
+
+    def prepare_run_page(self) -> None:
+        """Create the run page before it is needed."""
+        self.run_page.ensurePolished()
 
     @cached_property
     def run_page(self) -> "RunPage":
@@ -72,6 +76,8 @@ class Pages(QStackedWidget):
             for button in controls.buttons(place):
                 tools.addWidget(button)
             tools.addStretch()
+        for button in controls.buttons(Place.TIME_PANEL):
+            page.time.tools.addWidget(button)
         checkpoints.tools.addWidget(menu_button("More", controls.at(Place.CHECKPOINT_MORE)))
         teaching.table.addActions(controls.at(Place.TEACHING_PANEL))
         checkpoints.table.addActions(controls.at(Place.CHECKPOINT_BUTTON | Place.CHECKPOINT_MORE))

@@ -1,9 +1,8 @@
-# `seconds` and `goal` are checked by tests/benchmarks/presets.py.
+# `goal` is checked by tests/benchmarks/presets.py.
 # The CartPole settings are RL Baselines3 Zoo's; MountainCar's, Acrobot's and LunarLander's started from them.
 cartpole:
   title: CartPole
   summary: Balance a pole on a moving cart.
-  seconds: 40
   goal: 475
   config:
     env: CartPole-v1
@@ -23,7 +22,6 @@ cartpole:
 mountaincar:
   title: MountainCar
   summary: Rock a weak car up to the flag.
-  seconds: 40
   goal: -130
   config:
     env: MountainCar-v0
@@ -42,7 +40,6 @@ mountaincar:
 acrobot:
   title: Acrobot
   summary: Swing a two-link arm above the line.
-  seconds: 25
   goal: -100
   config:
     env: Acrobot-v1
@@ -61,7 +58,6 @@ acrobot:
 pendulum:
   title: Pendulum
   summary: Swing up, and stay upright.
-  seconds: 70
   goal: -200
   config:
     env: Pendulum-v1
@@ -79,7 +75,6 @@ pendulum:
 frozenlake:
   title: FrozenLake
   summary: Cross slippery ice, one move at a time.
-  seconds: 60
   goal: 0.65
   config:
     env: FrozenLake-v1
@@ -99,7 +94,6 @@ frozenlake:
 lunarlander:
   title: LunarLander
   summary: Land softly between the flags.
-  seconds: 120
   goal: 200
   config:
     env: LunarLander-v3
@@ -120,7 +114,6 @@ lunarlander:
 teachthecar:
   title: Teach the car
   summary: The agent fails. You drive three episodes. It succeeds.
-  seconds: 60
   goal: -299
   guide:
     alone: The car is too weak to drive straight up to the flag. Watch the agent try.

@@ -1,7 +1,5 @@
 """Decide whether this machine has the cores and memory for one more run, beside Reins' other runs."""
 
-import math
-import os
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,21 +13,8 @@ from ..runs.listing import ListedRun, RunLister
 from ..runs.read_whole_run import read_config
 from ..runs.status import State
 from ..supervisor.resource_usage import memory_of
+from ..util.cores import usable_cores
 from .plan import Member
-
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-
-
-def usable_cores() -> int:
-    """Return how many cores this process may use.
-
-    CPU affinity or a cgroup's quota can give a container or a cluster job fewer than the machine has.
-    """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, _CPU_QUOTA.read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
 
 
 def has_capacity(member: Member, runs: Sequence[ListedRun], started: Sequence[Member]) -> bool:

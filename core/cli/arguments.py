@@ -68,11 +68,13 @@ def build_parser() -> argparse.ArgumentParser:
     script.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's arguments")
 
     check = command("check", "try an environment, and say what would go wrong in training")
-    check.add_argument("env", metavar="ENV", help=_ENV_HELP)
+    check.add_argument("env", metavar="ENV", help=f"{_ENV_HELP}; or a YAML file, such as a run's config.yml")
     check.add_argument("--algo", metavar="NAME", help="the algorithm to check it for; ppo by default")
     check.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
     _add_set_option(check)
-    check.add_argument("--json", action="store_true", help="print the findings as JSON")
+    check.add_argument("--speed", action="store_true", help="time n_envs, vec_env, threads and device instead")
+    check.add_argument("--yes", action="store_true", help=_YES_HELP)
+    check.add_argument("--json", action="store_true", help="print the result as JSON")
 
     resume = command("resume", "go on from a checkpoint: resume, extend or branch a run")
     resume.add_argument("run", metavar="RUN", help=_RUN_HELP)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 from ..config.run_config import Settings, parse_config
 from ..doctor.config_checks import check_config
@@ -14,9 +15,9 @@ from ..launch.resolve_paths import resolve_paths
 from ..util.formatting import counted
 
 
-def check_env(settings: Settings, *, as_json: bool) -> int:
+def check_env(settings: Settings, base: Path | None, *, as_json: bool) -> int:
     """Print the findings for an environment and its settings, and return 1 if any is an error, or else 0."""
-    config = resolve_paths(parse_config(settings))
+    config = resolve_paths(parse_config(settings), base)
     try:
         result = check_environment(config, playing=True)
     except EnvCreationError as problem:

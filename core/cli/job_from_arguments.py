@@ -35,6 +35,15 @@ def command_line_settings(arguments: argparse.Namespace) -> Settings:
     return flags | {key: value for text in arguments.set for key, value in read_assignment(text).items()}
 
 
+def settings_to_check(arguments: argparse.Namespace) -> tuple[Settings, Path | None]:
+    """Return the settings for `reins check`, and their folder if its `ENV` is a file of settings."""
+    typed = command_line_settings(arguments)
+    if (file := Path(arguments.env)).suffix.lower() not in (".yml", ".yaml"):
+        return typed, None
+    typed = {key: value for key, value in typed.items() if (key, value) != ("env", arguments.env)}
+    return without_slurm(read_settings(file, typed.get("env"), typed.get("algo"))) | typed, file.resolve().parent
+
+
 def config_folder(arguments: argparse.Namespace) -> Path | None:
     """Return the folder of the configuration file, if one is given. Relative paths are looked up there too."""
     return Path(arguments.config).resolve().parent if arguments.config else None

@@ -12,13 +12,11 @@ from .yaml_io import read_document
 
 @dataclass(frozen=True)
 class Preset:
-    """A preset is a named set of settings, with its expected duration and score."""
+    """A preset is a named set of settings, with the score that it is known to reach."""
 
     name: str
     title: str
     summary: str
-    seconds: int
-    """The duration of the whole run in the window, on two CPU cores."""
     goal: float
     """The evaluation mean that counts as having learned the task."""
     settings: Settings
@@ -38,7 +36,6 @@ def presets() -> tuple[Preset, ...]:
             name,
             entry["title"],
             entry["summary"],
-            entry["seconds"],
             entry["goal"],
             flatten(entry["config"]),
             entry.get("guide", {}),

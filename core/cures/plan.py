@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..batches.capacity import require_free_simulator, usable_cores
+from ..batches.capacity import require_free_simulator
 from ..batches.parse_seeds_and_grid import BatchRequest
 from ..batches.plan import Plan, plan_batch
 from ..config.changeable_settings import why_no_evaluation
@@ -17,6 +17,7 @@ from ..launch.run_again import config_to_run_again
 from ..runs.folder import RunFolder
 from ..runs.metrics import LONGEST_GAP
 from ..runs.read_whole_run import RunRecord, read_run
+from ..util.cores import usable_cores
 from ..util.formatting import counted, format_duration
 from .candidates import Candidate, candidates_for
 

@@ -29,6 +29,7 @@ class Part(str, Enum):
     EPISODES = "counting the episodes"
     RECORDING = "recording an evaluation's episodes"
     STEP_STATISTICS = "summarising the steps"
+    TIME_SHARES = "measuring where the time goes"
     METRICS = "recording SB3's metrics"
     TENSORBOARD = "writing TensorBoard events"
     EVALUATION = "evaluating"

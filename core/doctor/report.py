@@ -8,7 +8,7 @@ from contextlib import suppress
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
 from ..config.yaml_io import config_text
-from ..findings.finding import Finding, Severity
+from ..findings.finding import Code, Finding, Severity
 from ..runs.read_whole_run import RunRecord
 
 _LOG_LINES = 60
@@ -26,7 +26,8 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     step = "" if step in finding.message else step
     lines = [f"{finding.severity} [{finding.code}]{step}: {finding.message}"]
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
-    lines += [f"  Try: {finding.advice}"] if finding.advice and finding.severity != Severity.INFO else []
+    asks_for_action = finding.severity != Severity.INFO or finding.code == Code.SLOW_PART
+    lines += [f"  Try: {finding.advice}"] if finding.advice and asks_for_action else []
     lines += (
         [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in as_assignments(finding.fix))}"]
         if finding.fix

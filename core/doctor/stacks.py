@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 
 Line = tuple[str, int, str]
 """A file, a line number and a function."""
@@ -96,15 +97,19 @@ def stacks_here(process: str, lead_thread: int) -> list[Stack]:
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     stacks = []
     for ident, frame in sys._current_frames().items():
-        calls = reversed(list(traceback.walk_stack(frame)))
-        lines = tuple((each.f_code.co_filename, number or 0, each.f_code.co_name) for each, number in calls)
         title = (
             process
             if ident == lead_thread
             else f"Thread {names.get(ident, ident)} of {process[0].lower()}{process[1:]}"
         )
-        stacks.append(Stack(title, lines, ident == lead_thread))
+        stacks.append(Stack(title, lines_of(frame), ident == lead_thread))
     return _worth_showing(stacks)
+
+
+def lines_of(frame: FrameType | None) -> tuple[Line, ...]:
+    """Return the calls that have led to a frame, outermost first."""
+    calls = reversed(list(traceback.walk_stack(frame))) if frame else ()
+    return tuple((each.f_code.co_filename, number or 0, each.f_code.co_name) for each, number in calls)
 
 
 def stacks_in_dump(text: str, process: str, lead_thread: int | None) -> list[Stack]:

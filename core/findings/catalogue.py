@@ -1,4 +1,4 @@
-"""Build every finding, with its wording, severity and fix. No other module builds one.
+"""Build every finding, with its wording, severity and fix. Only `slow_parts.py` builds any other.
 
 The checks decide when a finding applies, and call its function here with their evidence.
 """

@@ -56,6 +56,7 @@ class Code(str, Enum):
     SHARED_EVAL_ENV = "shared-eval-env"
     CONTROLLER = "controller"
     UNUSABLE_GPU = "unusable-gpu"
+    SLOW_PART = "slow-part"
 
 
 class Severity(str, Enum):

@@ -11,6 +11,7 @@ from ..doctor.config_checks import Memory
 from ..envs.description import EnvDescription
 from ..protocol.job import Job
 from ..runs.labels import Labels, write_labels
+from ..util.cores import usable_cores
 from .env_check import check_environment, measure_memory
 from .inspect_user_file import FileInfo, remember_python
 from .prepare_job import prepare_run, prepare_script
@@ -25,10 +26,10 @@ def read_for_a_form(file: Path) -> dict[Any, Any]:
 
 def check_for_a_form(
     config: RunConfig, base: Path | None, cancelled: Callable[[], bool]
-) -> tuple[EnvDescription | None, Memory]:
-    """Describe the environment of settings that are still being typed, and measure the memory."""
+) -> tuple[EnvDescription | None, Memory, int]:
+    """Describe the environment of settings that are still being typed, and return it with the memory and cores."""
     checked = check_environment(resolve_paths(config, base), playing=False, cancelled=cancelled)
-    return checked.description, measure_memory()
+    return checked.description, measure_memory(), usable_cores()
 
 
 def prepare_from_a_form(

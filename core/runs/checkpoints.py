@@ -6,8 +6,10 @@ import math
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from ..config.parsers import count, read_literal, to_text
@@ -36,6 +38,10 @@ CHOSEN_BY_EVALUATION = (BEST, MOST_SUCCESSFUL)
 """These kinds never have the replay buffer."""
 REPLACED = (*CHOSEN_BY_EVALUATION, FINAL)
 """A run has one checkpoint of each of these kinds, in a folder of that name."""
+
+_PLACES_SEARCHED = 8
+_NANOSECONDS_TO_SETTLE = 2 * 10**9
+"""Modification times are coarse, so a folder that has just changed may change again and keep its time."""
 
 ENV_NOT_KEPT = "episodes start afresh, since the environment's state is not kept"
 _ROLLOUT_DROPPED = "the rollout or update that was under way is dropped"
@@ -154,23 +160,68 @@ def read_checkpoint(path: Path) -> CheckpointInfo | None:
 
 def list_checkpoints(folder: RunFolder) -> list[CheckpointInfo]:
     """List a run's checkpoints by step. At one step, `best` comes first and `final` last."""
-    numbered = sorted(folder.checkpoints.glob("[0-9]*"), key=lambda path: (len(path.name), path.name))
-    found = map(read_checkpoint, (folder.best, folder.most_successful, *numbered, folder.final))
-    return sorted(filter(None, found), key=lambda checkpoint: checkpoint.step)
+    return CheckpointLister(folder).list()
+
+
+class CheckpointLister:
+    """List a run's checkpoints as `list_checkpoints` does, but read one again only when its folder has changed."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._known: dict[str, tuple[tuple[int, int], CheckpointInfo]] = {}
+        self._settings: Settings = {}
+
+    def list(self) -> list[CheckpointInfo]:
+        folder = self._folder
+        before = self._known
+        self._known = {}
+        names = []
+        with suppress(OSError):
+            names = sorted(name for name in os.listdir(folder.checkpoints) if name[0].isdecimal())  # noqa: PTH208
+        # Paths are strings here, since making thousands of `Path` objects would take most of the time.
+        prefix = f"{folder.checkpoints}{os.sep}"
+        numbered = (prefix + name for name in sorted(names, key=len))
+        settled = time.time_ns() - _NANOSECONDS_TO_SETTLE
+        found = []
+        for path in (str(folder.best), str(folder.most_successful), *numbered, str(folder.final)):
+            try:
+                status = os.stat(path)  # noqa: PTH116
+            except OSError:
+                continue
+            stamp = status.st_ino, status.st_mtime_ns
+            known = before.get(path)
+            if checkpoint := known[1] if known and known[0] == stamp else self._read(Path(path)):
+                found.append(checkpoint)
+                if status.st_mtime_ns < settled:
+                    self._known[path] = stamp, checkpoint
+        return sorted(found, key=attrgetter("step"))
+
+    def _read(self, path: Path) -> CheckpointInfo | None:
+        """Read a checkpoint. Those with equal settings share them, so that a long list is quick to pickle."""
+        checkpoint = read_checkpoint(path)
+        if checkpoint and checkpoint.settings == self._settings:
+            return replace(checkpoint, settings=self._settings)
+        self._settings = checkpoint.settings if checkpoint else {}
+        return checkpoint
 
 
 def find_duplicate(folder: RunFolder, step: int, weights: str) -> CheckpointInfo | None:
     """Return the newest checkpoint in `checkpoints/` that has these weights at this step."""
-    same = (each for each in reversed(list_checkpoints(folder)) if (each.step, each.weights) == (step, weights))
-    return next((each for each in same if each.path.parent == folder.checkpoints), None)
+    places = enumerate(_places(folder, step))  # an earlier one of them may have been deleted
+    wanted = itertools.takewhile(lambda each: each[0] < _PLACES_SEARCHED or each[1].exists(), places)
+    at_step = (read_checkpoint(path) for _, path in wanted)
+    return next((each for each in reversed([*at_step]) if each and each.weights == weights), None)
 
 
 def checkpoint_path(folder: RunFolder, kind: str, step: int) -> Path:
     """Return the kind's own folder, or the first unused of `checkpoints/STEP`, `checkpoints/STEP.1` and so on."""
     if kind in REPLACED:
         return folder.path / kind
-    places = (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
-    return next(place for place in places if not place.exists())
+    return next(place for place in _places(folder, step) if not place.exists())
+
+
+def _places(folder: RunFolder, step: int) -> Iterator[Path]:
+    return (folder.checkpoints / (f"{step}.{number}" if number else str(step)) for number in itertools.count())
 
 
 def newest_checkpoint(checkpoints: list[CheckpointInfo]) -> CheckpointInfo:

@@ -7,6 +7,7 @@ of the Nth.
 import json
 import math
 from collections.abc import Mapping
+from enum import Enum
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ EVAL_LENGTH = "eval/mean_ep_length"
 EVAL_SUCCESS = "eval/success_rate"
 SCORE_TITLES = {EVAL_REWARD: "Reward", EVAL_SUCCESS: "Success rate"}
 LONGEST_GAP = "time/longest_gap"
+TIME_SHARE = "time/share/"
 ACTION_SPREAD = "actions/spread"
 IMITATION_STRENGTH = "teach/help"
 AGREEMENT = "teach/agreement"
@@ -44,6 +46,18 @@ GPU_LOAD = "system/gpu"
 GPU_MEMORY = "system/gpu_memory"
 MIN_SUFFIX = "/min"
 MAX_SUFFIX = "/max"
+
+
+class TimePart(str, Enum):
+    """A time part is something that a run spends its time on. Its value follows `TIME_SHARE` in a metric's name."""
+
+    ENVIRONMENT = "environment"
+    POLICY = "policy"
+    UPDATE = "update"
+    EVALUATION = "evaluation"
+    SAVING = "saving"
+    CALLBACKS = "callbacks"
+    REINS = "reins"
 
 
 def points_of(steps: ArrayLike, wall_times: ArrayLike, values: ArrayLike) -> Points:

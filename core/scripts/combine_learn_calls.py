@@ -155,7 +155,7 @@ class ScriptRun:
         if self._script_position:
             self.model.num_timesteps = self._script_position["calls"][len(self._calls)][1]
         elif engine and self.model:
-            engine.monitor.learning_ended(is_last=False)
+            engine.learning_ended(is_last=False)
             self.checks.guarded(self.checks.learn_ended)
             with suppress(Interrupt):
                 self._link.boundary.retry(Part.SCRIPT, engine.after_learning)
@@ -231,7 +231,7 @@ class ScriptRun:
         else:
             outcome = State.STOPPED if is_stopped else State.FAILED if self._failure else State.FINISHED
         if engine and outcome is State.FINISHED:
-            engine.monitor.learning_ended(is_last=True)
+            engine.learning_ended(is_last=True)
             self.checks.guarded(self.checks.script_ended)
         if engine:
             if self._final_is_outdated:

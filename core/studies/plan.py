@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..batches.capacity import require_free_simulator, usable_cores
+from ..batches.capacity import require_free_simulator
 from ..batches.parse_seeds_and_grid import SLURM, BatchRequest
 from ..batches.plan import Member, describe_environment, digest_of_settings, needs_of
 from ..batches.slurm_settings import split_off_slurm
@@ -21,6 +21,7 @@ from ..runs import metrics
 from ..runs.create_and_find import folder_name
 from ..runs.folder import RunFolder
 from ..util import size_limits
+from ..util.cores import usable_cores
 from ..util.data_folder import home
 from ..util.formatting import counted
 from .default_space import space_from

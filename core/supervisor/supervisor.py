@@ -38,7 +38,7 @@ from ..protocol.link import (
     SetupDone,
 )
 from ..protocol.run_update import Listener, RunUpdate
-from ..runs.checkpoints import list_checkpoints, read_checkpoint
+from ..runs.checkpoints import BEST, CheckpointLister, read_checkpoint
 from ..runs.demonstrations import list_demonstrations
 from ..runs.diagnosis import Diagnosis
 from ..runs.metrics import EPISODE_REWARD, POINT
@@ -74,6 +74,7 @@ class Supervisor:
         self._boundary = ErrorBoundary(link.emit, lambda: link.progress.steps, passes=())
         self._listeners: list[Listener] = []
         self._new_listeners: deque[Listener] = deque([listener])
+        self._checkpoints = CheckpointLister(job.folder)
         self._speed_meter = SpeedMeter()
         self._recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._findings = ActiveFindings()
@@ -297,9 +298,9 @@ class Supervisor:
                 update.marks.append(event)
             case Reply():
                 update.replies.append(event)
-            case CheckpointsChanged():
-                update.checkpoints = list_checkpoints(self._folder)
-                if best := next((each for each in update.checkpoints if each.path == self._folder.best), None):
+            case CheckpointsChanged() if update.checkpoints is None:
+                update.checkpoints = self._checkpoints.list()
+                if best := next((each for each in update.checkpoints if each.kind == BEST), None):
                     self._status = replace(self._status, best_eval=best.score, best_success=best.success)
             case DemonstrationsChanged() if update.demonstrations is None:
                 update.demonstrations = list_demonstrations(self._folder)

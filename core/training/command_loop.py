@@ -14,6 +14,7 @@ from .monitoring.policy_sync import PolicySender
 from .pending_commands import IDLE_WAIT, Requests
 from .shared_state import TrainingState
 from .takeover.controller import TakeoverController
+from .time_split import NOT_COUNTED
 
 _FREEZE_TIMEOUT = 1.0
 
@@ -76,11 +77,13 @@ class CommandLoop:
                 elif requests.evaluation_wanted and self._can_start_an_evaluation():
                     self._evaluate_now()
                 elif requests.holding and (takeover.timer or not self._evaluating_while_paused):
-                    self._wait_while_paused()
+                    with self._state.time_split.counting(NOT_COUNTED):
+                        self._wait_while_paused()
                 elif takeover.timer:
                     self._progress.phase = Phase.TAKEOVER
                     self._progress.countdown = takeover.timer.countdown
-                    takeover.timer.advance()
+                    with self._state.time_split.counting(NOT_COUNTED):
+                        takeover.timer.advance()
                 elif paced and not requests.paused and (wait := takeover.pacer.wait_time(requests.pace)) > 0:
                     self._progress.phase = phase
                     requests.wait(wait)

@@ -25,7 +25,7 @@ def choose_device(config: RunConfig, on_fallback: Callable[[Finding], None] = la
     is_small = config.algorithm.on_policy and config.hyperparams["policy"].startswith("Mlp")
     if config.device == "cpu" or (config.device == "auto" and is_small):
         return "cpu"
-    if not (problem := _why_no_gpu()):
+    if not (problem := why_no_gpu()):
         return "cuda"
     if config.device == "cuda":
         raise BadSetting("device", f"cuda was asked for, but {problem}. Use auto or cpu")
@@ -48,7 +48,7 @@ def gpu_hidden() -> Iterator[None]:
         torch.cuda.is_available = is_available
 
 
-def _why_no_gpu() -> str:
+def why_no_gpu() -> str:
     """Return why torch cannot compute on the GPU, or an empty string if it can. It draws no random number."""
     version = f"torch {torch.__version__}"
     with warnings.catch_warnings(record=True) as caught:  # torch tells of an old driver only in a warning

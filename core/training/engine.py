@@ -26,6 +26,7 @@ from .monitoring.frame_capture import FrameCapture
 from .monitoring.metrics_writer import MetricsKVWriter
 from .monitoring.policy_sync import PolicySender
 from .monitoring.step_monitor import StepMonitor
+from .monitoring.time_report import TimeReport
 from .pending_commands import Requests
 from .recording.recorder import EpisodeRecorder
 from .shared_state import TrainingState
@@ -54,6 +55,7 @@ class Engine:
         self.metrics_writer = MetricsKVWriter(link, folder.path, state.config, state.steps)
         self.frame_capture = FrameCapture(state, link)
         self.monitor = StepMonitor(state, folder, link, self.metrics_writer)
+        self._time_report = TimeReport(state, link, self.metrics_writer)
         self._learner = ImitationLearner(state, folder, link, self.metrics_writer)
         self.requests = Requests(state, link, self._learner.demonstrations_changed)
         self.policy_sender = PolicySender(state, link, self.requests)
@@ -108,7 +110,8 @@ class Engine:
         """Switch to a script's next `learn()`, which may have another model or other environments."""
         is_same = state.model is self.state.model and state.model.env is self.monitor.env
         # In place, since every part holds this object.
-        vars(self.state).update(vars(state), point=self.state.point, source=self.state.source)
+        kept = {name: vars(self.state)[name] for name in ("point", "source", "time_split")}
+        vars(self.state).update(vars(state), **kept)
         if not is_same:
             self._start_model({})
         self.state.publish_steps(self._progress)
@@ -125,12 +128,21 @@ class Engine:
             with ExitStack() as hooks:
                 around_update = self._guarded(Part.SPEEDUPS, hooks.enter_context, speed_up(state.model, state.config))
                 hooks.enter_context(
-                    instrumented(state.model, self, around_update or nullcontext, open_ended=open_ended)
+                    instrumented(
+                        state.model, self, state.time_split, around_update or nullcontext, open_ended=open_ended
+                    )
                 )
                 yield
         finally:
             if simulator:
                 simulator.between_episodes = None
+
+    def learning_ended(self, *, is_last: bool) -> None:
+        """Record and check the last steps of a `learn()`. `is_last` says that no other call will follow."""
+        self.monitor.learning_ended(is_last=is_last)
+        self._guarded(Part.TIME_SHARES, self._time_report.stop_sampling)
+        if is_last:
+            self._guarded(Part.TIME_SHARES, self._time_report.report, is_last=True)
 
     def after_learning(self) -> None:
         """Run any evaluation, checkpoint or command that is due once a script's `learn()` has returned.
@@ -153,6 +165,7 @@ class Engine:
 
     def close(self) -> None:
         self._link.emergency_save = lambda: False
+        self._time_report.close()
         self.schedule.evaluator.close()
 
     def before_rollout(self) -> None:
@@ -197,6 +210,8 @@ class Engine:
         if was_finite and self.monitor.step_checks.non_finite:
             with self.command_loop.stepping():
                 self.schedule.emergency_save()  # before the weights become non-finite too
+        if self.state.time_split.switched_at >= self._time_report.due_at:
+            self._guarded(Part.TIME_SHARES, self._time_report.report)
         if self.frame_capture.tracing:
             self._guarded(Part.FRAMES, self.frame_capture.trace, sample)
         if self.requests.watching and self.frame_capture.is_due(full_speed=self.requests.pace is Pace.MAX):

@@ -34,6 +34,7 @@ from ..runs.status import Phase
 from ..util.error_log import LOG
 from ..util.formatting import counted, format_share, format_value
 from .checkpoint.full_disk import write_or_pause
+from .checkpoint.prune import Pruner
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
 from .monitoring.metrics_writer import MetricsKVWriter
@@ -42,6 +43,7 @@ from .pending_commands import Requests
 from .recording.recorder import EpisodeRecorder
 from .rng import capture_random_state
 from .shared_state import TrainingState
+from .time_split import EVALUATION, SAVING
 
 _ENDLESS_EPISODE_CAP = 1000
 _LOWEST_RANK = -math.inf, -math.inf
@@ -90,6 +92,7 @@ class EvalCheckpointSchedule:
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         self._ranks: dict[str, tuple[float, float]] = {}
         link.boundary.retry(Part.RUN_FILES, self._rank_kept_checkpoints)
+        self._pruner = Pruner(folder)
         self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
@@ -176,7 +179,7 @@ class EvalCheckpointSchedule:
         cap.steps = min(longest, _ENDLESS_EPISODE_CAP) if is_endless else longest
         has_no_end = checks.seems_endless and not (checks.longest_episode or state.model.ep_info_buffer)
         variables_kept = nullcontext() if state.config.simulator.single_instance else state.envs.variables_kept()
-        with self._link.progress.in_phase(Phase.EVALUATING), variables_kept:
+        with self._link.progress.in_phase(Phase.EVALUATING), state.time_split.counting(EVALUATION), variables_kept:
             result = evaluator.evaluate(state.steps, between_steps, is_hurried=has_no_end)
             self._recorder.keep(evaluator.collector)
             evaluator.collector = None
@@ -306,6 +309,8 @@ class EvalCheckpointSchedule:
         )
         values = self._current_score[1] if self._current_score and self._current_score[0] == step else {}
         score = values.get(metrics.EVAL_REWARD), values.get(metrics.EVAL_SUCCESS)
-        with self._link.progress.in_phase(Phase.SAVING):
-            save_checkpoint(state.model, state.envs, self._folder, state.config, resume_state, kind, step, *score)
+        with self._link.progress.in_phase(Phase.SAVING), state.time_split.counting(SAVING):
+            arguments = state.model, state.envs, self._folder, state.config, resume_state, kind, step, *score
+            if saved := save_checkpoint(*arguments):
+                self._pruner.prune_after(saved, kind, state.config.checkpoint.keep)
         self._link.emit(CheckpointsChanged())

@@ -11,9 +11,11 @@ from typing import Any, Protocol
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
+
+from .time_split import CALLBACKS, EVALUATION, POLICY, REINS, SAVING, UPDATE, TimeSplit, env_steps_timed
 
 
 class Interrupt(BaseException):
@@ -62,8 +64,11 @@ class Hooks(Protocol):
 class _CallbackProxy:
     """Wrap the callback of `learn()` during a rollout, and call `Hooks.after_step` after its `on_step`."""
 
-    def __init__(self, callback: BaseCallback, hooks: Hooks) -> None:
+    def __init__(self, callback: BaseCallback, hooks: Hooks, split: TimeSplit) -> None:
         self._callback = callback
+        self._split = split
+        is_placeholder = type(callback) is ConvertCallback and callback.callback is None
+        self._part = POLICY if is_placeholder else CALLBACKS
         self._hooks = hooks
         self._step: dict[str, Any] = {}
         self.is_calling = False
@@ -75,7 +80,18 @@ class _CallbackProxy:
         self._step = step
         self._callback.update_locals(step)
 
+    def on_rollout_start(self) -> None:
+        self._split.switch(self._part)
+        self._callback.on_rollout_start()
+        self._split.switch(POLICY)
+
+    def on_rollout_end(self) -> None:
+        self._split.switch(self._part)
+        self._callback.on_rollout_end()
+        self._split.switch(POLICY)
+
     def on_step(self) -> bool:
+        self._split.switch(self._part)
         self.is_calling = True
         try:
             continue_training = self._callback.on_step()
@@ -83,15 +99,22 @@ class _CallbackProxy:
             continue_training = True
         finally:
             self.is_calling = False
+        self._split.switch(REINS)
         self._hooks.after_step(self._step)
+        self._split.switch(POLICY)
         return continue_training
 
 
 @contextmanager
 def instrumented(
-    model: BaseAlgorithm, hooks: Hooks, around_update: Callable[[], AbstractContextManager[None]], *, open_ended: bool
+    model: BaseAlgorithm,
+    hooks: Hooks,
+    split: TimeSplit,
+    around_update: Callable[[], AbstractContextManager[None]],
+    *,
+    open_ended: bool,
 ) -> Iterator[None]:
-    """Make `model` call `hooks` at the safe points of `learn()`, for the duration of the block.
+    """Make `model` call `hooks` at the safe points of `learn()`, and count its time in `split`, during the block.
 
     `around_update` makes a context manager to put around each `train()`. `open_ended` is for a `learn()` that has not
     begun: it makes SB3's loop endless so that the budget can change, and `before_rollout` must then end it.
@@ -106,7 +129,9 @@ def instrumented(
     def noting_noise(hook: Callable[[], None]) -> None:
         """Call a hook, and note any action noise that a command sets there: SB3 reads it only once for a rollout."""
         before = model.action_noise
+        split.switch(REINS)
         hook()
+        split.switch(POLICY)
         if model.action_noise is not before:
             changed_noise[:] = [model.action_noise]
 
@@ -132,7 +157,7 @@ def instrumented(
             super()._update_current_progress_remaining(num_timesteps, self._total_timesteps)
 
         def collect_rollouts(self, env: Any, *args: Any, **kwargs: Any) -> Any:
-            current_proxy[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks)]
+            current_proxy[:] = [_CallbackProxy(args[0] if args else kwargs.pop("callback"), hooks, split)]
             changed_noise.clear()
             try:
                 noting_noise(hooks.before_rollout)
@@ -151,14 +176,22 @@ def instrumented(
 
         def predict(self, *args: Any, **kwargs: Any) -> Any:
             if current_proxy and current_proxy[0].is_calling:
+                split.switch(EVALUATION)  # until the callback returns
                 hooks.during_callback(kwargs.get("episode_start"))
             return super().predict(*args, **kwargs)
 
+        def save(self, *args: Any, **kwargs: Any) -> Any:
+            with split.counting(SAVING):
+                return super().save(*args, **kwargs)
+
         def train(self, *args: Any, **kwargs: Any) -> None:
             try:
+                split.switch(REINS)
                 hooks.before_update()
                 with around_update():
+                    split.switch(UPDATE)
                     super().train(*args, **kwargs)
+                split.switch(REINS)
                 hooks.after_update()
             except Interrupt:
                 return
@@ -178,7 +211,8 @@ def instrumented(
     handles = [optimizer.register_step_pre_hook(before_optimizer_step) for optimizer in optimizers]
     model.__class__ = Instrumented
     try:
-        yield
+        with split.counting(POLICY), env_steps_timed(model, split):
+            yield
     finally:
         model.__class__ = original_class
         for handle in handles:

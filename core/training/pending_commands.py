@@ -18,6 +18,7 @@ from ..runs.status import Pace
 from .live_settings import change_settings, require_evaluation
 from .shared_state import TrainingState
 from .takeover.validate_actions import checked_action, require_drivable
+from .time_split import NOT_COUNTED
 
 IDLE_WAIT = 0.1
 _BOUNDARY_TIMEOUT = 2.0
@@ -88,11 +89,13 @@ class Requests:
         """Send the replies that are due, then sleep for `seconds` or until a command arrives, and handle that."""
         self.reply()
         self._link.progress.beats += 1
-        with suppress(Empty):
+        with suppress(Empty), self._state.time_split.counting(NOT_COUNTED):
             self._handle(self._link.commands.get(timeout=max(seconds, 0)))
 
     def reply(self) -> None:
         """Reply to each request that has taken effect. The engine calls this when it has done all that it can."""
+        if not self._awaiting_reply:
+            return
         for message in [each for each in self._awaiting_reply if self._has_taken_effect(each.command)]:
             self._awaiting_reply.remove(message)
             self._link.emit(Reply(message.request_id), urgent=True)

@@ -8,6 +8,7 @@ from ..config.step_budget import NO_END, Budget
 from ..envs.description import EnvDescription
 from ..protocol.link import Progress
 from .checkpoint.callback_state import CallbackState
+from .time_split import TimeSplit
 from .vec_env.call_env_wrappers import EnvAccess
 
 
@@ -41,6 +42,7 @@ class TrainingState:
     """The callbacks that the settings name, if any. A script's own are not among them."""
     source: str = ""
     """The id of the copy of the user's source files that this model trains with, if there is one."""
+    time_split: TimeSplit = field(default_factory=TimeSplit)
 
     def __post_init__(self) -> None:
         # `outside_rollouts` counts steps that fill no rollout: the user's, and those taken before this state began.

@@ -145,7 +145,7 @@ def _learn(engine: Engine) -> State:
         model.learn(config.steps - model.num_timesteps, callbacks, reset_num_timesteps=False)
         if not engine.stopped:
             _step_until_evaluated(engine)
-    engine.monitor.learning_ended(is_last=True)
+    engine.learning_ended(is_last=True)
     if engine.metrics_writer.last_dump < model.num_timesteps:
         dump_logs(model)
     engine.schedule.save_final()

@@ -196,3 +196,13 @@ def needs_settings(context: ActionContext) -> str | None:
         or not_while_starting(context)
         or ("Run the script again instead." if is_script else None)
     )
+
+
+def needs_settings_to_time(context: ActionContext) -> str | None:
+    """Require a run whose settings Reins may try others of: not a script's, nor those of a simulator in use."""
+    run = context.shown
+    if run and run.config.script:
+        return "A script chooses its own environments, threads and device."
+    if run and run.config.simulator.single_instance and not run.status.state.is_over:
+        return "The run is using the simulator's one instance. Stop it first."
+    return "Hand back first." if context.live and context.live.driving else needs_settings(context)

@@ -1,4 +1,4 @@
-"""Handle the actions on a finding: apply its fix, try cures, force the run to stop, or copy a bug report."""
+"""Handle the actions on a finding: apply its fix, try other settings, force a stop, or copy a bug report."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from ...core.remote.machines import on_machine
 from ...core.runs.status import force_stop_warning
 from ...core.supervisor.file_channel import bug_report_for
 from ..dialogs.find_cure import CureDialog
+from ..dialogs.make_it_faster import FasterDialog
 from ..models.run_controller import RunController
 from ..models.workspace import Workspace
 from ..widgets import confirm
@@ -43,6 +44,11 @@ def apply_fix(window: QWidget, workspace: Workspace, finding: Finding) -> None:
 def find_cure(window: QWidget, workspace: Workspace) -> None:
     if workspace.shown:
         CureDialog(window, workspace, workspace.shown.folder).open()
+
+
+def make_it_faster(window: QWidget, workspace: Workspace) -> None:
+    if workspace.shown:
+        FasterDialog(window, workspace, workspace.shown).open()
 
 
 def confirm_force_stop(window: QWidget, live: RunController) -> None:

@@ -29,6 +29,7 @@ class Place(Flag):
     """The More menu of the checkpoint list."""
     TEACHING_PANEL = auto()
     FINDINGS_PANEL = auto()
+    TIME_PANEL = auto()
     EXPORT_MENU = auto()
     """The Export menu of the comparison page."""
 

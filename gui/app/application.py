@@ -15,9 +15,11 @@ from ...core.runs.status import State
 from ...resources import RESOURCES
 from ..main_window import MainWindow
 from ..workers.garbage_collection import GarbageCollector
+from ..workers.preloading import Preloader
 from .single_instance import SingleInstance
 
 _MIN_FONT_POINTS = 10
+_MS_BEFORE_PRELOADING = 300  # so that the window is painted first
 
 
 def set_up(application: QApplication) -> None:
@@ -30,6 +32,17 @@ def set_up(application: QApplication) -> None:
     font.setPointSizeF(max(font.pointSizeF(), _MIN_FONT_POINTS))
     application.setFont(font)
     GarbageCollector(application)
+
+
+def preload_while_choosing(window: MainWindow, *, shows_gallery: bool) -> Preloader:
+    """Load what training needs once the user is at the presets or the form. Reading runs and logs needs none of it."""
+    preloader = Preloader(window)
+    preloader.finished.connect(window.pages.prepare_run_page)
+    for name in ("presets", "new"):
+        window.controls[name].triggered.connect(preloader.start_once)
+    if shows_gallery:
+        QTimer.singleShot(_MS_BEFORE_PRELOADING, preloader, preloader.start_once)
+    return preloader
 
 
 def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) -> int:
@@ -51,8 +64,10 @@ def run_application(job: Job | None, host: str | None, paths: Sequence[Path]) ->
     if job:
         window.workspace.train(lambda: job, host)
     window.open_actions.open_all(paths)
+    preloader = preload_while_choosing(window, shows_gallery=not (job or paths))
     with on_stop_signals(lambda: QTimer.singleShot(0, window.quit_handler.stop_and_quit)):
         application.exec()
     single_instance.close()
     window.workspace.shut_down()
+    preloader.wait()
     return int(job is not None and read_status(job.folder.status).state is State.FAILED)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ...core.runs import metrics
+from ...core.runs.metrics import TimePart
 
 _CHARTS_BEFORE_ENV_INFO = 3
 _SECONDARY_TITLES = {
@@ -13,6 +14,16 @@ _SECONDARY_TITLES = {
     metrics.TAKEOVER_REWARD: "Your reward",
     metrics.TAKEOVER_LENGTH: "Your episodes' length",
 }
+TIME_PARTS = {
+    TimePart.ENVIRONMENT: ("Environment", "its steps and resets, with its wrappers."),
+    TimePart.POLICY: ("Policy", "choosing actions, and storing the steps."),
+    TimePart.UPDATE: ("Update", "the gradient steps."),
+    TimePart.EVALUATION: ("Evaluation", "playing and recording its episodes."),
+    TimePart.SAVING: ("Saving", "writing checkpoints."),
+    TimePart.CALLBACKS: ("Callbacks", "your own, apart from their evaluations and saves."),
+    TimePart.REINS: ("Reins", "its checks, metrics and frames."),
+}
+"""The title of each part of a run's time, and what counts towards it."""
 
 
 @dataclass(frozen=True)
@@ -247,6 +258,15 @@ METRIC_INFO = (
     _unsmoothed("time/time_elapsed", "Seconds elapsed", "Time since training began.", "A jump is a pause or a stall."),
     _unsmoothed(
         "time/total_timesteps", "Steps", "Steps taken in all environments.", "Against time, it rises steadily."
+    ),
+    *(
+        _unsmoothed(
+            metrics.TIME_SHARE + part.value,
+            f"Time: {title}",
+            f"The share of the time since the run was started or resumed, without pauses. {title}: {meaning}",
+            "It levels off. The largest share is the one worth making faster.",
+        )
+        for part, (title, meaning) in TIME_PARTS.items()
     ),
 )
 

@@ -40,6 +40,7 @@ class BackgroundEnvCheck(QObject):
         self.result: EnvDescription | BadSetting | str | None = None
         """A string says why the description is unknown; None means that no check has finished."""
         self.memory: Memory | None = None
+        self.cores = 1
         self.machine = ""
         """Where the environment is made. Call `forget` after changing it."""
         self._env_settings: Settings | None = None
@@ -86,8 +87,8 @@ class BackgroundEnvCheck(QObject):
         work = partial(on_machine(self.machine, check_for_a_form), *self._config_and_base, self._cancelled.is_set)
         self._background.run(_PROBE, work, self._on_result, self._on_failure)
 
-    def _on_result(self, outcome: tuple[EnvDescription | None, Memory]) -> None:
-        description, self.memory = outcome
+    def _on_result(self, outcome: tuple[EnvDescription | None, Memory, int]) -> None:
+        description, self.memory, self.cores = outcome
         self.result = description or "It takes long to make, so its spaces are not known yet."
         self.finished.emit()
 

@@ -16,6 +16,7 @@ from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
 from ...core.config.step_budget import describe_budget
+from ...core.config.threads import helpful_threads
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
 from ...core.doctor.config_checks import check_config
 from ...core.envs.algorithm_fit import fit_config, fitting_algorithms
@@ -34,6 +35,7 @@ from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path
 from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems, typed_settings
+from .thread_offer import ThreadOffer
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
 _SET_ELSEWHERE = ("env", "algo", "python", "workdir", "import_root", "script", "script_args")
@@ -49,6 +51,7 @@ class NewRunDialog(Dialog):
     """
 
     script_run_chosen = Signal(ListedRun)
+    offers_threads = True
 
     def __init__(
         self,
@@ -108,9 +111,10 @@ class NewRunDialog(Dialog):
         self.tabs.addTab(self.source.page, "Your project")
         self.tabs.addTab(scrolling(more), "Process, evaluation, checkpoints and simulator")
 
+        self.thread_offer = ThreadOffer(self._own_fields["threads"].line)
         self.message_label = label(role="error", wrap=True)
         bottom, self.start_button = footer(self, "Start training", self.message_label)
-        self.setLayout(column(main, self.tabs, bottom, margin=16, grow=self.tabs))
+        self.setLayout(column(main, self.tabs, self.thread_offer, bottom, margin=16, grow=self.tabs))
         set_size(self, 130, 640)
 
         self.finished.connect(self.probe.forget)
@@ -361,6 +365,8 @@ class NewRunDialog(Dialog):
         findings = check_config(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
         self.message_label.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
+        may_offer = self.offers_threads and env and not problems
+        self.thread_offer.offer(helpful_threads(config, self.probe.cores) if config and may_offer else None)
         is_blocked = bool(problems) or any(each.is_error for each in findings)
         set_role(self.message_label, "error" if is_blocked else "strong")
         self.start_button.setEnabled(not is_blocked and result is not None)

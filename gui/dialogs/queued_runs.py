@@ -28,6 +28,8 @@ class QueuedRunsDialog(NewRunDialog):
     `size` is the setting that says how many runs there are, and `lines_title` the title of the box.
     """
 
+    offers_threads = False  # several runs at once use the cores better
+
     def __init__(
         self,
         background: Background,

@@ -1,5 +1,7 @@
 """List a run's checkpoints."""
 
+from operator import attrgetter
+
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
@@ -8,6 +10,7 @@ from ...core.util.formatting import format_share, format_size, format_value
 from ..widgets import column, row, table, tooltip
 
 _SUCCESS_COLUMN = 3
+_SHOWN = attrgetter("step", "kind", "name", "score", "success", "size")
 
 
 class CheckpointList(QWidget):
@@ -19,10 +22,11 @@ class CheckpointList(QWidget):
         super().__init__()
         self.setAccessibleName("Checkpoints")
         self._rows: list[CheckpointInfo] = []
+        self._keys: list[tuple[object, ...]] = []
         self.table = table("Checkpoints", ["Step", "Kind", "Score", "Success", "Size"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
-        self.table.header().setStretchLastSection(False)
+        self.table.header().setResizeContentsPrecision(0)  # only the rows in view
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.tools = row(spacing=0)
@@ -35,19 +39,20 @@ class CheckpointList(QWidget):
         return self._selected() or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
 
     def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
+        """Show the checkpoints. A run may keep thousands, so only the rows that have changed are made again."""
         position = self.table.verticalScrollBar().value()
         selected = self._selected()
+        old_keys = self._keys
         self._rows = checkpoints[::-1]
+        self._keys = [(str(each.path), *_SHOWN(each)) for each in self._rows]
+        kept = set(old_keys).intersection(self._keys)
         with QSignalBlocker(self.table):
-            self.table.clear()
-            for each in self._rows:
-                kind = each.name or ("by hand" if each.kind == MANUAL else each.kind.replace("_", " "))
-                scores = format_value(each.score), format_share(each.success)
-                cells = [f"{each.step:,}", kind, *scores, format_size(each.size)]
-                item = QTreeWidgetItem(self.table, cells)
-                for index in range(len(cells)):
-                    item.setToolTip(index, tooltip(each.name, str(each.path)))
-                item.setSelected(selected is not None and selected.path == each.path)
+            for index in reversed([index for index, key in enumerate(old_keys) if key not in kept]):
+                self.table.takeTopLevelItem(index)
+            for index in [index for index, key in enumerate(self._keys) if key not in kept]:
+                self.table.insertTopLevelItem(index, item := _item(self._rows[index]))
+                if selected and selected.path == self._rows[index].path:
+                    item.setSelected(True)
         self.table.setColumnHidden(_SUCCESS_COLUMN, all(each.success is None for each in checkpoints))
         self.table.verticalScrollBar().setValue(position)
         self.choice_changed.emit()
@@ -55,3 +60,12 @@ class CheckpointList(QWidget):
     def _selected(self) -> CheckpointInfo | None:
         items = self.table.selectedItems()
         return self._rows[self.table.indexOfTopLevelItem(items[0])] if items else None
+
+
+def _item(checkpoint: CheckpointInfo) -> QTreeWidgetItem:
+    kind = checkpoint.name or ("by hand" if checkpoint.kind == MANUAL else checkpoint.kind.replace("_", " "))
+    scores = format_value(checkpoint.score), format_share(checkpoint.success)
+    item = QTreeWidgetItem([f"{checkpoint.step:,}", kind, *scores, format_size(checkpoint.size)])
+    for index in range(item.columnCount()):
+        item.setToolTip(index, tooltip(checkpoint.name, str(checkpoint.path)))
+    return item

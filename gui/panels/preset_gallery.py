@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from ...core.config.presets import Preset, presets
 from ...core.envs.registry import missing_extra
-from ...core.util.formatting import format_duration
+from ...core.util.ticks import short_number
 from ..widgets import STRETCH, ElidedLabel, column, label, row, tooltip
 
 _COLUMNS = 3
@@ -41,7 +41,7 @@ class _Thumbnail(QWidget):
 
 
 class PresetCard(QPushButton):
-    """Show a preset's thumbnail, title, algorithm, duration and summary as one button."""
+    """Show a preset's thumbnail, title, algorithm, budget and summary as one button."""
 
     def __init__(self, preset: Preset) -> None:
         super().__init__()
@@ -52,8 +52,7 @@ class PresetCard(QPushButton):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumHeight(140)
         self.setMaximumSize(_MAX_CARD_SIZE)
-        facts = label(f"{preset.settings['algo'].upper()} · about {format_duration(preset.seconds)}", "muted")
-        facts.setToolTip("The whole run on two CPU cores, with the view on the training environment")
+        facts = label(f"{preset.settings['algo'].upper()} · {short_number(preset.settings['steps'])} steps", "muted")
         summary = ElidedLabel(preset.summary, "muted")
         if advice := missing_extra(preset.settings["env"]):
             summary = ElidedLabel("Needs an extra. Click to see how to get it.", "error")

@@ -16,6 +16,7 @@ from .env_panel import EnvPanel
 from .episodes.tab import EpisodesTab
 from .findings import FindingsBanner
 from .key_figures import RunSummary
+from .time_shares import TimePanel
 
 _SUMMARY_MS = 200
 _SHARE_WHILE_DRIVING = 0.55
@@ -40,7 +41,12 @@ class RunPage(QWidget):
         self.charts = RunGrid(theme, layout_prefs)
         self.env = EnvPanel(theme)
         self.details = Details()
-        side = splitter(Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, layout_prefs.preferences, "run/side")
+        self.time = TimePanel(theme)
+        panels = splitter(
+            Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, layout_prefs.preferences, "run/side"
+        )
+        side = QWidget()
+        side.setLayout(column(panels, self.time, grow=panels))
         self._splitter = splitter(
             Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
         )
@@ -115,6 +121,7 @@ class RunPage(QWidget):
         """Enlarge the environment's panel while the user drives, and restore the layout afterwards."""
         # The small charts are hidden while the width changes: laying them out again takes 100 ms.
         self.details.setVisible(not driving)
+        self._summary_state = None
         self.tabs.tabBar().setVisible(not driving)
         if driving:
             self.tabs.setCurrentWidget(self._splitter)
@@ -138,6 +145,7 @@ class RunPage(QWidget):
             self.summary.show_status(status)
             self.env.episode.show_status(status, shows_training=not self.run.player_state)
             self.details.teaching.show_status(self.run)
+            self.time.show_run(self.run, has_room=not self._driving)
         tab = self.tabs.currentWidget()
         has_error = any(each.is_error and each.needs_attention for each in status.findings)
         # The episodes need the height, and the Diagnosis tab's title counts the warnings.

@@ -20,7 +20,7 @@ from ...core.supervisor.connection import RunConnection
 from ..curves.series import curves_of
 from .garbage_collection import freeze_loaded_objects
 
-_STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
+STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 kB, too little for importing torch
 
 
 class Worker(QThread):
@@ -80,7 +80,7 @@ class TrainingWorker(Worker):
     def __init__(self, job: Job, parent: QObject) -> None:
         super().__init__(parent)
         self.setObjectName("reins-training")
-        self.setStackSize(_STACK_BYTES)
+        self.setStackSize(STACK_BYTES)
         self._job = job
 
     def run(self) -> None:

@@ -24,10 +24,10 @@ import mistakes
 import not_learning
 from terminal import REINS
 
-from sb3_reins.core.batches.capacity import usable_cores
 from sb3_reins.core.config.parsers import to_text
 from sb3_reins.core.config.presets import presets
 from sb3_reins.core.runs.status import State, load_status
+from sb3_reins.core.util.cores import usable_cores
 
 ZOO_ENTRIES = {
     "ppo": "CartPole-v1",

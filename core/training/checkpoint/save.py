@@ -19,7 +19,7 @@ from ...config.run_config import RunConfig
 from ...envs.script_env import as_setting
 from ...envs.state import NotCapturable
 from ...runs import checkpoints as stored
-from ...runs.checkpoints import CHOSEN_BY_EVALUATION, MANUAL, PERIODIC, REPLACED
+from ...runs.checkpoints import CHOSEN_BY_EVALUATION, MANUAL, REPLACED
 from ...runs.folder import RunFolder
 from ...util import atomic
 from ..rng import RandomState
@@ -142,8 +142,8 @@ def save_checkpoint(
     step: int,
     score: float | None,
     success: float | None = None,
-) -> None:
-    """Write a checkpoint atomically, and prune older ones.
+) -> Path | None:
+    """Write a checkpoint atomically, and return its folder, or None if nothing was written.
 
     Except for the kinds in `REPLACED`, nothing is written if `checkpoints/` has these weights at this step already. A
     manual save then only protects that checkpoint from pruning.
@@ -154,7 +154,7 @@ def save_checkpoint(
     if duplicate and (duplicate.is_between_rollouts or not resume_state.between_rollouts):
         if kind == MANUAL:
             (duplicate.path / stored.KEPT_FILE).touch()
-        return
+        return None
     target = stored.checkpoint_path(folder, kind, step)
     with_buffer = kind not in CHOSEN_BY_EVALUATION and getattr(model, "replay_buffer", None) is not None
     with atomic.staged(target) as staging:
@@ -178,7 +178,7 @@ def save_checkpoint(
             success=success,
         )
         (staging / stored.DESCRIPTION_FILE).write_bytes(description)
-    _prune(folder, config.checkpoint.keep, target if with_buffer else None)
+    return target
 
 
 @contextmanager
@@ -196,22 +196,6 @@ def _without_numpy_scalars(model: Any) -> Iterator[None]:
     finally:
         for group, original in zip(groups, originals, strict=True):
             group.update(original)
-
-
-def _prune(folder: RunFolder, keep: int, buffer_owner: Path | None) -> None:
-    """Delete all but the newest `keep` unnamed periodic checkpoints, and every replay buffer but `buffer_owner`'s.
-
-    Without a `buffer_owner`, the buffers stay. Errors are ignored, since Windows refuses to delete a file that is being
-    read. The next save tries again.
-    """
-    checkpoints = stored.list_checkpoints(folder)
-    for each in checkpoints:
-        if buffer_owner and each.path != buffer_owner:
-            with suppress(OSError):
-                (each.path / stored.REPLAY_FILE).unlink(missing_ok=True)
-    for each in [each for each in checkpoints if each.kind == PERIODIC and not each.name][:-keep]:
-        with suppress(OSError):
-            atomic.remove_folder(each.path)
 
 
 def weights_digest(model: Any) -> str:

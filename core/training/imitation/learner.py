@@ -24,6 +24,7 @@ from ..monitoring.step_monitor import Episode
 from ..query_policy import PolicyReader, in_inference_mode
 from ..shared_state import TrainingState
 from ..takeover.transitions import add_to_replay_buffer, cut_sequences, from_arrays
+from ..time_split import UPDATE
 from .dataset import DemonstrationDataset, mismatch
 
 _RECENT_EPISODES = 10
@@ -150,7 +151,8 @@ class ImitationLearner:
             process_requests()  # the window has asked for a checkpoint from before the correction
             priorities = self._priorities()
         agreement = None
-        with progress.in_phase(Phase.IMITATING if self._pending_steps > _MAX_STEPS_PER_UPDATE else Phase.UPDATING):
+        phase = Phase.IMITATING if self._pending_steps > _MAX_STEPS_PER_UPDATE else Phase.UPDATING
+        with progress.in_phase(phase), self._state.time_split.counting(UPDATE):
             while self._pending_steps and priorities.any():
                 self._pending_steps -= 1
                 weights_changing()

@@ -3,6 +3,7 @@
 import io
 import multiprocessing.connection
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+import torch
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
@@ -86,6 +89,8 @@ class _ErrorReporter(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, factory: Callable[[], ReinsWrapper], diagnostics_dir: Path, rank: int) -> None:
         stack_dump_thread.StackReporter(diagnostics_dir, worker_title(rank), native=True)
+        np.random.seed()  # forked from one server, the workers would all draw the same numbers
+        torch.default_generator.seed()
         render_off_screen()
         self._call = partial(report_errors, diagnostics_dir, rank)
         self._wrapper = self._call(factory)
@@ -124,6 +129,9 @@ class ReportingSubprocVecEnv(SubprocVecEnv):
         self._diagnostics_dir = diagnostics_dir
         self._failure: FindingError | None = None
         shorten_multiprocessing_sockets()
+        if sys.platform == "linux":  # elsewhere, a fork after importing torch is unsafe or impossible
+            # The workers then share one import of torch, in place of seconds and 200 MB each.
+            multiprocessing.set_forkserver_preload(["__main__", SubprocVecEnv.__module__])
         with self._explaining_worker_death():
             super().__init__(
                 [partial(_ErrorReporter, each, diagnostics_dir, rank) for rank, each in enumerate(factories)]

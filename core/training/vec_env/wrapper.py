@@ -13,6 +13,7 @@ from ...config.run_config import RunConfig
 from ...doctor.error_boundary import Part
 from ...doctor.error_findings import FindingError, exception_summary, traceback_of
 from ...doctor.observation_checks import mismatch
+from ...doctor.slow_lines import LineSampler, SlowLines
 from ...envs import state
 from ...envs.adapters import SpaceAdapter
 from ...envs.description import EnvDescription, describe
@@ -64,6 +65,7 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
         self._mismatch: Finding | None = None
         self._shared_variables: SharedVariables | None = None
         self._reseeding = ReseedingWatch(env)
+        self._sampler: LineSampler | None = None
         self.between_episodes: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -155,6 +157,13 @@ class ReinsWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def reseeded_generator(self) -> str | None:
         """Name a generator that `reset` gives the same seed each time. Call it just after each of a few resets."""
         return self._reseeding.look()
+
+    def sample_lines(self) -> None:
+        """Start to sample the lines that this worker's steps are in."""
+        self._sampler = LineSampler()
+
+    def slowest_lines(self) -> SlowLines:
+        return self._sampler.finish() if self._sampler else []
 
     def keymap(self) -> KeyMap:
         return keymap_for(self.env)
