@@ -1,4 +1,4 @@
-"""Build every finding, with its wording, severity and fix. Only `slow_parts.py` builds any other.
+"""Build every finding, with its wording, severity and fix. No other module builds one.
 
 The checks decide when a finding applies, and call its function here with their evidence.
 """
@@ -130,6 +130,11 @@ def unusable_gpu(problem: str, setup_command: str) -> Finding:
     advice = f"Check that the card is free and its driver works, or get a torch that suits them {how}"
     message = f"This run trains on the CPU, because {problem}."
     return Finding(Code.UNUSABLE_GPU, WARNING, 0, message, advice=advice)
+
+
+def slow_part(step: int, message: str, advice: str, fix: dict[str, Any] | None = None, detail: str = "") -> Finding:
+    """Note the part that takes most of a run's time. `slow_parts.py` has the words for each."""
+    return Finding(Code.SLOW_PART, INFO, step, message, detail, advice=advice, fix=fix or {})
 
 
 def learning_rate_zero(step: int, schedules: Sequence[str], fix: dict[str, Any]) -> Finding:

@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..util.formatting import format_share, format_value
-from .finding import Code, Finding, Severity
+from .catalogue import slow_part
+from .finding import Finding
 
 _TRIALS = " Make it faster, or `reins check --speed`, finds the best for this machine."
 _SHARE_TO_AIM_FOR = 0.2
@@ -31,7 +32,7 @@ def environment(
         advice += f", or step several at once with {how}.{_TRIALS * can_try}"
     listed = "".join(f"{format_share(each):>6}  {place}\n" for place, each in lines)
     detail = f"Shares of the environment's time, from sampled stacks:\n{listed}" if lines[1:] else ""
-    return Finding(Code.SLOW_PART, Severity.INFO, step, message, detail, advice=advice.removesuffix(".") + ".")
+    return slow_part(step, message, advice.removesuffix(".") + ".", detail=detail)
 
 
 def policy(step: int, share: float, *, can_add_envs: bool, can_try: bool) -> Finding:
@@ -78,8 +79,7 @@ def reins(step: int, share: float) -> Finding:
 
 
 def _note(step: int, who: str, share: float, advice: str, fix: dict[str, Any] | None = None) -> Finding:
-    message = f"{who} {format_share(share)} of the time."
-    return Finding(Code.SLOW_PART, Severity.INFO, step, message, advice=advice, fix=fix or {})
+    return slow_part(step, f"{who} {format_share(share)} of the time.", advice, fix)
 
 
 def _less_often(key: str, every: int, share: float) -> dict[str, Any]:

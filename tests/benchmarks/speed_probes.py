@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -18,10 +19,11 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.config.presets import find_preset
-from sb3_reins.core.launch.prepare_job import prepare_run
+from sb3_reins.core.launch.prepare_job import prepare_resume, prepare_run
 from sb3_reins.core.runs.listing import RunLister
 from sb3_reins.core.runs.logs.reader import LogReader
 from sb3_reins.core.runs.metrics import EPISODE_REWARD, points_of
+from sb3_reins.gui.app.application import preload_while_choosing
 from sb3_reins.gui.curves.metric_info import REWARD
 
 SCRIPTS_WORK = {"env": "CartPole-v1", "hyperparams.n_envs": 4, "steps": "1e6"}
@@ -78,6 +80,58 @@ def delays(host):
         "episode end to screen, median, ms": np.median(waits) * 1000,
         "episode end to screen, longest, ms": max(waits) * 1000,
     }
+
+
+def click(way):
+    window = open_window()
+    figures = {}
+    if way == "preloaded":
+        start = time.perf_counter()
+        preloader = preload_while_choosing(window, shows_gallery=True)
+        waits = np.concatenate([spin(until=preloader.isFinished), spin(0.5)])
+        figures = {
+            "preloading, s": time.perf_counter() - start - 0.5,
+            "event-loop delay meanwhile, longest, ms": waits.max() * 1000,
+            "memory, MB": psutil.Process().memory_info().rss / 1e6,
+        }
+    start = time.perf_counter()
+    window.pages.gallery.cards[0].click()
+    spin(until=lambda: window.workspace.live and window.workspace.shown.status.steps)
+    figures["click to first step, s"] = time.perf_counter() - start
+    stop(window)
+    return figures
+
+
+def checkpoints(folder, kept):
+    """Time the saves of a run in the window's thread that has `kept` checkpoints, and prunes one for each new one."""
+    from sb3_reins.core.training.eval_checkpoint_schedule import EvalCheckpointSchedule
+
+    kept = int(kept)
+    os.environ["REINS_HOME"] = folder
+    window = open_window()
+    settings = {"env": "CartPole-v1", "hyperparams.n_steps": 512, "eval.every": 0, "checkpoint.every": 512}
+    train(window, settings | {"steps": 512, "checkpoint.keep": max(kept, 1)}, "thread")
+    spin(until=lambda: not window.workspace.live)
+    run = window.workspace.shown.folder
+    for number in range(kept):
+        shutil.copytree(run.checkpoints / "512", run.checkpoints / f"512.{number + 1}", copy_function=os.link)
+    saves = []
+
+    def timed(*arguments, write=EvalCheckpointSchedule._write):
+        saves.append(milliseconds(lambda: write(*arguments)))
+
+    EvalCheckpointSchedule._write = timed
+    window.workspace.train(lambda: prepare_resume(run, None, {"steps": "1e6"}), "thread")
+    spin(until=lambda: len(saves) >= 10)
+    start = time.perf_counter()
+    waits = spin(until=lambda: len(saves) >= 40)
+    figures = {
+        "a checkpoint": np.median(saves[10:]),
+        "a rollout of 512 steps with its update and checkpoint": (time.perf_counter() - start) / 30 * 1000,
+        "the longest event-loop delay meanwhile": waits.max() * 1000,
+    }
+    stop(window)
+    return figures
 
 
 def uneven_curve(count, seed=0):
@@ -209,6 +263,11 @@ def milliseconds(work):
     return (time.perf_counter() - start) * 1000
 
 
+def fastest(work):
+    """Return the milliseconds of the fastest of seven calls. A single short one would mostly measure the machine."""
+    return min(milliseconds(work) for _ in range(7))
+
+
 def growth(folder, scale):
     folder = Path(folder)
     scale = int(scale)
@@ -225,13 +284,13 @@ def growth(folder, scale):
         "open 100,000 points": opened(window, [long]),
         "open 100 metrics": window.workspace.show(None) or opened(window, [wide]),
         "compare 10 seeds": window.workspace.show(None) or opened(window, runs[: 10 * scale]),
-        "list 100 runs": milliseconds(lister.list),
-        "list 100 runs again": milliseconds(lister.list),
+        "list 100 runs": fastest(lambda: RunLister().list()),
+        "list 100 runs again": fastest(lister.list),
         "search 100 runs": milliseconds(
             lambda: (window.run_list.search.setText("run 1"), QApplication.processEvents())
         ),
-        "read 100,000 events": milliseconds(lambda: LogReader().read([folder / "tfevents"])),
-        "read 20,000 episodes": milliseconds(lambda: LogReader().read([folder / "monitor.csv"])),
+        "read 100,000 events": fastest(lambda: LogReader().read([folder / "tfevents"])),
+        "read 20,000 episodes": fastest(lambda: LogReader().read([folder / "monitor.csv"])),
     }
     window.close()
     return figures

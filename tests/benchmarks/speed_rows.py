@@ -67,6 +67,7 @@ def against_a_script(folder, turn, title, script, steps, work, ways, *, whole=Fa
     for way, (each, run) in ours.items():
         assert (digest_of(run) if run else each.output.strip()) == plain[1].output.strip(), f"{way} has other weights"
         yield f"{title}: {way}, times as fast", min(script.seconds for script in plain.values()) / each.seconds
+        yield f"{title}: {way}, against the script on one thread", plain[1].seconds / each.seconds
 
 
 def training(folder, turn, *, whole=False):
@@ -80,7 +81,7 @@ def off_policy(folder, turn, *, whole=False):
         text = SCRIPT.read_text().replace("PPO", algo).replace("CartPole-v1", env).replace(", 4, seed", ", 1, seed")
         (script := folder / "script.py").write_text(text.replace("10_000 // 4", "10_000"))
         work = ["--env", env, "--algo", algo]
-        yield from against_a_script(folder, turn, algo, script, steps, work, HOSTS[:1], whole=whole)
+        yield from against_a_script(folder, turn, algo, script, steps, work, ["`reins train`", HOSTS[0]], whole=whole)
 
 
 def probe(name, *arguments):
@@ -182,6 +183,41 @@ def launch(_folder, turn):
         yield "the window before training, MB", float(results["reins"][0][1])
 
 
+def click(_folder, turn):
+    results = in_turns(turn, {way: partial(probe, "click", way) for way in ("cold", "preloaded")})
+    for way, figures in results.items():
+        yield from ((f"{way}: {what}", value) for what, value in figures.items())
+    cold, preloaded = (results[way]["click to first step, s"] for way in ("cold", "preloaded"))
+    yield "click to first step: share of the time without preloading", preloaded / cold
+
+
+def checkpoints(folder, turn):
+    results = in_turns(turn, {kept: partial(probe, "checkpoints", folder / str(kept), kept) for kept in (0, 2000)})
+    for what in results[0]:
+        yield f"{what}, with none kept, ms", results[0][what]
+        yield f"{what}, with 2,000 kept, ms", results[2000][what]
+        yield f"{what}: times as long with 2,000 kept", results[2000][what] / results[0][what]
+
+
+def faster(folder, _turn):
+    """Train on an environment that waits 5 ms a step, with the defaults and with what `--speed` offers."""
+    env = f"{HERE.parent / 'cases' / 'slow.py'}:Waiting"
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        output = subprocess.run([*REINS, *map(str, arguments)], capture_output=True, check=True).stdout
+        return time.perf_counter() - start, output
+
+    seconds, output = timed("check", env, "--speed", "--json")
+    yield "5 ms a step: the trials, s", seconds
+    offer = [f"--set={key}={value}" for key, value in json.loads(output)["offer"]["settings"].items()]
+    for title, options in (("with evaluations", []), ("without evaluations", ["--set=eval.every=0"])):
+        work = "train", "--env", env, "--steps", 20_480, *options
+        usual, offered = (timed(*work, *each, "--out", folder / f"{title} {len(each)}")[0] for each in ([], offer))
+        yield f"5 ms a step, {title}: the defaults, s", usual
+        yield f"5 ms a step, {title}: the offer, times as fast", usual / offered
+
+
 def memory(_folder, minutes):
     yield from probe("memory", minutes).items()
 
@@ -193,4 +229,5 @@ def growth(folder, _turn):
         yield f"{what}: times as long at ten times", large[what] / small[what]
 
 
-ROWS = {each.__name__: each for each in (training, off_policy, delays, keys, plots, events, launch, growth, memory)}
+_ROWS = training, off_policy, faster, click, delays, keys, plots, events, launch, checkpoints, growth, memory
+ROWS = {each.__name__: each for each in _ROWS}
