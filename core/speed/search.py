@@ -26,6 +26,8 @@ _GAIN = 1.15
 """A change must be this many times as fast to count, since timings are noisy."""
 _SHARE_OF_MEMORY = 0.6
 
+_Timing = tuple[float, str, int, bool]
+
 
 @dataclass(frozen=True)
 class SpeedTrial:
@@ -169,7 +171,7 @@ class _Search:
         self._memory_for_an_env = (self._free_memory - self._lowest_memory) / count
         return trial
 
-    def _ask(self, changes: Settings) -> tuple[float, str, int, bool]:
+    def _ask(self, changes: Settings) -> _Timing:
         """Return what `time_trials` yields for some changes. After a failure, the next call gets a new process."""
         if not self._task:
             function = "sb3_reins.core.training.speed_trial:time_trials"
@@ -177,14 +179,13 @@ class _Search:
             self._task = self._child.enter_context(task)
         self._lowest_memory = self._free_memory
         self._task.send((changes, self._task.stack_collector.folder))
-        answer: tuple[float, str, int, bool] | None = None
         try:
-            answer = self._task.next(time.monotonic() + _LONGEST_TRIAL, self._poll)
-        finally:
+            answer: _Timing | None = self._task.next(time.monotonic() + _LONGEST_TRIAL, self._poll)
             if answer is None:
-                self.close()
-        if answer is None:
-            raise CancelledError
+                raise CancelledError
+        except BaseException:
+            self.close()
+            raise
         return answer
 
     def _poll(self) -> bool:
