@@ -35,5 +35,9 @@ def speed_up(model: Any, config: RunConfig) -> Iterator[Callable[[], AbstractCon
         if not config.script:
             applied.enter_context(unchecked_distributions())
             if not (config.hyperparams["callback"] or has_custom_network(config.hyperparams)):
+                # Nothing can replace this model's optimisers, so one block serves all updates.
                 applied.enter_context(fast_modules(model))
+                applied.enter_context(fast_update)
+                yield nullcontext
+                return
         yield around_update

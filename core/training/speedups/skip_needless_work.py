@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from stable_baselines3 import SAC, TD3
+import torch
+from stable_baselines3 import A2C, PPO, SAC, TD3
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from ...config.policy_kwargs import CLASSES
+from .skip_conversions import Replacement, faster_conversions
 
 _PLAIN_LAYERS = {nn.Sequential, nn.ModuleDict, nn.Linear, nn.Conv2d, nn.Flatten, nn.Hardtanh}
 _PLAIN_LAYERS |= {getattr(nn, name) for name in CLASSES["activation_fn"]}
@@ -30,7 +32,7 @@ def unchecked_distributions() -> Iterator[None]:
 
 @contextmanager
 def fast_modules(model: Any) -> Iterator[None]:
-    """Replace slow methods of the policy's modules for the block, and skip unused gradients in SAC and TD3.
+    """Replace slow methods of the policy's modules for the block, and skip gradients that have no effect.
 
     Use this only on a model that none of the user's code can reach. A policy with other than SB3's modules and plain
     torch layers is left as it is.
@@ -38,16 +40,16 @@ def fast_modules(model: Any) -> Iterator[None]:
     kinds = {type(each) for each in model.policy.modules()}
     with ExitStack() as undoing:
         if all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds):
-            for module, name, method in _fast_methods(model.policy):
-                vars(module)[name] = method  # a saved model has only the policy's weights
-                undoing.callback(vars(module).pop, name)
+            for owner, name, method in (*_fast_methods(model.policy), *faster_conversions(model), *_entropy(model)):
+                vars(owner)[name] = method  # a saved model has only the policy's weights
+                undoing.callback(vars(owner).pop, name)
             if isinstance(model, SAC | TD3) and hasattr(model.actor.optimizer, "register_step_post_hook"):  # torch 2
                 undoing.enter_context(_without_wasted_gradients(model))
         yield
 
 
-def _fast_methods(policy: nn.Module) -> list[tuple[nn.Module, str, Callable[..., Any]]]:
-    """Return the faster methods, each with the module and the name to set it on.
+def _fast_methods(policy: nn.Module) -> list[Replacement]:
+    """Return faster methods for the policy's modules.
 
     At every step SB3 walks through the layers: twice in `set_training_mode`, to switch dropout and batch norm, and once
     in `parameters`, to find the device.
@@ -78,6 +80,18 @@ def _fast_forward(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
         return value
 
     return forward
+
+
+def _entropy(model: Any) -> Iterator[Replacement]:
+    """Yield an `entropy` that has no gradient while `ent_coef` is 0, as it is by default: that would only add zeros."""
+    if isinstance(model, PPO | A2C):
+        usual = model.policy.action_dist.entropy
+
+        def entropy() -> Any:
+            with torch.set_grad_enabled(bool(model.ent_coef) and torch.is_grad_enabled()):
+                return usual()
+
+        yield model.policy.action_dist, "entropy", entropy
 
 
 @contextmanager

@@ -13,8 +13,11 @@ from sb3_reins.core.config.threads import helpful_threads
 from sb3_reins.core.doctor.config_checks import Memory
 from sb3_reins.core.errors import CommandFailed
 from sb3_reins.core.launch.resolve_paths import resolve_paths
+from sb3_reins.core.runs.checkpoints import find_checkpoint
+from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.speed import search
 from sb3_reins.core.speed.candidates import effects_on_learning, env_series, thread_series
+from sb3_reins.core.training.checkpoint.restore import read_snapshot
 
 SLOW = CASES / "slow.py"
 
@@ -136,11 +139,8 @@ def test_a_waiting_environment_is_offered_processes_from_a_runs_settings():
 
 
 @pytest.mark.long
-def test_workers_do_not_share_their_global_random_numbers():
-    def script(training):
-        yield from training.until(lambda: training.model and training.model._last_obs is not None)
-        starts.extend(training.model._last_obs.ravel())
-
-    starts = []
-    run(script, env=f"{SLOW}:GlobalNoise", algo="a2c", n_envs=3, vec_env="subproc", steps=15)
-    assert len(np.unique(starts)) == 3
+def test_workers_do_not_share_their_global_random_numbers(tmp_path):
+    options = "--algo=a2c", "--steps=15", "--set=n_envs=3", "--set=vec_env=subproc", "--set=eval.every=0"
+    assert reins("train", "--env", f"{SLOW}:GlobalNoise", *options, "--out", tmp_path / "run").returncode == 0
+    positions = read_snapshot(find_checkpoint(RunFolder(tmp_path / "run"), "0"))["last_obs"]
+    assert len(np.unique(positions)) == 3

@@ -1,4 +1,5 @@
 import copy
+import re
 import sys
 import time
 
@@ -51,17 +52,10 @@ def test_every_part_gets_a_share(algo):
     assert all(shares.values())
 
 
-@pytest.mark.parametrize(
-    ("env", "vec_env", "line"),
-    [
-        ("Waiting", "dummy", "time.sleep(self.seconds)"),
-        ("Computing", "dummy", "self.large = sum("),
-        pytest.param("Waiting", "subproc", "time.sleep(self.seconds)", marks=pytest.mark.long),
-    ],
-)
-def test_a_slow_environments_slowest_line_is_named(env, vec_env, line):
+@pytest.mark.parametrize(("env", "line"), [("Waiting", "time.sleep(self.seconds)"), ("Computing", "self.large = sum(")])
+def test_a_slow_environments_slowest_line_is_named(env, line):
     usual = sys.getswitchinterval()
-    settings = {"vec_env": vec_env, "env_kwargs": {"seconds": 0.02}, "n_steps": 256, "n_epochs": 1, "batch_size": 256}
+    settings = {"env_kwargs": {"seconds": 0.02}, "n_steps": 256, "n_epochs": 1, "batch_size": 256}
     training = run(until_noted, env=f"{SLOW}:{env}", steps=10**6, expect="stopped", **settings)
     note = note_of(training)
     assert (note.severity, note.message.startswith("The environment takes")) == ("info", True)
@@ -69,6 +63,15 @@ def test_a_slow_environments_slowest_line_is_named(env, vec_env, line):
     assert line in note.message
     assert "Try: Make its slowest lines faster, or step several at once" in training.folder.log.read_text()
     assert sys.getswitchinterval() == usual
+
+
+@pytest.mark.long
+def test_the_slowest_line_is_found_in_a_worker_process_too():
+    settings = "vec_env=subproc", "env_kwargs=dict(seconds=0.05)", "eval.every=0", "watch.probe=false"
+    result = reins(
+        "train", "--env", f"{SLOW}:Waiting", "--algo=a2c", "--steps=150", *(f"--set={each}" for each in settings)
+    )
+    assert re.search(r"of that is at slow.py, line \d+: time.sleep", result.stdout)
 
 
 def test_a_pause_belongs_to_no_part():
@@ -91,6 +94,7 @@ def test_slow_evaluations_come_with_an_interval_to_apply():
     assert note.fix["eval.every"] >= 4 * 16
 
 
+@pytest.mark.long
 def test_a_scripts_callbacks_are_told_from_their_evaluations_and_its_own_code_is_not_counted(tmp_path):
     script = write_script(
         tmp_path,
