@@ -68,7 +68,7 @@ class SpeedOffer:
         if not self.changes:
             return f"Nothing is clearly faster than your settings. They take about {before}, without evaluations."
         return (
-            f"{SpeedTrial(self.changes).title} is {self.speed / self.speed_before:.1f} times as fast: "
+            f"Timed once more, {SpeedTrial(self.changes).title} is {self.speed / self.speed_before:.1f} times as fast: "
             f"about {after} in place of {before}, without evaluations."
         )
 

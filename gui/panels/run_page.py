@@ -62,6 +62,7 @@ class RunPage(QWidget):
             column(self.summary, self.tutorial, self.banner, self.tabs, margin=GAP, spacing=6, grow=self.tabs)
         )
         self.diagnosis.findings.counted.connect(self._show_count)
+        self.time.advice_button.clicked.connect(lambda: self.toggle_tab(self.diagnosis))
         self.tabs.currentChanged.connect(self._show_status)
         self.tabs.currentChanged.connect(self._focus_episodes)
         self.env.display.focus_changed.connect(self._show_status)

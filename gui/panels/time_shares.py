@@ -10,7 +10,7 @@ from ...core.util.formatting import format_share
 from ..curves.metric_info import TIME_PARTS
 from ..models.run_model import RunModel
 from ..theme import Theme
-from ..widgets import Card, ElidedLabel, column, row, tooltip
+from ..widgets import Card, ElidedLabel, column, row, small_button, tooltip
 
 _BAR_HEIGHT = 8
 _MARK = 8
@@ -59,16 +59,16 @@ class TimeBar(QWidget):
 
 
 class TimePanel(Card):
-    """Show the bar of a run's `time/share/` metrics, with the doctor's note on them. It hides if there are none."""
+    """Show the bar of a run's `time/share/` metrics, and a button for the doctor's note on them."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.heading = ElidedLabel("Where the time goes", "strong")
         self.bar = TimeBar(theme)
-        self.note = ElidedLabel(role="muted")
-        self.tools = row(self.heading, grow=self.heading)
-        layout = column(self.tools, self.bar, self.note, spacing=4)
-        layout.setContentsMargins(10, 6, 10, 6)
+        self.advice_button = small_button("Advice", "")
+        self.tools = row(self.heading, self.advice_button, spacing=0, grow=self.heading)
+        layout = column(self.tools, self.bar, spacing=0)
+        layout.setContentsMargins(10, 2, 10, 5)
         self.setLayout(layout)
 
     def show_run(self, run: RunModel, *, has_room: bool) -> None:
@@ -79,9 +79,8 @@ class TimePanel(Card):
             {part: float(each.values[-1]) for part, each in series.items() if each and each.steps[-1] == newest}
         )
         notes = [each for each in run.status.findings if each.code == Code.SLOW_PART and not each.cleared]
-        self.note.setText(notes[0].advice if notes else "")
-        self.note.setToolTip(tooltip(notes[0].message, notes[0].advice) if notes else "")
-        self.note.setVisible(bool(notes))
+        self.advice_button.setToolTip(tooltip(notes[0].message, notes[0].advice) if notes else "")
+        self.advice_button.setVisible(bool(notes))
         self.setVisible(has_room and (bool(self.bar.shares) or not run.status.state.is_over))
 
 
