@@ -63,10 +63,25 @@ class ElidedLabel(QLabel):
     """
 
     def __init__(self, text: str = "", role: str = "", *, smallest: float = 1) -> None:
-        super().__init__(text, textFormat=Qt.TextFormat.PlainText)
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
         self._smallest = smallest
+        self._text = ""
+        self.setText(text)
         self.setProperty("role", role)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:
+        """Keep the text here, since `QLabel.setText` has the whole window laid out and painted again."""
+        if text != self._text:
+            self._text = text
+            self.setAccessibleName(text)
+            self.update()
+
+    def clear(self) -> None:
+        self.setText("")
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())

@@ -18,6 +18,7 @@ from .paint_primitives import PIN, Curve, Dots, Shape
 
 _SNAP_PIXELS = 8
 _PIN_PIXELS = 11
+_PIN_SPACING = 3
 _MARK_VERBS = {plot_marks.CHANGE: "Changed", plot_marks.RESUME: "Resumed", plot_marks.CHECKPOINT: "Checkpoint"}
 
 
@@ -90,6 +91,8 @@ class RunChart(Chart[RunModel]):
             if mark.kind in pens
         ]
         pins = self._checkpoints_x(run, view) if self._has_pins else np.empty(0)
+        pin_width = _PIN_SPACING * (view.x_range[1] - view.x_range[0]) / view.pixels
+        pins = pins[np.unique(pins // pin_width, return_index=True)[1]]  # a run may keep thousands
         return [*shapes, Dots(pins, np.full(len(pins), y_range[0]), QColor(colors.checkpoint), _PIN_PIXELS, PIN)]
 
     def _checkpoints_x(self, run: RunModel, view: View) -> Floats:

@@ -1,5 +1,7 @@
 """What speed.py measures from inside a window. Each probe prints its figures as JSON."""
 
+import ctypes
+import itertools
 import json
 import math
 import os
@@ -296,25 +298,48 @@ def growth(folder, scale):
     return figures
 
 
+def malloc_megabytes():
+    """Return what glibc's allocator has handed out, and what it holds free."""
+
+    class Info(ctypes.Structure):
+        _fields_ = [(name, ctypes.c_size_t) for name in ("a", "b", "c", "d", "mapped", "e", "f", "used", "free", "g")]
+
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Info
+    info = mallinfo()
+    return (info.used + info.mapped) / 1e6, info.free / 1e6
+
+
 def memory(minutes):
-    """Measure memory's growth after the first fifth of a run, in which everything loads and the log fills."""
+    """Measure what grows in each third of a run. In the first, everything loads and the caches fill."""
     window = open_window()
     train(window, find_preset("cartpole").settings | {"steps": "2e7"}, "thread")
 
-    def after(seconds):
-        for _ in range(round(seconds)):
-            spin(1)
-        stored = sum(24 * len(each) for each in window.workspace.shown.series.values())
-        return np.array([psutil.Process().memory_info().rss / 1e6, stored / 1e6, window.workspace.shown.status.steps])
+    def reading():
+        run = window.workspace.shown
+        used, free = malloc_megabytes()
+        reserved = sum(each._columns._buffer.nbytes for each in run.series.values())
+        return {
+            "resident memory, MB": psutil.Process().memory_info().rss / 1e6,
+            "the points, MB": sum(24 * len(each) for each in run.series.values()) / 1e6,
+            "the points' arrays with their spare room, MB": reserved / 1e6,
+            "handed out by malloc, MB": used,
+            "free in malloc's pool, MB": free,
+            "Python's small objects, thousands": sys.getallocatedblocks() / 1000,
+            "episodes": len(run.series[EPISODE_REWARD]),
+            "steps": run.status.steps,
+        }
 
-    first = after(float(minutes) * 12)
-    last = after(float(minutes) * 48)
+    readings = []
+    for _ in range(3):
+        for _ in range(round(float(minutes) * 20)):
+            spin(1)
+        readings.append(reading())
     stop(window)
-    names = "the window's growth, MB", "the points' growth, MB", "steps"
-    return {"the window in training, MB": first[0]} | {
-        f"over the last {float(minutes) * 0.8:g} of {float(minutes):g} minutes: {name}": value
-        for name, value in zip(names, last - first, strict=True)
-    }
+    figures = {f"after a third of {minutes} minutes: {name}": value for name, value in readings[0].items()}
+    for third, (before, after) in zip(("second", "last"), itertools.pairwise(readings), strict=True):
+        figures |= {f"growth in the {third} third: {name}": after[name] - before[name] for name in after}
+    return figures
 
 
 if __name__ == "__main__":
