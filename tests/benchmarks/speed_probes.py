@@ -1,6 +1,7 @@
 """What speed.py measures from inside a window. Each probe prints its figures as JSON."""
 
 import ctypes
+import gc
 import itertools
 import json
 import math
@@ -265,9 +266,38 @@ def milliseconds(work):
     return (time.perf_counter() - start) * 1000
 
 
-def fastest(work):
-    """Return the milliseconds of the fastest of seven calls. A single short one would mostly measure the machine."""
-    return min(milliseconds(work) for _ in range(7))
+def reading(folder):
+    """Time ten reads of a small input and one of an input ten times its size, in turns."""
+
+    def works(scale):
+        home = Path(folder, str(scale))
+        os.environ["REINS_HOME"] = str(home)
+        for each in range(100 * scale):
+            stored_run("run", {EPISODE_REWARD: uneven_curve(1000, each)}, seed=each)
+        write_events(home / "tfevents", 100_000 * scale)
+        (home / "monitor.csv").write_text(
+            "r,l,t\n" + "".join(f"{each}.5,20,{each}\n" for each in range(20_000 * scale))
+        )
+        return home, {
+            "list 100 runs": lambda: RunLister().list(),
+            "list 100 runs again": RunLister().list,
+            "read 100,000 events": lambda: LogReader().read([home / "tfevents"]),
+            "read 20,000 episodes": lambda: LogReader().read([home / "monitor.csv"]),
+        }
+
+    def timed(inputs, what, times):
+        os.environ["REINS_HOME"] = str(inputs[0])
+        return sum(milliseconds(inputs[1][what]) for _ in range(times)) / times
+
+    small, large = works(1), works(10)
+    time.sleep(3.5)  # a folder that has just changed is always read again
+    gc.disable()  # as in the window
+    figures = {}
+    for what in small[1]:
+        pairs = np.array([(timed(small, what, 10), timed(large, what, 1)) for _ in range(9)])
+        figures[f"{what}, ms"] = np.median(pairs[:, 0])
+        figures[f"{what}: times as long at ten times"] = np.median(pairs[:, 1] / pairs[:, 0])
+    return figures
 
 
 def growth(folder, scale):
@@ -277,22 +307,15 @@ def growth(folder, scale):
     long = stored_run("long", {EPISODE_REWARD: uneven_curve(100_000 * scale)})
     wide = stored_run("wide", {f"info/{each}": uneven_curve(1000) for each in range(100 * scale)})
     runs = [stored_run("run", {EPISODE_REWARD: uneven_curve(1000, each)}, seed=each) for each in range(100 * scale)]
-    write_events(folder / "tfevents", 100_000 * scale)
-    (folder / "monitor.csv").write_text("r,l,t\n" + "".join(f"{each}.5,20,{each}\n" for each in range(20_000 * scale)))
     window = open_window()
-    lister = RunLister()
     spin(3.5, until=lambda: False)
     figures = {
         "open 100,000 points": opened(window, [long]),
         "open 100 metrics": window.workspace.show(None) or opened(window, [wide]),
         "compare 10 seeds": window.workspace.show(None) or opened(window, runs[: 10 * scale]),
-        "list 100 runs": fastest(lambda: RunLister().list()),
-        "list 100 runs again": fastest(lister.list),
         "search 100 runs": milliseconds(
             lambda: (window.run_list.search.setText("run 1"), QApplication.processEvents())
         ),
-        "read 100,000 events": fastest(lambda: LogReader().read([folder / "tfevents"])),
-        "read 20,000 episodes": fastest(lambda: LogReader().read([folder / "monitor.csv"])),
     }
     window.close()
     return figures
@@ -315,7 +338,7 @@ def memory(minutes):
     window = open_window()
     train(window, find_preset("cartpole").settings | {"steps": "2e7"}, "thread")
 
-    def reading():
+    def measure():
         run = window.workspace.shown
         used, free = malloc_megabytes()
         reserved = sum(each._columns._buffer.nbytes for each in run.series.values())
@@ -334,7 +357,7 @@ def memory(minutes):
     for _ in range(3):
         for _ in range(round(float(minutes) * 20)):
             spin(1)
-        readings.append(reading())
+        readings.append(measure())
     stop(window)
     figures = {f"after a third of {minutes} minutes: {name}": value for name, value in readings[0].items()}
     for third, (before, after) in zip(("second", "last"), itertools.pairwise(readings), strict=True):

@@ -183,6 +183,10 @@ def launch(_folder, turn):
         yield "the window before training, MB", float(results["reins"][0][1])
 
 
+def reading(folder, _turn):
+    yield from probe("reading", folder).items()
+
+
 def click(_folder, turn):
     results = in_turns(turn, {way: partial(probe, "click", way) for way in ("cold", "preloaded")})
     for way, figures in results.items():
@@ -229,5 +233,5 @@ def growth(folder, _turn):
         yield f"{what}: times as long at ten times", large[what] / small[what]
 
 
-_ROWS = training, off_policy, faster, click, delays, keys, plots, events, launch, checkpoints, growth, memory
+_ROWS = training, off_policy, faster, click, delays, keys, plots, events, launch, checkpoints, reading, growth, memory
 ROWS = {each.__name__: each for each in _ROWS}
