@@ -68,7 +68,7 @@ def build_parser() -> argparse.ArgumentParser:
     script.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's arguments")
 
     check = command("check", "try an environment, and say what would go wrong in training")
-    check.add_argument("env", metavar="ENV", help=f"{_ENV_HELP}; or a YAML file, such as a run's config.yml")
+    check.add_argument("env", metavar="ENV", help=f"{_ENV_HELP}; or a YAML file or a run's folder")
     check.add_argument("--algo", metavar="NAME", help="the algorithm to check it for; ppo by default")
     check.add_argument("--python", metavar="PATH", help=_PYTHON_HELP)
     _add_set_option(check)

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..config.run_config import Settings, parse_config
 from ..doctor.report import as_assignments
 from ..launch.resolve_paths import resolve_paths
-from ..speed.search import SpeedOffer, SpeedTrial, find_faster
+from ..speed.search import SpeedOffer, SpeedTrial, find_faster, require_own_settings
 from .terminal import require_confirmation
 
 _COLUMNS = "{:<58}  {:>8}  {}"
@@ -17,6 +17,7 @@ _COLUMNS = "{:<58}  {:>8}  {}"
 def check_speed(settings: Settings, base: Path | None, *, is_confirmed: bool, as_json: bool) -> int:
     """Print each trial as it ends and then the offer, and return 0 whether or not anything is faster."""
     config = resolve_paths(parse_config(settings), base)
+    require_own_settings(config)
     output = sys.stderr if as_json else sys.stdout
     print(f"Timing {config.algorithm.title} on {config.env}, for a few seconds at a time.", file=output, flush=True)
     if config.simulator.single_instance and not is_confirmed:

@@ -1,6 +1,7 @@
 """Turn the arguments of `reins train`, `run` or `resume` into a job."""
 
 import argparse
+import os
 from pathlib import Path
 
 from ..batches.slurm_settings import without_slurm
@@ -10,6 +11,7 @@ from ..config.yaml_io import read_settings
 from ..launch.prepare_job import prepare_branch, prepare_resume, prepare_run, prepare_script
 from ..protocol.job import Job
 from ..runs.create_and_find import find_run
+from ..runs.folder import RunFolder
 
 _SHORTHANDS = ("env", "algo", "steps", "seed", "threads", "python")
 
@@ -36,9 +38,11 @@ def command_line_settings(arguments: argparse.Namespace) -> Settings:
 
 
 def settings_to_check(arguments: argparse.Namespace) -> tuple[Settings, Path | None]:
-    """Return the settings for `reins check`, and their folder if its `ENV` is a file of settings."""
+    """Return the settings for `reins check`, and their folder if its `ENV` is a file of settings or a run."""
     typed = command_line_settings(arguments)
-    if (file := Path(arguments.env)).suffix.lower() not in (".yml", ".yaml"):
+    file = Path(arguments.env)
+    file = RunFolder(file).config if os.path.isfile(RunFolder(file).status) else file  # noqa: PTH113 (never raises)
+    if file.suffix.lower() not in (".yml", ".yaml"):
         return typed, None
     typed = {key: value for key, value in typed.items() if (key, value) != ("env", arguments.env)}
     return without_slurm(read_settings(file, typed.get("env"), typed.get("algo"))) | typed, file.resolve().parent

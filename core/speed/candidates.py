@@ -1,11 +1,12 @@
 """List the changes of `n_envs`, `vec_env`, `threads` and `device` to try, and say what each does to the learning."""
 
 from ..config.run_config import HYPERPARAM, RunConfig, Settings
-from ..config.step_budget import is_episodic
+from ..config.step_budget import Budget, is_episodic
 
 N_ENVS = HYPERPARAM + "n_envs"
 _N_STEPS = HYPERPARAM + "n_steps"
 _GRADIENT_STEPS = HYPERPARAM + "gradient_steps"
+_LEARNING_STARTS = HYPERPARAM + "learning_starts"
 
 _ENV_COUNTS = (4, 8, 16, 32, 64)
 _MOST_ENVS_ON_FEW_CORES = 16
@@ -36,24 +37,29 @@ def thread_series(threads: int, cores: int) -> list[Series]:
 
 
 def _with_envs(config: RunConfig, count: int) -> Settings:
-    """Return the settings for `count` environments that keep the updates for each step.
+    """Return the settings for `count` environments, with as many updates for each step as before.
 
-    Without that, more environments would look faster only because the agent learns less from each step.
+    Without that, more environments would look faster only because the agent learns less from each step. Only a rollout
+    that is short already is not cut further, and `effects_on_learning` then says so.
     """
     values = config.hyperparams
     if config.algorithm.on_policy:
         shorter = max(values["n_steps"] * config.n_envs // count, min(values["n_steps"], _SHORTEST_ROLLOUT))
         return {N_ENVS: count} | ({_N_STEPS: shorter} if shorter != values["n_steps"] else {})
-    if values["gradient_steps"] < 0:  # as many as there were steps
-        return {N_ENVS: count}
-    return {N_ENVS: count, _GRADIENT_STEPS: round(values["gradient_steps"] * count / config.n_envs)}
+    scaled = [_GRADIENT_STEPS] * (values["gradient_steps"] > 0)  # -1 follows the number of steps by itself
+    scaled += [_LEARNING_STARTS] * bool(values["replay_buffer_class"])  # HER needs a whole episode first
+    settings = config.to_settings()
+    return {N_ENVS: count} | {key: round(settings[key] * count / config.n_envs) for key in scaled}
 
 
-def effects_on_learning(changes: Settings) -> list[str]:
+def effects_on_learning(config: RunConfig, changes: Settings) -> list[str]:
     """Return a sentence for each kind of change among `changes`."""
     kept = ""
-    if _N_STEPS in changes:
-        kept = " n_steps is lowered to make up for it."
+    growth = Budget.of(config.changed(changes)).rollout / Budget.of(config).rollout
+    if config.algorithm.on_policy and growth > 1:
+        kept = f" The same steps give {growth:.3g} times fewer updates, each on more data, so it may need more steps."
+    elif _N_STEPS in changes:
+        kept = " n_steps is lowered, so that a rollout keeps its size."
     elif _GRADIENT_STEPS in changes:
         kept = " gradient_steps is raised, so that there are as many updates for each step."
     other_weights = "changes only the rounding. That gives other weights, as another seed would."

@@ -6,6 +6,8 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+import psutil
+
 from ..batches.capacity import require_free_simulator
 from ..config.run_config import RunConfig, Settings
 from ..doctor.error_findings import FindingError
@@ -24,7 +26,10 @@ SECONDS_EACH = 2.0
 _LONGEST_TRIAL = 180
 _GAIN = 1.15
 """A change must be this many times as fast to count, since timings are noisy."""
+_GAIN_TO_GO_ON = 1.05
 _SHARE_OF_MEMORY = 0.6
+_SECONDS_TO_MEASURE_LOAD = 0.5
+_BUSY_PERCENT = 40
 
 _Timing = tuple[float, str, int, bool]
 
@@ -61,20 +66,26 @@ class SpeedOffer:
     speed: float
     steps: int
     """The run's budget."""
+    effects: list[str]
+    """What the changes do to the learning."""
+    was_busy: bool
+    """Whether other programs were using the machine's cores when the trials began."""
 
     @property
     def conclusion(self) -> str:
         before, after = (format_duration(self.steps / each) for each in (self.speed_before, self.speed))
+        busy = " Other programs were using the cores, so try again when they are idle." * self.was_busy
         if not self.changes:
-            return f"Nothing is clearly faster than your settings. They take about {before}, without evaluations."
+            return f"Nothing is clearly faster. The whole budget takes about {before}, without evaluations.{busy}"
         return (
             f"Timed once more, {SpeedTrial(self.changes).title} is {self.speed / self.speed_before:.1f} times as fast: "
-            f"about {after} in place of {before}, without evaluations."
+            f"about {after} for the whole budget in place of {before}, without evaluations.{busy}"
         )
 
-    @property
-    def effects(self) -> list[str]:
-        return effects_on_learning(self.changes)
+
+def require_own_settings(config: RunConfig) -> None:
+    if config.script:
+        raise BadInput("a script chooses its own environments, threads and device, so Reins cannot try others")
 
 
 def find_faster_for_run(
@@ -90,11 +101,11 @@ def find_faster(
 
     The settings' paths must be resolved. If the settings themselves fail, that is raised.
     """
-    if config.script:
-        raise BadInput("a script chooses its own environments, threads and device, so Reins cannot try others")
+    require_own_settings(config)
     if config.simulator.single_instance:
         require_free_simulator()
     cores = usable_cores()
+    was_busy = psutil.cpu_percent(_SECONDS_TO_MEASURE_LOAD) > _BUSY_PERCENT
     with closing(_Search(config, on_trial, cancelled)) as search:
         if search.has_gpu:
             search.try_each([[{"device": "cuda" if search.device == "cpu" else "cpu"}]])
@@ -106,7 +117,8 @@ def find_faster(
             before, after = search.time({}), search.time(search.best.changes)
     if before.problem or after.speed < before.speed * _GAIN:
         before = after = search.trials[0]
-    return SpeedOffer(search.trials, after.changes, before.speed, after.speed, config.steps)
+    effects = effects_on_learning(config, after.changes)
+    return SpeedOffer(search.trials, after.changes, before.speed, after.speed, config.steps, effects, was_busy)
 
 
 class _Search:
@@ -124,7 +136,8 @@ class _Search:
         try:
             speed, self.device, self.threads, self.has_gpu = self._ask({})
         except FindingError as error:
-            raise CommandFailed(f"training fails with these settings: {error.finding.message}") from None
+            cause = f"{error.finding.message}\n{error.finding.detail}".strip()
+            raise CommandFailed(f"training fails with these settings: {cause}") from None
         except TimeoutError:
             raise CommandFailed(f"these settings did not start to train within {_LONGEST_TRIAL} s") from None
         self.best = SpeedTrial({}, speed)
@@ -147,7 +160,7 @@ class _Search:
                 self._on_trial(trial)
                 if trial.speed >= self.best.speed * _GAIN:
                     self.best = trial
-                if trial.speed < before.speed * _GAIN:
+                if trial.speed < before.speed * _GAIN_TO_GO_ON:
                     break
                 before = trial
 

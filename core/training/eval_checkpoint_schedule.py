@@ -25,8 +25,8 @@ from ..runs.checkpoints import (
     MOST_SUCCESSFUL,
     PERIODIC,
     RESCUE,
+    CheckpointLister,
     copy_checkpoint,
-    list_checkpoints,
     read_checkpoint,
 )
 from ..runs.folder import RunFolder
@@ -34,7 +34,7 @@ from ..runs.status import Phase
 from ..util.error_log import LOG
 from ..util.formatting import counted, format_share, format_value
 from .checkpoint.full_disk import write_or_pause
-from .checkpoint.prune import Pruner
+from .checkpoint.prune import prune
 from .checkpoint.save import ResumeState, save_checkpoint, weights_digest
 from .evaluation import Evaluator, borrowed_env, lent_for_evaluation, second_env
 from .monitoring.metrics_writer import MetricsKVWriter
@@ -92,7 +92,7 @@ class EvalCheckpointSchedule:
         link.boundary.retry(Part.RUN_FILES, self.evaluator.load, folder.evaluations, state.steps)
         self._ranks: dict[str, tuple[float, float]] = {}
         link.boundary.retry(Part.RUN_FILES, self._rank_kept_checkpoints)
-        self._pruner = Pruner(folder)
+        self._checkpoints = CheckpointLister(folder)
         self._has_missed_metric = False
         self._best_was_hurried = False
         self._last_boundary = state.steps
@@ -255,7 +255,7 @@ class EvalCheckpointSchedule:
         """
         state = self._state
         try:
-            known = {each.weights for each in list_checkpoints(self._folder)}
+            known = {each.weights for each in self._checkpoints.list()}
             if not (self._monitor.non_finite() or (only_if_learned and weights_digest(state.model) in known)):
                 self._write(RESCUE, state.steps)
                 return True
@@ -312,5 +312,5 @@ class EvalCheckpointSchedule:
         with self._link.progress.in_phase(Phase.SAVING), state.time_split.counting(SAVING):
             arguments = state.model, state.envs, self._folder, state.config, resume_state, kind, step, *score
             if saved := save_checkpoint(*arguments):
-                self._pruner.prune_after(saved, kind, state.config.checkpoint.keep)
+                prune(self._checkpoints.list(), saved, state.config.checkpoint.keep)
         self._link.emit(CheckpointsChanged())

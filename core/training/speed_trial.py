@@ -22,7 +22,7 @@ from .vec_env.builder import build_training_env
 from .vec_env.call_env_wrappers import EnvAccess
 
 _LONGEST_FACTOR = 3
-_MINIBATCHES_IN_A_ROLLOUT = 4
+_SECONDS_FOR_A_FIRST_UPDATE = 20
 _NO_END = 10**12
 
 
@@ -45,8 +45,8 @@ def _shortened(config: RunConfig) -> RunConfig:
     values = config.hyperparams
     changes: Settings = {}
     if "n_epochs" in values:  # the update's time grows with the rollout, so a short one has the same proportions
-        enough = math.ceil(_MINIBATCHES_IN_A_ROLLOUT * values["batch_size"] / config.n_envs)
-        changes["n_steps"] = min(values["n_steps"], enough)
+        whole_minibatches = math.lcm(values["batch_size"], config.n_envs) // config.n_envs
+        changes["n_steps"] = min(values["n_steps"], whole_minibatches)
     if "learning_starts" in values and not values["replay_buffer_class"]:  # HER needs a whole episode first
         changes["learning_starts"] = 0
     if "exploration_final_eps" in values:  # a random action is cheaper than the policy's
@@ -71,7 +71,7 @@ def _time(config: RunConfig, seconds: float, folder: Path) -> tuple[float, str, 
 class _Timer(BaseCallback):
     """Time whole rollouts with their updates, without the first, and end `learn()` after `seconds` of them.
 
-    If they take too long for that, it makes do with the first, or with a part of its rollout.
+    If they take too long for that, it makes do with the first, or with a part of a very slow first rollout.
     """
 
     def __init__(self, seconds: float) -> None:
@@ -92,7 +92,8 @@ class _Timer(BaseCallback):
         now = perf_counter()
         ends = self._boundaries
         has_enough = ends and ends[-1][0] - ends[0][0] >= self._seconds
-        if not (has_enough or now - self._start[0] > _LONGEST_FACTOR * self._seconds):
+        limit = _LONGEST_FACTOR * self._seconds if ends else _SECONDS_FOR_A_FIRST_UPDATE
+        if not (has_enough or now - self._start[0] > limit):
             return True
         first, *_, last = ends if ends[1:] else (self._start, *(ends or [(now, self.model.num_timesteps)]))
         self.steps_per_second = (last[1] - first[1]) / (last[0] - first[0])

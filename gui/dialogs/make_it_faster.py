@@ -5,11 +5,12 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QDialogButtonBox, QHeaderView, QProgressBar, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QDialogButtonBox, QProgressBar, QTreeWidgetItem, QWidget
 
 from ...core.launch.apply_fix import FixMethod, fix_method, prepare_fix
 from ...core.launch.moved_project import ProjectMissing
 from ...core.remote.machines import on_machine, require_consent_to_train
+from ...core.speed.candidates import N_ENVS
 from ...core.speed.search import SpeedOffer, SpeedTrial, find_faster_for_run
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
@@ -40,8 +41,8 @@ class FasterDialog(Dialog):
         self._closed = threading.Event()
         self.offer: SpeedOffer | None = None
         self.table = table("Trials", ["Change", "Steps per second", "Against yours"])
-        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 20)
+        for index, characters in enumerate((62, 20)):
+            self.table.setColumnWidth(index, self.fontMetrics().averageCharWidth() * characters)
         self.table.header().setStretchLastSection(True)
         self.progress = QProgressBar(textVisible=False, maximum=0)
         self.conclusion = label(role="strong", wrap=True)
@@ -54,7 +55,7 @@ class FasterDialog(Dialog):
             widget.hide()
         parts = label(self._summary(), wrap=True), self.table, self.progress, self.conclusion, self.effects, buttons
         self.setLayout(column(*parts, margin=16, grow=self.table))
-        set_size(self, 115, 480)
+        set_size(self, 125, 520)
         buttons.rejected.connect(self.reject)
         self.start_button.clicked.connect(self._start)
         self.train_button.clicked.connect(self._train)
@@ -90,6 +91,8 @@ class FasterDialog(Dialog):
         self._trials = []
         self.table.clear()
         self.conclusion.clear()
+        self.effects.clear()
+        self.train_button.hide()
         self.start_button.setEnabled(False)
         self.progress.show()
         background.run(self, search, self._show_offer, self._show_failure)
@@ -103,27 +106,29 @@ class FasterDialog(Dialog):
     def _show_offer(self, offer: SpeedOffer) -> None:
         self.offer = offer
         self._show_end(offer.conclusion, "strong")
-        self.start_button.hide()
+        self.start_button.setText("Try again")
         bold = QFont(self.table.font())
         bold.setBold(True)
         item = self.table.topLevelItem([each.changes for each in offer.trials].index(offer.changes))
         for index in range(self.table.columnCount() if item else 0):
             item.setFont(index, bold)  # type: ignore[union-attr]
         if offer.changes and (method := fix_method(offer.changes, self._run.config, self._run.status)):
-            self.effects.setText("\n".join([*offer.effects, _WHAT_HAPPENS[method]]))
+            has_buffer = method is FixMethod.RESUME and not self._run.config.algorithm.on_policy
+            loss = " Its replay buffer starts empty." * (has_buffer and N_ENVS in offer.changes)
+            self.effects.setText("\n".join([*offer.effects, _WHAT_HAPPENS[method] + loss]))
             self.train_button.setText(method.value)
             self.train_button.show()
             self.train_button.setDefault(True)
 
     def _show_failure(self, error: BaseException) -> None:
-        text = "" if isinstance(error, ProjectMissing) else str(error)
+        text = "" if isinstance(error, ProjectMissing) else str(error).partition("\n")[0]
         self._show_end(text[:1].upper() + text[1:], "caution")
-        self.start_button.setEnabled(True)
         if isinstance(error, ProjectMissing):
             ask_for_project(self, self._workspace.background, error, self._start)
 
     def _show_end(self, text: str, role: str) -> None:
         self.progress.hide()
+        self.start_button.setEnabled(True)
         self.conclusion.setText(text)
         set_role(self.conclusion, role)
         self._resume_run()

@@ -7,6 +7,7 @@ from ...doctor.slow_lines import LineSampler, SlowLines
 from ...findings import catalogue, slow_parts
 from ...findings.finding import Code, Finding
 from ...protocol.link import Link
+from ...runs.folder import RunFolder
 from ...runs.metrics import TIME_SHARE, TimePart
 from ...runs.status import Pace
 from ...util.cores import usable_cores
@@ -26,8 +27,9 @@ _SECONDS_TO_JUDGE_A_YOUNG_RUN = 15.0
 class TimeReport:
     """Turn the state's `TimeSplit` into the `time/share/` metrics and the finding `slow-part`."""
 
-    def __init__(self, state: TrainingState, link: Link, metrics_writer: MetricsKVWriter) -> None:
+    def __init__(self, state: TrainingState, folder: RunFolder, link: Link, metrics_writer: MetricsKVWriter) -> None:
         self._state = state
+        self._folder = folder
         self._link = link
         self._metrics_writer = metrics_writer
         self._first_step = state.steps
@@ -84,23 +86,24 @@ class TimeReport:
         state = self._state
         config = state.config
         step = state.steps
-        can_try = not config.script
+        run = "" if config.script else str(self._folder.path)
+        can_add_envs = not config.simulator.single_instance
+        has_workers = state.envs.has_workers
+        has_images = bool(state.description and state.description.has_images)
+        is_on_cpu = state.model.device.type == "cpu"
         match part:
             case TimePart.ENVIRONMENT:
-                can_add_envs = not config.simulator.single_instance
-                a_step = seconds / (step - self._first_step)
+                a_step = seconds / (step - self._first_step) * (state.model.n_envs if has_workers else 1)
                 return slow_parts.environment(
-                    step, share, a_step, self._slow_lines, can_add_envs=can_add_envs, can_try=can_try
+                    step, share, a_step, self._slow_lines, can_add_envs=can_add_envs, has_workers=has_workers, run=run
                 )
             case TimePart.POLICY:
-                return slow_parts.policy(
-                    step, share, can_add_envs=not config.simulator.single_instance, can_try=can_try
-                )
+                has_spare = is_on_cpu and self._link.progress.threads > 1 and not has_images
+                return slow_parts.policy(step, share, can_add_envs=can_add_envs, has_spare_threads=has_spare, run=run)
             case TimePart.UPDATE:
-                is_on_cpu = state.model.device.type == "cpu"
                 threads = helpful_threads(config, usable_cores()) if is_on_cpu else None
-                wants_gpu = is_on_cpu and bool(state.description and state.description.has_images)
-                return slow_parts.update(step, share, config.hyperparams, threads, wants_gpu=wants_gpu, can_try=can_try)
+                wants_gpu = is_on_cpu and has_images
+                return slow_parts.update(step, share, config.hyperparams, threads, wants_gpu=wants_gpu, run=run)
             case TimePart.EVALUATION:
                 return slow_parts.evaluation(step, share, 0 if config.script else config.eval.every)
             case TimePart.SAVING:

@@ -62,9 +62,20 @@ def test_threads_are_tried_up_to_the_cores_and_down_to_one():
 
 
 def test_each_change_says_what_it_does_to_the_learning():
-    (more_envs, *_), (in_processes, *_) = env_series(config_of(n_envs=4), 2)
-    assert effects_on_learning(more_envs)[0].startswith("n_envs changes what is learned")
-    assert effects_on_learning(in_processes)[0].startswith("vec_env does not change what is learned")
+    config = config_of(n_envs=4)
+    (more_envs, *_), (in_processes, *_) = env_series(config, 2)
+    assert effects_on_learning(config, more_envs)[0].startswith("n_envs changes what is learned")
+    assert effects_on_learning(config, in_processes)[0].startswith("vec_env does not change what is learned")
+
+
+def test_a_rollout_that_cannot_be_shortened_is_said_to_give_fewer_updates():
+    config = config_of(algo="a2c")
+    assert "16 times fewer updates" in effects_on_learning(config, env_series(config, 2)[0][-1])[0]
+
+
+def test_her_still_sees_a_whole_episode_before_it_learns():
+    config = config_of(algo="sac", replay_buffer_class="HerReplayBuffer")
+    assert {each.hyperparams["learning_starts"] / each.n_envs for each in tried(config)} == {100}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +143,7 @@ def test_a_simulator_is_driven_only_after_a_confirmation():
 @pytest.mark.long
 def test_a_waiting_environment_is_offered_processes_from_a_runs_settings():
     folder = run(env=f"{SLOW}:Waiting", env_kwargs={"seconds": 0.02}, algo="a2c", steps=5).folder
-    result = reins("check", folder.config, "--speed", "--json")
+    result = reins("check", folder.path, "--speed", "--json")
     offer = json.loads(result.stdout)["offer"]
     assert (offer["settings"]["vec_env"], offer["settings"]["hyperparams.n_envs"] >= 4) == ("subproc", True)
     assert "To train with it, add: --set vec_env=subproc --set n_envs=" in result.stderr

@@ -61,7 +61,7 @@ def test_a_slow_environments_slowest_line_is_named(env, line):
     assert (note.severity, note.message.startswith("The environment takes")) == ("info", True)
     assert "of that is at slow.py, line " in note.message
     assert line in note.message
-    assert "Try: Make its slowest lines faster, or step several at once" in training.folder.log.read_text()
+    assert "Try: Make its slowest lines faster, or step more at once" in training.folder.log.read_text()
     assert sys.getswitchinterval() == usual
 
 
@@ -113,7 +113,7 @@ def test_a_scripts_callbacks_are_told_from_their_evaluations_and_its_own_code_is
         time.sleep(4)
         """,
     )
-    assert reins("run", "--out", tmp_path / "run", script).returncode == 0
+    assert reins("run", "--out", tmp_path / "run", script, cwd=tmp_path).returncode == 0
     shares = shares_in(read_metrics(tmp_path / "run" / "metrics"))
     assert shares.keys() == PARTS | {"callbacks"}
     assert max(shares, key=shares.get) == "callbacks"
@@ -136,6 +136,6 @@ def test_a_copy_of_the_vec_env_steps_itself_and_the_method_is_put_back():
 
 
 def test_the_note_on_updates_offers_threads_as_a_setting_and_to_a_script_as_a_line():
-    ours, scripts = (slow_parts.update(9, 0.9, {}, 3, wants_gpu=False, can_try=each) for each in (True, False))
+    ours, scripts = (slow_parts.update(9, 0.9, {}, 3, wants_gpu=False, run=each) for each in ("runs/a", ""))
     assert "Fix: --set threads=3" in finding_text(ours)
     assert (scripts.fix, "torch.set_num_threads(3)" in scripts.advice) == ({}, True)
