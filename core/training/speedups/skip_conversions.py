@@ -19,7 +19,8 @@ Replacement = tuple[Any, str, Callable[..., Any]]
 def faster_conversions(model: Any) -> Iterator[Replacement]:
     """Yield replacements for the methods that lie between the environments and the networks' first layer."""
     env = model.env.unwrapped
-    if type(env) is DummyVecEnv and [*env.buf_obs] == [None] and not env.buf_obs[None].dtype.hasobject:
+    buffers = env.buf_obs if type(env) is DummyVecEnv else {}
+    if [*buffers] == [None] and not any(each.dtype.hasobject for each in buffers.values()):
         yield env, "_obs_from_buf", MethodType(lambda self: self.buf_obs[None].copy(), env)
     space = model.policy.observation_space
     if type(space) is not spaces.Box or not space.shape or is_image_space(space):

@@ -41,8 +41,8 @@ def fast_modules(model: Any) -> Iterator[None]:
     with ExitStack() as undoing:
         if all(each in _PLAIN_LAYERS or each.__module__.startswith("stable_baselines3.") for each in kinds):
             for owner, name, method in (*_fast_methods(model.policy), *faster_conversions(model), *_entropy(model)):
-                vars(owner)[name] = method  # a saved model has only the policy's weights
-                undoing.callback(vars(owner).pop, name)
+                owner.__dict__[name] = method  # a saved model has only the policy's weights
+                undoing.callback(owner.__dict__.pop, name)
             if isinstance(model, SAC | TD3) and hasattr(model.actor.optimizer, "register_step_post_hook"):  # torch 2
                 undoing.enter_context(_without_wasted_gradients(model))
         yield
