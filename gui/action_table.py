@@ -6,13 +6,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from ..core.runs.status import Pace
+from ..core.runs.status import Pace, State
 from .actions import disable_rules as rules
 from .actions import teaching as teach
 from .actions.about_and_desktop_shortcuts import offer_shortcuts, show_about
-from .actions.checkpoints import CheckpointActions, change_settings
+from .actions.checkpoints import CheckpointActions, change_settings, go_on
 from .actions.connect import ask_for_machine, disconnect
 from .actions.findings import confirm_force_stop, copy_report, find_cure, make_it_faster
+from .actions.manual import SHORTCUTS, show_manual
 from .actions.open import OpenActions
 from .actions.playback import PlaybackActions
 from .actions.run_list import RunListActions
@@ -74,7 +75,7 @@ def action_table(
         )
 
     # fmt: off
-    return {
+    menus: Menus = {
         "&File": [[
             ActionSpec("new", "New run…", "Ctrl+N", "Train on any environment, with your own settings.",
                        open_actions.new_run, rule=rules.not_while_starting, icon="plus", places=Place.TOOLBAR),
@@ -135,8 +136,8 @@ def action_table(
             ActionSpec("overlay", "Compare", "F6", "Show the ticked runs on the same charts.",
                        lambda: workspace.compare(workspace.comparison.ticked), rule=rules.needs_ticks,
                        icon="compare", places=Place.TICK_BUTTON,
-                       alternative=Alternative(lambda context: context.ticked, "Compare {context.ticked:,}",
-                                               "compare")),
+                       alternatives=[Alternative(lambda context: context.ticked, "Compare {context.ticked:,}",
+                                                 "compare")]),
             ActionSpec("tick_all", "Tick all", "Ctrl+Shift+A", "Tick every run that the search leaves.",
                        run_list.tick_all, rule=lambda context: None if context.listed else "No run is listed."),
             ActionSpec("untick", "Untick", "Ctrl+Shift+X", "Untick every run.", run_list.untick,
@@ -151,8 +152,13 @@ def action_table(
         ]],
         "&Run": [[
             ActionSpec("pause", "Pause", "P", "Hold training where it is, or let it go on.",
-                       steer(RunController.toggle_pause), rule=rules.needs_live_run, icon="pause",
-                       alternative=Alternative(lambda context: context.live and context.live.paused, "Resume", "play"),
+                       lambda: go_on(windows.front_window, workspace), rule=rules.needs_next_step, icon="pause",
+                       is_primary=True, alternatives=[
+                           Alternative(lambda context: context.live and context.live.paused, "Resume", "play"),
+                           Alternative(lambda context: context.ended_as is State.FINISHED, "Train longer…", "resume",
+                                       help="Give this run more steps."),
+                           Alternative(lambda context: context.ended_as, "Resume", "play",
+                                       help="Go on from the newest checkpoint, with the same settings.")],
                        places=Place.TOOLBAR | Place.PRESENTER),
             ActionSpec("step", "Step", ".", "Take one step while paused.", steer(RunController.single_step),
                        rule=rules.needs_pause, icon="step", repeats=True, places=Place.TOOLBAR),
@@ -189,15 +195,15 @@ def action_table(
             ActionSpec("takeover", "Take over", "T", "Drive the training environment, or hand it back.",
                        steer(lambda live: teach.toggle_takeover(windows.front_window, workspace, live)),
                        rule=rules.needs_free_keys, icon="keyboard",
-                       alternative=Alternative(lambda context: context.live and context.live.driving,
-                                               "Hand back", "keyboard", "Esc"),
+                       alternatives=[Alternative(lambda context: context.live and context.live.driving,
+                                                 "Hand back", "keyboard", "Esc")],
                        places=Place.TOOLBAR | Place.PRESENTER),
             ActionSpec("controller", "Let the controller drive", "Ctrl+Shift+J",
                        "Have the function in teach.controller drive some episodes, for the agent to learn from.",
                        steer(RunController.toggle_controller), rule=rules.needs_controller,
-                       alternative=Alternative(
+                       alternatives=[Alternative(
                            lambda context: context.live and context.live.model.status.controller_driving,
-                           "Stop the controller")),
+                           "Stop the controller")]),
             ActionSpec("learn", "Learn from me", "Ctrl+Shift+L", "Imitate you, until it does as well.",
                        steer(lambda live: live.change({"teach.enabled": not live.model.config.teach.enabled})),
                        rule=rules.needs_model,
@@ -213,8 +219,8 @@ def action_table(
             ActionSpec("discard", "Throw away", "Ctrl+Backspace",
                        "Stop learning from the selected episode, or else the newest; or bring it back.",
                        lambda: teach.toggle_discarded(workspace, pages.demonstration), rule=rules.needs_demonstration,
-                       alternative=Alternative(
-                           lambda context: context.demonstration and context.demonstration.is_discarded, "Bring back"),
+                       alternatives=[Alternative(
+                           lambda context: context.demonstration and context.demonstration.is_discarded, "Bring back")],
                        places=Place.TEACHING_PANEL),
             ActionSpec("export_episodes", "Export…", "Ctrl+Shift+E", "Save your episodes as .npz.",
                        partial(teach.export_demonstrations, window, workspace), rule=rules.needs_demonstration,
@@ -226,9 +232,14 @@ def action_table(
                        places=Place.TEACHING_PANEL),
         ]],
         "&Checkpoints": [[
-            ActionSpec("watch", "Watch", "Ctrl+Y", f"Play {_CHOSEN}.", lambda: playback.watch(pages.checkpoint),
-                       rule=rules.needs_playback, places=Place.CHECKPOINT_BUTTON),
-            ActionSpec("resume", "Resume…", "Ctrl+Return", f"Let this run go on from {_CHOSEN}.",
+            ActionSpec("play", "Play the agent", "Shift+P", f"Play {_CHOSEN}, in the environment's view.",
+                       lambda: playback.play_in(view, pages.checkpoint), rule=rules.needs_agent_to_play, icon="play",
+                       places=Place.ENV_PANEL | Place.PRESENTER),
+            ActionSpec("watch", "Watch", "Ctrl+Y", f"Play {_CHOSEN}, in a window of its own.",
+                       lambda: playback.watch(pages.checkpoint), rule=rules.needs_playback,
+                       places=Place.CHECKPOINT_BUTTON),
+            ActionSpec("resume", "Resume with changes…", "Ctrl+Return",
+                       f"Let this run go on from {_CHOSEN}, with other settings if you like.",
                        on_checkpoint(CheckpointActions.resume), rule=rules.needs_ended_run, icon="resume",
                        places=Place.CHECKPOINT_BUTTON),
             ActionSpec("branch", "Branch…", "Ctrl+B", f"Start a new run from {_CHOSEN}.",
@@ -302,8 +313,13 @@ def action_table(
                        icon="contrast", icon_only=True, places=Place.PRESENTER | Place.TOOLBAR_END),
         ]],
         "&Help": [[
-            ActionSpec("about", "About Reins", "F1", "Show the version, and where runs are kept.",
+            ActionSpec("manual", "Manual", "F1", "Read how Reins works. It needs no network.",
+                       lambda: show_manual(window, menus)),
+            ActionSpec("shortcuts", SHORTCUTS, "Ctrl+F1", "List every key of this window.",
+                       lambda: show_manual(window, menus, SHORTCUTS)),
+            ActionSpec("about", "About Reins", "Shift+F1", "Show the version, and where runs are kept.",
                        partial(show_about, window)),
         ]],
     }
     # fmt: on
+    return menus

@@ -90,6 +90,7 @@ class MainWindow(QMainWindow):
     def _place_actions(self) -> None:
         """Add the submenus, and put actions in the run list, the presenter and the key pad."""
         self.windows.actions = self.controls.at(Place.PRESENTER)
+        self.windows.env_actions = self.controls.at(Place.ENV_PANEL)
         displays = QMenu("Present on", self)
         displays.aboutToShow.connect(partial(self.windows.list_displays, displays))
         self.controls.menus["&View"].insertMenu(self.controls["afresh"], displays)
@@ -208,6 +209,7 @@ class MainWindow(QMainWindow):
             len(comparison.paths),
             self.windows.is_presenting,
             self.run_list.chosen_machine,
+            self.view.is_active,
         )
         self.controls.update(context)
         return context

@@ -65,8 +65,8 @@ class Pages(QStackedWidget):
 
         page = RunPage(self._workspace, self._theme, self._layout_prefs)
         controls = self._controls
-        teaching = page.details.teaching
-        checkpoints = page.details.checkpoints
+        teaching = page.teaching
+        checkpoints = page.checkpoints
         findings = page.diagnosis.findings
         for tools, place in (
             (teaching.tools, Place.TEACHING_PANEL),
@@ -78,7 +78,9 @@ class Pages(QStackedWidget):
             tools.addStretch()
         for button in controls.buttons(Place.TIME_PANEL):
             page.time.tools.addWidget(button)
-        checkpoints.tools.addWidget(menu_button("More", controls.at(Place.CHECKPOINT_MORE)))
+        more = menu_button("More", controls.at(Place.CHECKPOINT_MORE), is_framed=True)
+        checkpoints.tools.insertWidget(checkpoints.tools.count() - 1, more)
+        page.env.offer(*controls.at(Place.ENV_PANEL))
         teaching.table.addActions(controls.at(Place.TEACHING_PANEL))
         checkpoints.table.addActions(controls.at(Place.CHECKPOINT_BUTTON | Place.CHECKPOINT_MORE))
         for panel in (teaching, checkpoints):
@@ -103,7 +105,7 @@ class Pages(QStackedWidget):
         from .panels.compare_page import ComparePage
 
         page = ComparePage(self._workspace.comparison, self._theme, self._layout_prefs)
-        page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU)))
+        page.tools.addWidget(menu_button("Export", self._controls.at(Place.EXPORT_MENU), is_framed=True))
         page.final_scores.longer_wanted.connect(partial(train_longer, self.window(), self._workspace))
         self._set_up_chart_grid(page.charts)
         self.addWidget(page)
@@ -130,12 +132,12 @@ class Pages(QStackedWidget):
     @property
     def checkpoint(self) -> CheckpointInfo | None:
         """Return the shown run's selected checkpoint, or else its newest."""
-        return self.run_page.details.checkpoints.chosen if self._workspace.shown else None
+        return self.run_page.checkpoints.chosen if self._workspace.shown else None
 
     @property
     def demonstration(self) -> Demonstration | None:
         """Return the shown run's selected demonstration, or else its newest."""
-        return self.run_page.details.teaching.chosen if self._workspace.shown else None
+        return self.run_page.teaching.chosen if self._workspace.shown else None
 
     def refresh(self) -> None:
         """Show the right page, and focus the environment view when the user starts or resumes driving."""
@@ -154,8 +156,8 @@ class Pages(QStackedWidget):
             if shown is not page.run:
                 page.show_run(shown)
             page.set_control(ours=bool(self._workspace.interactive), driving=bool(live and live.driving))
-            page.details.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
-            page.details.teaching.switch.setToolTip(self._controls["learn"].toolTip())
+            page.teaching.switch.setEnabled(self._controls["learn"].isEnabled())
+            page.teaching.switch.setToolTip(self._controls["learn"].toolTip())
             if takes_keys and not self._was_taking_keys:
                 page.env.display.setFocus(Qt.FocusReason.OtherFocusReason)
         self._was_taking_keys = takes_keys

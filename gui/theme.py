@@ -121,9 +121,9 @@ class Theme(QObject):
         self._preferences.setValue("theme", "light" if self.colors is DARK else "dark")
         self._refresh()
 
-    def icon(self, name: str) -> QIcon:
-        """Return the named icon from `resources/icons`, in the colours of the current theme."""
-        return _icon(name, self.colors)
+    def icon(self, name: str, *, on_accent: bool = False) -> QIcon:
+        """Return the named icon from `resources/icons`, in the theme's colour for text, or for text on its accent."""
+        return _icon(name, self.colors.on_accent if on_accent else self.colors.text, self.colors.disabled)
 
     def _preferred_colors(self) -> Colors:
         system_colors = DARK if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
@@ -160,10 +160,10 @@ class Theme(QObject):
 
 
 @cache
-def _icon(name: str, colors: Colors) -> QIcon:
+def _icon(name: str, normal: str, disabled: str) -> QIcon:
     svg = (RESOURCES / "icons" / f"{name}.svg").read_text(encoding="utf-8")
     icon = QIcon()
-    for mode, color in ((QIcon.Mode.Normal, colors.text), (QIcon.Mode.Disabled, colors.disabled)):
+    for mode, color in ((QIcon.Mode.Normal, normal), (QIcon.Mode.Disabled, disabled)):
         renderer = QSvgRenderer(svg.replace("currentColor", color).encode())
         for size in _ICON_PIXELS:
             pixmap = QPixmap(size, size)

@@ -25,8 +25,10 @@ def round_range(low: float, high: float) -> tuple[float, float]:
 
 
 def round_ticks(low: float, high: float, max_ticks: float) -> list[float]:
-    """Return ticks at multiples of a round step, about `max_ticks` of them at most."""
+    """Return ticks at multiples of a round step, about `max_ticks` of them at most, and never fewer than two."""
     step = round_step((high - low) / max(max_ticks, 2))
+    while math.floor(high / step) <= math.ceil(low / step) and step > (high - low) / 10:
+        step = round_step(step / 3)
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 

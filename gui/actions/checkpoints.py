@@ -12,7 +12,14 @@ from ...core.config.hyperparams import SCHEDULES
 from ...core.config.parsers import LINEAR_PREFIX
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings, settings_of
 from ...core.findings.finding import Code
-from ...core.launch.prepare_job import FOR_SCRIPTS, OVERWRITE_WARNING, check_budget_left, prepare_branch, prepare_resume
+from ...core.launch.prepare_job import (
+    FOR_SCRIPTS,
+    OVERWRITE_WARNING,
+    PROCESS,
+    check_budget_left,
+    prepare_branch,
+    prepare_resume,
+)
 from ...core.remote.files import download_folder
 from ...core.remote.machines import on_machine
 from ...core.runs.checkpoints import CheckpointInfo, name_checkpoint, newest_checkpoint
@@ -49,17 +56,32 @@ def change_settings(window: QWidget, live: RunController) -> None:
     dialog.open()
 
 
+def go_on(window: QWidget, workspace: Workspace) -> None:
+    """Do what comes next for the shown run: pause it, resume it, or offer it more steps."""
+    run = workspace.shown
+    if workspace.live:
+        workspace.live.toggle_pause()
+    elif run and run.status.state is State.FINISHED:
+        _offer_more_steps(window, workspace, run)
+    elif run and (run.config.script or run.config.simulator.single_instance):
+        # A script may overwrite its own files, and a simulator may move hardware, so one stray key must not start them.
+        CheckpointActions(window, workspace, run, newest_checkpoint(run.checkpoints)).resume()
+    elif run:
+        host = PROCESS if run.status.has_own_process else None
+        workspace.train(partial(prepare_resume, run.folder, None, {}, host), host, machine=run.folder.machine)
+
+
 def train_longer(window: QWidget, workspace: Workspace, folder: RunFolder) -> None:
     """Show a run that has ended, and offer to resume it from its newest checkpoint with twice the steps."""
+    workspace.open(folder, partial(_offer_more_steps, window, workspace))
 
-    def ask(run: RunModel) -> None:
-        if not run.checkpoints:
-            workspace.noticed.emit(f"{folder.name} has no checkpoint to go on from")
-            return
-        dialog = CheckpointActions(window, workspace, run, newest_checkpoint(run.checkpoints)).resume()
-        dialog.fields["steps"].line.setText(f"{2 * run.config.steps:,}")
 
-    workspace.open(folder, ask)
+def _offer_more_steps(window: QWidget, workspace: Workspace, run: RunModel) -> None:
+    if not run.checkpoints:
+        workspace.noticed.emit(f"{run.folder.name} has no checkpoint to go on from")
+        return
+    dialog = CheckpointActions(window, workspace, run, newest_checkpoint(run.checkpoints)).resume()
+    dialog.fields["steps"].line.setText(f"{2 * run.config.steps:,}")
 
 
 class CheckpointActions:

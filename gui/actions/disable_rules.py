@@ -39,6 +39,13 @@ class ActionContext:
     is_presenting: bool
     machine: str
     """The other machine that is chosen in the list, if any."""
+    is_playing: bool
+    """Whether the environment's view plays a policy, or is about to."""
+
+    @property
+    def ended_as(self) -> State | None:
+        """Return how the shown run has ended, if it has."""
+        return self.shown.status.state if self.shown and not self.live and self.shown.status.state.is_over else None
 
 
 Rule = Callable[[ActionContext], str | None]
@@ -139,6 +146,15 @@ def needs_live_run(context: ActionContext) -> str | None:
     return needs_connection(context) or ("The run is stopping." if context.live and context.live.stopping else None)
 
 
+def needs_next_step(context: ActionContext) -> str | None:
+    """Require a run that can be paused, or one that has ended and can go on."""
+    if not (context.shown and context.ended_as):
+        return needs_live_run(context)
+    if context.shown.config.script and context.ended_as is State.FINISHED:
+        return "The script decides how long it trains."
+    return needs_checkpoint(context)
+
+
 def needs_own_process(context: ActionContext) -> str | None:
     in_thread = context.live and not context.live.model.status.has_own_process
     return "Only a run in a process of its own can be ended by force." if in_thread else needs_connection(context)
@@ -176,6 +192,10 @@ def needs_evaluation(context: ActionContext) -> str | None:
 
 def needs_playback(context: ActionContext) -> str | None:
     return needs_checkpoint(context) or (why_no_playback(context.shown) if context.shown else None)
+
+
+def needs_agent_to_play(context: ActionContext) -> str | None:
+    return needs_ended_run(context) or needs_playback(context) or ("It is playing." if context.is_playing else None)
 
 
 def needs_two_environments(context: ActionContext) -> str | None:

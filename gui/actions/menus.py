@@ -9,19 +9,21 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolBu
 from ...core.runs.status import Pace
 from ..models.run_controller import PACE_TITLES
 from ..theme import Theme
-from ..widgets import tooltip
+from ..widgets import set_role, tooltip
 from .disable_rules import ActionContext, needs_live_run
 from .spec import ActionSpec, Menus, Place
 
+_ICON_AND_PADDING = 48
 
-def menu_button(title: str, actions: Sequence[QAction]) -> QToolButton:
+
+def menu_button(title: str, actions: Sequence[QAction], *, is_framed: bool = False) -> QToolButton:
     """Return a tool button that opens a menu of the actions."""
     button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(button, toolTipsVisible=True)
     menu.addActions(actions)
     button.setMenu(menu)
     button.setText(title)
-    button.setProperty("role", "menu")
+    button.setProperty("role", "framed-menu" if is_framed else "menu")
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return button
 
@@ -65,6 +67,7 @@ class Actions:
             button = QToolButton(toolButtonStyle=styles.ToolButtonIconOnly if spec.icon_only else style)
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             button.setDefaultAction(self[spec.name])
+            button.setProperty("role", "framed")
             buttons.append(button)
         return buttons
 
@@ -91,20 +94,22 @@ class Actions:
         action = self[spec.name]
         if spec.checked:
             action.setChecked(spec.checked())
-        alternative = spec.alternative if spec.alternative and spec.alternative.applies(context) else None
+        alternative = next((each for each in spec.alternatives if each.applies(context)), None)
         title = alternative.title.format(context=context) if alternative else spec.title
         icon = (alternative or spec).icon
         reason = spec.rule(context)
-        if self._applied_states.get(spec.name) == (state := (reason, title, icon, self._theme.colors)):
+        help_text = (alternative and alternative.help) or spec.help
+        if self._applied_states.get(spec.name) == (state := (reason, title, icon, help_text, self._theme.colors)):
             return  # setting a shortcut or an icon repaints, even if it is the same
         self._applied_states[spec.name] = state
         action.setText(title)
         action.setShortcuts([QKeySequence(key) for key in (spec.key, alternative and alternative.extra_key) if key])
         action.setEnabled(reason is None)
         shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-        action.setToolTip(tooltip(f"{spec.help} ({shortcut})", reason or ""))
+        action.setToolTip(tooltip(f"{help_text} ({shortcut})", reason or ""))
         if icon:
-            action.setIcon(self._theme.icon(icon))
+            action.setIcon(self._theme.icon(icon, on_accent=spec.is_primary))
+            action.setIconVisibleInMenu(not spec.is_primary)
 
     def _build_toolbar(self, sections: list[list[ActionSpec]]) -> QToolBar:
         toolbar = self._window.addToolBar("Controls")
@@ -115,9 +120,12 @@ class Actions:
         for section in filter(None, (_specs_at(each, Place.TOOLBAR) for each in sections)):
             for spec in section:
                 toolbar.addAction(self[spec.name])
-                if spec.alternative:  # a change of title must not move the next button from under the mouse
-                    width = toolbar.fontMetrics().horizontalAdvance(spec.alternative.title)
-                    toolbar.widgetForAction(self[spec.name]).setMinimumWidth(width + 52)
+                button = toolbar.widgetForAction(self[spec.name])
+                if spec.is_primary:
+                    set_role(button, "primary")
+                if spec.alternatives:  # a change of title must not move the next button from under the mouse
+                    titles = (each.title.removesuffix("…") for each in spec.alternatives)
+                    button.setMinimumWidth(max(map(button.fontMetrics().horizontalAdvance, titles)) + _ICON_AND_PADDING)
             toolbar.addSeparator()
         self._pace_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         toolbar.addWidget(self._pace_button)
@@ -126,8 +134,8 @@ class Actions:
         toolbar.addWidget(spacer)
         for spec in _specs_at(self.specs.values(), Place.TOOLBAR_END):
             toolbar.addAction(self[spec.name])
-            if spec.icon_only and isinstance(button := toolbar.widgetForAction(self[spec.name]), QToolButton):
-                button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+            if spec.icon_only and isinstance(end := toolbar.widgetForAction(self[spec.name]), QToolButton):
+                end.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         if overflow := toolbar.findChild(QToolButton, "qt_toolbar_ext_button"):
             overflow.setAccessibleName("More controls")
             overflow.setFocusPolicy(Qt.FocusPolicy.TabFocus)

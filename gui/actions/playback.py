@@ -1,6 +1,7 @@
 """Open playback windows, and import SB3 models that were trained elsewhere."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ...core.runs.checkpoints import CheckpointInfo, newest_checkpoint
 from ...core.runs.folder import RunFolder
 from ..dialogs.choose_env import EnvironmentDialog
 from ..dialogs.file_pickers import pick_file
+from ..models.live_view_source import LiveView
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..theme import Theme
@@ -57,13 +59,26 @@ class PlaybackActions:
             PlayerKind.USER,
         ]
         shown = (offered[0], checkpoint) if beside_first_policy else (checkpoint,)
-        config = run.config
+        self._find_code(run, lambda found: self._open_playback_window(run.folder.machine, found, offered, shown))
+
+    def play_in(self, view: LiveView, checkpoint: CheckpointInfo | None) -> None:
+        """Play a checkpoint of the shown run, which has ended, in the environment's view."""
+        if not (checkpoint and (run := self._workspace.shown)):
+            return
+        if run.config.simulator.single_instance:
+            self.watch(checkpoint)  # closing that window frees the one instance
+        else:
+            self._find_code(run, partial(view.play_checkpoint, run, checkpoint))
+
+    def _find_code(self, run: RunModel, then: Callable[[RunConfig], None]) -> None:
+        """Call `then` with the run's configuration, in which the paths lead to where its project is now."""
         newest = newest_checkpoint(run.checkpoints)
-        retry = partial(self.watch, checkpoint, beside_first_policy=beside_first_policy)
         self._workspace.background.do(
-            partial(on_machine(run.folder.machine, relocated), config, run.folder, newest),
-            lambda found: self._open_playback_window(run.folder.machine, found, offered, shown),
-            partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
+            partial(on_machine(run.folder.machine, relocated), run.config, run.folder, newest),
+            then,
+            partial(
+                self._workspace.fail_or_ask, "The checkpoint cannot be played", partial(self._find_code, run, then)
+            ),
         )
 
     def play_by_hand(self) -> None:

@@ -3,7 +3,7 @@
 `gui/action_table.py` has an `ActionSpec` for each action, and `menus.py` builds the widgets from them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, auto
 
@@ -30,6 +30,8 @@ class Place(Flag):
     TEACHING_PANEL = auto()
     FINDINGS_PANEL = auto()
     TIME_PANEL = auto()
+    ENV_PANEL = auto()
+    """A button on the environment's view, which shows while the action is enabled."""
     EXPORT_MENU = auto()
     """The Export menu of the comparison page."""
 
@@ -44,6 +46,8 @@ class Alternative:
     icon: str = ""
     extra_key: str = ""
     """A second shortcut, which works only while the alternative applies."""
+    help: str = ""
+    """The help text, if the action's own does not fit."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,10 @@ class ActionSpec:
     """Whether the action's buttons leave out its title."""
     checked: Callable[[], bool] | None = None
     """If given, the action is checkable, and this returns whether it is checked."""
-    alternative: Alternative | None = None
+    alternatives: Sequence[Alternative] = ()
+    """The first of them that applies is shown."""
+    is_primary: bool = False
+    """Whether its button stands out in the toolbar."""
     places: Place = Place.MENU_ONLY
     order: int = 0
     """The sort key within each of `places`. Actions with equal keys keep the order of the menus."""

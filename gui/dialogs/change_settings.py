@@ -9,7 +9,7 @@ from ...core.config.parsers import Setting
 from ...core.config.run_config import HYPERPARAM, RunConfig, Settings
 from ...core.errors import BadSetting
 from ..widgets import Dialog, column, footer, label, scrolling, set_role, set_size
-from .setting_field import HostField, SettingField, field_problems, form, show_problems, typed_settings
+from .setting_field import HostField, SettingField, field_problems, form, request_to_fix, show_problems, typed_settings
 
 
 class ChangesDialog(Dialog):
@@ -69,6 +69,6 @@ class ChangesDialog(Dialog):
             problems.setdefault(problem.key, problem)
         show_problems(self.fields, problems)
         names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
-        self.message_label.setText(f"To go on, correct: {names}" if problems else remark)
+        self.message_label.setText(request_to_fix(names) if problems else remark)
         set_role(self.message_label, "error" if problems else "strong")
         self.go_button.setEnabled(not problems)

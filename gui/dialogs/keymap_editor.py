@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from ...core.config.parsers import number
-from ...core.envs.keymaps.keymap import Action, Binding, KeyMap
+from ...core.envs.keymaps.keymap import Action, Binding, KeyMap, component_label
 from ...core.envs.keymaps.store import check_keymap, save_keymap
 from ...core.errors import BadInput
 from ..models.workspace import Workspace
@@ -124,8 +124,8 @@ class KeyMapEditor(Dialog):
                 grid.addWidget(editor, line, place + 1)
             if (part := binding.component) is not None and part not in self.rests:
                 self.rests[part] = _number_line(keymap.idle[0][part])  # type: ignore[index]
-                self.rests[part].setAccessibleName(f"Resting value of part {part}")
-                grid.addWidget(label(f"Part {part}"), line, 0)
+                self.rests[part].setAccessibleName(f"Resting value of action {part}")
+                grid.addWidget(label(f"Action {part}"), line, 0)
                 grid.addWidget(self.rests[part], line, 4)
         grid.setColumnStretch(1, 2)
         grid.setColumnStretch(2, 1)
@@ -153,7 +153,7 @@ def _all_bindings(keymap: KeyMap) -> list[Binding]:
         taken = [each.value for each in bindings if each.component == component]
         values = (low, high) if keymap.is_continuous else range(int(low), int(high) + 1)[:_MAX_ROWS]
         for value in () if keymap.is_continuous and len(taken) > 1 else (each for each in values if each not in taken):
-            name = keymap.name_of(int(value)) if keymap.is_discrete else f"Part {part} to {value:.3g}"
+            name = keymap.name_of(int(value)) if keymap.is_discrete else component_label(part, value)
             bindings.append(Binding((), name, value, component))
     bindings.sort(key=lambda each: (each.component or 0, each.value))
     return [each for place, each in enumerate(bindings) if each.keys or place < _MAX_ROWS]

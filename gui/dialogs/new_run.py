@@ -34,7 +34,16 @@ from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
 from .file_pickers import dropped_path
-from .setting_field import Field, HostField, SettingField, field_problems, form, show_problems, typed_settings
+from .setting_field import (
+    Field,
+    HostField,
+    SettingField,
+    field_problems,
+    form,
+    request_to_fix,
+    show_problems,
+    typed_settings,
+)
 from .thread_offer import ThreadOffer
 
 _MAIN_SETTINGS = {"steps": "Steps", "seed": "Seed"}
@@ -364,7 +373,7 @@ class NewRunDialog(Dialog):
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
         findings = check_config(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
-        self.message_label.setText(f"To start, correct: {names}" if problems else "\n".join(remarks[:2]))
+        self.message_label.setText(request_to_fix(names) if problems else "\n".join(remarks[:2]))
         may_offer = self.offers_threads and env and not problems
         self.thread_offer.offer(helpful_threads(config, self.probe.cores) if config and may_offer else None)
         is_blocked = bool(problems) or any(each.is_error for each in findings)

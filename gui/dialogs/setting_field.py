@@ -104,7 +104,7 @@ class HostField(Field):
 
     def __init__(self, grid: QGridLayout, *, thread_is_free: bool) -> None:
         self.box = ComboBox()
-        self.box.addItem("Whichever suits", None)
+        self.box.addItem("Automatic", None)
         self.box.addItem("A process of its own", PROCESS)
         if thread_is_free:
             self.box.addItem("This window's thread", THREAD)
@@ -136,6 +136,11 @@ def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
         except BadSetting as problem:
             problems[key] = problem
     return problems
+
+
+def request_to_fix(names: str) -> str:
+    """Return the sentence beside a form's disabled button, which names the fields that have a problem."""
+    return f"Fix what is marked in red first: {names}"
 
 
 def show_problems(fields: Mapping[str, Field], problems: Mapping[str, BadSetting]) -> None:

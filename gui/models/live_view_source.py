@@ -1,4 +1,6 @@
-"""Choose what the view shows: the newest policy, played in another process, or the training environment."""
+"""Choose what the view shows: a policy that is played in another process, or the training environment."""
+
+from functools import partial
 
 from PySide6.QtCore import QObject, QSettings, QSize, QTimer, Signal
 
@@ -10,6 +12,7 @@ from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerState, P
 from ...core.protocol.commands import Pause, Resume
 from ...core.protocol.link import PolicyCopy
 from ...core.remote.channels import ConnectionLost
+from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.status import Pace
 from ..workers.playback_worker import PlaybackWorker
 from .run_controller import RunController
@@ -34,6 +37,7 @@ class LiveView(QObject):
     """Play the shown run's newest policy in a `PlaybackWorker`, or show the training environment instead.
 
     The training environment is shown if the user prefers it or is steering the run, or if playback is not possible.
+    Of a run that is opened after its end, a checkpoint is played only on request, since that runs the run's code.
     """
 
     episode_played = Signal(PlayerState)
@@ -52,7 +56,7 @@ class LiveView(QObject):
         self._worker_settings: Settings = {}
         self._request: PlayRequest | None = None
         self._view_size = QSize()
-        self._has_failed = self._is_playing = self._has_policy = False
+        self._has_failed = self._is_playing = self._has_policy = self._plays_checkpoint = False
         self._linger_timer = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger_timer.timeout.connect(self._stop_lingering)
         workspace.changed.connect(self.refresh)
@@ -63,6 +67,21 @@ class LiveView(QObject):
         self._is_visible = is_visible
         self._is_presenting = is_presenting
         self.refresh()
+
+    @property
+    def is_active(self) -> bool:
+        """Return whether a policy is played, or is being loaded for that."""
+        return self._request is not None
+
+    def play_checkpoint(self, run: RunModel, checkpoint: CheckpointInfo, config: RunConfig) -> None:
+        """Play a checkpoint of a run that has ended, if that run is still shown."""
+        if run is not self._run or not run.status.state.is_over:
+            return
+        self._stop_playback()
+        self._start_worker(run, config).keymap_found.connect(partial(self._workspace.set_keymap, run))
+        self._request = PlayRequest((checkpoint,), config.eval.seed)
+        self._has_policy = self._plays_checkpoint = True
+        self._workspace.changed.emit()
 
     def toggle_preference(self) -> None:
         self.prefers_training = not self.prefers_training
@@ -79,7 +98,7 @@ class LiveView(QObject):
         self._live = live
         if workspace.local and workspace.local is not live:
             workspace.local.set_watched(False)
-        if run is None or self.prefers_training or not (live or self._request):
+        if run is None or (self.prefers_training and not self._plays_checkpoint) or not (live or self._request):
             self._stop_playback()
         elif live and not (self._request or self._has_failed) and isinstance(run.frame, ImageFrame | TextFrame):
             self._start(run, live)
@@ -87,6 +106,8 @@ class LiveView(QObject):
         self._set_playing(bool(self._request and self._is_visible and not is_user_steering))
         if run and (is_user_steering or not self._request):
             run.set_player_state(None)
+        if run:
+            run.plays_checkpoint = self._plays_checkpoint
         if live:
             live.set_watched(self._is_visible, frames=not live.model.player_state, policy=bool(self._request))
         if live or self._is_presenting or not self._request:
@@ -99,6 +120,8 @@ class LiveView(QObject):
             self._run.frame_changed.disconnect(self._on_frame_changed)
             self._run.set_player_state(None)
         self._set_playing(False)
+        if self._plays_checkpoint:
+            self._stop_playback()
         self._run = run
         self._request = None
         self._has_failed = False
@@ -118,16 +141,20 @@ class LiveView(QObject):
             self._has_failed = True
             return
         if self._worker is None:
-            self._worker = PlaybackWorker(run.folder.machine, run.config, self._workspace)
+            self._start_worker(run, run.config)
             self._worker_settings = settings
-            self._worker.updated.connect(self._show_update)
-            self._worker.failed.connect(self._on_playback_failed)
-            self._worker.start()
-            self._view_size = QSize()
         self._request = PlayRequest((PlayerKind.NEWEST,), run.config.eval.seed)
         self._has_policy = False
         if live.policy:
             self._forward_policy(live.policy)
+
+    def _start_worker(self, run: RunModel, config: RunConfig) -> PlaybackWorker:
+        self._worker = PlaybackWorker(run.folder.machine, config, self._workspace)
+        self._worker.updated.connect(self._show_update)
+        self._worker.failed.connect(self._on_playback_failed)
+        self._worker.start()
+        self._view_size = QSize()
+        return self._worker
 
     def _set_playing(self, is_playing: bool) -> None:
         if self._worker and is_playing != self._is_playing:
@@ -166,16 +193,17 @@ class LiveView(QObject):
                 self.episode_played.emit(state)
 
     def _on_playback_failed(self, error: BaseException) -> None:
-        if not isinstance(error, ConnectionLost):  # the run's own connection says so
+        if self._plays_checkpoint:
+            self._workspace.failed.emit("The checkpoint cannot be played", error)
+        elif not isinstance(error, ConnectionLost):  # the run's own connection says so
             notice = f"The policy cannot be played, so the view shows the training environment: {error}"
             self._workspace.noticed.emit(notice)
         self._stop_playback()
         self._has_failed = True
-        self.refresh()
+        self._workspace.changed.emit()
 
     def _stop_lingering(self) -> None:
         self._stop_playback()
-        self.refresh()
         self._workspace.changed.emit()
 
     def _stop_playback(self) -> None:
@@ -183,7 +211,7 @@ class LiveView(QObject):
             self._worker.dismiss()
         self._worker = None
         self._request = None
-        self._is_playing = False
+        self._is_playing = self._plays_checkpoint = False
         self._worker_settings = {}
 
 

@@ -47,7 +47,9 @@ class RunModel(QObject):
         self.diagnosis: Diagnosis | None = None
         self.frame: Frame | None = None
         self.player_state: PlayerState | None = None
-        """The state of the newest policy's playback, or None while the view shows the training environment."""
+        """The state of a policy's playback, or None while the view shows the training environment."""
+        self.plays_checkpoint = False
+        """Whether the view plays one of the checkpoints, or is loading it."""
         self.view_size = QSize()
         """The size in pixels of the largest view that has shown the latest playback frame."""
         self.series = curves

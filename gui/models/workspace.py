@@ -269,6 +269,16 @@ class Workspace(QObject):
 
         self.background.do(partial(load_user_keymap, stock), on_found, fall_back)
 
+    def set_keymap(self, model: RunModel, stock: KeyMap) -> None:
+        """Give a run its environment's key map, and then the user's own, if there is one."""
+
+        def on_found(own: KeyMap) -> None:
+            if model.keymap is stock:  # otherwise the user chose keys while the disk was being read
+                model.set_keymap(own)
+
+        model.set_keymap(stock)
+        self.find_keys(stock, on_found)
+
     def shut_down(self) -> None:
         """Stop and save the run in this window's thread, and wait for all threads. Runs in other processes go on."""
         self.catalog.timer.stop()
@@ -311,7 +321,7 @@ class Workspace(QObject):
     def _follow(self, model: RunModel, worker: Worker) -> RunController:
         live = RunController(model, worker, self)
         live.changed.connect(self.changed)
-        live.keymap_found.connect(partial(self._set_keymap, model))
+        live.keymap_found.connect(partial(self.set_keymap, model))
         live.policy_copied.connect(self.policy_copied)
         live.noticed.connect(self.noticed)
         live.stacks_received.connect(self.stacks_received)
@@ -319,14 +329,6 @@ class Workspace(QObject):
         live.ended.connect(self._ended)
         worker.start()
         return live
-
-    def _set_keymap(self, model: RunModel, stock: KeyMap) -> None:
-        def on_found(own: KeyMap) -> None:
-            if model.keymap is stock:  # otherwise the user chose keys while the disk was being read
-                model.set_keymap(own)
-
-        model.set_keymap(stock)
-        self.find_keys(stock, on_found)
 
     def _ended(self, live: RunController) -> None:
         live.deleteLater()

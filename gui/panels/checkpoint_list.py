@@ -3,34 +3,34 @@
 from operator import attrgetter
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from ...core.runs.checkpoints import MANUAL, CheckpointInfo, newest_checkpoint
 from ...core.util.formatting import format_share, format_size, format_value
-from ..widgets import column, row, table, tooltip
+from ..widgets import Card, column, row, table, tooltip
 
 _SUCCESS_COLUMN = 3
 _SHOWN = attrgetter("step", "kind", "name", "score", "success", "size")
 
 
-class CheckpointList(QWidget):
-    """Show checkpoints newest first, above the buttons that act on the chosen one."""
+class CheckpointList(Card):
+    """Show checkpoints newest first, below the buttons that act on the chosen one."""
 
     choice_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.setAccessibleName("Checkpoints")
         self._rows: list[CheckpointInfo] = []
         self._keys: list[tuple[object, ...]] = []
         self.table = table("Checkpoints", ["Step", "Kind", "Score", "Success", "Size"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.table.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
+        self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 16)
+        self.table.header().setStretchLastSection(True)
         self.table.header().setResizeContentsPrecision(0)  # only the rows in view
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.tools = row(spacing=0)
-        self.setLayout(column(self.table, self.tools, spacing=0))
+        self.tools = row(spacing=6)
+        self.setLayout(column(self.tools, self.table, margin=10, spacing=6))
         self.table.itemSelectionChanged.connect(self.choice_changed)
 
     @property

@@ -48,18 +48,22 @@ class ActionBars(QWidget):
 
 
 class EpisodeLine(QWidget):
-    """Show the length and return of the current episode, beside the histograms of recent actions."""
+    """Show the length and return of the current episode, beside the histograms of recent actions.
 
-    def __init__(self, theme: Theme) -> None:
+    With `is_plain`, it avoids the terms of RL, and has no histograms.
+    """
+
+    def __init__(self, theme: Theme, *, is_plain: bool = False) -> None:
         super().__init__()
         self.summary = ElidedLabel(role="muted")
-        self._caption = label("Actions", "muted")
+        self._caption = label("Recent actions", "muted")
         self.bars = ActionBars(theme)
-        self.shows_actions = True
+        self._is_plain = is_plain
         self.setLayout(row(self.summary, self._caption, self.bars, spacing=6, grow=self.summary))
 
     def show_episode(self, length: int, score: float | None, title: str = "Episode") -> None:
-        self.summary.setText(f"{title}: {counted(length, 'step')}, return {format_value(score)}")
+        title, total = ("This try", "score") if self._is_plain else (title, "return")
+        self.summary.setText(f"{title}: {counted(length, 'step')}, {total} {format_value(score)}")
 
     def show_status(self, status: Status, *, shows_training: bool) -> None:
         """Show the recent actions and, if the view shows the training environment (`shows_training`), its episode."""
@@ -69,4 +73,4 @@ class EpisodeLine(QWidget):
             self.show_episode(status.episode_length, status.episode_return, title)
         self.bars.show_spread(status.action_spread)
         for part in (self._caption, self.bars):
-            part.setVisible(self.shows_actions and bool(status.action_spread))
+            part.setVisible(not self._is_plain and bool(status.action_spread))

@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidgetItem
 
 from ...core.runs.demonstrations import Demonstration
 from ...core.util.formatting import format_value
 from ..models.run_model import RunModel
-from ..widgets import ElidedLabel, column, label, row, table, tooltip
+from ..widgets import Card, ElidedLabel, column, label, row, table, tooltip
 
 
 def teaching_figures(run: RunModel) -> str:
@@ -19,7 +19,7 @@ def teaching_figures(run: RunModel) -> str:
     agreed = status.agreed_steps / status.person_steps
     driven = f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
     driver = "You and the controller" if any(each.is_by_controller for each in run.demonstrations) else "You"
-    return f"{driver} drove {driven} of the steps; the agent agreed with {agreed:.0%}"
+    return f"{driver} drove {driven} of the steps; the agent would have chosen the same on {agreed:.0%} of those."
 
 
 def _remark(demonstration: Demonstration) -> str:
@@ -34,31 +34,28 @@ def _remark(demonstration: Demonstration) -> str:
     return "not ended" if demonstration.score is None else f"{demonstration.share:.0%} yours"
 
 
-class DemonstrationList(QWidget):
+class DemonstrationList(Card):
     """List the user's demonstrations, newest first, below the switch for learning from them."""
 
     choice_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.setAccessibleName("Teach")
         self._rows: list[Demonstration] = []
         self.switch = QCheckBox("Learn from me")
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.versus = ElidedLabel(role="strong")
         self.figures = label(role="muted", wrap=True)
-        self.versus.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.versus.setToolTip(tooltip("The mean of your episodes, against that of the agent's latest in training."))
-        self.figures.setToolTip(tooltip("Agreed: at that moment, the agent would have chosen as you did."))
         self.table = table("Your episodes", ["From step", "Steps", "Score", ""])
         self.table.header().setStretchLastSection(True)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.table.setMinimumHeight(1)
-        self.tools = row(spacing=0)
-        heading = row(self.switch, self.versus, grow=self.versus)
-        self.setLayout(column(column(heading, self.figures, margin=4, spacing=2), self.table, self.tools, spacing=0))
+        self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 16)
+        self.tools = row(spacing=6)
+        heading = row(self.switch, self.versus, spacing=24, grow=self.versus)
+        self.setLayout(column(heading, self.figures, self.tools, self.table, margin=10, spacing=6))
         self.table.itemSelectionChanged.connect(self.choice_changed)
 
     @property
@@ -71,7 +68,8 @@ class DemonstrationList(QWidget):
         score = run.user_score
         agent = run.status.recent_reward
         self.switch.setChecked(run.config.teach.enabled)
-        self.versus.setText("" if score is None else f"You {format_value(score)} : {format_value(agent)} agent")
+        scores = f"Your mean score is {format_value(score)}, and the agent's is {format_value(agent)}."
+        self.versus.setText("" if score is None else scores)
         invitation = "" if run.demonstrations else "Take over with T, and the agent learns from what you do."
         self.figures.setText(teaching_figures(run) or invitation)
 

@@ -2,8 +2,11 @@
 
 import socket
 
-from PySide6.QtWidgets import QLabel
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QLabel, QPushButton
 
+from ...core.config.changeable_settings import why_no_evaluation
 from ...core.envs.frames import TraceFrame
 from ...core.runs.status import Pace, Phase, State
 from ..models.run_model import RunModel
@@ -18,19 +21,40 @@ _STEPS_BEFORE_AGREEMENT = 100
 
 
 class EnvPanel(Card):
-    """Show the environment's frames with the policy's output, the current episode and the key legend."""
+    """Show the environment's frames with the policy's output, the current episode and the key legend.
 
-    def __init__(self, theme: Theme) -> None:
+    With `is_plain`, its texts avoid the terms of RL.
+    """
+
+    def __init__(self, theme: Theme, *, is_plain: bool = False) -> None:
         super().__init__()
+        self._is_plain = is_plain
+        self._play_action: QAction | None = None
         self.badge = label("AGENT", "agent")
         self.hint = ElidedLabel(role="muted")
         self.display = EnvView(theme)
         self.legend = KeyLegend()
-        self.episode = EpisodeLine(theme)
+        self.episode = EpisodeLine(theme, is_plain=is_plain)
         self.opinion = PolicyOutputBars(theme)
+        self.opinion.is_wide = True
+        self.play_button = QPushButton()
+        self.play_button.setProperty("role", "primary")
+        self.play_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.play_button.hide()
+        self.display.setLayout(on_display := column())
+        on_display.addWidget(self.play_button, alignment=Qt.AlignmentFlag.AlignCenter)
         header = row(self.badge, self.hint, grow=self.hint)
-        self.setLayout(column(header, row(self.display, self.opinion), self.episode, self.legend, margin=10, spacing=8))
+        parts = header, self.display, self.opinion, self.episode, self.legend
+        self.setLayout(column(*parts, margin=10, spacing=6, grow=self.display))
         self.display.keys_changed.connect(self.legend.highlight)
+
+    def offer(self, play_action: QAction) -> None:
+        """Show a button for the action that plays an ended run's agent, whenever that is enabled."""
+        self._play_action = play_action
+        self.play_button.setText(play_action.text())
+        self.play_button.clicked.connect(play_action.trigger)
+        play_action.enabledChanged.connect(self.play_button.setVisible)
+        self.play_button.setVisible(play_action.isEnabled())
 
     def show_frame(self, run: RunModel) -> None:
         """Show the newest policy's playback if there is one, or else the training environment's frame."""
@@ -40,7 +64,7 @@ class EnvPanel(Card):
             run.view_size = run.view_size.expandedTo(self.display.size() * self.devicePixelRatioF())
             self.opinion.show_policy_output(state.opinion, run.keymap, run.config.algorithm)
             self.episode.show_episode(state.length, state.score)
-            self.hint.setText(_hint(run, can_steer=True, driving=False))
+            self.hint.setText(_hint(run, can_steer=True, driving=False, is_plain=self._is_plain))
 
     def show_state(self, run: RunModel, *, can_steer: bool, driving: bool) -> None:
         """Update the badge, the hint and the keys. `can_steer` says that this window can steer the run."""
@@ -51,9 +75,11 @@ class EnvPanel(Card):
         show_driver(self.badge, driving=driving)
         self.legend.show_keymap(keymap)
         self.display.listen_for(keymap.keys if keymap else frozenset())
-        self.hint.setText(_hint(run, can_steer=can_steer, driving=driving))
+        self.hint.setText(_hint(run, can_steer=can_steer, driving=driving, is_plain=self._is_plain))
+        can_play = self._play_action and self._play_action.isEnabled()
         self.display.show_messages(
-            placeholder=_placeholder(run, can_steer=can_steer), overlay=self._overlay(run) if driving else ""
+            placeholder="" if can_play else _placeholder(run, can_steer=can_steer),
+            overlay=self._overlay(run) if driving else "",
         )
 
     def _overlay(self, run: RunModel) -> str:
@@ -71,11 +97,12 @@ def show_driver(badge: QLabel, *, driving: bool) -> None:
     set_role(badge, driver)
 
 
-def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:
+def _hint(run: RunModel, *, can_steer: bool, driving: bool, is_plain: bool) -> str:
     if can_steer and run.status.state is State.PAUSED and not driving:
         return "Training is paused. P resumes." if not run.player_state else f"Paused at step {run.status.steps:,}"
     if run.player_state:
-        return f"Playing the policy of step {run.player_state.policy_step:,}"
+        steps = f"{run.player_state.policy_step:,}"
+        return f"The agent after {steps} steps of practice" if is_plain else f"Playing the policy of step {steps}"
     if not can_steer:
         return "The environment, as the run left it" if run.frame else "The environment"
     if run.status.controller_driving:
@@ -84,8 +111,8 @@ def _hint(run: RunModel, *, can_steer: bool, driving: bool) -> str:
         too_fast = run.status.pace is Pace.REAL and run.keymap and not run.keymap.turn_based
         status = run.status
         if status.person_steps > _STEPS_BEFORE_AGREEMENT:
-            return f"T or Esc hands back. The agent agrees with {status.agreed_steps / status.person_steps:.0%}."
-        return "T or Esc hands back." + (" Too fast? Set the pace to slow motion." if too_fast else "")
+            return f"T or Esc hands back. The agent agrees on {status.agreed_steps / status.person_steps:.0%} of steps."
+        return "T or Esc hands back." + (" Too fast? Ctrl+3 slows it down." if too_fast else "")
     if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
         return run.status.place
     return f"{'No picture here' if isinstance(run.frame, TraceFrame) else 'Training'}. Press T to take over."
@@ -98,8 +125,10 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
         return "The environment is shown while the script is in learn()."
     if can_steer:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
+    if run.plays_checkpoint:
+        return "Loading the agent…"
     if run.status.state.is_over:
-        return "The environment is shown while a run trains."
+        return (why_no_evaluation(run.config) or "") if run.checkpoints else "The run has saved no agent to play."
     if run.folder.machine and run.status.stale:
         return f"The environment is shown again once {run.folder.machine} answers."
     if run.status.host == socket.gethostname() and not run.folder.machine:

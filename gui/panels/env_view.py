@@ -19,13 +19,15 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from ...core.envs.frames import Frame, ImageFrame, TextFrame, TraceFrame
 from ...core.util.formatting import format_value
 from ..curves.downsampling import Floats
-from ..theme import Theme, translucent
+from ..theme import DARK, Theme, translucent
 
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _REPEAT_GAP_MS = 15
 _PRESCALE_BELOW = 0.6
 _MAX_TEXT_ZOOM = 2.5
 _MIN_TEXT_POINTS = 5
+_GLARING = 170
+_DIMMED_OPACITY = 0.62
 
 
 class EnvView(QWidget):
@@ -44,6 +46,8 @@ class EnvView(QWidget):
         self.frame: Frame | None = None
         self.placeholder = ""
         self.overlay = ""
+        self.dims_bright_frames = False
+        """Whether a mostly white picture is dimmed in the dark theme, where it would glare on a whole screen."""
         self._wanted_keys: frozenset[str] = frozenset()
         self._held: tuple[str, ...] = ()
         # X11 repeats a held key as a release and a press with the same timestamp. On a busy machine Qt does not mark
@@ -135,7 +139,14 @@ class EnvView(QWidget):
             image = image.scaled(pixels, mode=Qt.TransformationMode.SmoothTransformation)
         # Enlarged pixel art stays crisp.
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, target.width() < 1.5 * width or width > 300)
+        is_dimmed = (
+            self.dims_bright_frames and self._theme.colors is DARK and frame.pixels[::16, ::16].mean() > _GLARING
+        )
+        painter.setOpacity(_DIMMED_OPACITY if is_dimmed else 1)
         painter.drawImage(target, image)
+        painter.setOpacity(1)
+        painter.setPen(QColor(self._theme.colors.disabled))  # or a white scene has no edge in the light theme
+        painter.drawRect(target.adjusted(0, 0, -1, -1))
         return QRectF(target)
 
     def _paint_text(self, painter: QPainter, text: str) -> None:

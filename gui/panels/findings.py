@@ -163,8 +163,8 @@ class FindingsList(QWidget):
         self._shown: list[tuple[Finding, str, bool]] | None = None
         self._area = scrolling(QWidget())
         self._area.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        self.tools = row(spacing=0)
-        self.setLayout(column(self._area, self.tools, spacing=0))
+        self.tools = row(spacing=6)
+        self.setLayout(column(self._area, self.tools, spacing=6))
 
     def show_findings(self, run: RunModel) -> None:
         shown = [

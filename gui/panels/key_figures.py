@@ -26,7 +26,7 @@ class RunSummary(Card):
         tiles = row(spacing=12)
         for name, caption, share in (
             ("phase", "Phase", 13),
-            ("steps", "Steps", 12),
+            ("steps", "Steps", 18),
             ("time", "Time left", 9),
             ("speed", "Steps per second", 10),
             ("reward", f"Reward, last {RECENT_EPISODES}", 10),
@@ -34,7 +34,7 @@ class RunSummary(Card):
             ("best", "Best evaluation", 9),
         ):
             self._captions[name] = ElidedLabel(caption, "muted")
-            self.figures[name] = ElidedLabel(MISSING, "figure")
+            self.figures[name] = ElidedLabel(MISSING, "figure", smallest=0.65)
             self.figures[name].setAccessibleDescription(caption)
             self._tiles[name] = QWidget()
             self._tiles[name].setLayout(column(self._captions[name], self.figures[name], spacing=0))
@@ -51,7 +51,7 @@ class RunSummary(Card):
     def show_status(self, status: Status) -> None:
         over = status.state.is_over
         seconds = status.seconds_trained if over else status.seconds_left
-        self._captions["steps"].setText(f"Steps of {status.total_steps:,}" if status.total_steps else "Steps")
+        has_steps_left = status.steps < (status.total_steps or 0)
         where = status.phase.value.capitalize() if status.stall else status.place.partition(":")[0]
         stale = status.stale[:1].upper() + status.stale[1:]
         self._captions["phase"].setText(stale or where or status.evaluation_progress or "Phase")
@@ -59,7 +59,7 @@ class RunSummary(Card):
         self._captions["time"].setText("Time taken" if over else "Time left")
         for name, text in (
             ("phase", self._phase_text(status)),
-            ("steps", f"{status.steps:,}"),
+            ("steps", f"{status.steps:,}" + (f" of {status.total_steps:,}" if has_steps_left else "")),
             ("time", MISSING if seconds is None else format_duration(seconds)),
             ("speed", format_value(None if status.state is State.PAUSED or status.stale else status.steps_per_second)),
             ("reward", format_value(status.recent_reward)),

@@ -1,21 +1,26 @@
 """Lay out everything about one run on a page."""
 
+from functools import partial
+
 from PySide6.QtCore import QMetaObject, QObject, Qt, QTimer
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from ...core.config.yaml_io import config_text
 from ...core.runs.status import State
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
 from ..plots.layout_prefs import LayoutPrefs
 from ..plots.run_chart_grid import RunGrid
 from ..theme import Theme
-from ..widgets import GAP, column, label, splitter
-from .detail_tabs import Details
+from ..widgets import GAP, Card, code_view, column, label, splitter
+from .checkpoint_list import CheckpointList
+from .demonstration_list import DemonstrationList
 from .diagnosis_tab import DiagnosisTab
 from .env_panel import EnvPanel
 from .episodes.tab import EpisodesTab
 from .findings import FindingsBanner
 from .key_figures import RunSummary
+from .log_view import LogView
 from .time_shares import TimePanel
 
 _SUMMARY_MS = 200
@@ -23,7 +28,7 @@ _SHARE_WHILE_DRIVING = 0.55
 
 
 class RunPage(QWidget):
-    """Show a run's summary, overview, episodes and diagnosis, and update them from its `RunModel`."""
+    """Show a run's summary above its tabs, and update them from its `RunModel`."""
 
     def __init__(self, workspace: Workspace, theme: Theme, layout_prefs: LayoutPrefs) -> None:
         super().__init__()
@@ -40,28 +45,38 @@ class RunPage(QWidget):
         self.tutorial.hide()
         self.charts = RunGrid(theme, layout_prefs)
         self.env = EnvPanel(theme)
-        self.details = Details()
         self.time = TimePanel(theme)
-        panels = splitter(
-            Qt.Orientation.Vertical, {self.env: 55, self.details: 45}, layout_prefs.preferences, "run/side"
-        )
         side = QWidget()
-        side.setLayout(column(panels, self.time, grow=panels))
+        side.setLayout(column(self.env, self.time, grow=self.env))
         self._splitter = splitter(
-            Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "run/split"
+            Qt.Orientation.Horizontal, {self.charts: 53, side: 47}, layout_prefs.preferences, "run/overview"
         )
         self.episodes = EpisodesTab(workspace, theme)
         self.diagnosis = DiagnosisTab(theme)
+        self.checkpoints = CheckpointList()
+        self.teaching = DemonstrationList()
+        self.configuration = code_view("Configuration")
+        configuration_card = Card()
+        configuration_card.setLayout(column(self.configuration, margin=8))
+        self.log = LogView()
         self.tabs = QTabWidget()
         self.tabs.setProperty("role", "page")
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.tabs.addTab(self._splitter, "Overview")
-        self.tabs.addTab(self.episodes, "Episodes")
-        self.tabs.addTab(self.diagnosis, "Diagnosis")
+        self._titles: dict[QWidget, str] = {
+            self._splitter: "Overview",
+            self.episodes: "Episodes",
+            self.diagnosis: "Diagnosis",
+            self.checkpoints: "Checkpoints",
+            self.teaching: "Teaching",
+            configuration_card: "Configuration",
+            self.log: "Log",
+        }
+        for tab, title in self._titles.items():
+            self.tabs.addTab(tab, title)
         self.setLayout(
             column(self.summary, self.tutorial, self.banner, self.tabs, margin=GAP, spacing=6, grow=self.tabs)
         )
-        self.diagnosis.findings.counted.connect(self._show_count)
+        self.diagnosis.findings.counted.connect(partial(self._show_count, self.diagnosis))
         self.time.advice_button.clicked.connect(lambda: self.toggle_tab(self.diagnosis))
         self.tabs.currentChanged.connect(self._show_status)
         self.tabs.currentChanged.connect(self._focus_episodes)
@@ -78,7 +93,7 @@ class RunPage(QWidget):
             run.checkpoints_changed.connect(self._show_checkpoints),
             run.demonstrations_changed.connect(self._show_demonstrations),
             run.diagnosis_changed.connect(self.diagnosis.show_diagnosis),
-            run.logged.connect(self.details.add_log),
+            run.logged.connect(self.log.append),
             run.config_changed.connect(self._show_config),
             run.replaced.connect(self._show_everything),
         ]
@@ -87,7 +102,10 @@ class RunPage(QWidget):
     def _show_everything(self) -> None:
         assert self.run is not None
         self.charts.show_run(self.run)
-        self.details.show_run(self.run)
+        self.log.show_run(self.run)
+        self.checkpoints.show_checkpoints(self.run.checkpoints)
+        self._list_demonstrations(self.run)
+        self._show_config(self.run)
         self.diagnosis.show_diagnosis(self.run)
         self.episodes.show_run(self.run)
         self.env.show_frame(self.run)
@@ -103,8 +121,8 @@ class RunPage(QWidget):
         if self.tabs.currentWidget() is self.episodes and not self.tabs.tabBar().hasFocus():
             self.episodes.setFocus()
 
-    def _show_count(self, count: int) -> None:
-        self.tabs.setTabText(self.tabs.indexOf(self.diagnosis), f"Diagnosis ({count})" if count else "Diagnosis")
+    def _show_count(self, tab: QWidget, count: int) -> None:
+        self.tabs.setTabText(self.tabs.indexOf(tab), self._titles[tab] + (f" ({count:,})" if count else ""))
 
     def show_tutorial(self, text: str) -> None:
         self.tutorial.setText(text)
@@ -121,7 +139,6 @@ class RunPage(QWidget):
     def _set_driving_layout(self, driving: bool) -> None:
         """Enlarge the environment's panel while the user drives, and restore the layout afterwards."""
         # The small charts are hidden while the width changes: laying them out again takes 100 ms.
-        self.details.setVisible(not driving)
         self._summary_state = None
         self.tabs.tabBar().setVisible(not driving)
         if driving:
@@ -145,7 +162,7 @@ class RunPage(QWidget):
             self._summary_throttle.start()
             self.summary.show_status(status)
             self.env.episode.show_status(status, shows_training=not self.run.player_state)
-            self.details.teaching.show_status(self.run)
+            self.teaching.show_status(self.run)
             self.time.show_run(self.run, has_room=not self._driving)
         tab = self.tabs.currentWidget()
         has_error = any(each.is_error and each.needs_attention for each in status.findings)
@@ -155,15 +172,19 @@ class RunPage(QWidget):
         self.env.show_state(self.run, can_steer=self._can_steer, driving=self._driving)
 
     def _show_demonstrations(self, run: RunModel) -> None:
-        self.details.teaching.show_demonstrations(run.demonstrations)
-        self.details.teaching.show_status(run)
-        self.details.tabs.setCurrentWidget(self.details.teaching)
+        self._list_demonstrations(run)
         self.episodes.show_episodes()
 
+    def _list_demonstrations(self, run: RunModel) -> None:
+        self.teaching.show_demonstrations(run.demonstrations)
+        self.teaching.show_status(run)
+        self._show_count(self.teaching, len(run.demonstrations))
+
     def _show_checkpoints(self, run: RunModel) -> None:
-        self.details.checkpoints.show_checkpoints(run.checkpoints)
+        self.checkpoints.show_checkpoints(run.checkpoints)
         self.episodes.list_episodes()
 
     def _show_config(self, run: RunModel) -> None:
-        self.details.show_config(run.config)
-        self.details.teaching.show_status(run)
+        if self.configuration.toPlainText() != (text := config_text(run.config)):
+            self.configuration.setPlainText(text)
+        self.teaching.show_status(run)

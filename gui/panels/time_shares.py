@@ -66,9 +66,9 @@ class TimePanel(Card):
         self.heading = ElidedLabel("Where the time goes", "strong")
         self.bar = TimeBar(theme)
         self.advice_button = small_button("Advice", "")
-        self.tools = row(self.heading, self.advice_button, spacing=0, grow=self.heading)
-        layout = column(self.tools, self.bar, spacing=0)
-        layout.setContentsMargins(10, 2, 10, 5)
+        self.tools = row(self.heading, self.advice_button, spacing=6, grow=self.heading)
+        layout = column(self.tools, self.bar, spacing=5)
+        layout.setContentsMargins(10, 5, 10, 5)
         self.setLayout(layout)
 
     def show_run(self, run: RunModel, *, has_room: bool) -> None:

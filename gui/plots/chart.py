@@ -55,7 +55,8 @@ class Chart(Card, Generic[Subject]):
             self._summary.setMinimumWidth(1)
         self.heading = title, self._summary
         """The two labels above the canvas."""
-        self.log_button = _tiny_button("log", "Logarithmic scale", metric_info)
+        self.log_button = _tiny_button("Log y", "Logarithmic scale", metric_info)
+        self.log_button.setProperty("role", "tiny-switch")
         self.log_button.setCheckable(True)
         self.menu_button = _tiny_button("⋮", "Enlarge, pin, hide or save", metric_info)
         self.readout = label(role="readout")
@@ -154,7 +155,7 @@ class Chart(Card, Generic[Subject]):
         """Show as many entries as fit beside the title. Each has a colour, a sign and a text."""
         title, legend = self.heading
         advance = legend.fontMetrics().horizontalAdvance
-        free_width = self.width() - title.minimumWidth() - 2 * self.log_button.sizeHint().width() - 24
+        free_width = self.width() - title.minimumWidth() - self.log_button.sizeHint().width() - 48
         free_width -= advance("  +9") if counts_the_rest else 0
         shown = list(entries)
         while shown and advance("  ".join(f"{sign} {text}" for _, sign, text in shown)) > free_width:

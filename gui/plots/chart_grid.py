@@ -27,6 +27,7 @@ _MOUSE_REST_MS = 60
 _TICKS_PER_SMALL_REDRAW = 6
 _SMOOTHING_SHARES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _DEFAULT_SMOOTHING = 0.05
+_STEP_COUNTER = "time/total_timesteps"
 
 
 class Cells(QWidget):
@@ -135,7 +136,7 @@ class ChartGrid(QWidget, Generic[Subject]):
             spacing=6,
             grow=self._smoothing_text,
         )
-        self.tools.setContentsMargins(4, 0, 0, 0)
+        self.tools.setContentsMargins(4, 2, 0, 2)
 
         self._cells = Cells()
         self._wide_cells = Cells(has_one_column=True)
@@ -191,7 +192,8 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     @property
     def metric_infos(self) -> list[MetricInfo]:
-        return list(dict.fromkeys([REWARD, *self._metric_infos(self._metrics)]))
+        metrics = self._metrics if self.by_time else self._metrics - {_STEP_COUNTER}  # steps against steps say nothing
+        return list(dict.fromkeys([REWARD, *self._metric_infos(metrics)]))
 
     def chart(self, metric_info: MetricInfo) -> Chart[Subject]:
         """Return the chart for a metric, creating it on first use."""
@@ -231,6 +233,7 @@ class ChartGrid(QWidget, Generic[Subject]):
 
     def set_by_time(self, by_time: bool) -> None:
         self.by_time = by_time
+        self._arrange()
         self.reset_zoom()
 
     def set_log_scale(self, log_scale: bool) -> None:

@@ -91,8 +91,9 @@ class RunChart(Chart[RunModel]):
             if mark.kind in pens
         ]
         pins = self._checkpoints_x(run, view) if self._has_pins else np.empty(0)
-        pin_width = _PIN_SPACING * (view.x_range[1] - view.x_range[0]) / view.pixels
-        pins = pins[np.unique(pins // pin_width, return_index=True)[1]]  # a run may keep thousands
+        pixel = (view.x_range[1] - view.x_range[0]) / view.pixels
+        pins = pins[np.unique(pins // (_PIN_SPACING * pixel), return_index=True)[1]]  # a run may keep thousands
+        pins = np.maximum(pins[pins >= view.x_range[0]], view.x_range[0] + 0.7 * _PIN_PIXELS * pixel)  # whole at step 0
         return [*shapes, Dots(pins, np.full(len(pins), y_range[0]), QColor(colors.checkpoint), _PIN_PIXELS, PIN)]
 
     def _checkpoints_x(self, run: RunModel, view: View) -> Floats:

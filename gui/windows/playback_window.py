@@ -54,9 +54,10 @@ class PlayerCard(Card):
         self.words.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.display = EnvView(theme)
         self.opinion = PolicyOutputBars(theme)
+        self.opinion.is_wide = True
         self.last_score: float | None = None
         heading = row(self.title, self.words, grow=self.words)
-        self.setLayout(column(heading, row(self.display, self.opinion), margin=10))
+        self.setLayout(column(heading, self.display, self.opinion, margin=10, grow=self.display))
 
     def show_state(self, state: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
         self.last_score = state.score if state.is_over else self.last_score
@@ -106,7 +107,8 @@ class PlaybackWindow(Dialog):
         self.note = ElidedLabel(role="muted")
         self.pause_button = self._button("Pause", "P")
         self.pause_button.setCheckable(True)
-        self.pause_button.toggled.connect(lambda is_down: self.worker.send(Pause() if is_down else Resume()))
+        self.pause_button.setMinimumWidth(self.fontMetrics().horizontalAdvance("Resume") + 40)
+        self.pause_button.toggled.connect(self._set_paused)
         self.next_button = self._button("Next episode", "Ctrl+N")
         self.keys_button = self._button("Keys…", "Ctrl+K")
         self.save_button = self._button("Save episode…", "Ctrl+S")
@@ -123,7 +125,7 @@ class PlaybackWindow(Dialog):
             cards.setStretch(index, 1)
             self.cards[index].display.keys_changed.connect(self._hold_keys)
         self.setLayout(column(cards, self.legend, self.tools, margin=12, grow=cards))
-        self.resize(1180 if len(chosen) > 1 else 860, 520)
+        self.resize(1180 if len(chosen) > 1 else 860, 620)
         self.worker.updated.connect(self._show_update)
         self.worker.keymap_found.connect(lambda stock: workspace.find_keys(stock, self._set_keymap))
         self.worker.recorded.connect(self._on_recorded)
@@ -146,6 +148,12 @@ class PlaybackWindow(Dialog):
         button.setShortcut(QKeySequence(key))
         button.setToolTip(QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText))
         return button
+
+    def _set_paused(self, is_paused: bool) -> None:
+        self.worker.send(Pause() if is_paused else Resume())
+        key = self.pause_button.shortcut()
+        self.pause_button.setText("Resume" if is_paused else "Pause")
+        self.pause_button.setShortcut(key)  # `setText` clears it
 
     def _request_playback(self, seed: int) -> None:
         """Ask the playback loop to play the players that the combo boxes name, from `seed`."""

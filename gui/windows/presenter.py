@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterator
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent, QScreen
@@ -23,6 +24,7 @@ from ..widgets import Card, ElidedLabel, column, label, row
 _REDRAW_MS = 150
 _FIRST_SPAN = 8000
 _PIXELS_PER_POINT = 52
+_CAPTIONS = {"Agent": "Agent's score", "You": "Your score", "Steps": "Steps of practice"}
 _STYLE = """
 QWidget {{ font-size: {base}pt; }}
 QLabel[role="title"], QLabel[role="guide"] {{ font-size: {medium}pt; }}
@@ -46,27 +48,29 @@ class Presenter(QWidget):
         self._run: RunModel | None = None
         self._live: RunController | None = None
         self._allow_sleep = threading.Event()
-        self.env = EnvPanel(theme)
+        self.env = EnvPanel(theme, is_plain=True)
+        self.env.display.dims_bright_frames = True
         self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
-        self.env.episode.shows_actions = False
+        self.chart.heading[0].setText("Score, over steps of practice")
         self.chart.log_button.hide()
         self.chart.menu_button.hide()
         self.chart.heading[1].hide()
         self.title = ElidedLabel(role="title")
         self.tutorial = label(role="guide", wrap=True)
-        self.figures = {name: ElidedLabel(role="figure") for name in ("Agent", "You", "Steps")}
+        self.figures = {name: ElidedLabel(role="figure", smallest=0.5) for name in _CAPTIONS}
         numbers = Card()
-        tiles = {}
-        for name, figure in self.figures.items():
-            tiles[name] = column(
-                ElidedLabel(name if name != "Steps" else "Steps of practice", "muted"), figure, spacing=0
-            )
-        numbers.setLayout(column(row(tiles["Agent"], tiles["You"]), tiles["Steps"], margin=16, spacing=4))
+        tiles = {
+            name: column(ElidedLabel(text, "muted"), self.figures[name], spacing=0) for name, text in _CAPTIONS.items()
+        }
+        self._meaning = label(role="muted", wrap=True)
+        numbers.setLayout(
+            column(row(tiles["Agent"], tiles["You"]), self._meaning, tiles["Steps"], margin=16, spacing=8)
+        )
         side = column(numbers, self.chart, grow=self.chart)
         middle = row(self.env, side)
         middle.setStretch(0, 70)
         middle.setStretch(1, 30)
-        footer = self._footer = label(role="muted")
+        footer = self.footer = label(role="muted")
         footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setLayout(column(self.title, self.tutorial, middle, footer, margin=16, grow=middle))
         self.show_tutorial("")
@@ -97,7 +101,6 @@ class Presenter(QWidget):
                     getattr(each.status_changed, change)(self._show_state)
         self._run = run
         self._live = live
-        self._footer.setText(f"{'T takes over  ·  ' if live else ''}F5 starts afresh  ·  Esc leaves")
         self._show_frame()
         self._redraw()
 
@@ -135,12 +138,30 @@ class Presenter(QWidget):
             return
         status = run.status
         span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
-        self.title.setText(f"{run.config.algorithm.title} learns {short_name(run.config.env)}")
+        verb = "has practised" if status.state.is_over else "learns"
+        self.title.setText(f"An AI agent {verb} {short_name(run.config.env)}, by trial and error")
+        is_negative = (status.recent_reward or 0) < 0
+        self._meaning.setText(
+            "The mean of recent tries. Higher is better" + (": −10 beats −20." if is_negative else ".")
+        )
+        self.footer.setText("  ·  ".join(self._keys(run)))
         self.figures["Agent"].setText(format_value(status.recent_reward))
         self.figures["You"].setText(format_value(run.user_score))
         self.figures["Steps"].setText(f"{status.steps:,}")
         self.env.episode.show_status(status, shows_training=not run.player_state)
         self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))
+
+    def _keys(self, run: RunModel) -> Iterator[str]:
+        """Yield a hint for each key that does something at this moment."""
+        if self._live and self._live.driving:
+            yield "T or Esc lets the agent drive"
+            return
+        if self._live:
+            yield "T lets you drive"
+            yield "P goes on" if self._live.paused else "P pauses"
+        if not run.config.script:
+            yield "F5 starts a new agent"
+        yield "Esc leaves"
 
 
 def _keep_the_screen_on(until: threading.Event) -> None:

@@ -25,7 +25,7 @@ _DISPLAY = "presenter/display"
 class WindowManager(QObject):
     """Create the presenter and the key pad on first use, and keep them in step with the workspace.
 
-    `actions` are the main window's actions that work in those windows too.
+    `actions` are the main window's actions that work in those windows too, and `env_actions` those of the view.
     """
 
     def __init__(
@@ -45,6 +45,7 @@ class WindowManager(QObject):
         self._view = view
         self._tutorial = tutorial
         self.actions: Iterable[QAction] = ()
+        self.env_actions: Iterable[QAction] = ()
         self.presenter: Presenter | None = None
         self.pad: KeyCaptureWindow | None = None
         self._run_to_restart: RunFolder | None = None
@@ -71,6 +72,7 @@ class WindowManager(QObject):
 
             self.presenter = Presenter(self._theme)
             self.presenter.addActions(list(self.actions))
+            self.presenter.env.offer(*self.env_actions)
             self.presenter.env.display.keys_changed.connect(self._workspace.hold_keys)
             self.presenter.closed.connect(self._window.activateWindow)
             self.presenter.closed.connect(self._workspace.changed, Qt.ConnectionType.QueuedConnection)  # once hidden

@@ -24,7 +24,7 @@ def open_run(user, folder):
 
 
 def select(user, step):
-    table = user.page.details.checkpoints.table
+    table = user.page.checkpoints.table
     rows = (table.topLevelItem(index) for index in range(table.topLevelItemCount()))
     table.setCurrentItem(next(row for row in rows if row.text(0) == step))
 
@@ -45,7 +45,7 @@ def test_a_setting_changes_while_the_run_trains(user):
         )
     )
     assert [mark.text for mark in user.run.marks] == ["learning_rate 0.0003 to 0.002"]
-    assert "learning_rate: 0.002" in user.page.details.settings.toPlainText()
+    assert "learning_rate: 0.002" in user.page.configuration.toPlainText()
 
 
 @BOTH_HOSTS
@@ -74,7 +74,7 @@ def test_the_checkpoints_panel_names_tests_branches_and_deletes(user):
     naming.setTextValue("<b>early</b>")
     naming.accept()
     user.come_back()
-    user.wait_for(lambda: user.page.details.checkpoints.chosen.name == "<b>early</b>")
+    user.wait_for(lambda: user.page.checkpoints.chosen.name == "<b>early</b>")
 
     user.press("Ctrl+Shift+P")
     user.confirm(next(each for each in user.dialog(QDialog).findChildren(QPushButton) if each.text() == "Copy"))
@@ -142,7 +142,7 @@ def test_a_run_from_a_terminal_appears_and_can_be_forced_to_stop(user, tmp_path)
     with training(tmp_path / "hung", "--env", f"{TOYS}:Spawner", "--set", "watch.probe=false") as process:
         user.wait_for(lambda: "hung" in user.listed)
         user.click_run("hung")
-        user.wait_for(lambda: "helper" in user.page.details.log.toPlainText())
+        user.wait_for(lambda: "helper" in user.page.log.text.toPlainText())
         user.press("Ctrl+Shift+K")
         user.answer("Force stop")
         user.wait_for_end()

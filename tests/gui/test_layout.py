@@ -75,8 +75,8 @@ def test_every_page_and_dialog_is_named_reachable_and_whole(user):
     user.train(n_steps=64, **{"eval.every": 64, "eval.episodes": 1})
     user.wait_for(lambda: user.run.checkpoints and user.run.keymap and "train/loss" in user.run.series)
     user.press("P")
-    for index in range(user.page.details.tabs.count()):
-        user.page.details.tabs.setCurrentIndex(index)
+    for index in range(user.page.tabs.count()):
+        user.page.tabs.setCurrentIndex(index)
         faults += faults_of(window)
     look_at_dialogs("Ctrl+,", "Ctrl+K", "Shift+F2", "Ctrl+B", "Ctrl+Shift+T", "Ctrl+Shift+P")
     stored_run("other", {"episode/reward": ([1, 2], [1, 2])})

@@ -105,7 +105,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
     user.window.showNormal()
     user.come_back()
 
-    teaching = user.page.details.teaching
+    teaching = user.page.teaching
     user.wait_for(lambda: teaching.versus.text().startswith("You 8 : "))
     assert "the agent agreed with" in teaching.figures.text()
     user.press("Ctrl+Backspace")

@@ -23,7 +23,7 @@ def test_success_is_in_the_header_the_list_the_checkpoints_and_a_test(user):
     assert user.figure("success") == f"{status.recent_success:.0%}"
     user.wait_for(user.page.summary.figures["success"].isVisible)
     assert len(user.page.charts.wide_metrics) == 1
-    table = user.page.details.checkpoints.table
+    table = user.page.checkpoints.table
     assert dict(zip(cells(table, 1), cells(table, 3), strict=True))["best"] == f"{status.best_success:.0%}"
     assert "most successful" in cells(table, 1)
     rows = user.window.run_list.rows

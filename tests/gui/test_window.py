@@ -55,7 +55,7 @@ def test_each_control_answers_at_once_and_takes_effect(user):
     user.wait_for(lambda: window.notice.text().startswith(f"Evaluation at step {steps + 1:,}"))
     user.press("Ctrl+S")
     assert window.notice.text() == "Saving a checkpoint…"
-    user.wait_for(lambda: user.page.details.checkpoints.table.findItems("by hand", Qt.MatchFlag.MatchExactly, 1))
+    user.wait_for(lambda: user.page.checkpoints.table.findItems("by hand", Qt.MatchFlag.MatchExactly, 1))
     assert user.run.status.steps == steps + 1
 
     user.press("Ctrl+3")
@@ -186,7 +186,7 @@ def test_an_exception_shows_its_traceback_now_and_after_a_restart(launch):
             user.page.banner.message.text() == "The run failed at step 29. KeyError: 'waypoint <17> is not on the map'"
         )
         assert 'toy_envs.py", line' in user.page.banner.detail.toPlainText()
-        assert "<b>step 30</b>" in user.page.details.log.toPlainText()
+        assert "<b>step 30</b>" in user.page.log.text.toPlainText()
         assert (user.figure("phase"), len(user.run.series["episode/reward"])) == ("Failed", 5)
 
 

@@ -14,7 +14,7 @@ from ....resources import RESOURCES
 from ..inspect_wrappers import Env
 from ..legacy_gym.wrapper import innermost
 from ..registry import gymnasium_family
-from .keymap import Binding, KeyMap
+from .keymap import Binding, KeyMap, component_label
 
 _RAMP_SECONDS = 0.2
 # P and T are left out: they are reserved for pause and takeover.
@@ -75,7 +75,7 @@ def _derive_choices(options: list[range]) -> KeyMap:
     """Derive a key map in which each component rests at its first value and has a key for each of the others."""
     targets = [(component, value) for component, values in enumerate(options) for value in values[1:]]
     bindings = tuple(
-        Binding(chord, f"Part {component} to {value}", value, component)
+        Binding(chord, component_label(component, value), value, component)
         for chord, (component, value) in zip(_chords(len(targets)), targets, strict=False)
     )
     return KeyMap(bindings, (tuple(values[0] for values in options),), "At rest", turn_based=False)
@@ -87,7 +87,7 @@ def _derive_continuous(space: spaces.Box) -> KeyMap:
     rest = tuple(0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.7g}") for low, high in bounds)
     pairs = [((*shift, down), (*shift, up)) for shift in ((), ("Space",)) for down, up in _KEY_PAIRS]
     bindings = tuple(
-        Binding(chord, f"Part {component} to {end:.3g}", end, component)
+        Binding(chord, component_label(component, end), end, component)
         for component, (pair, ends) in enumerate(zip(pairs, bounds, strict=False))
         for chord, end in zip(pair, ends, strict=True)
         if end != rest[component]

@@ -1,10 +1,17 @@
 """Define key maps, which say which held keys give which action."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 Action = int | tuple[float, ...]
 """A Discrete action, or the flattened components of any other."""
+_GENERIC_LABEL = re.compile(r"Action \d+: |Part \d+ to ")  # stored key maps may have the second form
+
+
+def component_label(component: int, value: float) -> str:
+    """Return the label of a binding that nobody has named, which sets one component of an action."""
+    return f"Action {component}: {value:.4g}"
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class KeyMap:
             at_rest = self.idle_label if self.idle == (index,) else f"Action {index}"
             return next((each.label for each in self.bindings if each.value == index), at_rest)
         ends = sorted((each for each in self.bindings if each.component == index), key=lambda each: each.value)
-        return " / ".join(each.label for each in ends if not each.label.startswith("Part ")) or f"Part {index}"
+        return " / ".join(each.label for each in ends if not _GENERIC_LABEL.match(each.label)) or f"Action {index}"
 
     @property
     def keys(self) -> frozenset[str]:

@@ -202,7 +202,14 @@ class TakeoverController:
         if self._frame_capture.tracing:
             self._frame_capture.tracer.add(transition.next_observation, transition.action, transition.reward)
         if episode := transition.info.get("episode"):
-            whose = "The controller's" if self._by_controller else "Your"
-            self._link.notify(f"{whose} episode scored {format_value(episode['r'])} in {counted(episode['l'], 'step')}")
+            self._report_episode(episode["r"], episode["l"])
         elif self._by_controller and progress.episode_length > self._longest_episode:
             self._requests.end_takeover()  # or it would drive an endless episode for the whole budget
+
+    def _report_episode(self, score: float, length: int) -> None:
+        """Tell an episode's score, and call it the driver's only if this takeover covers all of it."""
+        assert self.timer is not None
+        result = f"episode scored {format_value(score)} in {counted(length, 'step')}"
+        who, whose = ("The controller", "The controller's") if self._by_controller else ("You", "Your")
+        driven = self.timer.stepper.steps
+        self._link.notify(f"{whose} {result}" if driven >= length else f"The {result}. {who} drove the last {driven:,}")
