@@ -73,12 +73,11 @@ class PlaybackActions:
     def _find_code(self, run: RunModel, then: Callable[[RunConfig], None]) -> None:
         """Call `then` with the run's configuration, in which the paths lead to where its project is now."""
         newest = newest_checkpoint(run.checkpoints)
+        retry = partial(self._find_code, run, then)
         self._workspace.background.do(
             partial(on_machine(run.folder.machine, relocated), run.config, run.folder, newest),
             then,
-            partial(
-                self._workspace.fail_or_ask, "The checkpoint cannot be played", partial(self._find_code, run, then)
-            ),
+            partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
         )
 
     def play_by_hand(self) -> None:

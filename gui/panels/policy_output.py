@@ -29,6 +29,8 @@ class PolicyOutputBars(QWidget):
         self.is_wide = False
         """Whether it lies below a frame, in as many columns as fit, rather than beside it."""
         self.title = ""
+        self.fixed_title = ""
+        """Replaces the title that names the kind of output, for those who do not know the terms."""
         self.rows: list[tuple[str, str, float, float]] = []
         """Each bar's name, its formatted value, and its start and end between 0 and 1."""
         self._best: int | None = None
@@ -109,7 +111,9 @@ class PolicyOutputBars(QWidget):
         cell = (self.width() + _GAP) / columns
         with QPainter(self) as painter:
             painter.setPen(QColor(colors.muted))
-            painter.drawText(QRectF(0, top - line - 2, self.width(), line), _LEFT, self.title if has_title else "")
+            painter.drawText(
+                QRectF(0, top - line - 2, self.width(), line), _LEFT, (self.fixed_title or self.title) * has_title
+            )
             painter.setPen(QColor(colors.text))
             for index, (name, number, start, end) in enumerate(self.rows):
                 track = QRectF(

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QListWidget, QTextBrowser, QWidget
 
 from ..widgets import Card, Dialog, column, row
 
-README = Path(__file__).parents[2] / "README.md"
+README = Path(__file__).resolve().parents[2] / "README.md"
 _PICTURE_WIDTH = 720
 
 
@@ -55,16 +55,18 @@ class ManualPage(QTextBrowser):
         return map(self.document().findBlockByNumber, range(self.document().blockCount()))
 
     def _format(self) -> None:
-        """Give headings and tables some room, and code the size of the text. Style sheets do not reach Markdown."""
+        """Space headings and tables, and wrap and size code, since style sheets do not reach Markdown."""
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         code = QTextCharFormat()
         code.setFontFamilies([QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()])
         code.setFontPointSize(self.font().pointSizeF() * 0.95)
         for block in self._blocks():
-            if (style := block.blockFormat()).headingLevel() > 1:
+            style = block.blockFormat()
+            style.setNonBreakableLines(False)
+            if style.headingLevel() > 1:
                 style.setTopMargin(20)
-                QTextCursor(block).setBlockFormat(style)
+            QTextCursor(block).setBlockFormat(style)
             for part in block.textFormats():
                 if part.format.fontFixedPitch() and not style.headingLevel():
                     cursor.setPosition(block.position() + part.start)
@@ -121,9 +123,7 @@ class ManualWindow(Dialog):
 
     def _follow_link(self, url: QUrl) -> None:
         path = (self.page.path.parent / url.path()).resolve() if url.path() else self.page.path
-        titles = [
-            title for title, page in self._pages.items() if isinstance(page, Path) and page.resolve() == path.resolve()
-        ]
+        titles = [title for title, page in self._pages.items() if page == path]
         if url.isRelative() and titles:
             self.show_page(titles[0])
             self.page.show_file(self.page.path, url.fragment())

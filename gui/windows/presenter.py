@@ -49,6 +49,7 @@ class Presenter(QWidget):
         self._live: RunController | None = None
         self._allow_sleep = threading.Event()
         self.env = EnvPanel(theme, is_plain=True)
+        self.env.opinion.fixed_title = "What the agent would do"
         self.env.display.dims_bright_frames = True
         self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
         self.chart.heading[0].setText("Score, over steps of practice")
@@ -142,7 +143,7 @@ class Presenter(QWidget):
         self.title.setText(f"An AI agent {verb} {short_name(run.config.env)}, by trial and error")
         is_negative = (status.recent_reward or 0) < 0
         self._meaning.setText(
-            "The mean of recent tries. Higher is better" + (": −10 beats −20." if is_negative else ".")
+            "Scores are means of recent tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
         )
         self.footer.setText("  ·  ".join(self._keys(run)))
         self.figures["Agent"].setText(format_value(status.recent_reward))

@@ -54,10 +54,12 @@ STARTING = (
     "resume",
     "by_hand",
     "watch",
+    "play",
     "compare",
     "test",
 )
 MOST_ALIVE = 2
+SCHEMES = "file", "http", "https"
 
 
 class NoBrowser(QObject):
@@ -88,7 +90,8 @@ class Monkey:
         hook = sys.excepthook
         sys.excepthook = lambda *error: self.errors.append("".join(traceback.format_exception(*error)))
         self.window.workspace.failed.connect(self.note_failure)
-        QDesktopServices.setUrlHandler("file", self.browser, "ignore")
+        for scheme in SCHEMES:
+            QDesktopServices.setUrlHandler(scheme, self.browser, "ignore")
         path = os.environ["PATH"]
         (self.folder / "sbatch").symlink_to("/bin/false")  # a form's choice of Slurm must reach no real cluster
         os.environ["PATH"] = f"{self.folder}{os.pathsep}{path}"
@@ -105,7 +108,8 @@ class Monkey:
         finally:
             os.environ["PATH"] = path
             sys.excepthook = hook
-            QDesktopServices.unsetUrlHandler("file")
+            for scheme in SCHEMES:
+                QDesktopServices.unsetUrlHandler(scheme)
 
     def watch_for_hangs(self, end):
         told = None

@@ -1,0 +1,128 @@
+"""The run page shows the environment large, and always offers what comes next."""
+
+import pytest
+from logs import stored_run
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from sb3_reins.core.runs.status import State
+from sb3_reins.gui.curves.metric_info import REWARD
+from sb3_reins.gui.dialogs.change_settings import ChangesDialog
+from sb3_reins.gui.plots.axes import tick_values
+from sb3_reins.gui.windows.playback_window import PlaybackWindow
+
+
+def primary_button(user):
+    return user.window.controls.toolbar.widgetForAction(user.window.controls["pause"])
+
+
+@pytest.mark.parametrize("host", ["thread", "process"])
+def test_one_click_resumes_a_stopped_run_where_it_trained(user, host):
+    user.train(n_steps=64)
+    button = primary_button(user)
+    assert button.text() == "Pause"
+    user.press("Ctrl+.")
+    user.wait_for_end()
+    stopped = user.run
+    assert (button.text(), button.isEnabled()) == ("Resume", True)
+
+    user.click(button)
+    user.wait_for(lambda: user.window.workspace.live and user.run.status.steps > stopped.status.steps)
+    assert (user.run.folder, button.text()) == (stopped.folder, "Pause")
+    assert user.run.status.has_own_process == (host == "process")
+    user.press("Ctrl+.")
+    user.wait_for_end()
+
+
+def test_a_finished_run_is_offered_twice_its_steps(user):
+    user.train(n_steps=64, steps=128)
+    user.wait_for_end()
+    assert (primary_button(user).text(), user.figure("steps")) == ("Train longer", "128")
+    user.click(primary_button(user))
+    user.confirm(user.dialog(ChangesDialog).go_button)
+    user.wait_for(lambda: user.run.status.state is State.FINISHED and user.run.status.steps == 256)
+
+
+def test_a_stray_key_does_not_resume_a_simulator(user):
+    user.train(n_steps=64, **{"simulator.single_instance": True})
+    user.press("Ctrl+.")
+    user.wait_for_end()
+    user.press("P")
+    assert user.dialog(ChangesDialog).windowTitle() == "Resume run"
+    assert not (user.window.workspace.preparing or user.window.workspace.live)
+
+
+def test_the_environment_is_large(user):
+    user.train(n_steps=64)
+    user.wait_for(lambda: user.run.frame and user.page.env.opinion.isVisible())
+    view = user.page.env.display
+    user.wait_for(lambda: view.width() >= 420 and view.height() >= 280)
+
+
+def test_an_ended_run_plays_its_agent_only_when_asked(user):
+    user.train(n_steps=64, steps=128)
+    user.wait_for_end()
+    panel = user.page.env
+    assert panel.play_button.isVisible()
+    assert not user.window.view.is_active
+
+    user.click(panel.play_button)
+    user.wait_for(lambda: user.run.player_state and panel.opinion.rows)
+    assert panel.hint.text() == "Playing the policy of step 128"
+    assert [name for name, *_ in panel.opinion.rows] == ["Push left", "Push right"]
+    assert not panel.play_button.isVisible()
+
+    user.press("Ctrl+G")
+    assert not user.window.view.is_active
+
+
+def test_a_checkpoint_that_cannot_be_played_is_reported_and_offered_again(user):
+    user.train(n_steps=64, steps=128)
+    user.wait_for_end()
+    (user.window.pages.checkpoint.path / "model.zip").write_bytes(b"damaged")
+    user.press("Shift+P")
+    assert user.question().text().startswith("The checkpoint cannot be played")
+    assert user.page.env.play_button.isVisible()
+
+
+def test_watch_says_resume_while_it_is_paused(user):
+    user.train(n_steps=64, steps=64)
+    user.wait_for_end()
+    user.press("Ctrl+Y")
+    user.wait_for(lambda: user.window.findChild(PlaybackWindow))
+    window = user.window.findChild(PlaybackWindow)
+    texts = []
+    for _ in range(2):
+        user.click(window.pause_button)
+        texts.append((window.pause_button.text(), window.pause_button.shortcut().toString()))
+    assert texts == [("Resume", "P"), ("Pause", "P")]
+    window.reject()
+
+
+def test_the_presenter_names_only_the_keys_that_work(user):
+    user.train(n_steps=64)
+    user.window.controls["present"].trigger()
+    presenter = user.window.windows.presenter
+    user.wait_for(lambda: presenter.footer.text().startswith("T lets you drive"))
+    user.window.controls["takeover"].trigger()
+    user.wait_for(lambda: presenter.footer.text() == "T or Esc lets the agent drive")
+    user.window.controls["stop"].trigger()
+    user.wait_for_end()
+    user.wait_for(lambda: presenter.footer.text().startswith("F5 starts a new agent"))
+    assert presenter.env.play_button.isVisible()
+    QTest.keyClick(presenter, Qt.Key.Key_Escape)
+    assert not user.window.windows.is_presenting
+
+
+def test_the_step_counter_is_charted_only_against_time(user):
+    points = [1, 2], [1, 2]
+    user.window.workspace.open(stored_run("run", {REWARD.metric: points, "time/total_timesteps": points}))
+    user.wait_for(lambda: user.run)
+    assert not user.page.charts.small_metrics
+    user.press("Ctrl+T")
+    assert [each.metric for each in user.page.charts.small_metrics] == ["time/total_timesteps"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.55, 0.99), (-0.699, -0.651), (101, 149), (5.1, 9.9), (-0.4, 0.4)])
+def test_the_shortest_axis_has_two_labels(low, high):
+    assert 2 <= len(tick_values("linear", low, high, 1.5)) <= 4
