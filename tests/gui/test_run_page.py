@@ -49,7 +49,8 @@ def test_a_stray_key_does_not_resume_a_simulator(user):
     user.wait_for_end()
     user.press("P")
     assert user.dialog(ChangesDialog).windowTitle() == "Resume run"
-    assert not (user.window.workspace.preparing or user.window.workspace.live)
+    assert not user.window.workspace.preparing
+    assert not user.window.workspace.live
 
 
 def test_the_environment_is_large(user):
