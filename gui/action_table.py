@@ -233,7 +233,10 @@ def action_table(
         ]],
         "&Checkpoints": [[
             ActionSpec("play", "Play the agent", "Shift+P", f"Play {_CHOSEN}, in the environment's view.",
-                       lambda: playback.play_in(view, pages.checkpoint), rule=rules.needs_agent_to_play, icon="play",
+                       lambda: playback.toggle_playing(view, pages.run_page.checkpoints.selected),
+                       rule=rules.needs_agent_to_play,
+                       alternatives=[Alternative(lambda context: context.ended_as and view.is_active,
+                                                 "Stop playing")],
                        places=Place.ENV_PANEL | Place.PRESENTER),
             ActionSpec("watch", "Watch", "Ctrl+Y", f"Play {_CHOSEN}, in a window of its own.",
                        lambda: playback.watch(pages.checkpoint), rule=rules.needs_playback,

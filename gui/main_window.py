@@ -209,7 +209,6 @@ class MainWindow(QMainWindow):
             len(comparison.paths),
             self.windows.is_presenting,
             self.run_list.chosen_machine,
-            self.view.is_active,
         )
         self.controls.update(context)
         return context

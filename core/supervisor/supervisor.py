@@ -299,9 +299,7 @@ class Supervisor:
             case Reply():
                 update.replies.append(event)
             case CheckpointsChanged() if update.checkpoints is None:
-                update.checkpoints = self._checkpoints.list()
-                if best := next((each for each in update.checkpoints if each.kind == BEST), None):
-                    self._status = replace(self._status, best_eval=best.score, best_success=best.success)
+                self._list_checkpoints(update)
             case DemonstrationsChanged() if update.demonstrations is None:
                 update.demonstrations = list_demonstrations(self._folder)
             case PolicyCopy():
@@ -313,6 +311,11 @@ class Supervisor:
                 update.diagnosis = event
             case KeyMap():
                 update.keymap = self._keymap = event
+
+    def _list_checkpoints(self, update: RunUpdate) -> None:
+        update.checkpoints = self._checkpoints.list()
+        if best := next((each for each in update.checkpoints if each.kind == BEST), None):
+            self._status = replace(self._status, best_eval=best.score, best_success=best.success)
 
     def _refresh_status(self, progress: Progress, outcome: State | None) -> None:
         """Copy the engine's progress and the findings into the status."""

@@ -63,12 +63,20 @@ def go_on(window: QWidget, workspace: Workspace) -> None:
         workspace.live.toggle_pause()
     elif run and run.status.state is State.FINISHED:
         _offer_more_steps(window, workspace, run)
-    elif run and (run.config.script or run.config.simulator.single_instance):
-        # A script may overwrite its own files, and a simulator may move hardware, so one stray key must not start them.
+    elif run and _asks_before_resuming(run):
         CheckpointActions(window, workspace, run, newest_checkpoint(run.checkpoints)).resume()
     elif run:
         host = PROCESS if run.status.has_own_process else None
         workspace.train(partial(prepare_resume, run.folder, None, {}, host), host, machine=run.folder.machine)
+
+
+def _asks_before_resuming(run: RunModel) -> bool:
+    """Return whether a resume has an effect that one stray key must not have.
+
+    It may set later steps aside, overwrite a script's files, move hardware, or train on a cluster's login node.
+    """
+    goes_back = newest_checkpoint(run.checkpoints).step < run.status.steps
+    return bool(goes_back or run.config.script or run.config.simulator.single_instance or run.status.job)
 
 
 def train_longer(window: QWidget, workspace: Workspace, folder: RunFolder) -> None:

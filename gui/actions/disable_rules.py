@@ -39,8 +39,6 @@ class ActionContext:
     is_presenting: bool
     machine: str
     """The other machine that is chosen in the list, if any."""
-    is_playing: bool
-    """Whether the environment's view plays a policy, or is about to."""
 
     @property
     def ended_as(self) -> State | None:
@@ -195,7 +193,8 @@ def needs_playback(context: ActionContext) -> str | None:
 
 
 def needs_agent_to_play(context: ActionContext) -> str | None:
-    return needs_ended_run(context) or needs_playback(context) or ("It is playing." if context.is_playing else None)
+    """Require an ended run, but not a simulator's: the view would hold its one instance without a window to close."""
+    return needs_ended_run(context) or needs_two_environments(context)
 
 
 def needs_two_environments(context: ActionContext) -> str | None:

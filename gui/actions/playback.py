@@ -61,13 +61,12 @@ class PlaybackActions:
         shown = (offered[0], checkpoint) if beside_first_policy else (checkpoint,)
         self._find_code(run, lambda found: self._open_playback_window(run.folder.machine, found, offered, shown))
 
-    def play_in(self, view: LiveView, checkpoint: CheckpointInfo | None) -> None:
-        """Play a checkpoint of the shown run, which has ended, in the environment's view."""
-        if not (checkpoint and (run := self._workspace.shown)):
-            return
-        if run.config.simulator.single_instance:
-            self.watch(checkpoint)  # closing that window frees the one instance
-        else:
+    def toggle_playing(self, view: LiveView, checkpoint: CheckpointInfo | None) -> None:
+        """Play a checkpoint of the shown run in the environment's view, by default the latest; or stop playing."""
+        if view.is_active:
+            view.stop()
+        elif run := self._workspace.shown:
+            checkpoint = checkpoint or max(run.checkpoints, key=lambda each: each.step)
             self._find_code(run, partial(view.play_checkpoint, run, checkpoint))
 
     def _find_code(self, run: RunModel, then: Callable[[RunConfig], None]) -> None:
@@ -131,4 +130,9 @@ class PlaybackActions:
     def _open_playback_window(
         self, machine: str, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
     ) -> None:
-        PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen).show()
+        windows = self._window.findChildren(PlaybackWindow) if config.simulator.single_instance else ()
+        if using_it := [each for each in windows if each.isVisible() and each.config.env == config.env]:
+            self._workspace.noticed.emit("The simulator's one instance is in use in this window.")
+            using_it[0].activateWindow()
+        else:
+            PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen).show()

@@ -31,7 +31,7 @@ class Place(Flag):
     FINDINGS_PANEL = auto()
     TIME_PANEL = auto()
     ENV_PANEL = auto()
-    """A button on the environment's view, which shows while the action is enabled."""
+    """A button on the environment's view, which shows while that is idle."""
     EXPORT_MENU = auto()
     """The Export menu of the comparison page."""
 

@@ -58,7 +58,7 @@ class LiveView(QObject):
         self._view_size = QSize()
         self._has_failed = self._is_playing = self._has_policy = self._plays_checkpoint = False
         self._linger_timer = QTimer(self, singleShot=True, interval=_LINGER_MS)
-        self._linger_timer.timeout.connect(self._stop_lingering)
+        self._linger_timer.timeout.connect(self.stop)
         workspace.changed.connect(self.refresh)
         workspace.policy_copied.connect(self._forward_policy)
 
@@ -81,6 +81,11 @@ class LiveView(QObject):
         self._start_worker(run, config).keymap_found.connect(partial(self._workspace.set_keymap, run))
         self._request = PlayRequest((checkpoint,), config.eval.seed)
         self._has_policy = self._plays_checkpoint = True
+        self._workspace.changed.emit()
+
+    def stop(self) -> None:
+        """Stop playing the policy of a run that has ended."""
+        self._stop_playback()
         self._workspace.changed.emit()
 
     def toggle_preference(self) -> None:
@@ -107,7 +112,7 @@ class LiveView(QObject):
         if run and (is_user_steering or not self._request):
             run.set_player_state(None)
         if run:
-            run.plays_checkpoint = self._plays_checkpoint
+            run.is_played = self.is_active
         if live:
             live.set_watched(self._is_visible, frames=not live.model.player_state, policy=bool(self._request))
         if live or self._is_presenting or not self._request:
@@ -200,10 +205,6 @@ class LiveView(QObject):
             self._workspace.noticed.emit(notice)
         self._stop_playback()
         self._has_failed = True
-        self._workspace.changed.emit()
-
-    def _stop_lingering(self) -> None:
-        self._stop_playback()
         self._workspace.changed.emit()
 
     def _stop_playback(self) -> None:

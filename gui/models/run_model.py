@@ -48,8 +48,8 @@ class RunModel(QObject):
         self.frame: Frame | None = None
         self.player_state: PlayerState | None = None
         """The state of a policy's playback, or None while the view shows the training environment."""
-        self.plays_checkpoint = False
-        """Whether the view plays one of the checkpoints, or is loading it."""
+        self.is_played = False
+        """Whether the view plays one of its policies, or is loading one."""
         self.view_size = QSize()
         """The size in pixels of the largest view that has shown the latest playback frame."""
         self.series = curves

@@ -36,12 +36,12 @@ class CheckpointList(Card):
     @property
     def chosen(self) -> CheckpointInfo | None:
         """Return the selected checkpoint, or else the newest."""
-        return self._selected() or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
+        return self.selected or (newest_checkpoint(self._rows[::-1]) if self._rows else None)
 
     def show_checkpoints(self, checkpoints: list[CheckpointInfo]) -> None:
         """Show the checkpoints. A run may keep thousands, so only the rows that have changed are made again."""
         position = self.table.verticalScrollBar().value()
-        selected = self._selected()
+        selected = self.selected
         old_keys = self._keys
         self._rows = checkpoints[::-1]
         self._keys = [(str(each.path), *_SHOWN(each)) for each in self._rows]
@@ -50,14 +50,17 @@ class CheckpointList(Card):
             for index in reversed([index for index, key in enumerate(old_keys) if key not in kept]):
                 self.table.takeTopLevelItem(index)
             for index in [index for index, key in enumerate(self._keys) if key not in kept]:
-                self.table.insertTopLevelItem(index, item := _item(self._rows[index]))
-                if selected and selected.path == self._rows[index].path:
-                    item.setSelected(True)
+                self.table.insertTopLevelItem(index, _item(self._rows[index]))
+            self.table.clearSelection()  # Qt selects a neighbour of the current row when that is removed
+            paths = [key[0] for key in self._keys]
+            if selected and str(selected.path) in paths:
+                self.table.setCurrentIndex(self.table.model().index(paths.index(str(selected.path)), 0))
         self.table.setColumnHidden(_SUCCESS_COLUMN, all(each.success is None for each in checkpoints))
         self.table.verticalScrollBar().setValue(position)
         self.choice_changed.emit()
 
-    def _selected(self) -> CheckpointInfo | None:
+    @property
+    def selected(self) -> CheckpointInfo | None:
         items = self.table.selectedItems()
         return self._rows[self.table.indexOfTopLevelItem(items[0])] if items else None
 

@@ -61,16 +61,16 @@ class EpisodeLine(QWidget):
         self._is_plain = is_plain
         self.setLayout(row(self.summary, self._caption, self.bars, spacing=6, grow=self.summary))
 
-    def show_episode(self, length: int, score: float | None, title: str = "Episode") -> None:
-        title, total = ("This try", "score") if self._is_plain else (title, "return")
+    def show_episode(self, length: int, score: float | None) -> None:
+        title, total = ("This try", "score") if self._is_plain else ("Episode", "return")
         self.summary.setText(f"{title}: {counted(length, 'step')}, {total} {format_value(score)}")
 
     def show_status(self, status: Status, *, shows_training: bool) -> None:
         """Show the recent actions and, if the view shows the training environment (`shows_training`), its episode."""
-        self.setVisible(bool(status.steps) and status.episode_return is not None)
+        is_training = bool(status.steps) and status.episode_return is not None and not status.state.is_over
+        self.setVisible(is_training or not shows_training)
         if shows_training:
-            title = "Unfinished episode" if status.state.is_over else "Episode"
-            self.show_episode(status.episode_length, status.episode_return, title)
+            self.show_episode(status.episode_length, status.episode_return)
         self.bars.show_spread(status.action_spread)
         for part in (self._caption, self.bars):
             part.setVisible(not self._is_plain and bool(status.action_spread))

@@ -37,7 +37,7 @@ class EnvPanel(Card):
         self.episode = EpisodeLine(theme, is_plain=is_plain)
         self.opinion = PolicyOutputBars(theme)
         self.opinion.is_wide = True
-        self.play_button = QPushButton()
+        self.play_button = QPushButton("Play the agent")
         self.play_button.setProperty("role", "primary")
         self.play_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.play_button.hide()
@@ -49,12 +49,9 @@ class EnvPanel(Card):
         self.display.keys_changed.connect(self.legend.highlight)
 
     def offer(self, play_action: QAction) -> None:
-        """Show a button for the action that plays an ended run's agent, whenever that is enabled."""
+        """Let a button on the idle view trigger the action that plays an ended run's agent."""
         self._play_action = play_action
-        self.play_button.setText(play_action.text())
         self.play_button.clicked.connect(play_action.trigger)
-        play_action.enabledChanged.connect(self.play_button.setVisible)
-        self.play_button.setVisible(play_action.isEnabled())
 
     def show_frame(self, run: RunModel) -> None:
         """Show the newest policy's playback if there is one, or else the training environment's frame."""
@@ -64,6 +61,7 @@ class EnvPanel(Card):
             run.view_size = run.view_size.expandedTo(self.display.size() * self.devicePixelRatioF())
             self.opinion.show_policy_output(state.opinion, run.keymap, run.config.algorithm)
             self.episode.show_episode(state.length, state.score)
+            self.episode.show()
             self.hint.setText(_hint(run, can_steer=True, driving=False, is_plain=self._is_plain))
 
     def show_state(self, run: RunModel, *, can_steer: bool, driving: bool) -> None:
@@ -76,7 +74,8 @@ class EnvPanel(Card):
         self.legend.show_keymap(keymap)
         self.display.listen_for(keymap.keys if keymap else frozenset())
         self.hint.setText(_hint(run, can_steer=can_steer, driving=driving, is_plain=self._is_plain))
-        can_play = self._play_action and self._play_action.isEnabled()
+        can_play = bool(self._play_action and self._play_action.isEnabled() and not run.is_played)
+        self.play_button.setVisible(can_play)
         self.display.show_messages(
             placeholder="" if can_play else _placeholder(run, can_steer=can_steer),
             overlay=self._overlay(run) if driving else "",
@@ -118,6 +117,14 @@ def _hint(run: RunModel, *, can_steer: bool, driving: bool, is_plain: bool) -> s
     return f"{'No picture here' if isinstance(run.frame, TraceFrame) else 'Training'}. Press T to take over."
 
 
+def _why_no_agent(run: RunModel) -> str:
+    if not run.checkpoints:
+        return "The run has saved no agent to play."
+    if run.config.simulator.single_instance:
+        return "Watch, in the Checkpoints menu, plays the agent on the simulator."
+    return "Loading the agent…" if run.is_played else why_no_evaluation(run.config) or ""
+
+
 def _placeholder(run: RunModel, *, can_steer: bool) -> str:
     if run.status.state is State.QUEUED:
         return "It waits in Slurm's queue." if run.status.job else "It waits for a free core and enough memory."
@@ -125,10 +132,8 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
         return "The environment is shown while the script is in learn()."
     if can_steer:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
-    if run.plays_checkpoint:
-        return "Loading the agent…"
     if run.status.state.is_over:
-        return (why_no_evaluation(run.config) or "") if run.checkpoints else "The run has saved no agent to play."
+        return _why_no_agent(run)
     if run.folder.machine and run.status.stale:
         return f"The environment is shown again once {run.folder.machine} answers."
     if run.status.host == socket.gethostname() and not run.folder.machine:

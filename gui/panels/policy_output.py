@@ -127,6 +127,8 @@ class PolicyOutputBars(QWidget):
                 if pitch >= 0.8 * line and track.width() > metrics.horizontalAdvance(number) + 8:
                     text_area = track.adjusted(4, -4, -4, 4)
                     name_width = int(text_area.width()) - metrics.horizontalAdvance(number) - 4
+                    if name == f"Action {index}" and metrics.horizontalAdvance(name) > name_width:
+                        name = f"#{index}"
                     painter.drawText(
                         text_area, _LEFT, metrics.elidedText(name, Qt.TextElideMode.ElideRight, name_width)
                     )

@@ -88,7 +88,7 @@ class PlaybackWindow(Dialog):
         super().__init__(parent, f"Play {short_name(config.env)}" + f" on {machine}" * bool(machine))
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self._workspace = workspace
-        self._config = config
+        self.config = config
         self._offered = offered
         self._keymap: KeyMap | None = None
         self._request = PlayRequest((), FIRST_TEST_SEED)
@@ -206,7 +206,7 @@ class PlaybackWindow(Dialog):
         for card, player_spec, state in zip(
             self.cards, update.request.player_specs, update.player_states, strict=False
         ):
-            card.show_state(state, self._keymap, self._config)
+            card.show_state(state, self._keymap, self.config)
             is_waiting = update.waits_for_a_key and player_spec is PlayerKind.USER
             card.display.show_messages(placeholder="", overlay="Press a key to start" if is_waiting else "")
 

@@ -9,6 +9,7 @@ from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent, QScreen
 from PySide6.QtWidgets import QWidget
 
 from ...core.config.code_references import short_name
+from ...core.runs.status import State
 from ...core.util.formatting import format_value
 from ...core.util.ticks import round_step
 from ..curves.metric_info import REWARD
@@ -24,6 +25,12 @@ from ..widgets import Card, ElidedLabel, column, label, row
 _REDRAW_MS = 150
 _FIRST_SPAN = 8000
 _PIXELS_PER_POINT = 52
+_TITLE = "An AI agent learns {}, by trial and error"
+_TITLES = {
+    State.FINISHED: "An AI agent has practised {}, by trial and error",
+    State.STOPPED: "An AI agent has practised {}, by trial and error",
+    State.FAILED: "An error has ended this agent's practice of {}",
+}
 _CAPTIONS = {"Agent": "Agent's score", "You": "Your score", "Steps": "Steps of practice"}
 _STYLE = """
 QWidget {{ font-size: {base}pt; }}
@@ -65,7 +72,7 @@ class Presenter(QWidget):
         }
         self._meaning = label(role="muted", wrap=True)
         numbers.setLayout(
-            column(row(tiles["Agent"], tiles["You"]), self._meaning, tiles["Steps"], margin=16, spacing=8)
+            column(row(tiles["Agent"], tiles["You"], spacing=28), self._meaning, tiles["Steps"], margin=16, spacing=8)
         )
         side = column(numbers, self.chart, grow=self.chart)
         middle = row(self.env, side)
@@ -139,12 +146,12 @@ class Presenter(QWidget):
             return
         status = run.status
         span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
-        verb = "has practised" if status.state.is_over else "learns"
-        self.title.setText(f"An AI agent {verb} {short_name(run.config.env)}, by trial and error")
+        self.title.setText(_TITLES.get(status.state, _TITLE).format(short_name(run.config.env)))
         is_negative = (status.recent_reward or 0) < 0
         self._meaning.setText(
             "Scores are means of recent tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
         )
+        self._show_state()  # the actions may have changed since the run did
         self.footer.setText("  ·  ".join(self._keys(run)))
         self.figures["Agent"].setText(format_value(status.recent_reward))
         self.figures["You"].setText(format_value(run.user_score))

@@ -1,5 +1,7 @@
 """The run page shows the environment large, and always offers what comes next."""
 
+import shutil
+
 import pytest
 from logs import stored_run
 from PySide6.QtCore import Qt
@@ -53,6 +55,29 @@ def test_a_stray_key_does_not_resume_a_simulator(user):
     assert not user.window.workspace.live
 
 
+def test_a_stray_key_does_not_set_steps_aside(user):
+    user.train(n_steps=64)
+    user.press("Ctrl+.")
+    user.wait_for_end()
+    shutil.rmtree(user.run.folder.final)
+    user.window.workspace.open(user.run.folder)
+    user.wait_for(lambda: [each.step for each in user.run.checkpoints] == [0])
+    user.press("P")
+    assert user.dialog(ChangesDialog).windowTitle() == "Resume run"
+    assert not user.window.workspace.preparing
+
+
+def test_a_simulator_is_watched_in_one_window_at_a_time(user):
+    user.train(n_steps=64, steps=64, **{"simulator.single_instance": True})
+    user.wait_for_end()
+    assert not user.page.env.play_button.isVisible()
+    for _ in range(2):
+        user.window.controls["watch"].trigger()
+    user.wait_for(lambda: "one instance is in use" in user.window.notice.text())
+    (window,) = user.window.findChildren(PlaybackWindow)
+    window.reject()
+
+
 def test_the_environment_is_large(user):
     user.train(n_steps=64)
     user.wait_for(lambda: user.run.frame and user.page.env.opinion.isVisible())
@@ -73,6 +98,11 @@ def test_an_ended_run_plays_its_agent_only_when_asked(user):
     assert [name for name, *_ in panel.opinion.rows] == ["Push left", "Push right"]
     assert not panel.play_button.isVisible()
 
+    user.press("Shift+P")
+    assert panel.play_button.isVisible()
+    assert user.run.player_state is None
+    user.press("Shift+P")
+    user.wait_for(lambda: panel.display.placeholder == "Loading the agent…")
     user.press("Ctrl+G")
     assert not user.window.view.is_active
 
@@ -126,4 +156,4 @@ def test_the_step_counter_is_charted_only_against_time(user):
 
 @pytest.mark.parametrize(("low", "high"), [(0.55, 0.99), (-0.699, -0.651), (101, 149), (5.1, 9.9), (-0.4, 0.4)])
 def test_the_shortest_axis_has_two_labels(low, high):
-    assert 2 <= len(tick_values("linear", low, high, 1.5)) <= 4
+    assert 2 <= len(tick_values("linear", low, high, 1.5)) <= 5

@@ -42,7 +42,7 @@ def test_the_view_plays_the_newest_policy_and_gives_way_to_real_time(user):
     panel = user.page.env
     assert panel.hint.text() == f"Playing the policy of step {user.run.player_state.policy_step:,}"
     assert (panel.opinion.title, [each[0] for each in panel.opinion.rows]) == (
-        "Probabilities",
+        "Action probabilities",
         ["Push left", "Push right"],
     )
     user.press("Ctrl+2")
@@ -106,8 +106,8 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
     user.come_back()
 
     teaching = user.page.teaching
-    user.wait_for(lambda: teaching.versus.text().startswith("You 8 : "))
-    assert "the agent agreed with" in teaching.figures.text()
+    user.wait_for(lambda: teaching.versus.text().startswith("Your mean score is 8, and"))
+    assert "the agent would have chosen the same on" in teaching.figures.text()
     user.press("Ctrl+Backspace")
     user.wait_for(lambda: teaching.table.topLevelItem(0).text(3) == "thrown away")
     user.click(teaching.switch)

@@ -48,7 +48,7 @@ def test_each_control_answers_at_once_and_takes_effect(user):
     user.wait_for(lambda: user.figure("phase") == "Paused")
     steps = user.run.status.steps
     user.press(".")
-    user.wait_for(lambda: user.figure("steps") == f"{steps + 1:,}")
+    user.wait_for(lambda: user.figure("steps").startswith(f"{steps + 1:,} of "))
 
     user.press("Ctrl+E")
     assert window.notice.text() == "Evaluating…"
@@ -215,6 +215,7 @@ def test_every_metric_has_a_chart_that_explains_it(user, settings):
     training = run(**{"env": "Pendulum-v1", "steps": 200, "eval.every": 200, "eval.episodes": 1} | settings)
     user.window.workspace.open(training.folder)
     user.wait_for(lambda: user.run)
+    user.press("Ctrl+T")  # the step counter is charted only against time
     shown = [user.page.charts.large_metric, *user.page.charts.small_metrics]
     assert set(training.metrics) <= {metric for topic in shown for metric in topic.metrics}
     assert all(topic in METRIC_INFO and topic.meaning and topic.healthy for topic in shown)
