@@ -110,6 +110,7 @@ def test_an_unknown_environment_offers_its_keys_once_and_the_pad_holds_them(user
     assert "the agent would have chosen the same on" in teaching.figures.text()
     user.press("Ctrl+Backspace")
     user.wait_for(lambda: teaching.table.topLevelItem(0).text(3) == "thrown away")
+    user.page.tabs.setCurrentWidget(teaching)
     user.click(teaching.switch)
     user.wait_for(lambda: not user.run.config.teach.enabled)
     user.press("Ctrl+Shift+E")
