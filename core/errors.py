@@ -26,10 +26,10 @@ class CommandFailed(Exception):
     """The input is valid, but the command cannot be carried out. The message is shown without a traceback."""
 
 
-def install_advice(requirement: str) -> str:
-    """Return a sentence with the pip command that installs `requirement` into the running Python."""
+def install_advice(*requirements: str) -> str:
+    """Return a sentence with the pip command that installs the `requirements` into the running Python."""
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return f'Install it with: {python} -m pip install "{requirement}"'
+    return f"Install it with: {python} -m pip install " + " ".join(f'"{each}"' for each in requirements)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

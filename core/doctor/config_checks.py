@@ -5,7 +5,8 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..config.run_config import RunConfig
+from ..config.families import suggestion_for
+from ..config.run_config import HYPERPARAM, RunConfig, parse_config
 from ..config.step_budget import Budget, describe_budget
 from ..envs.description import EnvDescription
 from ..findings import catalogue
@@ -15,6 +16,7 @@ from ..util.formatting import format_size
 _SHARE_OF_MEMORY = 0.5
 _FEWEST_UNCLIPPED = 0.25
 _WIDEST_IN_DEVIATIONS = 20
+_ENV_KWARGS = HYPERPARAM + "env_kwargs"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Memory:
 
 def check_config(config: RunConfig, env: EnvDescription | None, memory: Memory | None) -> list[Finding]:
     """Run every check of the settings, skipping those that need `env` or `memory` if that is None."""
-    findings = [*_check_budget(config), exploration_finding(config)]
+    findings = [*_check_budget(config), *_suggest_usual_settings(config), exploration_finding(config)]
     if env:
         findings += [*repair_findings(env), *_check_action_range(config, env)]
     if env and memory:
@@ -53,6 +55,20 @@ def _check_budget(config: RunConfig) -> Iterator[Finding]:
     starts = config.hyperparams.get("learning_starts", -1)
     if isinstance(starts, int) and budget.planned <= starts:
         yield catalogue.no_updates(budget.planned, starts, is_script=bool(config.script))
+
+
+def _suggest_usual_settings(config: RunConfig) -> Iterator[Finding]:
+    """Suggest the family's settings if the main one is not set. The budget and what the user has set stay."""
+    suggestion = None if config.script else suggestion_for(config.env, config.algo)
+    if not suggestion:
+        return
+    chosen = config.differences(parse_config({"env": config.env, "algo": config.algo}))
+    if suggestion.main_key in chosen:
+        return
+    fix = {key: value for key, value in suggestion.settings.items() if key not in (*chosen, "steps")}
+    if arguments := suggestion.settings.get(_ENV_KWARGS):
+        fix[_ENV_KWARGS] = arguments | config.env_kwargs
+    yield catalogue.usual_settings(config.env, suggestion.source, suggestion.reason, fix)
 
 
 def exploration_finding(config: RunConfig) -> Finding:

@@ -26,7 +26,7 @@ def finding_text(finding: Finding, *, evidence: bool = True) -> str:
     step = "" if step in finding.message else step
     lines = [f"{finding.severity} [{finding.code}]{step}: {finding.message}"]
     lines += [finding.detail.rstrip()] if evidence and finding.detail else []
-    asks_for_action = finding.severity != Severity.INFO or finding.code == Code.SLOW_PART
+    asks_for_action = finding.severity != Severity.INFO or finding.code in (Code.SLOW_PART, Code.USUAL_SETTINGS)
     lines += [f"  Try: {finding.advice}"] if finding.advice and asks_for_action else []
     lines += (
         [f"  Fix: {' '.join(f'--set {shlex.quote(each)}' for each in as_assignments(finding.fix))}"]

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ..config.families import suggestion_for
+from ..config.run_config import HYPERPARAM
 from ..errors import BadSetting
 from ..util.formatting import counted
 from .adapters import Space, fits_cnn, is_image
@@ -60,6 +62,11 @@ def describe(env: Env) -> EnvDescription:
     parts = list(observations.values()) if isinstance(observations, spaces.Dict) else [observations]
     for role, space in [*(("observations", part) for part in parts), ("actions", actions)]:
         if not isinstance(space, _FLAT_SPACES):
+            if wrapper := _fitting_wrapper(env):
+                problem = (
+                    f"SB3 cannot train on {type(space).__name__} {role}, but the environment has a wrapper for that"
+                )
+                raise UnsupportedSpace("env", f"{problem}. Use env_wrapper={wrapper}")
             problem = f"SB3 cannot train on {type(space).__name__} {role}, and no wrapper of Reins' can change that"
             raise UnsupportedSpace("env", f"{problem}. Use a Box, Discrete, MultiDiscrete or MultiBinary")
     if isinstance(actions, spaces.Box) and not actions.is_bounded():
@@ -92,6 +99,12 @@ def describe(env: Env) -> EnvDescription:
         reuses_buffer=any(wrapper_values("reuses_buffer")),
         libraries=tuple(filter(importlib.util.find_spec, ("stable_baselines3", "sb3_contrib"))),
     )
+
+
+def _fitting_wrapper(env: Env) -> str | None:
+    """Return the wrapper with which the environment's family is usually trained, if there is one."""
+    suggestion = suggestion_for(env.unwrapped.spec.id, "") if env.unwrapped.spec else None
+    return suggestion.settings.get(HYPERPARAM + "env_wrapper") if suggestion else None
 
 
 def _parts_in_words(parts: list[Space]) -> str:

@@ -1,5 +1,6 @@
 """Make and wrap an environment from its name: a Gymnasium id, `file.py`, `file.py:Name` or `module:Name`."""
 
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -12,9 +13,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from ..config.code_references import file_of, is_id, is_reference, split_name, with_arguments
+from ..config.code_references import ATARI_WRAPPER, file_of, is_id, is_reference, split_name, with_arguments
 from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
-from ..errors import BadSetting, did_you_mean
+from ..errors import BadSetting, did_you_mean, install_advice
 from .adapters import adapted
 from .importing import import_named, import_source
 from .inspect_wrappers import Env
@@ -120,7 +121,10 @@ def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, 
 def _make_as_script_did(config: RunConfig, env_kwargs: Mapping[str, Any]) -> Env:
     """Make a script's registered environment with the script's arguments. Outside the script, register it first."""
     recipe = config.script_env or {}
-    if config.env not in gym.registry and not package_of(config.env):
+    package = package_of(config.env)
+    # A script may give an environment of its own an id such as Tennis-v0.
+    is_packages = package and (recipe["entry_point"] or package.module).startswith(package.module)
+    if config.env not in gym.registry and not is_packages:
         entry_point = import_named("eval.env", recipe["entry_point"])
         if config.env not in gym.registry:  # that import may have done it
             gym.register(config.env, entry_point)
@@ -166,6 +170,9 @@ def build_named(key: str, name: str, arguments: dict[str, Any], *first: Any) -> 
 
 def _apply_wrappers(env: Env, wrappers: list[tuple[str, dict[str, Any]]]) -> Env:
     for name, arguments in wrappers:
+        if name == ATARI_WRAPPER and not importlib.util.find_spec("cv2"):
+            advice = install_advice("opencv-python-headless")  # the full package's own Qt clashes with PySide6
+            raise BadSetting(HYPERPARAM + "env_wrapper", f"Atari's preprocessing needs OpenCV. {advice}")
         env = build_named("env_wrapper", name, arguments, env)
     return env
 

@@ -39,22 +39,39 @@ class EpisodeCap:
 
 
 class EvalTimeLimit(gym.Wrapper[Any, Any, Any, Any]):
-    """Truncate evaluation episodes at the cap, unless the environment has a time limit of its own."""
+    """Truncate evaluation episodes at the cap, unless the environment has a time limit of its own.
+
+    It lies beneath `Monitor`, which must see the episode end. `AgentStepCounter` counts the steps for it.
+    """
 
     def __init__(self, env: Env, cap: EpisodeCap) -> None:
         super().__init__(env)
         self._cap = cap
         self._applies = time_limit_of(env) is None
-        self._length = 0
+        self.length = 0
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-        self._length = 0
+        self.length = 0
         return self.env.reset(**arguments)
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._length += 1
-        if self._applies and self._length >= self._cap.steps and not (terminated or truncated):
+        if self._applies and self.length >= self._cap.steps and not (terminated or truncated):
             self._cap.episodes_cut += 1
             truncated = True
         return observation, reward, terminated, truncated, info
+
+
+class AgentStepCounter(gym.Wrapper[Any, Any, Any, Any]):
+    """Count the agent's steps for an `EvalTimeLimit`.
+
+    It lies above the user's wrappers, which may take several steps for one of the agent's, as Atari's do.
+    """
+
+    def __init__(self, env: Env, limit: EvalTimeLimit) -> None:
+        super().__init__(env)
+        self._limit = limit
+
+    def step(self, action: Any) -> Any:
+        self._limit.length += 1
+        return self.env.step(action)

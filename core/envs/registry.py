@@ -2,31 +2,11 @@
 
 import importlib
 import importlib.util
-import re
 
 import gymnasium as gym
 
-from ..config.zoo import ATARI
+from ..config.families import Family, family_of
 from ..errors import BadSetting, did_you_mean, install_advice
-
-# For each family of Gymnasium's environments that needs an extra: the extra, and a module that it installs.
-_EXTRAS = {
-    "box2d": ("box2d", "Box2D"),
-    "mujoco": ("mujoco", "mujoco"),
-    "phys2d": ("jax", "jax"),
-    "tabular": ("jax", "jax"),
-}
-# Ids that another package registers when it is imported: the module, and what to install.
-_PACKAGES = {
-    ATARI: ("ale_py", "ale-py"),
-    r".*BulletEnv-|Minitaur": ("pybullet_envs_gymnasium", "pybullet-envs-gymnasium"),
-    r"MiniGrid-|BabyAI-": ("minigrid", "minigrid"),
-    r"Fetch[A-Z]|Hand[A-Z]|AntMaze|PointMaze": ("gymnasium_robotics", "gymnasium-robotics"),
-    r"Panda[A-Z]": ("panda_gym", "panda-gym"),
-    r"(parking|highway|merge|roundabout|intersection)-": ("highway_env", "highway-env"),
-    r".*NoVel-": ("rl_zoo3.import_envs", "rl-zoo3"),
-    r"donkey-": ("gym_donkeycar", "gym-donkeycar"),
-}
 
 
 def registered_ids() -> list[str]:
@@ -39,18 +19,18 @@ def registered_ids() -> list[str]:
     return sorted(usable, key=str.lower)
 
 
-def package_of(name: str) -> tuple[str, str] | None:
-    """Return the module that registers an id and the package to install for it, or None if neither is known."""
-    return next((package for pattern, package in _PACKAGES.items() if re.match(pattern, name)), None)
+def package_of(name: str) -> Family | None:
+    """Return the family of an id if a package other than Gymnasium registers it."""
+    family = family_of(name)
+    return family if family and not family.is_gymnasium_extra else None
 
 
 def require_registered(name: str) -> None:
     """Import the package that registers an id, if need be, and raise `BadSetting` if the id still cannot be used."""
     if name not in gym.registry and (package := package_of(name)):
-        module, requirement = package
-        if not importlib.util.find_spec(module.partition(".")[0]):
-            raise BadSetting("env", f"{name} needs {requirement}. {install_advice(requirement)}")
-        importlib.import_module(module)
+        if not importlib.util.find_spec(package.module.partition(".")[0]):
+            raise BadSetting("env", f"{name} needs {package.packages[0]}. {install_advice(*package.packages)}")
+        importlib.import_module(package.module)
     if name not in gym.registry:
         raise unknown_id(name)
     if advice := missing_extra(name):
@@ -80,7 +60,7 @@ def is_light(name: str) -> bool:
 
 def missing_extra(name: str) -> str | None:
     """Return advice on installing the Gymnasium extra that an environment needs, or None if none is missing."""
-    extra, module = _EXTRAS.get(gymnasium_family(name) or "", ("", ""))
-    if not extra or importlib.util.find_spec(module):
+    family = family_of(name)
+    if not (family and gymnasium_family(name)) or importlib.util.find_spec(family.module):
         return None
-    return f"{name} needs {module}. {install_advice(f'gymnasium[{extra}]')}"
+    return f"{name} needs {family.module}. {install_advice(*family.packages)}"

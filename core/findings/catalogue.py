@@ -114,6 +114,11 @@ def no_exploration(algorithm: str) -> Finding:
     return Finding(Code.NO_EXPLORATION, WARNING, 0, message, advice="Add action noise.", fix=fix)
 
 
+def usual_settings(env: str, source: str, reason: str, fix: dict[str, Any]) -> Finding:
+    message = f"{env} is usually trained with other settings. {reason}"
+    return Finding(Code.USUAL_SETTINGS, INFO, 0, message, advice=f"{source}.", fix=fix)
+
+
 def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fitting: int, evidence: str) -> Finding:
     """Report a buffer that needs too much memory. `fitting` is a value of the hyperparameter `key` that would fit."""
     message = (

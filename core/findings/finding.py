@@ -57,6 +57,7 @@ class Code(str, Enum):
     CONTROLLER = "controller"
     UNUSABLE_GPU = "unusable-gpu"
     SLOW_PART = "slow-part"
+    USUAL_SETTINGS = "usual-settings"
 
 
 class Severity(str, Enum):

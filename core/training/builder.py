@@ -20,7 +20,7 @@ from ..config.policy_kwargs import CLASSES
 from ..config.run_config import HYPERPARAM, RunConfig
 from ..envs.factory import build_named, make_wrapped_env
 from ..envs.importing import import_named
-from ..envs.inspect_wrappers import Env, EpisodeCap, EvalTimeLimit
+from ..envs.inspect_wrappers import AgentStepCounter, Env, EpisodeCap, EvalTimeLimit
 from ..envs.registry import is_light
 from ..errors import BadSetting
 from .sb3_compat import known_arguments, linear_schedule
@@ -36,8 +36,14 @@ def build_eval_env(config: RunConfig, cap: EpisodeCap) -> VecEnv:
     """
 
     def factory() -> Env:
+        limits = []
+
+        def monitor(env: Env) -> Env:
+            limits.append(EvalTimeLimit(env, cap))
+            return Monitor(limits[0])
+
         return ReinsWrapper(
-            make_wrapped_env(config, evaluation=True, monitor=lambda env: Monitor(EvalTimeLimit(env, cap))), config
+            AgentStepCounter(make_wrapped_env(config, evaluation=True, monitor=monitor), limits[0]), config
         )
 
     max_envs = _MAX_EVAL_ENVS if is_light(config.eval_source[0]) else 1

@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 
 from ..config.run_config import RunConfig
 from ..doctor.error_findings import FindingError, explain
-from ..envs.inspect_wrappers import EpisodeCap, EvalTimeLimit
+from ..envs.inspect_wrappers import AgentStepCounter, EpisodeCap, EvalTimeLimit
 from ..envs.success import success_in
 from ..errors import BadInput, BadSetting
 from ..findings.catalogue import SIMULATOR_ADVICE
@@ -240,7 +240,8 @@ class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
 
 def borrowed_env(wrapper: ReinsWrapper, config: RunConfig, cap: EpisodeCap) -> VecEnv:
     """Wrap the training environment as an evaluation VecEnv, for a simulator that allows only one instance."""
-    return wrap_for_evaluation(DummyVecEnv([lambda: Monitor(EvalTimeLimit(_Borrowed(wrapper), cap))]), config)
+    limit = EvalTimeLimit(_Borrowed(wrapper), cap)
+    return wrap_for_evaluation(DummyVecEnv([lambda: AgentStepCounter(Monitor(limit), limit)]), config)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCompleter, QGridLayout, QPushButton, QWidget
 
 from ...core.config.code_references import file_of, split_name
+from ...core.config.families import families
 from ...core.config.parsers import Setting, read_literal_or_text
 from ...core.config.run_config import HYPERPARAM
 from ...core.envs.registry import registered_ids
@@ -48,7 +49,8 @@ class EnvFields(QObject):
         self._expected: dict[str, str] = {}
         self.env_box = ComboBox(editable=True)
         self.candidate_box = ComboBox()
-        self.env_box.addItems(registered_ids())
+        examples = (each for family in families() for each in family.examples)
+        self.env_box.addItems(sorted({*registered_ids(), *examples}, key=str.lower))
         self.env_box.setCurrentText("CartPole-v1")
         completer = self.env_box.completer()
         assert completer is not None

@@ -9,8 +9,8 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from ...core.config.parsers import number
-from ...core.envs.keymaps.keymap import Action, Binding, KeyMap, component_label
-from ...core.envs.keymaps.store import check_keymap, save_keymap
+from ...core.envs.keymaps.keymap import Action, Binding, KeyMap, check_keymap, component_label
+from ...core.envs.keymaps.store import save_keymap
 from ...core.errors import BadInput
 from ..models.workspace import Workspace
 from ..widgets import STRETCH, ComboBox, Dialog, column, footer, label, scrolling, set_size

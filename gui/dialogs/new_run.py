@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
+from ...core.config.families import suggestion_for
 from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
@@ -33,6 +34,7 @@ from ..widgets import ComboBox, Dialog, column, footer, label, message_box, scro
 from ..workers.background import Background
 from .background_env_check import ENV_KEY_PREFIXES, BackgroundEnvCheck
 from .env_fields import ARGUMENT, EnvFields
+from .family_settings import FamilySettings
 from .file_pickers import dropped_path
 from .setting_field import (
     Field,
@@ -78,7 +80,7 @@ class NewRunDialog(Dialog):
         self._own_fields: dict[str, SettingField] = {}
         self._zoo: tuple[dict[Any, Any], Path] | None = None
         self._has_resolved_values = False
-        self._keeps_tab = False
+        self._keeps_tab = self._is_filling = False
         self.base: Path | None = None
         """The folder of the file that filled in the form."""
 
@@ -121,9 +123,12 @@ class NewRunDialog(Dialog):
         self.tabs.addTab(scrolling(more), "Process, evaluation, checkpoints and simulator")
 
         self.thread_offer = ThreadOffer(self._own_fields["threads"].line)
+        self.family_settings = FamilySettings(lambda: self._own_fields)
         self.message_label = label(role="error", wrap=True)
         bottom, self.start_button = footer(self, "Start training", self.message_label)
-        self.setLayout(column(main, self.tabs, self.thread_offer, bottom, margin=16, grow=self.tabs))
+        self.setLayout(
+            column(main, self.tabs, self.family_settings, self.thread_offer, bottom, margin=16, grow=self.tabs)
+        )
         set_size(self, 130, 640)
 
         self.finished.connect(self.probe.forget)
@@ -133,6 +138,8 @@ class NewRunDialog(Dialog):
         self.machine_box.currentIndexChanged.connect(self._change_machine)
         self.preset_box.currentIndexChanged.connect(self._fill_from_preset)
         self.env_box.currentTextChanged.connect(self._fill_from_zoo)
+        self.env_box.currentTextChanged.connect(self._follow_family)
+        self.family_settings.source_changed.connect(self._show_origin)
         self.source.changed.connect(self._validate)
         self.source.file_read.connect(self._show_project)
         self.source.file_read.connect(self._clear_resolved_folders)
@@ -215,8 +222,10 @@ class NewRunDialog(Dialog):
         self._has_resolved_values = False
         self.source.expect_arguments({key: text for key, text in settings.items() if key.startswith(ARGUMENT)})
         settings = {"workdir": "", "import_root": ""} | settings  # only the Python serves any environment
+        self._is_filling = True
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
         self._list_algorithms(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
+        self._is_filling = False
         self._fill(settings)
 
     def _fill_from_preset(self, index: int) -> None:
@@ -275,11 +284,11 @@ class NewRunDialog(Dialog):
         self._keeps_tab = False
 
     def _show_origin(self, title: str) -> None:
-        """Say in the box of presets where the settings are from, if that is none of its fixed choices."""
+        """Say in the box of presets where the settings are from, if not from SB3's defaults (an empty `title`)."""
         with QSignalBlocker(self.preset_box):
             self.preset_box.removeItem(self._fixed_choices)
-            self.preset_box.addItem(title)
-            self.preset_box.setCurrentIndex(self._fixed_choices)
+            self.preset_box.addItems([title] if title else [])
+            self.preset_box.setCurrentIndex(self._fixed_choices if title else 0)
 
     def _fill_from_file(self, path: Path, document: dict[Any, Any]) -> None:
         try:
@@ -307,6 +316,13 @@ class NewRunDialog(Dialog):
         if self._zoo and env in self._zoo[0]:
             with suppress(BadInput):
                 self._fill(zoo_settings(*self._zoo, env, self.algo_box.currentData()))
+
+    def _follow_family(self) -> None:
+        self.family_settings.follow(
+            suggestion_for(self.env_box.currentText().strip(), self.algo_box.currentData()),
+            may_edit=not (self._is_filling or self._zoo),
+            has_own_source=self.preset_box.currentIndex() > 0,
+        )
 
     def _show_load_error(self, error: BaseException) -> None:
         message_box(self, "The settings cannot be loaded", str(error)).open()
@@ -340,6 +356,7 @@ class NewRunDialog(Dialog):
         self._hyperparams.takeWidget().deleteLater()
         self._hyperparams.setWidget(page)
         self._fill(kept)
+        self._follow_family()
 
     def _validate(self) -> None:
         settings = self.settings()
@@ -374,6 +391,7 @@ class NewRunDialog(Dialog):
         findings = check_config(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
         self.message_label.setText(request_to_fix(names) if problems else "\n".join(remarks[:2]))
+        self.family_settings.refresh()
         may_offer = self.offers_threads and env and not problems
         self.thread_offer.offer(helpful_threads(config, self.probe.cores) if config and may_offer else None)
         is_blocked = bool(problems) or any(each.is_error for each in findings)

@@ -39,19 +39,20 @@ class Visitor:
         self._last_frame = 0
 
     def look(self):
-        """Return where the car is, from 0 to 1. It is the one solid black thing on the one white picture."""
+        """Return where the car is, from 0 to 1. It is the one solid dark thing on the one bright picture."""
         self.image = ImageGrab.grab(xdisplay=self.screen.environment["DISPLAY"])
         if time.monotonic() - self._last_frame > GIF_SECONDS_PER_FRAME:
             self._last_frame = time.monotonic()
             self.frames.append(self.image.reduce(self.image.width // GIF_WIDTH))
         small = self.image.reduce(self.image.width // 640).convert("L")
-        white = np.asarray(small) == 255
-        columns = np.flatnonzero(white.mean(0) > 0.2)
-        rows = np.flatnonzero(white.mean(1) > 0.2)
+        shades = np.asarray(small)
+        sky = shades == 128 + np.bincount(shades.ravel(), minlength=256)[128:].argmax()
+        columns = np.flatnonzero(sky.mean(0) > 0.2)
+        rows = np.flatnonzero(sky.mean(1) > 0.2)
         if not (len(columns) and len(rows)):
             return None
         frame = small.crop((columns[0], rows[0], columns[-1], rows[-1])).filter(ImageFilter.MaxFilter(5))
-        car = np.nonzero(np.asarray(frame) < 8)[1]
+        car = np.nonzero(np.asarray(frame) < 20)[1]
         return car.mean() / frame.width if len(car) else None
 
     def watch(self, condition):

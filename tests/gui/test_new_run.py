@@ -75,3 +75,40 @@ def test_start_trains_what_was_typed(user, dialog):
     user.click(dialog.start_button)
     user.wait_for_end()
     assert (user.figure("phase"), user.figure("steps")) == ("Finished", "128")
+
+
+def hyperparams(dialog):
+    return {key.partition(".")[2]: text for key, text in dialog.settings().items() if key.startswith("hyperparams.")}
+
+
+def test_a_familys_settings_come_and_go_with_the_environment(dialog):
+    retype(dialog.fields["steps"].line, "5000")
+    retype(dialog.env_box.lineEdit(), "ALE/Pong-v5")
+    assert dialog.preset_box.currentText() == "RL Zoo's settings for Atari"
+    assert {"env_wrapper": "atari", "frame_stack": "4", "n_envs": "8"}.items() < hyperparams(dialog).items()
+    assert (dialog.settings()["steps"], dialog.settings()["eval.deterministic"]) == ("5000", "false")
+
+    retype(dialog.fields["hyperparams.n_envs"].line, "2")
+    retype(dialog.env_box.lineEdit(), "Breakout-v4")
+    assert {"env_wrapper": "atari", "n_envs": "2"}.items() < hyperparams(dialog).items()
+    dialog.algo_box.setCurrentText("DQN")
+    assert hyperparams(dialog).keys() == {"env_wrapper", "frame_stack", "env_kwargs"}
+
+    retype(dialog.env_box.lineEdit(), "Acrobot-v1")
+    assert dialog.settings() == {"env": "Acrobot-v1", "algo": "dqn", "steps": "5000"}
+    assert dialog.preset_box.currentText() == "SB3's defaults"
+
+
+def test_a_preset_or_sb3s_defaults_are_kept_and_the_familys_settings_only_offered(user, dialog):
+    dialog.preset_box.setCurrentText("CartPole preset")
+    before = hyperparams(dialog)
+    retype(dialog.env_box.lineEdit(), "Hopper-v5")
+    assert hyperparams(dialog) == before
+    assert dialog.family_settings.text.text().startswith("RL Zoo's defaults for MuJoCo are not in use.")
+    user.click(dialog.family_settings.button)
+    assert hyperparams(dialog) == before | {"normalize": "true"}
+    assert not dialog.family_settings.isVisible()
+
+    dialog.preset_box.setCurrentText("SB3's defaults")
+    assert dialog.settings() == {"env": "Hopper-v5", "algo": "ppo"}
+    assert dialog.family_settings.isVisible()

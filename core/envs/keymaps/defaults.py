@@ -1,4 +1,4 @@
-"""Find the key map that Reins ships for an environment, or derive one from its action space."""
+"""Find the key map that Reins ships for an environment, or make one from its action space and what it offers."""
 
 import itertools
 import json
@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import RescaleAction
 
 from ....resources import RESOURCES
-from ..inspect_wrappers import Env
+from ..inspect_wrappers import Env, layers_of
 from ..legacy_gym.wrapper import innermost
 from ..registry import gymnasium_family
 from .keymap import Binding, KeyMap, component_label
+from .offered import family_of_object, offered_keymap
 
 _RAMP_SECONDS = 0.2
 # P and T are left out: they are reserved for pause and takeover.
@@ -24,21 +26,25 @@ _KEY_PAIRS = (("Left", "Right"), ("Down", "Up"), *zip("ASQFHJZCB13579", "DWEGKLX
 
 
 def keymap_for(env: Env) -> KeyMap:
-    """Return the environment's default key map: the shipped one, or else a derived one."""
+    """Return the environment's default key map: the shipped one, or else its own, or else a derived one."""
     space = env.action_space
     shipped = _shipped_keymap(env)
     spec = env.unwrapped.spec
     is_continuous = isinstance(space, spaces.Box)
     rate = env.metadata.get("render_fps") or env.metadata.get("video.frames_per_second") or KeyMap.steps_per_second
-    return replace(
+    family = family_of_object(env.unwrapped)
+    keymap = replace(
         shipped or derive_keymap(space, turn_based=_is_turn_based(env)),
-        steps_per_second=float(rate),
+        steps_per_second=float((family and family.steps_per_second) or rate),
         ramp=_RAMP_SECONDS * is_continuous,
         env=spec.id if spec else type(innermost(env)).__name__,
         bounds=_bounds(space),
         is_continuous=is_continuous,
         is_derived=not shipped,
     )
+    # Rescaling keeps the meaning of each component.
+    may_ask = not shipped and (_has_original_actions(env) or (is_continuous and _is_rescaled(env)))
+    return (offered_keymap(env.unwrapped, keymap) if may_ask else None) or keymap
 
 
 def _bounds(space: Any) -> tuple[tuple[float, float], ...]:
@@ -108,6 +114,10 @@ def _is_turn_based(env: Env) -> bool:
 def _has_original_actions(env: Env) -> bool:
     """Say whether the wrappers keep the action space. One that changes it may give the actions another meaning."""
     return bool(env.action_space == env.unwrapped.action_space)
+
+
+def _is_rescaled(env: Env) -> bool:
+    return any(isinstance(each, RescaleAction) for each in layers_of(env))
 
 
 def _shipped_keymap(env: Env) -> KeyMap | None:

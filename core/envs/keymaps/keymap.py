@@ -1,17 +1,29 @@
 """Define key maps, which say which held keys give which action."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...errors import BadInput
+
 Action = int | tuple[float, ...]
 """A Discrete action, or the flattened components of any other."""
-_GENERIC_LABEL = re.compile(r"Action \d+: |Part \d+ to ")  # stored key maps may have the second form
+RESERVED_KEYS = {
+    "T": "takes over",
+    "P": "pauses",
+    ".": "steps",
+    "Esc": "hands back",
+    "F5": "starts afresh",
+    "F11": "presents",
+}
+_GENERIC_LABEL = re.compile(r"Part \d+ to ")  # only stored key maps have it
+_VALUE = re.compile(r": -?\d[\d.e+-]*$")
 
 
-def component_label(component: int, value: float) -> str:
-    """Return the label of a binding that nobody has named, which sets one component of an action."""
-    return f"Action {component}: {value:.4g}"
+def component_label(component: int | str, value: float) -> str:
+    """Return the label of a binding that sets one component of an action, given by its number or its name."""
+    return f"{component if isinstance(component, str) else f'Action {component}'}: {value:.4g}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,8 @@ class KeyMap:
             at_rest = self.idle_label if self.idle == (index,) else f"Action {index}"
             return next((each.label for each in self.bindings if each.value == index), at_rest)
         ends = sorted((each for each in self.bindings if each.component == index), key=lambda each: each.value)
-        return " / ".join(each.label for each in ends if not _GENERIC_LABEL.match(each.label)) or f"Action {index}"
+        names = dict.fromkeys(_VALUE.sub("", each.label) for each in ends if not _GENERIC_LABEL.match(each.label))
+        return " / ".join(name for name in names if name != f"Action {index}") or f"Action {index}"
 
     @property
     def keys(self) -> frozenset[str]:
@@ -79,3 +92,23 @@ class KeyMap:
             return int(active[0].value) if active else idle
         values = {binding.component: binding.value for binding in active}
         return tuple(values.get(component, rest) for component, rest in enumerate(idle))
+
+
+def check_keymap(keymap: KeyMap) -> None:
+    """Raise `BadInput` if a key is missing, reserved or used twice, or if a value or the timing is out of range."""
+    chords = [frozenset(each.keys) for each in keymap.bindings]
+    if not chords or not all(chords):
+        raise BadInput("Give a key to at least one action")
+    if key := min(keymap.keys & RESERVED_KEYS.keys(), default=None):
+        raise BadInput(f"{key} {RESERVED_KEYS[key]}, so it cannot drive")
+    if twice := next((each for each in chords if chords.count(each) > 1), None):
+        raise BadInput(f"{' + '.join(sorted(twice))} is used twice")
+    if not (0 < keymap.steps_per_second < math.inf and 0 <= keymap.ramp < math.inf):
+        raise BadInput("The steps per second must be above 0, and the ramp at least 0")
+    values = [(each.component or 0, each.value) for each in keymap.bindings]
+    for rest in keymap.idle:
+        values += zip(range(len(keymap.bounds)), (rest,) if isinstance(rest, int) else rest, strict=True)
+    for component, value in values:
+        low, high = keymap.bounds[component]
+        if not low <= value <= high or not (keymap.is_continuous or value == int(value)):
+            raise BadInput(f"{value:g} is not an action: they run from {low:g} to {high:g}")

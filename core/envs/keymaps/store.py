@@ -1,8 +1,7 @@
-"""Check, save and load the user's own key maps, with one file for each environment and action space."""
+"""Save and load the user's own key maps, with one file for each environment and action space."""
 
 import hashlib
 import json
-import math
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,37 +10,9 @@ from ...errors import BadInput
 from ...util.atomic import write_atomically
 from ...util.data_folder import home
 from ...util.encoding import decode
-from .keymap import Binding, KeyMap
+from .keymap import Binding, KeyMap, check_keymap
 
 _FORMAT = 1
-RESERVED_KEYS = {
-    "T": "takes over",
-    "P": "pauses",
-    ".": "steps",
-    "Esc": "hands back",
-    "F5": "starts afresh",
-    "F11": "presents",
-}
-
-
-def check_keymap(keymap: KeyMap) -> None:
-    """Raise `BadInput` if a key is missing, reserved or used twice, or if a value or the timing is out of range."""
-    chords = [frozenset(each.keys) for each in keymap.bindings]
-    if not chords or not all(chords):
-        raise BadInput("Give a key to at least one action")
-    if key := min(keymap.keys & RESERVED_KEYS.keys(), default=None):
-        raise BadInput(f"{key} {RESERVED_KEYS[key]}, so it cannot drive")
-    if twice := next((each for each in chords if chords.count(each) > 1), None):
-        raise BadInput(f"{' + '.join(sorted(twice))} is used twice")
-    if not (0 < keymap.steps_per_second < math.inf and 0 <= keymap.ramp < math.inf):
-        raise BadInput("The steps per second must be above 0, and the ramp at least 0")
-    values = [(each.component or 0, each.value) for each in keymap.bindings]
-    for rest in keymap.idle:
-        values += zip(range(len(keymap.bounds)), (rest,) if isinstance(rest, int) else rest, strict=True)
-    for component, value in values:
-        low, high = keymap.bounds[component]
-        if not low <= value <= high or not (keymap.is_continuous or value == int(value)):
-            raise BadInput(f"{value:g} is not an action: they run from {low:g} to {high:g}")
 
 
 def save_keymap(keymap: KeyMap) -> None:

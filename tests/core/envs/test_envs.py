@@ -1,4 +1,3 @@
-import importlib.util
 import itertools
 import json
 
@@ -13,7 +12,7 @@ from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.envs.factory import make_env
 from sb3_reins.core.envs.keymaps.defaults import derive_keymap, keymap_for
 from sb3_reins.core.envs.keymaps.keymap import Binding, KeyMap
-from sb3_reins.core.envs.registry import missing_extra, registered_ids
+from sb3_reins.core.envs.registry import registered_ids
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.training.vec_env.wrapper import ReinsWrapper
 from sb3_reins.resources import RESOURCES
@@ -146,10 +145,3 @@ def test_an_error_in_the_users_file_gives_its_line(tmp_path):
     (tmp_path / "broken.py").write_text("\n1 / 0")
     with pytest.raises(BadInput, match=r"ZeroDivisionError.*broken\.py, line 2"):
         describe_env(str(tmp_path / "broken.py"), {})
-
-
-@pytest.mark.skipif(importlib.util.find_spec("mujoco") is not None, reason="needs MuJoCo to be missing")
-def test_a_missing_extra_says_how_to_get_it():
-    assert missing_extra("LunarLander-v3") is None
-    with pytest.raises(BadInput, match=r'-m pip install "gymnasium\[mujoco\]"'):
-        describe_env("Ant-v5", {})

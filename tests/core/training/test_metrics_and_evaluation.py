@@ -90,6 +90,13 @@ def test_an_evaluation_ends_where_episodes_do_not():
     assert training.metrics["eval/mean_ep_length"]["value"].tolist() == [25]
 
 
+def test_the_cap_counts_the_agents_steps_where_a_wrapper_takes_several_for_each():
+    skipping = {"stable_baselines3.common.atari_wrappers.MaxAndSkipEnv": {"skip": 4}}
+    settings = {"env": "corridor:Corridor", "env_kwargs": {"length": 1000}, "env_wrapper": [skipping]}
+    training = run(**settings, steps=32, eval__every=32, eval__max_steps=25, hyperparams=SMALL)
+    assert training.metrics["eval/mean_ep_length"]["value"].tolist() == [24 * 4 + 1]  # `Monitor` counts every frame
+
+
 def test_success_rates_are_recorded():
     training = run(env="toy_envs:RecordingEnv", steps=64, eval__every=64, eval__episodes=3, hyperparams=SMALL)
     assert training.metrics["rollout/success_rate"]["value"][-1] == pytest.approx(3 / 7)

@@ -1,0 +1,165 @@
+"""Atari, MuJoCo, MiniGrid and highway-env get fitting settings, names and keys. Long tests need the real packages."""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from corridor import Corridor
+from gymnasium import spaces
+from scripted import describe_env, run
+
+from sb3_reins.core.config.algorithms import ALGORITHMS
+from sb3_reins.core.config.families import families, family_of, suggestion_for
+from sb3_reins.core.config.run_config import flatten, parse_config
+from sb3_reins.core.doctor.config_checks import check_config
+from sb3_reins.core.doctor.report import finding_text
+from sb3_reins.core.envs.factory import make_env, make_wrapped_env
+from sb3_reins.core.envs.keymaps.defaults import keymap_for
+from sb3_reins.core.envs.registry import gymnasium_family, missing_extra, registered_ids
+from sb3_reins.core.errors import BadInput
+
+SMALL = flatten({"steps": 32, "n_envs": 1, "n_steps": 16, "batch_size": 16, "n_epochs": 1})
+
+
+def notes(**settings):
+    return [each for each in check_config(parse_config(settings), None, None) if each.code == "usual-settings"]
+
+
+@pytest.mark.parametrize("env", ["Pong-v4", "Hopper-v5", "Swimmer-v5", "MiniGrid-Empty-5x5-v0", "highway-fast-v0"])
+def test_every_suggestion_is_valid_for_every_algorithm(env):
+    assert suggestion_for(env, "ppo")
+    for algo in ALGORITHMS:
+        if suggestion := suggestion_for(env, algo):
+            assert notes(env=env, algo=algo)
+            assert not notes(env=env, algo=algo, **suggestion.settings)
+
+
+def test_the_terminal_suggests_settings_and_leaves_what_the_user_chose():
+    (note,) = notes(env="ALE/Pong-v5", steps=5000, **{"hyperparams.n_envs": 2, "hyperparams.env_kwargs": {"mode": 1}})
+    assert not note.needs_attention
+    assert not {"steps", "hyperparams.n_envs"} & note.fix.keys()
+    assert note.fix["hyperparams.env_kwargs"] == {"frameskip": 1, "mode": 1}
+    assert "RL Zoo's settings for Atari" in finding_text(note)
+    assert "--set env_wrapper=atari" in finding_text(note)
+    assert not notes(env="CartPole-v1")
+    assert not notes(env="games.py:Pong-v4")
+
+
+def test_each_of_gymnasiums_extras_is_in_the_table():
+    modules = {"box2d": "Box2D", "mujoco": "mujoco", "phys2d": "jax", "tabular": "jax"}
+    for name in filter(gymnasium_family, registered_ids()):
+        assert getattr(family_of(name), "module", None) == modules.get(gymnasium_family(name)), name
+
+
+@pytest.mark.parametrize(
+    ("env", "module", "packages"),
+    [
+        ("Pong-v4", "ale_py", '"ale-py" "opencv-python-headless"'),
+        ("Ant-v5", "mujoco", '"gymnasium[mujoco]"'),
+        ("MiniGrid-Empty-5x5-v0", "minigrid", '"minigrid"'),
+        ("u-turn-v1", "highway_env", '"highway-env"'),
+    ],
+)
+def test_a_missing_package_is_named_with_its_command(monkeypatch, env, module, packages):
+    monkeypatch.setitem(sys.modules, module, None)
+    if not gymnasium_family(env):
+        monkeypatch.delitem(gym.registry, env, raising=False)
+    with pytest.raises(BadInput) as error:
+        make_env(env, {})
+    assert str(error.value).endswith(f"-m pip install {packages}")
+    assert missing_extra("LunarLander-v3") is None
+
+
+def test_ataris_preprocessing_names_opencv(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(BadInput, match='pip install "opencv-python-headless"'):
+        make_wrapped_env(parse_config({"env": "CartPole-v1", "hyperparams.env_wrapper": "atari"}))
+
+
+def game(keys, names=("buy AAPL", "NOOP", "SELL_ALL")):
+    class Game(Corridor):
+        def get_action_meanings(self):
+            return names
+
+        def get_keys_to_action(self):
+            return keys
+
+    env = Game()
+    env.action_space = spaces.Discrete(3)
+    return env
+
+
+def test_an_environment_of_the_users_own_gives_names_keys_and_a_resting_action():
+    keymap = keymap_for(game({"b": 0, (2**30 + 80, ord(" ")): 2}))
+    assert [(each.keys, each.label) for each in keymap.bindings] == [
+        (("B",), "buy AAPL"),
+        (("Left", "Space"), "Sell all"),
+    ]
+    assert (keymap.action(()), keymap.idle_label, keymap.is_derived) == (1, "Do nothing", False)
+
+
+def test_offered_keys_that_cannot_be_used_give_way_to_derived_ones():
+    assert [each.keys for each in keymap_for(game({"p": 0, "s": 2})).bindings] == [("Left",), ("Up",)]
+    for keys in (None, {}, {"a": 7}, {("far too long",): 0}):
+        assert keymap_for(game(keys)).keys == {"Left", "Right", "Up"}
+
+
+def test_a_wrapper_that_changes_the_actions_hides_their_names():
+    env = gym.Wrapper(game({"b": 0}))
+    env.action_space = spaces.Discrete(2)
+    assert keymap_for(env).is_derived
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("module", ["ale_py", "minigrid", "highway_env"])
+def test_the_table_knows_every_id_of_a_package(module):
+    pytest.importorskip(module)
+    ids = {name for name, spec in gym.registry.items() if str(spec.entry_point).startswith(module)}
+    (family,) = (each for each in families() if each.module == module)
+    assert set(family.examples) < ids
+    assert [name for name in ids if family_of(name) != family] == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("env", "key", "name", "rest"),
+    [
+        ("ALE/Pong-v5", "D", "Right", 0),
+        ("Hopper-v5", "Right", "Thigh: 1", (0, 0, 0)),
+        ("MiniGrid-DoorKey-5x5-v0", "Up", "Forward", 0),
+        ("highway-fast-v0", "Up", "Lane left", 1),
+    ],
+)
+def test_a_family_trains_with_its_settings_and_has_its_keys(env, key, name, rest):
+    pytest.importorskip(family_of(env).module)
+    short = {"eval.every": 32, "eval.episodes": 1, "eval.max_steps": 20}
+    settings = suggestion_for(env, "ppo").settings | short | SMALL
+    training = run(env=env, **settings)
+    assert training.steps_of("eval/mean_reward") == [32]
+    keymap = keymap_for(make_wrapped_env(parse_config({"env": env} | settings)))
+    assert (keymap.active([key])[0].label, keymap.action([])) == (name, rest)
+
+
+@pytest.mark.long
+def test_minigrid_without_its_wrapper_is_told_which():
+    pytest.importorskip("minigrid")
+    with pytest.raises(BadInput, match=r"env_wrapper=minigrid\.wrappers\.FlatObsWrapper"):
+        describe_env("MiniGrid-Empty-5x5-v0")
+
+
+@pytest.mark.long
+def test_one_policy_scores_the_same_in_every_evaluation_of_an_atari_game():
+    pytest.importorskip("ale_py")
+    settings = suggestion_for("Breakout-v4", "dqn").settings | {"eval.every": 8, "eval.episodes": 3}
+    training = run(
+        env="Breakout-v4",
+        algo="dqn",
+        steps=24,
+        buffer_size=100,
+        learning_starts=100,
+        **settings | {"exploration_final_eps": 1.0},
+    )
+    first, *others = np.load(training.folder.evaluations)["ep_lengths"].tolist()
+    assert others == [first, first]
+    assert len(set(first)) > 1
