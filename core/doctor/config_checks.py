@@ -66,8 +66,8 @@ def _suggest_usual_settings(config: RunConfig) -> Iterator[Finding]:
     if suggestion.main_key in chosen:
         return
     fix = {key: value for key, value in suggestion.settings.items() if key not in (*chosen, "steps")}
-    if arguments := suggestion.settings.get(_ENV_KWARGS):
-        fix[_ENV_KWARGS] = arguments | config.env_kwargs
+    fix.pop(_ENV_KWARGS, None)  # one by one, so that the user's other arguments stay
+    fix |= {f"{_ENV_KWARGS}.{name}": value for name, value in suggestion.settings.get(_ENV_KWARGS, {}).items()}
     yield catalogue.usual_settings(config.env, suggestion.source, suggestion.reason, fix)
 
 

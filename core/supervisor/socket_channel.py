@@ -16,10 +16,12 @@ from multiprocessing import AuthenticationError, connection
 from queue import SimpleQueue
 from typing import Any, Protocol
 
+from ..errors import BadInput
 from ..protocol.commands import HandBack, Message, Subscribe, TakeOver, unwrap
 from ..protocol.run_update import Listener, RunUpdate
 from ..runs.folder import RunFolder
 from ..runs.liveness import FRESH_SECONDS, silent_since
+from ..runs.status import Status, load_status
 from ..util.atomic import write_atomically
 from ..util.socket_folder import shorten_multiprocessing_sockets
 from .file_channel import is_ours
@@ -49,15 +51,16 @@ class SocketConnection:
 
     has_keys_and_frames = True
 
-    def __init__(self, pipe: Any) -> None:
+    def __init__(self, pipe: Any, status: Status) -> None:
         self._pipe = pipe
+        self._stored_status = status
 
     def send(self, message: Message) -> None:
         with suppress(OSError):  # the run may just have ended
             self._pipe.send(message)
 
     def updates(self, cancelled: Callable[[], bool]) -> Iterator[RunUpdate]:
-        status = None
+        status: Status | None = self._stored_status  # the run may fall silent before its first update
         with suppress(OSError, EOFError):
             while not cancelled():
                 if self._pipe.poll(_POLL_SECONDS):
@@ -76,15 +79,16 @@ class SocketConnection:
 def connect_socket(folder: RunFolder) -> SocketConnection | None:
     """Connect to the run's supervisor, or return None if none of this user and this protocol version responds."""
     path = folder.control / _ADDRESS_FILE
-    with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError):
+    with suppress(OSError, ValueError, KeyError, EOFError, AuthenticationError, BadInput):
         stored = json.loads(path.read_bytes())
         if is_ours(path) and stored["protocol"] == PROTOCOL and isinstance(stored["socket"], str):
             key = bytes.fromhex(stored["key"])
+            status = load_status(folder.status)
             pipe = connection.Client(stored["socket"])
             if pipe.poll(_CONNECT_TIMEOUT):  # with `authkey`, `Client` would wait for a suspended run for ever
                 connection.answer_challenge(pipe, key)
                 connection.deliver_challenge(pipe, key)
-                return SocketConnection(pipe)
+                return SocketConnection(pipe, status)
             pipe.close()
     return None
 

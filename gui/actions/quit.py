@@ -35,7 +35,10 @@ class QuitHandler(QObject):
         If it cannot, the user is asked about the training run, or a run that is starting is waited for. The window
         then closes by itself, unless the user cancels.
         """
-        if self._workspace.local:
+        local = self._workspace.local
+        if local and local.stopping and not self._quitting.is_set():
+            self.stop_and_quit()  # the user has stopped it already, so there is nothing to ask
+        elif local:
             if self._window.findChild(QMessageBox, "quit") is None:
                 self._ask_how_to_quit()
         elif self._workspace.preparing:

@@ -156,7 +156,7 @@ class RunPage(QWidget):
             return
         status = self.run.status
         # Throttled: figures that change at the frame rate are unreadable, and costly to update.
-        state = status.state, status.person_driving
+        state = status.state, status.person_driving, status.stale
         if status.state is State.PAUSED or state != self._summary_state or not self._summary_throttle.isActive():
             self._summary_state = state
             self._summary_throttle.start()

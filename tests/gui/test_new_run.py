@@ -84,7 +84,7 @@ def hyperparams(dialog):
 def test_a_familys_settings_come_and_go_with_the_environment(dialog):
     retype(dialog.fields["steps"].line, "5000")
     retype(dialog.env_box.lineEdit(), "ALE/Pong-v5")
-    assert dialog.preset_box.currentText() == "RL Zoo's settings for Atari"
+    assert dialog.preset_box.currentText() == "RL Zoo's settings"
     assert {"env_wrapper": "atari", "frame_stack": "4", "n_envs": "8"}.items() < hyperparams(dialog).items()
     assert (dialog.settings()["steps"], dialog.settings()["eval.deterministic"]) == ("5000", "false")
 
@@ -104,7 +104,7 @@ def test_a_preset_or_sb3s_defaults_are_kept_and_the_familys_settings_only_offere
     before = hyperparams(dialog)
     retype(dialog.env_box.lineEdit(), "Hopper-v5")
     assert hyperparams(dialog) == before
-    assert dialog.family_settings.text.text().startswith("RL Zoo's defaults for MuJoCo are not in use.")
+    assert dialog.family_settings.text.text().startswith("RL Zoo's settings are not in use.")
     user.click(dialog.family_settings.button)
     assert hyperparams(dialog) == before | {"normalize": "true"}
     assert not dialog.family_settings.isVisible()

@@ -170,6 +170,15 @@ def test_closing_asks_first_and_loses_nothing(user):
     assert PPO.load(folder.final / "model.zip").num_timesteps == status["steps"] > steps
 
 
+def test_closing_just_after_stop_asks_nothing(user):
+    user.train()
+    folder = user.run.folder
+    user.press("Ctrl+.")
+    user.window.close()
+    user.wait_for(lambda: not user.window.isVisible())
+    assert json.loads(folder.status.read_text())["state"] == "stopped"
+
+
 @BOTH_HOSTS
 def test_an_exception_shows_its_traceback_now_and_after_a_restart(launch):
     first = launch()

@@ -36,11 +36,12 @@ def test_every_suggestion_is_valid_for_every_algorithm(env):
 
 
 def test_the_terminal_suggests_settings_and_leaves_what_the_user_chose():
-    (note,) = notes(env="ALE/Pong-v5", steps=5000, **{"hyperparams.n_envs": 2, "hyperparams.env_kwargs": {"mode": 1}})
+    own = flatten({"env": "ALE/Pong-v5", "steps": 5000, "n_envs": 2, "env_kwargs": {"mode": 1}})
+    (note,) = notes(**own)
     assert not note.needs_attention
     assert not {"steps", "hyperparams.n_envs"} & note.fix.keys()
-    assert note.fix["hyperparams.env_kwargs"] == {"frameskip": 1, "mode": 1}
-    assert "RL Zoo's settings for Atari" in finding_text(note)
+    assert parse_config(parse_config(own).to_settings() | note.fix).env_kwargs == {"frameskip": 1, "mode": 1}
+    assert "RL Zoo's settings" in finding_text(note)
     assert "--set env_wrapper=atari" in finding_text(note)
     assert not notes(env="CartPole-v1")
     assert not notes(env="games.py:Pong-v4")

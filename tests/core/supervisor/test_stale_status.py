@@ -1,6 +1,7 @@
 """A status is fresh or marked stale, and no wait for a run is endless."""
 
 import errno
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -16,13 +17,22 @@ from terminal import REINS, is_gone, status_of, training, wait_for
 from sb3_reins.__main__ import main
 from sb3_reins.core.cli.progress import progress_line
 from sb3_reins.core.runs import liveness
-from sb3_reins.core.runs.status import State, load_status, write_status
+from sb3_reins.core.runs.status import State, Status, load_status, write_status
 from sb3_reins.core.supervisor.queue_state import cancel
+from sb3_reins.core.supervisor.socket_channel import SocketConnection
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, file modes or shell scripts")
 CARTPOLE = "--env=CartPole-v1", "--steps=1e9", "--set=n_steps=64"
 # A stand-in for a cluster named `far` that has job 7. Like the real `squeue`, it obeys the filters in its variables.
 SQUEUE = '#!/bin/sh\n[ -n "$SQUEUE_STATES" ] || case "$*" in *--clusters=far*) echo "CLUSTER: far"; echo 7;; esac\n'
+
+
+def test_a_run_that_falls_silent_before_its_first_update_is_stale():
+    ours, theirs = multiprocessing.Pipe()
+    with ours, theirs:
+        connection = SocketConnection(ours, Status(heartbeat=time.time() - 60))
+        deadline = time.monotonic() + 10
+        assert next(connection.updates(lambda: time.monotonic() > deadline)).status.stale.startswith("no news since")
 
 
 @pytest.mark.long
