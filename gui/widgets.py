@@ -4,7 +4,7 @@ Text that may come from a user is always shown as plain text.
 """
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSettings, QSize, Qt
 from PySide6.QtGui import QFont, QFontDatabase, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
@@ -31,6 +31,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ..core.util.shorten import shortened
+
+NEIGHBOURS = 20
+"""The rows above and below a name that it must differ from, however short it is made."""
+
 GAP = 10
 STRETCH = None
 """Stands for `QBoxLayout.addStretch` among the items of `row` and `column`."""
@@ -56,6 +61,12 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     return result
 
 
+def elided_name(name: str, neighbours: Iterable[str], metrics: QFontMetrics, width: int) -> str:
+    """Return a run's name, fitted to `width` by leaving out what it shares with the `neighbours`."""
+    short = shortened(name, neighbours, lambda text: metrics.horizontalAdvance(text) < width)
+    return metrics.elidedText(short, Qt.TextElideMode.ElideMiddle, width)
+
+
 class ElidedLabel(QLabel):
     """Elide text to the width that the layout gives, so that a change of text never moves other widgets.
 
@@ -65,6 +76,7 @@ class ElidedLabel(QLabel):
     def __init__(self, text: str = "", role: str = "", *, smallest: float = 1) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
         self._smallest = smallest
+        self.elision = Qt.TextElideMode.ElideRight
         self._text = ""
         self.setText(text)
         self.setProperty("role", role)
@@ -92,7 +104,7 @@ class ElidedLabel(QLabel):
         smallest = self.font().pointSizeF() * self._smallest
         while font.pointSizeF() > smallest and QFontMetrics(font).horizontalAdvance(self.text()) >= self.width():
             font.setPointSizeF(font.pointSizeF() - 0.25)
-        return font, QFontMetrics(font).elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        return font, QFontMetrics(font).elidedText(self.text(), self.elision, self.width())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         font, text = self.fitted_font_and_text()

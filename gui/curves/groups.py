@@ -71,6 +71,8 @@ class Overlay:
     statistic: Statistic
     budget: float
     """The largest step budget among the unfinished runs."""
+    best: frozenset[str] = frozenset()
+    """The names of the groups with the best final scores, if there are too many groups to tell all apart."""
 
     def last(self, *, by_time: bool) -> float:
         """Return the latest step of any run, or with `by_time` the latest time in seconds."""

@@ -13,6 +13,7 @@ from ...core.analysis.groups import (
     ComparedRun,
     Group,
     Grouping,
+    best_first,
     final_scores,
     grouped,
 )
@@ -28,6 +29,8 @@ from ..curves.series import Curves
 from ..workers.background import Background
 from .run_catalog import RunCatalog
 
+_MOST_EQUAL_CURVES = 8
+_CURVES_THAT_STAND_OUT = 5
 _POLL_MS = 500
 _BATCH_SECONDS = 1.0
 _SECONDS_WHILE_PAUSED = 10.0
@@ -173,7 +176,9 @@ class Comparison(QObject):
             if self.paths == self.ticked:
                 self.curve_styles |= {run.path: curve_style for run in runs}
         budgets = (run.status.total_steps for run in self.runs if not run.status.state.is_over)
-        self.overlay = Overlay(tuple(run_groups), self.statistic, max(budgets, default=0))
+        ranked = best_first(self.groups, self.statistic) if len(self.groups) > _MOST_EQUAL_CURVES else []
+        best = frozenset(each.name for each in ranked[:_CURVES_THAT_STAND_OUT])
+        self.overlay = Overlay(tuple(run_groups), self.statistic, max(budgets, default=0), best)
         self.changed.emit()
 
 

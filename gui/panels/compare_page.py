@@ -16,7 +16,7 @@ from ..plots.layout_prefs import LayoutPrefs
 from ..theme import Theme
 from ..widgets import GAP, Card, ComboBox, ElidedLabel, code_view, column, label, row, splitter, table
 from .final_scores import FinalScores
-from .group_tables import Rows, add_swatches, fill, fit_columns
+from .group_tables import NameDelegate, Rows, add_swatches, fill, fit_columns
 
 _MAX_CAUTIONS = 3
 
@@ -68,6 +68,7 @@ class ComparePage(QWidget):
         self.setLayout(layout)
 
         self.settings.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.settings.setItemDelegateForColumn(0, NameDelegate(self.settings))
         self.final_scores.group_chosen.connect(self.charts.highlight)
         for box in (self.grouping, self.statistic):
             box.currentIndexChanged.connect(self._choose)

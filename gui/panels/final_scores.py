@@ -15,7 +15,7 @@ from ...core.util.formatting import format_share, format_value
 from ..models.compared_runs import Comparison
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, small_button, table
-from .group_tables import Rows, add_swatches, fill
+from .group_tables import NameDelegate, Rows, add_swatches, fill
 
 _SYMBOLS = {BEST_MARK: "★", STARTING_TAG: "◆"}
 _NAME = 0
@@ -37,7 +37,7 @@ class FinalScores(Card):
         self._groups: list[Group] = []
         """The groups, in the order of the rows."""
         self.table = table("Final scores", ["Run", "Score", "95 % interval", "Success"])
-        self.table.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.table.setItemDelegateForColumn(_NAME, NameDelegate(self.table))
         self.table.setIndentation(14)
         header = self.table.header()
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

@@ -2,15 +2,35 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+from PySide6.QtGui import QIcon, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from ..curves.groups import CurveStyle
 from ..theme import Theme, swatch
-from ..widgets import tooltip
+from ..widgets import NEIGHBOURS, elided_name, tooltip
+from .run_list_rows import Index
+
+_PADDING = 10
 
 Rows = Sequence[tuple[Sequence[str], "Rows"]]
 """Each row's cells, and its child rows."""
+
+
+class NameDelegate(QStyledItemDelegate):
+    """Fit the names in a table's first column by leaving out what they share with the rows nearby."""
+
+    def __init__(self, table: QTreeWidget) -> None:
+        super().__init__(table)
+        self._table = table
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        cell = QStyleOptionViewItem(option)
+        self.initStyleOption(cell, index)
+        rows = range(index.row() - NEIGHBOURS, index.row() + NEIGHBOURS)
+        neighbours = (index.sibling(each, 0).data() or "" for each in rows)
+        icon = 0 if cell.icon.isNull() else cell.decorationSize.width() + _PADDING
+        cell.text = elided_name(cell.text, neighbours, cell.fontMetrics, cell.rect.width() - icon - _PADDING)
+        self._table.style().drawControl(QStyle.ControlElement.CE_ItemViewItem, cell, painter, self._table)
 
 
 def add_swatches(tree: QTreeWidget, styles: Sequence[CurveStyle], theme: Theme) -> None:

@@ -1,5 +1,6 @@
 """Paint the rows of the list of runs."""
 
+from collections.abc import Iterable
 from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
@@ -10,6 +11,7 @@ from ...core.runs.listing import ListedRun
 from ...core.runs.status import State
 from ..models.compared_runs import Comparison
 from ..theme import Theme
+from ..widgets import NEIGHBOURS, elided_name
 from .run_list_rows import Heading, Index, Row, RunRows, open_findings
 
 TICK_WIDTH = 28
@@ -43,7 +45,8 @@ class RunPainter(QStyledItemDelegate):
         if isinstance(row, Heading):
             self._paint_heading(painter, option, row, box)
         else:
-            self._paint_row(painter, option, row, box)
+            nearby = self._rows.rows[max(index.row() - NEIGHBOURS, 0) : index.row() + NEIGHBOURS]
+            self._paint_row(painter, option, row, box, (each.title for each in nearby))
         painter.restore()
 
     def _paint_heading(self, painter: QPainter, option: QStyleOptionViewItem, heading: Heading, box: QRectF) -> None:
@@ -62,7 +65,9 @@ class RunPainter(QStyledItemDelegate):
             painter, area.translated(0, line + 1), heading.summary, colors.danger if heading.trouble else colors.muted
         )
 
-    def _paint_row(self, painter: QPainter, option: QStyleOptionViewItem, row: Row, box: QRectF) -> None:
+    def _paint_row(
+        self, painter: QPainter, option: QStyleOptionViewItem, row: Row, box: QRectF, neighbours: Iterable[str]
+    ) -> None:
         colors = self._theme.colors
         line = option.fontMetrics.height()
         box.setLeft(box.left() + indent_of(row))
@@ -71,10 +76,8 @@ class RunPainter(QStyledItemDelegate):
         font = QFont(option.font)
         font.setWeight(QFont.Weight.Normal if row.is_member else QFont.Weight.DemiBold)
         painter.setFont(font)
-        # Folder names are elided on the left, since they differ at the end: in the grid's values and the seed.
-        is_named = row.is_batch or row.runs[0].labels.name
-        elision = Qt.TextElideMode.ElideRight if is_named else Qt.TextElideMode.ElideLeft
-        _draw_text(painter, area.adjusted(0, 0, -ARROW_WIDTH * row.is_batch, 0), row.title, colors.text, elision)
+        width = int(area.width()) - ARROW_WIDTH * row.is_batch
+        _draw_text(painter, area, elided_name(row.title, neighbours, painter.fontMetrics(), width), colors.text)
         if row.is_batch:
             self._paint_arrow(
                 painter, QPointF(area.right() - 8, area.center().y()), row.path in self._rows.open_batches
@@ -145,10 +148,10 @@ def _is_active(run: ListedRun) -> bool:
     return not (run.status.state.is_over or run.status.state is State.QUEUED)
 
 
-def _draw_text(
-    painter: QPainter, area: QRectF, text: str, color: str, elision: Qt.TextElideMode = Qt.TextElideMode.ElideRight
-) -> None:
+def _draw_text(painter: QPainter, area: QRectF, text: str, color: str) -> None:
     painter.setPen(QColor(color))
     painter.drawText(
-        area, Qt.TextFlag.TextSingleLine, painter.fontMetrics().elidedText(text, elision, int(area.width()))
+        area,
+        Qt.TextFlag.TextSingleLine,
+        painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(area.width())),
     )

@@ -42,6 +42,7 @@ class Chart(Card, Generic[Subject]):
         self.canvas.box.addItem(self._cursor, ignoreBounds=True)
 
         title = ElidedLabel(metric_info.title, "strong", smallest=0.75)
+        title.elision = Qt.TextElideMode.ElideMiddle  # an environment's metrics often start alike
         title.setToolTip(
             tooltip(
                 ", ".join(metric_info.metrics),

@@ -14,9 +14,8 @@ from ..theme import Colors, translucent
 from .chart import Chart
 from .chart_grid import ChartGrid
 from .mean_and_band_curves import GroupCurve, group_curves_of
-from .paint_primitives import HAIRLINE, Band, Shape
+from .paint_primitives import Band, Shape
 
-_MAX_BOLD_CURVES = 8
 _LONGEST_NAME = 48
 
 
@@ -41,8 +40,10 @@ class OverlayChart(Chart[Overlay]):
         self.group_curves = group_curves_of(overlay.run_groups, self.metric_info, view, overlay.statistic)
         if self.canvas.is_small:  # too small to show a group's individual runs
             self.group_curves = [replace(each, faint=()) if each.band else each for each in self.group_curves]
-        width = HAIRLINE if len(self.group_curves) > _MAX_BOLD_CURVES else 1.5 if self.canvas.is_small else 2.2
-        return [shape for curve in self.group_curves for shape in curve.shapes(self._colors, width)]
+        width = 1.5 if self.canvas.is_small else 2.2
+        bold = [each for each in self.group_curves if not overlay.best or each.run_group.name in overlay.best]
+        pale = [each.pale_line(self._colors) for each in self.group_curves if each not in bold]
+        return [*pale, *(shape for curve in bold for shape in curve.shapes(self._colors, width))]
 
     def _why_no_points(self, overlay: Overlay) -> str:
         return "No points yet"
@@ -50,7 +51,9 @@ class OverlayChart(Chart[Overlay]):
     def _annotate(self, overlay: Overlay, view: View) -> list[Shape]:
         others = sorted({each.metric for each in self.group_curves} - {self.metric_info.metric})
         is_mixed = len({each.metric for each in self.group_curves}) > 1
-        self._summary.setText(f"{'some from ' if is_mixed else ''}{', '.join(others)}" if others else "")
+        remarks = [f"{'some from ' if is_mixed else ''}{', '.join(others)}"] if others else []
+        remarks += [f"the best {len(overlay.best)} are bold"] if overlay.best and not self.canvas.is_small else []
+        self._summary.setText("; ".join(remarks))
         chosen = next((each for each in self.group_curves if each.run_group.name == self._highlighted), None)
         if chosen is None or len(self.group_curves) == 1:
             return []

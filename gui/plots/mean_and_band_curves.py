@@ -45,6 +45,11 @@ class GroupCurve:
             Curve(*self.line, QColor(color), HAIRLINE if self.is_dense else width, style, self.is_dense),
         ]
 
+    def pale_line(self, colors: Colors) -> Shape:
+        """Return the line alone, as the background for other curves."""
+        color = faded(self.run_group.curve_style.color(colors), colors.surface, 0.3)
+        return Curve(*self.line, color, is_jagged=self.is_dense)
+
 
 def gets_smoothed(metric_info: MetricInfo, metric: str, view: View) -> bool:
     """Return whether the metric is smoothed in this view; evaluations that replace the episode reward never are."""

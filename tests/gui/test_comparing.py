@@ -218,3 +218,19 @@ def test_no_other_curve_looks_like_one_that_was_recoloured(count):
     for place, color in itertools.product(range(count), LIGHT.curves):
         looks = styles_for([color if each == place else "" for each in range(count)])
         assert len({(each.color(LIGHT), each.style) for each in looks}) == count
+
+
+def test_of_many_curves_the_best_are_bold_and_on_top(launch):
+    for number in range(12):
+        seeds(0.5 + number / 100, [(number * 5) % 12])
+    user = launch()
+    user.wait_for(lambda: len(user.listed) == 12)
+    user.press("Ctrl+Shift+A")
+    comparison = user.window.workspace.comparison
+    user.wait_for(lambda: not comparison.is_loading)
+    board = user.window.pages.compare_page.charts
+    board.redraw()
+    chart = board.chart(board.large_metric)
+    shapes = chart._plot(comparison.overlay, chart.view)
+    assert sorted(round(each.y[-1]) for each in shapes[-5:]) == [7, 8, 9, 10, 11]
+    assert max(each.width for each in shapes[:-5]) < min(each.width for each in shapes[-5:])

@@ -1,0 +1,18 @@
+import pytest
+
+from sb3_reins.core.util.shorten import shortened
+
+
+@pytest.mark.parametrize(
+    ("names", "room", "expected"),
+    [
+        (["CartPole-v1_PPO_1"], 17, ["CartPole-v1_PPO_1"]),
+        (["MiniGrid-DoorKey-5x5-v0_PPO_1"], 19, ["MiniGrid-DoorKey-…1"]),
+        (["MiniGrid-DoorKey-5x5-v0_PPO_1", "MiniGrid-Empty-5x5-v0_PPO_1"], 12, ["…DoorKey-…1", "…Empty-…1"]),
+        (["LunarLander-v3_PPO_1", "LunarLander-v3_DQN_1"], 18, ["LunarLander-…PPO_1", "LunarLander-…DQN_1"]),
+        (["learning_rate=1e-3_seed=0", "learning_rate=1e-4_seed=0"], 20, ["…rate=1e-3_seed=0", "…rate=1e-4_seed=0"]),
+        (["", "___", "unbroken"], 2, ["", "___", "unbroken"]),
+    ],
+)
+def test_a_name_keeps_what_tells_it_from_its_neighbours(names, room, expected):
+    assert [shortened(each, names, lambda text: len(text) <= room) for each in names] == expected
