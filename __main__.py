@@ -4,6 +4,7 @@ Each subcommand imports only what it needs, so that none waits for Qt or torch t
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -179,6 +180,7 @@ def _open_window(arguments: argparse.Namespace) -> int:
         paths = [start_in_the_background(confirmed_plan(arguments)).folder]
     job = job_from(arguments) if arguments.command in ("train", "run", "resume") else None
 
+    gc.disable()  # collections would slow the imports, and the window collects from a timer anyway
     load_torch_library_before_qt()
     from .gui.app.application import run_application
 

@@ -18,7 +18,9 @@ def shortened(name: str, neighbours: Iterable[str], fits: Callable[[str], bool])
     needed = {len(words) - 1}
     for other in map(_WORD.findall, neighbours):
         differing = [index for index, (ours, theirs) in enumerate(zip(words, other, strict=False)) if ours != theirs]
-        needed.update(differing[:1])
+        needed.update(index for index in differing[:1] if index)
+    if len(needed) == 1:  # the first word names the environment, so it yields only to a difference further on
+        needed.add(0)
     text = name
     for index in reversed(range(len(words))):
         if index not in needed and not fits(text):

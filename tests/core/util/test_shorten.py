@@ -11,6 +11,8 @@ from sb3_reins.core.util.shorten import shortened
         (["MiniGrid-DoorKey-5x5-v0_PPO_1", "MiniGrid-Empty-5x5-v0_PPO_1"], 12, ["…DoorKey-…1", "…Empty-…1"]),
         (["LunarLander-v3_PPO_1", "LunarLander-v3_DQN_1"], 18, ["LunarLander-…PPO_1", "LunarLander-…DQN_1"]),
         (["learning_rate=1e-3_seed=0", "learning_rate=1e-4_seed=0"], 20, ["…rate=1e-3_seed=0", "…rate=1e-4_seed=0"]),
+        (["MiniGrid-DoorKey_1", "MiniGrid-Unlock_1", "maze_1"], 10, ["…DoorKey_1", "…Unlock_1", "maze_1"]),
+        (["LunarLander-v3_PPO_1", "BipedalWalker-v3_PPO_1"], 5, ["LunarLander-…1", "BipedalWalker-…1"]),
         (["", "___", "unbroken"], 2, ["", "___", "unbroken"]),
     ],
 )
