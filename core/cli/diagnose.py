@@ -62,7 +62,7 @@ def _as_json(plan: CurePlan, ranking: Ranking) -> dict[str, object]:
 
 
 def _table(ranking: Ranking) -> list[str]:
-    rows = [["change", ranking.metric, "95 % interval", "success", "verdict"], *ranking.rows()]
+    rows = [["change", ranking.metric, "gain, 95 % interval", "success", "verdict"], *ranking.rows()]
     if ranking.baseline_success is None:
         rows = [[*row[:3], row[4]] for row in rows]
     return table_lines(rows)

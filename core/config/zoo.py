@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import BadInput, did_you_mean
 from .algorithms import ALGORITHMS
 from .code_references import short_name
-from .families import family_of
+from .families import families
 from .run_config import SECTIONS, Settings, flatten
 
 _FALLBACKS = ("atari", "default")
@@ -37,8 +37,8 @@ def zoo_settings(document: dict[Any, Any], path: Path, env: str | None, algo: st
     if env is None and len(ids) != 1:
         raise BadInput(f"{path} is an RL Zoo file, with entries for {len(ids)} environments. Choose one with --env")
     env = env or ids[0]
-    family = family_of(env)
-    wanted = (env, short_name(env), *(["atari"] if family and family.name == "Atari" else []), "default")
+    is_atari = any(each.name == "Atari" and re.match(each.ids, env) for each in families())  # also after a module
+    wanted = (env, short_name(env), *(["atari"] if is_atari else []), "default")
     entry = next((document[key] for key in wanted if isinstance(document.get(key), dict)), None)
     if entry is None:
         raise BadInput(f"{path} has no entry for {env}, and no default.{did_you_mean(env, ids)}")

@@ -82,12 +82,13 @@ class Ranking:
         )
 
     def rows(self) -> list[list[str]]:
-        """Return the cells of a table: the change, its score, the interval, its success rate and the verdict."""
+        """Return the cells of a table: the change, its score, its gain's interval, its success rate and the verdict."""
+        baseline = self.baseline or 0
         rows = [
             [
                 each.candidate.title,
                 format_value(each.score),
-                " to ".join(map(format_value, each.interval or ())) or MISSING,
+                " to ".join(format_value(end - baseline) for end in each.interval or ()) or MISSING,
                 format_share(each.success),
                 ": ".join(filter(None, (each.verdict, each.remark))) if each.interval or each.remark else "",
             ]

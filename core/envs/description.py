@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config.families import suggestion_for
+from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM
 from ..errors import BadSetting
 from ..util.formatting import counted
@@ -104,7 +105,8 @@ def describe(env: Env) -> EnvDescription:
 def _fitting_wrapper(env: Env) -> str | None:
     """Return the wrapper with which the environment's family is usually trained, if there is one."""
     suggestion = suggestion_for(env.unwrapped.spec.id, "") if env.unwrapped.spec else None
-    return suggestion.settings.get(HYPERPARAM + "env_wrapper") if suggestion else None
+    wrapper = suggestion and suggestion.settings.get(HYPERPARAM + "env_wrapper")
+    return to_text(wrapper) if wrapper else None
 
 
 def _parts_in_words(parts: list[Space]) -> str:
@@ -117,6 +119,6 @@ def _in_words(space: Space) -> str:
     if isinstance(space, spaces.Discrete):
         return f"one of {counted(int(space.n), 'value')}"
     if is_image(space):
-        return f"a {'×'.join(map(str, space.shape or ()))} image"
+        return f"an image of {'×'.join(map(str, space.shape or ()))}"
     noun = "number" if isinstance(space, spaces.Box) else "choice"
     return counted(math.prod(space.shape or ()), noun)

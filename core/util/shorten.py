@@ -5,25 +5,41 @@ from collections.abc import Callable, Iterable
 
 # A word ends after its separators. The minus of an exponent, as in 3e-4, or of a value is none.
 _WORD = re.compile(r"(?:\de-|=-|[^-_/, ])+[-_/, ]*|[-_/, ]+")
+_MARKS = re.compile(r"( \(\d+\)| [^\w\s])*$")
 
 
 def shortened(name: str, neighbours: Iterable[str], fits: Callable[[str], bool]) -> str:
     """Replace words of `name` by an ellipsis until it `fits`, as far as that leaves it unlike its `neighbours`.
 
-    The words go from right to left. The last always stays, since it is usually a run's number or seed.
+    The commonest words go first. The first and the last, which are usually the environment and the run's number, yield
+    only to a word between them, unless they are settings. A count or a symbol at the end stays.
     """
     if fits(name):
         return name
-    words = _WORD.findall(name)
-    needed = {len(words) - 1}
-    for other in map(_WORD.findall, neighbours):
-        differing = [index for index, (ours, theirs) in enumerate(zip(words, other, strict=False)) if ours != theirs]
-        needed.update(index for index in differing[:1] if index)
-    if len(needed) == 1:  # the first word names the environment, so it yields only to a difference further on
-        needed.add(0)
+    words, marks = _split(name)
+    own = _bare(words)
+    others = [each for other in neighbours if not (each := set(_bare(_split(other)[0]))).issuperset(own)]
+    middle = sorted(range(len(words) - 2, 0, -1), key=lambda index: -sum(own[index] in each for each in others))
+    kept = set(range(len(words)))
     text = name
-    for index in reversed(range(len(words))):
-        if index not in needed and not fits(text):
-            words[index] = "…"
-            text = re.sub("…+", "…", "".join(words))
+    for index in (*middle, 0, len(words) - 1):
+        rest = {own[each] for each in kept - {index}}
+        if (
+            rest
+            and (index in middle or kept & set(middle) or "=" in own[index])
+            and not any(rest <= each for each in others)
+        ):
+            kept.discard(index)
+            text = re.sub("…+", "…", "".join(word if at in kept else "…" for at, word in enumerate(words))) + marks
+            if fits(text):
+                break
     return text
+
+
+def _split(name: str) -> tuple[list[str], str]:
+    stem = _MARKS.sub("", name, count=1)
+    return _WORD.findall(stem), name[len(stem) :]
+
+
+def _bare(words: list[str]) -> list[str]:
+    return [each.rstrip("-_/, ") for each in words]

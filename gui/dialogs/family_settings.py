@@ -1,6 +1,7 @@
 """Fill the New run form with the settings that suit an environment's family, or offer to."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -8,8 +9,11 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.families import Suggestion
 from ...core.config.parsers import to_text
 from ...core.config.run_config import HYPERPARAM
+from ...core.errors import BadInput
 from ..widgets import label, row, small_button
 from .setting_field import SettingField
+
+_ENV_KWARGS = HYPERPARAM + "env_kwargs"
 
 
 class FamilySettings(QWidget):
@@ -22,6 +26,9 @@ class FamilySettings(QWidget):
         super().__init__()
         self._fields = fields
         self._suggestion: Suggestion | None = None
+        self._filled: dict[str, tuple[str, str]] = {}
+        """By key, the text that a field had, and the one that was put in its place."""
+        self._is_wanted = False
         self.text = label(role="muted", wrap=True)
         self.button = small_button("Use them", "Fill in those settings. Steps that you have typed stay.")
         self.button.setAutoDefault(False)
@@ -29,23 +36,32 @@ class FamilySettings(QWidget):
         self.setLayout(row(self.text, self.button, grow=self.text))
         self.hide()
 
-    def follow(self, suggestion: Suggestion | None, *, may_edit: bool, has_own_source: bool) -> None:
-        """Take the last suggestion's values out of the fields, and put this one's into those that are empty.
+    def start_over(self, suggestion: Suggestion | None, *, adopts: bool) -> None:
+        """Note that the whole form was filled in anew. With `adopts`, values equal to the suggestion's count as its."""
+        self._suggestion = suggestion
+        texts = {key: to_text(value) for key, value in suggestion.settings.items()} if suggestion and adopts else {}
+        self._filled = {key: ("", text) for key, text in texts.items() if self._fields()[key].text == text}
+        self._is_wanted = bool(self._filled)
+        self.refresh()
+
+    def follow(self, suggestion: Suggestion | None, *, has_own_source: bool) -> None:
+        """Undo what the last suggestion filled in, and put this one's values into the fields that are empty.
 
         Hyperparameters that are from a preset, a run or a file (`has_own_source`) are not mixed with a suggestion.
         """
-        earlier, self._suggestion = self._suggestion, suggestion
-        if may_edit and suggestion != earlier:
-            fields = self._fields()
-            was_used = earlier and fields[earlier.main_key].text == to_text(earlier.settings[earlier.main_key])
-            if earlier and was_used:
-                for key in earlier.settings.keys() & fields.keys():
-                    if fields[key].text == to_text(earlier.settings[key]):
-                        fields[key].line.clear()
-                self.source_changed.emit("")
-            has_hyperparams = any(each.text for key, each in fields.items() if key.startswith(HYPERPARAM))
-            if was_used or not (has_own_source and has_hyperparams):
-                self._fill(overwrite=False)
+        if suggestion == self._suggestion:
+            return
+        self._suggestion = suggestion
+        fields = self._fields()
+        if self._filled:
+            for key, (before, text) in self._filled.items():
+                if key in fields and fields[key].text == text:
+                    fields[key].line.setText(before)
+            self._filled = {}
+            self.source_changed.emit("")
+        has_hyperparams = any(each.text for key, each in fields.items() if key.startswith(HYPERPARAM))
+        if self._is_wanted or not (has_own_source and has_hyperparams):
+            self._fill(overwrite=False)
         self.refresh()
 
     def refresh(self) -> None:
@@ -59,6 +75,17 @@ class FamilySettings(QWidget):
             return
         for key, value in suggestion.settings.items():
             field = self._fields()[key]
-            if not field.text or (overwrite and key != "steps"):
-                field.line.setText(to_text(value))
-        self.source_changed.emit(suggestion.source)
+            if field.text and key == _ENV_KWARGS:
+                with suppress(BadInput):  # the field shows what is wrong with it
+                    self._set(key, value | (field.setting.parse(field.text) or {}))
+            elif not field.text or (overwrite and key != "steps"):
+                self._set(key, value)
+        self._is_wanted = True
+        if self._filled:
+            self.source_changed.emit(suggestion.source)
+
+    def _set(self, key: str, value: object) -> None:
+        field = self._fields()[key]
+        before = self._filled[key][0] if key in self._filled else field.text
+        self._filled[key] = before, to_text(value)
+        field.line.setText(to_text(value))

@@ -39,7 +39,7 @@ class CureDialog(Dialog):
         self.ranking: Ranking | None = None
         self._timer = QTimer(self, singleShot=True, interval=_POLL_MS)
         self.summary = label("Choosing what to try…", wrap=True)
-        self.table = table("Changes", ["Change", "Score", "95 % interval", "Success", "Verdict"])
+        self.table = table("Changes", ["Change", "Score", "Gain, 95 % interval", "Success", "Verdict"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 17)
         self.table.header().setStretchLastSection(True)

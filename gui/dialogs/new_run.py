@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QTabWidget, QWidget
 
 from ...core.batches.slurm_settings import without_slurm
 from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
-from ...core.config.families import suggestion_for
+from ...core.config.families import Suggestion, suggestion_for
 from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
 from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
@@ -183,6 +183,7 @@ class NewRunDialog(Dialog):
         self._zoo = None
         self.base = base
         self._fill_all(typed)
+        self.family_settings.start_over(self._suggestion(), adopts=True)
         self._keeps_tab = self.source.is_reading
         self._show_origin("The last run's form")
 
@@ -225,6 +226,7 @@ class NewRunDialog(Dialog):
         self._is_filling = True
         self.env_box.setCurrentText(settings.get("env", self.env_box.currentText()))
         self._list_algorithms(list(ALGORITHMS.values()), algorithm_name(settings.get("algo", "ppo")))
+        self._follow_family()
         self._is_filling = False
         self._fill(settings)
 
@@ -318,11 +320,13 @@ class NewRunDialog(Dialog):
                 self._fill(zoo_settings(*self._zoo, env, self.algo_box.currentData()))
 
     def _follow_family(self) -> None:
-        self.family_settings.follow(
-            suggestion_for(self.env_box.currentText().strip(), self.algo_box.currentData()),
-            may_edit=not (self._is_filling or self._zoo),
-            has_own_source=self.preset_box.currentIndex() > 0,
-        )
+        if self._is_filling or self._zoo:
+            self.family_settings.start_over(self._suggestion(), adopts=False)
+        else:
+            self.family_settings.follow(self._suggestion(), has_own_source=self.preset_box.currentIndex() > 0)
+
+    def _suggestion(self) -> Suggestion | None:
+        return suggestion_for(self.env_box.currentText().strip(), self.algo_box.currentData())
 
     def _show_load_error(self, error: BaseException) -> None:
         message_box(self, "The settings cannot be loaded", str(error)).open()

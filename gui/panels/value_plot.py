@@ -63,7 +63,9 @@ class ValuePlot(QWidget):
             painter.drawText(beside, _RIGHT | Qt.AlignmentFlag.AlignBottom, ends[0])
             painter.drawText(beside, _RIGHT | Qt.AlignmentFlag.AlignTop, ends[1])
             painter.drawText(below, _RIGHT, ends[1])
-            painter.drawText(below, _LEFT, "real return →")
+            painter.drawText(below, _LEFT, ends[0])
+            if below.width() > 2 * margin + self.fontMetrics().horizontalAdvance(title := "real return →"):
+                painter.drawText(below, Qt.AlignmentFlag.AlignCenter, title)
             painter.drawText(QRectF(margin, 0, area.width(), line), _LEFT, "↑ predicted value")
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(faded(colors.accent, colors.raised, 0.8))

@@ -71,7 +71,7 @@ class HeatMap(QWidget):
             painter.setFont(font)
             line = painter.fontMetrics().height()
             (left, right), (bottom, top) = self._ranges
-            margin = painter.fontMetrics().horizontalAdvance("-0.000") + 4
+            margin = max(map(painter.fontMetrics().horizontalAdvance, ("-0.000", _short(top), _short(bottom)))) + 4
             key_height = self._paint_key(painter, self.grid)
             area = QRectF(self.rect()).adjusted(margin, 0, 0, -line - key_height)
             beside = QRectF(0, area.top(), margin - 4, area.height())
@@ -107,7 +107,7 @@ class HeatMap(QWidget):
             low, high = format_value(float(grid.min())), format_value(float(grid.max()))
             painter.drawText(row, _ALIGN.AlignLeft, low)
             painter.drawText(row, _ALIGN.AlignRight, high)
-            margin = metrics.horizontalAdvance("-0.0000") + 6
+            margin = max(map(metrics.horizontalAdvance, ("-0.0000", low, high))) + 6
             scale = _image_of(_on_scale(np.linspace(0, 1, _SCALE_PIXELS)[None]))
             painter.drawImage(row.adjusted(margin, 3, -margin, -3), scale)
             return line

@@ -92,7 +92,8 @@ def test_a_familys_settings_come_and_go_with_the_environment(dialog):
     retype(dialog.env_box.lineEdit(), "Breakout-v4")
     assert {"env_wrapper": "atari", "n_envs": "2"}.items() < hyperparams(dialog).items()
     dialog.algo_box.setCurrentText("DQN")
-    assert hyperparams(dialog).keys() == {"env_wrapper", "frame_stack", "env_kwargs"}
+    assert {"env_wrapper": "atari", "buffer_size": "100000"}.items() < hyperparams(dialog).items()
+    assert "n_envs" not in hyperparams(dialog)
 
     retype(dialog.env_box.lineEdit(), "Acrobot-v1")
     assert dialog.settings() == {"env": "Acrobot-v1", "algo": "dqn", "steps": "5000"}
@@ -112,3 +113,35 @@ def test_a_preset_or_sb3s_defaults_are_kept_and_the_familys_settings_only_offere
     dialog.preset_box.setCurrentText("SB3's defaults")
     assert dialog.settings() == {"env": "Hopper-v5", "algo": "ppo"}
     assert dialog.family_settings.isVisible()
+
+
+@pytest.mark.parametrize(
+    ("typed", "env", "algo"),
+    [
+        ({"steps": "1M", "hyperparams.normalize": "true"}, "Hopper-v5", "PPO"),
+        ({"hyperparams.env_kwargs": "dict(difficulty=1)"}, "Pong-v4", "PPO"),
+        ({}, "Hopper-v5", "A2C"),
+    ],
+)
+def test_leaving_a_family_takes_out_only_what_the_form_put_in(dialog, typed, env, algo):
+    for key, text in typed.items():
+        retype(dialog.fields[key].line, text)
+    retype(dialog.env_box.lineEdit(), env)
+    if env == "Pong-v4":
+        assert parse_config(dialog.settings()).env_kwargs == {"frameskip": 1, "difficulty": 1}
+    dialog.algo_box.setCurrentText(algo)
+    retype(dialog.env_box.lineEdit(), "Pendulum-v1")
+    assert dialog.settings() == {"env": "Pendulum-v1", "algo": algo.lower()} | typed
+    assert dialog.preset_box.currentText() == "SB3's defaults"
+
+
+def test_a_files_settings_stay_and_the_last_forms_suggested_ones_go(user, dialog, tmp_path):
+    (tmp_path / "config.yml").write_text("env: Hopper-v5\nhyperparams: {normalize: true}")
+    dialog.load_settings(tmp_path / "config.yml")
+    user.wait_for(lambda: dialog.source.name == "Hopper-v5")
+    retype(dialog.env_box.lineEdit(), "Pendulum-v1")
+    assert (dialog.preset_box.currentText(), hyperparams(dialog)) == ("config.yml", {"normalize": "true"})
+
+    dialog.restore({"env": "Pong-v4", "hyperparams.env_wrapper": "atari", "hyperparams.gamma": "0.9"}, None, "")
+    retype(dialog.env_box.lineEdit(), "CartPole-v1")
+    assert hyperparams(dialog) == {"gamma": "0.9"}

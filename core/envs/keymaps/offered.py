@@ -1,7 +1,7 @@
 """Take the names of actions, the resting action and the keys from an environment that offers them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
@@ -13,8 +13,14 @@ from ...config.families import Family, families
 from .keymap import RESERVED_KEYS, Binding, KeyMap, check_keymap, component_label
 
 _RESTING = ("noop", "no-op", "no_op", "idle")
-# `get_keys_to_action` gives characters, or pygame's codes, which are the characters' own but for the arrows.
-_KEY_NAMES = {32: "Space", 13: "Return", 2**30 + 79: "Right", 2**30 + 80: "Left", 2**30 + 81: "Down", 2**30 + 82: "Up"}
+# `get_keys_to_action` gives characters, or the codes of pygame 1 or 2, which differ from ASCII in the arrows.
+_KEY_NAMES = {
+    **{code: chr(code).upper() for code in range(33, 127)},
+    **dict(enumerate(("Up", "Down", "Right", "Left"), 273)),
+    **dict(enumerate(("Right", "Left", "Down", "Up"), 2**30 + 79)),
+    13: "Return",
+    32: "Space",
+}
 
 
 def family_of_object(env: Any) -> Family | None:
@@ -43,8 +49,11 @@ def _with_named_actions(env: Any, derived: KeyMap, family: Family | None) -> Key
     if family and family.keys:
         chords = {action: (family.keys[name],) for action, name in names.items() if name in family.keys} or chords
     elif hasattr(type(env), "get_keys_to_action"):
-        own = {int(action): tuple(_key_names(keys)) for keys, action in env.get_keys_to_action().items()}
-        chords = chords if any(key in RESERVED_KEYS for keys in own.values() for key in keys) else own
+        offers = [(_key_names(keys), int(action)) for keys, action in env.get_keys_to_action().items()]
+        if all(key and key not in RESERVED_KEYS for keys, _ in offers for key in keys):
+            chords = {
+                action: keys for keys, action in sorted(offers, key=lambda each: -len(each[0]))
+            }  # fewest keys win
     resting = [action for action, keys in chords.items() if not keys]
     resting += [action for action, name in names.items() if name.lower() in _RESTING]
     idle = resting[0] if resting else int(env.action_space.start)
@@ -52,7 +61,9 @@ def _with_named_actions(env: Any, derived: KeyMap, family: Family | None) -> Key
     def label(action: int) -> str:
         return _in_words(names[action]) if action in names else f"Action {action}"
 
-    bindings = (Binding(keys, label(action), action) for action, keys in chords.items() if action not in resting[:1])
+    bindings = (
+        Binding(keys, label(action), action) for action, keys in sorted(chords.items()) if action not in resting[:1]
+    )
     turn_based = derived.turn_based or bool(family and family.turn_based)
     return replace(derived, bindings=tuple(bindings), idle=(idle,), idle_label=label(idle), turn_based=turn_based)
 
@@ -65,10 +76,10 @@ def _action_names(env: Any, family: Family | None) -> dict[int, str]:
     return {action: name for action, name in named.items() if env.action_space.contains(action)}
 
 
-def _key_names(keys: Any) -> Iterator[str]:
-    for key in keys if isinstance(keys, tuple) else (keys,):
-        code = ord(key) if isinstance(key, str) else key
-        yield _KEY_NAMES.get(code) or chr(code).upper()
+def _key_names(keys: Any) -> tuple[str, ...]:
+    """Return Qt's name for each key of a chord, or an empty one for a key that is not known."""
+    chord = keys if isinstance(keys, tuple) else (keys,)
+    return tuple(_KEY_NAMES.get(ord(each) if isinstance(each, str) else each, "") for each in chord)
 
 
 def _in_words(name: str) -> str:

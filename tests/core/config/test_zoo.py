@@ -78,8 +78,9 @@ def test_an_entry_trains_as_it_is_written(ours):
     assert trained.metrics["episode/length"]["value"].tolist() == [16] * 4
 
 
-def test_atari_games_share_an_entry(ours):
-    assert parse_config(read_settings(ours, "PongNoFrameskip-v4")).hyperparams["frame_stack"] == 4
+@pytest.mark.parametrize("env", ["PongNoFrameskip-v4", "ale_py:PongNoFrameskip-v4", "Pong-v4", "ALE/Pong-v5"])
+def test_atari_games_share_an_entry(ours, env):
+    assert parse_config(read_settings(ours, env)).hyperparams["frame_stack"] == 4
 
 
 @pytest.mark.parametrize(

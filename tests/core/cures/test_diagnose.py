@@ -55,6 +55,11 @@ def test_the_interval_is_students_for_the_differences_seed_by_seed():
     assert (outcome.score, outcome.interval) == (21.5, pytest.approx((19.663, 23.337), abs=1e-3))
 
 
+def test_the_table_gives_the_interval_of_the_gain():
+    change, unchanged = ranked(trials([-20, -22, -24, -26]), trials([-2, -4, -6, -8])).rows()
+    assert (change[1:3], unchanged[1:3]) == (["-5", "18 to 18"], ["-23", ""])
+
+
 def test_a_change_that_lowers_success_never_helps():
     rows = (
         trials(BASELINE, [0.8, 0.9, 0.8, 0.9]),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from corridor import Corridor
 from gymnasium import spaces
+from gymnasium.envs.classic_control import MountainCarEnv
 from scripted import describe_env, run
 
 from sb3_reins.core.config.algorithms import ALGORITHMS
@@ -26,7 +27,9 @@ def notes(**settings):
     return [each for each in check_config(parse_config(settings), None, None) if each.code == "usual-settings"]
 
 
-@pytest.mark.parametrize("env", ["Pong-v4", "Hopper-v5", "Swimmer-v5", "MiniGrid-Empty-5x5-v0", "highway-fast-v0"])
+@pytest.mark.parametrize(
+    "env", ["Pong-v4", "Hopper-v5", "Swimmer-v5", "MiniGrid-Empty-5x5-v0", "BabyAI-GoTo-v0", "highway-fast-v0"]
+)
 def test_every_suggestion_is_valid_for_every_algorithm(env):
     assert suggestion_for(env, "ppo")
     for algo in ALGORITHMS:
@@ -101,9 +104,15 @@ def test_an_environment_of_the_users_own_gives_names_keys_and_a_resting_action()
 
 
 def test_offered_keys_that_cannot_be_used_give_way_to_derived_ones():
-    assert [each.keys for each in keymap_for(game({"p": 0, "s": 2})).bindings] == [("Left",), ("Up",)]
+    for keys in ({"p": 0, "s": 2}, {9999: 0}):
+        assert [each.keys for each in keymap_for(game(keys)).bindings] == [("Left",), ("Up",)]
     for keys in (None, {}, {"a": 7}, {("far too long",): 0}):
         assert keymap_for(game(keys)).keys == {"Left", "Right", "Up"}
+
+
+def test_a_copy_of_mountaincar_has_its_arrows_and_coasts():
+    keymap = keymap_for(MountainCarEnv())
+    assert [keymap.action(keys) for keys in (["Left"], [], ["Right"])] == [0, 1, 2]
 
 
 def test_a_wrapper_that_changes_the_actions_hides_their_names():
@@ -147,6 +156,14 @@ def test_minigrid_without_its_wrapper_is_told_which():
     pytest.importorskip("minigrid")
     with pytest.raises(BadInput, match=r"env_wrapper=minigrid\.wrappers\.FlatObsWrapper"):
         describe_env("MiniGrid-Empty-5x5-v0")
+
+
+@pytest.mark.long
+def test_babyais_long_missions_fit_its_wrapper():
+    pytest.importorskip("minigrid")
+    name = "BabyAI-BossLevel-v0"
+    env = make_wrapped_env(parse_config({"env": name} | suggestion_for(name, "ppo").settings))
+    assert all(env.observation_space.contains(env.reset(seed=seed)[0]) for seed in range(60))
 
 
 @pytest.mark.long

@@ -18,3 +18,12 @@ from sb3_reins.core.util.shorten import shortened
 )
 def test_a_name_keeps_what_tells_it_from_its_neighbours(names, room, expected):
     assert [shortened(each, names, lambda text: len(text) <= room) for each in names] == expected
+
+
+def test_trials_that_each_change_one_setting_keep_that_setting():
+    usual = {"normalize": "false", "gamma": "0.99", "learning_rate": "0.0003", "ent_coef": "0.0"}
+    changes = {"normalize": "true", "gamma": "0.9", "learning_rate": "0.0012", "ent_coef": "0.02"}
+    settings = [usual | {key: value} for key, value in changes.items()]
+    names = [", ".join(map("=".join, each.items())) + " (4) ★" for each in (*settings, usual)]
+    short = [shortened(each, names, lambda text: len(text) <= 22) for each in names[:4]]
+    assert short == ["normalize=true, … (4) ★", "…gamma=0.9, … (4) ★", "…rate=0.0012, … (4) ★", "…coef=0.02 (4) ★"]
