@@ -64,7 +64,8 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 def elided_name(name: str, neighbours: Iterable[str], metrics: QFontMetrics, width: int) -> str:
     """Return a run's name, fitted to `width` by leaving out what it shares with the `neighbours`."""
     short = shortened(name, neighbours, lambda text: metrics.horizontalAdvance(text) < width)
-    return metrics.elidedText(short, Qt.TextElideMode.ElideMiddle, width)
+    mode = Qt.TextElideMode.ElideLeft if "=" in short else Qt.TextElideMode.ElideMiddle  # a value must stay whole
+    return metrics.elidedText(short, mode, width)
 
 
 class ElidedLabel(QLabel):

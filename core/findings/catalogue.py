@@ -197,8 +197,8 @@ def non_finite_model(step: int, what: str) -> Finding:
 ScaleProblem = Literal["huge", "off centre", "tiny", "dark image", "undivided image", "normalised integers"]
 _SCALE_PROBLEMS: dict[ScaleProblem, tuple[str, str]] = {
     "huge": (
-        "A network needs numbers near 1, and one so large drowns the others.",
-        "Scale it to about -1 to 1 in the environment, as float32.",
+        "A network needs numbers near 1, and one so large drowns any smaller ones.",
+        "Scale it, and any others as large, to about -1 to 1 in the environment, as float32.",
     ),
     "off centre": (
         "A network hardly sees such small changes, so far from 0.",

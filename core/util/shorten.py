@@ -12,7 +12,7 @@ def shortened(name: str, neighbours: Iterable[str], fits: Callable[[str], bool])
     """Replace words of `name` by an ellipsis until it `fits`, as far as that leaves it unlike its `neighbours`.
 
     The commonest words go first. The first and the last, which are usually the environment and the run's number, yield
-    only to a word between them, unless they are settings. A count or a symbol at the end stays.
+    only to a word between them, or to a setting. A count or a symbol at the end stays.
     """
     if fits(name):
         return name
@@ -24,11 +24,8 @@ def shortened(name: str, neighbours: Iterable[str], fits: Callable[[str], bool])
     text = name
     for index in (*middle, 0, len(words) - 1):
         rest = {own[each] for each in kept - {index}}
-        if (
-            rest
-            and (index in middle or kept & set(middle) or "=" in own[index])
-            and not any(rest <= each for each in others)
-        ):
+        may_go = index in middle or any(each in middle or "=" in own[each] for each in kept - {index})
+        if may_go and not any(rest <= each for each in others):
             kept.discard(index)
             text = re.sub("…+", "…", "".join(word if at in kept else "…" for at, word in enumerate(words))) + marks
             if fits(text):

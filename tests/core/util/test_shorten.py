@@ -13,6 +13,7 @@ from sb3_reins.core.util.shorten import shortened
         (["learning_rate=1e-3_seed=0", "learning_rate=1e-4_seed=0"], 20, ["…rate=1e-3_seed=0", "…rate=1e-4_seed=0"]),
         (["MiniGrid-DoorKey_1", "MiniGrid-Unlock_1", "maze_1"], 10, ["…DoorKey_1", "…Unlock_1", "maze_1"]),
         (["LunarLander-v3_PPO_1", "BipedalWalker-v3_PPO_1"], 5, ["LunarLander-…1", "BipedalWalker-…1"]),
+        (["learning_rate=0.003 (5)", "learning_rate=0.0003 (5)"], 16, ["…rate=0.003 (5)", "…rate=0.0003 (5)"]),
         (["", "___", "unbroken"], 2, ["", "___", "unbroken"]),
     ],
 )
