@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QWidget
 from ...core.config.families import Suggestion
 from ...core.config.parsers import to_text
 from ...core.config.run_config import HYPERPARAM
-from ...core.errors import BadInput
 from ..widgets import label, row, small_button
 from .setting_field import SettingField
 
@@ -76,7 +75,7 @@ class FamilySettings(QWidget):
         for key, value in suggestion.settings.items():
             field = self._fields()[key]
             if field.text and key == _ENV_KWARGS:
-                with suppress(BadInput):  # the field shows what is wrong with it
+                with suppress(ValueError):  # the field shows what is wrong with it
                     self._set(key, value | (field.setting.parse(field.text) or {}))
             elif not field.text or (overwrite and key != "steps"):
                 self._set(key, value)

@@ -120,6 +120,7 @@ def test_a_preset_or_sb3s_defaults_are_kept_and_the_familys_settings_only_offere
     [
         ({"steps": "1M", "hyperparams.normalize": "true"}, "Hopper-v5", "PPO"),
         ({"hyperparams.env_kwargs": "dict(difficulty=1)"}, "Pong-v4", "PPO"),
+        ({"hyperparams.env_kwargs": "0"}, "Breakout-v4", "PPO"),
         ({}, "Hopper-v5", "A2C"),
     ],
 )

@@ -101,6 +101,7 @@ class Monkey:
             while (beat := time.monotonic()) < end:
                 self.beat = beat
                 self.act()
+                assert self.window.isVisible(), "the window has closed, so nothing more would be tried"
                 self.longest_wait = max(
                     self.longest_wait, time.monotonic() - beat, spin(self.rng.expovariate(15) + 0.01).max()
                 )
@@ -166,10 +167,12 @@ class Monkey:
 
     def press_a_shortcut(self, is_crowded):
         """Press a random shortcut. Those that have had little effect so far come up more often."""
+        local = self.window.workspace.local
+        quit_asks = local and not local.stopping
         names = [
             name
             for name in self.window.controls.specs
-            if (name != "quit" or self.window.workspace.local) and not (is_crowded and name in STARTING)
+            if (name != "quit" or quit_asks) and not (is_crowded and name in STARTING)
         ]
         (name,) = self.rng.choices(names, [1 / (1 + self.done[each]) for each in names])
         self.done[name] += self.window.controls[name].isEnabled()
