@@ -95,9 +95,9 @@ def test_a_lander_is_flown_over_a_slow_link_that_is_cut_in_mid_takeover(lab, tmp
         screen.do("keydown", "Up")
         screen.wait_for(lambda: status_of(run.path)["person_steps"] > 30)
         with lab.link_down("cut"):
-            screen.wait_for(lambda: status_of(run.path)["state"] == "paused")
+            # Pausing and handing back are two commands, so a status may be written between them.
+            screen.wait_for(lambda: (now := status_of(run.path))["state"] == "paused" and not now["person_driving"])
             cut = status_of(run.path)
-            assert not cut["person_driving"]
         screen.do("keyup", "Up")
         press_until("p", "state", "running")
         screen.wait_for(lambda: status_of(run.path)["steps"] > cut["steps"] + 5000)

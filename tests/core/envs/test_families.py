@@ -170,14 +170,8 @@ def test_babyais_long_missions_fit_its_wrapper():
 def test_one_policy_scores_the_same_in_every_evaluation_of_an_atari_game():
     pytest.importorskip("ale_py")
     settings = suggestion_for("Breakout-v4", "dqn").settings | {"eval.every": 8, "eval.episodes": 3}
-    training = run(
-        env="Breakout-v4",
-        algo="dqn",
-        steps=24,
-        buffer_size=100,
-        learning_starts=100,
-        **settings | {"exploration_final_eps": 1.0},
-    )
+    settings |= flatten({"steps": 24, "buffer_size": 100, "learning_starts": 100, "exploration_final_eps": 1.0})
+    training = run(env="Breakout-v4", algo="dqn", **settings)
     first, *others = np.load(training.folder.evaluations)["ep_lengths"].tolist()
     assert others == [first, first]
     assert len(set(first)) > 1
