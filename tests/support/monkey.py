@@ -197,7 +197,8 @@ class Monkey:
         surface = widget.viewport() if hasattr(widget, "viewport") else widget
         place = QPoint(rng.randrange(max(surface.width(), 1)), rng.randrange(max(surface.height(), 1)))
         if isinstance(widget, QLineEdit):
-            widget.setText(rng.choice(WORDS))
+            widget.selectAll()
+            widget.insert(rng.choice(WORDS))  # as typing does, and unlike `setText`, this obeys a validator
         elif isinstance(widget, QComboBox):
             widget.setCurrentIndex(rng.randrange(max(min(widget.count(), 4), 1)))
         elif isinstance(widget, QAbstractButton):
