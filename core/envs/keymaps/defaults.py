@@ -44,7 +44,7 @@ def keymap_for(env: Env) -> KeyMap:
     )
     # Rescaling keeps the meaning of each component.
     may_ask = not shipped and (_has_original_actions(env) or (is_continuous and _is_rescaled(env)))
-    return (offered_keymap(env.unwrapped, keymap) if may_ask else None) or keymap
+    return offered_keymap(env.unwrapped, keymap, family) if may_ask else keymap
 
 
 def _bounds(space: Any) -> tuple[tuple[float, float], ...]:

@@ -29,9 +29,8 @@ def family_of_object(env: Any) -> Family | None:
     return next((each for each in families() if each.module in modules), None)
 
 
-def offered_keymap(env: Any, derived: KeyMap) -> KeyMap | None:
-    """Return `derived` with what the unwrapped `env` says of its actions, or None if it says nothing usable."""
-    family = family_of_object(env)
+def offered_keymap(env: Any, derived: KeyMap, family: Family | None) -> KeyMap:
+    """Return `derived` with what the unwrapped `env` says of its actions, if that is usable."""
     keymap = derived
     with suppress(Exception):  # the user's code may raise or return anything, and the derived keys always work
         if isinstance(env.action_space, spaces.Discrete):
@@ -39,8 +38,8 @@ def offered_keymap(env: Any, derived: KeyMap) -> KeyMap | None:
         elif family and family.module == "mujoco":
             keymap = _with_named_joints(env, derived)
         check_keymap(keymap)
-        return replace(keymap, is_derived=False) if keymap != derived else None
-    return None
+        return replace(keymap, is_derived=keymap == derived)
+    return derived
 
 
 def _with_named_actions(env: Any, derived: KeyMap, family: Family | None) -> KeyMap:
@@ -51,9 +50,8 @@ def _with_named_actions(env: Any, derived: KeyMap, family: Family | None) -> Key
     elif hasattr(type(env), "get_keys_to_action"):
         offers = [(_key_names(keys), int(action)) for keys, action in env.get_keys_to_action().items()]
         if all(key and key not in RESERVED_KEYS for keys, _ in offers for key in keys):
-            chords = {
-                action: keys for keys, action in sorted(offers, key=lambda each: -len(each[0]))
-            }  # fewest keys win
+            # Of several chords for one action, the shortest comes last, and so is kept.
+            chords = {action: keys for keys, action in sorted(offers, key=lambda each: -len(each[0]))}
     resting = [action for action, keys in chords.items() if not keys]
     resting += [action for action, name in names.items() if name.lower() in _RESTING]
     idle = resting[0] if resting else int(env.action_space.start)
