@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import lru_cache
 from itertools import takewhile
 
 import numpy as np
@@ -80,9 +81,13 @@ class Group:
 
         A single score is returned alone, and no scores give an empty tuple.
         """
-        scores = self.scores(measure)
-        values = [float(each[0]) for each in summarise(np.array(scores)[:, None], statistic)] if scores else []
-        return tuple(values if len(scores) > 1 else scores)
+        scores = tuple(self.scores(measure))
+        return _bootstrapped(scores, statistic) if len(scores) > 1 else scores
+
+
+@lru_cache(maxsize=2048)  # a live comparison asks again at every poll, for each of its tables
+def _bootstrapped(scores: tuple[float, ...], statistic: Statistic) -> tuple[float, ...]:
+    return tuple(float(each[0]) for each in summarise(np.array(scores)[:, None], statistic))
 
 
 def final_scores(values: Mapping[str, Floats]) -> dict[str, float]:
@@ -152,6 +157,7 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
         ),
         keys,
     )
+    start = _starting_settings(representatives, keys)
 
     def name(members: list[ComparedRun]) -> str:
         if len(members) == 1:
@@ -160,7 +166,11 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
             return members[0].run.labels.tags[0]
         if members[0].run.study:  # its trials differ in too many settings to be called by them
             return _shared_name(members)
-        return _settings_label(members[0].settings, keys) or _shared_name(members)
+        settings = members[0].settings
+        if start is not None:
+            changed = [key for key in keys if settings.get(key) != start.get(key)]
+            return _settings_label(settings, changed) if changed else "unchanged"
+        return _settings_label(settings, keys) or _shared_name(members)
 
     return [Group(name(members), tuple(members)) for members in members_by_key.values()]
 
@@ -321,6 +331,14 @@ def _group_key(compared_run: ComparedRun, grouping: Grouping) -> object:
     if grouping is Grouping.NONE or "seed" not in compared_run.settings:
         return None
     return _settings_key(compared_run.settings)
+
+
+def _starting_settings(compared_runs: Sequence[ComparedRun], keys: Sequence[str]) -> Settings | None:
+    """Return the settings that the other runs are single changes of, as cures are. In a full grid there are none."""
+    starting = [each.settings for each in compared_runs if STARTING_TAG in each.run.labels.tags]
+    is_one_batch = len({each.run.batch for each in compared_runs}) == 1
+    grid_size = math.prod(len({shown_value(each.settings, key) for each in compared_runs}) for key in keys)
+    return starting[0] if len(starting) == 1 and is_one_batch and len(compared_runs) < grid_size else None
 
 
 def _settings_label(settings: Settings, keys: Sequence[str]) -> str:

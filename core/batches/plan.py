@@ -64,12 +64,13 @@ def plan_batch(
     out: Path | None,
     base: Path | None,
     start: Settings,
+    suffix: str = "",
 ) -> Plan:
     """Check the settings, and plan a run for every seed at every point of the grid.
 
     `requested` has the complete settings for each of the grid's `points`. `out` is the batch's folder, if the user
     chose one, and `base` is the folder of the file that the settings came from. `start` are the settings that the
-    points change.
+    points change. `suffix` goes into the name of a folder that Reins chooses.
     """
     configs = [resolve_paths(resolve_demonstrations(parse_config(each), base), base) for each in requested]
     if configs[0].script:
@@ -85,7 +86,8 @@ def plan_batch(
         starting = parse_config(start) if len(points) > 1 else None
     is_starting = [parse_config(each) == starting for each in requested]
     identity = digest_of_settings([seeded(index, 0) for index in range(len(configs))])
-    parent = out.expanduser().resolve() if out else home() / BATCHES / f"{folder_name(title_of(configs[0]))}_{identity}"
+    name = f"{folder_name(title_of(configs[0]))}{suffix}_{identity}"
+    parent = out.expanduser().resolve() if out else home() / BATCHES / name
     members = tuple(
         Member(RunFolder(parent / f"{title}_seed{seed}"), seeded(index, seed), *needs[index], is_starting[index])
         for seed in seeds

@@ -31,11 +31,13 @@ class Candidate:
 def candidates_for(config: RunConfig, findings: Sequence[Finding]) -> list[Candidate]:
     """Return the findings' fixes, and then the usual suspects, up to a handful of distinct and valid changes."""
     fixes = [
-        Candidate(each.fix, each.code)
+        Candidate(each.fix, f"the fix for {each.code}")
         for each in findings
         if each.needs_attention and each.fix and all(key.startswith(_TRIED_KEYS) for key in each.fix)
     ]
-    together = Candidate({key: value for each in fixes for key, value in each.settings.items()}, "all the findings")
+    together = Candidate(
+        {key: value for each in fixes for key, value in each.settings.items()}, "all the fixes together"
+    )
     chosen = []
     known = [config]
     for candidate in (*fixes, together, *_usual_suspects(config)):

@@ -1,7 +1,8 @@
 """Plan the trials of a diagnosis: each candidate and the unchanged settings, on the same few seeds."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..batches.capacity import require_free_simulator
 from ..batches.parse_seeds_and_grid import BatchRequest
 from ..batches.plan import Plan, plan_batch
+from ..batches.titles import CURES
 from ..config.changeable_settings import why_no_evaluation
 from ..config.run_config import SCRIPTED, RunConfig, Settings
 from ..config.step_budget import Budget
@@ -22,9 +24,9 @@ from ..util.formatting import counted, format_duration
 from .candidates import Candidate, candidates_for
 
 SEEDS = 4
+SECONDS_TO_START = 6
 
 _EPISODES = 20
-_SECONDS_TO_START = 6
 _LONGEST_TRIAL_SECONDS = 300
 _WITHOUT_THE_SCRIPT = (
     "The trials copy the script's last model and its environment, and do not run the script. So its callbacks, "
@@ -41,9 +43,22 @@ class CurePlan:
     candidates: list[Candidate]
     steps: int
     batch: Plan
-    seconds: float | None
-    """An estimate for all trials, or None if the run has not shown its speed."""
+    trial_seconds: float | None
+    """An estimate for one trial, or None if the run has not shown its speed."""
+    at_once: int
+    """How many trials the machine has room for."""
     caveat: str
+    begun: list[int]
+    """The indices of the candidates whose trials were queued earlier."""
+
+    def only(self, indices: Collection[int]) -> "CurePlan":
+        """Return the plan for some of the candidates. Its trials are the same runs, so none is trained twice."""
+        places = {0, *(index + 1 for index in indices)}
+        stride = len(self.candidates) + 1
+        members = tuple(each for place, each in enumerate(self.batch.members) if place % stride in places)
+        digests = {each.folder.name: self.batch.digests[each.folder.name] for each in members}
+        candidates = [each for index, each in enumerate(self.candidates) if index in indices]
+        return replace(self, candidates=candidates, batch=Plan(self.batch.folder, members, digests), begun=[])
 
     @property
     def needs_confirmation(self) -> bool:
@@ -56,9 +71,10 @@ class CurePlan:
 
     @property
     def summary(self) -> str:
+        rounds = math.ceil(len(self.batch.members) / self.at_once)
         time = (
-            f"That takes about {format_duration(self.seconds)}."
-            if self.seconds
+            f"That takes about {format_duration(rounds * self.trial_seconds)}."
+            if self.trial_seconds
             else "The run has not shown how long that takes."
         )
         simulator = " They drive your simulator, one at a time." if self.needs_confirmation else ""
@@ -97,10 +113,12 @@ def plan_cures(folder: RunFolder, steps: int | None = None, out: Path | None = N
     shared = config.to_settings() | brief | {"checkpoint.every": 0, "watch.probe": False, "eval.seed": "auto"}
     points = [{}, *(each.settings for each in candidates)]
     seeds = [(config.seed + each) % 2**31 for each in range(SEEDS)]
-    batch = plan_batch([shared | each for each in points], points, seeds, out, None, shared)
+    batch = plan_batch([shared | each for each in points], points, seeds, out, None, shared, CURES)
     at_once = 1 if _is_simulator(config) else max(usable_cores() // batch.members[0].cores, 1)
-    seconds = speed and math.ceil(len(batch.members) / at_once) * (_SECONDS_TO_START + speed * steps)
-    return CurePlan(config, candidates, steps, batch, seconds, _WITHOUT_THE_SCRIPT if run.config.script else "")
+    seconds = speed and SECONDS_TO_START + speed * steps
+    caveat = _WITHOUT_THE_SCRIPT if run.config.script else ""
+    begun = [index for index in range(len(candidates)) if batch.members[index + 1].folder.status.exists()]
+    return CurePlan(config, candidates, steps, batch, seconds, at_once, caveat, begun)
 
 
 def _is_simulator(config: RunConfig) -> bool:

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ..analysis.intervals import interval_95
@@ -13,9 +13,9 @@ from ..runs import metrics
 from ..runs.folder import RunFolder
 from ..runs.liveness import read_status
 from ..runs.status import State
-from ..util.formatting import MISSING, counted, format_share, format_value
+from ..util.formatting import MISSING, counted, format_duration, format_share, format_value
 from .candidates import Candidate
-from .plan import CurePlan
+from .plan import SECONDS_TO_START, CurePlan
 
 Verdict = Literal["helps", "hurts", "unclear"]
 
@@ -31,6 +31,8 @@ class Trial(NamedTuple):
     scores: dict[str, float]
     """The metrics of its last evaluation, if it has finished."""
     error: str = ""
+    seconds: float = 0.0
+    """How long it has trained."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Ranking:
     baseline_success: float | None
     outcomes: list[Outcome]
     trials: list[Trial]
+    seconds_left: float | None = None
+    """An estimate, while trials are under way."""
 
     @property
     def ended(self) -> int:
@@ -71,7 +75,8 @@ class Ranking:
     @property
     def conclusion(self) -> str:
         if not self.is_complete:
-            return f"{self.ended} of {counted(len(self.trials), 'trial')} have ended."
+            left = f" About {format_duration(self.seconds_left)} left." if self.seconds_left else ""
+            return f"{self.ended} of {counted(len(self.trials), 'trial')} have ended.{left}"
         if self.winner:
             return f"{self.winner.candidate.title} helps most."
         if all(each.state is State.FAILED for each in self.trials):
@@ -100,7 +105,18 @@ class Ranking:
 def read_ranking(plan: CurePlan) -> Ranking:
     """Read the trials, which may not have ended or even started, and rank the candidates."""
     trials = [list(map(_read_trial, plan.folders_of(index))) for index in range(len(plan.candidates) + 1)]
-    return rank(plan.candidates, trials, plan.config.eval.metric)
+    ranking = rank(plan.candidates, trials, plan.config.eval.metric)
+    return replace(ranking, seconds_left=seconds_left(ranking.trials, plan.trial_seconds, plan.at_once))
+
+
+def seconds_left(trials: Sequence[Trial], planned_seconds: float | None, at_once: int) -> float | None:
+    """Estimate how long the trials that are queued or training still take, by those that have finished if any have."""
+    finished = [SECONDS_TO_START + each.seconds for each in trials if each.state is State.FINISHED]
+    usual = _mean(finished) or planned_seconds
+    if not usual:
+        return None
+    rests = [max(usual - each.seconds, 1) for each in trials if not each.state.is_over]
+    return max(*rests, sum(rests) / at_once) if rests else None
 
 
 def _read_trial(folder: RunFolder) -> Trial:
@@ -109,7 +125,8 @@ def _read_trial(folder: RunFolder) -> Trial:
         points = metrics.read_metrics(folder.metrics) if status.state is State.FINISHED else {}
         last = {name: float(each["value"][-1]) for name, each in points.items() if name.startswith("eval/")}
         scores = {name: value for name, value in last.items() if math.isfinite(value)}
-        return Trial(status.state, scores, next((each.message for each in status.findings if each.is_error), ""))
+        error = next((each.message for each in status.findings if each.is_error), "")
+        return Trial(status.state, scores, error, status.seconds_trained)
     return Trial(State.STOPPED, {})
 
 

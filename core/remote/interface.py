@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Increase it when a listed function's parameters, or a listed class's fields, change. A test notices that."""
 
 GREETING = b"reins-link"

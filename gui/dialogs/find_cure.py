@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QDialogButtonBox, QHeaderView, QProgressBar, QTreeWidgetItem, QWidget
 
@@ -21,10 +21,12 @@ from .find_project import ask_for_project
 
 _POLL_MS = 1500
 _SUCCESS_COLUMN = 3
+_VERDICT_COLUMN = 4
+_INDEX_ROLE = Qt.ItemDataRole.UserRole
 
 
 class CureDialog(Dialog):
-    """Say what would be tried for a run, train those trials, rank them as they end, and train with the winner.
+    """Say what would be tried for a run, train the ticked changes, rank them, and train with the winner.
 
     The trials are a batch, so they go on when the dialog closes. Opening it again shows them.
     """
@@ -35,7 +37,9 @@ class CureDialog(Dialog):
         self._background = workspace.background
         self._folder = folder
         self._machine = folder.machine
-        self._plan: CurePlan | None = None
+        self._whole_plan: CurePlan | None = None
+        self._ticked: set[int] = set()
+        """The indices of the whole plan's candidates that are to be tried."""
         self.ranking: Ranking | None = None
         self._timer = QTimer(self, singleShot=True, interval=_POLL_MS)
         self.summary = label("Choosing what to try…", wrap=True)
@@ -69,9 +73,14 @@ class CureDialog(Dialog):
         self.stop_button.clicked.connect(self._stop)
         self.start_button.clicked.connect(self._start)
         self.train_button.clicked.connect(self._train)
+        self.table.itemChanged.connect(self._on_ticked)
         self._timer.timeout.connect(lambda: self._read() if self._plan else self._make_plan())
         self.finished.connect(self._forget)
         self._make_plan()
+
+    @property
+    def _plan(self) -> CurePlan | None:
+        return self._whole_plan and self._whole_plan.only(self._ticked)
 
     def _make_plan(self) -> None:
         self._background.run(
@@ -79,10 +88,18 @@ class CureDialog(Dialog):
         )
 
     def _show_plan(self, plan: CurePlan) -> None:
-        self._plan = plan
-        self.summary.show()
-        self.summary.setText(" ".join(filter(None, (plan.summary, plan.caveat))))
+        self._whole_plan = plan
+        self._ticked = set(plan.begun or range(len(plan.candidates)))
         self._read()
+
+    def _on_ticked(self, item: QTreeWidgetItem) -> None:
+        ticked = self._ticked ^ {item.data(0, _INDEX_ROLE)}
+        if ticked:
+            self._ticked = ticked
+            self._read()
+        else:  # there would be nothing to compare the unchanged settings with
+            with QSignalBlocker(self.table):
+                item.setCheckState(0, Qt.CheckState.Checked)
 
     def _read(self, _: object = None) -> None:
         assert self._plan is not None
@@ -91,10 +108,14 @@ class CureDialog(Dialog):
         )
 
     def _show_ranking(self, ranking: Ranking) -> None:
+        plan = self._plan
+        assert plan is not None
         self.ranking = ranking
+        self.summary.setText(" ".join(filter(None, (plan.summary, plan.caveat))))
+        self.summary.show()
         is_running = any(not each.state.is_over for each in ranking.trials)
         winner = ranking.winner if ranking.is_complete else None
-        self._fill_table(ranking, has_winner=bool(winner))
+        self._fill_table(ranking, has_winner=bool(winner), may_tick=not is_running)
         self.progress.setRange(0, len(ranking.trials))
         self.progress.setValue(ranking.ended)
         self.progress.setVisible(is_running)
@@ -104,26 +125,46 @@ class CureDialog(Dialog):
         self.stop_button.setVisible(is_running)
         self.start_button.setVisible(not (is_running or ranking.is_complete))
         self.train_button.setVisible(bool(winner))
-        for button in (self.start_button, self.stop_button):
-            button.setEnabled(True)
+        for control in (self.start_button, self.stop_button, self.table):
+            control.setEnabled(True)
         (self.train_button if winner else self.start_button).setDefault(True)
         if is_running:
             self._timer.start()
 
-    def _fill_table(self, ranking: Ranking, *, has_winner: bool) -> None:
-        self.table.clear()
-        self.table.headerItem().setText(1, SCORE_TITLES.get(ranking.metric, ranking.metric))
-        self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
-        items = [QTreeWidgetItem(cells) for cells in ranking.rows()]
-        for item, outcome in zip(items, ranking.outcomes, strict=False):
-            if not (item.text(4) or ranking.ended):
-                item.setText(4, f"to be tried for {outcome.candidate.reason}")
-            item.setToolTip(4, tooltip(outcome.remark))
+    def _fill_table(self, ranking: Ranking, *, has_winner: bool, may_tick: bool) -> None:
+        """List the changes, best first once trials have ended, and then the unchanged settings."""
+        assert self._whole_plan is not None
+        candidates = self._whole_plan.candidates
+        *rows, unchanged = ranking.rows()
+        ranked = {
+            candidates.index(outcome.candidate): (outcome, cells)
+            for outcome, cells in zip(ranking.outcomes, rows, strict=True)
+        }
+        items = []
+        for index in dict.fromkeys([*(ranked if ranking.ended else ()), *range(len(candidates))]):
+            outcome, cells = ranked.get(index, (None, [candidates[index].title]))
+            item = QTreeWidgetItem(cells)
+            item.setData(0, _INDEX_ROLE, index)
+            item.setCheckState(0, Qt.CheckState.Checked if outcome else Qt.CheckState.Unchecked)
+            if not may_tick:
+                item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+            if not (outcome and outcome.score is not None) and not item.text(_VERDICT_COLUMN):
+                item.setText(_VERDICT_COLUMN, f"{'to be' if outcome else 'not'} tried: {candidates[index].reason}")
+            item.setToolTip(_VERDICT_COLUMN, tooltip(outcome.remark if outcome else ""))
+            items.append(item)
+        items.append(QTreeWidgetItem(unchanged))
         bold = QFont(self.table.font())
         bold.setBold(True)
         for index in range(self.table.columnCount() * has_winner):
             items[0].setFont(index, bold)
+        current = self.table.currentItem()
+        current_title = current.text(0) if current else None
+        self.table.clear()
+        self.table.headerItem().setText(1, SCORE_TITLES.get(ranking.metric, ranking.metric))
+        self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
         self.table.addTopLevelItems(items)
+        for item in (each for each in items if each.text(0) == current_title):
+            self.table.setCurrentItem(item)  # so that Space can tick it again
         self.table.show()
 
     def _start(self) -> None:
@@ -135,6 +176,7 @@ class CureDialog(Dialog):
             on_machine(self._machine, CurePlan.start)(plan)
 
         self.start_button.setEnabled(False)
+        self.table.setEnabled(False)  # a tick would make the dialog forget that it is starting the trials
         self._background.run(self, start, self._read, self._show_failure)
 
     def _stop(self) -> None:
@@ -174,6 +216,7 @@ class CureDialog(Dialog):
         self.conclusion.setText(text[:1].upper() + text[1:])
         set_role(self.conclusion, "caution")
         self.start_button.setEnabled(True)
+        self.table.setEnabled(True)
 
     def _forget(self) -> None:
         self._timer.stop()

@@ -76,6 +76,8 @@ class Comparison(QObject):
         self.grouping = Grouping.__members__.get(str(preferences.value("compare/grouping")), Grouping.SEEDS)
         self.statistic = Statistic.__members__.get(str(preferences.value("compare/statistic")), Statistic.IQM)
         self.groups: list[Group] = []
+        self.ranked: list[Group] = []
+        """The same groups, best first."""
         self.overlay = Overlay((), self.statistic, 0)
         self.curve_styles: dict[Path, CurveStyle] = {}
         self._followed: dict[Path, _Followed] = {}
@@ -176,8 +178,9 @@ class Comparison(QObject):
             if self.paths == self.ticked:
                 self.curve_styles |= {run.path: curve_style for run in runs}
         budgets = (run.status.total_steps for run in self.runs if not run.status.state.is_over)
-        ranked = best_first(self.groups, self.statistic) if len(self.groups) > _MOST_EQUAL_CURVES else []
-        best = frozenset(each.name for each in ranked[:_CURVES_THAT_STAND_OUT])
+        self.ranked = best_first(self.groups, self.statistic)
+        standing_out = self.ranked[:_CURVES_THAT_STAND_OUT] if len(self.groups) > _MOST_EQUAL_CURVES else []
+        best = frozenset(each.name for each in standing_out)
         self.overlay = Overlay(tuple(run_groups), self.statistic, max(budgets, default=0), best)
         self.changed.emit()
 

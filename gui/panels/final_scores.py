@@ -89,7 +89,7 @@ class FinalScores(Card):
 
     def _sorted(self, measure: str | None, success: str | None) -> list[Group]:
         statistic = self._comparison.statistic
-        groups = comparing.best_first(self._comparison.groups, statistic)
+        groups = self._comparison.ranked
         header = self.table.header()
         if not header.isSortIndicatorShown():  # no heading has been clicked yet
             return groups
@@ -121,7 +121,7 @@ class FinalScores(Card):
 
     def _run_to_train_longer(self) -> RunFolder | None:
         statistic = self._comparison.statistic
-        group = self._selected_group or next(iter(comparing.best_first(self._groups, statistic)), None)
+        group = self._selected_group or next(iter(self._comparison.ranked), None)
         members = group.members if group else ()
         item = next(iter(self.table.selectedItems()), None)
         if item and (parent := item.parent()):

@@ -120,13 +120,14 @@ class RunPainter(QStyledItemDelegate):
         colors = self._theme.colors
         if findings := [each for run in row.runs for each in open_findings(run)]:
             has_error = any(each.is_error for each in findings)
-            width = max(painter.fontMetrics().horizontalAdvance(str(len(findings))) + 9, area.height() - 1)
+            count = str(len({each.code for each in findings}))  # a batch's runs mostly share theirs
+            width = max(painter.fontMetrics().horizontalAdvance(count) + 9, area.height() - 1)
             badge = QRectF(area.right() - width, area.top(), width, area.height() - 1)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(colors.danger if has_error else colors.user))
             painter.drawRoundedRect(badge, 4, 4)
             painter.setPen(QColor(colors.on_accent if has_error else colors.on_user))
-            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(len(findings)))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, count)
             area.setRight(badge.left() - 3)
         statuses = [each.status for each in row.runs]
         is_bad = any(each.state is State.FAILED or each.stall or each.stale for each in statuses)

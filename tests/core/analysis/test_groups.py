@@ -14,7 +14,7 @@ from sb3_reins.core.analysis.groups import (
 )
 from sb3_reins.core.analysis.intervals import Statistic, summarise
 from sb3_reins.core.config.run_config import flatten, parse_config
-from sb3_reins.core.runs.labels import Labels
+from sb3_reins.core.runs.labels import STARTING_TAG, Labels
 from sb3_reins.core.runs.listing import ListedRun
 from sb3_reins.core.runs.status import Status
 
@@ -102,3 +102,23 @@ def test_a_setting_that_only_some_runs_have_differs():
 def test_one_run_without_an_evaluation_does_not_change_the_measure():
     final_scores = [{"eval/mean_reward": 1, "episode/reward": 2}] * 4 + [{"episode/reward": 2}]
     assert common_measure([ComparedRun(compared_run("").run, {}, each) for each in final_scores]) == "eval/mean_reward"
+
+
+@pytest.mark.parametrize(
+    ("changes", "names"),
+    [
+        ([{"gamma": 0.5}, {"n_epochs": 2}], ["unchanged", "gamma=0.5", "n_epochs=2"]),
+        (
+            [{"gamma": 0.5}, {"n_epochs": 2}, {"gamma": 0.5, "n_epochs": 2}],
+            ["gamma=0.99, n_epochs=10", "gamma=0.5, n_epochs=10", "gamma=0.99, n_epochs=2", "gamma=0.5, n_epochs=2"],
+        ),
+    ],
+)
+def test_single_changes_are_named_by_the_change_and_a_grid_by_all_its_values(changes, names):
+    starting = Labels(tags=(STARTING_TAG,))
+    compared_runs = [
+        compared_run(f"{place}_{seed}", labels=None if change else starting, seed=seed, **change)
+        for place, change in enumerate([{}, *changes])
+        for seed in range(2)
+    ]
+    assert [each.name for each in grouped(compared_runs, Grouping.SEEDS)] == names

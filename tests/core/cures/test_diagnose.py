@@ -8,11 +8,12 @@ from terminal import training
 from user_scripts import write_script
 
 from sb3_reins.__main__ import main
+from sb3_reins.core.batches.titles import batch_title
 from sb3_reins.core.config.algorithms import ALGORITHMS
 from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.cures.candidates import Candidate, candidates_for
 from sb3_reins.core.cures.plan import plan_cures
-from sb3_reins.core.cures.ranking import Trial, rank
+from sb3_reins.core.cures.ranking import Trial, rank, seconds_left
 from sb3_reins.core.findings import catalogue
 from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.status import State
@@ -76,6 +77,25 @@ def test_a_change_that_keeps_a_run_from_failing_can_help_and_nothing_else_points
     assert ranked([FAILED] * 4, trials([20, 21, 19, 22]), trials([1, 1, 1, 1])).winner.score == 20.5
     assert ranked([FAILED] * 4, trials([20, 21, 19, 22])).winner.score == 20.5
     assert "Look at the environment" in ranked(trials(BASELINE), trials(BASELINE)).conclusion
+
+
+def test_the_time_left_follows_the_plan_and_then_the_trials_that_have_finished():
+    waiting = [Trial(State.RUNNING, {}, seconds=10), *[Trial(State.QUEUED, {})] * 3]
+    assert seconds_left(waiting, 30, at_once=2) == (20 + 3 * 30) / 2
+    assert seconds_left(waiting, 30, at_once=16) == 30
+    assert seconds_left(waiting, None, at_once=2) is None
+    assert seconds_left([Trial(State.FINISHED, {}, seconds=54), FAILED, *waiting], 30, at_once=1) == 50 + 3 * 60
+    assert seconds_left([FAILED, Trial(State.STOPPED, {})], 30, at_once=1) is None
+
+
+def test_some_changes_alone_are_tried_by_the_same_runs():
+    plan = plan_cures(run(env="CartPole-v1", algo="a2c", steps=20).folder)
+    narrow = plan.only({2})
+    assert batch_title(plan.batch.folder) == "CartPole-v1_A2C_cures"
+    assert narrow.candidates == [plan.candidates[2]]
+    assert (narrow.folders_of(0), narrow.folders_of(1)) == (plan.folders_of(0), plan.folders_of(3))
+    assert narrow.summary.startswith("1 change and the unchanged settings")
+    assert narrow.batch.digests.items() < plan.batch.digests.items()
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
