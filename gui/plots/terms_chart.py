@@ -1,7 +1,5 @@
 """Draw the terms of one run's reward on one chart."""
 
-import re
-
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
@@ -9,13 +7,13 @@ from PySide6.QtGui import QColor
 from ...core.runs import metrics
 from ...core.util.formatting import format_value
 from ..curves.downsampling import Floats
+from ..curves.reward_terms import term_colors, term_of, term_title
 from ..curves.series import Series, View
 from ..models.run_model import RunModel
 from .chart import Chart
 from .paint_primitives import Curve, Shape
 
 _RETURN = "return"
-_NEEDLESS_START = re.compile(r"^rewards?[_/](?=.)")
 
 
 class TermsChart(Chart[RunModel]):
@@ -26,12 +24,9 @@ class TermsChart(Chart[RunModel]):
 
     def _lines(self, run: RunModel) -> list[tuple[str, str, Series]]:
         """Return the name, the colour and the series of each term, and then of the return."""
-        colors = self._colors
-        lines = [
-            (metric.removeprefix(metrics.REWARD_TERMS), colors.curves[index % len(colors.curves)], metric)
-            for index, metric in enumerate(self.metric_info.terms)
-        ]
-        lines.append((_RETURN, colors.muted, metrics.EPISODE_REWARD))
+        colors = term_colors(self.metric_info.terms, self._colors)
+        lines = [(term_of(metric), colors[term_of(metric)], metric) for metric in self.metric_info.terms]
+        lines.append((_RETURN, self._colors.muted, metrics.EPISODE_REWARD))
         return [(name, color, run.series[metric]) for name, color, metric in lines if metric in run.series]
 
     def _plot(self, run: RunModel, view: View) -> list[Shape]:
@@ -48,7 +43,7 @@ class TermsChart(Chart[RunModel]):
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
         entries = [
-            (color, "━", f"{_NEEDLESS_START.sub('', name)} {format_value(value)}")
+            (color, "━", f"{term_title(name)} {format_value(value)}")
             for name, color, value in self._values_at(run, view, view.x_range[1])
             if name != _RETURN
         ]

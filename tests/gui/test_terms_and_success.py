@@ -7,8 +7,10 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QTextDocumentFragment
 from scripted import CASES
 
+from sb3_reins.gui.curves.reward_terms import term_colors
 from sb3_reins.gui.dialogs.score_checkpoint import ScoringDialog
 from sb3_reins.gui.panels.run_list_rows import summary_of
+from sb3_reins.gui.theme import LIGHT
 
 
 def cells(table, column):
@@ -56,6 +58,13 @@ def test_the_terms_share_a_chart_whose_legend_keeps_their_names_as_text(launch):
     assert not user.page.summary.figures["success"].isVisible()
     grid.enlarge(chart.metric_info)
     assert (grid.wide_metrics, chart.isVisible()) == ([], True)
+
+
+def test_a_term_has_one_colour_whatever_order_an_episode_lists_it_in():
+    metrics = ["reward_terms/(remainder)", "reward_terms/speed", "episode/reward", "reward_terms/goal"]
+    of_run = term_colors(metrics, LIGHT)
+    assert list(of_run) == ["goal", "speed", "remainder"]
+    assert term_colors(metrics, LIGHT, ["new", "speed", "remainder"]) == of_run | {"new": LIGHT.curves[3]}
 
 
 def test_a_comparison_and_its_export_have_the_success_rate(launch, tmp_path):

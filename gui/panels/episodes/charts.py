@@ -1,6 +1,6 @@
 """Chart an episode's reward by term, and its values against the returns that followed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from ....core.runs.episode import RecordedEpisode
 from ....core.util.formatting import MISSING, format_value
 from ...curves.downsampling import Floats
+from ...curves.reward_terms import term_colors, term_title
 from ...plots.timeline_chart import LegendEntry, Line, TimelineChart
 from ...theme import Theme
 from ...widgets import column, tooltip
@@ -46,6 +47,7 @@ class EpisodeCharts(QWidget):
             )
         )
         self._episodes: Sequence[RecordedEpisode] = ()
+        self._run_metrics: list[str] = []
         self._adds_up = True
         self._position = 0
         self._reward_legend: list[LegendEntry] = []
@@ -55,8 +57,10 @@ class EpisodeCharts(QWidget):
             chart.scrubbed.connect(self.scrubbed)
         theme.changed.connect(self._draw)
 
-    def show_episodes(self, episodes: Sequence[RecordedEpisode]) -> None:
+    def show_episodes(self, episodes: Sequence[RecordedEpisode], run_metrics: Iterable[str]) -> None:
+        """Show episodes of a run, whose metrics decide the colours of the terms."""
         if list(episodes) != list(self._episodes):
+            self._run_metrics = list(run_metrics)
             self._episodes = episodes
             self._draw()
 
@@ -87,20 +91,22 @@ class EpisodeCharts(QWidget):
         length = max(map(len, episodes), default=0)
         rewards = [{_TOTAL: each.rewards} | each.reward_by_term for each in episodes]
         names = list(dict.fromkeys(name for each in episodes for name in each.reward_by_term))
-        term_colors = {name: colors.curves[index % len(colors.curves)] for index, name in enumerate(names)}
-        term_colors[_TOTAL] = colors.disabled if names else colors.accent
+        line_colors = term_colors(self._run_metrics, colors, names)
+        line_colors[_TOTAL] = colors.disabled if names else colors.accent
         sums = [{name: float(values.sum()) for name, values in each.items()} for each in rewards]
         names.sort(key=lambda name: -max(abs(each.get(name, 0)) for each in sums))
         self._reward_legend = [
             LegendEntry(
-                term_colors[name], name if names else "reward", tuple(format_value(each.get(name)) for each in sums)
+                line_colors[name],
+                term_title(name) if names else "reward",
+                tuple(format_value(each.get(name)) for each in sums),
             )
             for name in (*names, _TOTAL)
         ]
         if self._adds_up:
             rewards = [{name: np.cumsum([0, *values]) for name, values in each.items()} for each in rewards]
         title = f"{'Reward by term' if names else 'Reward'}, {'added up' if self._adds_up else 'at each step'}"
-        self.reward.show_lines(title, _lines(rewards, term_colors), length)
+        self.reward.show_lines(title, _lines(rewards, line_colors), length)
         self._values = list(map(_value_curves, episodes))
         problem = next((each.context.why_no_values for each in episodes if each.context.why_no_values), "")
         title = f"Return. There are no values: {problem}" if problem else self.value.accessibleName()

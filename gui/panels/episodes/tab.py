@@ -187,7 +187,7 @@ class EpisodesTab(QWidget):
         episodes = [each.episode for each in self.shown if each.episode] if self._first else []
         is_loading = bool(self.shown and self.shown[0].is_waiting and not episodes)
         if not is_loading:  # the charts would flash between two steps of the training slider
-            self.charts.show_episodes(episodes)
+            self.charts.show_episodes(episodes, run.series)
             self.step_table.show_episodes(episodes)
             self._show_map()
         if episodes:
