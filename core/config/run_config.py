@@ -29,6 +29,7 @@ Settings = dict[str, Any]
 """Unvalidated values by dotted key: `steps`, `eval.every`, `hyperparams.n_envs`."""
 
 HYPERPARAM = "hyperparams."
+ENV_KWARGS = HYPERPARAM + "env_kwargs"
 SLURM = "slurm."
 AS_MODULE = "-m "
 """Starts a `script` that is the name of a module."""

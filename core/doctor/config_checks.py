@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..config.families import suggestion_for
-from ..config.run_config import HYPERPARAM, RunConfig, parse_config
+from ..config.run_config import ENV_KWARGS, RunConfig, parse_config
 from ..config.step_budget import Budget, describe_budget
 from ..envs.description import EnvDescription
 from ..findings import catalogue
@@ -16,7 +16,6 @@ from ..util.formatting import format_size
 _SHARE_OF_MEMORY = 0.5
 _FEWEST_UNCLIPPED = 0.25
 _WIDEST_IN_DEVIATIONS = 20
-_ENV_KWARGS = HYPERPARAM + "env_kwargs"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ def check_config(config: RunConfig, env: EnvDescription | None, memory: Memory |
     findings = [*_check_budget(config), *_suggest_usual_settings(config), exploration_finding(config)]
     if env:
         findings += [*repair_findings(env), *_check_action_range(config, env)]
+    if env and env.skips_frames_twice and not config.script:
+        findings.append(catalogue.frames_skipped_twice(config.env))
     if env and memory:
         findings += _check_memory(config, env, memory)
     return [finding for finding in findings if not finding.cleared]
@@ -66,8 +67,8 @@ def _suggest_usual_settings(config: RunConfig) -> Iterator[Finding]:
     if suggestion.main_key in chosen:
         return
     fix = {key: value for key, value in suggestion.settings.items() if key not in (*chosen, "steps")}
-    fix.pop(_ENV_KWARGS, None)  # one by one, so that the user's other arguments stay
-    fix |= {f"{_ENV_KWARGS}.{name}": value for name, value in suggestion.settings.get(_ENV_KWARGS, {}).items()}
+    fix.pop(ENV_KWARGS, None)  # one by one, so that the user's other arguments stay
+    fix |= {f"{ENV_KWARGS}.{name}": value for name, value in suggestion.settings.get(ENV_KWARGS, {}).items()}
     yield catalogue.usual_settings(config.env, suggestion.source, suggestion.reason, fix)
 
 

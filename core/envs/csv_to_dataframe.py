@@ -11,13 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..config.run_config import ENV_KWARGS
 from ..errors import BadSetting, install_advice
 from ..util.csv_dialect import fractions_in, infer_decimal_mark, read_csv_text, read_number
 from ..util.external_programs import REINS_PYTHON, run_program
 
 _DECODER = Path(__file__).parents[1] / "util" / "encoding.py"
 _SECONDS_TO_DECODE = 600
-_KWARGS_KEY = "hyperparams.env_kwargs"
 _CURRENCY = re.compile(r" ?[$€£¥] ?")
 _DIGITS_AND_MARKS = re.compile(r"[-+−]?[\d.,'\u2019 ]+([eE][-+]?\d+)?")
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
@@ -28,7 +28,7 @@ def read_table(path: Path) -> Any:
     try:
         pandas = importlib.import_module("pandas")
     except ImportError:
-        raise BadSetting(_KWARGS_KEY, f"reading {path} needs pandas. {install_advice('pandas')}") from None
+        raise BadSetting(ENV_KWARGS, f"reading {path} needs pandas. {install_advice('pandas')}") from None
     try:
         csv_text = read_csv_text(_decode_file(path.resolve(), path.stat().st_mtime_ns))
         cells = [_CURRENCY.sub("", cell) for row in csv_text.first_rows[1:] for cell in row]
@@ -45,9 +45,9 @@ def read_table(path: Path) -> Any:
         unused = [name for name in table.columns if name.startswith("Unnamed: ") and table[name].isna().all()]
         return table.drop(columns=unused).rename(columns=str.strip).apply(_to_numbers, decimal=decimal)
     except OSError as error:
-        raise BadSetting(_KWARGS_KEY, f"cannot read {path}: {error.strerror}") from None
+        raise BadSetting(ENV_KWARGS, f"cannot read {path}: {error.strerror}") from None
     except (ValueError, csv.Error, subprocess.TimeoutExpired) as error:
-        raise BadSetting(_KWARGS_KEY, f"{path} cannot be read as a table: {str(error).strip()}") from None
+        raise BadSetting(ENV_KWARGS, f"{path} cannot be read as a table: {str(error).strip()}") from None
 
 
 @lru_cache(maxsize=2)  # each environment of a run reads the same files

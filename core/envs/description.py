@@ -51,6 +51,8 @@ class EnvDescription:
     """The changes that `SpaceAdapter` makes to the spaces."""
     reuses_buffer: bool
     """Whether `reset()` has overwritten the array of an episode's last observation."""
+    skips_frames_twice: bool
+    """Whether both an Atari game and a wrapper around it repeat each action."""
     libraries: tuple[str, ...]
     """Which of `stable_baselines3` and `sb3_contrib` the environment's Python has."""
 
@@ -98,8 +100,15 @@ def describe(env: Env) -> EnvDescription:
         old_habits=tuple(sorted(set().union(*wrapper_values("old_habits")))),
         adaptations=tuple(note for notes in wrapper_values("adaptations") for note in notes),
         reuses_buffer=any(wrapper_values("reuses_buffer")),
+        skips_frames_twice=_skips_frames_twice(env),
         libraries=tuple(filter(importlib.util.find_spec, ("stable_baselines3", "sb3_contrib"))),
     )
+
+
+def _skips_frames_twice(env: Env) -> bool:
+    spec = env.unwrapped.spec
+    has_wrapper = any(type(each).__name__ == "MaxAndSkipEnv" for each in layers_of(env))  # by name: SB3 imports torch
+    return bool(has_wrapper and spec and spec.kwargs.get("frameskip", 1) != 1)
 
 
 def _fitting_wrapper(env: Env) -> str | None:

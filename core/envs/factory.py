@@ -14,17 +14,15 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config.code_references import ATARI_WRAPPER, file_of, is_id, is_reference, split_name, with_arguments
-from ..config.run_config import HYPERPARAM, SCRIPTED, RunConfig
+from ..config.run_config import ENV_KWARGS, HYPERPARAM, SCRIPTED, RunConfig
 from ..errors import BadSetting, did_you_mean, install_advice
 from .adapters import adapted
 from .importing import import_named, import_source
 from .inspect_wrappers import Env
 from .legacy_gym.wrapper import ENV_PARTS, GymCompatibility, is_env
-from .registry import gymnasium_family, package_of, require_registered
+from .registry import gymnasium_subpackage, package_of, require_registered
 from .resolve_kwargs import AS_TEXT, resolve_arguments
 from .source_scan import scan_file
-
-_KWARGS_KEY = "hyperparams.env_kwargs"
 
 
 def make_env(name: str, env_kwargs: Mapping[str, Any]) -> Env:
@@ -72,7 +70,7 @@ def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
 
 def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     require_registered(name)
-    if gymnasium_family(name):
+    if gymnasium_subpackage(name):
         return gym.make(name, **resolve_arguments(None, env_kwargs))
     entry_point = gym.registry[name].entry_point
     target = gym.envs.registration.load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
@@ -112,10 +110,10 @@ def _check_arguments(name: str, target: Callable[..., Any], given: Mapping[str, 
     named = {key: each for key, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
     if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
         for key in given.keys() - named.keys():
-            raise BadSetting(_KWARGS_KEY, f"{name} takes no argument {key}.{did_you_mean(key, named)}")
+            raise BadSetting(ENV_KWARGS, f"{name} takes no argument {key}.{did_you_mean(key, named)}")
     if missing := [key for key, each in named.items() if each.default is each.empty and key not in given]:
         example = f"as in --set env_kwargs.{missing[0]}=VALUE"
-        raise BadSetting(_KWARGS_KEY, f"{name} needs a value for {' and '.join(missing)}, {example}")
+        raise BadSetting(ENV_KWARGS, f"{name} needs a value for {' and '.join(missing)}, {example}")
 
 
 def _make_as_script_did(config: RunConfig, env_kwargs: Mapping[str, Any]) -> Env:

@@ -45,8 +45,8 @@ def unknown_id(name: str) -> BadSetting:
     return BadSetting("env", f"no environment is registered as {name!r}.{hint}")
 
 
-def gymnasium_family(name: str) -> str | None:
-    """Return the family of one of Gymnasium's own environments, such as `classic_control`, or None for any other."""
+def gymnasium_subpackage(name: str) -> str | None:
+    """Return where one of Gymnasium's own environments lives, such as `classic_control`, or None for any other."""
     entry_point = gym.registry[name].entry_point if name in gym.registry else None
     if isinstance(entry_point, str) and entry_point.startswith("gymnasium.envs."):
         return entry_point.partition(":")[0].split(".")[2]
@@ -55,12 +55,12 @@ def gymnasium_family(name: str) -> str | None:
 
 def is_light(name: str) -> bool:
     """Say whether an id is one of Gymnasium's 2-D environments, which are cheap to make and do not hang or crash."""
-    return gymnasium_family(name) in ("classic_control", "toy_text", "box2d")
+    return gymnasium_subpackage(name) in ("classic_control", "toy_text", "box2d")
 
 
 def missing_extra(name: str) -> str | None:
     """Return advice on installing the Gymnasium extra that an environment needs, or None if none is missing."""
     family = family_of(name)
-    if not (family and gymnasium_family(name)) or importlib.util.find_spec(family.module):
+    if not (family and gymnasium_subpackage(name)) or importlib.util.find_spec(family.module):
         return None
     return f"{name} needs {family.module}. {install_advice(*family.packages)}"

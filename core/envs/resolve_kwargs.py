@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..config.run_config import ENV_KWARGS
 from .csv_to_dataframe import read_table
 from .importing import import_named
 
@@ -35,7 +36,7 @@ def _resolve(target: Callable[..., Any] | None, name: str, value: Any) -> Any:
     if value.startswith(AS_TEXT):
         return value.removeprefix(AS_TEXT)
     if _CODE_REFERENCE.fullmatch(value):
-        return import_named("hyperparams.env_kwargs", value)
+        return import_named(ENV_KWARGS, value)
     annotation = _annotation(target, name)
     if value.startswith(AS_TABLE) or (value.lower().endswith(".csv") and not _wants_a_path(target, name, annotation)):
         table = read_table(Path(value.removeprefix(AS_TABLE)).expanduser())

@@ -119,6 +119,12 @@ def usual_settings(env: str, source: str, reason: str, fix: dict[str, Any]) -> F
     return Finding(Code.USUAL_SETTINGS, INFO, 0, message, advice=f"{source}.", fix=fix)
 
 
+def frames_skipped_twice(env: str) -> Finding:
+    message = f"{env} skips frames, and Atari's preprocessing does so again: the agent acts too rarely to play well."
+    advice = "Leave that to the preprocessing."
+    return Finding(Code.USUAL_SETTINGS, WARNING, 0, message, advice=advice, fix={"hyperparams.env_kwargs.frameskip": 1})
+
+
 def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fitting: int, evidence: str) -> Finding:
     """Report a buffer that needs too much memory. `fitting` is a value of the hyperparameter `key` that would fit."""
     message = (
@@ -194,11 +200,12 @@ def non_finite_model(step: int, what: str) -> Finding:
 
 # The scale of observations and rewards
 
+_MOST_NAMED = 3
 ScaleProblem = Literal["huge", "off centre", "tiny", "dark image", "undivided image", "normalised integers"]
 _SCALE_PROBLEMS: dict[ScaleProblem, tuple[str, str]] = {
     "huge": (
         "A network needs numbers near 1, and one so large drowns any smaller ones.",
-        "Scale it, and any others as large, to about -1 to 1 in the environment, as float32.",
+        "Scale each such number to about -1 to 1 in the environment, as float32.",
     ),
     "off centre": (
         "A network hardly sees such small changes, so far from 0.",
@@ -221,16 +228,21 @@ _SCALE_PROBLEMS: dict[ScaleProblem, tuple[str, str]] = {
 
 
 def observation_scale(
-    step: int, name: str, low: float, high: float, problem: ScaleProblem, fix: dict[str, Any]
+    step: int, name: str, low: float, high: float, problem: ScaleProblem, fix: dict[str, Any], alike: Sequence[str]
 ) -> Finding:
+    """Report the number `name` of the observation. `alike` names the others that have the same problem."""
     effect, advice = _SCALE_PROBLEMS[problem]
     ends = [format_value(each) for each in (low, high)]
     shown = ends if ends[0] != ends[1] else [f"{each:.8g}" for each in (low, high)]
     message = (
         f"The observation's {name} run{'' if name.endswith('pixels') else 's'} from {' to '.join(shown)}. {effect}"
     )
+    if alike:
+        rest = f" and {len(alike) - _MOST_NAMED:,} more" if alike[_MOST_NAMED:] else ""
+        message += f" The same goes for {', '.join(alike[:_MOST_NAMED])}{rest}."
     advice = f"Normalise the observations. Or: {advice[0].lower()}{advice[1:]}" if fix else advice
-    return Finding(Code.OBSERVATION_SCALE, WARNING, step, message, advice=advice, fix=fix)
+    evidence = f"The range is that of {f'the steps up to {step:,}' if step else 'random play before training'}."
+    return Finding(Code.OBSERVATION_SCALE, WARNING, step, message, evidence, advice=advice, fix=fix)
 
 
 def observation_cut(step: int, name: str, value: float, dtype: str) -> Finding:

@@ -11,8 +11,8 @@ from ..batches.plan import Member, describe_environment, digest_of_settings, nee
 from ..batches.slurm_settings import split_off_slurm
 from ..config.parsers import Setting, count
 from ..config.presets import merge_with_preset
+from ..config.run_config import ENV_KWARGS, RunConfig, Settings, parse_config
 from ..config.run_config import SLURM as SLURM_PREFIX
-from ..config.run_config import RunConfig, Settings, parse_config
 from ..errors import BadInput, BadSetting
 from ..launch.env_check import EnvCreationError
 from ..launch.prepare_job import resolve_demonstrations, title_of
@@ -26,7 +26,7 @@ from ..util.data_folder import home
 from ..util.formatting import counted
 from .default_space import space_from
 from .extra import require_optuna
-from .space import ENV_KWARGS, Point, Space
+from .space import Point, Space
 
 STUDIES = "studies"
 """The folder in Reins' home for studies that are given no other."""

@@ -12,14 +12,13 @@ from ..batches.parse_seeds_and_grid import split_values
 from ..config.algorithms import ALGORITHMS
 from ..config.code_references import file_of, split_name
 from ..config.parsers import read_literal, read_literal_or_text, to_text
-from ..config.run_config import HYPERPARAM, RunConfig, read_assignment
+from ..config.run_config import ENV_KWARGS, HYPERPARAM, RunConfig, read_assignment
 from ..envs.source_scan import scan_file
 from ..errors import BadInput, BadSetting, did_you_mean
 
 Value = bool | int | float | str | None
 """A setting's value as Optuna can store it. A list or a mapping is its text."""
 
-ENV_KWARGS = HYPERPARAM + "env_kwargs"
 UNKNOWN = "default"
 """Stands for the value of an argument that the settings leave to its owner."""
 

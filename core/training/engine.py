@@ -54,7 +54,7 @@ class Engine:
         self._guarded = link.boundary.call
         self.metrics_writer = MetricsKVWriter(link, folder.path, state.config, state.steps)
         self.frame_capture = FrameCapture(state, link)
-        self.monitor = StepMonitor(state, folder, link, self.metrics_writer)
+        self.monitor = StepMonitor(state, folder, link, self.metrics_writer, lambda: self._takeover.keymap)
         self._time_report = TimeReport(state, folder, link, self.metrics_writer)
         self._learner = ImitationLearner(state, folder, link, self.metrics_writer)
         self.requests = Requests(state, link, self._learner.demonstrations_changed)

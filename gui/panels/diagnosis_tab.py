@@ -73,6 +73,7 @@ class DiagnosisTab(QWidget):
         position = self.ranges.verticalScrollBar().value()
         self.ranges.clear()
         self.actions_used.show_actions(diagnosis.actions if diagnosis else [])
+        self.value_plot.is_normalized = bool(diagnosis and diagnosis.reward.is_normalized)
         self.value_plot.show_points(*((diagnosis.values, diagnosis.returns) if diagnosis else ([], [])))
         self.fit.setText(self.value_plot.summary)
         if not diagnosis:

@@ -20,6 +20,7 @@ class ValuePlot(QWidget):
         super().__init__()
         self._theme = theme
         self.points = np.empty((2, 0))
+        self.is_normalized = False
         self.setAccessibleName("Predicted value against real return")
         self.setToolTip(
             tooltip(
@@ -66,7 +67,8 @@ class ValuePlot(QWidget):
             painter.drawText(below, _LEFT, ends[0])
             if below.width() > 2 * margin + self.fontMetrics().horizontalAdvance(title := "real return →"):
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter, title)
-            painter.drawText(QRectF(margin, 0, area.width(), line), _LEFT, "↑ predicted value")
+            units = ", normalised" if self.is_normalized else ""
+            painter.drawText(QRectF(margin, 0, area.width(), line), _LEFT, f"↑ predicted value{units}")
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(faded(colors.accent, colors.raised, 0.8))
             for x, y in zip(widths.tolist(), heights.tolist(), strict=True):

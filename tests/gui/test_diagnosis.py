@@ -1,6 +1,10 @@
 """The Diagnosis tab, and finding a cure in the window."""
 
+import re
+
 import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 from scripted import CASES
 
@@ -13,6 +17,11 @@ def cells(table, column):
     return [table.topLevelItem(index).text(column) for index in range(table.topLevelItemCount())]
 
 
+def press_space_on(table, title):
+    table.setCurrentItem(table.topLevelItem(cells(table, 0).index(title)))
+    QTest.keyClick(table, Qt.Key.Key_Space)
+
+
 def test_the_tab_fills_while_a_healthy_run_trains_and_again_from_its_folder(user):
     user.train(n_steps=256, n_epochs=1)
     user.press("F4")
@@ -20,7 +29,7 @@ def test_the_tab_fills_while_a_healthy_run_trains_and_again_from_its_folder(user
     user.wait_for(lambda: tab.value_plot.points.size and tab.actions_used.uses)
     assert cells(tab.ranges, 0) == ["Reward", *(f"Component {index}" for index in range(4))]
     assert cells(tab.ranges, 5)[0].strip() == "constant"
-    assert tab.actions_used.uses[0].labels == ["0", "1"]
+    assert tab.actions_used.uses[0].labels == ["Push left", "Push right"]
     assert not tab.grab().isNull()
     user.press("Ctrl+.")
     user.wait_for_end()
@@ -51,6 +60,22 @@ def test_the_cause_is_in_the_banner_and_its_symptom_under_it(user):
     assert texts.index("observation-scale") < texts.index("symptom") < texts.index("diverging")
 
 
+def test_changes_can_be_left_out_of_the_trials_but_not_all(user):
+    user.train(algo="a2c", steps=20)
+    user.wait_for_end()
+    user.press("Ctrl+Shift+D")
+    dialog = user.dialog(CureDialog)
+    user.wait_for(lambda: dialog.ranking)
+    *changes, last = cells(dialog.table, 0)[:-1]
+    for title in (*changes, last):
+        press_space_on(dialog.table, title)
+    user.wait_for(lambda: dialog.summary.text().startswith("1 change and"))
+    assert [each.candidate.title for each in dialog.ranking.outcomes] == [last]
+    assert cells(dialog.table, 0) == [*changes, last, "unchanged"]
+    assert dialog.table.topLevelItem(len(changes)).checkState(0) is Qt.CheckState.Checked
+    dialog.close()
+
+
 @pytest.mark.long
 @pytest.mark.timeout(600)
 def test_a_cure_is_found_and_trained_with(user, qtbot):
@@ -67,13 +92,27 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
 
     dialog = opened()
     assert "That takes about" in dialog.summary.text()
+    for title in cells(dialog.table, 0)[2:-1]:
+        press_space_on(dialog.table, title)
+    user.wait_for(lambda: dialog.summary.text().startswith("2 changes"))
     user.click(dialog.start_button)
     user.wait_for(lambda: dialog.ranking.ended)
+    assert re.fullmatch(r"\d+ of 12 trials have ended\. About .* left\.", dialog.conclusion.text())
     dialog.reject()
     user.come_back()
     dialog = opened()
     qtbot.waitUntil(dialog.train_button.isVisible, timeout=500_000)
     assert (cells(dialog.table, 0)[0], cells(dialog.table, 4)[0]) == ("gamma=0.99", "helps")
+    assert [each.partition(":")[0] for each in cells(dialog.table, 4)[2:-1]] == ["not tried"] * 3
+    user.click(dialog.compare_button)
+    user.come_back()
+    comparison = user.window.workspace.comparison
+    user.wait_for(lambda: len(comparison.groups) == 3 and not comparison.is_loading)
+    assert {each.name for each in comparison.groups} == {"unchanged", "gamma=0.99", "normalize=true"}
+    user.window.workspace.open(faulty.folder)
+    user.wait_for(lambda: user.run)
+    faulty = user.run
+    dialog = opened()
     user.confirm(dialog.train_button)
     user.wait_for(lambda: user.run is not faulty)
     assert user.run.config.differences(faulty.config) == {"hyperparams.gamma": 0.99}

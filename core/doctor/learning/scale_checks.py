@@ -54,22 +54,27 @@ class Scaling:
 def observation_scale(
     step: int, parts: Sequence[ObservationPart], scaling: Scaling, config: RunConfig
 ) -> Finding | None:
-    """Return a finding for the first part of the observation whose size keeps the network from reading it."""
+    """Return a finding for the first number whose size keeps the network from reading it, and for those like it."""
     judged = [part for part in parts if part.is_box and part.ranges.count and not scaling.has_own_network]
-    for part in judged:
-        for index, problem in _problems(part, judged, scaling, has_tanh=config.algorithm.on_policy):
-            if problem == "normalised integers" and not step:
-                continue  # only the run knows its version of SB3
-            low, high = float(part.ranges.low[index]), float(part.ranges.high[index])
-            can_normalize = not (
-                part.key in scaling.normalized_keys
-                or part.has_pixels
-                or (scaling.stores_in_dtype and _has_integers(part))
-                or (problem == "tiny" and (high - low) * _LARGEST_GAIN < 100 * _TINY_RANGE)
-            )
-            fix = _normalizing(config, "norm_obs") if can_normalize else {}
-            return catalogue.observation_scale(step, part.name(index), low, high, problem, fix)
-    return None
+    found = [
+        (part, index, problem)
+        for part in judged
+        for index, problem in _problems(part, judged, scaling, has_tanh=config.algorithm.on_policy)
+        if step or problem != "normalised integers"  # only the run knows its version of SB3
+    ]
+    if not found:
+        return None
+    part, index, problem = found[0]
+    low, high = float(part.ranges.low[index]), float(part.ranges.high[index])
+    can_normalize = not (
+        part.key in scaling.normalized_keys
+        or part.has_pixels
+        or (scaling.stores_in_dtype and _has_integers(part))
+        or (problem == "tiny" and (high - low) * _LARGEST_GAIN < 100 * _TINY_RANGE)
+    )
+    fix = _normalizing(config, "norm_obs") if can_normalize else {}
+    alike = [other.name(place) for other, place, its_problem in found[1:] if its_problem == problem]
+    return catalogue.observation_scale(step, part.name(index), low, high, problem, fix, alike)
 
 
 def _problems(
@@ -95,15 +100,19 @@ def _problems(
         ]
         overall = np.sqrt(np.mean(np.concatenate(vectors) ** 2))
         if ranges.magnitude.max() >= _HUGE and overall >= (_HUGE_OVERALL_FOR_TANH if has_tanh else _HUGE_OVERALL):
-            yield int(ranges.magnitude.argmax()), "huge"
+            yield from ((index, "huge") for index in _largest_first(ranges.magnitude, ranges.magnitude >= _HUGE))
         is_off_centre = (np.abs(ranges.mean) >= np.maximum(_FAR_FROM_ZERO, _FAR_FROM_ZERO * ranges.std)) & (widths > 0)
         if has_seen_enough and is_off_centre.any() and overall >= _FAR_FROM_ZERO / 4:
-            yield int(is_off_centre.argmax()), "off centre"
+            yield from ((index, "off centre") for index in np.flatnonzero(is_off_centre).tolist())
     # One number that barely moves may be something that the agent has not touched yet.
     is_tiny = (widths > 0) & (widths < _TINY_RANGE)
     varying = sum(np.count_nonzero(each.ranges.high > each.ranges.low) for each in parts)
     if has_seen_enough and is_tiny.any() and 2 * is_tiny.sum() >= varying:
-        yield int((widths * is_tiny).argmax()), "tiny"
+        yield from ((index, "tiny") for index in _largest_first(widths, is_tiny))
+
+
+def _largest_first(sizes: Any, is_wanted: Any) -> list[int]:
+    return sorted(np.flatnonzero(is_wanted).tolist(), key=lambda index: -sizes[index])
 
 
 def cut_by_dtype(step: int, parts: Sequence[ObservationPart], observation: Any) -> Finding | None:

@@ -14,7 +14,7 @@ from gymnasium.wrappers import RescaleAction
 from ....resources import RESOURCES
 from ..inspect_wrappers import Env, layers_of
 from ..legacy_gym.wrapper import innermost
-from ..registry import gymnasium_family
+from ..registry import gymnasium_subpackage
 from .keymap import Binding, KeyMap, component_label
 from .offered import family_of_object, offered_keymap
 
@@ -121,7 +121,7 @@ def _is_rescaled(env: Env) -> bool:
 
 
 def _shipped_keymap(env: Env) -> KeyMap | None:
-    if env.spec is None or not gymnasium_family(env.spec.id):
+    if env.spec is None or not gymnasium_subpackage(env.spec.id):
         return None
     for entry in json.loads((RESOURCES / "keymaps.json").read_text(encoding="utf-8")):
         # LunarLander has either kind of action, depending on its arguments.

@@ -11,6 +11,7 @@ from ...doctor.learning.experience import Experience, Stretch
 from ...doctor.learning.scale_checks import Scaling
 from ...doctor.learning.value_ranges import ValueRanges
 from ...envs.adapters import Space
+from ...envs.keymaps.keymap import KeyMap
 from ...runs.diagnosis import CONSTANT, SATURATED, ActionUse, Diagnosis, Range
 from ...util.formatting import format_value
 from ..query_policy import PolicyReader
@@ -24,7 +25,13 @@ _SATURATED_SHARE = 0.25
 
 
 def describe_learning(
-    step: int, model: Any, experience: Experience, stretch: Stretch, scaling: Scaling, histograms: list[Any]
+    step: int,
+    model: Any,
+    experience: Experience,
+    stretch: Stretch,
+    scaling: Scaling,
+    histograms: list[Any],
+    keymap: KeyMap | None,
 ) -> Diagnosis:
     """Describe the run so far. `histograms` has the recent use of each component of the action."""
     rows = [
@@ -40,7 +47,7 @@ def describe_learning(
     ]
     rewards = experience.rewards
     reward = _range("reward", rewards, 0, _marks(rewards)[0], scaling.normalizes_rewards)
-    actions = list(_action_uses(model.action_space, histograms[:_MOST_ACTIONS]))
+    actions = list(_action_uses(model.action_space, histograms[:_MOST_ACTIONS], keymap))
     return Diagnosis(step, observations, len(rows), reward, actions, *_values_and_returns(model, stretch))
 
 
@@ -56,16 +63,19 @@ def _range(name: str, ranges: ValueRanges, index: int, mark: str, is_normalized:
     return Range(name, low, high, mean, std, mark, is_normalized)
 
 
-def _action_uses(space: Space, histograms: list[Any]) -> Iterator[ActionUse]:
+def _action_uses(space: Space, histograms: list[Any], keymap: KeyMap | None) -> Iterator[ActionUse]:
+    name_of = keymap.name_of if keymap and not keymap.is_derived else None
     for index, shares in enumerate(histograms):
         if isinstance(space, spaces.Box):
             ends = (format_value(float(each.flat[index])) for each in (space.low, space.high))
             labels = [next(ends), *[""] * (len(shares) - 2), next(ends)]
+        elif name_of and isinstance(space, spaces.Discrete) and len(shares) == space.n:
+            labels = list(map(name_of, range(len(shares))))
         else:
             choices = np.ravel(getattr(space, "nvec", space.n if isinstance(space, spaces.Discrete) else 2))
             firsts = np.ceil(np.arange(len(shares)) * choices[index % len(choices)] / len(shares) - 0.5)
             labels = [str(int(each)) for each in firsts]
-        name = f"action {index}" if len(histograms) > 1 else "action"
+        name = "action" if len(histograms) == 1 else name_of(index) if name_of else f"action {index}"
         yield ActionUse(name, labels, np.round(shares, 4).tolist())
 
 

@@ -1,7 +1,7 @@
 """Run the learning checks a few dozen times in a run, each time on a short stretch of recorded steps."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...doctor.learning import episode_checks, progress_checks, scale_checks
 from ...doctor.learning.experience import FIRST_STARTS, Experience, Stretch
 from ...doctor.learning.predictability import predictability_of
 from ...doctor.watch_steps import Sample
+from ...envs.keymaps.keymap import KeyMap
 from ...envs.legacy_gym.wrapper import same_observation
 from ...findings import catalogue
 from ...findings.finding import Code, Finding
@@ -46,7 +47,13 @@ class LearningReview:
     """
 
     def __init__(
-        self, state: TrainingState, folder: RunFolder, link: Link, terms: RewardByTerm, saved: Mapping[str, Any]
+        self,
+        state: TrainingState,
+        folder: RunFolder,
+        link: Link,
+        terms: RewardByTerm,
+        keymap: Callable[[], KeyMap | None],
+        saved: Mapping[str, Any],
     ) -> None:
         self._state = state
         self._folder = folder
@@ -66,6 +73,7 @@ class LearningReview:
         self._looks = 0
         self._has_judged_scale = False
         self._reward_terms = terms
+        self._keymap = keymap
         self._windows: deque[Window] = deque(maxlen=_WINDOWS_OF_ACTIONS)
         self.reaches_its_goal = False
         self.update_values: dict[str, Any] = {}
@@ -133,7 +141,7 @@ class LearningReview:
         self._check_scale(step, scaling)
         self._check_episodes(step)
         histograms = [sum(each) / len(each) for each in zip(*(each.histograms for each in self._windows), strict=True)]
-        arguments = step, state.model, experience, self._last_stretch, scaling, histograms
+        arguments = step, state.model, experience, self._last_stretch, scaling, histograms, self._keymap()
         if diagnosis := self._link.boundary.call(Part.DIAGNOSIS, describe_learning, *arguments):
             self._link.emit(diagnosis)
         self._stretch_length = self._longest_stretch()

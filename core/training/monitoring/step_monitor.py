@@ -18,6 +18,7 @@ from ...doctor.error_findings import FindingError, explain
 from ...doctor.watch_learning import TrainingChecks
 from ...doctor.watch_steps import Sample, StepChecks
 from ...envs.description import EnvDescription
+from ...envs.keymaps.keymap import KeyMap
 from ...envs.success import success_in
 from ...findings import catalogue
 from ...findings.finding import Code, Finding, Severity
@@ -47,12 +48,20 @@ class Episode(NamedTuple):
 class StepMonitor:
     """Turn steps and updates into metrics, and pass them to `StepChecks`, `TrainingChecks` and `LearningReview`."""
 
-    def __init__(self, state: TrainingState, folder: RunFolder, link: Link, metrics_writer: MetricsKVWriter) -> None:
+    def __init__(
+        self,
+        state: TrainingState,
+        folder: RunFolder,
+        link: Link,
+        metrics_writer: MetricsKVWriter,
+        keymap: Callable[[], KeyMap | None],
+    ) -> None:
         self._state = state
         self._folder = folder
         self._link = link
         self._guarded = link.boundary.call
         self._metrics_writer = metrics_writer
+        self._keymap = keymap
         self.episode_listeners: list[Callable[[Episode], None]] = []
 
     def start_model(self, saved_review: dict[str, Any], *, episode_touched: bool) -> None:
@@ -71,7 +80,14 @@ class StepMonitor:
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self.training_checks = TrainingChecks(self._emit_symptom)
         self._review = self._guarded(
-            Part.LEARNING_REVIEW, LearningReview, state, self._folder, link, self.reward_by_term, saved_review
+            Part.LEARNING_REVIEW,
+            LearningReview,
+            state,
+            self._folder,
+            link,
+            self.reward_by_term,
+            self._keymap,
+            saved_review,
         )
         self.episode_touched = episode_touched
         """The user has driven some of the first environment's current episode."""

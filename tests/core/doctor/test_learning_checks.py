@@ -322,3 +322,17 @@ def test_a_hidden_goal_is_told_from_a_seen_one_and_from_luck():
     noisy = found(gym.wrappers.TransformReward(not_learning.Thermostat(), lambda _: generator.normal()))
     assert (noisy.is_unpredictable, noisy.shows_hidden_state) == (True, False)
     assert found(gym.make("FrozenLake-v1")) is None
+
+
+def test_every_huge_number_is_named_or_counted(tmp_path, capsys):
+    (tmp_path / "huge.py").write_text(
+        "import gymnasium as gym, numpy as np\n"
+        "def make():\n"
+        "    sizes = np.float32([200, 1, 900, 300, 400, 500, 150])\n"
+        "    space = gym.spaces.Box(-np.inf, np.inf, (7,))\n"
+        "    return gym.wrappers.TransformObservation(gym.make('CartPole-v1'), lambda old: sizes + old[0], space)\n"
+    )
+    assert main(["check", f"{tmp_path}/huge.py:make"]) == 0
+    output = capsys.readouterr().out
+    assert "The observation's component 2 runs from" in output
+    assert "The same goes for component 5, component 4, component 3 and 2 more." in output

@@ -15,9 +15,10 @@ from sb3_reins.core.config.families import families, family_of, suggestion_for
 from sb3_reins.core.config.run_config import flatten, parse_config
 from sb3_reins.core.doctor.config_checks import check_config
 from sb3_reins.core.doctor.report import finding_text
+from sb3_reins.core.envs.description import describe
 from sb3_reins.core.envs.factory import make_env, make_wrapped_env
 from sb3_reins.core.envs.keymaps.defaults import keymap_for
-from sb3_reins.core.envs.registry import gymnasium_family, missing_extra, registered_ids
+from sb3_reins.core.envs.registry import gymnasium_subpackage, missing_extra, registered_ids
 from sb3_reins.core.errors import BadInput
 
 SMALL = flatten({"steps": 32, "n_envs": 1, "n_steps": 16, "batch_size": 16, "n_epochs": 1})
@@ -52,8 +53,8 @@ def test_the_terminal_suggests_settings_and_leaves_what_the_user_chose():
 
 def test_each_of_gymnasiums_extras_is_in_the_table():
     modules = {"box2d": "Box2D", "mujoco": "mujoco", "phys2d": "jax", "tabular": "jax"}
-    for name in filter(gymnasium_family, registered_ids()):
-        assert getattr(family_of(name), "module", None) == modules.get(gymnasium_family(name)), name
+    for name in filter(gymnasium_subpackage, registered_ids()):
+        assert getattr(family_of(name), "module", None) == modules.get(gymnasium_subpackage(name)), name
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_each_of_gymnasiums_extras_is_in_the_table():
 )
 def test_a_missing_package_is_named_with_its_command(monkeypatch, env, module, packages):
     monkeypatch.setitem(sys.modules, module, None)
-    if not gymnasium_family(env):
+    if not gymnasium_subpackage(env):
         monkeypatch.delitem(gym.registry, env, raising=False)
     with pytest.raises(BadInput) as error:
         make_env(env, {})
@@ -175,3 +176,20 @@ def test_one_policy_scores_the_same_in_every_evaluation_of_an_atari_game():
     first, *others = np.load(training.folder.evaluations)["ep_lengths"].tolist()
     assert others == [first, first]
     assert len(set(first)) > 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("env", "is_twice"), [("ALE/Pong-v5", True), ("Pong-v4", True), ("PongNoFrameskip-v4", False)])
+def test_frames_that_are_skipped_twice_are_a_warning_whose_fix_clears_it(env, is_twice):
+    pytest.importorskip("ale_py")
+
+    def warnings(config):
+        findings = check_config(config, describe(make_wrapped_env(config)), None)
+        return [each for each in findings if each.needs_attention]
+
+    config = parse_config(flatten({"env": env, "env_wrapper": "atari", "env_kwargs": {"difficulty": 1}}))
+    found = warnings(config)
+    assert len(found) == is_twice
+    for each in found:
+        assert config.changed(each.fix).env_kwargs == {"difficulty": 1, "frameskip": 1}
+        assert not warnings(config.changed(each.fix))
