@@ -61,6 +61,10 @@ def action_table(
 
         return handler
 
+    def pause_or_go_on() -> None:
+        if workspace.live or windows.front_window is window:  # a visitor's stray key must open no form
+            go_on(window, workspace)
+
     def pace(value: Pace, key: str, help_text: str, rule: rules.Rule) -> ActionSpec:
         """Declare the checkable action that sets one pace of training."""
         return ActionSpec(
@@ -152,7 +156,7 @@ def action_table(
         ]],
         "&Run": [[
             ActionSpec("pause", "Pause", "P", "Hold training where it is, or let it go on.",
-                       lambda: go_on(windows.front_window, workspace), rule=rules.needs_next_step, icon="pause",
+                       pause_or_go_on, rule=rules.needs_next_step, icon="pause",
                        is_primary=True, alternatives=[
                            Alternative(lambda context: context.live and context.live.paused, "Resume", "play"),
                            Alternative(lambda context: context.ended_as is State.FINISHED, "Train longer…", "resume",

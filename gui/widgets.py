@@ -171,6 +171,18 @@ def small_button(text: str, purpose: str, *, checkable: bool = False) -> QPushBu
     return button
 
 
+class OfferRow(QWidget):
+    """Show a sentence beside a button that carries it out. It is hidden until there is something to offer."""
+
+    def __init__(self, button_text: str, purpose: str) -> None:
+        super().__init__()
+        self.text = label(role="muted", wrap=True)
+        self.button = small_button(button_text, purpose)
+        self.button.setAutoDefault(False)
+        self.setLayout(row(self.text, self.button, grow=self.text))
+        self.hide()
+
+
 class SearchBox(QLineEdit):
     """Take the text of a search.
 

@@ -86,6 +86,8 @@ def checked_graph(
         f"Inputs: {_listed(session.get_inputs())}",
         f"Outputs: {_listed(session.get_outputs())}",
     ]
+    if traced.normalizes:
+        summary.append("Give it raw observations. It normalises them itself, with the statistics of that step.")
     return graph, Exported(summary, not_included, playing_snippet(Path(target), traced.interface))
 
 

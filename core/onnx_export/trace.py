@@ -85,7 +85,8 @@ def trace_checkpoint(
     inputs, outputs = _batches(steps, interface)
     graph = _graph(PolicyModule(model.policy, env, interface), inputs, list(outputs))
     real = min(stand_in.real_observations if stand_in else MOST_STEPS, len(steps[ACTION]))
-    yield Traced(graph, interface, inputs, outputs, np.array(steps["near tie"]), real, not stand_in)
+    normalizes = any(isinstance(each, VecNormalize) and each.norm_obs for each in vec_layers(env))
+    yield Traced(graph, interface, inputs, outputs, np.array(steps["near tie"]), real, not stand_in, normalizes)
 
 
 def _load(config: RunConfig, checkpoint: CheckpointInfo) -> Any:

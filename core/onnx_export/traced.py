@@ -42,6 +42,8 @@ class Traced:
     real_observations: int
     is_own_environment: bool
     """Whether the run's environment has been played. Otherwise only the model's spaces are known."""
+    normalizes: bool
+    """Whether the graph normalises the observations."""
 
 
 def name_of(root: str, path: tuple[Any, ...]) -> str:

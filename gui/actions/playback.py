@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
@@ -130,9 +130,10 @@ class PlaybackActions:
     def _open_playback_window(
         self, machine: str, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
     ) -> None:
-        windows = self._window.findChildren(PlaybackWindow) if config.simulator.single_instance else ()
-        if using_it := [each for each in windows if each.isVisible() and each.config.env == config.env]:
-            self._workspace.noticed.emit("The simulator's one instance is in use in this window.")
-            using_it[0].activateWindow()
-        else:
-            PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen).show()
+        is_simulator = config.simulator.single_instance
+        if is_simulator and QApplication.activeModalWidget():  # such as the window of a click just before
+            self._workspace.noticed.emit("The simulator's one instance may be in use. Close the other window first.")
+            return
+        window = PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen)
+        window.setModal(is_simulator)  # no resume, test or trial may start while it has the one instance
+        window.show()

@@ -9,20 +9,20 @@ from PySide6.QtWidgets import QCompleter, QGridLayout, QPushButton, QWidget
 from ...core.config.code_references import file_of, split_name
 from ...core.config.families import families
 from ...core.config.parsers import Setting, read_literal_or_text
-from ...core.config.run_config import HYPERPARAM
+from ...core.config.run_config import ENV_KWARGS
 from ...core.envs.registry import registered_ids
 from ...core.envs.source_scan import Candidate, Parameter, trains_on_import_error
 from ...core.errors import BadSetting
 from ...core.launch.inspect_user_file import FileInfo, file_info
 from ...core.remote.machines import on_machine
 from ...core.util.remote_paths import path_on, plain_path
-from ..widgets import STRETCH, ComboBox, column, row, scrolling
+from ..widgets import STRETCH, ComboBox, column, row, scrolling, tooltip
 from ..workers.background import Background
 from .file_pickers import PYTHON_FILES, Picker
 from .python_and_folder_fields import PythonAndFolderFields
 from .setting_field import Field, SettingField, form
 
-ARGUMENT = HYPERPARAM + "env_kwargs."
+ARGUMENT = ENV_KWARGS + "."
 
 _FILE_INFO = "environment file"
 
@@ -123,6 +123,7 @@ class EnvFields(QObject):
     def _on_name_changed(self) -> None:
         machine = self.picker.machine
         typed = self.env_box.currentText().strip()
+        self.env_box.setToolTip(tooltip(typed))
         file = file_of(typed) and path_on(machine, split_name(typed)[0])
         if file != self._file:
             self._file = file
@@ -181,6 +182,8 @@ class EnvFields(QObject):
         if candidate and self.file_info:
             self._candidate_field.note.setText(f"A {candidate.kind} in {self.file_info.file.name}")
             for parameter in candidate.parameters:
+                if parameter.name == "render_mode" and parameter.default and not typed.get(ARGUMENT + "render_mode"):
+                    continue  # Reins sets it while it draws
                 field = self.arguments[ARGUMENT + parameter.name] = _argument_field(grid, self.picker, parameter)
                 field.line.setText(typed.get(ARGUMENT + parameter.name, ""))
                 field.edited.connect(self.changed)

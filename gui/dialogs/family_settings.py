@@ -4,36 +4,28 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
 
 from ...core.config.families import Suggestion
 from ...core.config.parsers import to_text
-from ...core.config.run_config import HYPERPARAM
-from ..widgets import label, row, small_button
+from ...core.config.run_config import ENV_KWARGS, HYPERPARAM
+from ..widgets import OfferRow
 from .setting_field import SettingField
 
-_ENV_KWARGS = HYPERPARAM + "env_kwargs"
 
-
-class FamilySettings(QWidget):
+class FamilySettings(OfferRow):
     """Keep a form's `fields` in step with a suggestion. While its main setting is empty, show a button for it."""
 
     source_changed = Signal(str)
     """Carries the source of the settings that were filled in, or nothing once they were taken out again."""
 
     def __init__(self, fields: Callable[[], Mapping[str, SettingField]]) -> None:
-        super().__init__()
+        super().__init__("Use them", "Fill in those settings. Steps that you have typed stay.")
         self._fields = fields
         self._suggestion: Suggestion | None = None
         self._filled: dict[str, tuple[str, str]] = {}
         """By key, the text that a field had, and the one that was put in its place."""
         self._is_wanted = False
-        self.text = label(role="muted", wrap=True)
-        self.button = small_button("Use them", "Fill in those settings. Steps that you have typed stay.")
-        self.button.setAutoDefault(False)
         self.button.clicked.connect(lambda: self._fill(overwrite=True))
-        self.setLayout(row(self.text, self.button, grow=self.text))
-        self.hide()
 
     def start_over(self, suggestion: Suggestion | None, *, adopts: bool) -> None:
         """Note that the whole form was filled in anew. With `adopts`, values equal to the suggestion's count as its."""
@@ -74,7 +66,7 @@ class FamilySettings(QWidget):
             return
         for key, value in suggestion.settings.items():
             field = self._fields()[key]
-            if field.text and key == _ENV_KWARGS:
+            if field.text and key == ENV_KWARGS:
                 with suppress(ValueError):  # the field shows what is wrong with it
                     self._set(key, value | (field.setting.parse(field.text) or {}))
             elif not field.text or (overwrite and key != "steps"):

@@ -15,7 +15,16 @@ from ...core.config.algorithms import ALGORITHMS, Algorithm, algorithm_name
 from ...core.config.families import Suggestion, suggestion_for
 from ...core.config.parsers import Setting, to_text
 from ...core.config.presets import presets
-from ...core.config.run_config import HYPERPARAM, SETTINGS, SLURM, RunConfig, Settings, flatten, parse_config
+from ...core.config.run_config import (
+    ENV_KWARGS,
+    HYPERPARAM,
+    SETTINGS,
+    SLURM,
+    RunConfig,
+    Settings,
+    flatten,
+    parse_config,
+)
 from ...core.config.step_budget import describe_budget
 from ...core.config.threads import helpful_threads
 from ...core.config.zoo import is_zoo_file, zoo_algorithm, zoo_environments, zoo_settings
@@ -364,7 +373,7 @@ class NewRunDialog(Dialog):
 
     def _validate(self) -> None:
         settings = self.settings()
-        has_arguments = HYPERPARAM + "env_kwargs" in settings  # from a file of settings
+        has_arguments = ENV_KWARGS in settings  # from a file of settings
         problems = field_problems(self.fields) | ({} if has_arguments else self.source.missing_arguments())
         problems |= self.source.file_problems
         config = None
@@ -386,9 +395,11 @@ class NewRunDialog(Dialog):
         env = self.probe.description
         result = self.probe.result
         waiting = "" if problems else "Checking…"
-        self.env_field.help = env.summary if env else result if isinstance(result, str) else waiting
+        frames = (config and config.hyperparams["frame_stack"]) or 1
+        stacking = f" The agent sees the last {frames:,} observations at once." if frames > 1 else ""
+        self.env_field.help = env.summary + stacking if env else result if isinstance(result, str) else waiting
         self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
-        if arguments := problems.get(HYPERPARAM + "env_kwargs"):
+        if arguments := problems.get(ENV_KWARGS):
             problems.setdefault("env", arguments)  # its own field may be out of sight
         show_problems({"env": self.env_field, "algo": self.algo_field, **self.fields}, problems)
         names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)

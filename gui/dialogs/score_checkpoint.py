@@ -23,6 +23,7 @@ _EPISODES = Setting(
     "episodes", 20, SETTINGS["eval.episodes"].parse, "On seeds used neither for training nor for evaluation."
 )
 _LONGEST_ERROR = 400
+_NOT_TESTED = "Not tested yet"
 
 
 class ScoringDialog(Dialog):
@@ -40,7 +41,7 @@ class ScoringDialog(Dialog):
         self.actions_box.addItems(["Deterministic", "Stochastic"])
         self.actions_box.setCurrentIndex(not checkpoint.settings.get("eval.deterministic", True))
         Field(grid, "Actions", self.actions_box, "The policy's best guess, or sampled as in training.")
-        self.score = label("–", "title")
+        self.score = label(_NOT_TESTED, "title")
         self.detail = label(role="muted", wrap=True)
         self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.caution = label(role="caution", wrap=True)
@@ -103,7 +104,7 @@ class ScoringDialog(Dialog):
 
     def _show_failure(self, error: BaseException) -> None:
         if isinstance(error, ProjectMissing):
-            self._show_result("–", "", "muted")
+            self._show_result(_NOT_TESTED, "", "muted")
             ask_for_project(self, self._background, error, self._test)
         else:
             self._show_result("The test failed", str(error)[:_LONGEST_ERROR], "error")

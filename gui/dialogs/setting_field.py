@@ -11,7 +11,7 @@ from ...core.errors import BadSetting
 from ...core.launch.prepare_job import PROCESS, THREAD
 from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
-_EDITOR_CHARACTERS = 32
+_EDITOR_CHARACTERS = 40
 _BUTTON_WIDTH = 30
 
 

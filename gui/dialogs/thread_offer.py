@@ -1,23 +1,18 @@
 """Offer a count of torch's threads in the New run form."""
 
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit
 
-from ..widgets import label, row, small_button
+from ..widgets import OfferRow
 
 
-class ThreadOffer(QWidget):
+class ThreadOffer(OfferRow):
     """Say that more threads would be faster, with a button that types their count into `field`."""
 
     def __init__(self, field: QLineEdit) -> None:
-        super().__init__()
+        super().__init__("", "Set threads. auto never takes more unasked.")
         self._field = field
         self._count: int | None = None
-        self.text = label(role="muted", wrap=True)
-        self.button = small_button("", "Set threads. auto never takes more unasked.")
-        self.button.setAutoDefault(False)
         self.button.clicked.connect(lambda: field.setText(str(self._count)))
-        self.setLayout(row(self.text, self.button, grow=self.text))
-        self.hide()
 
     def offer(self, count: int | None) -> None:
         """Show the offer, unless there is no `count` or the user has chosen one."""

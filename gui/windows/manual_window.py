@@ -1,22 +1,21 @@
 """Show the README and the pages under docs/, which are installed with Reins."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QEvent, Qt, QUrl
 from PySide6.QtGui import (
     QDesktopServices,
     QFontDatabase,
     QImage,
-    QPalette,
     QTextBlock,
     QTextCharFormat,
     QTextCursor,
     QTextDocument,
     QTextTable,
 )
-from PySide6.QtWidgets import QListWidget, QTextBrowser, QWidget
+from PySide6.QtWidgets import QApplication, QListWidget, QTextBrowser, QWidget
 
 from ..widgets import Card, Dialog, column, row
 
@@ -41,6 +40,11 @@ class ManualPage(QTextBrowser):
         self._format()
         if block := next((each for each in self._blocks() if heading and anchor_of(each) == heading), None):
             self.verticalScrollBar().setValue(round(self.document().documentLayout().blockBoundingRect(block).top()))
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._recolor()
 
     def loadResource(self, kind: int, name: QUrl | str) -> QImage | None:
         image = QImage(str(self.path.parent / QUrl(name).path()))
@@ -67,18 +71,41 @@ class ManualPage(QTextBrowser):
             if style.headingLevel() > 1:
                 style.setTopMargin(20)
             QTextCursor(block).setBlockFormat(style)
-            for part in block.textFormats():
-                if part.format.fontFixedPitch() and not style.headingLevel():
-                    cursor.setPosition(block.position() + part.start)
-                    cursor.setPosition(cursor.position() + part.length, QTextCursor.MoveMode.KeepAnchor)
-                    cursor.mergeCharFormat(code)
-        for table in self.document().rootFrame().childFrames():
-            if isinstance(table, QTextTable):
-                grid = table.format()
-                grid.setCellPadding(5)
-                grid.setBorderBrush(self.palette().brush(QPalette.ColorRole.Mid))
+        self._merge_format(
+            code, lambda block, text_format: text_format.fontFixedPitch() and not block.blockFormat().headingLevel()
+        )
+        for table in self._tables():
+            grid = table.format()
+            grid.setCellPadding(5)
+            table.setFormat(grid)
+        cursor.endEditBlock()
+        self._recolor()
+
+    def _recolor(self) -> None:
+        """Give the links and the tables' lines the theme's colours, of which a document keeps its own copies."""
+        palette = QApplication.palette()
+        cursor = QTextCursor(self.document())
+        cursor.beginEditBlock()
+        link = QTextCharFormat()
+        link.setForeground(palette.link())
+        self._merge_format(link, lambda _, text_format: text_format.isAnchor())
+        for table in self._tables():
+            if (grid := table.format()).border():
+                grid.setBorderBrush(palette.mid())
                 table.setFormat(grid)
         cursor.endEditBlock()
+
+    def _tables(self) -> list[QTextTable]:
+        return [each for each in self.document().rootFrame().childFrames() if isinstance(each, QTextTable)]
+
+    def _merge_format(self, change: QTextCharFormat, is_wanted: Callable[[QTextBlock, QTextCharFormat], bool]) -> None:
+        cursor = QTextCursor(self.document())
+        for block in self._blocks():
+            for part in block.textFormats():
+                if is_wanted(block, part.format):
+                    cursor.setPosition(block.position() + part.start)
+                    cursor.setPosition(cursor.position() + part.length, QTextCursor.MoveMode.KeepAnchor)
+                    cursor.mergeCharFormat(change)
 
 
 def anchor_of(block: QTextBlock) -> str:

@@ -9,7 +9,7 @@ from sb3_reins.gui.dialogs.export_onnx import OnnxDialog
 
 
 def test_the_chosen_checkpoint_is_exported_with_what_it_lacks_and_how_to_run_it(user, tmp_path):
-    user.window.workspace.open(run(env="CartPole-v1", algo="a2c", steps=5, frame_stack=2).folder)
+    user.window.workspace.open(run(env="CartPole-v1", algo="a2c", steps=5, frame_stack=2, normalize=True).folder)
     user.wait_for(lambda: user.run)
     user.press("Ctrl+Shift+U")
     picker = user.dialog(QFileDialog)
@@ -18,6 +18,7 @@ def test_the_chosen_checkpoint_is_exported_with_what_it_lacks_and_how_to_run_it(
     dialog = user.dialog(OnnxDialog)
     user.wait_for(lambda: dialog.heading.text() != "Exporting…")
     assert "<b>policy.onnx" in dialog.summary.text()
+    assert "It normalises them itself" in dialog.summary.text()
     assert dialog.caution.text().startswith("Not in the file: Frame stacking.")
     assert "onnxruntime.InferenceSession" in dialog.code.toPlainText()
     onnx.checker.check_model(tmp_path / "<b>policy.onnx")

@@ -5,6 +5,7 @@ import re
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QTextDocument
 
+from sb3_reins.gui.theme import Theme
 from sb3_reins.gui.windows.manual_window import README, ManualWindow, anchor_of
 
 
@@ -41,3 +42,12 @@ def test_the_sheet_of_shortcuts_has_every_action(user):
     lines = user.dialog(ManualWindow).page.toPlainText().splitlines()
     assert {spec.help for spec in user.window.controls.specs.values()} <= set(lines)
     assert lines[lines.index("Take over") - 1] == "T"
+
+
+def test_links_follow_the_theme(user):
+    user.press("F1")
+    document = user.dialog(ManualWindow).page.document()
+    theme = user.window.findChild(Theme)
+    for _ in range(2):
+        theme.toggle()
+        assert document.find("Getting started").charFormat().foreground().color().name() == theme.colors.accent

@@ -146,3 +146,15 @@ def test_a_files_settings_stay_and_the_last_forms_suggested_ones_go(user, dialog
     dialog.restore({"env": "Pong-v4", "hyperparams.env_wrapper": "atari", "hyperparams.gamma": "0.9"}, None, "")
     retype(dialog.env_box.lineEdit(), "CartPole-v1")
     assert hyperparams(dialog) == {"gamma": "0.9"}
+
+
+def test_the_form_leaves_drawing_to_reins_and_counts_stacked_frames(user, dialog, tmp_path):
+    (tmp_path / "pole.py").write_text(
+        "from gymnasium.envs.classic_control import CartPoleEnv\n"
+        "def make_env(render_mode=None, is_sparse=False):\n"
+        "    return CartPoleEnv(is_sparse, render_mode)\n"
+    )
+    dialog.env_box.setCurrentText(f"{tmp_path}/pole.py:make_env")
+    retype(dialog.fields["hyperparams.frame_stack"].line, "3")
+    user.wait_for(lambda: dialog.env_field.note.text().endswith("The agent sees the last 3 observations at once."))
+    assert list(dialog.source.arguments) == ["hyperparams.env_kwargs.is_sparse"]

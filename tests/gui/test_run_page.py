@@ -6,6 +6,7 @@ import pytest
 from logs import stored_run
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.runs.status import State
 from sb3_reins.gui.curves.metric_info import REWARD
@@ -67,15 +68,31 @@ def test_a_stray_key_does_not_set_steps_aside(user):
     assert not user.window.workspace.preparing
 
 
-def test_a_simulator_is_watched_in_one_window_at_a_time(user):
+def test_nothing_else_can_use_a_simulator_while_it_is_watched(user):
     user.train(n_steps=64, steps=64, **{"simulator.single_instance": True})
     user.wait_for_end()
     assert not user.page.env.play_button.isVisible()
     for _ in range(2):
         user.window.controls["watch"].trigger()
-    user.wait_for(lambda: "one instance is in use" in user.window.notice.text())
+    user.wait_for(lambda: "one instance may be in use" in user.window.notice.text())
     (window,) = user.window.findChildren(PlaybackWindow)
+    user.press("Ctrl+Return")
+    assert not user.window.findChildren(ChangesDialog)
     window.reject()
+
+
+def test_a_visitors_stray_key_opens_no_form_over_the_presenter(user):
+    user.train(n_steps=64, steps=64)
+    user.wait_for_end()
+    user.window.controls["present"].trigger()
+    presenter = user.window.windows.presenter
+    user.wait_for(presenter.isActiveWindow)
+    QTest.keyClick(presenter, Qt.Key.Key_P)
+    assert not QApplication.activeModalWidget()
+    presenter.close()
+    user.come_back()
+    user.press("P")
+    user.dialog(ChangesDialog).reject()
 
 
 def test_the_environment_is_large(user):

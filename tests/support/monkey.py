@@ -166,7 +166,7 @@ class Monkey:
             self.poke(self.window)
 
     def press_a_shortcut(self, is_crowded):
-        """Press a random shortcut. Those that have had little effect so far come up more often."""
+        """Press a random shortcut. Those that are enabled, and have had little effect so far, come up more often."""
         local = self.window.workspace.local
         quit_asks = local and not local.stopping
         names = [
@@ -174,7 +174,10 @@ class Monkey:
             for name in self.window.controls.specs
             if (name != "quit" or quit_asks) and not (is_crowded and name in STARTING)
         ]
-        (name,) = self.rng.choices(names, [1 / (1 + self.done[each]) for each in names])
+        weights = [
+            (1 if self.window.controls[each].isEnabled() else 0.05) / (1 + self.done[each]) ** 2 for each in names
+        ]
+        (name,) = self.rng.choices(names, weights)
         self.done[name] += self.window.controls[name].isEnabled()
         self.window.activateWindow()
         self.window.setFocus()
