@@ -23,7 +23,7 @@ def diagnose_run(name: str, steps: str | None, out: Path | None, *, is_confirmed
     plan = plan_cures(folder, None if steps is None else parse_setting("steps", SETTINGS["steps"], steps), out)
     output = sys.stderr if as_json else sys.stdout
     changes = (f"  {each.title} ({each.reason})" for each in plan.candidates)
-    print(*filter(None, (plan.summary, *changes, plan.caveat)), sep="\n", file=output, flush=True)
+    print(*filter(None, (f"{plan.summary} {plan.duration}", *changes, plan.caveat)), sep="\n", file=output, flush=True)
     plan.require_free_simulator()
     if plan.needs_confirmation and not is_confirmed:
         require_confirmation()

@@ -70,17 +70,19 @@ class CurePlan:
         return BatchRequest({}, [], {}, parallel=1 if self.needs_confirmation else None)
 
     @property
-    def summary(self) -> str:
+    def duration(self) -> str:
+        """Return a sentence on how long all the trials take."""
+        if not self.trial_seconds:
+            return "The run has not shown how long that takes."
         rounds = math.ceil(len(self.batch.members) / self.at_once)
-        time = (
-            f"That takes about {format_duration(rounds * self.trial_seconds)}."
-            if self.trial_seconds
-            else "The run has not shown how long that takes."
-        )
+        return f"That takes about {format_duration(rounds * self.trial_seconds)}."
+
+    @property
+    def summary(self) -> str:
         simulator = " They drive your simulator, one at a time." if self.needs_confirmation else ""
         return (
             f"{counted(len(self.candidates), 'change')} and the unchanged settings are each trained for "
-            f"{counted(self.steps, 'step')} on {SEEDS} seeds. {time}{simulator}"
+            f"{counted(self.steps, 'step')} on {SEEDS} seeds.{simulator}"
         )
 
     def require_free_simulator(self) -> None:

@@ -50,7 +50,8 @@ class SpeedTrial:
         """Return its row of a table: the changes, the speed, and that against the baseline's."""
         if self.problem:
             return [self.title, MISSING, self.problem]
-        return [self.title, format_value(self.speed), f"{self.speed / baseline.speed:.1f}×"]
+        ratio = self.speed / baseline.speed
+        return [self.title, format_value(self.speed), f"{ratio:.{1 if ratio >= 0.1 else 2}f}×"]
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,11 @@ class SpeedOffer:
         busy = " Other programs were using the cores, so try again when they are idle." * self.was_busy
         if not self.changes:
             return f"Nothing is clearly faster. The whole budget takes about {before}, without evaluations.{busy}"
-        return (
-            f"Timed once more, {SpeedTrial(self.changes).title} is {self.speed / self.speed_before:.1f} times as fast: "
-            f"about {after} for the whole budget in place of {before}, without evaluations.{busy}"
+        gain = (
+            f"Timed once more, {SpeedTrial(self.changes).title} is {self.speed / self.speed_before:.1f} times as fast"
         )
+        saving = f": about {after} for the whole budget in place of {before}, without evaluations" * (before != after)
+        return f"{gain}{saving}.{busy}"
 
 
 def require_own_settings(config: RunConfig) -> None:

@@ -33,7 +33,7 @@ class ChangesDialog(Dialog):
     ) -> None:
         super().__init__(parent, title)
         self._check = check
-        page, grid = form()
+        page, grid = form(editor_characters=32)
         current = config.to_settings()
         self.host_field = None if thread_is_free is None else HostField(grid, thread_is_free=thread_is_free)
         self.fields = {
@@ -68,7 +68,6 @@ class ChangesDialog(Dialog):
         except BadSetting as problem:
             problems.setdefault(problem.key, problem)
         show_problems(self.fields, problems)
-        names = ", ".join(key.removeprefix(HYPERPARAM) for key in problems)
-        self.message_label.setText(request_to_fix(names) if problems else remark)
+        self.message_label.setText(request_to_fix(self.fields, problems) if problems else remark)
         set_role(self.message_label, "error" if problems else "strong")
         self.go_button.setEnabled(not problems)

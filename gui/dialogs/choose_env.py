@@ -45,7 +45,7 @@ class EnvironmentDialog(Dialog):
         bottom, self.go_button = footer(self, "I trust it: open" if model else "Play", self.message_label)
         top = column(*heading, margin=4, spacing=2)
         self.setLayout(column(top, page, self.source.page, bottom, margin=16, spacing=3, grow=self.source.page))
-        set_size(self, 130, 600 if model else 440)
+        set_size(self, 144, 600 if model else 440)
         self.finished.connect(self.source.stop)
         for signal in (self.source.changed, *(each.edited for each in self._hyperparam_fields.values())):
             signal.connect(self._validate)

@@ -19,7 +19,7 @@ class ConnectDialog(Dialog):
 
     def __init__(self, parent: QWidget, machine: str, folder: str, problem: BaseException | None) -> None:
         super().__init__(parent, "Connect")
-        page, grid = form(label_characters=12)
+        page, grid = form(label_characters=12, editor_characters=32)
         self.host_line = QLineEdit(machine, placeholderText="lab, or me@lab.example.org")
         self.folder_line = QLineEdit(folder, placeholderText="none")
         self.place_line = QLineEdit(placeholderText="~/reins")

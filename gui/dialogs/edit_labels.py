@@ -38,7 +38,7 @@ class LabelsDialog(Dialog):
         else:
             self.color.insertItem(0, "As they are", None)
             self.color.setCurrentIndex(0)
-        page, grid = form(8)
+        page, grid = form(label_characters=8, editor_characters=32)
         for title, editor, help in (
             ("Name", self.name, "Its folder keeps its own name."),
             ("Tags", self.tags, "With commas between them."),

@@ -111,9 +111,10 @@ class CureDialog(Dialog):
         plan = self._plan
         assert plan is not None
         self.ranking = ranking
-        self.summary.setText(" ".join(filter(None, (plan.summary, plan.caveat))))
-        self.summary.show()
         is_running = any(not each.state.is_over for each in ranking.trials)
+        duration = "" if is_running or ranking.ended else plan.duration
+        self.summary.setText(" ".join(filter(None, (plan.summary, duration, plan.caveat))))
+        self.summary.show()
         winner = ranking.winner if ranking.is_complete else None
         self._fill_table(ranking, has_winner=bool(winner), may_tick=not is_running)
         self.progress.setRange(0, len(ranking.trials))

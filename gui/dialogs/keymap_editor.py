@@ -57,7 +57,7 @@ class KeyMapEditor(Dialog):
         self.timing.setCurrentIndex(keymap.turn_based)
         self.rate.setText(f"{keymap.steps_per_second:g}")
         self.ramp.setText(f"{keymap.ramp:g}")
-        top, grid = form(label_characters=18)
+        top, grid = form(label_characters=18, editor_characters=28)
         Field(grid, "Timing", self.timing, "A turn-based environment waits for each key press.")
         Field(grid, "Steps per second", self.rate, "While you drive.")
         Field(grid, "Ramp", self.ramp, "Seconds from rest to a key's value.").set_visible(keymap.is_continuous)
@@ -77,7 +77,7 @@ class KeyMapEditor(Dialog):
         self.timing.currentIndexChanged.connect(self._validate)
         for line in self.findChildren(QLineEdit):
             line.textChanged.connect(self._validate)
-        self.save_button.setFocus()
+        table.setFocus()  # where a stray arrow key changes nothing
         self._validate()
 
     def keymap(self) -> KeyMap:

@@ -138,7 +138,7 @@ class NewRunDialog(Dialog):
         self.setLayout(
             column(main, self.tabs, self.family_settings, self.thread_offer, bottom, margin=16, grow=self.tabs)
         )
-        set_size(self, 130, 640)
+        set_size(self, 144, 640)
 
         self.finished.connect(self.probe.forget)
         self.finished.connect(self.source.stop)
@@ -401,11 +401,11 @@ class NewRunDialog(Dialog):
         self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
         if arguments := problems.get(ENV_KWARGS):
             problems.setdefault("env", arguments)  # its own field may be out of sight
-        show_problems({"env": self.env_field, "algo": self.algo_field, **self.fields}, problems)
-        names = ", ".join(key.removeprefix(ARGUMENT).removeprefix(HYPERPARAM) for key in problems)
+        fields = {"env": self.env_field, "algo": self.algo_field, **self.fields}
+        show_problems(fields, problems)
         findings = check_config(config, env, self.probe.memory) if config and not problems else []
         remarks = [f"{each.message} {each.advice}" for each in findings if each.severity != Severity.INFO]
-        self.message_label.setText(request_to_fix(names) if problems else "\n".join(remarks[:2]))
+        self.message_label.setText(request_to_fix(fields, problems) if problems else "\n".join(remarks[:2]))
         self.family_settings.refresh()
         may_offer = self.offers_threads and env and not problems
         self.thread_offer.offer(helpful_threads(config, self.probe.cores) if config and may_offer else None)

@@ -41,7 +41,7 @@ class ScriptDialog(QDialog):
         introduction = label(f"{why}It runs unchanged, and you can watch and steer each learn().", "muted", wrap=True)
         heading = column(label(found.file.name, "figure"), introduction, margin=4, spacing=2)
         self.setLayout(column(heading, page, STRETCH, buttons, margin=16))
-        set_size(self, 125, 360)
+        set_size(self, 139, 360)
         for signal in (self.arguments_line.textChanged, *(field.edited for field in self.fields.values())):
             signal.connect(self._validate)
         self.arguments_line.setFocus()

@@ -35,7 +35,7 @@ class ScoringDialog(Dialog):
         self._folder = folder
         self._checkpoint = checkpoint
         self._closed = threading.Event()
-        page, grid = form(label_characters=10)
+        page, grid = form(label_characters=10, editor_characters=24)
         self.episodes = SettingField(grid, "Episodes", _EPISODES)
         self.actions_box = ComboBox()
         self.actions_box.addItems(["Deterministic", "Stochastic"])

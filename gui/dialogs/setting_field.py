@@ -1,22 +1,21 @@
 """Build the forms in which settings are typed and checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.config.parsers import Setting, to_text
-from ...core.config.run_config import parse_setting
+from ...core.config.run_config import HYPERPARAM, parse_setting
 from ...core.errors import BadSetting
 from ...core.launch.prepare_job import PROCESS, THREAD
 from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
-_EDITOR_CHARACTERS = 40
 _BUTTON_WIDTH = 30
 
 
-def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
-    """Return a new page, and the grid on it to which fields are added."""
+def form(label_characters: int = 23, editor_characters: int = 46) -> tuple[QWidget, QGridLayout]:
+    """Return a new page, and the grid on it to which fields are added. By default, a long id fits its editor."""
     page = QWidget()
     content = QWidget()
     grid = QGridLayout(content)
@@ -24,6 +23,7 @@ def form(label_characters: int = 23) -> tuple[QWidget, QGridLayout]:
     grid.setVerticalSpacing(7)
     grid.setContentsMargins(4, 4, 4, 0)
     grid.setColumnMinimumWidth(0, page.fontMetrics().averageCharWidth() * label_characters)
+    grid.setColumnMinimumWidth(1, page.fontMetrics().averageCharWidth() * editor_characters)
     grid.setColumnStretch(2, 1)
     page.setLayout(column(content, STRETCH, spacing=0))
     return page, grid
@@ -34,18 +34,19 @@ class Field(QObject):
 
     def __init__(self, grid: QGridLayout, title: str, editor: QWidget, help: str = "") -> None:
         super().__init__(grid.parentWidget())
+        self.title = title
         self.editor = editor
         self.help = help
         self.note = label(help, "muted", wrap=True)
         self.note.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         editor.setAccessibleName(title)
-        editor.setFixedWidth(editor.fontMetrics().averageCharWidth() * _EDITOR_CHARACTERS)
+        editor.setFixedWidth(grid.columnMinimumWidth(1))
         self.note.setMinimumWidth(1)  # a long path must not widen the dialog
-        self._title = label(title)
+        self._title_label = label(title)
         self._editor_row = row(editor, spacing=4)
         line = grid.rowCount()
         self._button: QPushButton | None = None
-        grid.addWidget(self._title, line, 0)
+        grid.addWidget(self._title_label, line, 0)
         grid.addLayout(self._editor_row, line, 1, Qt.AlignmentFlag.AlignLeft)
         grid.addWidget(self.note, line, 2)
 
@@ -61,7 +62,7 @@ class Field(QObject):
         self._editor_row.addWidget(button)
 
     def set_visible(self, visible: bool) -> None:
-        for widget in filter(None, (self._title, self.editor, self._button, self.note)):
+        for widget in filter(None, (self._title_label, self.editor, self._button, self.note)):
             widget.setVisible(visible)
 
     def show_problem(self, problem: str | None) -> None:
@@ -138,9 +139,10 @@ def field_problems(fields: Mapping[str, SettingField]) -> dict[str, BadSetting]:
     return problems
 
 
-def request_to_fix(names: str) -> str:
+def request_to_fix(fields: Mapping[str, Field], problems: Iterable[str]) -> str:
     """Return the sentence beside a form's disabled button, which names the fields that have a problem."""
-    return f"Fix what is marked in red first: {names}"
+    titles = (fields[key].title if key in fields else key.removeprefix(HYPERPARAM) for key in problems)
+    return f"To go on, fix what is marked: {', '.join(titles)}"
 
 
 def show_problems(fields: Mapping[str, Field], problems: Mapping[str, BadSetting]) -> None:

@@ -45,7 +45,7 @@ class TuneDialog(QueuedRunsDialog):
         self.lines_field.help = _HELP
         self.lines_box.setPlaceholderText("The algorithm's own space")
         metrics = self.fontMetrics()
-        self.lines_box.setFixedSize(metrics.averageCharWidth() * 52, metrics.lineSpacing() * 11)
+        self.lines_box.setFixedHeight(metrics.lineSpacing() * 11)
         self.finished.connect(lambda: background.forget(self))
         self._validate()
 

@@ -1,8 +1,8 @@
 """Show the episodes that the user has driven, and how they compare with the agent's."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QTreeWidgetItem
+from PySide6.QtWidgets import QApplication, QCheckBox, QHeaderView, QTreeWidgetItem
 
 from ...core.runs.demonstrations import Demonstration
 from ...core.util.formatting import format_value
@@ -64,6 +64,11 @@ class DemonstrationList(Card):
         items = self.table.selectedItems()
         return self._rows[self.table.indexOfTopLevelItem(items[0]) if items else 0] if self._rows else None
 
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange and self._rows:  # the items keep the old theme's grey
+            self.show_demonstrations(self._rows[::-1])
+
     def show_status(self, run: RunModel) -> None:
         score = run.user_score
         agent = run.status.recent_reward
@@ -76,7 +81,7 @@ class DemonstrationList(Card):
     def show_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         selected = self.chosen.path.name if self.chosen and self.table.selectedItems() else ""
         self._rows = demonstrations[::-1]
-        faint = self.palette().brush(QPalette.ColorRole.PlaceholderText)
+        faint = QApplication.palette().brush(QPalette.ColorRole.PlaceholderText)
         with QSignalBlocker(self.table):
             self.table.clear()
             for each in self._rows:

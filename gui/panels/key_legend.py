@@ -42,7 +42,7 @@ class KeyLegend(QScrollArea):
         for index, (cap, meaning) in enumerate(entries):
             line, column = divmod(index, _COLUMNS + (len(entries) == _COLUMNS + 1))
             cap.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            grid.addWidget(cap, line, 2 * column)
+            grid.addWidget(cap, line, 2 * column, Qt.AlignmentFlag.AlignCenter)
             grid.addWidget(ElidedLabel(meaning), line, 2 * column + 1)
             grid.setColumnStretch(2 * column + 1, 1)
         self.setWidget(content)

@@ -37,7 +37,7 @@ class ValuePlot(QWidget):
         values, returns = self.points
         if len(returns) < 2 or not returns.var():
             return ""
-        return f"explains {max(1 - (returns - values).var() / returns.var(), 0):.0%}"
+        return f"the critic explains {max(1 - (returns - values).var() / returns.var(), 0):.0%}"
 
     def show_points(self, values: list[float], returns: list[float]) -> None:
         self.points = np.array(list(zip(values, returns, strict=False))).reshape(-1, 2).T

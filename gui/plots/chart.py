@@ -21,6 +21,11 @@ from .paint_primitives import Shape, back_to_front, y_extent
 Subject = TypeVar("Subject")
 
 
+def legend_html(entries: Sequence[tuple[str, str, str]]) -> str:
+    """Return rich text for a legend's entries, each of which has a colour, a sign and a text."""
+    return "&nbsp; ".join(f'<font color="{color}">{sign}</font> {html.escape(text)}' for color, sign, text in entries)
+
+
 class Chart(Card, Generic[Subject]):
     """Show a title, a canvas whose y axis fits the data in view, and a read-out under the mouse.
 
@@ -161,11 +166,9 @@ class Chart(Card, Generic[Subject]):
         shown = list(entries)
         while shown and advance("  ".join(f"{sign} {text}" for _, sign, text in shown)) > free_width:
             shown.pop()
-        keys = [f'<font color="{color}">{sign}</font> {html.escape(text)}' for color, sign, text in shown]
-        if counts_the_rest and len(shown) < len(entries):
-            keys.append(f"+{len(entries) - len(shown)}")
+        rest = f"&nbsp; +{len(entries) - len(shown)}" if counts_the_rest and len(shown) < len(entries) else ""
         legend.setTextFormat(Qt.TextFormat.RichText)
-        legend.setText("&nbsp; ".join(keys))
+        legend.setText(legend_html(shown) + rest)
 
     def _point_at(self, position: QPoint) -> QPointF:
         point: QPointF = self.canvas.box.mapSceneToView(self.canvas.mapToScene(position))

@@ -274,6 +274,9 @@ class ChartGrid(QWidget, Generic[Subject]):
     def showEvent(self, event: QShowEvent) -> None:
         QTimer.singleShot(0, self, self.redraw)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._catch_up_timer.start()  # or charts that come into view leave gaps until their turn
+
     def _tick(self) -> None:
         # The small charts take turns, so that no single tick blocks the GUI thread for long.
         self._draw(slice(next(self._ticks) % _TICKS_PER_SMALL_REDRAW, None, _TICKS_PER_SMALL_REDRAW))

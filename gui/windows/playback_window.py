@@ -61,7 +61,7 @@ class PlayerCard(Card):
 
     def show_state(self, state: PlayerState, keymap: KeyMap | None, config: RunConfig) -> None:
         self.last_score = state.score if state.is_over else self.last_score
-        last = "" if self.last_score is None else f" · last {format_value(self.last_score)}"
+        last = "" if self.last_score is None or state.is_over else f" · last episode {format_value(self.last_score)}"
         self.words.setText(f"{counted(state.length, 'step')}, return {format_value(state.score)}{last}")
         self.display.show_frame(state.frame)
         self.opinion.show_policy_output(state.opinion, keymap, config.algorithm)

@@ -1,6 +1,7 @@
 """Show one run full screen, large enough to read from the back of a room."""
 
 import math
+import re
 import threading
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent, QScreen
 from PySide6.QtWidgets import QWidget
 
 from ...core.config.code_references import short_name
+from ...core.runs import metrics
 from ...core.runs.status import State
 from ...core.util.formatting import format_value
 from ...core.util.ticks import round_step
@@ -17,6 +19,7 @@ from ..curves.series import View
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..panels.env_panel import EnvPanel
+from ..plots.chart import legend_html
 from ..plots.run_chart import RunChart
 from ..plots.run_chart_grid import step_span
 from ..theme import Theme
@@ -52,6 +55,7 @@ class Presenter(QWidget):
         self.setWindowTitle("Presenter")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self._theme = theme
         self._run: RunModel | None = None
         self._live: RunController | None = None
         self._allow_sleep = threading.Event()
@@ -74,7 +78,10 @@ class Presenter(QWidget):
         numbers.setLayout(
             column(row(tiles["Agent"], tiles["You"], spacing=28), self._meaning, tiles["Steps"], margin=16, spacing=8)
         )
-        side = column(numbers, self.chart, grow=self.chart)
+        self.legend = label(role="muted", wrap=True)
+        self.legend.setTextFormat(Qt.TextFormat.RichText)
+        self.legend.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        side = column(numbers, self.chart, self.legend, grow=self.chart)
         middle = row(self.env, side)
         middle.setStretch(0, 70)
         middle.setStretch(1, 30)
@@ -146,10 +153,11 @@ class Presenter(QWidget):
             return
         status = run.status
         span = min(step_span(run), _FIRST_SPAN * 2 ** math.ceil(math.log2(max(1.1 * status.steps / _FIRST_SPAN, 1))))
-        self.title.setText(_TITLES.get(status.state, _TITLE).format(short_name(run.config.env)))
-        is_negative = (status.recent_reward or 0) < 0
+        task = re.sub(r"^ALE/|-v\d+$", "", short_name(run.config.env))
+        self.title.setText(_TITLES.get(status.state, _TITLE).format(task))
+        is_negative = min(status.recent_reward or 0, run.user_score or 0) < 0
         self._meaning.setText(
-            "Scores are means of recent tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
+            "Each is an average of tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
         )
         self._show_state()  # the actions may have changed since the run did
         self.footer.setText("  ·  ".join(self._keys(run)))
@@ -157,7 +165,17 @@ class Presenter(QWidget):
         self.figures["You"].setText(format_value(run.user_score))
         self.figures["Steps"].setText(f"{status.steps:,}")
         self.env.episode.show_status(status, shows_training=not run.player_state)
+        self._show_legend(run)
         self.chart.draw(run, View((0, span * 1.015), False, round_step(max(0.05 * span, 1))))
+
+    def _show_legend(self, run: RunModel) -> None:
+        colors = self._theme.colors
+        entries = {
+            metrics.EPISODE_REWARD: (colors.accent, "━", "practice"),
+            metrics.EVAL_REWARD: (colors.evaluation, "●", "tests"),
+            metrics.TAKEOVER_REWARD: (colors.user, "◆", "you"),
+        }
+        self.legend.setText(legend_html([each for metric, each in entries.items() if metric in run.series]))
 
     def _keys(self, run: RunModel) -> Iterator[str]:
         """Yield a hint for each key that does something at this moment."""

@@ -87,6 +87,9 @@ def test_a_visitors_stray_key_opens_no_form_over_the_presenter(user):
     user.window.controls["present"].trigger()
     presenter = user.window.windows.presenter
     user.wait_for(presenter.isActiveWindow)
+    user.wait_for(lambda: "practice" in presenter.legend.text())
+    assert "you" not in presenter.legend.text()
+    assert presenter.title.text() == "An AI agent has practised CartPole, by trial and error"
     QTest.keyClick(presenter, Qt.Key.Key_P)
     assert not QApplication.activeModalWidget()
     presenter.close()

@@ -44,7 +44,7 @@ def test_an_environment_is_asked_for_its_arguments_and_its_python_is_remembered(
     (tmp_path / "prices.csv").write_text("price\n2\n")
     dialog = drop(user, tmp_path / "shop.py", NewRunDialog)
     user.wait_for(lambda: dialog.source.arguments)
-    assert dialog.message_label.text() == "Fix what is marked in red first: prices"
+    assert dialog.message_label.text() == "To go on, fix what is marked: prices"
     assert str(tmp_path) in dialog.fields["workdir"].note.text()
     user.type_into(dialog, steps="64", n_steps="64", python=sys.executable, **{"env_kwargs.prices": "prices.csv"})
     user.wait_for(dialog.start_button.isEnabled)

@@ -18,7 +18,7 @@ _STYLES = Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine
 _TOTAL = "all together"
 _VALUE = "value"
 _RETURN = "return"
-_WITH_CUT = "return + last value"
+_WITH_CUT = "bootstrapped"
 
 Curves = dict[str, Floats]
 
@@ -42,8 +42,8 @@ class EpisodeCharts(QWidget):
             tooltip(
                 "The value is the return that the critic expected at each step. The return is the discounted sum of "
                 "the rewards that really followed. Both are in the environment's units.",
-                "After a time limit nothing follows, though the critic still expects something. The third line adds "
-                "that, as training does. The values of SAC and its like include a bonus for entropy.",
+                "After a time limit nothing follows, though the critic still expects something. The bootstrapped "
+                "return adds that, as training does. The values of SAC and its like include a bonus for entropy.",
             )
         )
         self._episodes: Sequence[RecordedEpisode] = ()

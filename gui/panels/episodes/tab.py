@@ -91,7 +91,7 @@ class EpisodesTab(QWidget):
         grid.addWidget(self._details, *((0, 2) if is_side_by_side else (0, 1, 1, 2)))
         grid.addWidget(self._chart_card, *((1, 0, 1, 3) if is_side_by_side else (1, 1, 1, 2)))
         for index in range(3):
-            grid.setColumnStretch(index, 1)
+            grid.setColumnStretch(index, 3 if index or is_side_by_side else 4)
             grid.setRowStretch(index, index < 2)
         for card in self.cards:
             card.set_tall(not is_side_by_side)
