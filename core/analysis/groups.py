@@ -12,6 +12,7 @@ import numpy as np
 
 from ..config.parsers import to_text
 from ..config.run_config import HYPERPARAM, Settings
+from ..runs.create_and_find import CURES_SUFFIX
 from ..runs.labels import STARTING_TAG
 from ..runs.listing import ListedRun
 from ..runs.metrics import EPISODE_REWARD, EPISODE_SUCCESS, EVAL_REWARD, EVAL_SUCCESS, MEAN_REWARD, MEAN_SUCCESS
@@ -157,7 +158,7 @@ def grouped(compared_runs: Sequence[ComparedRun], grouping: Grouping) -> list[Gr
         ),
         keys,
     )
-    start = _starting_settings(representatives, keys)
+    start = _settings_before_cures(representatives)
 
     def name(members: list[ComparedRun]) -> str:
         if len(members) == 1:
@@ -333,12 +334,12 @@ def _group_key(compared_run: ComparedRun, grouping: Grouping) -> object:
     return _settings_key(compared_run.settings)
 
 
-def _starting_settings(compared_runs: Sequence[ComparedRun], keys: Sequence[str]) -> Settings | None:
-    """Return the settings that the other runs are single changes of, as cures are. In a full grid there are none."""
-    starting = [each.settings for each in compared_runs if STARTING_TAG in each.run.labels.tags]
-    is_one_batch = len({each.run.batch for each in compared_runs}) == 1
-    grid_size = math.prod(len({shown_value(each.settings, key) for each in compared_runs}) for key in keys)
-    return starting[0] if len(starting) == 1 and is_one_batch and len(compared_runs) < grid_size else None
+def _settings_before_cures(compared_runs: Sequence[ComparedRun]) -> Settings | None:
+    """Return the unchanged settings, if they are among these runs and all are trials of one Find a cure."""
+    batch, *others = {each.run.batch for each in compared_runs} or [None]
+    if others or not (batch and batch.name.rpartition("_")[0].endswith(CURES_SUFFIX)):
+        return None
+    return next((each.settings for each in compared_runs if STARTING_TAG in each.run.labels.tags), None)
 
 
 def _settings_label(settings: Settings, keys: Sequence[str]) -> str:

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..config.algorithms import ALGORITHMS
-
-CURES = "_cures"
-"""It follows the algorithm in the name of a batch that tries cures."""
+from ..runs.create_and_find import CURES_SUFFIX
 
 _ALGORITHM = "|".join(re.escape(each.title) for each in ALGORITHMS.values())
 
 
 def batch_title(folder: Path) -> str:
     """Return the name of a batch's folder, without the digest that Reins adds to those that it names."""
-    return re.sub(rf"(_(?:{_ALGORITHM})(?:{CURES})?)_[0-9a-f]{{8}}$", r"\1", folder.name)
+    return re.sub(rf"(_(?:{_ALGORITHM})(?:{CURES_SUFFIX})?)_[0-9a-f]{{8}}$", r"\1", folder.name)
 
 
 def member_titles(names: Sequence[str]) -> list[str]:

@@ -46,6 +46,7 @@ class Family:
 class Suggestion:
     """A suggestion holds the settings with which an environment is usually trained. The first matters most."""
 
+    algo: str
     source: str
     reason: str
     """Why the first setting matters, as a sentence."""
@@ -72,5 +73,5 @@ def suggestion_for(env: str, algo: str) -> Suggestion | None:
     for entry in family.suggestions if family else ():
         if re.match(entry.get("ids", ""), env):
             settings = flatten(entry.get("settings", {}) | entry.get(algo, {}))
-            return Suggestion(entry["source"], entry["reason"], settings) if settings else None
+            return Suggestion(algo, entry["source"], entry["reason"], settings) if settings else None
     return None

@@ -10,12 +10,12 @@ import numpy as np
 from ..batches.capacity import require_free_simulator
 from ..batches.parse_seeds_and_grid import BatchRequest
 from ..batches.plan import Plan, plan_batch
-from ..batches.titles import CURES
 from ..config.changeable_settings import why_no_evaluation
 from ..config.run_config import SCRIPTED, RunConfig, Settings
 from ..config.step_budget import Budget
 from ..errors import BadInput
 from ..launch.run_again import config_to_run_again
+from ..runs.create_and_find import CURES_SUFFIX
 from ..runs.folder import RunFolder
 from ..runs.metrics import LONGEST_GAP
 from ..runs.read_whole_run import RunRecord, read_run
@@ -52,7 +52,7 @@ class CurePlan:
     """The indices of the candidates whose trials were queued earlier."""
 
     def only(self, indices: Collection[int]) -> "CurePlan":
-        """Return the plan for some of the candidates. Its trials are the same runs, so none is trained twice."""
+        """Return the plan for some of the candidates. It has the same folders, so finished trials count in both."""
         places = {0, *(index + 1 for index in indices)}
         stride = len(self.candidates) + 1
         members = tuple(each for place, each in enumerate(self.batch.members) if place % stride in places)
@@ -115,7 +115,7 @@ def plan_cures(folder: RunFolder, steps: int | None = None, out: Path | None = N
     shared = config.to_settings() | brief | {"checkpoint.every": 0, "watch.probe": False, "eval.seed": "auto"}
     points = [{}, *(each.settings for each in candidates)]
     seeds = [(config.seed + each) % 2**31 for each in range(SEEDS)]
-    batch = plan_batch([shared | each for each in points], points, seeds, out, None, shared, CURES)
+    batch = plan_batch([shared | each for each in points], points, seeds, out, None, shared, CURES_SUFFIX)
     at_once = 1 if _is_simulator(config) else max(usable_cores() // batch.members[0].cores, 1)
     seconds = speed and SECONDS_TO_START + speed * steps
     caveat = _WITHOUT_THE_SCRIPT if run.config.script else ""

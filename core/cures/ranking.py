@@ -34,6 +34,11 @@ class Trial(NamedTuple):
     seconds: float = 0.0
     """How long it has trained."""
 
+    @property
+    def has_ended(self) -> bool:
+        """Return whether it has finished or failed. One that was stopped can go on."""
+        return self.state in (State.FINISHED, State.FAILED)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -58,11 +63,11 @@ class Ranking:
     outcomes: list[Outcome]
     trials: list[Trial]
     seconds_left: float | None = None
-    """An estimate, while trials are under way."""
+    """An estimate for the trials that have not ended."""
 
     @property
     def ended(self) -> int:
-        return sum(each.state in (State.FINISHED, State.FAILED) for each in self.trials)
+        return sum(each.has_ended for each in self.trials)
 
     @property
     def is_complete(self) -> bool:
@@ -75,7 +80,7 @@ class Ranking:
     @property
     def conclusion(self) -> str:
         if not self.is_complete:
-            left = f" About {format_duration(self.seconds_left)} left." if self.seconds_left else ""
+            left = f" The rest take about {format_duration(self.seconds_left)}." if self.seconds_left else ""
             return f"{self.ended} of {counted(len(self.trials), 'trial')} have ended.{left}"
         if self.winner:
             return f"{self.winner.candidate.title} helps most."
@@ -110,12 +115,12 @@ def read_ranking(plan: CurePlan) -> Ranking:
 
 
 def seconds_left(trials: Sequence[Trial], planned_seconds: float | None, at_once: int) -> float | None:
-    """Estimate how long the trials that are queued or training still take, by those that have finished if any have."""
+    """Estimate how long the trials that have not ended still take, by those that have finished if any have."""
     finished = [SECONDS_TO_START + each.seconds for each in trials if each.state is State.FINISHED]
     usual = _mean(finished) or planned_seconds
     if not usual:
         return None
-    rests = [max(usual - each.seconds, 1) for each in trials if not each.state.is_over]
+    rests = [max(usual - each.seconds, 1) for each in trials if not each.has_ended]
     return max(*rests, sum(rests) / at_once) if rests else None
 
 

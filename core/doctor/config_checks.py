@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..config.code_references import is_id, short_name
 from ..config.families import suggestion_for
 from ..config.run_config import ENV_KWARGS, RunConfig, parse_config
 from ..config.step_budget import Budget, describe_budget
@@ -32,8 +33,10 @@ def check_config(config: RunConfig, env: EnvDescription | None, memory: Memory |
     findings = [*_check_budget(config), *_suggest_usual_settings(config), exploration_finding(config)]
     if env:
         findings += [*repair_findings(env), *_check_action_range(config, env)]
-    if env and env.skips_frames_twice and not config.script:
-        findings.append(catalogue.frames_skipped_twice(config.env))
+    if env and env.skips_frames_twice:
+        can_be_set = is_id(config.env) and not config.script
+        fix = {f"{ENV_KWARGS}.frameskip": 1} if can_be_set else {}
+        findings.append(catalogue.frames_skipped_twice(short_name(config.env), fix))
     if env and memory:
         findings += _check_memory(config, env, memory)
     return [finding for finding in findings if not finding.cleared]

@@ -119,10 +119,10 @@ def usual_settings(env: str, source: str, reason: str, fix: dict[str, Any]) -> F
     return Finding(Code.USUAL_SETTINGS, INFO, 0, message, advice=f"{source}.", fix=fix)
 
 
-def frames_skipped_twice(env: str) -> Finding:
+def frames_skipped_twice(env: str, fix: dict[str, Any]) -> Finding:
     message = f"{env} skips frames, and Atari's preprocessing does so again: the agent acts too rarely to play well."
-    advice = "Leave that to the preprocessing."
-    return Finding(Code.USUAL_SETTINGS, WARNING, 0, message, advice=advice, fix={"hyperparams.env_kwargs.frameskip": 1})
+    advice = f"Give frameskip=1 {'in env_kwargs' if fix else 'to gym.make'}."
+    return Finding(Code.USUAL_SETTINGS, WARNING, 0, message, advice=advice, fix=fix)
 
 
 def memory(severity: Severity, buffer: str, needed: int, free: int, key: str, fitting: int, evidence: str) -> Finding:

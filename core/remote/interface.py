@@ -23,6 +23,7 @@ COMPUTING = frozenset(
 """These functions play a policy, which the user has to allow on a cluster's login node."""
 
 FUNCTIONS = COMPUTING | {
+    "batches.capacity:require_free_simulator",
     "batches.parse_seeds_and_grid:BatchRequest.start_in_the_background",
     "cli.control:control",
     "cli.evaluate:checkpoint_or_best",

@@ -20,6 +20,8 @@ from .folder import RunFolder
 from .labels import read_labels
 from .status import Status, write_status
 
+CURES_SUFFIX = "_cures"
+"""It stands before the digest in the name of a batch that tries cures."""
 BATCH_FILE = "batch.json"
 EXTERNAL_RUNS = "elsewhere"
 """The subfolder of Reins' home with pointers to the runs that are stored outside `runs/`."""

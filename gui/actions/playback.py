@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QWidget
 
+from ...core.batches.capacity import require_free_simulator
 from ...core.config.changeable_settings import why_no_evaluation
 from ...core.config.run_config import RunConfig, parse_config
 from ...core.envs.registry import registered_ids
@@ -73,16 +74,24 @@ class PlaybackActions:
         """Call `then` with the run's configuration, in which the paths lead to where its project is now."""
         newest = newest_checkpoint(run.checkpoints)
         retry = partial(self._find_code, run, then)
-        self._workspace.background.do(
-            partial(on_machine(run.folder.machine, relocated), run.config, run.folder, newest),
-            then,
-            partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry),
-        )
+        config = run.config
+        folder = run.folder
+
+        def find() -> RunConfig:
+            if config.simulator.single_instance:
+                on_machine(folder.machine, require_free_simulator)()  # trials for a cure may be driving it
+            return on_machine(folder.machine, relocated)(config, folder, newest)
+
+        failed = partial(self._workspace.fail_or_ask, "The checkpoint cannot be played", retry)
+        self._workspace.background.do(find, then, failed)
 
     def play_by_hand(self) -> None:
         """Ask for an environment, and let the user play it with no training."""
         shown = self._workspace.shown
-        env = shown.config.env if shown and not (shown.config.script or shown.folder.machine) else "MountainCar-v0"
+        is_playable = shown and not (
+            shown.config.script or shown.folder.machine or shown.config.simulator.single_instance
+        )
+        env = shown.config.env if shown and is_playable else "MountainCar-v0"
         dialog = EnvironmentDialog(self._window, self._workspace.background, env)
         dialog.accepted.connect(
             lambda: self._open_playback_window(
@@ -131,8 +140,10 @@ class PlaybackActions:
         self, machine: str, config: RunConfig, offered: list[PlayerSpec], chosen: tuple[PlayerSpec, ...]
     ) -> None:
         is_simulator = config.simulator.single_instance
-        if is_simulator and QApplication.activeModalWidget():  # such as the window of a click just before
-            self._workspace.noticed.emit("The simulator's one instance may be in use. Close the other window first.")
+        windows = self._window.findChildren(PlaybackWindow) if is_simulator else ()
+        if using_it := [each for each in windows if each.isVisible() and each.config.env == config.env]:
+            self._workspace.noticed.emit("The simulator's one instance is in use in this window.")
+            using_it[0].activateWindow()
             return
         window = PlaybackWindow(self._window, self._workspace, self._theme, machine, config, offered, chosen)
         window.setModal(is_simulator)  # no resume, test or trial may start while it has the one instance

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ...core.runs import metrics
 from ...core.runs.metrics import TimePart
+from .reward_terms import term_metrics, term_of, term_title
 
 _CHARTS_BEFORE_ENV_INFO = 3
 _SECONDARY_TITLES = {
@@ -277,8 +278,7 @@ def metric_infos_for(names: set[str]) -> list[MetricInfo]:
     env_infos = [_env_info_entry(name, names) for name in sorted(names) if name.startswith(metrics.INFO)]
     extremes = {name for entry in env_infos for name in entry.extremes}
     env_infos = [entry for entry in env_infos if entry.metric not in extremes]
-    terms = [name for name in names if name.startswith(metrics.REWARD_TERMS)]
-    terms.sort(key=lambda name: (name == metrics.REWARD_REMAINDER, name))
+    terms = term_metrics(names)
     by_term = [replace(_BY_TERM, terms=tuple(terms))] if terms else []
     others = names.difference(terms, *(entry.metrics for entry in (*known, *env_infos)))
     # The user's own numbers come early, where they are seen without scrolling.
@@ -292,7 +292,7 @@ def single_metrics(names: set[str]) -> list[MetricInfo]:
     for entry in metric_infos_for(names):
         for metric in filter(names.__contains__, entry.metrics):
             title = entry.title if metric == entry.metric else _SECONDARY_TITLES.get(metric, metric)
-            title = f"Term: {metric.removeprefix(entry.metric)}" if entry.terms else title
+            title = f"Term: {term_title(term_of(metric))}" if entry.terms else title
             is_noisy = entry.noisy and metric in (entry.metric, *entry.terms)
             singles.append(
                 REWARD if metric == REWARD.metric else MetricInfo(metric, title, entry.meaning, entry.healthy, is_noisy)

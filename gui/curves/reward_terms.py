@@ -1,4 +1,4 @@
-"""Give each of a reward's terms one title and one colour, on every chart."""
+"""Give each of a reward's terms the same title and colour in the Overview and the Episodes tab."""
 
 import re
 from collections.abc import Iterable
@@ -19,8 +19,13 @@ def term_title(name: str) -> str:
     return _NEEDLESS_START.sub("", name)
 
 
+def term_metrics(metrics: Iterable[str]) -> list[str]:
+    """Return the metrics that are terms, by name, with the remainder last."""
+    terms = (each for each in metrics if each.startswith(REWARD_TERMS))
+    return sorted(terms, key=lambda each: (each == REWARD_REMAINDER, each))
+
+
 def term_colors(metrics: Iterable[str], colors: Colors, more_terms: Iterable[str] = ()) -> dict[str, str]:
     """Return a colour for each term among a run's `metrics`, and then for any `more_terms` that they lack."""
-    of_run = (term_of(each) for each in metrics if each.startswith(REWARD_TERMS))
-    names = dict.fromkeys([*sorted(of_run, key=lambda name: (name == REMAINDER, name)), *more_terms])
+    names = dict.fromkeys([*map(term_of, term_metrics(metrics)), *more_terms])
     return {name: colors.curves[index % len(colors.curves)] for index, name in enumerate(names)}

@@ -96,6 +96,7 @@ class CureDialog(Dialog):
         ticked = self._ticked ^ {item.data(0, _INDEX_ROLE)}
         if ticked:
             self._ticked = ticked
+            self.train_button.setEnabled(False)  # its winner may just have been unticked
             self._read()
         else:  # there would be nothing to compare the unchanged settings with
             with QSignalBlocker(self.table):
@@ -126,7 +127,7 @@ class CureDialog(Dialog):
         self.stop_button.setVisible(is_running)
         self.start_button.setVisible(not (is_running or ranking.is_complete))
         self.train_button.setVisible(bool(winner))
-        for control in (self.start_button, self.stop_button, self.table):
+        for control in (self.start_button, self.stop_button, self.train_button, self.table):
             control.setEnabled(True)
         (self.train_button if winner else self.start_button).setDefault(True)
         if is_running:
@@ -176,6 +177,7 @@ class CureDialog(Dialog):
             require_consent_to_train(self._machine)
             on_machine(self._machine, CurePlan.start)(plan)
 
+        self._timer.stop()
         self.start_button.setEnabled(False)
         self.table.setEnabled(False)  # a tick would make the dialog forget that it is starting the trials
         self._background.run(self, start, self._read, self._show_failure)

@@ -97,7 +97,7 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
     user.wait_for(lambda: dialog.summary.text().startswith("2 changes"))
     user.click(dialog.start_button)
     user.wait_for(lambda: dialog.ranking.ended)
-    assert re.fullmatch(r"\d+ of 12 trials have ended\. About .* left\.", dialog.conclusion.text())
+    assert re.fullmatch(r"\d+ of 12 trials have ended\. The rest take about .*", dialog.conclusion.text())
     dialog.reject()
     user.come_back()
     dialog = opened()

@@ -158,3 +158,10 @@ def test_the_form_leaves_drawing_to_reins_and_counts_stacked_frames(user, dialog
     retype(dialog.fields["hyperparams.frame_stack"].line, "3")
     user.wait_for(lambda: dialog.env_field.note.text().endswith("The agent sees the last 3 observations at once."))
     assert list(dialog.source.arguments) == ["hyperparams.env_kwargs.is_sparse"]
+
+
+def test_a_familys_settings_outlast_a_change_between_algorithms_that_share_them(dialog):
+    dialog.env_box.setCurrentText("Swimmer-v5")
+    for algo in ("A2C", "TRPO"):
+        dialog.algo_box.setCurrentText(algo)
+        assert hyperparams(dialog) == {"gamma": "0.9999"}

@@ -8,7 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from sb3_reins.core.batches.plan import enqueue_missing
+from sb3_reins.core.cures.plan import plan_cures
 from sb3_reins.core.runs.status import State
+from sb3_reins.core.supervisor.file_channel import stop_runs
 from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.dialogs.change_settings import ChangesDialog
 from sb3_reins.gui.plots.axes import tick_values
@@ -68,17 +71,27 @@ def test_a_stray_key_does_not_set_steps_aside(user):
     assert not user.window.workspace.preparing
 
 
-def test_nothing_else_can_use_a_simulator_while_it_is_watched(user):
+def test_a_simulator_is_watched_in_one_window_and_not_resumed_meanwhile(user):
     user.train(n_steps=64, steps=64, **{"simulator.single_instance": True})
     user.wait_for_end()
     assert not user.page.env.play_button.isVisible()
     for _ in range(2):
         user.window.controls["watch"].trigger()
-    user.wait_for(lambda: "one instance may be in use" in user.window.notice.text())
+    user.wait_for(lambda: "one instance is in use" in user.window.notice.text())
     (window,) = user.window.findChildren(PlaybackWindow)
     user.press("Ctrl+Return")
     assert not user.window.findChildren(ChangesDialog)
     window.reject()
+
+
+def test_a_simulator_is_not_watched_while_trials_wait_for_it(user):
+    user.train(n_steps=64, steps=64, **{"simulator.single_instance": True})
+    user.wait_for_end()
+    trials = enqueue_missing(plan_cures(user.run.folder).only({0}).batch)
+    user.window.controls["watch"].trigger()
+    assert "is using a simulator" in user.question().text()
+    assert not user.window.findChildren(PlaybackWindow)
+    stop_runs([each.folder for each in trials])
 
 
 def test_a_visitors_stray_key_opens_no_form_over_the_presenter(user):

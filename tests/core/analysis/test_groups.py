@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -105,20 +106,23 @@ def test_one_run_without_an_evaluation_does_not_change_the_measure():
 
 
 @pytest.mark.parametrize(
-    ("changes", "names"),
+    ("batch", "changes", "names"),
     [
-        ([{"gamma": 0.5}, {"n_epochs": 2}], ["unchanged", "gamma=0.5", "n_epochs=2"]),
+        ("A_PPO_cures_0123abcd", [{"gamma": 0.5}], ["unchanged", "gamma=0.5"]),
+        ("A_PPO_cures_0123abcd", [{"gamma": 0.5}, {"n_epochs": 2}], ["unchanged", "gamma=0.5", "n_epochs=2"]),
         (
-            [{"gamma": 0.5}, {"n_epochs": 2}, {"gamma": 0.5, "n_epochs": 2}],
-            ["gamma=0.99, n_epochs=10", "gamma=0.5, n_epochs=10", "gamma=0.99, n_epochs=2", "gamma=0.5, n_epochs=2"],
+            "A_PPO_0123abcd",
+            [{"gamma": 0.5}, {"n_epochs": 2}],
+            ["gamma=0.99, n_epochs=10", "gamma=0.5, n_epochs=10", "gamma=0.99, n_epochs=2"],
         ),
     ],
 )
-def test_single_changes_are_named_by_the_change_and_a_grid_by_all_its_values(changes, names):
+def test_cures_are_named_by_their_change_and_a_grids_points_by_all_their_values(batch, changes, names):
     starting = Labels(tags=(STARTING_TAG,))
-    compared_runs = [
+    alone = (
         compared_run(f"{place}_{seed}", labels=None if change else starting, seed=seed, **change)
         for place, change in enumerate([{}, *changes])
         for seed in range(2)
-    ]
+    )
+    compared_runs = [replace(each, run=replace(each.run, batch=Path(batch))) for each in alone]
     assert [each.name for each in grouped(compared_runs, Grouping.SEEDS)] == names

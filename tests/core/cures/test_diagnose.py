@@ -85,7 +85,8 @@ def test_the_time_left_follows_the_plan_and_then_the_trials_that_have_finished()
     assert seconds_left(waiting, 30, at_once=16) == 30
     assert seconds_left(waiting, None, at_once=2) is None
     assert seconds_left([Trial(State.FINISHED, {}, seconds=54), FAILED, *waiting], 30, at_once=1) == 50 + 3 * 60
-    assert seconds_left([FAILED, Trial(State.STOPPED, {})], 30, at_once=1) is None
+    assert seconds_left([FAILED, Trial(State.STOPPED, {})], 30, at_once=1) == 30
+    assert seconds_left([FAILED], 30, at_once=1) is None
 
 
 def test_some_changes_alone_are_tried_by_the_same_runs():

@@ -193,3 +193,19 @@ def test_frames_that_are_skipped_twice_are_a_warning_whose_fix_clears_it(env, is
     for each in found:
         assert config.changed(each.fix).env_kwargs == {"difficulty": 1, "frameskip": 1}
         assert not warnings(config.changed(each.fix))
+
+
+@pytest.mark.long
+def test_a_function_that_skips_frames_twice_gets_advice_and_no_setting(tmp_path):
+    pytest.importorskip("ale_py")
+    (tmp_path / "pong.py").write_text(
+        "import ale_py, gymnasium as gym\n"
+        "from stable_baselines3.common.atari_wrappers import AtariWrapper\n"
+        "def make():\n"
+        "    return AtariWrapper(gym.make('ALE/Pong-v5'))\n"
+    )
+    config = parse_config({"env": f"{tmp_path}/pong.py:make"})
+    (warning,) = (
+        each for each in check_config(config, describe(make_wrapped_env(config)), None) if each.needs_attention
+    )
+    assert (warning.advice, warning.fix) == ("Give frameskip=1 to gym.make.", {})

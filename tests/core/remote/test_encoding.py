@@ -25,7 +25,7 @@ from sb3_reins.core.runs.folder import RunFolder
 from sb3_reins.core.runs.status import State, Status
 from sb3_reins.core.util import size_limits
 
-FINGERPRINTS = {1: "5636826ef088", 2: "e699e0c22414", 3: "7c26ce76ca5f"}
+FINGERPRINTS = {1: "5636826ef088", 2: "e699e0c22414", 3: "2fea928777ca"}
 VALUE = {
     ("a", 1): [None, True, -0.5, float("inf"), "\udcff\n", b"\0", {1}, frozenset("x"), date(2026, 1, 2)],
     "records": [
