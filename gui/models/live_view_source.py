@@ -8,6 +8,7 @@ from ...core.config.changeable_settings import LIVE_KEYS
 from ...core.config.run_config import RunConfig, Settings
 from ...core.envs.frames import ImageFrame, TextFrame
 from ...core.envs.registry import is_light
+from ...core.launch.resolve_paths import runs_own_code
 from ...core.playback.messages import PlaybackUpdate, PlayerKind, PlayerState, PlayRequest, ViewSize
 from ...core.protocol.commands import Pause, Resume
 from ...core.protocol.link import PolicyCopy
@@ -136,11 +137,12 @@ class LiveView(QObject):
     def _start(self, run: RunModel, live: RunController) -> None:
         """Prepare to play the run's newest policy.
 
-        The playback process takes seconds to start, so one with the same settings is reused.
+        The playback process takes seconds to start, so one with the same settings is reused. One that has imported the
+        user's code is not, since that may have been edited since.
         """
         settings = {key: value for key, value in run.config.to_settings().items() if key not in LIVE_KEYS}
         settings["machine"] = run.folder.machine
-        if settings != self._worker_settings:
+        if settings != self._worker_settings or runs_own_code(run.config):
             self._stop_playback()
         if not can_play_while_training(run.config):
             self._has_failed = True

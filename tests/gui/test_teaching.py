@@ -239,3 +239,21 @@ def test_escape_hands_back_first_and_then_leaves_the_presenter(user):
     assert presenter.isVisible()
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_Escape)
     assert not presenter.isVisible()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("host", ["process"])
+def test_the_view_plays_the_next_run_on_the_code_as_it_has_been_edited(user, tmp_path):
+    user.press("Ctrl+U")
+    for word in ("before", "after the edit"):
+        (tmp_path / "sign.py").write_text(
+            "from corridor import Corridor\n"
+            "class Sign(Corridor):\n"
+            "    metadata = {'render_modes': ['ansi']}\n"
+            f"    def render(self): return {word!r}\n"
+        )
+        user.train(env=f"{tmp_path}/sign.py:Sign", algo="a2c", **{"eval.every": 10**8})
+        user.wait_for(lambda: user.run.player_state)
+        assert user.run.player_state.frame.text == word
+        user.press("Ctrl+.")
+        user.wait_for_end()

@@ -115,7 +115,11 @@ class EpisodesTab(QWidget):
     def show_run(self, run: RunModel) -> None:
         """Show a run. If it is the same one, as after a resume, the choice of episode stays."""
         if self.loader and self.loader.run.folder == run.folder:
+            before = self.loader.run.status
             self.loader.run = run
+            if before.state.is_over and run.status != before:  # it was resumed, perhaps with edited code
+                self.stop_server()
+                self.loader.show(self.shown if self.isVisible() else [])
         else:
             if self.loader:
                 self.loader.stop_server()
