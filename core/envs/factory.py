@@ -71,10 +71,20 @@ def _make_from_real_gym(name: str, env_kwargs: Mapping[str, Any]) -> Env:
 def _make_registered(name: str, env_kwargs: Mapping[str, Any]) -> Env:
     require_registered(name)
     if gymnasium_subpackage(name):
-        return gym.make(name, **resolve_arguments(None, env_kwargs))
+        return _gym_make(name, resolve_arguments(None, env_kwargs))
     entry_point = gym.registry[name].entry_point
     target = gym.envs.registration.load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-    return GymCompatibility(gym.make(name, **resolve_arguments(target, env_kwargs)))
+    return GymCompatibility(_gym_make(name, resolve_arguments(target, env_kwargs)))
+
+
+def _gym_make(name: str, arguments: dict[str, Any]) -> Env:
+    """Call `gym.make`, and blame `env_kwargs` for an argument that the environment does not take."""
+    try:
+        return gym.make(name, **arguments)
+    except TypeError as error:
+        if key := next((each for each in arguments if f"unexpected keyword argument '{each}'" in str(error)), None):
+            raise BadSetting(ENV_KWARGS, f"{name} takes no argument {key}") from None
+        raise
 
 
 def _env_names(source: str, module: ModuleType) -> list[str]:

@@ -121,4 +121,5 @@ def _first_numbers(value: Any) -> NDArray[np.float64]:
     parts = list(value.values()) if isinstance(value, dict) else [value]
     # The smallest part comes first: a state vector says more than an image's corner.
     starts = [np.asarray(part).flat[:TRACE_COLUMNS] for part in sorted(parts, key=np.size)]
-    return np.concatenate(starts, dtype=np.float64)[:TRACE_COLUMNS]
+    numbers = (each for each in starts if each.dtype.kind in "biuf")
+    return np.concatenate([np.empty(0), *numbers], dtype=np.float64)[:TRACE_COLUMNS]

@@ -65,7 +65,8 @@ class HumanPlayer(Player):
     """Step an environment with the user's actions."""
 
     def __init__(self, config: RunConfig) -> None:
-        super().__init__(ReinsWrapper(make_wrapped_env(config, evaluation=True), config))
+        # A person can play an environment whose observations SB3 could not store, such as MiniGrid's text.
+        super().__init__(ReinsWrapper(make_wrapped_env(config, evaluation=True), config, checking=False))
 
     def _reset(self, seed: int) -> None:
         self.wrapper.reset(seed=seed)

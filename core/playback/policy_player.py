@@ -22,8 +22,9 @@ from .score import model_to_play
 
 
 class PolicyPlayer(Player):
-    """Step an environment with a policy as an evaluation does: deterministically, with frozen statistics.
+    """Step an environment with a policy as an evaluation does, with frozen statistics.
 
+    Discrete actions are sampled if the evaluations' are: a policy that relies on chance would otherwise get stuck.
     Without a checkpoint, the policy is the untrained one until `load_policy` replaces it.
     """
 
@@ -34,6 +35,8 @@ class PolicyPlayer(Player):
         super().__init__(self._env.unwrapped.envs[0])  # type: ignore[attr-defined]
         config = config if config.script else fit_config(config, describe(self.wrapper))
         self._model = model_to_play(config, self._env, checkpoint)
+        self._is_deterministic = config.eval.deterministic
+        self._rng: np.random.Generator | None = None
         self._uses_masks = config.algorithm.uses_masks
         self._policy_reader = PolicyReader(self._model.policy)
         self.policy_step = checkpoint.step if checkpoint else 0
@@ -46,6 +49,7 @@ class PolicyPlayer(Player):
     def _reset(self, seed: int) -> None:
         self.wrapper.between_episodes = None
         self._env.seed(seed)
+        self._rng = None if self._is_deterministic else np.random.default_rng(seed)
         self._policy_reader.reset_state()
         self._predict(self._env.reset())
         # `DummyVecEnv.step_wait` resets as soon as an episode ends, so render the last frame just before the reset.
@@ -63,4 +67,4 @@ class PolicyPlayer(Player):
 
     def _predict(self, observations: Any) -> None:
         masks = first_mask(self._env) if self._uses_masks else None
-        self._action, self._policy_output = self._policy_reader.predict(row_of(observations, 0), masks)
+        self._action, self._policy_output = self._policy_reader.predict(row_of(observations, 0), masks, self._rng)

@@ -56,11 +56,13 @@ class PolicyReader:
         """Reset the LSTM state of a recurrent policy."""
         self._lstm_state = None
 
-    def predict(self, observation: Observation, masks: Any = None) -> tuple[Any, tuple[float, ...]]:
+    def predict(
+        self, observation: Observation, masks: Any = None, rng: np.random.Generator | None = None
+    ) -> tuple[Any, tuple[float, ...]]:
         """Return the deterministic action for one observation, and the policy's outputs to show to the user.
 
         For a `Discrete` space, those are each action's probability or Q-value. Otherwise they are the action's
-        components.
+        components. With `rng`, an action that has a probability is sampled instead.
         """
         with torch.no_grad(), in_inference_mode(self._policy):
             scores, best_action, self._lstm_state = self._forward(observation, self._lstm_state, masks)
@@ -69,6 +71,8 @@ class PolicyReader:
             action = np.clip(self._policy.unscale_action(action), self._space.low, self._space.high)
         if isinstance(self._space, spaces.Discrete):
             shown = (scores.exp() if self._is_on_policy else scores).cpu().numpy()
+            if rng and self._is_on_policy:
+                action = np.asarray(rng.choice(shown.size, p=shown.ravel() / shown.sum()))
         else:
             shown = action
         return action.astype(self._space.dtype), tuple(np.nan_to_num(shown).ravel()[:MOST_OUTPUTS_SHOWN].tolist())

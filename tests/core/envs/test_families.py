@@ -19,7 +19,8 @@ from sb3_reins.core.envs.description import describe
 from sb3_reins.core.envs.factory import make_env, make_wrapped_env
 from sb3_reins.core.envs.keymaps.defaults import keymap_for
 from sb3_reins.core.envs.registry import gymnasium_subpackage, missing_extra, registered_ids
-from sb3_reins.core.errors import BadInput
+from sb3_reins.core.errors import BadInput, BadSetting
+from sb3_reins.core.playback.keyboard_player import HumanPlayer
 
 SMALL = flatten({"steps": 32, "n_envs": 1, "n_steps": 16, "batch_size": 16, "n_epochs": 1})
 
@@ -209,3 +210,20 @@ def test_a_function_that_skips_frames_twice_gets_advice_and_no_setting(tmp_path)
         each for each in check_config(config, describe(make_wrapped_env(config)), None) if each.needs_attention
     )
     assert (warning.advice, warning.fix) == ("Give frameskip=1 to gym.make.", {})
+
+
+@pytest.mark.long
+def test_a_person_can_play_minigrid_without_its_wrapper():
+    pytest.importorskip("minigrid")
+    player = HumanPlayer(parse_config({"env": "MiniGrid-Empty-5x5-v0"}))
+    player.start(0)
+    for key in ("Up", "Up", "Right", "Up", "Up"):
+        player.step(player.wrapper.keymap().action([key]))
+    assert player.is_over
+    assert player.state().score > 0.9
+
+
+def test_an_argument_that_an_id_does_not_take_is_blamed_on_env_kwargs():
+    with pytest.raises(BadSetting, match="FrozenLake-v1 takes no argument is_slipery") as error:
+        make_env("FrozenLake-v1", {"map_name": "8x8", "is_slipery": False})
+    assert error.value.key == "hyperparams.env_kwargs"

@@ -99,3 +99,12 @@ def test_a_frame_shrinks_by_averaging_and_only_where_there_is_little_room():
     frame = ImageFrame(np.arange(5 * 4 * 3, dtype=np.uint8).reshape(5, 4, 3))
     assert frame.shrunk_for(4, 4) is frame
     assert frame.shrunk_for(2, 9).pixels[:, :, 0].tolist() == [[7, 13], [31, 37]]
+
+
+def test_a_policy_whose_evaluations_sample_is_played_so_and_the_same_for_a_seed():
+    config = parse_config({"env": "corridor:Corridor", "eval.deterministic": False, "watch.draw": "off"})
+    first, again, deterministic = (
+        Audience(each, PlayRequest((PlayerKind.UNTRAINED,), 3)).ending().player_states[0].frame.actions.tolist()
+        for each in (config, config, config.changed({"eval.deterministic": True}))
+    )
+    assert first == again != deterministic
