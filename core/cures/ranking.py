@@ -83,7 +83,7 @@ class Ranking:
             left = f" The rest take about {format_duration(self.seconds_left)}." if self.seconds_left else ""
             return f"{self.ended} of {counted(len(self.trials), 'trial')} have ended.{left}"
         if self.winner:
-            return f"{self.winner.candidate.title} helps most."
+            return f"{self.winner.candidate.title} helps{' most' * (len(self.outcomes) > 1)}."
         if all(each.state is State.FAILED for each in self.trials):
             return f"Every trial has failed: {self.trials[0].error}"
         return (
@@ -176,6 +176,8 @@ def _judge(
     success = _difference(before, after)
     if success and success[1] < 0:
         return "hurts", "it lowers success"
+    if max(-low, high) <= smallest:
+        return "unclear", "it changes little or nothing"
     if abs(low + high) / 2 <= smallest or low <= 0 <= high:
         return "unclear", ""
     if low > 0 and success and sum(success) < -1e-9:

@@ -82,7 +82,7 @@ def checked_graph(
         if count
     ]
     summary = [
-        f"The policy of step {checkpoint.step:,} is in {target}. It acts as predict does on {' and '.join(counts)}.",
+        f"The policy of step {checkpoint.step:,} is in {target}. Its actions match SB3's on {' and '.join(counts)}.",
         f"Inputs: {_listed(session.get_inputs())}",
         f"Outputs: {_listed(session.get_outputs())}",
     ]

@@ -4,10 +4,10 @@ from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QDialogButtonBox, QHeaderView, QProgressBar, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QProgressBar, QPushButton, QTreeWidgetItem, QWidget
 
 from ...core.cures.plan import CurePlan, plan_cures
-from ...core.cures.ranking import Ranking, read_ranking
+from ...core.cures.ranking import Outcome, Ranking, read_ranking
 from ...core.launch.moved_project import ProjectMissing
 from ...core.launch.prepare_job import prepare_run
 from ...core.remote.channels import ConnectionLost
@@ -16,13 +16,12 @@ from ...core.runs.folder import RunFolder
 from ...core.runs.metrics import SCORE_TITLES
 from ...core.supervisor.file_channel import stop_runs
 from ..models.workspace import Workspace
-from ..widgets import Dialog, column, label, set_role, set_size, table, tooltip
+from ..widgets import GAP, STRETCH, Dialog, column, label, row, set_role, set_size, table, tooltip
 from .find_project import ask_for_project
 
 _POLL_MS = 1500
 _SUCCESS_COLUMN = 3
 _VERDICT_COLUMN = 4
-_INDEX_ROLE = Qt.ItemDataRole.UserRole
 
 
 class CureDialog(Dialog):
@@ -45,30 +44,34 @@ class CureDialog(Dialog):
         self.summary = label("Choosing what to try…", wrap=True)
         self.table = table("Changes", ["Change", "Score", "Gain, 95 % interval", "Success", "Verdict"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.table.header().setMinimumSectionSize(self.fontMetrics().averageCharWidth() * 17)
         self.table.header().setStretchLastSection(True)
         self.progress = QProgressBar(textVisible=False)
         self.conclusion = label(role="strong", wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        role = QDialogButtonBox.ButtonRole.ActionRole
-        self.compare_button = buttons.addButton("Compare the trials", role)
-        self.stop_button = buttons.addButton("Stop the trials", role)
-        self.start_button = buttons.addButton("Start the trials", role)
-        self.train_button = buttons.addButton("Train with the winner", role)
-        for widget in (
-            self.table,
-            self.progress,
-            self.compare_button,
-            self.stop_button,
-            self.start_button,
-            self.train_button,
-        ):
+        self.compare_button = QPushButton("Compare the trials")
+        self.train_button = QPushButton("Train with the winner")
+        self.start_button = QPushButton("Start the trials")
+        self.stop_button = QPushButton("Stop the trials")
+        close_button = QPushButton("Close")
+        self.compare_button.setEnabled(False)
+        for widget in (self.table, self.progress, self.train_button, self.start_button, self.stop_button):
             widget.hide()
+        # A `QDialogButtonBox` would move the buttons under the mouse as they come and go.
+        buttons = row(
+            self.compare_button,
+            STRETCH,
+            self.train_button,
+            self.start_button,
+            self.stop_button,
+            close_button,
+            spacing=6,
+        )
         self.setLayout(
             column(self.summary, self.table, self.progress, self.conclusion, buttons, margin=16, grow=self.table)
         )
         set_size(self, 125, 350)
-        buttons.rejected.connect(self.reject)
+        close_button.clicked.connect(self.reject)
         self.compare_button.clicked.connect(self._compare)
         self.stop_button.clicked.connect(self._stop)
         self.start_button.clicked.connect(self._start)
@@ -93,7 +96,7 @@ class CureDialog(Dialog):
         self._read()
 
     def _on_ticked(self, item: QTreeWidgetItem) -> None:
-        ticked = self._ticked ^ {item.data(0, _INDEX_ROLE)}
+        ticked = self._ticked ^ {self.table.indexOfTopLevelItem(item)}
         if ticked:
             self._ticked = ticked
             self.train_button.setEnabled(False)  # its winner may just have been unticked
@@ -116,57 +119,55 @@ class CureDialog(Dialog):
         duration = "" if is_running or ranking.ended else plan.duration
         self.summary.setText(" ".join(filter(None, (plan.summary, duration, plan.caveat))))
         self.summary.show()
-        winner = ranking.winner if ranking.is_complete else None
-        self._fill_table(ranking, has_winner=bool(winner), may_tick=not is_running)
+        winner = None if is_running else ranking.winner
+        self._fill_table(ranking, winner, may_tick=not is_running)
         self.progress.setRange(0, len(ranking.trials))
         self.progress.setValue(ranking.ended)
         self.progress.setVisible(is_running)
         self.conclusion.setText(ranking.conclusion if is_running or ranking.ended else "")
         set_role(self.conclusion, "strong")
-        self.compare_button.setVisible(bool(ranking.ended))
+        self.compare_button.setEnabled(bool(ranking.ended))
         self.stop_button.setVisible(is_running)
-        self.start_button.setVisible(not (is_running or ranking.is_complete))
+        self.start_button.setVisible(not is_running)
+        self.start_button.setEnabled(not ranking.is_complete)
+        self.start_button.setText(
+            "Continue the trials" if 0 < ranking.ended < len(ranking.trials) else "Start the trials"
+        )
         self.train_button.setVisible(bool(winner))
-        for control in (self.start_button, self.stop_button, self.train_button, self.table):
+        for control in (self.stop_button, self.train_button, self.table):
             control.setEnabled(True)
         (self.train_button if winner else self.start_button).setDefault(True)
         if is_running:
             self._timer.start()
 
-    def _fill_table(self, ranking: Ranking, *, has_winner: bool, may_tick: bool) -> None:
-        """List the changes, best first once trials have ended, and then the unchanged settings."""
+    def _fill_table(self, ranking: Ranking, winner: Outcome | None, *, may_tick: bool) -> None:
+        """List every change and then the unchanged settings, in an order that never moves. The winner is bold."""
         assert self._whole_plan is not None
-        candidates = self._whole_plan.candidates
         *rows, unchanged = ranking.rows()
-        ranked = {
-            candidates.index(outcome.candidate): (outcome, cells)
-            for outcome, cells in zip(ranking.outcomes, rows, strict=True)
-        }
+        tried = {each.candidate.title: (each, cells) for each, cells in zip(ranking.outcomes, rows, strict=True)}
+        bold = QFont(self.table.font())
+        bold.setBold(True)
         items = []
-        for index in dict.fromkeys([*(ranked if ranking.ended else ()), *range(len(candidates))]):
-            outcome, cells = ranked.get(index, (None, [candidates[index].title]))
+        for candidate in self._whole_plan.candidates:
+            outcome, cells = tried.get(candidate.title, (None, [candidate.title]))
             item = QTreeWidgetItem(cells)
-            item.setData(0, _INDEX_ROLE, index)
             item.setCheckState(0, Qt.CheckState.Checked if outcome else Qt.CheckState.Unchecked)
             if not may_tick:
                 item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
             if not (outcome and outcome.score is not None) and not item.text(_VERDICT_COLUMN):
-                item.setText(_VERDICT_COLUMN, f"{'to be' if outcome else 'not'} tried: {candidates[index].reason}")
+                item.setText(_VERDICT_COLUMN, f"{'to be tried' if outcome else 'left out'}: {candidate.reason}")
             item.setToolTip(_VERDICT_COLUMN, tooltip(outcome.remark if outcome else ""))
+            for index in range(item.columnCount() if winner and outcome is winner else 0):
+                item.setFont(index, bold)
             items.append(item)
-        items.append(QTreeWidgetItem(unchanged))
-        bold = QFont(self.table.font())
-        bold.setBold(True)
-        for index in range(self.table.columnCount() * has_winner):
-            items[0].setFont(index, bold)
-        current = self.table.currentItem()
-        current_title = current.text(0) if current else None
+        current_row = self.table.currentIndex().row()
         self.table.clear()
         self.table.headerItem().setText(1, SCORE_TITLES.get(ranking.metric, ranking.metric))
         self.table.setColumnHidden(_SUCCESS_COLUMN, ranking.baseline_success is None)
-        self.table.addTopLevelItems(items)
-        for item in (each for each in items if each.text(0) == current_title):
-            self.table.setCurrentItem(item)  # so that Space can tick it again
+        self.table.addTopLevelItems([*items, QTreeWidgetItem(unchanged)])
+        self.table.setCurrentIndex(self.table.model().index(current_row, 0))  # so that Space can tick it again
+        self.table.resizeColumnToContents(0)
+        self.table.setColumnWidth(0, self.table.columnWidth(0) + 2 * GAP)  # Qt leaves a styled check box too little
         self.table.show()
 
     def _start(self) -> None:

@@ -61,7 +61,7 @@ class ComparePage(QWidget):
             Qt.Orientation.Vertical, {self.final_scores: 53, lower: 47}, layout_prefs.preferences, "compare/side"
         )
         both = splitter(
-            Qt.Orientation.Horizontal, {self.charts: 63, side: 37}, layout_prefs.preferences, "compare/split"
+            Qt.Orientation.Horizontal, {self.charts: 58, side: 42}, layout_prefs.preferences, "compare/split"
         )
         layout = column(header, self.caution, margin=GAP)
         layout.addWidget(both, 1)

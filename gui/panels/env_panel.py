@@ -130,6 +130,8 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
         return "It waits in Slurm's queue." if run.status.job else "It waits for a free core and enough memory."
     if can_steer and run.status.phase is Phase.SCRIPT:
         return "The environment is shown while the script is in learn()."
+    if can_steer and run.status.phase is Phase.IMITATING:
+        return "The agent is studying your episodes…"
     if can_steer:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:

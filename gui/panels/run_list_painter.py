@@ -115,6 +115,8 @@ class RunPainter(QStyledItemDelegate):
         if is_ticked:
             painter.setPen(QPen(QColor(colors.surface), 2))
             painter.drawPolyline([box.topLeft() + QPointF(x, y) for x, y in ((3.5, 7), (6, 9.8), (10.7, 4.2))])
+        elif row.is_batch and not set(self._comparison.ticked).isdisjoint(each.path for each in row.runs):
+            painter.fillRect(box.adjusted(3, 6, -3, -6), QColor(colors.accent))
 
     def _paint_state(self, painter: QPainter, row: Row, area: QRectF) -> None:
         colors = self._theme.colors

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QSize, Qt
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QToolButton
 
 from ...core.util.ticks import round_range
@@ -101,6 +102,9 @@ class Chart(Card, Generic[Subject]):
         """Discard the user's y range, so that the next draw fits the y axis to the data."""
         self._y_is_manual = False
         self._drawn = None
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._hide_readout()  # a hidden canvas is not told when the mouse leaves
 
     def _rescale(self) -> None:
         self.auto_range_y()

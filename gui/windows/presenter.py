@@ -64,6 +64,7 @@ class Presenter(QWidget):
         self.env.display.dims_bright_frames = True
         self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
         self.chart.heading[0].setText("Score, over steps of practice")
+        self.chart.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)  # its read-outs use the terms of RL
         self.chart.log_button.hide()
         self.chart.menu_button.hide()
         self.chart.heading[1].hide()
@@ -71,9 +72,8 @@ class Presenter(QWidget):
         self.tutorial = label(role="guide", wrap=True)
         self.figures = {name: ElidedLabel(role="figure", smallest=0.5) for name in _CAPTIONS}
         numbers = Card()
-        tiles = {
-            name: column(ElidedLabel(text, "muted"), self.figures[name], spacing=0) for name, text in _CAPTIONS.items()
-        }
+        self._captions = {name: ElidedLabel(text, "muted") for name, text in _CAPTIONS.items()}
+        tiles = {name: column(self._captions[name], self.figures[name], spacing=0) for name in _CAPTIONS}
         self._meaning = label(role="muted", wrap=True)
         numbers.setLayout(
             column(row(tiles["Agent"], tiles["You"], spacing=28), self._meaning, tiles["Steps"], margin=16, spacing=8)
@@ -156,9 +156,11 @@ class Presenter(QWidget):
         task = re.sub(r"^ALE/|-v\d+$", "", short_name(run.config.env))
         self.title.setText(_TITLES.get(status.state, _TITLE).format(task))
         is_negative = min(status.recent_reward or 0, run.user_score or 0) < 0
-        self._meaning.setText(
-            "Each is an average of tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
-        )
+        meaning = "A score is an average of tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
+        success = "" if status.recent_success is None else f"\nIt succeeds in {status.recent_success:.0%} of its tries."
+        self._meaning.setText(meaning + success)
+        for widget in (self._captions["You"], self.figures["You"]):
+            widget.setVisible(bool(self._live) or run.user_score is not None)
         self._show_state()  # the actions may have changed since the run did
         self.footer.setText("  ·  ".join(self._keys(run)))
         self.figures["Agent"].setText(format_value(status.recent_reward))
@@ -185,6 +187,8 @@ class Presenter(QWidget):
         if self._live:
             yield "T lets you drive"
             yield "P goes on" if self._live.paused else "P pauses"
+        if self.env.play_button.isVisible():
+            yield "Shift+P plays the agent"
         if not run.config.script:
             yield "F5 starts a new agent"
         yield "Esc leaves"

@@ -103,7 +103,7 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
     dialog = opened()
     qtbot.waitUntil(dialog.train_button.isVisible, timeout=500_000)
     assert (cells(dialog.table, 0)[0], cells(dialog.table, 4)[0]) == ("gamma=0.99", "helps")
-    assert [each.partition(":")[0] for each in cells(dialog.table, 4)[2:-1]] == ["not tried"] * 3
+    assert [each.partition(":")[0] for each in cells(dialog.table, 4)[2:-1]] == ["left out"] * 3
     user.click(dialog.compare_button)
     user.come_back()
     comparison = user.window.workspace.comparison

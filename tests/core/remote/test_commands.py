@@ -77,7 +77,7 @@ def test_a_checkpoint_is_scored_played_exported_and_reported_where_it_lives(lab,
     remote = f"lab:{folder.name}"
     assert [reins(capsys, "eval", remote, *scoring), reins(capsys, "episodes", remote)] == wanted
     assert reins(capsys, "episodes", remote, "--seed=5", "--csv=-") == steps
-    assert "It acts as predict does" in reins(capsys, "export", remote, "--onnx", tmp_path / "policy.onnx")
+    assert "Its actions match SB3's" in reins(capsys, "export", remote, "--onnx", tmp_path / "policy.onnx")
     assert (tmp_path / "policy.onnx").stat().st_size > 10_000
     reins(capsys, "export", remote, "--report", tmp_path / "report.html")
     assert "<video" in (tmp_path / "report.html").read_text()
