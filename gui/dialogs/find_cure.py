@@ -168,7 +168,9 @@ class CureDialog(Dialog):
         self.table.setCurrentIndex(self.table.model().index(current_row, 0))  # so that Space can tick it again
         self.table.resizeColumnToContents(0)
         self.table.setColumnWidth(0, self.table.columnWidth(0) + 2 * GAP)  # Qt leaves a styled check box too little
-        self.table.show()
+        if self.table.isHidden():
+            self.table.show()
+            self.table.setFocus()  # Close has had it so far, and would take Enter
 
     def _start(self) -> None:
         plan = self._plan
