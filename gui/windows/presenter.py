@@ -157,7 +157,9 @@ class Presenter(QWidget):
         self.title.setText(_TITLES.get(status.state, _TITLE).format(task))
         is_negative = min(status.recent_reward or 0, run.user_score or 0) < 0
         meaning = "A score is an average of tries.\nHigher is better" + (": −10 beats −20." if is_negative else ".")
-        success = "" if status.recent_success is None else f"\nThe agent wins {status.recent_success:.0%} of its tries."
+        success = (
+            "" if status.recent_success is None else f"\nThe agent succeeds {status.recent_success:.0%} of the time."
+        )
         self._meaning.setText(meaning + success)
         for widget in (self._captions["You"], self.figures["You"]):
             widget.setVisible(bool(self._live) or run.user_score is not None)
