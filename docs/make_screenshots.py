@@ -83,7 +83,10 @@ with tempfile.TemporaryDirectory() as home:
         screen.do("key", "ctrl+period", "sleep", 4)
 
     env = f"{TESTS / 'cases' / 'not_learning.py'}:Joules"
-    subprocess.run([*REINS, "train", "--env", env, "--steps", "30720", "--out", f"{home}/Joules_PPO"], check=True)
+    subprocess.run(
+        [*REINS, "train", "--env", env, "--steps", "30720", "--set=eval.every=4096", "--out", f"{home}/Joules_PPO"],
+        check=True,
+    )
     with reins_on_a_desktop("open", f"{home}/Joules_PPO") as screen:
         screen.do("sleep", 4, "key", "F4", "sleep", 2)
         capture("diagnosis")

@@ -61,8 +61,8 @@ def fill(parent: QTreeWidgetItem, rows: Rows) -> bool:
 
 
 def fit_columns(tree: QTreeWidget) -> None:
-    """Make each column as wide as its cells, within a limit."""
-    widest = tree.fontMetrics().averageCharWidth() * 24
+    """Make each column as wide as its cells, within a limit that is wider for the names."""
     for index in range(tree.columnCount()):
+        widest = tree.fontMetrics().averageCharWidth() * (24 if index else 32)
         tree.resizeColumnToContents(index)
         tree.setColumnWidth(index, min(tree.columnWidth(index) + 12, widest))
