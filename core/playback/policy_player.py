@@ -24,7 +24,7 @@ from .score import model_to_play
 class PolicyPlayer(Player):
     """Step an environment with a policy as an evaluation does, with frozen statistics.
 
-    Discrete actions are sampled if the evaluations' are: a policy that relies on chance would otherwise get stuck.
+    An on-policy model's Discrete actions are sampled if the evaluations' are, since it may get stuck without chance.
     Without a checkpoint, the policy is the untrained one until `load_policy` replaces it.
     """
 
@@ -49,7 +49,8 @@ class PolicyPlayer(Player):
     def _reset(self, seed: int) -> None:
         self.wrapper.between_episodes = None
         self._env.seed(seed)
-        self._rng = None if self._is_deterministic else np.random.default_rng(seed)
+        # `seed` alone would give the environment's own stream, and so let the policy foresee its draws.
+        self._rng = None if self._is_deterministic else np.random.default_rng([seed, 1])
         self._policy_reader.reset_state()
         self._predict(self._env.reset())
         # `DummyVecEnv.step_wait` resets as soon as an episode ends, so render the last frame just before the reset.

@@ -1,4 +1,4 @@
-"""Query any SB3 policy without drawing a random number: its best action, its values, and its loss on actions."""
+"""Query any SB3 policy for its action, its values and its loss, without touching the global random generators."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,7 +62,7 @@ class PolicyReader:
         """Return the deterministic action for one observation, and the policy's outputs to show to the user.
 
         For a `Discrete` space, those are each action's probability or Q-value. Otherwise they are the action's
-        components. With `rng`, an action that has a probability is sampled instead.
+        components. With `rng`, an on-policy model's Discrete action is sampled instead.
         """
         with torch.no_grad(), in_inference_mode(self._policy):
             scores, best_action, self._lstm_state = self._forward(observation, self._lstm_state, masks)

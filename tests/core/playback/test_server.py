@@ -12,6 +12,7 @@ from sb3_reins.core.config.run_config import parse_config
 from sb3_reins.core.envs.frames import ImageFrame, TextFrame, TraceFrame
 from sb3_reins.core.errors import BadInput
 from sb3_reins.core.playback.messages import PlaybackUpdate, PlayerKind, PlayRequest, RecordVideo
+from sb3_reins.core.playback.policy_player import PolicyPlayer
 from sb3_reins.core.playback.server import play
 from sb3_reins.core.playback.video import VideoWriter
 from sb3_reins.core.protocol.commands import HoldKeys, Subscribe
@@ -108,3 +109,23 @@ def test_a_policy_whose_evaluations_sample_is_played_so_and_the_same_for_a_seed(
         for each in (config, config, config.changed({"eval.deterministic": True}))
     )
     assert first == again != deterministic
+
+
+def test_sampled_actions_do_not_foresee_the_environments_draws(tmp_path):
+    (tmp_path / "coin.py").write_text(
+        "import gymnasium as gym\n"
+        "class Coin(gym.Env):\n"
+        "    observation_space = action_space = gym.spaces.Discrete(2)\n"
+        "    def reset(self, seed=None, options=None):\n"
+        "        super().reset(seed=seed)\n"
+        "        return 0, {}\n"
+        "    def step(self, action):\n"
+        "        return 0, float(action == (self.np_random.random() > 0.5)), True, False, {}\n"
+    )
+    player = PolicyPlayer(parse_config({"env": f"{tmp_path}/coin.py:Coin", "eval.deterministic": False}), None)
+    right_guesses = 0
+    for seed in range(100):
+        player.start(seed)
+        player.step(None)
+        right_guesses += player.state().score
+    assert 30 < right_guesses < 70
