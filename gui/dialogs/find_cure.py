@@ -49,11 +49,12 @@ class CureDialog(Dialog):
         self.table.header().setStretchLastSection(True)
         self.progress = QProgressBar(textVisible=False)
         self.conclusion = label(role="strong", wrap=True)
-        self.compare_button = QPushButton("Compare the trials")
+        self.compare_button = QPushButton("Compare the trials", autoDefault=False)
         self.train_button = QPushButton("Train with the winner")
         self.start_button = QPushButton("Start the trials")
         self.stop_button = QPushButton("Stop the trials")
-        close_button = QPushButton("Close")
+        # The focus falls to Close, but Enter is for the default button.
+        close_button = QPushButton("Close", autoDefault=False)
         self.compare_button.setEnabled(False)
         for widget in (self.table, self.progress, self.train_button, self.start_button, self.stop_button):
             widget.hide()
@@ -170,7 +171,7 @@ class CureDialog(Dialog):
         self.table.setColumnWidth(0, self.table.columnWidth(0) + 2 * GAP)  # Qt leaves a styled check box too little
         if self.table.isHidden():
             self.table.show()
-            self.table.setFocus()  # Close has had it so far, and would take Enter
+            self.table.setFocus()
 
     def _start(self) -> None:
         plan = self._plan
@@ -181,8 +182,8 @@ class CureDialog(Dialog):
             on_machine(self._machine, CurePlan.start)(plan)
 
         self._timer.stop()
-        self.start_button.setEnabled(False)
-        self.table.setEnabled(False)  # a tick would make the dialog forget that it is starting the trials
+        for control in (self.start_button, self.train_button, self.table):  # a tick would discard the start's result
+            control.setEnabled(False)
         self._background.run(self, start, self._read, self._show_failure)
 
     def _stop(self) -> None:
@@ -221,8 +222,8 @@ class CureDialog(Dialog):
             self.summary.hide()
         self.conclusion.setText(text[:1].upper() + text[1:])
         set_role(self.conclusion, "caution")
-        self.start_button.setEnabled(True)
-        self.table.setEnabled(True)
+        for control in (self.start_button, self.train_button, self.table):
+            control.setEnabled(True)
 
     def _forget(self) -> None:
         self._timer.stop()

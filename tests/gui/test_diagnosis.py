@@ -113,7 +113,9 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
     user.wait_for(lambda: user.run)
     faulty = user.run
     dialog = opened()
-    user.confirm(dialog.train_button)
+    dialog.table.setEnabled(False)  # as starting the trials does, which moves the focus
+    QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
+    user.come_back()
     user.wait_for(lambda: user.run is not faulty)
     assert user.run.config.differences(faulty.config) == {"hyperparams.gamma": 0.99}
     user.wait_for_end()

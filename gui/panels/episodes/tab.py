@@ -120,6 +120,7 @@ class EpisodesTab(QWidget):
             if before.state.is_over and run.status != before:  # it was resumed, perhaps with edited code
                 self.stop_server()
                 self.loader.show(self.shown if self.isVisible() else [])
+                self.show_episodes()
         else:
             if self.loader:
                 self.loader.stop_server()
