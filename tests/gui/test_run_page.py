@@ -5,6 +5,7 @@ import shutil
 import pytest
 from logs import stored_run
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -172,8 +173,10 @@ def test_the_presenter_names_only_the_keys_that_work(user):
     user.wait_for(lambda: presenter.footer.text() == "T or Esc lets the agent drive")
     user.window.controls["stop"].trigger()
     user.wait_for_end()
-    user.wait_for(lambda: presenter.footer.text().startswith("F5 starts a new agent"))
+    user.wait_for(lambda: presenter.footer.text().startswith("Shift+P plays the agent  ·  F5 starts a new agent"))
     assert presenter.env.play_button.isVisible()
+    QTest.keySequence(presenter, QKeySequence("Shift+P"))
+    user.wait_for(lambda: user.run.player_state and presenter.footer.text().startswith("F5 starts a new agent"))
     QTest.keyClick(presenter, Qt.Key.Key_Escape)
     assert not user.window.windows.is_presenting
 

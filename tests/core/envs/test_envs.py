@@ -122,7 +122,7 @@ def test_a_frame_leaves_the_render_mode_off():
         ("CartPol-v1", {}, "Did you mean CartPole-v1?"),
         ("cartpole", {}, "Did you mean CartPole-v1?"),
         ("LunarLander-v2", {}, "Did you mean LunarLander-v3?"),
-        ("CartPole-v1", {"gravty": 1}, "unexpected keyword argument 'gravty'"),
+        ("CartPole-v1", {"gravty": 1}, "env_kwargs: CartPole-v1 takes no argument gravty"),
         ("missing.py", {}, "there is no file"),
         ("no_such_module:Env", {}, "No module named 'no_such_module'"),
         (f"{TROUBLED}:Wlak", {}, "Did you mean Walk?"),

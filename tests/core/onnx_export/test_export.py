@@ -102,7 +102,11 @@ def test_the_command_exports_the_best_and_its_lines_need_no_torch(tmp_path, caps
     capsys.readouterr()
     assert main(["export", training.folder.name, "--onnx", str(target)]) == 0
     said, _, code = capsys.readouterr().out.partition("To run it, without torch or Reins:")
-    assert "Inputs: observation, float32 [batch, 4]\nOutputs: action, int64 [batch]\nNot in the file: Your wrap" in said
+    assert (
+        "Inputs: observation, float32 [batch, 4]\nOutputs: action, int64 [batch]\n"
+        "Give it raw observations. It normalises them itself, with the statistics of that step.\n"
+        "Not in the file: Your wrap"
+    ) in said
     metadata = {each.key: each.value for each in onnx.load(target).metadata_props}
     assert metadata["step"] == str(find_checkpoint(training.folder, "best").step)
     assert "PassiveEnvChecker" in metadata["not_included"]
