@@ -183,7 +183,7 @@ def test_a_batch_from_the_dialog_goes_on_without_the_window(launch):
     QTest.keyClicks(dialog.queue_fields["seeds"].line, "7")
     QTest.keyClicks(dialog.queue_fields["parallel"].line, "1")
     dialog.lines_box.setPlainText("gamma=0.5,7")
-    assert "first: grid" in dialog.message_label.text()
+    assert dialog.message_label.text() == "To go on, fix what is marked: grid"
     dialog.lines_box.setPlainText("gamma=0.5,0.7")
     user.wait_for(lambda: dialog.start_button.isEnabled() and dialog.start_button.text() == "Start 2 runs")
     user.confirm(dialog.start_button)
