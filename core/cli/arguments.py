@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..protocol.commands import ctl_commands
+from ..util.formatting import capitalized
 from ..version import __version__
 
 FILES_TO_START_FROM = (".py", ".yml", ".yaml", ".zip")
@@ -31,9 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name, help=summary, description=summary[0].upper() + summary[1:] + ".", allow_abbrev=False
-        )
+        return commands.add_parser(name, help=summary, description=capitalized(summary) + ".", allow_abbrev=False)
 
     train = command("train", "train an agent")
     _add_settings(train)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import is_full_disk
-from ..util.formatting import counted, format_duration, format_size, format_value
+from ..util.formatting import capitalized, counted, format_duration, format_size, format_value
 from .finding import Code, Finding, ProbeFinding, Severity
 
 INFO, WARNING, ERROR = Severity
@@ -189,7 +189,7 @@ def no_reward(step: int, steps_seen: int) -> Finding:
 
 def non_finite_step(step: int, what: str) -> Finding:
     advice = "Look for a division by zero, or a root or logarithm of a negative number, in the environment."
-    return Finding(Code.NON_FINITE, WARNING, step, f"{what[0].upper()}{what[1:]} at step {step:,}.", advice=advice)
+    return Finding(Code.NON_FINITE, WARNING, step, f"{capitalized(what)} at step {step:,}.", advice=advice)
 
 
 def non_finite_model(step: int, what: str) -> Finding:

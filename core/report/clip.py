@@ -22,7 +22,7 @@ from ..runs.episode import MEDIAN, RecordedEpisode
 from ..runs.folder import RunFolder
 from ..runs.read_whole_run import read_config
 from ..runs.recordings import list_recordings
-from ..util.formatting import counted, format_value
+from ..util.formatting import capitalized, counted, format_value
 
 _MOST_SECONDS = 20
 _MOST_FRAMES = 1000
@@ -44,7 +44,7 @@ def film(folder: RunFolder, checkpoint: CheckpointInfo | None, cancelled: Callab
             return _film(folder, checkpoint, Path(temporary, "clip.mp4"), cancelled)
     except (BadInput, FindingError, TimeoutError) as error:
         problem = error.finding.message if isinstance(error, FindingError) else str(error) or "filming took too long"
-        return Clip(f"There is no clip. {problem[:1].upper()}{problem[1:].rstrip('.')}.")
+        return Clip(f"There is no clip. {capitalized(problem).rstrip('.')}.")
 
 
 def _film(folder: RunFolder, checkpoint: CheckpointInfo | None, path: Path, cancelled: Callable[[], bool]) -> Clip:

@@ -43,3 +43,8 @@ def format_size(size: float) -> str:
 def counted(number: int, noun: str) -> str:
     """Return the number with the noun in the singular or the plural, as in "1 step" or "2,048 steps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def capitalized(text: str) -> str:
+    """Return the text with a capital first letter. Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]

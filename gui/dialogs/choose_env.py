@@ -28,8 +28,8 @@ class EnvironmentDialog(Dialog):
         self.statistics_line = QLineEdit()
         heading = [label("Nothing is trained, and nothing is kept.", "muted")]
         if model:
-            what = f"It is {algorithm.title}, trained for {model.steps:,} steps. Which environment is it for?"
-            heading = [label(CODE_WARNING, "error", wrap=True), label(f"{what} It is loaded outside this window.")]
+            what = f"This {algorithm.title} model has trained for {model.steps:,} steps. Choose its environment."
+            heading = [label(CODE_WARNING, "error", wrap=True), label(what)]
             self.statistics_line.setText(str(model.statistics or ""))
             self.statistics_line.setPlaceholderText("none")
             pick = partial(pick_file, self, "Statistics", "VecNormalize (*.pkl)", self._set_statistics)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 from ...core.errors import BadInput
 from ...core.remote.askpass import Question, Wanted
 from ...core.remote.ssh import ReinsNotFound, check_name
+from ...core.util.formatting import capitalized
 from ...core.util.remote_paths import split_machine
 from ..models.connections import Answer, give
 from ..widgets import STRETCH, Dialog, column, footer, label, set_size
@@ -30,7 +31,7 @@ class ConnectDialog(Dialog):
         place = Field(grid, "Reins is in", self.place_line, "Its folder there, or its reins program.")
         place.set_visible(isinstance(problem, ReinsNotFound))
         text = str(problem or "")
-        self.problem_label = label(text[:1].upper() + text[1:], "caution", wrap=True)
+        self.problem_label = label(capitalized(text), "caution", wrap=True)
         self.problem_label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.problem_label.setHidden(not text)
         bottom, self.connect_button = footer(self, "Connect", label())

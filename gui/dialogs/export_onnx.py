@@ -11,6 +11,7 @@ from ...core.launch.moved_project import ProjectMissing
 from ...core.onnx_export.export import Exported, export_onnx
 from ...core.runs.checkpoints import CheckpointInfo
 from ...core.runs.folder import RunFolder
+from ...core.util.formatting import capitalized
 from ..widgets import Dialog, code_view, column, label, set_role, set_size
 from ..workers.background import Background
 from .find_project import ask_for_project
@@ -55,7 +56,7 @@ class OnnxDialog(Dialog):
 
     def _show_failure(self, error: BaseException) -> None:
         problem, _, detail = str(error).partition("\n")
-        self._show("The export failed", problem[:1].upper() + problem[1:], detail, "error")
+        self._show("The export failed", capitalized(problem), detail, "error")
         if isinstance(error, ProjectMissing):
             ask_for_project(self, self._background, error, self._export)
 

@@ -15,6 +15,7 @@ from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.runs.folder import RunFolder
 from ...core.runs.metrics import SCORE_TITLES
 from ...core.supervisor.file_channel import stop_runs
+from ...core.util.formatting import capitalized
 from ..models.workspace import Workspace
 from ..widgets import GAP, STRETCH, Dialog, column, label, row, set_role, set_size, table, tooltip
 from .find_project import ask_for_project
@@ -220,7 +221,7 @@ class CureDialog(Dialog):
             self._timer.start()
         if not self._plan:
             self.summary.hide()
-        self.conclusion.setText(text[:1].upper() + text[1:])
+        self.conclusion.setText(capitalized(text))
         set_role(self.conclusion, "caution")
         for control in (self.start_button, self.train_button, self.table):
             control.setEnabled(True)

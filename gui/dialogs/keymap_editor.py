@@ -12,6 +12,7 @@ from ...core.config.parsers import number
 from ...core.envs.keymaps.keymap import Action, Binding, KeyMap, check_keymap, component_label
 from ...core.envs.keymaps.store import save_keymap
 from ...core.errors import BadInput
+from ...core.util.formatting import capitalized
 from ..models.workspace import Workspace
 from ..widgets import STRETCH, ComboBox, Dialog, column, footer, label, scrolling, set_size
 from .setting_field import Field, form
@@ -141,7 +142,7 @@ class KeyMapEditor(Dialog):
         except (BadInput, ValueError) as error:
             problem = str(error)
         self.rate.setEnabled(not self.timing.currentIndex())
-        self.message_label.setText(problem[:1].upper() + problem[1:])
+        self.message_label.setText(capitalized(problem))
         self.save_button.setEnabled(not problem)
 
 

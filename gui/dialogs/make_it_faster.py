@@ -12,6 +12,7 @@ from ...core.launch.moved_project import ProjectMissing
 from ...core.remote.machines import on_machine, require_consent_to_train
 from ...core.speed.candidates import N_ENVS
 from ...core.speed.search import SpeedOffer, SpeedTrial, find_faster_for_run
+from ...core.util.formatting import capitalized
 from ..models.run_controller import RunController
 from ..models.run_model import RunModel
 from ..models.workspace import Workspace
@@ -122,7 +123,7 @@ class FasterDialog(Dialog):
 
     def _show_failure(self, error: BaseException) -> None:
         text = "" if isinstance(error, ProjectMissing) else str(error).partition("\n")[0]
-        self._show_end(text[:1].upper() + text[1:], "caution")
+        self._show_end(capitalized(text), "caution")
         if isinstance(error, ProjectMissing):
             ask_for_project(self, self._workspace.background, error, self._start)
 

@@ -9,6 +9,7 @@ from ...core.config.parsers import Setting, to_text
 from ...core.config.run_config import HYPERPARAM, parse_setting
 from ...core.errors import BadSetting
 from ...core.launch.prepare_job import PROCESS, THREAD
+from ...core.util.formatting import capitalized
 from ..widgets import STRETCH, ComboBox, column, label, row, set_role
 
 _BUTTON_WIDTH = 30
@@ -67,7 +68,7 @@ class Field(QObject):
 
     def show_problem(self, problem: str | None) -> None:
         """Mark the editor as invalid and show the problem, or show the help if there is none."""
-        self.note.setText(problem[0].upper() + problem[1:] if problem else self.help)
+        self.note.setText(capitalized(problem) if problem else self.help)
         set_role(self.note, "error" if problem else "muted")
         set_role(self.editor, "invalid" if problem else "")
 

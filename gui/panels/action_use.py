@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ...core.runs.diagnosis import ActionUse
+from ...core.util.formatting import capitalized
 from ..theme import Theme, faded
 
 _LINES_EACH = 4.5
@@ -64,7 +65,7 @@ class ActionUseBars(QWidget):
         line = metrics.height()
         painter.setPen(QColor(colors.muted))
         if len(self.uses) > 1:
-            painter.drawText(area, Qt.AlignmentFlag.AlignLeft, use.name[:1].upper() + use.name[1:])
+            painter.drawText(area, Qt.AlignmentFlag.AlignLeft, capitalized(use.name))
             area = area.adjusted(0, line, 0, 0)
         width = area.width() / max(len(use.shares), 1)
         has_room = width >= metrics.horizontalAdvance("100%")

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
 from ...core.runs.diagnosis import CONSTANT, SATURATED, Diagnosis, Range
-from ...core.util.formatting import format_value
+from ...core.util.formatting import capitalized, format_value
 from ..models.run_model import RunModel
 from ..theme import Theme
 from ..widgets import Card, ElidedLabel, column, label, row, scrolling, table, tooltip
@@ -89,7 +89,7 @@ class DiagnosisTab(QWidget):
     def _row(self, values: Range) -> QTreeWidgetItem:
         numbers = map(format_value, (values.low, values.high, values.mean, values.std))
         notes = ", ".join(filter(None, (values.mark, "normalised" if values.is_normalized else "")))
-        item = QTreeWidgetItem([values.name[:1].upper() + values.name[1:], *numbers, f"   {notes}" if notes else ""])
+        item = QTreeWidgetItem([capitalized(values.name), *numbers, f"   {notes}" if notes else ""])
         for index in _NUMBER_COLUMNS:
             item.setTextAlignment(index, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         item.setForeground(5, QColor(self._theme.colors.danger if values.mark else self._theme.colors.muted))

@@ -5,7 +5,7 @@ import time
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from ...core.runs.status import RECENT_EPISODES, Phase, State, Status
-from ...core.util.formatting import MISSING, format_duration, format_share, format_value
+from ...core.util.formatting import MISSING, capitalized, format_duration, format_share, format_value
 from ..widgets import Card, ElidedLabel, column, row, tooltip
 
 _ALTERNATING = (Phase.COLLECTING, Phase.UPDATING)
@@ -53,7 +53,7 @@ class RunSummary(Card):
         seconds = status.seconds_trained if over else status.seconds_left
         has_steps_left = status.steps < (status.total_steps or 0)
         where = status.phase.value.capitalize() if status.stall else status.place.partition(":")[0]
-        stale = status.stale[:1].upper() + status.stale[1:]
+        stale = capitalized(status.stale)
         self._captions["phase"].setText(stale or where or status.evaluation_progress or "Phase")
         self.figures["phase"].setToolTip(tooltip(stale or status.place))
         self._captions["time"].setText("Time taken" if over else "Time left")

@@ -15,6 +15,7 @@ from ....core.studies.journal import BEST_FILE
 from ....core.studies.lock import stop_study
 from ....core.studies.results import FRESH_HEADINGS, Results, StudyReading, read_study
 from ....core.studies.start import prepare_best
+from ....core.util.formatting import capitalized
 from ....core.util.remote_paths import machine_of
 from ...dialogs.tune import confirm_simulator, start_study
 from ...models.workspace import MOST_COMPARED_ON_OPENING, Workspace
@@ -137,7 +138,7 @@ class StudyPage(QWidget):
         self._update_buttons()
 
     def _show_caution(self, text: str) -> None:
-        self.caution.setText(text[:1].upper() + text[1:])
+        self.caution.setText(capitalized(text))
         self.caution.setVisible(bool(text))
 
     def _show(self, reading: StudyReading) -> None:
