@@ -398,7 +398,7 @@ class NewRunDialog(Dialog):
         frames = (config and config.hyperparams["frame_stack"]) or 1
         stacking = f" The agent sees the last {frames:,} observations at once." if frames > 1 else ""
         self.env_field.help = env.summary + stacking if env else result if isinstance(result, str) else waiting
-        self.fields["steps"].help = describe_budget(config) if config else SETTINGS["steps"].help
+        self.fields["steps"].help = self._steps_help(config) if config else SETTINGS["steps"].help
         if arguments := problems.get(ENV_KWARGS):
             problems.setdefault("env", arguments)  # its own field may be out of sight
         fields = {"env": self.env_field, "algo": self.algo_field, **self.fields}
@@ -412,6 +412,15 @@ class NewRunDialog(Dialog):
         is_blocked = bool(problems) or any(each.is_error for each in findings)
         set_role(self.message_label, "error" if is_blocked else "strong")
         self.start_button.setEnabled(not is_blocked and result is not None)
+
+    def _steps_help(self, config: RunConfig) -> str:
+        """Describe the budget, and name the family's usual one if the field holds another."""
+        text = describe_budget(config)
+        suggestion = self._suggestion()
+        if not suggestion or "steps" not in suggestion.settings:
+            return text
+        usual = SETTINGS["steps"].parse(suggestion.settings["steps"])
+        return text if usual == config.steps else f"{text}\n{suggestion.source} have {usual:,} steps."
 
     def _on_probe_finished(self) -> None:
         if (description := self.probe.description) and self._has_resolved_values:

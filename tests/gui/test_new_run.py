@@ -87,6 +87,7 @@ def test_a_familys_settings_come_and_go_with_the_environment(dialog):
     assert dialog.preset_box.currentText() == "RL Zoo's settings"
     assert {"env_wrapper": "atari", "frame_stack": "4", "n_envs": "8"}.items() < hyperparams(dialog).items()
     assert (dialog.settings()["steps"], dialog.settings()["eval.deterministic"]) == ("5000", "false")
+    assert dialog.fields["steps"].note.text().endswith("\nRL Zoo's settings have 10,000,000 steps.")
 
     retype(dialog.fields["hyperparams.n_envs"].line, "2")
     retype(dialog.env_box.lineEdit(), "Breakout-v4")
@@ -97,6 +98,7 @@ def test_a_familys_settings_come_and_go_with_the_environment(dialog):
 
     retype(dialog.env_box.lineEdit(), "Acrobot-v1")
     assert dialog.settings() == {"env": "Acrobot-v1", "algo": "dqn", "steps": "5000"}
+    assert "RL Zoo" not in dialog.fields["steps"].note.text()
     assert dialog.preset_box.currentText() == "SB3's defaults"
 
 

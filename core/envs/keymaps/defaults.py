@@ -121,13 +121,14 @@ def _is_rescaled(env: Env) -> bool:
 
 
 def _shipped_keymap(env: Env) -> KeyMap | None:
-    if env.spec is None or not gymnasium_subpackage(env.spec.id):
+    if env.spec is None or not (gymnasium_subpackage(env.spec.id) or family_of_object(env.unwrapped)):
         return None
     for entry in json.loads((RESOURCES / "keymaps.json").read_text(encoding="utf-8")):
-        # LunarLander has either kind of action, depending on its arguments.
+        # Arguments decide LunarLander's kind of action, and how many actions Pong has.
         if (
             env.spec.name in entry["envs"]
             and entry["space"] == type(env.action_space).__name__
+            and ("size" not in entry or env.action_space == spaces.Discrete(entry["size"]))
             and _has_original_actions(env)
         ):
             return KeyMap(

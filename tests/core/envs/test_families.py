@@ -137,7 +137,8 @@ def test_the_table_knows_every_id_of_a_package(module):
 @pytest.mark.parametrize(
     ("env", "key", "name", "rest"),
     [
-        ("ALE/Pong-v5", "D", "Right", 0),
+        ("ALE/Pong-v5", "Up", "Up", 0),
+        ("ALE/Breakout-v5", "D", "Right", 0),
         ("Hopper-v5", "Right", "Thigh: 1", (0, 0, 0)),
         ("MiniGrid-DoorKey-5x5-v0", "Up", "Forward", 0),
         ("highway-fast-v0", "Up", "Lane left", 1),
@@ -210,6 +211,24 @@ def test_a_function_that_skips_frames_twice_gets_advice_and_no_setting(tmp_path)
         each for each in check_config(config, describe(make_wrapped_env(config)), None) if each.needs_attention
     )
     assert (warning.advice, warning.fix) == ("Give frameskip=1 to gym.make.", {})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["ALE/Pong-v5", "PongNoFrameskip-v4"])
+def test_pongs_arrows_move_the_paddle_their_way(name):
+    pytest.importorskip("ale_py")
+    env = make_env(name, {})
+    keymap = keymap_for(env)
+    env.reset(seed=0)
+
+    def paddle_row_after(key):
+        for _ in range(100):
+            picture = env.step(keymap.action([key]))[0]
+        return np.flatnonzero((picture[34:194, 141] == (92, 186, 92)).all(axis=1)).mean()
+
+    assert paddle_row_after("Up") < 20
+    assert paddle_row_after("Down") > 140
+    assert keymap_for(make_env(name, {"full_action_space": True})).active(["D"])[0].label == "Right"
 
 
 @pytest.mark.long
