@@ -234,7 +234,7 @@ def observation_scale(
     effect, advice = _SCALE_PROBLEMS[problem]
     ends = [format_value(each) for each in (low, high)]
     shown = ends if ends[0] != ends[1] else [f"{each:.8g}" for each in (low, high)]
-    verb = "run" if name.endswith("pixels") else "runs"
+    verb = "range" if name.endswith("pixels") else "ranges"
     message = f"The observation's {name} {verb} from {' to '.join(shown)} in the first steps. {effect}"
     if alike:
         rest = f" and {len(alike) - _MOST_NAMED:,} more" if alike[_MOST_NAMED:] else ""
@@ -251,7 +251,7 @@ def observation_cut(step: int, name: str, value: float, dtype: str) -> Finding:
 
 def reward_scale(step: int, low: float, high: float, fix: dict[str, Any], *, is_huge: bool) -> Finding:
     effect = "The critic cannot reach values so large" if is_huge else "They are lost in the critic's own errors"
-    message = f"Rewards run from {format_value(low)} to {format_value(high)} in the first steps. {effect}."
+    message = f"Rewards range from {format_value(low)} to {format_value(high)} in the first steps. {effect}."
     factor = 10.0 ** -round(math.log10(max(-low, high)))
     advice = f"{'Normalise the rewards. Or multiply' if fix else 'Multiply'} them by {factor:g} in the environment."
     return Finding(Code.REWARD_SCALE, WARNING, step, message, advice=advice, fix=fix)

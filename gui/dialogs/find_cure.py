@@ -1,5 +1,6 @@
 """Provide the Find a cure dialog."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
@@ -50,12 +51,11 @@ class CureDialog(Dialog):
         self.table.header().setStretchLastSection(True)
         self.progress = QProgressBar(textVisible=False)
         self.conclusion = label(role="strong", wrap=True)
-        self.compare_button = QPushButton("Compare the trials", autoDefault=False)
+        self.compare_button = QPushButton("Compare the trials")
         self.train_button = QPushButton("Train with the winner")
         self.start_button = QPushButton("Start the trials")
         self.stop_button = QPushButton("Stop the trials")
-        # The focus falls to Close, but Enter is for the default button.
-        close_button = QPushButton("Close", autoDefault=False)
+        close_button = QPushButton("Close")
         self.compare_button.setEnabled(False)
         for widget in (self.table, self.progress, self.train_button, self.start_button, self.stop_button):
             widget.hide()
@@ -117,6 +117,7 @@ class CureDialog(Dialog):
         plan = self._plan
         assert plan is not None
         self.ranking = ranking
+        focused = self.focusWidget() if self.table.isVisible() else None
         is_running = any(not each.state.is_over for each in ranking.trials)
         duration = "" if is_running or ranking.ended else plan.duration
         self.summary.setText(" ".join(filter(None, (plan.summary, duration, plan.caveat))))
@@ -128,6 +129,7 @@ class CureDialog(Dialog):
         self.progress.setVisible(is_running)
         self.conclusion.setText(ranking.conclusion if is_running or ranking.ended else "")
         set_role(self.conclusion, "strong")
+        self._enable_controls(enabled=True)
         self.compare_button.setEnabled(bool(ranking.ended))
         self.stop_button.setVisible(is_running)
         self.start_button.setVisible(not is_running)
@@ -136,9 +138,10 @@ class CureDialog(Dialog):
             "Continue the trials" if 0 < ranking.ended < len(ranking.trials) else "Start the trials"
         )
         self.train_button.setVisible(bool(winner))
-        for control in (self.stop_button, self.train_button, self.table):
-            control.setEnabled(True)
         (self.train_button if winner else self.start_button).setDefault(True)
+        # Qt would pass the focus on to Close, which would then take Enter from the default button.
+        if focused is self or not (focused and focused.isVisible() and focused.isEnabled()):
+            self.table.setFocus()
         if is_running:
             self._timer.start()
 
@@ -170,9 +173,7 @@ class CureDialog(Dialog):
         self.table.setCurrentIndex(self.table.model().index(current_row, 0))  # so that Space can tick it again
         self.table.resizeColumnToContents(0)
         self.table.setColumnWidth(0, self.table.columnWidth(0) + 2 * GAP)  # Qt leaves a styled check box too little
-        if self.table.isHidden():
-            self.table.show()
-            self.table.setFocus()
+        self.table.show()
 
     def _start(self) -> None:
         plan = self._plan
@@ -182,22 +183,23 @@ class CureDialog(Dialog):
             require_consent_to_train(self._machine)
             on_machine(self._machine, CurePlan.start)(plan)
 
-        self._timer.stop()
-        for control in (self.start_button, self.train_button, self.table):  # a tick would discard the start's result
-            control.setEnabled(False)
-        self._background.run(self, start, self._read, self._show_failure)
+        self._change_trials(start)
 
     def _stop(self) -> None:
         assert self._plan is not None
         folders = [each.folder for each in self._plan.batch.members]
+        self._change_trials(partial(on_machine(self._machine, stop_runs), folders, self._background.is_closing))
+
+    def _change_trials(self, work: Callable[[], object]) -> None:
+        """Start or stop the trials in the background. The controls wait, since a newer request would replace this."""
         self._timer.stop()
-        self.stop_button.setEnabled(False)
-        self._background.run(
-            self,
-            partial(on_machine(self._machine, stop_runs), folders, self._background.is_closing),
-            self._read,
-            self._show_failure,
-        )
+        self.setFocus()
+        self._enable_controls(enabled=False)
+        self._background.run(self, work, self._read, self._show_failure)
+
+    def _enable_controls(self, *, enabled: bool) -> None:
+        for control in (self.start_button, self.stop_button, self.train_button, self.table):
+            control.setEnabled(enabled)
 
     def _compare(self) -> None:
         assert self._plan is not None
@@ -223,8 +225,7 @@ class CureDialog(Dialog):
             self.summary.hide()
         self.conclusion.setText(capitalized(text))
         set_role(self.conclusion, "caution")
-        for control in (self.start_button, self.train_button, self.table):
-            control.setEnabled(True)
+        self._enable_controls(enabled=True)
 
     def _forget(self) -> None:
         self._timer.stop()

@@ -52,7 +52,7 @@ def test_the_cause_is_in_the_banner_and_its_symptom_under_it(user):
     settings = {"algo": "sac", "env_kwargs": {"dial": True}, "learning_rate": 0.01, "batch_size": 16, "steps": 130}
     user.train(env=f"{NOT_LEARNING}:Pascals", policy_kwargs={"net_arch": [32, 32]}, **settings)
     user.wait_for_end()
-    assert "'air' runs from" in user.page.banner.message.text()
+    assert "'air' ranges from" in user.page.banner.message.text()
     assert user.page.tabs.tabText(2) == "Diagnosis (2)"
     user.press("F4")
     assert not user.page.banner.isVisible()
@@ -97,6 +97,7 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
     user.wait_for(lambda: dialog.summary.text().startswith("2 changes"))
     user.click(dialog.start_button)
     user.wait_for(lambda: dialog.ranking.ended)
+    assert dialog.focusWidget() is dialog.table
     assert re.fullmatch(r"\d+ of 12 trials have ended\. The rest take about .*", dialog.conclusion.text())
     dialog.reject()
     user.come_back()
@@ -113,7 +114,6 @@ def test_a_cure_is_found_and_trained_with(user, qtbot):
     user.wait_for(lambda: user.run)
     faulty = user.run
     dialog = opened()
-    dialog.table.setEnabled(False)  # as starting the trials does, which moves the focus
     QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
     user.come_back()
     user.wait_for(lambda: user.run is not faulty)

@@ -65,10 +65,10 @@ def test_a_cause_that_shows_in_training_is_named_and_its_twin_is_silent(name):
 @pytest.mark.parametrize(
     ("env", "code", "words"),
     [
-        ("Pascals", "observation-scale", "'air' runs from 101,326 to 101,350"),
+        ("Pascals", "observation-scale", "'air' ranges from 101,326 to 101,350"),
         ("WholeDegrees", "observation-scale", "int32"),
         ("DarkCamera", "observation-scale", "nearly black"),
-        ("Returns", "reward-scale", "Rewards run from"),
+        ("Returns", "reward-scale", "Rewards range from"),
         ("SeededInReset", "same-episode", "draws from random"),
     ],
 )
@@ -334,5 +334,5 @@ def test_every_huge_number_is_named_or_counted(tmp_path, capsys):
     )
     assert main(["check", f"{tmp_path}/huge.py:make"]) == 0
     output = capsys.readouterr().out
-    assert "The observation's component 2 runs from" in output
+    assert "The observation's component 2 ranges from" in output
     assert "The same goes for component 5, component 4, component 3 and 2 more." in output
