@@ -71,7 +71,7 @@ class KeyMapEditor(Dialog):
         self.rests: dict[int, QLineEdit] = {}
         self.message_label = label(role="error", wrap=True)
         bottom, self.save_button = footer(self, verb, self.message_label)
-        advice = label("Click a key and press another, or several for a chord. The map is kept for next time.", "muted")
+        advice = label("Click a key and press another, or several at once. The keys are kept for next time.", "muted")
         table = scrolling(self._table())
         self.setLayout(column(top, column(advice, margin=4), table, bottom, margin=16, spacing=6, grow=table))
         set_size(self, 105, min(290 + 36 * len(self.rows), 620))

@@ -137,8 +137,8 @@ class LiveView(QObject):
     def _start(self, run: RunModel, live: RunController) -> None:
         """Prepare to play the run's newest policy.
 
-        The playback process takes seconds to start, so one with the same settings is reused. That goes only for
-        Gymnasium's light environments without wrappers: any other code may have been edited since it was imported.
+        The playback process takes seconds to start, so one with the same settings is reused. It is not if the run
+        may use the user's own code, which may have been edited since the process imported it.
         """
         settings = {key: value for key, value in run.config.to_settings().items() if key not in LIVE_KEYS}
         settings["machine"] = run.folder.machine

@@ -97,11 +97,16 @@ def show_driver(badge: QLabel, *, driving: bool) -> None:
 
 
 def _hint(run: RunModel, *, can_steer: bool, driving: bool, is_plain: bool) -> str:
-    if can_steer and run.status.state is State.PAUSED and not driving:
-        return "Training is paused. P resumes." if not run.player_state else f"Paused at step {run.status.steps:,}"
+    activity = "Practice" if is_plain else "Training"
+    if can_steer and run.status.state is State.PAUSED:
+        if run.player_state:
+            return f"Paused at step {run.status.steps:,}"
+        return f"{'Your turn' if driving else activity} is paused. P resumes."
     if run.player_state:
         steps = f"{run.player_state.policy_step:,}"
         return f"The agent after {steps} steps of practice" if is_plain else f"Playing the policy of step {steps}"
+    if not can_steer and is_plain:
+        return "Where the agent left off" if run.frame else ""
     if not can_steer:
         return "The environment, as the run left it" if run.frame else "The environment"
     if run.status.controller_driving:
@@ -114,7 +119,7 @@ def _hint(run: RunModel, *, can_steer: bool, driving: bool, is_plain: bool) -> s
         return "T or Esc hands back." + (" Too fast? Ctrl+3 slows it down." if too_fast else "")
     if run.status.state is State.STARTING or run.status.phase is Phase.SCRIPT:
         return run.status.place
-    return f"{'No picture here' if isinstance(run.frame, TraceFrame) else 'Training'}. Press T to take over."
+    return f"{'No picture here' if isinstance(run.frame, TraceFrame) else activity}. Press T to take over."
 
 
 def _why_no_agent(run: RunModel) -> str:
@@ -131,7 +136,7 @@ def _placeholder(run: RunModel, *, can_steer: bool) -> str:
     if can_steer and run.status.phase is Phase.SCRIPT:
         return "The environment is shown while the script is in learn()."
     if can_steer and run.status.phase is Phase.IMITATING:
-        return "The agent is studying your episodes…"
+        return "The agent is studying how you drove…"
     if can_steer:
         return "Loading PyTorch and building the model…" if run.status.state is State.STARTING else ""
     if run.status.state.is_over:

@@ -25,17 +25,18 @@ _MARK_VERBS = {plot_marks.CHANGE: "Changed", plot_marks.RESUME: "Resumed", plot_
 class RunChart(Chart[RunModel]):
     """Draw one chart's metrics for a run and, on the reward chart, the run's marks and checkpoints.
 
-    `boldness` scales the lines and markers. Checkpoint pins are shown only when it is 1.
+    `boldness` scales the lines and markers. With `is_plain`, it has no checkpoint pins, and avoids the terms of RL.
     """
 
     checkpoint_clicked = Signal(CheckpointInfo)
     """Emitted after the double-click interval, so that a double click does not trigger it."""
 
-    def __init__(self, metric_info: MetricInfo, colors: Colors, *, boldness: float = 1) -> None:
+    def __init__(self, metric_info: MetricInfo, colors: Colors, *, boldness: float = 1, is_plain: bool = False) -> None:
         super().__init__(metric_info, colors)
         self._is_reward = metric_info is REWARD
         self._layers = _layers_of(metric_info, boldness, large=self._is_reward)
-        self._has_pins = boldness == 1
+        self._has_pins = not is_plain
+        self._episode_word = "try" if is_plain else "episode"
         self._clicked: CheckpointInfo | None = None
         self._single_click = QTimer(self, singleShot=True)
         self._single_click.timeout.connect(self._confirm_click)
@@ -62,7 +63,8 @@ class RunChart(Chart[RunModel]):
         return [shape for layer in layers for shape in layer.shapes(run.series, view, self._colors)]
 
     def _why_no_points(self, run: RunModel) -> str:
-        return "No episode ended" if run.status.state.is_over else "Waiting for the first episode to end"
+        word = self._episode_word
+        return f"No {word} ended" if run.status.state.is_over else f"Waiting for the first {word} to end"
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
         if not self._is_reward:

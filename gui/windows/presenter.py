@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent, QScreen
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QCloseEvent, QFontInfo, QKeyEvent, QResizeEvent, QScreen
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ...core.config.code_references import short_name
 from ...core.runs import metrics
@@ -41,6 +41,7 @@ QLabel[role="title"], QLabel[role="guide"] {{ font-size: {medium}pt; }}
 QLabel[role="agent"], QLabel[role="you"] {{ font-size: {large}pt; padding: 0 {base}px; }}
 QLabel[role="key"], QLabel[role="held-key"] {{ font-size: {medium}pt; padding: 0 {base}px; }}
 QLabel[role="figure"] {{ font-size: {huge}pt; }}
+QDialog, QDialog QWidget {{ font-size: {usual}pt; }}
 """
 
 
@@ -62,7 +63,7 @@ class Presenter(QWidget):
         self.env = EnvPanel(theme, is_plain=True)
         self.env.opinion.fixed_title = "What the agent would do"
         self.env.display.dims_bright_frames = True
-        self.chart = RunChart(REWARD, theme.colors, boldness=2.8)
+        self.chart = RunChart(REWARD, theme.colors, boldness=2.8, is_plain=True)
         self.chart.heading[0].setText("Score, over steps of practice")
         self.chart.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)  # its read-outs use the terms of RL
         self.chart.log_button.hide()
@@ -131,7 +132,8 @@ class Presenter(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         base = round(min(self.height(), self.width() * 9 / 16) / _PIXELS_PER_POINT * 96 / self.logicalDpiY())
-        self.setStyleSheet(_STYLE.format(base=base, medium=round(base * 1.4), large=base * 2, huge=round(base * 2.8)))
+        sizes = {"base": base, "medium": round(base * 1.4), "large": base * 2, "huge": round(base * 2.8)}
+        self.setStyleSheet(_STYLE.format(**sizes, usual=QFontInfo(QApplication.font()).pointSizeF()))
         self.chart.canvas.set_text_size(base * 0.85)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -184,11 +186,13 @@ class Presenter(QWidget):
     def _keys(self, run: RunModel) -> Iterator[str]:
         """Yield a hint for each key that does something at this moment."""
         if self._live and self._live.driving:
+            if self._live.paused:
+                yield "P resumes"
             yield "T or Esc lets the agent drive"
             return
         if self._live:
             yield "T lets you drive"
-            yield "P goes on" if self._live.paused else "P pauses"
+            yield "P resumes" if self._live.paused else "P pauses"
         if self.env.play_button.isVisible():
             yield "Shift+P plays the agent"
         if not run.config.script:

@@ -15,6 +15,7 @@ from sb3_reins.core.runs.status import State
 from sb3_reins.core.supervisor.file_channel import stop_runs
 from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.dialogs.change_settings import ChangesDialog
+from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
 from sb3_reins.gui.plots.axes import tick_values
 from sb3_reins.gui.windows.playback_window import PlaybackWindow
 
@@ -171,6 +172,9 @@ def test_the_presenter_names_only_the_keys_that_work(user):
     user.wait_for(lambda: presenter.footer.text().startswith("T lets you drive"))
     user.window.controls["takeover"].trigger()
     user.wait_for(lambda: presenter.footer.text() == "T or Esc lets the agent drive")
+    user.window.controls["pause"].trigger()
+    user.wait_for(lambda: presenter.footer.text() == "P resumes  ·  T or Esc lets the agent drive")
+    user.wait_for(lambda: presenter.env.hint.text() == "Your turn is paused. P resumes.")
     user.window.controls["stop"].trigger()
     user.wait_for_end()
     user.wait_for(lambda: presenter.footer.text().startswith("Shift+P plays the agent  ·  F5 starts a new agent"))
@@ -179,6 +183,20 @@ def test_the_presenter_names_only_the_keys_that_work(user):
     user.wait_for(lambda: user.run.player_state and presenter.footer.text().startswith("F5 starts a new agent"))
     QTest.keyClick(presenter, Qt.Key.Key_Escape)
     assert not user.window.windows.is_presenting
+
+
+def test_a_dialog_over_the_presenter_has_the_usual_type(user):
+    user.train(env="toy_envs:ActionRewardEnv", n_steps=64)
+    user.window.controls["present"].trigger()
+    presenter = user.window.windows.presenter
+    with user.qtbot.waitActive(presenter):
+        presenter.activateWindow()
+    user.wait_for(lambda: presenter.footer.text().startswith("T lets you drive") and user.run.keymap)
+    user.window.controls["takeover"].trigger()
+    editor = presenter.findChild(KeyMapEditor)
+    assert editor.rate.fontMetrics().height() == user.window.fontMetrics().height() != presenter.fontMetrics().height()
+    editor.reject()
+    presenter.close()
 
 
 def test_the_step_counter_is_charted_only_against_time(user):

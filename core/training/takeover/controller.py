@@ -131,7 +131,7 @@ class TakeoverController:
         self._link.progress.countdown = 0
         self._link.mark(plot_marks.HANDBACK)
         stepper.hand_back()
-        outcome = "The agent carries on" if self.has_steps_left else "The run's budget is spent"
+        outcome = "It is the agent's turn" if self.has_steps_left else "The run's budget is spent"
         self._link.notify(
             f"{'The controller' if self._by_controller else 'You'} drove {counted(stepper.steps, 'step')}. {outcome}"
         )
