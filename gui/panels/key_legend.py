@@ -32,6 +32,7 @@ class KeyLegend(QScrollArea):
         self.caps = {
             binding: label(" + ".join(_SYMBOLS.get(key, key) for key in binding.keys), "key")
             for binding in keymap.bindings
+            if not _parts_of(binding, keymap)
         }
         entries = [(cap, binding.label) for binding, cap in self.caps.items()]
         entries.append((label("no key", "muted"), "Waits for you" if keymap.turn_based else keymap.idle_label))
@@ -50,6 +51,14 @@ class KeyLegend(QScrollArea):
         self.setFixedHeight(content.sizeHint().height() * min(rows, _MAX_ROWS) // rows + 2)
 
     def highlight(self, held: tuple[str, ...]) -> None:
-        active = self._keymap.active(held) if self._keymap else []
+        keymap = self._keymap
+        active = [part for each in keymap.active(held) for part in _parts_of(each, keymap) or [each]] if keymap else []
         for binding, cap in self.caps.items():
             set_role(cap, "held-key" if binding in active else "key")
+
+
+def _parts_of(binding: Binding, keymap: KeyMap) -> list[Binding]:
+    """Return the single keys' bindings if a chord only joins them, as "Up fire" does. It then needs no entry."""
+    parts = [each for each in keymap.bindings if len(each.keys) == 1 and each.keys[0] in binding.keys]
+    words = " ".join(each.label for each in parts).lower().split()
+    return parts if len(parts) > 1 and sorted(words) == sorted(binding.label.lower().split()) else []

@@ -11,11 +11,13 @@ from PySide6.QtWidgets import QApplication
 
 from sb3_reins.core.batches.plan import enqueue_missing
 from sb3_reins.core.cures.plan import plan_cures
+from sb3_reins.core.envs.keymaps.keymap import Binding, KeyMap
 from sb3_reins.core.runs.status import State
 from sb3_reins.core.supervisor.file_channel import stop_runs
 from sb3_reins.gui.curves.metric_info import REWARD
 from sb3_reins.gui.dialogs.change_settings import ChangesDialog
 from sb3_reins.gui.dialogs.keymap_editor import KeyMapEditor
+from sb3_reins.gui.panels.key_legend import KeyLegend
 from sb3_reins.gui.plots.axes import tick_values
 from sb3_reins.gui.windows.playback_window import PlaybackWindow
 
@@ -197,6 +199,26 @@ def test_a_dialog_over_the_presenter_has_the_usual_type(user):
     assert editor.rate.fontMetrics().height() == user.window.fontMetrics().height() != presenter.fontMetrics().height()
     editor.reject()
     presenter.close()
+
+
+def test_the_legend_leaves_out_a_chord_that_only_joins_its_keys(qtbot):
+    labels = {
+        ("Up",): "Up",
+        ("Down",): "Down",
+        ("Space",): "Fire",
+        ("Space", "Up"): "Up fire",
+        ("Down", "Space"): "Dig",
+    }
+    bindings = tuple(Binding(keys, name, value) for value, (keys, name) in enumerate(labels.items(), 1))
+    qtbot.addWidget(legend := KeyLegend())
+    legend.show_keymap(KeyMap(bindings, (0,), "Do nothing", turn_based=False))
+
+    def highlighted(*held):
+        legend.highlight(held)
+        return [each.label for each, cap in legend.caps.items() if cap.property("role") == "held-key"]
+
+    assert [each.label for each in legend.caps] == ["Up", "Down", "Fire", "Dig"]
+    assert (highlighted("Up", "Space"), highlighted("Down", "Space")) == (["Up", "Fire"], ["Dig"])
 
 
 def test_the_step_counter_is_charted_only_against_time(user):
