@@ -86,13 +86,13 @@ class Tutorial(QObject):
         if live is None:
             return "This run has ended. Press F5 to start afresh."
         if self.stage == "learning" and not live.model.config.teach.enabled:
-            return "Learn from me is off, so the agent takes nothing from your episodes."
+            return "Learn from me is off, so the agent takes nothing from your driving."
         if self.stage == "learning" and live.paused:
-            return "Training is paused. Press P, and the agent learns from you."
+            return "Practice is paused. Press P, and the agent learns from you."
         text = self._preset.guide[self.stage]
         if self.stage == "driving":
             number = min(len(live.model.demonstrations) - self._episodes_before + 1, GUIDED_EPISODES)
-            return f"Episode {number} of {GUIDED_EPISODES}. {text}"
+            return f"Try {number} of {GUIDED_EPISODES}. {text}"
         return text
 
 

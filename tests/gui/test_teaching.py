@@ -214,7 +214,7 @@ def test_the_guide_waits_for_each_visitor_in_presenter_mode(user):
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_T)
     QTest.keyPress(presenter.windowHandle(), Qt.Key.Key_Left)
     user.wait_for(lambda: user.run.status.person_steps)
-    assert (presenter.env.badge.text(), presenter.tutorial.text()[:14]) == ("YOU", "Episode 1 of 3")
+    assert (presenter.env.badge.text(), presenter.tutorial.text()[:10]) == ("YOU", "Try 1 of 3")
     assert [cap.property("role") for cap in presenter.env.legend.caps.values()] == ["held-key", "key"]
     QTest.keyClick(presenter.windowHandle(), Qt.Key.Key_Escape)
     user.wait_for(lambda: "try again" in presenter.tutorial.text() and user.run.status.state == "paused")
