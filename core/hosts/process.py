@@ -1,6 +1,5 @@
 """Run the engine in a child process, so that this process survives to report a crash or a kill."""
 
-import os
 import subprocess
 import sys
 import threading
@@ -109,7 +108,11 @@ class ProcessHost:
 
 
 def _wait_for(process: "subprocess.Popen[bytes]") -> int:
-    """Wait for a process and return its exit code. On Windows it polls, since Ctrl-C cannot interrupt a wait there."""
+    """Wait for a process and return its exit code.
+
+    It polls so that signal handlers run. An endless wait is not interrupted by Ctrl-C on Windows, nor anywhere by a
+    signal that reaches another thread.
+    """
     while True:
         with suppress(subprocess.TimeoutExpired):
-            return process.wait(0.2 if os.name == "nt" else None)
+            return process.wait(0.2)

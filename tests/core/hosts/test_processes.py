@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import signal
 import stat
 import subprocess
+import sys
 from importlib.metadata import version
 
 import numpy as np
@@ -169,6 +171,16 @@ def test_a_short_soak(tmp_path):
     kills = list(survive(tmp_path, "dqn", kills=5, seed=3))
     assert {victim for _, victim, _ in kills} >= {"both"}
     assert "save" in {moment for moment, _, _ in kills}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be sent to a thread's id")
+@pytest.mark.long
+def test_a_stop_signal_that_reaches_another_thread_stops_the_run(folder):
+    with training(folder, *ENDLESS) as process:
+        thread_id = min(each.id for each in psutil.Process(process.pid).threads() if each.id != process.pid)
+        os.kill(thread_id, signal.SIGTERM)
+        assert process.wait(30) == 0
+    assert status_of(folder).state == "stopped"
 
 
 @POSIX
