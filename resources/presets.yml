@@ -119,7 +119,7 @@ teachthecar:
     alone: The car is too weak to drive straight up to the flag. Watch the agent try.
     invitation: The agent has not found the way. Press T, and show it how.
     driving: Hold ← or →, whichever way the car is rolling, and swing higher each time.
-    again: No episode reached the flag, so there is nothing to copy. Press T to try again.
+    again: None of your tries reached the flag, so there is nothing to copy. Press T to try again.
     learning: The agent is learning from you…
     success: Its last try reached the flag! Now it practises what you taught it.
     missed: Its last try missed the flag. It has reached it before, and it is still practising.

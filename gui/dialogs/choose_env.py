@@ -9,6 +9,7 @@ from ...core.config.algorithms import ALGORITHMS
 from ...core.config.run_config import HYPERPARAM, Settings, parse_config
 from ...core.errors import BadSetting
 from ...core.model_import.importer import CODE_WARNING, ForeignModel
+from ...core.util.formatting import counted
 from ..widgets import Dialog, column, footer, label, set_size
 from ..workers.background import Background
 from .env_fields import EnvFields
@@ -28,7 +29,9 @@ class EnvironmentDialog(Dialog):
         self.statistics_line = QLineEdit()
         heading = [label("Nothing is trained, and nothing is kept.", "muted")]
         if model:
-            what = f"This {algorithm.title} model has trained for {model.steps:,} steps. Choose its environment."
+            what = (
+                f"This {algorithm.title} model has trained for {counted(model.steps, 'step')}. Choose its environment."
+            )
             heading = [label(CODE_WARNING, "error", wrap=True), label(what)]
             self.statistics_line.setText(str(model.statistics or ""))
             self.statistics_line.setPlaceholderText("none")

@@ -35,8 +35,7 @@ class RunChart(Chart[RunModel]):
         super().__init__(metric_info, colors)
         self._is_reward = metric_info is REWARD
         self._layers = _layers_of(metric_info, boldness, large=self._is_reward)
-        self._has_pins = not is_plain
-        self._episode_word = "try" if is_plain else "episode"
+        self._is_plain = is_plain
         self._clicked: CheckpointInfo | None = None
         self._single_click = QTimer(self, singleShot=True)
         self._single_click.timeout.connect(self._confirm_click)
@@ -63,7 +62,7 @@ class RunChart(Chart[RunModel]):
         return [shape for layer in layers for shape in layer.shapes(run.series, view, self._colors)]
 
     def _why_no_points(self, run: RunModel) -> str:
-        word = self._episode_word
+        word = "try" if self._is_plain else "episode"
         return f"No {word} ended" if run.status.state.is_over else f"Waiting for the first {word} to end"
 
     def _annotate(self, run: RunModel, view: View) -> list[Shape]:
@@ -92,7 +91,7 @@ class RunChart(Chart[RunModel]):
             for mark in run.marks
             if mark.kind in pens
         ]
-        pins = self._checkpoints_x(run, view) if self._has_pins else np.empty(0)
+        pins = np.empty(0) if self._is_plain else self._checkpoints_x(run, view)
         pixel = (view.x_range[1] - view.x_range[0]) / view.pixels
         pins = pins[np.unique(pins // (_PIN_SPACING * pixel), return_index=True)[1]]  # a run may keep thousands
         pins = np.maximum(pins[pins >= view.x_range[0]], view.x_range[0] + 0.7 * _PIN_PIXELS * pixel)  # whole at step 0
@@ -107,7 +106,7 @@ class RunChart(Chart[RunModel]):
         """Return the checkpoint within a few pixels of the point in x, whether the point is on its pin or above it."""
         run = self._subject
         view = self.view
-        if not (self._is_reward and run and view and self._has_pins):
+        if self._is_plain or not (self._is_reward and run and view):
             return None
         distances = abs(self._checkpoints_x(run, view) - point.x()) / self.canvas.box.viewPixelSize()[0]
         return run.checkpoints[distances.argmin()] if distances.min(initial=np.inf) < _SNAP_PIXELS else None

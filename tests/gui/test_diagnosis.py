@@ -76,6 +76,19 @@ def test_changes_can_be_left_out_of_the_trials_but_not_all(user):
     dialog.close()
 
 
+def test_enter_on_close_starts_no_trials(user):
+    user.train(algo="a2c", steps=20)
+    user.wait_for_end()
+    user.press("Ctrl+Shift+D")
+    dialog = user.dialog(CureDialog)
+    user.wait_for(lambda: dialog.ranking and dialog.isActiveWindow())
+    assert (dialog.focusWidget(), dialog.start_button.isDefault()) == (dialog.table, True)
+    QTest.keyClick(dialog.table, Qt.Key.Key_Backtab)
+    assert dialog.focusWidget().text() == "Close"
+    with user.qtbot.waitSignal(dialog.rejected, timeout=0), user.qtbot.assertNotEmitted(dialog.start_button.clicked):
+        QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
+
+
 @pytest.mark.long
 @pytest.mark.timeout(600)
 def test_a_cure_is_found_and_trained_with(user, qtbot):
